@@ -1,0 +1,84 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, checked_string};
+
+macro_rules! numeric_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub i64);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+numeric_id!(
+    /// A repository, which keeps this id through renames and transfers.
+    RepoId
+);
+numeric_id!(
+    /// An account, which keeps this id when its login changes or passes to someone else.
+    UserId
+);
+numeric_id!(
+    /// One installation of the App.
+    InstallationId
+);
+numeric_id!(
+    /// One go at a task.
+    RunId
+);
+
+/// Somebody on GitHub. The id decides; the login is for display.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Person {
+    pub id: UserId,
+    #[serde(default)]
+    pub login: String,
+}
+
+checked_string!(
+    /// One piece of work, with one branch and one pull request.
+    TaskId,
+    "a task id such as 42-k7m2xq",
+    |text| {
+        let allowed = |b: u8| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        (1..=40).contains(&text.len()) && !text.starts_with('-') && text.bytes().all(allowed)
+    }
+);
+
+impl TaskId {
+    /// The id that a trigger gives its task: the same however often the trigger is delivered.
+    pub fn derive(repo: RepoId, thread: u64, trigger: &str) -> Self {
+        let digest = Digest::of_fields([repo.to_string().as_str(), trigger]);
+        Self(format!("{thread}-{}", &digest.as_str()[..8]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn derived_ids_are_valid_and_follow_the_trigger() {
+        let id = TaskId::derive(RepoId(1), u64::MAX, "comment:1");
+        assert_eq!(id.as_str().parse(), Ok(id.clone()));
+        assert_eq!(id, TaskId::derive(RepoId(1), u64::MAX, "comment:1"));
+        assert_ne!(id, TaskId::derive(RepoId(1), u64::MAX, "comment:2"));
+        assert_ne!(id, TaskId::derive(RepoId(2), u64::MAX, "comment:1"));
+    }
+
+    #[test]
+    fn task_ids_cannot_leave_the_branch_folder() {
+        for bad in ["", "-a", "../main", "a/b", "A", &"a".repeat(41)] {
+            assert!(bad.parse::<TaskId>().is_err(), "{bad:?}");
+        }
+        assert!("a".repeat(40).parse::<TaskId>().is_ok());
+    }
+}
