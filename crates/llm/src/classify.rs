@@ -1,0 +1,184 @@
+//! Sorts a provider's error by what to do about it. The status alone misleads: a 429 can be
+//! permanent, a 500 can be an overflow, and an error can follow a 200.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::ErrorKind;
+use crate::error::Failure;
+
+/// Each kind, with substrings of the codes and of the messages that mean it. The first match wins.
+const SIGNS: &[(ErrorKind, &[&str], &[&str])] = &[
+    (
+        ErrorKind::Policy,
+        &["policy", "content_filter", "refusal", "moderation", "safety", "invalid_prompt"],
+        &["content filtering policy", "usage policy", "content management policy"],
+    ),
+    (
+        ErrorKind::Quota,
+        &["insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing"],
+        &["credit balance is too low", "api usage limits", "spend limit"],
+    ),
+    (
+        ErrorKind::Overflow,
+        &["context_length_exceeded", "exceed_context_size", "request_too_large"],
+        &["prompt is too long", "maximum context length", "exceeds the context window"],
+    ),
+    (
+        ErrorKind::StaleHistory,
+        &["invalid_encrypted_content"],
+        &["bound to a different conversation"],
+    ),
+];
+
+/// What is permanent when there is no status to go by.
+const PERMANENT_CODES: &[&str] = &["invalid_", "authentication", "permission", "not_found"];
+
+/// An error that came as the whole response.
+pub(crate) fn response(status: u16, headers: &HeaderMap, body: &str) -> Failure {
+    let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+    let mut failure = sort(Some(status), &json);
+    failure.kind = match (failure.kind, header(headers, "x-should-retry")) {
+        (ErrorKind::Transient, Some("false")) => ErrorKind::Fatal,
+        (ErrorKind::Fatal, Some("true")) => ErrorKind::Transient,
+        (kind, _) => kind,
+    };
+    let request_id = header(headers, "request-id").or(header(headers, "x-request-id"));
+    let request = request_id.map(|id| format!(", request {id}")).unwrap_or_default();
+    failure.message = format!("HTTP {status}{request}: {}", failure.message);
+    failure.status = Some(status);
+    failure.retry_after = retry_after(headers, Utc::now());
+    failure
+}
+
+/// An error that came after HTTP 200.
+pub(crate) fn event(body: &Value) -> Failure {
+    sort(None, body)
+}
+
+pub(crate) fn is_error(body: &Value) -> bool {
+    !body["error"].is_null() || body["type"] == "error" || body["object"] == "error"
+}
+
+fn sort(status: Option<u16>, body: &Value) -> Failure {
+    let error = if body["error"].is_null() { body } else { &body["error"] };
+    let codes = [
+        &error["type"],
+        &error["code"],
+        &error["details"]["error_code"],
+        &error["metadata"]["error_type"],
+    ];
+    let codes = codes.iter().filter_map(|code| code.as_str()).collect::<Vec<_>>().join(", ");
+    let message = error["message"].as_str().or(error.as_str());
+    let message = message.map_or_else(|| error.to_string(), str::to_owned);
+
+    let has = |text: &str, signs: &[&str]| {
+        let text = text.to_lowercase();
+        signs.iter().any(|sign| text.contains(sign))
+    };
+    let known = SIGNS.iter().find(|signs| has(&codes, signs.1) || has(&message, signs.2));
+    let kind = match (known, status.map(u64::from).or(error["code"].as_u64())) {
+        (Some(&(kind, ..)), _) => kind,
+        (_, Some(402)) => ErrorKind::Quota,
+        // OpenRouter's moderation.
+        (_, Some(403)) if error["metadata"]["reasons"].is_array() => ErrorKind::Policy,
+        (_, Some(413)) => ErrorKind::Overflow,
+        (_, Some(408 | 409 | 429 | 500..)) => ErrorKind::Transient,
+        (_, None) if !has(&codes, PERMANENT_CODES) => ErrorKind::Transient,
+        _ => ErrorKind::Fatal,
+    };
+    Failure::new(kind, if codes.is_empty() { message } else { format!("{message} ({codes})") })
+}
+
+fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
+    let number = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
+        let date = DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?;
+        (date.to_utc() - now).to_std().ok()
+    })
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::ErrorKind::*;
+    use super::*;
+
+    fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
+        pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    }
+
+    #[test]
+    fn the_body_outranks_the_status() {
+        let capped = json!({"error_code": "enforced_spend_limit_reached"});
+        for (status, error, expected) in [
+            (429, json!({"type": "rate_limit_error"}), Transient),
+            (429, json!({"type": "rate_limit_error", "details": capped}), Quota),
+            (429, json!({"type": "insufficient_quota", "code": null}), Quota),
+            (429, json!({"code": "project_spend_limit_exceeded"}), Quota),
+            (429, json!({"code": "slow_down", "message": "See your billing page"}), Transient),
+            (402, json!({"code": 402}), Quota),
+            (529, json!({"type": "overloaded_error"}), Transient),
+            (500, json!({"type": "exceed_context_size_error", "code": 500}), Overflow),
+            (400, json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), Overflow),
+            (400, json!({"message": "tool name is too long"}), Fatal),
+            (400, json!({"message": "block is bound to a different conversation"}), StaleHistory),
+            (403, json!({"code": "misalignment_policy_violation"}), Policy),
+            (500, json!({"code": "content_filter"}), Policy),
+            (403, json!({"code": 403, "metadata": {"reasons": ["violence"]}}), Policy),
+            (403, json!({"type": "permission_error"}), Fatal),
+            (404, json!("no such model"), Fatal),
+        ] {
+            let body = json!({"error": error}).to_string();
+            assert_eq!(response(status, &HeaderMap::new(), &body).kind, expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn errors_in_a_stream_are_sorted_without_a_status() {
+        for (body, expected) in [
+            (json!({"type": "error", "error": {"type": "overloaded_error"}}), Transient),
+            (json!({"type": "error", "error": {"type": "invalid_request_error"}}), Fatal),
+            (json!({"type": "error", "code": "context_length_exceeded"}), Overflow),
+            (json!({"object": "error", "message": "maximum context length is 9"}), Overflow),
+            (json!({"error": {"code": 502}}), Transient),
+            (json!({"error": {"code": 401}}), Fatal),
+        ] {
+            assert!(is_error(&body));
+            assert_eq!(event(&body).kind, expected, "{body}");
+        }
+        assert!(!is_error(&json!({"error": null, "choices": []})));
+    }
+
+    #[test]
+    fn a_server_can_ask_for_a_retry_but_not_of_a_policy_block() {
+        let kind = |status, advice, body| {
+            response(status, &headers(&[("x-should-retry", advice)]), body).kind
+        };
+        assert_eq!(kind(500, "false", "<html>"), Fatal);
+        assert_eq!(kind(400, "true", ""), Transient);
+        assert_eq!(kind(400, "true", r#"{"error": {"code": "cyber_policy"}}"#), Policy);
+    }
+
+    #[test]
+    fn retry_after_comes_in_three_forms() {
+        let now = "2030-01-01T00:00:00Z".parse().unwrap();
+        let millis = |pairs: &[_]| retry_after(&headers(pairs), now).map(|wait| wait.as_millis());
+        assert_eq!(millis(&[("retry-after-ms", "250"), ("retry-after", "9")]), Some(250));
+        assert_eq!(millis(&[("retry-after", "9")]), Some(9000));
+        assert_eq!(millis(&[("retry-after", "Tue, 01 Jan 2030 00:00:05 GMT")]), Some(5000));
+        for nonsense in ["-1", "NaN", "1e99", "soon"] {
+            assert_eq!(millis(&[("retry-after", nonsense)]), None);
+        }
+    }
+}

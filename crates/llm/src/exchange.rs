@@ -1,0 +1,116 @@
+//! One HTTP request, and its response read within limits.
+
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
+
+use crate::error::Failure;
+use crate::meter::Meter;
+use crate::sse::{Event, Reader};
+use crate::wire::Assembler;
+use crate::{ErrorKind, classify};
+
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_EVENT_BYTES: usize = 4 << 20;
+/// Each token comes in an event of a few hundred bytes.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+
+/// Feeds the response to `assembler` until the reply or the stream ends.
+pub(crate) async fn stream(
+    request: RequestBuilder,
+    idle: Duration,
+    assembler: &mut dyn Assembler,
+    meter: &mut Meter,
+) -> Result<(), Failure> {
+    let mut response = within(idle, request.send()).await?;
+    if !is_event_stream(&response) {
+        return Err(explain(response, idle).await);
+    }
+    let too_large =
+        |what| Failure::new(ErrorKind::Fatal, format!("the server's {what} is too large"));
+    let mut reader = Reader::new(MAX_EVENT_BYTES);
+    let mut received = 0;
+    while let Some(bytes) = within(idle, response.chunk()).await? {
+        received += bytes.len();
+        if received > MAX_STREAM_BYTES {
+            return Err(too_large("reply"));
+        }
+        for event in reader.feed(&bytes).map_err(|_| too_large("event"))? {
+            deliver(&event, assembler, meter)?;
+            if assembler.is_done() {
+                return Ok(());
+            }
+        }
+    }
+    reader.finish().map_or(Ok(()), |event| deliver(&event, assembler, meter))
+}
+
+fn deliver(event: &Event, assembler: &mut dyn Assembler, meter: &mut Meter) -> Result<(), Failure> {
+    if event.data.trim() == "[DONE]" {
+        assembler.terminator();
+        return Ok(());
+    }
+    match serde_json::from_str::<Value>(&event.data) {
+        Ok(json) if event.name == "error" || classify::is_error(&json) => {
+            Err(classify::event(&json))
+        }
+        Ok(json) => assembler.event(&json, meter),
+        Err(_) if event.name == "error" => Err(classify::event(&event.data.as_str().into())),
+        Err(_) if matches!(event.name.as_str(), "ping" | "keepalive") => Ok(()),
+        Err(_) => Err(Failure::transient("the server sent an event that is not JSON")),
+    }
+}
+
+/// Some servers label their streams as plain text, or not at all.
+fn is_event_stream(response: &Response) -> bool {
+    let label = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_document = label.is_some_and(|label| label.contains("/json") || label.contains("/html"));
+    response.status().is_success() && !is_document
+}
+
+async fn explain(mut response: Response, idle: Duration) -> Failure {
+    let status = response.status();
+    if status.is_redirection() {
+        let message = format!("HTTP {status}: redirects are not followed; correct the base URL");
+        return Failure {
+            status: Some(status.as_u16()),
+            ..Failure::new(ErrorKind::Fatal, message)
+        };
+    }
+    let mut body = Vec::new();
+    while body.len() < MAX_ERROR_BYTES
+        && let Ok(Some(bytes)) = within(idle, response.chunk()).await
+    {
+        body.extend_from_slice(&bytes);
+    }
+    if !status.is_success() {
+        return classify::response(
+            status.as_u16(),
+            response.headers(),
+            &String::from_utf8_lossy(&body),
+        );
+    }
+    match serde_json::from_slice(&body) {
+        Ok(json) if classify::is_error(&json) => classify::event(&json),
+        _ => {
+            Failure::new(ErrorKind::Fatal, "the answer is not an event stream; check the base URL")
+        }
+    }
+}
+
+async fn within<T>(
+    idle: Duration,
+    io: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Failure> {
+    match tokio::time::timeout(idle, io).await {
+        Ok(result) => result.map_err(|error| Failure::transient(causes(&error.without_url()))),
+        Err(_) => Err(Failure::transient(format!("the server sent nothing for {idle:?}"))),
+    }
+}
+
+fn causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,48 @@
+//! Talks to a language model over Anthropic Messages, Chat Completions or OpenAI Responses.
+//!
+//! A [`Conversation`] only grows, and is always fit to send. Appending a [`Reply`] turns it into a
+//! [`Turn`], which gives the conversation back once every call has its result. This crate knows
+//! nothing of Airlock's tools, prompts or budgets.
+//!
+//! ```no_run
+//! use airlock_llm::{Client, Conversation, Error, ToolCall, ToolResult, Turn};
+//!
+//! async fn work(
+//!     client: &Client,
+//!     conversation: Conversation,
+//!     run: fn(&ToolCall) -> ToolResult,
+//! ) -> Result<(), Error> {
+//!     let mut turn = Turn::Ready(conversation);
+//!     loop {
+//!         turn = match turn {
+//!             Turn::Ready(conversation) => {
+//!                 let reply = client.complete(&conversation).await?;
+//!                 conversation.append(reply)
+//!             }
+//!             Turn::Calling(calling) => {
+//!                 let result = run(calling.call());
+//!                 calling.answer(result)
+//!             }
+//!             Turn::Ended(_) => return Ok(()),
+//!         };
+//!     }
+//! }
+//! ```
+
+mod classify;
+mod client;
+mod conversation;
+mod error;
+mod exchange;
+mod meter;
+mod reply;
+mod settings;
+mod sse;
+mod verbatim;
+mod wire;
+
+pub use client::Client;
+pub use conversation::{Calling, Conversation, Ended, Tool, ToolResult, Turn};
+pub use error::{Error, ErrorKind, SettingsError};
+pub use reply::{Reply, Stop, ToolCall};
+pub use settings::{OutputCap, Provider, Settings};

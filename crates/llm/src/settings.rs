@@ -1,0 +1,120 @@
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::SettingsError;
+
+/// The wire format that a server speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Provider {
+    #[serde(rename = "anthropic")]
+    Anthropic,
+    /// Chat Completions, for llama.cpp, vLLM, Ollama, OpenRouter, DeepSeek and the like.
+    #[serde(rename = "openai-chat")]
+    OpenAiChat,
+    /// What OpenAI's own models need in order to reason and call tools at once.
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+}
+
+/// What a Chat Completions server calls the limit on output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputCap {
+    /// Known to every compatible server, and the only one that Ollama reads.
+    #[default]
+    MaxTokens,
+    /// The only one that OpenAI's reasoning models accept.
+    MaxCompletionTokens,
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub provider: Provider,
+    /// Such as `https://api.anthropic.com` or `https://api.openai.com/v1`. A bare host gets `/v1`.
+    pub base_url: Url,
+    pub model: String,
+    pub api_key: Option<SecretString>,
+    /// Reasoning counts against it.
+    pub max_output_tokens: u32,
+    pub output_cap: OutputCap,
+    /// Passed on as it is, since the values differ by model.
+    pub effort: Option<String>,
+    /// The longest silence from the server before an attempt is given up.
+    pub idle_timeout: Duration,
+    /// The longest that one call may take, with all its retries.
+    pub total_timeout: Duration,
+    /// Attempts after the first.
+    pub retries: u32,
+    /// The wait before the first retry. It doubles each time.
+    pub retry_delay: Duration,
+}
+
+impl Settings {
+    /// Settings without a key, and with limits that suit a hosted reasoning model.
+    pub fn new(provider: Provider, base_url: Url, model: impl Into<String>) -> Self {
+        Self {
+            provider,
+            base_url,
+            model: model.into(),
+            api_key: None,
+            max_output_tokens: 32_000,
+            output_cap: OutputCap::default(),
+            effort: None,
+            idle_timeout: Duration::from_secs(5 * 60),
+            total_timeout: Duration::from_secs(20 * 60),
+            retries: 5,
+            retry_delay: Duration::from_secs(1),
+        }
+    }
+
+    pub(crate) fn endpoint(&self) -> Result<Url, SettingsError> {
+        let mut url = self.base_url.clone();
+        let has_credentials = !url.username().is_empty() || url.password().is_some();
+        if has_credentials || !matches!(url.scheme(), "http" | "https") {
+            return Err(SettingsError::BaseUrl);
+        }
+        let base = url.path().trim_end_matches('/');
+        let (route, needs_version) = match self.provider {
+            Provider::Anthropic => ("messages", !base.ends_with("/v1")),
+            Provider::OpenAiChat => ("chat/completions", base.is_empty()),
+            Provider::OpenAiResponses => ("responses", base.is_empty()),
+        };
+        let path = format!("{base}{}/{route}", if needs_version { "/v1" } else { "" });
+        url.set_path(&path);
+        Ok(url)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Provider::*;
+    use super::*;
+
+    fn endpoint(provider: Provider, base: &str) -> Option<String> {
+        Settings::new(provider, base.parse().unwrap(), "m").endpoint().ok().map(String::from)
+    }
+
+    #[test]
+    fn base_urls_are_read_as_providers_print_them() {
+        for (provider, base, expected) in [
+            (Anthropic, "https://a.test", "https://a.test/v1/messages"),
+            (Anthropic, "https://a.test/v1/", "https://a.test/v1/messages"),
+            (Anthropic, "https://a.test/anthropic", "https://a.test/anthropic/v1/messages"),
+            (OpenAiChat, "http://a.test:81", "http://a.test:81/v1/chat/completions"),
+            (OpenAiChat, "https://a.test/beta/ai", "https://a.test/beta/ai/chat/completions"),
+            (OpenAiResponses, "https://a.test/v1?v=2", "https://a.test/v1/responses?v=2"),
+        ] {
+            assert_eq!(endpoint(provider, base).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn other_schemes_and_passwords_are_refused() {
+        for base in ["ftp://a.test", "a.test:8080", "https://me:password@a.test"] {
+            assert_eq!(endpoint(OpenAiChat, base), None, "{base}");
+        }
+    }
+}
