@@ -1,0 +1,171 @@
+use std::{
+    cmp::Reverse,
+    fs,
+    os::unix::fs::{DirBuilderExt, MetadataExt, chown},
+    path::{Path, PathBuf},
+};
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{
+    Error, Process, Program, Signal,
+    host::{self, START_LIMIT, STOP_GRACE, User},
+};
+
+const ADMIN: &str = "postgres";
+const SETTINGS: [&str; 6] = [
+    "--listen_addresses=127.0.0.1",
+    "--unix_socket_directories=",
+    "--max_connections=200",
+    "--shared_buffers=32MB",
+    // Files in the data folder, which leave nothing behind in /dev/shm after a kill.
+    "--dynamic_shared_memory_type=mmap",
+    "--jit=off",
+];
+
+/// Whether commits must survive a crash of the machine. They survive one of Postgres either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    On,
+    Off,
+}
+
+/// A private Postgres on a loopback port, where every role needs its password.
+pub struct Postgres {
+    program: Program,
+    port: u16,
+    admin_password: SecretString,
+    process: Process,
+}
+
+impl Postgres {
+    /// Makes a new cluster in `dir/postgres`, and returns once it accepts connections. The log is
+    /// `dir/postgres.log`. Under root it runs as `postgres` or `nobody`.
+    pub async fn start(dir: &Path) -> Result<Self, Error> {
+        Self::start_with(dir, Durability::On).await
+    }
+
+    pub async fn start_with(dir: &Path, durability: Durability) -> Result<Self, Error> {
+        let folders = debian_folders().into_iter().chain(host::search_path());
+        let bin = host::folder_of("initdb", "postgresql", folders)?;
+        let user = User::instead_of_root()?;
+        let home = make_home(dir, user)?;
+        let tool = |name: &str| {
+            Program::new(name, bin.join(name), dir.join("postgres.log"))
+                .args(["-D", "data"])
+                .current_dir(&home)
+                .user(user)
+        };
+
+        let admin_password = SecretString::from(hex::encode(rand::random::<[u8; 24]>()));
+        let password_file = home.join("password");
+        fs::write(&password_file, admin_password.expose_secret())
+            .and_then(|()| give(&password_file, user))
+            .map_err(Error::at(&password_file))?;
+        let mut initdb = tool("initdb")
+            .args(["--username", ADMIN, "--pwfile=password", "--auth=scram-sha-256"])
+            .args(["--encoding=UTF8", "--no-locale"]);
+        // SIGINT does not wait for clients to leave. SIGQUIT is as abrupt as SIGKILL, but gives
+        // back the System V memory segment, of which a machine has few.
+        let mut program =
+            tool("postgres").args(SETTINGS).stop_signal(Signal::INT).abort_signal(Signal::QUIT);
+        if durability == Durability::Off {
+            initdb = initdb.arg("--no-sync");
+            program = program.args(["--fsync=off", "--full_page_writes=off"]);
+        }
+        initdb.spawn()?.succeeded(START_LIMIT).await?;
+        fs::remove_file(&password_file).map_err(Error::at(&password_file))?;
+
+        let (port, process) = host::on_free_port(|port| launch(&program, port)).await?;
+        Ok(Self { program, port, admin_password, process })
+    }
+
+    /// The superuser's URL, password included. The database `postgres` always exists.
+    pub fn admin_url(&self, database: &str) -> String {
+        self.url(ADMIN, self.admin_password.expose_secret(), database)
+    }
+
+    pub fn url(&self, role: &str, password: &str, database: &str) -> String {
+        let [role, password, database] =
+            [role, password, database].map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
+        format!("postgres://{role}:{password}@127.0.0.1:{}/{database}", self.port)
+    }
+
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    pub async fn stop(&self) {
+        self.process.stop(STOP_GRACE).await;
+    }
+
+    /// Stops it if it is running, and starts it again with the same data and port.
+    pub async fn restart(&mut self) -> Result<(), Error> {
+        self.stop().await;
+        self.process = launch(&self.program, self.port).await?;
+        Ok(())
+    }
+}
+
+async fn launch(program: &Program, port: u16) -> Result<Process, Error> {
+    let mut process = program.clone().arg(format!("--port={port}")).spawn()?;
+    process.wait_for_line(START_LIMIT, |line| line.contains("ready to accept connections")).await?;
+    Ok(process)
+}
+
+/// Debian keeps the server's programs off PATH, in a folder per version. Newest first.
+fn debian_folders() -> Vec<PathBuf> {
+    let mut versions: Vec<_> =
+        fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().collect();
+    versions.sort_by_key(|entry| Reverse(entry.file_name().to_string_lossy().parse::<u32>().ok()));
+    versions.iter().map(|entry| entry.path().join("bin")).collect()
+}
+
+/// A new folder that only the server's user can read.
+fn make_home(dir: &Path, user: Option<User>) -> Result<PathBuf, Error> {
+    let dir = fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).map_err(Error::at(dir))?;
+    if let Some(user) = user
+        && let Some(closed) = dir.ancestors().find(|folder| !may_enter(user, folder))
+    {
+        return Err(Error::ClosedFolder(closed.to_owned()));
+    }
+    let home = dir.join("postgres");
+    let made = fs::DirBuilder::new().mode(0o700).create(&home);
+    made.and_then(|()| give(&home, user)).map_err(Error::at(&home))?;
+    Ok(home)
+}
+
+fn may_enter(user: User, folder: &Path) -> bool {
+    fs::metadata(folder).is_ok_and(|folder| {
+        let search_bit = match (folder.uid() == user.uid, folder.gid() == user.gid) {
+            (true, _) => 0o100,
+            (false, true) => 0o010,
+            (false, false) => 0o001,
+        };
+        folder.mode() & search_bit != 0
+    })
+}
+
+fn give(path: &Path, user: Option<User>) -> std::io::Result<()> {
+    user.map_or(Ok(()), |user| chown(path, Some(user.uid), Some(user.gid)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_folder_that_the_server_could_not_reach_is_named() {
+        let dir = tempfile::tempdir().unwrap();
+        let stranger = User { uid: 54_321, gid: 54_321 };
+        fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o700)).unwrap();
+        let error = make_home(&dir.path().join("inner"), Some(stranger)).unwrap_err();
+        assert!(matches!(error, Error::ClosedFolder(_)), "{error}");
+
+        fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o711)).unwrap();
+        assert!(may_enter(stranger, dir.path()));
+    }
+}
