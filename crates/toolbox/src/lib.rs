@@ -1,0 +1,29 @@
+//! The protocol between a sandbox's host and `airlock-toolbox`, the static program that is process 1
+//! inside it. The two talk over the toolbox's stdin and stdout, so a back end only has to start a
+//! confined process and hand back a byte stream.
+//!
+//! The host sends one [`Request`] at a time and gets one [`Response`]. Bulk data travels as
+//! [`Frame::Chunk`]s: after a request, closed by [`Frame::End`], or before a response.
+
+mod frame;
+mod message;
+mod tool;
+
+pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};
+pub use message::{Change, Facts, Instructions, Request, Response};
+pub use tool::{Outcome, Tool};
+
+/// Raised whenever a frame or a message changes its meaning.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// Where the repository is checked out.
+pub const WORKSPACE: &str = "/workspace";
+
+/// The home folder of commands.
+pub const HOME: &str = "/tmp/home";
+
+/// The only ref of a bundle that the toolbox makes.
+pub const BUNDLE_REF: &str = "refs/heads/change";
+
+/// The most text that an [`Outcome`], an instruction file or a failure holds.
+pub const MAX_TEXT_BYTES: usize = 32 * 1024;
