@@ -53,6 +53,7 @@ where
     }
 }
 
+/// Postgres begins the phrase with a capital, and NATS does not.
 fn port_was_taken(error: &Error) -> bool {
     matches!(error, Error::Exited { log_tail, .. } if log_tail.contains("ddress already in use"))
 }

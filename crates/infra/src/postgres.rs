@@ -3,10 +3,12 @@ use std::{
     fs,
     os::unix::fs::{DirBuilderExt, MetadataExt, chown},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::time::{Instant, interval};
 
 use crate::{
     Error, Process, Program, Signal,
@@ -103,8 +105,17 @@ impl Postgres {
     /// Stops it if it is running, and starts it again with the same data and port.
     pub async fn restart(&mut self) -> Result<(), Error> {
         self.stop().await;
-        self.process = launch(&self.program, self.port).await?;
-        Ok(())
+        let mut attempts = interval(Duration::from_millis(100));
+        let give_up = Instant::now() + STOP_GRACE;
+        loop {
+            attempts.tick().await;
+            match launch(&self.program, self.port).await {
+                // After a kill, the old server's children take a moment to notice and leave.
+                Err(Error::Exited { log_tail, .. })
+                    if log_tail.contains("is still in use") && Instant::now() < give_up => {}
+                outcome => return outcome.map(|process| self.process = process),
+            }
+        }
     }
 }
 
