@@ -1,0 +1,76 @@
+//! Services other than GitHub Actions that build a pushed branch.
+
+struct Builder {
+    name: &'static str,
+    /// Its configuration, at the root or in any folder: a monorepo has one for each site.
+    files: &'static [&'static str],
+    /// Words that its App's slug or its status contexts contain.
+    marks: &'static [&'static str],
+}
+
+const fn builder(
+    name: &'static str,
+    files: &'static [&'static str],
+    marks: &'static [&'static str],
+) -> Builder {
+    Builder { name, files, marks }
+}
+
+const BUILDERS: &[Builder] = &[
+    builder("amplify", &["amplify.yml"], &["amplify"]),
+    builder("appveyor", &["appveyor.yml", ".appveyor.yml"], &["appveyor"]),
+    builder(
+        "azure-pipelines",
+        &["azure-pipelines.yml", "azure-pipelines.yaml", ".azure-pipelines.yml"],
+        &["azure-pipelines"],
+    ),
+    builder("bitrise", &["bitrise.yml"], &["bitrise"]),
+    builder("buildkite", &[".buildkite/pipeline.yml", ".buildkite/pipeline.yaml"], &["buildkite"]),
+    builder("circleci", &[".circleci/config.yml", ".circleci/config.yaml"], &["circleci"]),
+    builder("cirrus", &[".cirrus.yml", ".cirrus.star"], &["cirrus"]),
+    builder(
+        "cloud-build",
+        &["cloudbuild.yaml", "cloudbuild.yml", "cloudbuild.json"],
+        &["google-cloud-build"],
+    ),
+    builder("cloudflare", &["wrangler.toml", "wrangler.json", "wrangler.jsonc"], &["cloudflare"]),
+    builder("codebuild", &["buildspec.yml", "buildspec.yaml"], &["codebuild"]),
+    builder("codemagic", &["codemagic.yaml"], &["codemagic"]),
+    builder("drone", &[".drone.yml"], &["drone"]),
+    builder("gitlab", &[".gitlab-ci.yml"], &["gitlab"]),
+    builder("jenkins", &["Jenkinsfile"], &["jenkins"]),
+    builder("netlify", &["netlify.toml"], &["netlify"]),
+    builder("railway", &["railway.json", "railway.toml"], &["railway"]),
+    builder(
+        "read-the-docs",
+        &[".readthedocs.yml", ".readthedocs.yaml"],
+        &["readthedocs", "read-the-docs"],
+    ),
+    builder("render", &["render.yaml"], &["render"]),
+    builder("semaphore", &[".semaphore/semaphore.yml"], &["semaphoreci", "semaphore-ci"]),
+    builder("teamcity", &[".teamcity/settings.kts"], &["teamcity"]),
+    builder("travis", &[".travis.yml"], &["travis"]),
+    builder("vercel", &["vercel.json", "vercel.ts"], &["vercel"]),
+    builder("woodpecker", &[".woodpecker.yml", ".woodpecker.yaml"], &["woodpecker"]),
+];
+
+/// Folders whose configuration files belong to another project, or to none.
+const NOT_OURS: &[&str] = &["node_modules", "vendor", "third_party", "testdata", "fixtures"];
+
+pub(crate) fn from_path(path: &str) -> Option<&'static str> {
+    let is_at = |file: &&str| {
+        path.strip_suffix(file).is_some_and(|folder| {
+            (folder.is_empty() || folder.ends_with('/'))
+                && !folder.split('/').any(|part| NOT_OURS.contains(&part))
+        })
+    };
+    BUILDERS.iter().find(|builder| builder.files.iter().any(is_at)).map(|builder| builder.name)
+}
+
+/// The builder behind an App's slug or a status context.
+pub(crate) fn from_check(check: &str) -> Option<&'static str> {
+    let words = check.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let words = format!("-{words}-");
+    let is_marked = |mark: &&str| words.contains(&format!("-{mark}-"));
+    BUILDERS.iter().find(|builder| builder.marks.iter().any(is_marked)).map(|builder| builder.name)
+}

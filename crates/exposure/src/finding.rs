@@ -1,0 +1,157 @@
+//! Each thing that can be said about a job: its stable name, its message and its remedy.
+
+use airlock_domain::text;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+const MAX_QUOTED_BYTES: usize = 240;
+
+/// What a reason does to a job's verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Weight {
+    /// The job holds something of value.
+    Exposes,
+    /// The job may hold more than can be seen.
+    Doubt,
+    /// What runs, or whether it runs, cannot be seen at all.
+    Opaque,
+    Note,
+}
+
+macro_rules! reasons {
+    ($($variant:ident $name:literal $weight:ident $message:literal $remedy:expr;)*) => {
+        /// Why a job has its verdict, or a warning about it. `docs/ci-exposure.md` explains each.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Reason { $($variant),* }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The stable name, which acceptances and scripts rely on.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn remedy(self) -> &'static str {
+                match self { $(Self::$variant => $remedy),* }
+            }
+
+            pub(crate) fn weight(self) -> Weight {
+                match self { $(Self::$variant => Weight::$weight),* }
+            }
+
+            fn wording(self) -> &'static str {
+                match self { $(Self::$variant => $message),* }
+            }
+        }
+    };
+}
+
+const KEEP_OUT: &str = "Put the job in an environment with required reviewers, or keep the agent out of it. \
+    For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`. \
+    For comments: `if: github.event.sender.type != 'Bot'`.";
+const NOTHING: &str = "Nothing to do.";
+
+reasons! {
+    Secret "secret" Exposes "reads the secret {}" KEEP_OUT;
+    AllSecrets "all-secrets" Exposes "reads secrets by a computed name or all at once, so it holds every one"
+        "Name each secret that the job needs, as `secrets.NAME`.";
+    InheritedSecrets "inherited-secrets" Exposes "is handed every secret by `secrets: inherit`"
+        "Pass only the secrets that the called workflow needs, by name.";
+    Oidc "oidc" Exposes "can ask for an OIDC token, which cloud accounts and registries may trust"
+        "Give `id-token: write` only to a job that agent branches cannot start, or that waits for a reviewer.";
+    WritableToken "writable-token" Exposes "has a GITHUB_TOKEN that can write ({})"
+        "Set `permissions: {contents: read}`, and move the steps that write to a job that the agent cannot start.";
+    SelfHosted "self-hosted" Exposes "runs on a self-hosted runner ({})" KEEP_OUT;
+    RunnerGroup "runner-group" Exposes "runs in the runner group {}" KEEP_OUT;
+    ScriptInjection "script-injection" Exposes "pastes {}, which the bot writes, into a script"
+        "Put the value in `env:` and read it as a variable, such as \"$TITLE\".";
+    Environment "environment" Exposes "runs in the environment {}"
+        "Give the environment required reviewers.";
+    UnknownRunner "unknown-runner" Doubt "runs on {}, which is not known to be a standard GitHub runner"
+        "Name a standard runner, or accept the job if the runner is discarded after each job.";
+    UnknownEnvironment "unknown-environment" Opaque "runs in an environment whose name is computed: {}"
+        "Write the environment's name out.";
+    UnreadableExpression "unreadable-expression" Doubt "has an expression that cannot be read: {}"
+        "Correct or shorten the expression.";
+    UnreadableFile "unreadable-file" Opaque "cannot be read as a workflow: {}"
+        "Correct the file and save it as UTF-8, or delete it.";
+    RemoteWorkflow "remote-workflow" Opaque "calls {}, which is outside this commit"
+        "Call a copy in this repository as `./.github/workflows/NAME.yml`, or read it and accept the job.";
+    MissingWorkflow "missing-workflow" Opaque "calls {}, which is missing or cannot be read"
+        "Correct the path or the called file.";
+    CallLimit "call-limit" Opaque "calls {} in a cycle, or beyond the limit on nested calls"
+        "Remove the cycle, or call fewer workflows.";
+    UnknownUpstream "unknown-upstream" Opaque "follows the workflow {}, which no readable file defines"
+        "Correct the name, or add `branches-ignore: ['agent/**']` to `workflow_run`.";
+    OutsideBuilder "outside-builder" Opaque "may be built by {}, whose settings and secrets cannot be seen"
+        "In that service, turn off builds of `agent/*` or keep secrets out of them, then accept the job.";
+    NeedsApproval "needs-approval" Note "waits for the environment {}, which is a gate if it has required reviewers"
+        "Make sure that the environment has required reviewers.";
+    NoReviewers "no-reviewers" Note "is not held back by the environment {}, which has no required reviewers"
+        "Add required reviewers under Settings, Environments.";
+    ReviewersUnknown "reviewers-unknown" Note "relies on the environment {}, whose reviewers GitHub did not show"
+        "Give the App read access to Actions, or check the environment and accept the job.";
+    NotTriggered "not-triggered" Note "is started by nothing that the bot does" NOTHING;
+    Skipped "skipped" Note "is skipped for the agent, by its `if:` or by a job that it needs" NOTHING;
+    UnpinnedAction "unpinned-action" Note "uses {}, which is not pinned to a commit"
+        "Replace the tag or branch with a full commit id.";
+    DefaultToken "default-token" Note
+        "names no `permissions`, so its token is taken to be read-only, but a repository setting decides"
+        "Add `permissions: {contents: read}` to the workflow.";
+}
+
+/// A reason, and the secret, label or name that it is about.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub reason: Reason,
+    subject: String,
+    /// Shown in place of a subject that is only a fingerprint.
+    shown: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(reason: Reason, subject: impl Into<String>) -> Self {
+        Self { reason, subject: subject.into(), shown: None }
+    }
+
+    /// For content that cannot be understood: an acceptance then lasts only while it is unchanged.
+    pub(crate) fn of_content(reason: Reason, content: &[u8], shown: &str) -> Self {
+        let digest = airlock_domain::Digest::of(content).to_string();
+        Self { reason, subject: text::tail(&digest, 16).to_owned(), shown: Some(quoted(shown)) }
+    }
+
+    /// One line that follows the job's name. It quotes the repository's files, unescaped.
+    pub fn message(&self) -> String {
+        let subject = self.shown.clone().unwrap_or_else(|| quoted(&self.subject));
+        self.reason.wording().replace("{}", &subject)
+    }
+
+    /// How an acceptance names this, unless it is only a note.
+    pub(crate) fn hold(&self) -> Option<String> {
+        let name = self.reason.name();
+        (self.reason.weight() != Weight::Note).then(|| match self.subject.as_str() {
+            "" => name.to_owned(),
+            subject => format!("{name}:{subject}"),
+        })
+    }
+}
+
+fn quoted(text: &str) -> String {
+    text::head(text, MAX_QUOTED_BYTES).replace(char::is_control, " ")
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.reason.name(), self.message())
+    }
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Finding", 3)?;
+        fields.serialize_field("name", self.reason.name())?;
+        fields.serialize_field("message", &self.message())?;
+        fields.serialize_field("remedy", self.reason.remedy())?;
+        fields.end()
+    }
+}

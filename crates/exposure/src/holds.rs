@@ -1,0 +1,117 @@
+//! What a job holds when it runs, given what its caller handed down.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Context;
+use crate::event::Event;
+use crate::expr::{self, Scope, Values};
+use crate::finding::{Finding, Reason};
+use crate::workflow::{Call, JobSpec, Reads, Secrets, Writes};
+
+pub(crate) type Findings = BTreeSet<Finding>;
+
+/// What a workflow starts with. The default is that of a workflow which an event started.
+#[derive(Default)]
+pub(crate) struct Handed {
+    pub(crate) inputs: BTreeMap<String, Values>,
+    /// The inputs that carry the bot's text, as `inputs.<name>`.
+    bot_text: Vec<String>,
+    /// What each secret's name stands for, when a caller passed them one by one.
+    renamed: Option<BTreeMap<String, Findings>>,
+    /// What every job holds because of a caller.
+    everywhere: Findings,
+    writes: Option<Writes>,
+}
+
+impl Handed {
+    /// What `job` hands to the workflow that it calls.
+    pub(crate) fn through(&self, job: &JobSpec, call: &Call, scope: &Scope) -> Self {
+        let mut everywhere = self.secrets(&job.reads, false);
+        everywhere.extend(self.everywhere.iter().cloned());
+        let renamed = match &call.secrets {
+            Secrets::Named(named) => Some(
+                named
+                    .iter()
+                    .map(|(name, reads)| (name.clone(), self.secrets(reads, false)))
+                    .collect(),
+            ),
+            Secrets::Inherit if self.renamed.is_some() => self.renamed.clone(),
+            Secrets::Inherit => {
+                everywhere.insert(Finding::new(Reason::InheritedSecrets, ""));
+                None
+            }
+        };
+        let carries_bot_text =
+            |text: &str| expr::pasted(text).iter().any(|path| self.is_bot_text(path, scope.event));
+        let tainted =
+            call.with.iter().filter(|(_, value)| value.as_str().is_some_and(carries_bot_text));
+        Self {
+            inputs: call
+                .with
+                .iter()
+                .map(|(name, value)| (name.clone(), scope.resolve(value)))
+                .collect(),
+            bot_text: tainted.map(|(name, _)| format!("inputs.{name}")).collect(),
+            renamed,
+            everywhere,
+            writes: job.writes.clone().or_else(|| self.writes.clone()),
+        }
+    }
+
+    /// Everything that was handed down, for a workflow that cannot be looked into.
+    pub(crate) fn everything(&self, context: &Context) -> Findings {
+        let mut findings = token(self.writes.as_ref(), context);
+        findings.extend(self.renamed.iter().flat_map(BTreeMap::values).flatten().cloned());
+        findings.extend(self.everywhere.iter().cloned());
+        findings
+    }
+
+    /// What a job with steps holds, apart from its environment.
+    pub(crate) fn held_by(&self, job: &JobSpec, scope: &Scope, context: &Context) -> Findings {
+        let mut findings = self.secrets(&job.reads, job.environment.is_some());
+        findings.extend(self.everywhere.iter().cloned());
+        findings.extend(token(job.writes.as_ref().or(self.writes.as_ref()), context));
+        findings.extend(crate::runner::findings(&job.runs_on, scope));
+        let injected = job.in_scripts.iter().filter(|path| self.is_bot_text(path, scope.event));
+        findings.extend(injected.map(|path| Finding::new(Reason::ScriptInjection, path)));
+        findings
+    }
+
+    pub(crate) fn has_default_token(&self, job: &JobSpec) -> bool {
+        job.writes.is_none() && self.writes.is_none()
+    }
+
+    fn is_bot_text(&self, path: &str, event: &Event) -> bool {
+        let inputs = self.bot_text.iter().map(String::as_str);
+        event.bot_text().iter().copied().chain(inputs).any(|source| expr::overlaps(path, source))
+    }
+
+    fn secrets(&self, reads: &Reads, in_environment: bool) -> Findings {
+        let malformed = reads.malformed.iter();
+        let mut findings: Findings = malformed
+            .map(|text| Finding::of_content(Reason::UnreadableExpression, text.as_bytes(), text))
+            .collect();
+        for (name, passed) in self.renamed.iter().flatten() {
+            if reads.every_secret || reads.secrets.contains(name) {
+                findings.extend(passed.iter().cloned());
+            }
+        }
+        // An environment's own secrets need no passing.
+        if self.renamed.is_none() || in_environment {
+            findings.extend(reads.secrets.iter().map(|name| Finding::new(Reason::Secret, name)));
+            findings.extend(reads.every_secret.then(|| Finding::new(Reason::AllSecrets, "")));
+        }
+        findings
+    }
+}
+
+fn token(writes: Option<&Writes>, context: &Context) -> Findings {
+    let finding = |scope: &str| match scope {
+        "id-token" => Finding::new(Reason::Oidc, ""),
+        scope => Finding::new(Reason::WritableToken, scope),
+    };
+    match writes {
+        Some(writes) => writes.iter().map(|scope| finding(scope)).collect(),
+        None => context.default_token_writes.then(|| finding("default")).into_iter().collect(),
+    }
+}

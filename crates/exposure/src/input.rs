@@ -1,0 +1,76 @@
+//! What a caller hands in.
+
+use std::collections::BTreeMap;
+
+use airlock_domain::BranchName;
+
+use crate::builders;
+
+/// A longer workflow is `unknown`, so a caller need read only one byte more than this.
+pub const MAX_FILE_BYTES: usize = 512 * 1024;
+
+/// File contents by path from the repository's root. Give empty contents for a file that is wanted
+/// for its presence, and for a workflow that could not be read, which makes it `unknown`.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// The files that decide what CI does.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    /// At the commit that the agent's branch starts from.
+    pub base: Files,
+    /// At the tip of the default branch, when that is another commit.
+    pub default_branch: Option<Files>,
+}
+
+/// What is known about the repository and the proposal.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub default_branch: BranchName,
+    /// The branch that the pull request targets.
+    pub base_branch: BranchName,
+    /// The agent's branch, or `None` for any `agent/*`.
+    pub branch: Option<BranchName>,
+    /// The App's login with its `[bot]` suffix, or `None` for any App.
+    pub bot_login: Option<String>,
+    /// Whether the repository gives a writable token to workflows that name no `permissions`.
+    pub default_token_writes: bool,
+}
+
+impl Context {
+    /// Any agent branch of any App, proposed to the default branch.
+    pub fn new(default_branch: BranchName) -> Self {
+        Self {
+            base_branch: default_branch.clone(),
+            default_branch,
+            branch: None,
+            bot_login: None,
+            default_token_writes: false,
+        }
+    }
+}
+
+/// How much of a file the analysis needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Want {
+    Content,
+    Presence,
+    No,
+}
+
+/// Whether the file at `path`, given from the repository's root, belongs in a [`Snapshot`].
+pub fn wants(path: &str) -> Want {
+    let is_workflow = path
+        .strip_prefix(".github/workflows/")
+        .filter(|name| !name.contains('/'))
+        .and_then(|name| name.rsplit_once('.'))
+        .is_some_and(|(_, end)| {
+            end.eq_ignore_ascii_case("yml") || end.eq_ignore_ascii_case("yaml")
+        });
+    if is_workflow {
+        Want::Content
+    } else if builders::from_path(path).is_some() {
+        Want::Presence
+    } else {
+        Want::No
+    }
+}

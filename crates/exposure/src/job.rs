@@ -1,0 +1,202 @@
+//! From the routes that lead to a job to its verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::event::{Event, Trigger};
+use crate::finding::{Finding, Reason, Weight};
+use crate::holds::Findings;
+
+/// From least to most worrying.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Nothing that the bot does starts the job.
+    Unreachable,
+    /// The job starts and holds nothing.
+    Clean,
+    /// The job holds something, but waits for an environment.
+    Gated,
+    /// Something about the job cannot be read or resolved.
+    Unknown,
+    /// The job starts and holds something.
+    Exposed,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Unreachable => "unreachable",
+            Self::Clean => "clean",
+            Self::Gated => "gated",
+            Self::Unknown => "unknown",
+            Self::Exposed => "exposed",
+        })
+    }
+}
+
+/// What GitHub says about an environment's required reviewers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reviewers {
+    Required,
+    /// It has none, or it does not exist yet: its first use creates it without any.
+    NotRequired,
+    Unknown,
+}
+
+/// Whether the operator has accepted an exposed or unknown job.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "state")]
+pub enum Accepted {
+    No,
+    Yes,
+    /// The job has gained something since it was accepted.
+    Lapsed {
+        gained: BTreeSet<String>,
+    },
+}
+
+/// One job of a workflow, one file that cannot be read (`job` is `*`), or one outside builder.
+#[derive(Debug, Clone, Serialize)]
+pub struct Job {
+    pub file: String,
+    pub job: String,
+    pub verdict: Verdict,
+    /// `findings`, each as `name: message`.
+    pub reasons: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// The steps of publishing that lead to the job.
+    pub triggers: BTreeSet<Trigger>,
+    /// GitHub's names for the events that start it.
+    pub events: BTreeSet<&'static str>,
+    /// What it holds, as an acceptance lists it.
+    pub holds: BTreeSet<String>,
+    pub accepted: Accepted,
+    /// Whether a proposal must wait for a person because of this entry. A job that runs only when
+    /// called never blocks: its caller holds all that it holds, and blocks in its place.
+    pub blocking: bool,
+}
+
+/// One way in which a job comes to run.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Route {
+    pub(crate) trigger: Trigger,
+    event: Option<&'static str>,
+    findings: Findings,
+    /// Reviewers on any one of these environments stop it.
+    gates: BTreeSet<String>,
+}
+
+/// What GitHub has said so far, by environment.
+pub(crate) type Answers = BTreeMap<String, Reviewers>;
+
+impl Route {
+    pub(crate) fn new(event: &Event, mut findings: Findings, mut gates: BTreeSet<String>) -> Self {
+        if findings.is_empty() {
+            gates.clear();
+        } else if let Some(upstream) = &event.assumed_upstream {
+            findings.insert(Finding::new(Reason::UnknownUpstream, upstream));
+        }
+        Self { trigger: event.trigger, event: Some(event.name), findings, gates }
+    }
+
+    pub(crate) fn gates(&self) -> impl Iterator<Item = &str> {
+        self.gates.iter().map(String::as_str)
+    }
+
+    pub(crate) fn verdict(&self, answers: &Answers) -> Verdict {
+        let has = |weight| self.findings.iter().any(|finding| finding.reason.weight() == weight);
+        let gated_by = |answer| self.gates().any(|gate| answers.get(gate).copied() == answer);
+        if self.findings.is_empty() {
+            Verdict::Clean
+        } else if gated_by(None) || gated_by(Some(Reviewers::Required)) {
+            Verdict::Gated
+        } else if gated_by(Some(Reviewers::Unknown)) || has(Weight::Opaque) || !has(Weight::Exposes)
+        {
+            Verdict::Unknown
+        } else {
+            Verdict::Exposed
+        }
+    }
+}
+
+/// All that the files say about one job.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Evidence {
+    pub(crate) routes: BTreeSet<Route>,
+    pub(crate) warnings: Findings,
+    /// Its workflow starts, whether or not the job then runs.
+    pub(crate) triggered: bool,
+    /// It runs in a workflow that an event started, not only in one that is called.
+    pub(crate) started_directly: bool,
+}
+
+impl Evidence {
+    pub(crate) fn of_builder(name: &str) -> Self {
+        let mut evidence = Self::default();
+        let finding = Finding::new(Reason::OutsideBuilder, name);
+        evidence.add_opaque(&finding, &[Trigger::Push, Trigger::PullRequest]);
+        evidence
+    }
+
+    /// Records something that cannot be looked into, and that any of `triggers` may start.
+    pub(crate) fn add_opaque(&mut self, finding: &Finding, triggers: &[Trigger]) {
+        self.started_directly = true;
+        self.routes.extend(triggers.iter().map(|&trigger| Route {
+            trigger,
+            event: None,
+            findings: Findings::from([finding.clone()]),
+            gates: BTreeSet::new(),
+        }));
+    }
+
+    pub(crate) fn judge(
+        &self,
+        (file, job): &(String, String),
+        answers: &Answers,
+        acceptances: &[crate::Acceptance],
+    ) -> Job {
+        let verdict = self.routes.iter().map(|route| route.verdict(answers)).max();
+        let verdict = verdict.unwrap_or(Verdict::Unreachable);
+        let findings = self.findings(answers);
+        let holds: BTreeSet<String> = findings.iter().filter_map(Finding::hold).collect();
+        let worrying = verdict >= Verdict::Unknown;
+        let own = acceptances.iter().filter(|one| worrying && one.file == *file && one.job == *job);
+        let accepted = match own.map(|one| &holds - &one.holds).min_by_key(BTreeSet::len) {
+            None => Accepted::No,
+            Some(gained) if gained.is_empty() => Accepted::Yes,
+            Some(gained) => Accepted::Lapsed { gained },
+        };
+        Job {
+            file: file.clone(),
+            job: job.clone(),
+            verdict,
+            reasons: findings.iter().map(Finding::to_string).collect(),
+            findings: findings.into_iter().collect(),
+            warnings: self.warnings.iter().cloned().collect(),
+            triggers: self.routes.iter().map(|route| route.trigger).collect(),
+            events: self.routes.iter().filter_map(|route| route.event).collect(),
+            holds,
+            blocking: worrying && self.started_directly && accepted != Accepted::Yes,
+            accepted,
+        }
+    }
+
+    fn findings(&self, answers: &Answers) -> Findings {
+        if self.routes.is_empty() {
+            let reason = if self.triggered { Reason::Skipped } else { Reason::NotTriggered };
+            return Findings::from([Finding::new(reason, "")]);
+        }
+        let gates = self.routes.iter().flat_map(Route::gates).map(|gate| {
+            let reason = match answers.get(gate) {
+                None | Some(Reviewers::Required) => Reason::NeedsApproval,
+                Some(Reviewers::NotRequired) => Reason::NoReviewers,
+                Some(Reviewers::Unknown) => Reason::ReviewersUnknown,
+            };
+            Finding::new(reason, gate)
+        });
+        self.routes.iter().flat_map(|route| route.findings.iter().cloned()).chain(gates).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! Works out which CI jobs an agent's branch, pull request or comment can start, and what those
+//! jobs hold. A sandbox cannot reach a repository's secrets, but the code it wrote runs beside them
+//! once it is pushed.
+//!
+//! Gather the files that [`wants`] names, call [`analyze`], refine the [`Report`] with what GitHub
+//! and the operator say, then read [`Report::blocking`]. Nothing here does I/O or fails: what
+//! cannot be read or resolved is [`Verdict::Unknown`].
+
+mod acceptance;
+mod builders;
+mod event;
+mod expr;
+mod finding;
+mod holds;
+mod input;
+mod job;
+mod pattern;
+mod reach;
+mod report;
+mod runner;
+mod truth;
+mod walk;
+mod workflow;
+
+pub use acceptance::Acceptance;
+pub use event::Trigger;
+pub use finding::{Finding, Reason};
+pub use input::{Context, Files, MAX_FILE_BYTES, Snapshot, Want, wants};
+pub use job::{Accepted, Job, Reviewers, Verdict};
+pub use reach::analyze;
+pub use report::Report;

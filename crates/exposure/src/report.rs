@@ -1,0 +1,102 @@
+//! The result of an analysis, and the refinements that need more than the files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::job::{Answers, Evidence, Route};
+use crate::walk::Ledger;
+use crate::{Acceptance, Job, Reviewers, Trigger, Verdict, builders};
+
+/// The `file` of an outside builder that only its checks gave away.
+const SEEN_IN_CHECKS: &str = "(checks)";
+
+/// Every job with its verdict. The refinements may be applied in any order.
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    jobs: Vec<Job>,
+    #[serde(skip)]
+    ledger: Ledger,
+    #[serde(skip)]
+    answers: Answers,
+    #[serde(skip)]
+    acceptances: Vec<Acceptance>,
+}
+
+impl Report {
+    pub(crate) fn new(ledger: Ledger) -> Self {
+        Self { jobs: Vec::new(), ledger, answers: Answers::new(), acceptances: Vec::new() }.judged()
+    }
+
+    /// In order of file, then job.
+    pub fn jobs(&self) -> &[Job] {
+        &self.jobs
+    }
+
+    /// The exposed and unknown jobs that nobody has accepted: they make a proposal wait for a person.
+    pub fn blocking(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| job.blocking)
+    }
+
+    /// The configuration that would accept every blocking job.
+    pub fn acceptance_toml(&self) -> String {
+        self.blocking().map(|job| Acceptance::of(job).to_toml()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Whether a comment by the bot could start an exposed or unknown job. Acceptances do not
+    /// count: a card is posted before anyone has read the text on it.
+    pub fn comment_is_risky(&self) -> bool {
+        self.routes().any(|route| {
+            route.trigger == Trigger::Comment && route.verdict(&self.answers) >= Verdict::Unknown
+        })
+    }
+
+    /// The environments to ask GitHub about.
+    pub fn environments(&self) -> BTreeSet<String> {
+        self.routes().flat_map(Route::gates).map(str::to_owned).collect()
+    }
+
+    /// Settles each `gated` job. An environment that `answers` leaves out counts as unknown.
+    #[must_use]
+    pub fn with_reviewers(mut self, answers: &BTreeMap<String, Reviewers>) -> Self {
+        for name in self.environments() {
+            let answer = answers.get(&name).copied().unwrap_or(Reviewers::Unknown);
+            self.answers.insert(name, answer);
+        }
+        self.judged()
+    }
+
+    /// Adds the outside builders behind these check suites' App slugs and status contexts, unless
+    /// their files gave them away already.
+    #[must_use]
+    pub fn with_checks(mut self, checks: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        for name in checks.into_iter().filter_map(|check| builders::from_check(check.as_ref())) {
+            if !self.ledger.keys().any(|(file, _)| builders::from_path(file) == Some(name)) {
+                self.ledger.insert(
+                    (SEEN_IN_CHECKS.to_owned(), name.to_owned()),
+                    Evidence::of_builder(name),
+                );
+            }
+        }
+        self.judged()
+    }
+
+    /// Applies the operator's acceptances. They change what blocks, never a verdict.
+    #[must_use]
+    pub fn with_acceptances(mut self, acceptances: &[Acceptance]) -> Self {
+        self.acceptances.extend_from_slice(acceptances);
+        self.judged()
+    }
+
+    fn routes(&self) -> impl Iterator<Item = &Route> {
+        self.ledger.values().flat_map(|evidence| &evidence.routes)
+    }
+
+    fn judged(mut self) -> Self {
+        let entries = self.ledger.iter();
+        self.jobs = entries
+            .map(|(key, evidence)| evidence.judge(key, &self.answers, &self.acceptances))
+            .collect();
+        self
+    }
+}
