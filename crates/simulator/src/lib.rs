@@ -4,3 +4,4 @@
 //! no code with the clients that they check.
 
 pub mod github;
+pub mod model;
