@@ -21,6 +21,9 @@ const PULL_REQUEST_ACTIONS: &[&str] = &[
     "closed",
 ];
 
+/// People do these to the bot's pull request as well, so a check on the actor is no guard.
+const ALSO_BY_PEOPLE: &[&str] = &["labeled", "review_requested", "ready_for_review"];
+
 /// The step of publishing that leads to a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -86,8 +89,10 @@ impl Event {
         ];
         for action in PULL_REQUEST_ACTIONS {
             let of_pull = |name| {
-                new(name, Some(*action), Trigger::PullRequest)
-                    .by_bot(context)
+                let event = new(name, Some(*action), Trigger::PullRequest);
+                let event =
+                    if ALSO_BY_PEOPLE.contains(action) { event } else { event.by_bot(context) };
+                event
                     .about_pull_request(context, &agent)
                     .with("head_ref", Values::name("", &agent))
                     .with("base_ref", Values::text(context.base_branch.as_str()))

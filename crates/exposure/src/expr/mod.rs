@@ -7,7 +7,7 @@ pub(crate) use eval::{Scope, Status};
 use github_actions_expressions::{Expr, SpannedExpr};
 pub(crate) use value::{Value, Values};
 
-/// The parser bounds nesting but not chains such as `a || b || c`, which we walk recursively.
+/// The parser bounds nesting but not `a || b || c` or the arms of `case`, which we recurse over.
 const MAX_OPERATOR_BYTES: usize = 400;
 
 pub(crate) enum Piece<'a> {
@@ -42,7 +42,7 @@ pub(crate) fn condition(text: &str) -> Option<Vec<Piece<'_>>> {
 }
 
 fn parse(source: &str) -> Option<SpannedExpr<'_>> {
-    let operators = source.bytes().filter(|byte| b"&|=<>!".contains(byte)).count();
+    let operators = source.bytes().filter(|byte| b"&|=<>!,".contains(byte)).count();
     (operators <= MAX_OPERATOR_BYTES).then(|| Expr::parse(source.trim()).ok())?
 }
 

@@ -30,8 +30,21 @@ pub(super) fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 100_000 },
     };
-    serde_saphyr::from_str_with_options(&text, options).map_err(|error| match error.location() {
-        Some(location) => format!("line {}: {error}", location.line()),
-        None => error.to_string(),
-    })
+    serde_saphyr::from_str_with_options(&text, options).map_err(|error| explain(&error, &text))
+}
+
+fn explain(error: &serde_saphyr::Error, text: &str) -> String {
+    let Some(line) = error.location().map(|location| location.line()) else {
+        return error.to_string();
+    };
+    // The parser blames the value before a line that is indented with a tab.
+    let tabbed = text.lines().zip(1..).find(|(content, number)| {
+        (line..=line + 1).contains(number) && content.trim_start_matches(' ').starts_with('\t')
+    });
+    match tabbed {
+        Some((_, number)) => {
+            format!("line {number}: it is indented with a tab, and YAML needs spaces")
+        }
+        None => format!("line {line}: {error}"),
+    }
 }

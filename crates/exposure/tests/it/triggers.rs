@@ -1,0 +1,121 @@
+use airlock_exposure::Verdict::{Clean, Exposed, Unknown, Unreachable};
+use airlock_exposure::{Trigger, Verdict};
+
+use super::*;
+
+fn verdict(context: &Context, on: &str) -> Verdict {
+    job(&lint_in(context, &[("ci", &workflow(on, SECRET))]), "j").verdict
+}
+
+#[test]
+fn filters_decide_what_starts() {
+    for (starts, does_not) in [
+        ("push", "workflow_dispatch"),
+        ("[release, push]", "[release, merge_group, issues]"),
+        ("{push: null}", "{schedule: [{cron: '0 0 * * *'}]}"),
+        ("{push: {branches: ['**']}}", "{push: {branches: ['*']}}"),
+        ("{push: {branches: 'agent/*'}}", "{push: {branches: main}}"),
+        ("{push: {branches: ['!agent/**', '**']}}", "{push: {branches: ['**', '!agent/**']}}"),
+        ("{push: {branches: ['**', '!agent/a*']}}", "{push: {branches: ['**', '!agent/*']}}"),
+        ("{push: {branches-ignore: ['agent*']}}", "{push: {branches-ignore: ['agent/**']}}"),
+        ("{push: {tags: ['v*'], branches: ['**']}}", "{push: {tags: ['**']}}"),
+        ("{push: {paths: ['docs/**']}}", "{push: {tags-ignore: ['v*']}}"),
+        ("{pull_request: {branches: [main]}}", "{pull_request: {branches: ['agent/**']}}"),
+        (
+            "{pull_request: {branches-ignore: ['agent/**']}}",
+            "{pull_request: {branches-ignore: [main]}}",
+        ),
+        ("{pull_request: {types: labeled}}", "{pull_request: {types: [milestoned]}}"),
+        ("{pull_request_target: {types: [closed]}}", "{pull_request_target: {types: [locked]}}"),
+        ("{issue_comment: {types: [edited]}}", "{issue_comment: {types: [deleted]}}"),
+        ("pull_request_review", "discussion_comment"),
+        ("create", "fork"),
+        ("delete", "watch"),
+        ("status", "workflow_call"),
+        ("deployment_status", "repository_dispatch"),
+    ] {
+        assert_eq!(verdict(&context(), starts), Exposed, "{starts}");
+        assert_eq!(verdict(&context(), does_not), Unreachable, "{does_not}");
+    }
+}
+
+#[test]
+fn known_branches_narrow_the_answer() {
+    let known = Context {
+        branch: Some("agent/b1".parse().unwrap()),
+        base_branch: "1.10".parse().unwrap(),
+        ..context()
+    };
+    assert_eq!(verdict(&known, "{push: {branches: ['agent/a*']}}"), Unreachable);
+    assert_eq!(verdict(&context(), "{push: {branches: ['agent/a*']}}"), Exposed);
+    assert_eq!(verdict(&known, "{pull_request: {branches: [main]}}"), Unreachable);
+    assert_eq!(verdict(&known, "{pull_request: {branches: [1.10]}}"), Exposed);
+}
+
+#[test]
+fn an_unreachable_job_says_why() {
+    let report = lint(&[
+        ("a", &workflow("release", SECRET)),
+        ("b", &workflow("push", &format!("if: false, {SECRET}"))),
+    ]);
+    let why = |job| (has(job, Reason::NotTriggered), has(job, Reason::Skipped));
+    assert_eq!(report.jobs().iter().map(why).collect::<Vec<_>>(), [(true, false), (false, true)]);
+}
+
+#[test]
+fn workflow_run_follows_names() {
+    let on_push_only = format!("if: \"github.event.workflow_run.event == 'push'\", {SECRET}");
+    for (first, filters, body, expected) in [
+        ("push", "workflows: [Build]", SECRET, Exposed),
+        ("release", "workflows: [Build]", SECRET, Unreachable),
+        ("push", "workflows: ['Bui*']", SECRET, Exposed),
+        ("push", "workflows: [Build], branches: [main]", SECRET, Unreachable),
+        ("pull_request", "workflows: [Build], branches: [main]", SECRET, Unreachable),
+        ("issue_comment", "workflows: [Build], branches: [main]", SECRET, Exposed),
+        ("push", "workflows: [Build]", &on_push_only, Exposed),
+        ("pull_request", "workflows: [Build]", &on_push_only, Unreachable),
+        ("release", "workflows: [Absent]", SECRET, Unknown),
+        ("release", "workflows: [Absent]", RUNNER, Clean),
+        ("release", "workflows: [Absent], branches: [main]", SECRET, Unreachable),
+    ] {
+        let build = format!("name: Build\non: {first}\njobs: {{build: {{if: false, {RUNNER}}}}}");
+        let follower = workflow(&format!("{{workflow_run: {{{filters}}}}}"), body);
+        let report = lint(&[("build", &build), ("follow", &follower)]);
+        assert_eq!(job(&report, "j").verdict, expected, "{first}, {filters}, {body}");
+        assert_eq!(has(job(&report, "j"), Reason::UnknownUpstream), expected == Unknown);
+    }
+}
+
+#[test]
+fn a_chain_remembers_that_a_comment_began_it() {
+    for (on, trigger) in [("issue_comment", Trigger::Comment), ("push", Trigger::Push)] {
+        let first = format!("on: {on}\njobs: {{a: {{{RUNNER}}}}}");
+        let second = format!(
+            "name: B\non: {{workflow_run: {{workflows: [.github/workflows/a.yml, B]}}}}\njobs: {{b: {{{RUNNER}}}}}"
+        );
+        let third = workflow("{workflow_run: {workflows: [B], types: [completed]}}", SECRET);
+        let report = lint(&[("a", &first), ("b", &second), ("c", &third)]);
+        assert_eq!(job(&report, "j").triggers, [trigger].into());
+        assert_eq!(job(&report, "j").events, ["workflow_run"].into());
+        assert_eq!(report.comment_is_risky(), trigger == Trigger::Comment);
+    }
+}
+
+#[test]
+fn each_event_runs_the_copy_that_github_would() {
+    for (on, target, secret_at_base, secret_at_tip) in [
+        ("push", "main", Exposed, Clean),
+        ("pull_request", "main", Exposed, Exposed),
+        ("pull_request", "release", Exposed, Clean),
+        ("pull_request_target", "release", Clean, Exposed),
+        ("issue_comment", "main", Clean, Exposed),
+    ] {
+        let context = Context { base_branch: target.parse().unwrap(), ..context() };
+        let verdict = |base, tip| {
+            let [base, tip] = [base, tip].map(|body| files(&[("ci", &workflow(on, body))]));
+            job(&analyze(&Snapshot { base, default_branch: Some(tip) }, &context), "j").verdict
+        };
+        assert_eq!(verdict(SECRET, RUNNER), secret_at_base, "{on} to {target}");
+        assert_eq!(verdict(RUNNER, SECRET), secret_at_tip, "{on} to {target}");
+    }
+}
