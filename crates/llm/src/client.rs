@@ -79,7 +79,7 @@ impl Client {
             }
             let failure = match outcome {
                 Ok(draft) => {
-                    let reply = draft.into_reply(provider, cost);
+                    let reply = draft.into_reply(&self.settings, cost);
                     return Ok(Reply { usage, usage_is_estimate, attempts, ..reply });
                 }
                 Err(failure) => failure,

@@ -63,8 +63,11 @@ impl Draft {
     }
 
     /// The one place that decides whether a turn's calls may run and whether it is kept.
-    pub(crate) fn into_reply(self, provider: Provider, usage: Usage) -> Reply {
+    pub(crate) fn into_reply(self, settings: &Settings, usage: Usage) -> Reply {
+        let provider = settings.provider;
         let (stop, keep) = match self.stop {
+            // Under Responses, llama.cpp calls a turn completed even when it was cut off.
+            _ if usage.output == u64::from(settings.max_output_tokens) => (Stop::Truncated, false),
             Stop::EndTurn | Stop::Paused if !self.calls.is_empty() => (Stop::ToolUse, true),
             // Providers refuse an empty turn in the history.
             Stop::EndTurn => (Stop::EndTurn, !self.text.trim().is_empty()),
