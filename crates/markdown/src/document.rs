@@ -74,7 +74,14 @@ impl<'a> Document<'a> {
         let position = node.data().sourcepos;
         let start = self.source.floor_char_boundary(self.offset_after(position.start).max(1) - 1);
         let end = self.source.ceil_char_boundary(self.offset_after(position.end));
-        start..end.max(start)
+        // The parser leaves out the backslash of an escape that opens a text.
+        let opens_with_escape = node.data().value.text().is_some()
+            && self.source[..start].ends_with('\\')
+            && self.source[start..].starts_with(|c: char| c.is_ascii_punctuation())
+            && node
+                .previous_sibling()
+                .is_none_or(|previous| self.offset_after(previous.data().sourcepos.end) < start);
+        start - usize::from(opens_with_escape)..end.max(start)
     }
 
     pub(crate) fn text(&self, node: Node<'_>) -> &'a str {

@@ -28,7 +28,7 @@ pub(crate) fn tokens(document: &Document<'_>, node: Node<'_>) -> Vec<Token> {
         _ => return Vec::new(),
     };
     let pattern = regex!(
-        r#"(?xs) <!--(?: -?> | .*?--!?> ) | <!\[CDATA\[.*?\]\]> | <\?.*?\?>
+        r#"(?xs) <!--(?: -?> | .*?--!?> )
            | (?<open_comment> <!--.* )
            | <(?<closes>/)?(?<name>[[:alpha:]][^[:space:]/>]*)
              (?<attributes> (?: =[[:space:]]*(?:"[^"]*"?|'[^']*'?) | [^>] )* ) (?<end>>)?

@@ -10,8 +10,8 @@ use comrak::{
 use super::tags;
 use crate::{document::Document, edits::Edits};
 
-/// A reference label or a language name that is longer is a message.
-const LONGEST_NAME: usize = 40;
+/// A reference label that is longer is a message.
+const LONGEST_LABEL: usize = 40;
 
 /// The edits that take hidden markup out of `document`.
 pub(crate) fn hidden_markup(document: &Document<'_>) -> Edits {
@@ -40,7 +40,8 @@ pub(crate) fn hidden_markup(document: &Document<'_>) -> Edits {
             NodeValue::CodeBlock(block) if block.fenced => {
                 let info = document.info_string(node);
                 let word = document.source[info.clone()].split_whitespace().next().unwrap_or("");
-                let shown = if word.len() > LONGEST_NAME { 0 } else { word.len() };
+                let is_language = regex!(r"^[[:word:]+#.,:/{}-]{1,40}$").is_match(word);
+                let shown = if is_language { word.len() } else { 0 };
                 if shown < info.len() {
                     edits.remove(info.start + shown..info.end);
                 }
@@ -76,7 +77,7 @@ fn hidden_in_link(document: &Document<'_>, node: Node<'_>, link: &NodeLink, edit
     let Some(tail) = document.link_tail(node) else { return };
     let span = document.span(node);
     let rewrite = match link.reference {
-        Some(_) => tail.len() > LONGEST_NAME,
+        Some(_) => tail.len() > LONGEST_LABEL,
         None => hides_text(link),
     };
     if document.source[span.start + 1..tail.start].trim().is_empty() {

@@ -1,14 +1,8 @@
 //! The parts of raw HTML that GitHub does not show.
 
-use std::ops::Range;
+use std::{collections::HashMap, iter::repeat, ops::Range};
 
-use comrak::Node;
-
-use crate::{
-    document::Document,
-    edits::Edits,
-    html::{self, Tag},
-};
+use crate::{document::Document, edits::Edits, html};
 
 /// GitHub renders the first group and shows the second as text. It drops every other tag.
 const SHOWN: &str = "a abbr b bdo blockquote br caption cite code dd del details dfn div dl dt em \
@@ -17,14 +11,12 @@ const SHOWN: &str = "a abbr b bdo blockquote br caption cite code dd del details
     var video wbr \
     iframe noembed noframes plaintext script style textarea title xmp";
 const HIDDEN_WITH_CONTENTS: &[&str] = &["math", "noscript", "rp", "svg", "template"];
-const MAX_CLOSING_TAGS: usize = 16;
 
 pub(super) fn hidden(document: &Document<'_>, edits: &mut Edits) {
     let source = document.source;
-    let tokens = document
-        .nodes()
-        .flat_map(|node| html::tokens(document, node).into_iter().map(move |token| (node, token)));
-    let mut removed_to = 0;
+    // The hidden elements that are not closed yet, by name, with the start of the outermost.
+    let mut open = HashMap::new();
+    let tokens = document.nodes().flat_map(|node| repeat(node).zip(html::tokens(document, node)));
     for (node, token) in tokens {
         match token.tag {
             Some(tag) if SHOWN.split(' ').any(|name| name == tag.name) => {
@@ -34,15 +26,21 @@ pub(super) fn hidden(document: &Document<'_>, edits: &mut Edits) {
                     }
                 }
             }
-            Some(tag) if HIDDEN_WITH_CONTENTS.contains(&tag.name.as_str()) && !tag.closes => {
-                if token.span.start >= removed_to {
-                    removed_to = element_end(document, node, &tag, &token.span);
-                    edits.remove(token.span.start..removed_to);
+            Some(tag) if HIDDEN_WITH_CONTENTS.contains(&tag.name.as_str()) => {
+                if tag.closes {
+                    let start = open.remove(&tag.name).map_or(token.span.start, |(start, _)| start);
+                    edits.remove(start..token.span.end);
+                } else {
+                    open.entry(tag.name).or_insert((token.span.start, node));
                 }
             }
             Some(_) if is_type_argument(source, &token.span) => {}
             _ => edits.remove(token.span),
         }
+    }
+    // An element that is never closed ends with whatever holds it.
+    for (start, node) in open.into_values() {
+        edits.remove(start..document.span(node.parent().unwrap_or(node)).end.max(start));
     }
 }
 
@@ -59,16 +57,4 @@ fn is_type_argument(source: &str, tag: &Range<usize>) -> bool {
     source[..tag.start].ends_with(|c: char| c.is_ascii_alphanumeric())
         && regex!(r"^<(?:[A-Z][[:alnum:]]{0,23}|[fiu][0-9]+|bool|int|str|string|usize)>$")
             .is_match(&source[tag.clone()])
-}
-
-/// The end of the closing tag or, without one, of whatever holds the element.
-fn element_end(document: &Document<'_>, node: Node<'_>, tag: &Tag, start: &Range<usize>) -> usize {
-    let closing = regex!(r"(?i-u)</(math|noscript|rp|svg|template)\s*>")
-        .captures_iter(&document.source[start.end..])
-        .take(MAX_CLOSING_TAGS)
-        .find(|closing| closing[1].eq_ignore_ascii_case(&tag.name));
-    match closing {
-        Some(closing) => start.end + closing.get_match().end(),
-        None => document.span(node.parent().unwrap_or(node)).end.max(start.end),
-    }
 }

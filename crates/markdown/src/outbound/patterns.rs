@@ -21,7 +21,7 @@ pub(super) fn addressees(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Whatever GitHub might turn into a web link, without the punctuation after it.
 pub(super) fn web_addresses(text: &str) -> impl Iterator<Item = Range<usize>> {
     let address = regex!(
-        r#"(?x) (?: (?i-u:https?|ftp):// | (?i-u:www)\. ) (?: [^\s`|<>]* [^\s`|<>.,:;!?)\]'"] )?"#
+        r#"(?x) (?: (?i-u:https?|ftp):// | (?i-u:\bwww|_www)\. ) (?: [^\s`|<>]* [^\s`|<>.,:;!?)\]'"] )?"#
     );
     found(address, text)
 }
@@ -43,7 +43,7 @@ pub(super) fn commands(text: &str) -> impl Iterator<Item = Range<usize>> {
           | (?i-u: bors:?\ +(?:r[+=-]|(?:merge|try|retry|delegate|cancel)\b)
                  | atlantis\ +(?:plan|apply|unlock|import)\b ) )"
     );
-    let is_path = |end: usize| regex!(r"^(?:/|\.[[:alnum:]])").is_match(&text[end..]);
+    let is_path = |end: usize| regex!(r"^(?::?/|\.[[:alnum:]])").is_match(&text[end..]);
     found(command, text).filter(move |word| !is_path(word.end))
 }
 

@@ -13,7 +13,9 @@ pub(super) fn defuse(text: &str, destinations: &Destinations) -> String {
     for range in patterns::web_addresses(text) {
         let address = &text[range.clone()];
         let goes_on = !regex!(r#"^[.,:;!?)\]'"`>]*(?:\s|$)"#).is_match(&text[range.end..]);
-        if goes_on || !address.starts_with("http") || !destinations.allow(address) {
+        let holds_another = address.matches("://").count() > 1;
+        if goes_on || holds_another || !address.starts_with("http") || !destinations.allow(address)
+        {
             let address = regex!(r"(?i)(www)\.").replace_all(address, "$1[.]");
             edits.replace(range, address.replace("://", "[:]//"));
         }
