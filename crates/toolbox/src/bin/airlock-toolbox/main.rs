@@ -1,0 +1,60 @@
+//! Process 1 of a sandbox. It serves one request at a time, and nothing that a request started
+//! outlives that request.
+
+mod both_ends;
+mod facts;
+mod init;
+mod processes;
+mod repository;
+mod tools;
+mod wire;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use airlock_domain::text;
+use airlock_toolbox::{MAX_TEXT_BYTES, Request, Response, WORKSPACE};
+use anyhow::{Context, Result, ensure};
+
+use crate::repository::Repository;
+use crate::wire::Wire;
+
+fn main() -> ExitCode {
+    let Err(error) = serve();
+    eprintln!("airlock-toolbox: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn serve() -> Result<std::convert::Infallible> {
+    init::become_init(std::env::args().skip(1))?;
+    let mut wire = Wire::on_stdio()?;
+    let mut repository = None;
+    loop {
+        let request = wire.request()?;
+        let response = answer(request, &mut wire, &mut repository).unwrap_or_else(|error| {
+            Response::Failed(text::head(&format!("{error:#}"), MAX_TEXT_BYTES).to_owned())
+        });
+        processes::kill_and_reap_all();
+        wire.respond(response)?;
+    }
+}
+
+fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> Result<Response> {
+    fn loaded(slot: &mut Option<Repository>) -> Result<&mut Repository> {
+        slot.as_mut().context("no source has been loaded")
+    }
+    Ok(match request {
+        Request::Facts => Response::Facts(facts::gather()?),
+        Request::Tool(tool) => Response::Tool(tools::call(Path::new(WORKSPACE), &tool)),
+        Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
+        Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
+        Request::Load { base, shallow } => {
+            ensure!(slot.is_none(), "source has already been loaded");
+            *slot = Some(Repository::load(base, shallow, wire)?);
+            Response::Done
+        }
+        Request::Restore => loaded(slot)?.restore(wire).map(|()| Response::Done)?,
+        Request::SetAside => loaded(slot)?.set_aside().map(|()| Response::Done)?,
+        Request::BringBack => loaded(slot)?.bring_back().map(|()| Response::Done)?,
+    })
+}

@@ -1,0 +1,60 @@
+//! Runs the image's git with no configuration but the toolbox's own.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use airlock_toolbox::WORKSPACE;
+use anyhow::{Context, Result, ensure};
+
+use crate::both_ends;
+
+const MAX_COMPLAINT_BYTES: usize = 4096;
+
+pub(super) struct Git {
+    command: Command,
+    action: &'static str,
+}
+
+impl Git {
+    pub(super) fn new(git_dir: &Path, action: &'static str, args: &[&str]) -> Self {
+        let mut command = Command::new("git");
+        command.arg(action).args(args).current_dir(WORKSPACE).env_clear();
+        command.envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", WORKSPACE);
+        // Without HOME there is no global configuration either.
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1");
+        // The same tree always makes the same commit.
+        for name in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
+            command.env(name, "2000-01-01T00:00:00Z");
+        }
+        Self { command, action }
+    }
+
+    /// For actions that print little.
+    pub(super) fn run(self) -> Result<String> {
+        let mut output = Vec::new();
+        self.pipe(&mut io::empty(), &mut output)?;
+        Ok(String::from_utf8_lossy(&output).trim_end().to_owned())
+    }
+
+    /// Feeds all of `input` before it takes any output, so only one of them may be large.
+    pub(super) fn pipe(mut self, input: &mut impl Read, output: &mut impl Write) -> Result<()> {
+        let (complaints, stderr) = io::pipe()?;
+        let complaints = thread::Builder::new()
+            .spawn(move || both_ends::read(complaints, MAX_COMPLAINT_BYTES))?;
+        let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+        let mut child = command.spawn().context("cannot start git, which every sandbox needs")?;
+        // The command holds a copy of stderr, which would keep the reader waiting.
+        drop(self.command);
+
+        let fed = child.stdin.take().map(|mut stdin| io::copy(input, &mut stdin)).transpose();
+        let taken = child.stdout.take().map(|mut stdout| io::copy(&mut stdout, output)).transpose();
+        let status = child.wait()?;
+        let complaints = complaints.join().unwrap_or_default();
+        ensure!(status.success(), "git {} failed ({status}): {}", self.action, complaints.trim());
+        fed.and(taken)?;
+        Ok(())
+    }
+}

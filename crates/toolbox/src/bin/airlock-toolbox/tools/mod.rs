@@ -1,0 +1,69 @@
+//! The model's tools. A mistake is an answer that says what to try next.
+
+mod edit;
+mod list;
+mod paths;
+mod protected;
+mod read;
+mod run;
+mod search;
+mod write;
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use airlock_domain::text;
+use airlock_toolbox::{MAX_TEXT_BYTES, Outcome, Tool};
+
+use self::paths::Place;
+
+/// What a tool fills with content, which leaves room for its notes.
+const BUDGET: usize = MAX_TEXT_BYTES - 2048;
+const MAX_LINE_BYTES: usize = 2000;
+
+/// Either way, words for the model.
+type Answer = Result<String, String>;
+
+pub(crate) fn call(workspace: &Path, tool: &Tool) -> Outcome {
+    let answer = dispatch(workspace, tool);
+    let ok = answer.is_ok();
+    let (Ok(output) | Err(output)) = answer;
+    // An answer may quote an argument of any length.
+    Outcome { ok, output: text::both_ends(&output, MAX_TEXT_BYTES - 64) }
+}
+
+fn dispatch(workspace: &Path, tool: &Tool) -> Answer {
+    let place = |path: &str| Place::resolve(workspace, path);
+    match tool {
+        Tool::Run { argv, cwd, .. } => {
+            run::run(argv, &place(cwd.as_deref().unwrap_or("."))?, tool.timeout())
+        }
+        Tool::Read { path, start_line, end_line } => {
+            read::read(&place(path)?, *start_line, *end_line)
+        }
+        Tool::Write { path, content } => write::write(&place(path)?, content),
+        Tool::Edit { path, old, new, replace_all } => {
+            edit::edit(&place(path)?, old, new, replace_all.unwrap_or(false))
+        }
+        Tool::Search { pattern, path, glob } => {
+            let start = place(path.as_deref().unwrap_or("."))?;
+            search::search(workspace, &start, pattern, glob.as_deref())
+        }
+        Tool::List { path } => list::list(&place(path)?),
+    }
+}
+
+/// A line as the model sees it: without its ending, and cut if it is longer than `max`.
+fn shown_line(line: &[u8], max: usize) -> Cow<'_, str> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let line = String::from_utf8_lossy(line);
+    if line.len() <= max { line } else { format!("{} [line cut]", text::head(&line, max)).into() }
+}
+
+fn numbered(number: u64, line: &[u8]) -> String {
+    format!("{number:>6}\t{}\n", shown_line(line, MAX_LINE_BYTES))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,73 @@
+//! The toolbox's end of the protocol. Reading it yields the bulk data that follows the current
+//! request, and writing it sends bulk data ahead of the response.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read, Write};
+use std::os::fd::AsFd;
+
+use airlock_toolbox::{Frame, MAX_CHUNK_BYTES, Request, Response};
+use anyhow::{Result, bail};
+
+pub(crate) struct Wire {
+    input: File,
+    output: File,
+    /// The unread part of the last chunk, while the request's data has not ended.
+    incoming: Option<Cursor<Vec<u8>>>,
+}
+
+impl Wire {
+    pub(crate) fn on_stdio() -> io::Result<Self> {
+        // Plain files, because the standard stdout is buffered by line.
+        let input = io::stdin().as_fd().try_clone_to_owned()?.into();
+        let output = io::stdout().as_fd().try_clone_to_owned()?.into();
+        Ok(Self { input, output, incoming: None })
+    }
+
+    pub(crate) fn request(&mut self) -> Result<Request> {
+        let Frame::Message(request) = Frame::read(&mut self.input)? else {
+            bail!("data arrived where a request was due");
+        };
+        let has_data = matches!(request, Request::Load { .. } | Request::Restore);
+        self.incoming = has_data.then(Cursor::default);
+        Ok(request)
+    }
+
+    pub(crate) fn respond(&mut self, response: Response) -> Result<()> {
+        // A request that failed early has left data behind.
+        io::copy(self, &mut io::sink())?;
+        Ok(self.send(&Frame::Message(response))?)
+    }
+
+    fn send(&mut self, frame: &Frame<Response>) -> io::Result<()> {
+        self.output.write_all(&frame.encode().map_err(io::Error::other)?)
+    }
+}
+
+impl Read for Wire {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(chunk) = &mut self.incoming {
+            if chunk.position() < chunk.get_ref().len() as u64 {
+                return chunk.read(buffer);
+            }
+            self.incoming = match Frame::<Request>::read(&mut self.input) {
+                Ok(Frame::Chunk(bytes)) => Some(Cursor::new(bytes)),
+                Ok(Frame::End) => None,
+                Ok(Frame::Message(_)) => return Err(io::Error::other("a request amid data")),
+                Err(error) => return Err(io::Error::other(error)),
+            };
+        }
+        Ok(0)
+    }
+}
+
+impl Write for Wire {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Some(chunk) = bytes.chunks(MAX_CHUNK_BYTES).next() else { return Ok(0) };
+        self.send(&Frame::Chunk(chunk.to_vec()))?;
+        Ok(chunk.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
