@@ -1,0 +1,106 @@
+//! The whole command line of a sandbox, built from nothing.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use airlock_toolbox::{HOME, WORKSPACE};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::{Bubblewrap, seccomp};
+use crate::spec::NOBODY;
+use crate::{Spec, Toolbox};
+
+pub(super) const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
+const FROM_ETC: [&str; 3] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release"];
+const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
+
+/// Before 0.7, bubblewrap cannot size a tmpfs. This makes them first, in namespaces of its own.
+const MOUNT_FIRST: &str = r#"set -e
+mount -t tmpfs tmpfs /dev/shm
+for n in 0 1 2; do mkdir /dev/shm/$n; mount -t tmpfs -o "size=$0,mode=0755" tmpfs /dev/shm/$n; done
+exec "$@""#;
+
+pub(super) fn build(bubblewrap: &Bubblewrap, spec: &Spec) -> io::Result<Command> {
+    let (size, nobody) = (spec.limits.workspace_bytes.to_string(), NOBODY.to_string());
+    let mut command = Command::new(&bubblewrap.options.program);
+    if !bubblewrap.is_recent {
+        command = Command::new("unshare");
+        command.args(["--user", "--map-root-user", "--mount", "sh", "-c", MOUNT_FIRST, &size]);
+        command.arg(&bubblewrap.options.program);
+    }
+    command.env_clear().env("PATH", PATH).current_dir("/");
+    if rustix::process::geteuid().is_root() {
+        // Otherwise the sandbox's user would be root as far as the host's files can tell.
+        command.uid(NOBODY).gid(NOBODY);
+    }
+
+    command.args(["--unshare-all", "--unshare-user", "--uid", &nobody, "--gid", &nobody]);
+    command.args(["--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]);
+    command.args(["--hostname", "localhost", "--chdir", "/"]);
+    if bubblewrap.is_recent {
+        // The seccomp filter denies them too, on every version.
+        command.arg("--disable-userns");
+    }
+    command.args(["--clearenv", "--setenv", "PATH", PATH]);
+    for (name, value) in spec.environment() {
+        command.args(["--setenv", &name, &value]);
+    }
+
+    for path in SYSTEM {
+        match fs::read_link(path) {
+            Ok(target) => command.arg("--symlink").arg(target).arg(path),
+            Err(_) => command.args(["--ro-bind-try", path, path]),
+        };
+    }
+    command.args(FROM_ETC.iter().flat_map(|path| ["--ro-bind-try", path, path]));
+    command.args(["--proc", "/proc", "--dev", "/dev"]);
+    for (n, path) in WRITABLE.into_iter().enumerate() {
+        if bubblewrap.is_recent {
+            command.args(["--size", &size, "--tmpfs", path]);
+        } else {
+            command.args(["--bind", &format!("/dev/shm/{n}"), path]);
+        }
+    }
+    for path in &bubblewrap.options.read_only {
+        command.arg("--ro-bind").args([path, path]);
+    }
+
+    let passwd = format!("nobody:x:{NOBODY}:{NOBODY}::{HOME}:/bin/sh\n");
+    let group = format!("nogroup:x:{NOBODY}:\n");
+    for (path, mode, content) in [
+        (Toolbox::PATH, "0555", &bubblewrap.toolbox.binary[..]),
+        ("/etc/passwd", "0444", passwd.as_bytes()),
+        ("/etc/group", "0444", group.as_bytes()),
+        ("/etc/hosts", "0444", b"127.0.0.1 localhost\n::1 localhost\n"),
+    ] {
+        let descriptor = hand_over(&mut command, content)?;
+        command.args(["--perms", mode, "--file", &descriptor, path]);
+    }
+    // Both are a tmpfs without a size.
+    command.args(["--remount-ro", "/dev", "--remount-ro", "/"]);
+    let filter = hand_over(&mut command, &seccomp::filter().map_err(io::Error::other)?)?;
+    command.args(["--seccomp", &filter]);
+
+    command.args(["--", Toolbox::PATH]).args(spec.deadline_args());
+    command.args(["--processes", &spec.limits.processes.to_string()]);
+    command.args(["--memory-bytes", &spec.limits.memory_bytes.to_string()]);
+    Ok(command)
+}
+
+/// Lets this command, and no other that starts meanwhile, read `content` from the descriptor
+/// returned. Unlike a path, that works whichever user the command runs as.
+#[expect(unsafe_code, reason = "the standard library passes on only three descriptors")]
+fn hand_over(command: &mut Command, content: &[u8]) -> io::Result<String> {
+    let mut file = File::from(memfd_create("airlock", MemfdFlags::CLOEXEC)?);
+    file.write_all(content)?;
+    file.rewind()?;
+    let descriptor = file.as_raw_fd().to_string();
+    // SAFETY: between fork and exec this makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+    Ok(descriptor)
+}

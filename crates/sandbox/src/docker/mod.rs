@@ -1,0 +1,175 @@
+//! The Docker back end.
+
+mod container;
+mod image;
+
+use std::io;
+use std::time::Duration;
+
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::errors::Error as EngineError;
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateContainerOptions, ListContainersOptions, RemoveContainerOptions,
+    WaitContainerOptions,
+};
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tokio_util::io::StreamReader;
+
+use crate::process::{Expected, Process, Stderr};
+use crate::{Error, Spec, Toolbox};
+
+const REMOVAL_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Default)]
+pub struct DockerOptions {
+    /// Such as `unix:///run/user/1000/docker.sock`. By default `DOCKER_HOST`, or the usual socket.
+    pub host: Option<String>,
+    /// An OCI runtime that the engine knows, such as `runsc` for gVisor.
+    pub runtime: Option<String>,
+}
+
+pub(crate) struct Docker {
+    engine: bollard::Docker,
+    cpus: f64,
+    runtime: Option<String>,
+    toolbox: Toolbox,
+    committing: Mutex<()>,
+}
+
+impl Docker {
+    pub(crate) async fn connect(toolbox: Toolbox, options: DockerOptions) -> Result<Self, Error> {
+        let unreachable = |error| {
+            Error::unusable(
+                format!("cannot reach a Docker engine: {error}"),
+                "Start one and let this user use its socket, set DOCKER_HOST, or use bubblewrap.",
+            )
+        };
+        let engine = match &options.host {
+            Some(host) => bollard::Docker::connect_with_host(host),
+            None => bollard::Docker::connect_with_defaults(),
+        };
+        let engine = engine.map_err(unreachable)?.negotiate_version().await.map_err(unreachable)?;
+        let info = engine.info().await.map_err(unreachable)?;
+        // Such an engine accepts the limits and then drops them.
+        if [info.memory_limit, info.pids_limit, info.cpu_cfs_quota] != [Some(true); 3] {
+            return Err(Error::unusable(
+                "this Docker engine cannot limit memory, processes and CPU",
+                "Enable those cgroup controllers; for a rootless engine, delegate them to its user.",
+            ));
+        }
+        if let Some(runtime) = &options.runtime
+            && !info.runtimes.is_some_and(|known| known.contains_key(runtime))
+        {
+            return Err(Error::unusable(
+                format!("Docker has no runtime {runtime}"),
+                "Register it in the engine's daemon.json, or name none.",
+            ));
+        }
+        let cpus = info.ncpu.unwrap_or(1).max(1) as f64;
+        Ok(Self { engine, cpus, runtime: options.runtime, toolbox, committing: Mutex::default() })
+    }
+
+    pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+        let image = self.image_with_toolbox(spec).await?;
+        let body = container::specification(spec, &image.name, self.runtime.as_deref(), self.cpus);
+        let name = format!("airlock-sandbox-{:016x}", rand::random::<u64>());
+        let engine = self.engine.clone();
+        let started = async {
+            let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+            engine.create_container(Some(options), body).await?;
+            let options = AttachContainerOptions {
+                stream: true,
+                stdin: true,
+                stdout: true,
+                stderr: true,
+                ..Default::default()
+            };
+            let attached = engine.attach_container(&name, Some(options)).await?;
+            engine.start_container(&name, None).await.map(|()| attached)
+        };
+        let started = started.await;
+        let destroy = async move { remove(&engine, &name).await };
+        let AttachContainerResults { input, output } = match started {
+            Ok(attached) => attached,
+            Err(error) => {
+                destroy.await;
+                return Err(refused(error));
+            }
+        };
+
+        let stderr = Stderr::default();
+        let complaints = stderr.clone();
+        let stdout = output.map(move |item| match item.map_err(io::Error::other)? {
+            LogOutput::StdOut { message } => Ok::<_, io::Error>(message),
+            other => {
+                complaints.push(&other.into_bytes());
+                Ok(Bytes::new())
+            }
+        });
+        let from_engine = ["PATH", "HOSTNAME"].map(String::from);
+        let environment =
+            spec.environment().into_keys().chain(image.environment).chain(from_engine);
+        Ok(Process {
+            stdin: input,
+            stdout: Box::pin(StreamReader::new(stdout)),
+            stderr,
+            // gVisor puts a kernel of its own in the filter's place.
+            expected: Expected {
+                environment: environment.collect(),
+                seccomp: self.runtime.is_none(),
+            },
+            destroy: destroy.boxed(),
+        })
+    }
+
+    pub(crate) async fn remove_leftovers(&self, owner: &str) -> Result<usize, Error> {
+        let filters = [("label".to_owned(), vec![container::OWNER_LABEL.to_owned()])].into();
+        let options =
+            ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+        let now = container::since_1970().as_secs();
+        let mut count = 0;
+        for found in self.engine.list_containers(Some(options)).await.map_err(refused)? {
+            let (Some(id), Some(labels)) = (found.id, found.labels) else { continue };
+            let expiry = labels.get(container::EXPIRY_LABEL).and_then(|at| at.parse::<u64>().ok());
+            let is_own = labels.get(container::OWNER_LABEL).is_some_and(|label| label == owner);
+            if is_own || expiry.is_some_and(|expiry| expiry < now) {
+                remove(&self.engine, &id).await;
+                count += 1;
+            }
+        }
+        self.remove_old_images().await.map_err(refused)?;
+        Ok(count)
+    }
+}
+
+/// If this fails, closed stdin and the toolbox's own deadline remain.
+async fn remove(engine: &bollard::Docker, container: &str) {
+    let removal = async {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        match engine.remove_container(container, Some(options)).await {
+            // The engine is already removing it.
+            Err(error) if is_status(&error, 409) => {
+                let options = WaitContainerOptions { condition: "removed".into() };
+                engine.wait_container(container, Some(options)).next().await;
+                Ok(())
+            }
+            Err(error) if !is_status(&error, 404) => Err(error.to_string()),
+            _ => Ok(()),
+        }
+    };
+    if let Err(error) = timeout(REMOVAL_PATIENCE, removal).await.unwrap_or(Err("timed out".into()))
+    {
+        tracing::warn!(container, error, "could not remove a sandbox");
+    }
+}
+
+fn is_status(error: &EngineError, status: u16) -> bool {
+    matches!(error, EngineError::DockerResponseServerError { status_code, .. } if *status_code == status)
+}
+
+fn refused(error: EngineError) -> Error {
+    Error::unusable(format!("Docker failed: {error}"), "See the engine's log.")
+}

@@ -1,0 +1,144 @@
+//! The typed client of one sandbox.
+
+mod link;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use airlock_domain::CommitId;
+use airlock_toolbox::{
+    Change, Facts, Instructions, MAX_TEXT_BYTES, Outcome, PROTOCOL_VERSION, Request, Response, Tool,
+};
+use tokio::io::AsyncRead;
+
+use self::link::Link;
+use crate::channel::Data;
+use crate::process::Process;
+use crate::{Error, containment};
+
+/// How long the toolbox has for an answer, beyond any command's own time.
+const QUICK: Duration = Duration::from_secs(60);
+/// How long it has for work that grows with the repository.
+const SLOW: Duration = Duration::from_secs(600);
+
+/// A running sandbox that was contained when it started.
+///
+/// Requests take turns. Dropping the sandbox kills it, and so does dropping a request under way,
+/// since its answer would be taken for the next one's.
+pub struct Sandbox {
+    link: Link,
+    facts: Facts,
+}
+
+/// A git bundle and what the sandbox claims that it holds. Neither has been checked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Bundle {
+    pub change: Change,
+    pub bytes: Vec<u8>,
+}
+
+impl Sandbox {
+    pub(crate) async fn start(
+        launch: impl Future<Output = Result<Process, Error>> + Send + 'static,
+        deadline: Duration,
+    ) -> Result<Self, Error> {
+        let (link, expected) = Link::open(launch, deadline).await?;
+        let refusal = match link.ask(Request::Facts, Data::None, QUICK).await? {
+            Response::Facts(facts) if facts.protocol != PROTOCOL_VERSION => Error::unusable(
+                format!("the toolbox speaks protocol {}, not {PROTOCOL_VERSION}", facts.protocol),
+                "Install airlock-toolbox from the same release as this program.",
+            ),
+            Response::Facts(facts) => match containment::breaches(&facts, &expected) {
+                breaches if breaches.is_empty() => return Ok(Self { link, facts }),
+                breaches => Error::Uncontained(breaches),
+            },
+            _ => Error::Uncontained(vec!["it did not state its facts".to_owned()]),
+        };
+        link.kill().await;
+        Err(refusal)
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Checks out `base` from a git pack. `shallow` lists the commits whose parents it lacks.
+    pub async fn load(
+        &self,
+        base: &CommitId,
+        shallow: &[CommitId],
+        mut pack: impl AsyncRead + Send + Unpin,
+    ) -> Result<(), Error> {
+        let request = Request::Load { base: base.clone(), shallow: shallow.to_vec() };
+        self.command(request, Data::Send(&mut pack)).await
+    }
+
+    /// A tool that fails is an [`Outcome`] that is not `ok`, and not an error.
+    pub async fn tool(&self, tool: &Tool) -> Result<Outcome, Error> {
+        let request = Request::Tool(tool.clone());
+        match self.link.ask(request, Data::None, tool.timeout() + QUICK).await {
+            Ok(Response::Tool(outcome)) if outcome.output.len() <= MAX_TEXT_BYTES => Ok(outcome),
+            Ok(_) => Err(self.wrong_answer().await),
+            Err(Error::Failed(output)) => Ok(Outcome { ok: false, output }),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `AGENTS.md`, or else `CLAUDE.md`, as it is in the base commit.
+    pub async fn instructions(&self) -> Result<Option<Instructions>, Error> {
+        let fits = |found: &Instructions| {
+            matches!(&*found.path, "AGENTS.md" | "CLAUDE.md") && found.text.len() <= MAX_TEXT_BYTES
+        };
+        match self.link.ask(Request::Instructions, Data::None, QUICK).await? {
+            Response::Instructions(found) if found.as_ref().is_none_or(fits) => Ok(found),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    /// The changed, unignored files as one commit on the base, or `None` if nothing changed.
+    pub async fn bundle(&self, max_bytes: usize) -> Result<Option<Bundle>, Error> {
+        let mut bytes = Vec::new();
+        let data = Data::Receive { into: &mut bytes, max: max_bytes };
+        match (self.link.ask(Request::Bundle, data, SLOW).await?, bytes.len()) {
+            (Response::Bundle(None), 0) => Ok(None),
+            (Response::Bundle(Some(_)), length) if length > max_bytes => {
+                Err(Error::BundleTooLarge { max_bytes })
+            }
+            (Response::Bundle(Some(change)), 1..) => Ok(Some(Bundle { change, bytes })),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    /// Applies an earlier sandbox's bundle to a freshly loaded workspace, as uncommitted changes.
+    pub async fn restore(&self, mut bundle: impl AsyncRead + Send + Unpin) -> Result<(), Error> {
+        self.command(Request::Restore, Data::Send(&mut bundle)).await
+    }
+
+    /// Swaps the workspace for a pristine checkout of the base, until [`Sandbox::bring_back`].
+    pub async fn set_aside(&self) -> Result<(), Error> {
+        self.command(Request::SetAside, Data::None).await
+    }
+
+    /// Drops the pristine checkout and brings the workspace back, ignored files included.
+    pub async fn bring_back(&self) -> Result<(), Error> {
+        self.command(Request::BringBack, Data::None).await
+    }
+
+    /// Fails any request under way at once, and returns when the back end has ended the sandbox.
+    pub async fn kill(&self) {
+        self.link.kill().await;
+    }
+
+    async fn command(&self, request: Request, data: Data<'_>) -> Result<(), Error> {
+        match self.link.ask(request, data, SLOW).await? {
+            Response::Done => Ok(()),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    async fn wrong_answer(&self) -> Error {
+        self.kill().await;
+        Error::Lost("its answer did not fit the request".to_owned())
+    }
+}

@@ -1,0 +1,113 @@
+//! What a sandbox is to be. All of it comes from the operator, none from a repository or a model.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::Error;
+
+/// The user and group of every sandbox: `nobody`, which almost every image knows.
+pub(crate) const NOBODY: u32 = 65534;
+
+const MIB: u64 = 1024 * 1024;
+const LONGEST_DEADLINE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spec {
+    /// Bubblewrap has no images, and shows the host's `/usr` instead.
+    pub image: String,
+    pub limits: Limits,
+    /// How long after its start the sandbox ends, whatever it is doing.
+    pub deadline: Duration,
+    /// Every command sees these, so none may be a secret.
+    pub env: BTreeMap<String, String>,
+    /// The runner that starts it. See [`Backend::remove_leftovers`](crate::Backend::remove_leftovers).
+    pub owner: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Limits {
+    /// Threads count too.
+    pub processes: u32,
+    pub memory_bytes: u64,
+    pub cpus: f64,
+    /// The size of `/workspace`, and of `/tmp`. Both are held in memory.
+    pub workspace_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { processes: 512, memory_bytes: 4096 * MIB, cpus: 2.0, workspace_bytes: 2048 * MIB }
+    }
+}
+
+impl Spec {
+    pub const DEFAULT_IMAGE: &str = "airlock-sandbox:base";
+
+    /// The default image and limits, for an hour.
+    pub fn new(owner: impl Into<String>) -> Self {
+        Self {
+            image: Self::DEFAULT_IMAGE.to_owned(),
+            limits: Limits::default(),
+            deadline: Duration::from_secs(3600),
+            env: BTreeMap::new(),
+            owner: owner.into(),
+        }
+    }
+
+    /// To Docker and to tmpfs, a limit of zero or below means none at all.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let Limits { processes, memory_bytes, cpus, workspace_bytes } = self.limits;
+        let bytes = |least| least..=i64::MAX as u64;
+        let is_variable = |(name, value): (&String, &String)| {
+            !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0')
+        };
+        let rules = [
+            (processes >= 16, "Allow at least 16 processes."),
+            (bytes(64 * MIB).contains(&memory_bytes), "Allow at least 64 MiB of memory."),
+            (cpus >= 0.01, "Allow at least 0.01 CPUs."),
+            (bytes(MIB).contains(&workspace_bytes), "Allow a workspace of at least 1 MiB."),
+            (self.deadline <= LONGEST_DEADLINE, "Set a deadline of at most 7 days."),
+            (self.env.iter().all(is_variable), "Give each variable a name without = or NUL."),
+        ];
+        match rules.into_iter().find(|(holds, _)| !holds) {
+            Some((_, remedy)) => Err(Error::unusable("the sandbox's settings are invalid", remedy)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn environment(&self) -> BTreeMap<String, String> {
+        let defaults = [
+            ("HOME", airlock_toolbox::HOME),
+            ("LANG", "C.UTF-8"),
+            ("NO_COLOR", "1"),
+            // Caches would join the change wherever a repository does not ignore them.
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+            ("TERM", "dumb"),
+        ];
+        let defaults = defaults.into_iter().map(|(name, value)| (name.into(), value.into()));
+        defaults.chain(self.env.clone()).collect()
+    }
+
+    /// Rounded up, so that the host's clock runs out first and can name the cause.
+    pub(crate) fn deadline_args(&self) -> [String; 2] {
+        ["--deadline-seconds".to_owned(), (self.deadline.as_secs() + 1).to_string()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_that_would_mean_no_limit_is_refused() {
+        let valid = |limits| Spec { limits, ..Spec::new("test") }.validate().is_ok();
+        let least =
+            Limits { processes: 16, memory_bytes: 64 * MIB, cpus: 0.01, workspace_bytes: MIB };
+        assert!(valid(least));
+        assert!(!valid(Limits { processes: 0, ..least }));
+        assert!(!valid(Limits { memory_bytes: 0, ..least }));
+        assert!(!valid(Limits { memory_bytes: u64::MAX, ..least }));
+        assert!(!valid(Limits { cpus: f64::NAN, ..least }));
+        assert!(!valid(Limits { workspace_bytes: 0, ..least }));
+    }
+}

@@ -1,0 +1,52 @@
+use airlock_sandbox::{Backend, Outcome};
+use serde_json::json;
+
+use crate::support::{call, shell, spec, try_shell};
+
+on_every_backend!(a_command_says_how_it_went, nothing_outlives_a_command);
+
+async fn a_command_says_how_it_went(backend: Backend) {
+    let sandbox = backend.start(&spec()).await.unwrap();
+    let run = async |args| call(&sandbox, "run", args).await;
+
+    let failed = try_shell(&sandbox, "echo out; printf err >&2; exit 3").await;
+    assert_eq!(failed, Outcome { ok: false, output: "out\nerr\n[exit status 3]".into() });
+    assert_eq!(try_shell(&sandbox, "kill -TERM $$").await.output, "[killed by signal 15]");
+    assert_eq!(run(json!({"argv": ["cat"]})).await.output, "[exit status 0]");
+    assert!(run(json!({"argv": ["echo", "$HOME", "*"]})).await.output.starts_with("$HOME *\n"));
+    assert!(run(json!({"argv": ["ls -l"]})).await.output.contains("each argument on its own"));
+    assert!(!run(json!({"argv": []})).await.ok);
+
+    let script = json!({"path": "sub/where", "content": "#!/bin/sh\npwd"});
+    assert!(call(&sandbox, "write", script).await.ok);
+    shell(&sandbox, "chmod +x sub/where; cp sub/where /tmp; /tmp/where").await;
+    let moved = run(json!({"argv": ["./where"], "cwd": "sub"})).await;
+    assert_eq!(moved.output, "/workspace/sub\n[exit status 0]");
+
+    let long = shell(&sandbox, "seq 200000").await;
+    assert!(
+        long.starts_with("1\n2\n") && long.ends_with("\n200000\n") && long.contains("left out")
+    );
+
+    let huge = call(&sandbox, "write", json!({"path": "a", "content": "x".repeat(5 << 20)})).await;
+    assert!(!huge.ok && huge.output.contains("too large"));
+    assert_eq!(shell(&sandbox, "ls").await, "sub\n");
+}
+
+async fn nothing_outlives_a_command(backend: Backend) {
+    const ESCAPE: &str = "(setsid sh -c 'trap \"\" TERM HUP; echo away >/tmp/left; sleep 999' &);
+                          until test -s /tmp/left; do :; done; rm /tmp/left";
+    const COUNT: &str = "set -- /proc/[0-9]*; echo $#";
+    let sandbox = backend.start(&spec()).await.unwrap();
+
+    assert_ne!(shell(&sandbox, &format!("{ESCAPE}; {COUNT}")).await, "2\n");
+    assert_eq!(shell(&sandbox, COUNT).await, "2\n", "the toolbox and the shell");
+
+    let argv = ["sh", "-c", &format!("{ESCAPE}; sleep 999")];
+    let late = call(&sandbox, "run", json!({"argv": argv, "timeout_seconds": 1})).await;
+    assert!(!late.ok && late.output.contains("timed out after 1 s"), "{late:?}");
+    assert_eq!(shell(&sandbox, COUNT).await, "2\n");
+
+    // An orphan that nobody reaped would stay in /proc for ever.
+    shell(&sandbox, "pid=$(true & echo $!); while test -e /proc/$pid; do :; done").await;
+}

@@ -1,0 +1,152 @@
+use airlock_domain::CommitId;
+use airlock_sandbox::{Backend, Bundle, Error, Sandbox};
+use tempfile::TempDir;
+
+use crate::support::{host_shell, shell, spec};
+
+on_every_backend!(
+    the_change_is_the_working_tree_whatever_became_of_git,
+    a_checkpoint_resumes_in_another_sandbox,
+    the_pristine_base_comes_and_goes,
+    bad_source_fails_and_the_sandbox_lives,
+);
+
+const MAX: usize = 1 << 20;
+
+/// A repository of three commits, of which sandboxes get the last two.
+struct Origin(TempDir);
+
+impl Origin {
+    fn new() -> Self {
+        let origin = Self(TempDir::new().unwrap());
+        origin.shell(
+            r"git init -q; git config user.name Test; git config user.email test@localhost
+            echo one >a; echo gone >b; printf 'dos\r\n' >crlf; echo '*.log' >.gitignore
+            echo tracked >kept.log; head -c 200000 /dev/urandom >noise
+            git add -f .; git commit -qm first
+            echo '* text' >.gitattributes; git add .gitattributes; git commit -qm second
+            echo Be brief. >rules; ln -s rules CLAUDE.md; git add rules CLAUDE.md; git commit -qm third",
+        );
+        origin
+    }
+
+    fn shell(&self, script: &str) -> String {
+        String::from_utf8(host_shell(self.0.path(), script)).unwrap()
+    }
+
+    fn commit(&self, name: &str) -> CommitId {
+        self.shell(&format!("git rev-parse {name}")).trim().parse().unwrap()
+    }
+
+    fn pack(&self) -> Vec<u8> {
+        let revisions = format!("--shallow {}\nHEAD", self.commit("HEAD~"));
+        host_shell(self.0.path(), &format!("echo '{revisions}' | git pack-objects --revs --stdout"))
+    }
+
+    async fn load(&self, backend: &Backend) -> Sandbox {
+        let sandbox = backend.start(&spec()).await.unwrap();
+        sandbox
+            .load(&self.commit("HEAD"), &[self.commit("HEAD~")], &self.pack()[..])
+            .await
+            .unwrap();
+        sandbox
+    }
+
+    /// What real git makes of the bundle.
+    fn changes_in(&self, bundle: &Bundle) -> String {
+        std::fs::write(self.0.path().join(".git/in"), &bundle.bytes).unwrap();
+        let commit = &bundle.change.commit;
+        assert_eq!(
+            self.shell("git bundle unbundle .git/in"),
+            format!("{commit} refs/heads/change\n")
+        );
+        assert_eq!(self.commit(&format!("{commit}^@")), self.commit("HEAD"));
+        assert_eq!(
+            self.commit(&format!("{commit}^{{tree}}")).as_str(),
+            bundle.change.tree.as_str()
+        );
+        self.shell(&format!("git diff --name-status HEAD {commit}"))
+    }
+}
+
+async fn the_change_is_the_working_tree_whatever_became_of_git(backend: Backend) {
+    let origin = Origin::new();
+    let sandbox = origin.load(&backend).await;
+    assert_eq!(shell(&sandbox, "git status -s; git log --format=%s").await, "third\nsecond\n");
+    shell(&sandbox, "touch crlf; echo noise >build.log").await;
+    assert_eq!(sandbox.bundle(MAX).await.unwrap(), None);
+
+    shell(&sandbox, "echo two >a; git add a; rm b; echo new >c; echo more >>kept.log").await;
+    let status = shell(&sandbox, "git status -s").await;
+    let bundle = sandbox.bundle(MAX).await.unwrap().unwrap();
+    assert_eq!(origin.changes_in(&bundle), "M\ta\nD\tb\nA\tc\nM\tkept.log\n");
+    assert!(bundle.bytes.len() < 2000, "the base is not in it");
+    assert_eq!(shell(&sandbox, "git status -s").await, status);
+
+    for mischief in [
+        "git commit -qam mine; git checkout -q --orphan other; git gc -q --prune=now",
+        "echo c >.git/info/exclude; git config core.bare true; echo junk >.git/index",
+        "git config --global core.excludesFile /workspace/.git/info/exclude; rm -rf .git /tmp/*",
+    ] {
+        shell(&sandbox, mischief).await;
+        assert_eq!(sandbox.bundle(MAX).await.unwrap().unwrap().change, bundle.change);
+    }
+
+    shell(&sandbox, "echo Ramble. >rules; echo Ramble. >AGENTS.md").await;
+    let instructions = sandbox.instructions().await.unwrap().unwrap();
+    assert_eq!((&*instructions.path, &*instructions.text), ("CLAUDE.md", "Be brief.\n"));
+    assert!(!instructions.truncated);
+    assert!(matches!(sandbox.bundle(100).await, Err(Error::BundleTooLarge { .. })));
+    assert!(sandbox.bundle(MAX).await.is_ok());
+}
+
+async fn a_checkpoint_resumes_in_another_sandbox(backend: Backend) {
+    let origin = Origin::new();
+    let first = origin.load(&backend).await;
+    let work = "chmod +x a; rm b; mkdir b; head -c 200000 /dev/urandom >b/big; ln -s a link";
+    shell(&first, work).await;
+    let checkpoint = first.bundle(MAX).await.unwrap().unwrap();
+
+    let second = origin.load(&backend).await;
+    second.restore(&checkpoint.bytes[..]).await.unwrap();
+    let state = "git status -suall; git rev-parse HEAD";
+    assert_eq!(shell(&second, state).await, shell(&first, state).await);
+    assert_eq!(second.bundle(MAX).await.unwrap().unwrap().change, checkpoint.change);
+
+    origin.shell("seq 20000 >AGENTS.md; git add AGENTS.md; git commit -qm fourth");
+    let moved_on = origin.load(&backend).await;
+    let refusal = moved_on.restore(&checkpoint.bytes[..]).await.unwrap_err();
+    assert!(refusal.to_string().contains("another base"), "{refusal}");
+    let instructions = moved_on.instructions().await.unwrap().unwrap();
+    assert!(instructions.path == "AGENTS.md" && instructions.truncated);
+}
+
+async fn the_pristine_base_comes_and_goes(backend: Backend) {
+    let sandbox = Origin::new().load(&backend).await;
+    shell(&sandbox, "echo two >a; git add a; echo new >c; echo built >out.log").await;
+    let state = "git status -s --ignored; cat a";
+    let (before, bundle) = (shell(&sandbox, state).await, sandbox.bundle(MAX).await.unwrap());
+    assert!(matches!(sandbox.bring_back().await, Err(Error::Failed(_))));
+
+    sandbox.set_aside().await.unwrap();
+    assert_eq!(shell(&sandbox, state).await, "one\n");
+    assert!(matches!(sandbox.bundle(MAX).await, Err(Error::Failed(_))));
+    shell(&sandbox, "echo three >a; mkdir -p cache/x; chmod -R a-w cache").await;
+
+    sandbox.bring_back().await.unwrap();
+    assert_eq!(shell(&sandbox, state).await, before);
+    assert_eq!(sandbox.bundle(MAX).await.unwrap().unwrap().change, bundle.unwrap().change);
+}
+
+async fn bad_source_fails_and_the_sandbox_lives(backend: Backend) {
+    let (origin, sandbox) = (Origin::new(), backend.start(&spec()).await.unwrap());
+    let (base, pack) = (origin.commit("HEAD"), origin.pack());
+    assert!(matches!(sandbox.bundle(MAX).await, Err(Error::Failed(_))));
+    for broken in [&pack[1..], &pack[..pack.len() / 2]] {
+        let error = sandbox.load(&base, &[], broken).await.unwrap_err();
+        assert!(error.sandbox_survives() && error.to_string().contains("index-pack"), "{error}");
+    }
+    sandbox.load(&base, &[origin.commit("HEAD~")], &pack[..]).await.unwrap();
+    assert!(matches!(sandbox.restore(&pack[..]).await, Err(Error::Failed(_))));
+    assert_eq!(sandbox.bundle(MAX).await.unwrap(), None);
+}
