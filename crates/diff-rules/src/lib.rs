@@ -3,13 +3,23 @@
 //! Nothing here does I/O. `airlock-quarantine` turns a bundle into the changes that are judged,
 //! and `docs/checks.md` describes each rule.
 
+mod change;
+mod dependencies;
 mod globs;
+mod hidden;
+mod judge;
+mod judgement;
 mod path;
+mod protected;
 mod rule;
 mod settings;
 mod unicode;
 
+pub use change::{Change, Line, Mode, Version};
+pub use dependencies::DependencyChange;
 pub use globs::{GlobError, PathScope, ProtectedGlobs};
+pub use judge::judge;
+pub use judgement::{Finding, Judgement, Stats, Verdict};
 pub use path::RepoPath;
 pub use rule::{Level, Rule};
 pub use settings::{Levels, Settings};

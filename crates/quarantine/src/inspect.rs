@@ -1,0 +1,147 @@
+//! The steps of an inspection, each of which is one git process.
+
+use std::{fmt, fs::File, io, path::Path};
+
+use airlock_diff_rules::{Change, Rule};
+use airlock_domain::{CommitId, TreeId, text};
+
+use crate::{
+    Error, InspectError, Quarantine,
+    base::BaseObjects,
+    bundle::Bundle,
+    changes,
+    git::{Git, Throwaway},
+    patch::{self, Diff},
+};
+
+/// A sound bundle's tree, and how it differs from the base. It has not been judged.
+///
+/// It keeps the throwaway repository until it is dropped.
+pub struct Inspected {
+    repo: Throwaway,
+    base: CommitId,
+    tree: TreeId,
+    changes: Vec<Change>,
+    diff: Diff,
+}
+
+impl Inspected {
+    pub fn base(&self) -> &CommitId {
+        &self.base
+    }
+
+    pub fn tree(&self) -> &TreeId {
+        &self.tree
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// A unified diff for reviewers, cut at [`Limits::diff_bytes`](crate::Limits::diff_bytes).
+    /// It is the author's text: neither escaped nor redacted.
+    pub fn diff(&self) -> &str {
+        &self.diff.text
+    }
+
+    /// Whether [`Inspected::diff`] was not cut.
+    pub fn diff_is_whole(&self) -> bool {
+        self.diff.is_whole
+    }
+
+    /// Writes a pack of the trees and blobs that the tree has and the base's tree lacks.
+    ///
+    /// It holds no commit and is not thin. The base repository must still be in place.
+    pub fn write_pack(&self, path: &Path) -> Result<(), Error> {
+        let wanted = format!("{}\n^{}^{{tree}}\n", self.tree, self.base);
+        let args = ["--revs", "--stdout", "--quiet", "--window=0", "--no-reuse-delta"];
+        let mut pack = self.repo.git().run("pack-objects", &args, &wanted)?.output_file()?;
+        io::copy(&mut pack, &mut File::create(path)?)?;
+        Ok(())
+    }
+}
+
+/// Leaves out the content, which may hold secrets.
+impl fmt::Debug for Inspected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Inspected");
+        fields.field("base", &self.base).field("tree", &self.tree).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn inspect(
+    quarantine: &Quarantine,
+    repo: &Path,
+    base: &CommitId,
+    bundle: &Path,
+) -> Result<Inspected, InspectError> {
+    let objects = BaseObjects::locate(repo)?;
+    let Bundle { tip, prerequisites, pack } = Bundle::open(bundle, &quarantine.limits)?;
+    let repo = Throwaway::create(quarantine, &objects, base)?;
+    let git = repo.git();
+    require_commits(&git, base, &prerequisites)?;
+    unpack(&git, pack)?;
+    require_descent(&git, base, &tip)?;
+    let entries = changes::list(&git, base, &tip)?;
+    let (tree, mut changes) = changes::load(&git, &tip, entries)?;
+    let diff = patch::add_lines(&git, base, &tree, &mut changes)?;
+    Ok(Inspected { repo, base: base.clone(), tree, changes, diff })
+}
+
+/// Runs before unpacking, so that the bundle cannot supply its own base.
+fn require_commits(
+    git: &Git,
+    base: &CommitId,
+    prerequisites: &[CommitId],
+) -> Result<(), InspectError> {
+    let ids: String = [base].into_iter().chain(prerequisites).map(|id| format!("{id}\n")).collect();
+    let output = git.run("cat-file", &["--batch-check=%(objecttype)"], &ids)?.output()?;
+    let mut are_commits = output.split(|&byte| byte == b'\n').map(|kind| kind == b"commit");
+    if are_commits.next() != Some(true) {
+        return Err(Error::BaseMissing(base.clone()).into());
+    }
+    match prerequisites.iter().find(|_| are_commits.next() != Some(true)) {
+        Some(unknown) => Err(wrong_base(&format!("builds on the unknown commit {unknown}"), base)),
+        None => Ok(()),
+    }
+}
+
+/// `index-pack --strict` vets every object and link. `git fetch` does so for a bundle only from
+/// git 2.46, and `git bundle unbundle` never does.
+fn unpack(git: &Git, pack: File) -> Result<(), InspectError> {
+    let max_size = format!("--max-input-size={}", git.limits().bundle_bytes);
+    let args = ["--stdin", "--fix-thin", "--strict=badFilemode=error", &max_size];
+    let run = git.run_on("index-pack", &args, pack)?.within_limits()?;
+    if run.status.success() {
+        return Ok(());
+    }
+    let said = |phrase| run.complaint.contains(phrase);
+    let (rule, advice) = if said("hasDotgit") {
+        (Rule::GitDirectory, "A path is named like git's own folder. Remove or rename it.")
+    } else if said("largePathname") {
+        (Rule::ResourceLimit, "A file name is too long. Shorten it.")
+    } else if ["fsck error", "invalid ", "broken links", "expected "].into_iter().any(said) {
+        (Rule::MalformedObject, "An object is malformed or missing. Commit again with plain git.")
+    } else {
+        (Rule::MalformedBundle, "The bundle is damaged or cut short. Make it again.")
+    };
+    let message = format!("{advice} Git said: {}", text::head(&run.complaint, 300));
+    Err(InspectError::refused(rule, &message))
+}
+
+fn require_descent(git: &Git, base: &CommitId, tip: &CommitId) -> Result<(), InspectError> {
+    let args = ["--is-ancestor", base.as_str(), tip.as_str()];
+    match git.run("merge-base", &args, "")?.within_limits()?.status.code() {
+        Some(0) => Ok(()),
+        Some(1) => Err(wrong_base("does not descend from the base", base)),
+        _ => {
+            let message = "The bundle's ref does not name a commit that it has. Bundle a branch.";
+            Err(InspectError::refused(Rule::MalformedBundle, message))
+        }
+    }
+}
+
+fn wrong_base(fault: &str, base: &CommitId) -> InspectError {
+    let message = format!("The bundle {fault}. Make the change on top of {base}.");
+    InspectError::refused(Rule::WrongBase, &message)
+}
