@@ -1,0 +1,15 @@
+//! The handles through which a test or the demo sets the scene, acts as people, and looks.
+//!
+//! Acts take effect before they return, and their webhooks follow in order. People's acts are
+//! taken on trust: roles and branch rules bind only what comes in over HTTP.
+
+mod github;
+mod new_repo;
+mod repo;
+mod settings;
+mod thread;
+
+pub use github::{GitHub, Options};
+pub use new_repo::{Change, NewRepo};
+pub use repo::Repo;
+pub use thread::{InlineComment, Thread};
