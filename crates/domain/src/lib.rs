@@ -6,12 +6,14 @@ mod git;
 mod ids;
 mod stop;
 pub mod text;
+mod thread;
 mod usage;
 
 pub use digest::Digest;
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RepoId, RunId, TaskId, UserId};
 pub use stop::StopReason;
+pub use thread::{Subject, Thread};
 pub use usage::{Money, Usage};
 
 /// A string that does not have the form its type requires.

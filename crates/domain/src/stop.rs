@@ -27,6 +27,8 @@ stop_reasons! {
     Submitted = "submitted",
     /// The model replied with an answer or a question, and changed nothing.
     Answered = "answered",
+    /// No pull request could come of it, so the model was never called.
+    CannotPublish = "cannot-publish",
     CallLimit = "call-limit",
     TokenLimit = "token-limit",
     CostLimit = "cost-limit",

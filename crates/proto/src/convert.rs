@@ -1,0 +1,115 @@
+//! Between wire types and the shared vocabulary.
+
+use std::str::FromStr;
+
+use airlock_domain::{Digest, ParseError, Person, RunId, Subject, Thread, Usage};
+use airlock_domain::{RepoId, UserId};
+
+use crate::v1::subject::Kind;
+use crate::{Fault, v1};
+
+/// A field that protobuf makes optional and the method does not.
+pub fn required<T>(field: Option<T>, name: &str) -> Result<T, Fault> {
+    field.ok_or_else(|| Fault::invalid(format!("The message has no {name}.")))
+}
+
+/// A string field as the checked type that it stands for.
+pub fn parse<T: FromStr<Err = ParseError>>(field: &str) -> Result<T, Fault> {
+    field.parse().map_err(|error| Fault::invalid(format!("{error}.")))
+}
+
+impl v1::Command {
+    /// What an approval of this command, in this run, is bound to.
+    pub fn digest(&self, run: RunId) -> Digest {
+        let run = run.to_string();
+        let fields = ["command", &run, &self.directory];
+        Digest::of_fields(fields.into_iter().chain(self.argv.iter().map(String::as_str)))
+    }
+}
+
+impl From<v1::Usage> for Usage {
+    fn from(v1::Usage { input, output, cache_read, cache_write }: v1::Usage) -> Self {
+        Self { input, output, cache_read, cache_write }
+    }
+}
+
+impl From<Usage> for v1::Usage {
+    fn from(Usage { input, output, cache_read, cache_write }: Usage) -> Self {
+        Self { input, output, cache_read, cache_write }
+    }
+}
+
+impl From<v1::Person> for Person {
+    fn from(person: v1::Person) -> Self {
+        Self { id: UserId(person.id), login: person.login }
+    }
+}
+
+impl From<Person> for v1::Person {
+    fn from(person: Person) -> Self {
+        Self { id: person.id.0, login: person.login }
+    }
+}
+
+impl From<v1::Thread> for Thread {
+    fn from(thread: v1::Thread) -> Self {
+        Self { repo: RepoId(thread.repository_id), number: thread.number }
+    }
+}
+
+impl From<Thread> for v1::Thread {
+    fn from(thread: Thread) -> Self {
+        Self { repository_id: thread.repo.0, number: thread.number }
+    }
+}
+
+impl TryFrom<v1::Subject> for Subject {
+    type Error = Fault;
+
+    fn try_from(subject: v1::Subject) -> Result<Self, Fault> {
+        Ok(match required(subject.kind, "subject")? {
+            Kind::Opening(_) => Self::Opening,
+            Kind::CommentId(id) => Self::Comment(id),
+            Kind::ReviewId(id) => Self::Review(id),
+            Kind::ReviewCommentId(id) => Self::ReviewComment(id),
+            Kind::Label(name) => Self::Label(name),
+            Kind::AssigneeId(id) => Self::Assignment(UserId(id)),
+        })
+    }
+}
+
+impl From<Subject> for v1::Subject {
+    fn from(subject: Subject) -> Self {
+        let kind = match subject {
+            Subject::Opening => Kind::Opening(v1::subject::Opening {}),
+            Subject::Comment(id) => Kind::CommentId(id),
+            Subject::Review(id) => Kind::ReviewId(id),
+            Subject::ReviewComment(id) => Kind::ReviewCommentId(id),
+            Subject::Label(name) => Kind::Label(name),
+            Subject::Assignment(user) => Kind::AssigneeId(user.0),
+        };
+        Self { kind: Some(kind) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_approval_covers_one_command_in_one_run() {
+        let digest = |run, directory: &str, argv: &[&str]| {
+            let argv = argv.iter().map(ToString::to_string).collect();
+            v1::Command { argv, directory: directory.into() }.digest(RunId(run))
+        };
+        let approved = digest(1, "", &["rm", "a b"]);
+        assert_eq!(approved, digest(1, "", &["rm", "a b"]));
+        for other in [
+            digest(2, "", &["rm", "a b"]),
+            digest(1, "src", &["rm", "a b"]),
+            digest(1, "", &["rm", "a", "b"]),
+        ] {
+            assert_ne!(approved, other);
+        }
+    }
+}
