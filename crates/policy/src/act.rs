@@ -1,0 +1,86 @@
+//! One act by a person is one task, however many deliveries it causes.
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use crate::event::{Deed, Event};
+
+/// Opening an issue with a label and an assignee sends three deliveries within moments.
+const SAME_ACT: TimeDelta = TimeDelta::seconds(60);
+
+/// The identity of an act within its repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Act {
+    pub key: String,
+    /// Set for acts that can be done again on purpose, such as taking a label off and putting it back.
+    pub repeatable_at: Option<DateTime<Utc>>,
+}
+
+impl Act {
+    pub fn of(event: &Event) -> Self {
+        let number = event.thread.number;
+        let (key, repeatable_at) = match event.deed {
+            Deed::Commented { id, .. } => (format!("comment:{id}"), None),
+            Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => {
+                (format!("review:{id}"), None)
+            }
+            Deed::CommentedInline { id, review: None, .. } => (format!("inline:{id}"), None),
+            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) => {
+                (format!("issue:{number}"), event.at)
+            }
+            Deed::Closed => (format!("closed:{number}"), event.at),
+        };
+        Self { key, repeatable_at }
+    }
+
+    /// Assessing an event must not use up the act: a label given a moment later still has to work.
+    pub fn assessed(&self) -> Self {
+        Self { key: format!("assessed:{}", self.key), ..self.clone() }
+    }
+
+    /// Stops go unconfirmed, so they must not use up the act of a real request.
+    pub fn unconfirmed(&self) -> Self {
+        Self { key: format!("unconfirmed:{}", self.key), ..self.clone() }
+    }
+
+    /// Whether this is another delivery of an act that was done `earlier` with the same key.
+    pub fn repeats(&self, earlier: Option<DateTime<Utc>>) -> bool {
+        match (self.repeatable_at, earlier) {
+            (Some(now), Some(earlier)) => (now - earlier).abs() <= SAME_ACT,
+            _ => true,
+        }
+    }
+
+    /// A name that tells apart even the repeats that count as new acts.
+    pub fn name(&self) -> String {
+        match self.repeatable_at {
+            Some(at) => format!("{}@{}", self.key, at.timestamp()),
+            None => self.key.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{ALICE, event, seconds};
+
+    #[test]
+    fn a_review_and_its_inline_comments_are_one_act() {
+        let review = Deed::Reviewed { id: 9, text: String::new(), changes_requested: true };
+        let inline =
+            |review| Deed::CommentedInline { id: 1, review: Some(review), text: String::new() };
+        assert_eq!(Act::of(&event(ALICE, review.clone())), Act::of(&event(ALICE, inline(9))));
+        assert_ne!(Act::of(&event(ALICE, review)), Act::of(&event(ALICE, inline(10))));
+    }
+
+    #[test]
+    fn a_label_is_part_of_the_opening_but_can_be_given_again_later() {
+        let at = |deed, time| Act::of(&Event { at: Some(seconds(time)), ..event(ALICE, deed) });
+        let opened = at(Deed::Opened, 100);
+        let labeled = |time| at(Deed::Labeled("agent-ready".into()), time);
+        assert_eq!(labeled(101).key, opened.key);
+        assert!(labeled(160).repeats(opened.repeatable_at));
+        assert!(opened.repeats(labeled(101).repeatable_at));
+        assert!(!labeled(161).repeats(opened.repeatable_at));
+    }
+}

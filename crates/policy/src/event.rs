@@ -1,0 +1,146 @@
+//! Something that happened on a thread, in terms that belong to no one forge.
+
+use airlock_domain::{Person, Subject, TaskId, Thread, UserId};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Event {
+    pub thread: Thread,
+    pub sender: Sender,
+    pub deed: Deed,
+    /// The thread as it stood at that moment.
+    pub topic: Topic,
+    pub at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sender {
+    Person(Person),
+    /// Any account that is not a user's, ours included.
+    Bot,
+    /// The forge could not name anyone.
+    Ghost,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Topic {
+    pub title: String,
+    pub body: String,
+    pub is_pull_request: bool,
+    /// The task whose branch the pull request comes from, where the event says.
+    pub task: Option<TaskId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Deed {
+    Opened,
+    Commented { id: i64, text: String },
+    Reviewed { id: i64, text: String, changes_requested: bool },
+    CommentedInline { id: i64, review: Option<i64>, text: String },
+    Labeled(String),
+    Assigned(UserId),
+    Closed,
+}
+
+impl Event {
+    /// What to look for on the forge. A closing leaves nothing to look for but the thread's state.
+    pub fn subject(&self) -> Option<Subject> {
+        Some(match &self.deed {
+            Deed::Opened => Subject::Opening,
+            Deed::Commented { id, .. } => Subject::Comment(*id),
+            Deed::Reviewed { id, .. } => Subject::Review(*id),
+            Deed::CommentedInline { id, .. } => Subject::ReviewComment(*id),
+            Deed::Labeled(label) => Subject::Label(label.clone()),
+            Deed::Assigned(user) => Subject::Assignment(*user),
+            Deed::Closed => return None,
+        })
+    }
+
+    /// The comment or review that the sender added to the thread.
+    pub fn post(&self) -> Option<&str> {
+        match &self.deed {
+            Deed::Commented { text, .. }
+            | Deed::Reviewed { text, .. }
+            | Deed::CommentedInline { text, .. } => Some(text),
+            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed => None,
+        }
+    }
+
+    /// The Markdown that the sender wrote in this event.
+    pub fn written(&self) -> Option<&str> {
+        match self.deed {
+            Deed::Opened => Some(&self.topic.body),
+            _ => self.post(),
+        }
+    }
+}
+
+/// Why an event starts nothing. The names are stable.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    UnknownEvent,
+    UnknownAction,
+    Edit,
+    /// An issue arrived from another repository, and whoever moved it did not write it.
+    Transferred,
+    UnlistedRepository,
+    BotSender,
+    GhostSender,
+    Stranger,
+    MentionFromStranger,
+    OtherLabel,
+    OtherAssignee,
+    /// Talk on a pull request, which rules do not apply to.
+    NoMention,
+    ModeOff,
+    NoRules,
+    NoText,
+    NoRuleMatched,
+}
+
+impl Ignored {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UnknownEvent => "unknown-event",
+            Self::UnknownAction => "unknown-action",
+            Self::Edit => "edit",
+            Self::Transferred => "transferred",
+            Self::UnlistedRepository => "unlisted-repository",
+            Self::BotSender => "bot-sender",
+            Self::GhostSender => "ghost-sender",
+            Self::Stranger => "stranger",
+            Self::MentionFromStranger => "mention-from-stranger",
+            Self::OtherLabel => "other-label",
+            Self::OtherAssignee => "other-assignee",
+            Self::NoMention => "no-mention",
+            Self::ModeOff => "mode-off",
+            Self::NoRules => "no-rules",
+            Self::NoText => "no-text",
+            Self::NoRuleMatched => "no-rule-matched",
+        }
+    }
+}
+
+/// What became of an event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Accepted,
+    WouldAccept,
+    Ignored,
+    Rejected,
+    Duplicate,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::WouldAccept => "would-accept",
+            Self::Ignored => "ignored",
+            Self::Rejected => "rejected",
+            Self::Duplicate => "duplicate",
+        }
+    }
+}

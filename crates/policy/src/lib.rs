@@ -1,0 +1,22 @@
+//! Pure decisions. Nothing here reads a clock, a file or the network: callers gather the facts and
+//! carry out the result, which is why `airlock replay` can run the same code as gate.
+
+pub mod act;
+pub mod admission;
+pub mod assessment;
+pub mod brake;
+pub mod briefing;
+pub mod budget;
+pub mod event;
+pub mod order;
+mod publishing;
+mod settings;
+#[cfg(test)]
+mod testing;
+pub mod webhook;
+
+pub use publishing::{
+    Attestation, AttestedFact, CiPolicy, DefaultToken, PullRequestPolicy, TextPolicy,
+    VerifiedCommits,
+};
+pub use settings::{Access, BrakePolicy, Mode, Policy, Rule};

@@ -1,0 +1,150 @@
+//! What a person tells the bot: a fixed word such as `stop`, or else work to do.
+
+use airlock_domain::Digest;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Order {
+    Work,
+    Continue,
+    Retry,
+    Stop,
+    Pause,
+    Halt,
+    Resume,
+    Decide(Ruling),
+    /// `approve` or `reject` with no code, or a mistyped one.
+    DecideWithoutCode,
+}
+
+/// A person's decision on the thing whose digest begins with `code`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruling {
+    pub code: String,
+    pub approve: bool,
+    pub why: String,
+}
+
+impl Order {
+    /// The order in a comment that addresses the bot, or `None` if it does not.
+    pub fn find(markdown: &str, bot: &str) -> Option<Self> {
+        let request = airlock_markdown::find_request(markdown, bot)?;
+        // "I told @bot stop" orders no stop.
+        Some(if request.opens_line { Self::read(&request.rest) } else { Self::Work })
+    }
+
+    fn read(text: &str) -> Self {
+        let text = strip_word(text, "please").unwrap_or(text);
+        for (word, approve) in [("approve", true), ("reject", false)] {
+            if let Some(rest) = strip_word(text, word) {
+                return Self::ruling(rest, approve);
+            }
+        }
+        let fixed = [
+            ("continue", Self::Continue),
+            ("retry", Self::Retry),
+            ("stop", Self::Stop),
+            ("pause", Self::Pause),
+            ("halt", Self::Halt),
+            ("resume", Self::Resume),
+        ];
+        let mut found = fixed
+            .into_iter()
+            .filter(|(word, _)| strip_word(text, word).is_some_and(ends_the_order));
+        found.next().map_or(Self::Work, |(_, order)| order)
+    }
+
+    fn ruling(rest: &str, approve: bool) -> Self {
+        let (word, why) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        let code = word.trim_matches(|c: char| c.is_ascii_punctuation()).to_ascii_lowercase();
+        let hexadecimal = code.bytes().all(|b| b.is_ascii_hexdigit());
+        if hexadecimal && code.len() == Digest::CODE_LEN {
+            Self::Decide(Ruling { code, approve, why: why.trim().to_owned() })
+        } else if why.trim().is_empty() || (hexadecimal && code.len() > 7) || ends_the_order(rest) {
+            Self::DecideWithoutCode
+        } else {
+            // "reject empty input in the parser"
+            Self::Work
+        }
+    }
+}
+
+/// What follows `word` on its line, if `text` begins with that whole word.
+fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+    let (head, rest) = text.split_at_checked(word.len())?;
+    let mut next = rest.chars();
+    let whole = match next.next() {
+        // "stop-words" and "retry.rs" are other words.
+        Some(c) if c.is_ascii_punctuation() => !next.next().is_some_and(char::is_alphanumeric),
+        Some(c) => !c.is_alphanumeric(),
+        None => true,
+    };
+    (head.eq_ignore_ascii_case(word) && whole).then(|| rest.trim_start_matches([' ', '\t']))
+}
+
+/// Tells "stop now!" and "halt: it is leaking" from "stop using the old API".
+fn ends_the_order(mut rest: &str) -> bool {
+    const FILLERS: [&str; 7] = ["please", "right", "now", "it", "this", "that", "everything"];
+    while let Some(after) = FILLERS.iter().find_map(|filler| strip_word(rest, filler)) {
+        rest = after;
+    }
+    rest.is_empty()
+        || rest.starts_with(['\r', '\n', '.', '!', ',', ':', ';', '—', '–'])
+        || rest.starts_with("- ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(text: &str, expected: Order) {
+        assert_eq!(Order::find(text, "bot"), Some(expected), "{text:?}");
+    }
+
+    #[test]
+    fn a_fixed_word_stands_alone() {
+        for text in [
+            "@bot stop",
+            "@BOT: Stop!",
+            "/airlock stop",
+            "@bot please stop it now",
+            "@bot stop\r\nWrong file.",
+        ] {
+            check(text, Order::Stop);
+        }
+        check("@bot halt - it is leaking", Order::Halt);
+        check("@bot continue, and add a test", Order::Continue);
+    }
+
+    #[test]
+    fn a_request_may_begin_with_such_a_word() {
+        for text in [
+            "@bot stop using the old API",
+            "@bot stop this test from flaking",
+            "@bot retry failed uploads",
+            "@bot retry.rs has a typo",
+            "@bot reject empty input in the parser",
+            "Could @bot stop",
+        ] {
+            check(text, Order::Work);
+        }
+    }
+
+    #[test]
+    fn a_ruling_names_a_whole_code() {
+        let ruling = |approve, why: &str| {
+            Order::Decide(Ruling { code: "0123456789abcdef".into(), approve, why: why.into() })
+        };
+        check("@bot approve `0123456789ABCDEF`", ruling(true, ""));
+        check(
+            "@bot reject 0123456789abcdef: too broad\nKeep the API.",
+            ruling(false, "too broad\nKeep the API."),
+        );
+        for text in [
+            "@bot approve",
+            "@bot approve 0123456789abcde",
+            "@bot reject 0123456789abcde too broad",
+        ] {
+            check(text, Order::DecideWithoutCode);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The parts of a policy that publisher applies.
+
+use airlock_diff_rules::Level;
+use chrono::NaiveDate;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CiPolicy {
+    /// What becomes of a proposal whose push could start an exposed or unknown job.
+    pub on_exposure: Level,
+    /// The repository's setting for workflows that declare no `permissions`.
+    pub default_token: DefaultToken,
+    pub accepted: Vec<airlock_exposure::Acceptance>,
+}
+
+impl Default for CiPolicy {
+    fn default() -> Self {
+        Self { on_exposure: Level::Hold, default_token: DefaultToken::Read, accepted: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DefaultToken {
+    Read,
+    Write,
+}
+
+/// A named person's word, for a time, on something that the App's token cannot read.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attestation {
+    pub fact: AttestedFact,
+    pub by: String,
+    pub expires: NaiveDate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AttestedFact {
+    /// The App is on no bypass list.
+    Bypass,
+    /// Classic branch protection requires review as Airlock does.
+    ClassicProtection,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TextPolicy {
+    /// In a model's answer, or its summary of a pull request.
+    pub max_words: usize,
+    /// Where model-written links may lead, besides the repository.
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Default for TextPolicy {
+    fn default() -> Self {
+        Self { max_words: 300, allowed_hosts: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PullRequestPolicy {
+    pub draft: bool,
+    /// Where the repository has no drafts, open an ordinary pull request rather than none.
+    pub draft_fallback: bool,
+    pub labels: Vec<String>,
+    pub reviewers: Vec<String>,
+    /// The commit's subject. `{title}`, `{task}` and `{issue}` are filled in.
+    pub commit_format: String,
+    /// Add the bot's own `Signed-off-by`.
+    pub sign_off: bool,
+    pub verified_commits: VerifiedCommits,
+    /// Keep a commit status that passes once someone other than the requester has approved the head.
+    pub second_person_status: bool,
+}
+
+impl Default for PullRequestPolicy {
+    fn default() -> Self {
+        Self {
+            draft: true,
+            draft_fallback: true,
+            labels: Vec::new(),
+            reviewers: Vec::new(),
+            commit_format: "{title}".to_owned(),
+            sign_off: false,
+            verified_commits: VerifiedCommits::WhenRequired,
+            second_person_status: false,
+        }
+    }
+}
+
+/// When to have GitHub sign the commit, which costs a request for each changed file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum VerifiedCommits {
+    WhenRequired,
+    Always,
+}

@@ -1,0 +1,165 @@
+//! The operator's `[policy]` table, as it applies to one repository.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use airlock_diff_rules::PathScope;
+use airlock_domain::{Person, UserId};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+
+use crate::budget::{DailyLimits, RunLimits};
+use crate::{Attestation, CiPolicy, PullRequestPolicy, TextPolicy};
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub mode: Mode,
+    pub allowed: Vec<Person>,
+    /// Also admit anyone who, by GitHub's word, may write to the repository.
+    pub allow_write_access: bool,
+    /// Who may approve. Unset: whoever may ask.
+    pub approvers: Option<Vec<Person>>,
+    /// Who may pause or halt by a comment. Unset: those listed in `allowed`.
+    pub operators: Option<Vec<Person>>,
+    pub label: Option<String>,
+    pub assignee: Option<Person>,
+    #[serde(deserialize_with = "distinct_rules")]
+    pub rules: Vec<Rule>,
+    pub profile: String,
+    #[serde(with = "humantime_serde")]
+    pub approval_expiry: Duration,
+    pub run: RunLimits,
+    pub daily: DailyLimits,
+    pub brake: BrakePolicy,
+    pub diff: airlock_diff_rules::Settings,
+    pub ci: CiPolicy,
+    pub attestations: Vec<Attestation>,
+    pub text: TextPolicy,
+    pub pull_request: PullRequestPolicy,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Observe,
+            allowed: Vec::new(),
+            allow_write_access: false,
+            approvers: None,
+            operators: None,
+            label: None,
+            assignee: None,
+            rules: Vec::new(),
+            profile: "default".to_owned(),
+            approval_expiry: Duration::from_hours(72),
+            run: RunLimits::default(),
+            daily: DailyLimits::default(),
+            brake: BrakePolicy::default(),
+            diff: airlock_diff_rules::Settings::default(),
+            ci: CiPolicy::default(),
+            attestations: Vec::new(),
+            text: TextPolicy::default(),
+            pull_request: PullRequestPolicy::default(),
+        }
+    }
+}
+
+/// What GitHub says of a person's access to the repository.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Write,
+    /// Less than that, or nobody asked.
+    Other,
+}
+
+impl Access {
+    pub fn from_may_write(may_write: bool) -> Self {
+        if may_write { Self::Write } else { Self::Other }
+    }
+}
+
+impl Policy {
+    pub fn may_ask(&self, user: UserId, access: Access) -> bool {
+        lists(&self.allowed, user) || (self.allow_write_access && access == Access::Write)
+    }
+
+    pub fn may_approve(&self, user: UserId, access: Access) -> bool {
+        match &self.approvers {
+            Some(approvers) => lists(approvers, user),
+            None => self.may_ask(user, access),
+        }
+    }
+
+    pub fn is_operator(&self, user: UserId) -> bool {
+        lists(self.operators.as_ref().unwrap_or(&self.allowed), user)
+    }
+
+    /// Whom to notify when something that `requester` asked for needs approval.
+    pub fn approvers_to_notify(&self, requester: &Person) -> Vec<Person> {
+        self.approvers.clone().unwrap_or_else(|| vec![requester.clone()])
+    }
+
+    /// A rule's own mode stands above the repository's, except that `off` switches off everything.
+    pub fn mode_of(&self, rule: &Rule) -> Mode {
+        match self.mode {
+            Mode::Off => Mode::Off,
+            mode => rule.mode.unwrap_or(mode),
+        }
+    }
+}
+
+fn lists(people: &[Person], user: UserId) -> bool {
+    people.iter().any(|person| person.id == user)
+}
+
+/// What becomes of work that nobody asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Off,
+    /// Record what would be done.
+    Observe,
+    Auto,
+}
+
+/// A kind of event that may start work unasked.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub id: String,
+    pub instruction: String,
+    /// All that a task started by this rule may touch.
+    pub paths: PathScope,
+    pub mode: Option<Mode>,
+}
+
+fn distinct_rules<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::Error> {
+    let rules = Vec::<Rule>::deserialize(input)?;
+    let mut seen = HashSet::new();
+    for Rule { id, instruction, paths, .. } in &rules {
+        let fault = if id.is_empty()
+            || !id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+        {
+            "needs an id of letters, digits, `-` and `_`"
+        } else if !seen.insert(id) {
+            "is defined twice: give each rule its own id"
+        } else if instruction.trim().is_empty() {
+            "needs an instruction that says which events match"
+        } else if paths.is_empty() {
+            "needs `paths`, the files that its tasks may change"
+        } else {
+            continue;
+        };
+        return Err(D::Error::custom(format!("the rule {id:?} {fault}")));
+    }
+    Ok(rules)
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BrakePolicy {
+    /// The repository's usual wait for a first review, as `airlock history` measures it.
+    #[serde(with = "humantime_serde")]
+    pub review_baseline: Option<Duration>,
+    /// How many candidates a week make proactive work worth having. `airlock replay` compares with it.
+    pub candidates_per_week: Option<f64>,
+}
