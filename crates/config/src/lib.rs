@@ -1,0 +1,106 @@
+//! The operator's `airlock.toml`, and the folder of secrets beside it.
+//!
+//! Every service and every command reads the file through [`Config::load`], so they cannot
+//! disagree on what it says. It holds no secret.
+
+mod error;
+mod load;
+mod model;
+mod sandbox;
+mod secrets;
+mod sections;
+pub mod text_file;
+
+use std::collections::BTreeMap;
+
+use airlock_domain::{Digest, RepoId};
+use airlock_policy::Policy;
+use airlock_policy::budget::DailyBudget;
+use serde::Deserialize;
+
+pub use error::Error;
+pub use model::{Model, OutputCap, Provider};
+pub use sandbox::{Backend, Profile, Sandbox, Verify};
+pub use secrets::{Role, Secret, SecretError, Secrets};
+pub use sections::{
+    Agent, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres, Telemetry,
+};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub github: GitHub,
+    /// What each repository starts from.
+    pub policy: Policy,
+    /// Built by the loader, which lays each entry over `[policy]`.
+    #[serde(skip)]
+    pub repos: Vec<Repo>,
+    pub budget: DailyBudget,
+    pub model: Option<Model>,
+    pub hooks: Hooks,
+    pub sandbox: Sandbox,
+    pub profiles: BTreeMap<String, Profile>,
+    pub ingest: Ingest,
+    pub gate: Gate,
+    pub agent: Agent,
+    pub grants: Grants,
+    pub nats: Nats,
+    pub postgres: Postgres,
+    pub paths: Paths,
+    pub telemetry: Telemetry,
+    /// Of the file's text.
+    #[serde(skip)]
+    pub digest: Digest,
+}
+
+/// A repository that Airlock serves.
+#[derive(Debug, Clone)]
+pub struct Repo {
+    pub id: RepoId,
+    /// For display. The id decides, so a rename breaks nothing.
+    pub name: String,
+    pub policy: Policy,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            github: GitHub::default(),
+            policy: Policy::default(),
+            repos: Vec::new(),
+            budget: DailyBudget::default(),
+            model: None,
+            hooks: Hooks::default(),
+            sandbox: Sandbox::default(),
+            profiles: BTreeMap::from([(Policy::default().profile, Profile::default())]),
+            ingest: Ingest::default(),
+            gate: Gate::default(),
+            agent: Agent::default(),
+            grants: Grants::default(),
+            nats: Nats::default(),
+            postgres: Postgres::default(),
+            paths: Paths::default(),
+            telemetry: Telemetry::default(),
+            digest: Digest::of(""),
+        }
+    }
+}
+
+impl Config {
+    pub fn repo(&self, id: RepoId) -> Option<&Repo> {
+        self.repos.iter().find(|repo| repo.id == id)
+    }
+
+    /// `None` for a repository that is not listed, which no service may serve.
+    pub fn policy_of(&self, id: RepoId) -> Option<&Policy> {
+        self.repo(id).map(|repo| &repo.policy)
+    }
+
+    pub fn profile_of(&self, id: RepoId) -> Option<&Profile> {
+        self.profiles.get(&self.policy_of(id)?.profile)
+    }
+
+    pub fn secrets(&self, role: Role) -> Secrets {
+        Secrets::new(&self.paths.secrets, role)
+    }
+}

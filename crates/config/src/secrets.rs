@@ -1,0 +1,163 @@
+//! Each secret is a file in the folder of the one service that holds it.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::{self, Read as _, Write as _};
+use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _};
+use std::path::{Path, PathBuf};
+
+use secrecy::{ExposeSecret as _, SecretString};
+
+const MAX_SECRET_BYTES: u64 = 64 << 10;
+
+/// An identity on the bus, in Postgres and in the folder of secrets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Role {
+    Ingest,
+    Gate,
+    AgentLoop,
+    SandboxRunner,
+    Publisher,
+    /// The `airlock` command.
+    Operator,
+}
+
+impl Role {
+    pub const SERVICES: [Self; 5] =
+        [Self::Ingest, Self::Gate, Self::AgentLoop, Self::SandboxRunner, Self::Publisher];
+    pub const ALL: [Self; 6] = [
+        Self::Ingest,
+        Self::Gate,
+        Self::AgentLoop,
+        Self::SandboxRunner,
+        Self::Publisher,
+        Self::Operator,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ingest => "ingest",
+            Self::Gate => "gate",
+            Self::AgentLoop => "agent-loop",
+            Self::SandboxRunner => "sandbox-runner",
+            Self::Publisher => "publisher",
+            Self::Operator => "operator",
+        }
+    }
+
+    /// The services that handle what a model wrote have no place in the database at all.
+    pub fn database_user(self) -> Option<&'static str> {
+        match self {
+            Self::Ingest => Some("airlock_ingest"),
+            Self::Gate => Some("airlock_gate"),
+            Self::Publisher => Some("airlock_publisher"),
+            Self::Operator => Some("airlock_operator"),
+            Self::AgentLoop | Self::SandboxRunner => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Secret {
+    NatsSeed,
+    PostgresPassword,
+    Webhook,
+    /// Accepted too, for as long as the file exists.
+    PreviousWebhook,
+    GrantKey,
+    ModelKey,
+    AppKey,
+}
+
+impl Secret {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::NatsSeed => "nats.seed",
+            Self::PostgresPassword => "postgres.password",
+            Self::Webhook => "webhook.secret",
+            Self::PreviousWebhook => "webhook.previous",
+            Self::GrantKey => "grant.pem",
+            Self::ModelKey => "model.key",
+            Self::AppKey => "app.pem",
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    #[error("{} is missing or empty: put the secret there, or set `paths.secrets`", .0.display())]
+    Missing(PathBuf),
+    #[error("cannot use {}: {}", .0.display(), .1)]
+    Io(PathBuf, io::Error),
+}
+
+/// One role's secrets. They are read at each use, so replacing a file rotates its secret.
+#[derive(Debug, Clone)]
+pub struct Secrets {
+    folder: PathBuf,
+}
+
+impl Secrets {
+    pub fn new(root: &Path, role: Role) -> Self {
+        Self { folder: root.join(role.name()) }
+    }
+
+    pub fn path(&self, secret: Secret) -> PathBuf {
+        self.folder.join(secret.file_name())
+    }
+
+    pub fn read(&self, secret: Secret) -> Result<SecretString, SecretError> {
+        self.read_optional(secret)?.ok_or_else(|| SecretError::Missing(self.path(secret)))
+    }
+
+    /// What an editor adds around a secret, a byte order mark or a line end, is not part of it.
+    pub fn read_optional(&self, secret: Secret) -> Result<Option<SecretString>, SecretError> {
+        let mut text = String::new();
+        match File::open(self.path(secret))
+            .and_then(|file| file.take(MAX_SECRET_BYTES).read_to_string(&mut text))
+        {
+            Ok(_) => Ok(Some(text.trim_start_matches('\u{feff}').trim())
+                .filter(|text| !text.is_empty())
+                .map(Into::into)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(SecretError::Io(self.path(secret), error)),
+        }
+    }
+
+    /// Replaces the file in one step, readable by its owner alone.
+    pub fn write(&self, secret: Secret, value: &SecretString) -> Result<(), SecretError> {
+        let (path, draft) = (self.path(secret), self.path(secret).with_added_extension("new"));
+        let write = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            let mut file = OpenOptions::new()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&draft)?;
+            writeln!(file, "{}", value.expose_secret().trim_end())?;
+            std::fs::rename(&draft, &path)
+        };
+        write().map_err(|error| SecretError::Io(path.clone(), error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt as _;
+
+    use super::*;
+
+    #[test]
+    fn a_blank_file_is_no_secret() {
+        let root = tempfile::tempdir().unwrap();
+        let secrets = Secrets::new(root.path(), Role::Ingest);
+        secrets.write(Secret::Webhook, &"\u{feff}s3cret\r\n".into()).unwrap();
+        assert_eq!(secrets.read(Secret::Webhook).unwrap().expose_secret(), "s3cret");
+        assert_eq!(
+            secrets.path(Secret::Webhook).metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
+        secrets.write(Secret::Webhook, &" ".into()).unwrap();
+        assert!(matches!(secrets.read(Secret::Webhook), Err(SecretError::Missing(_))));
+    }
+}

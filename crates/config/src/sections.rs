@@ -1,0 +1,183 @@
+//! The tables that say where things are.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use airlock_grant::PublicKey;
+use serde::Deserialize;
+use url::Url;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitHub {
+    /// The App's slug, which people mention.
+    pub bot: String,
+    pub app_id: Option<u64>,
+    pub api_url: Url,
+    /// Where pages and git repositories are.
+    pub web_url: Url,
+    pub ca_file: Option<PathBuf>,
+    pub intake: Intake,
+    /// How often publisher polls, or looks for deliveries that failed.
+    #[serde(with = "humantime_serde")]
+    pub poll_interval: Duration,
+}
+
+impl Default for GitHub {
+    fn default() -> Self {
+        Self {
+            bot: "airlock".to_owned(),
+            app_id: None,
+            api_url: constant_url("https://api.github.com"),
+            web_url: constant_url("https://github.com"),
+            ca_file: None,
+            intake: Intake::Webhook,
+            poll_interval: Duration::from_secs(60),
+        }
+    }
+}
+
+impl GitHub {
+    /// The page of a repository, given as `owner/name`.
+    pub fn repository_url(&self, name: &str) -> String {
+        format!("{}/{name}", self.web_url.as_str().trim_end_matches('/'))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Intake {
+    Webhook,
+    /// For a machine with no public address.
+    Poll,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ingest {
+    pub listen: SocketAddr,
+}
+
+impl Default for Ingest {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 8080).into() }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gate {
+    /// How long work stays with a replica that has gone silent.
+    #[serde(with = "humantime_serde")]
+    pub lease: Duration,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { lease: Duration::from_secs(30) }
+    }
+}
+
+impl Gate {
+    /// How often to look for lapsed leases and lost wake-ups.
+    pub fn sweep_interval(&self) -> Duration {
+        (self.lease / 6).min(Duration::from_secs(5))
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agent {
+    /// Runs at once, on each replica.
+    pub concurrency: NonZeroUsize,
+    /// Have the model review each change that passed the checks, in a conversation of its own.
+    pub reviewer: bool,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self { concurrency: const { NonZeroUsize::new(4).unwrap() }, reviewer: false }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    pub input: Option<Hook>,
+    pub tool: Option<Hook>,
+    pub publish: Option<Hook>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    pub url: Url,
+    #[serde(with = "humantime_serde", default = "hook_timeout")]
+    pub timeout: Duration,
+}
+
+fn hook_timeout() -> Duration {
+    Duration::from_secs(10)
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// One key, or two during a rotation.
+    pub public_keys: Vec<PublicKey>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Nats {
+    pub url: String,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Default for Nats {
+    fn default() -> Self {
+        Self { url: "nats://127.0.0.1:4222".to_owned(), ca_file: None }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Postgres {
+    /// With no user or password: each service has its own.
+    pub url: Url,
+}
+
+impl Default for Postgres {
+    fn default() -> Self {
+        Self { url: constant_url("postgres://127.0.0.1:5432/airlock") }
+    }
+}
+
+/// Relative paths start at the folder of the configuration file.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Paths {
+    /// Holds a folder for each service.
+    pub secrets: PathBuf,
+    /// Caches, which may be lost at any time.
+    pub cache: PathBuf,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self { secrets: "secrets".into(), cache: "cache".into() }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Telemetry {
+    /// An OTLP receiver of traces, over gRPC.
+    pub otlp_url: Option<Url>,
+}
+
+pub(crate) fn constant_url(text: &'static str) -> Url {
+    Url::parse(text).expect("the address is a constant")
+}
