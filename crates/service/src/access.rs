@@ -1,0 +1,75 @@
+//! Who may call what. NATS enforces this list, so a service never has to ask who its caller is.
+
+use airlock_bus::access::Identity;
+use airlock_config::Role;
+use airlock_proto::v1;
+
+pub const GATE: &str = v1::gate_service_server::SERVICE_NAME;
+pub const GATE_OPERATOR: &str = v1::gate_operator_service_server::SERVICE_NAME;
+pub const AGENT: &str = v1::agent_service_server::SERVICE_NAME;
+pub const SANDBOX: &str = v1::sandbox_service_server::SERVICE_NAME;
+pub const PUBLISHER: &str = v1::publisher_service_server::SERVICE_NAME;
+pub const PUBLISHER_OPERATOR: &str = v1::publisher_operator_service_server::SERVICE_NAME;
+
+pub fn serves(role: Role) -> &'static [&'static str] {
+    match role {
+        Role::Gate => &[GATE, GATE_OPERATOR],
+        Role::AgentLoop => &[AGENT],
+        Role::SandboxRunner => &[SANDBOX],
+        Role::Publisher => &[PUBLISHER, PUBLISHER_OPERATOR],
+        Role::Ingest | Role::Operator => &[],
+    }
+}
+
+/// Services, each with the methods of it that `role` may call.
+pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
+    match role {
+        Role::Ingest => &[(GATE, &["Wake"])],
+        Role::Gate => &[
+            (AGENT, &["Assess"]),
+            (
+                PUBLISHER,
+                &[
+                    "Confirm",
+                    "ReadThread",
+                    "ReadPullRequest",
+                    "Prepare",
+                    "Report",
+                    "PassOnDecision",
+                ],
+            ),
+        ],
+        Role::AgentLoop => &[
+            (GATE, &["Claim", "Record", "Finish", "Watch"]),
+            (SANDBOX, &["Session"]),
+            (PUBLISHER, &["Check", "Submit"]),
+        ],
+        Role::SandboxRunner => &[(GATE, &["Watch"]), (PUBLISHER, &["Source"])],
+        Role::Publisher => &[(GATE, &["HandIn", "Settle"])],
+        Role::Operator => &[
+            (
+                GATE_OPERATOR,
+                &[
+                    "Stop",
+                    "Retry",
+                    "SetControl",
+                    "DropQueue",
+                    "DecideCommand",
+                    "MarkCandidate",
+                    "ReleaseBrake",
+                ],
+            ),
+            (PUBLISHER_OPERATOR, &["DecideProposal", "Purge", "History"]),
+        ],
+    }
+}
+
+/// A role's entry in the access list of nats-server.
+pub fn identity(role: Role, public_key: &str) -> Identity {
+    let identity = serves(role)
+        .iter()
+        .fold(Identity::new(role.name(), public_key), |identity, service| identity.serves(service));
+    calls(role).iter().fold(identity, |identity, (service, methods)| {
+        identity.calls(service, methods.iter().copied())
+    })
+}

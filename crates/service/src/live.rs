@@ -1,0 +1,75 @@
+//! The configuration as it is now. A valid edit takes effect within a second; an invalid one is
+//! logged, and the last good configuration stays.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_config::Config;
+use airlock_domain::Digest;
+use tokio::sync::watch;
+
+/// The messages that follow an edit.
+pub const RELOADED: &str = "configuration reloaded";
+pub const RELOAD_FAILED: &str = "the edited configuration is invalid, so the last good one stays";
+
+/// Reading the file, unlike a file watcher, also sees a replaced mount or symbolic link.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone)]
+pub struct LiveConfig(watch::Receiver<Arc<Config>>);
+
+impl LiveConfig {
+    pub fn watch(config: Config, path: PathBuf) -> Self {
+        let (sender, receiver) = watch::channel(Arc::new(config));
+        tokio::spawn(follow(path, sender));
+        Self(receiver)
+    }
+
+    /// Take it once for each decision, so that the decision sees one version.
+    pub fn get(&self) -> Arc<Config> {
+        Arc::clone(&self.0.borrow())
+    }
+}
+
+async fn follow(path: PathBuf, sender: watch::Sender<Arc<Config>>) {
+    let mut seen = Ok(sender.borrow().digest.clone());
+    while tokio::time::timeout(LOOK_EVERY, sender.closed()).await.is_err() {
+        let text = Config::read_text(&path);
+        let now = text.as_ref().map(Digest::of).map_err(Clone::clone);
+        // An editor empties the file before it writes it.
+        if now == seen || text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
+            continue;
+        }
+        seen = now;
+        match text.and_then(|text| Config::parse(&text, &path)) {
+            Ok(config) => {
+                let digest = config.digest.clone();
+                sender.send_replace(Arc::new(config));
+                tracing::info!(%digest, "{RELOADED}");
+            }
+            Err(error) => tracing::error!(%error, "{RELOAD_FAILED}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_valid_edit_takes_effect() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("airlock.toml");
+        std::fs::write(&path, "github.bot = 'first'").unwrap();
+        let live = LiveConfig::watch(Config::load(&path).unwrap(), path.clone());
+        for (edit, bot) in
+            [("github.bto = 'typo'", "first"), ("", "first"), ("github.bot = 'second'", "second")]
+        {
+            std::fs::write(&path, edit).unwrap();
+            // The clock is tokio's own, and skips ahead.
+            tokio::time::sleep(LOOK_EVERY * 2).await;
+            assert_eq!(live.get().github.bot, bot);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The append-only log. An entry is written in the transaction of the thing that it records.
+
+use std::fmt::Display;
+
+use airlock_domain::{Person, RunId, TaskId};
+use serde_json::Value;
+use sqlx::PgExecutor;
+
+use crate::column;
+
+/// Who did what, and what came of it. Anything that people or a model wrote belongs in the details.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Entry {
+    who: String,
+    what: &'static str,
+    outcome: String,
+    task: Option<TaskId>,
+    run: Option<RunId>,
+    details: Value,
+}
+
+impl Entry {
+    pub fn new(who: impl Display, what: &'static str, outcome: impl Display) -> Self {
+        let (who, outcome) = (who.to_string(), outcome.to_string());
+        Self { who, what, outcome, task: None, run: None, details: Value::Null }
+    }
+
+    pub fn run(self, task: &TaskId, run: RunId) -> Self {
+        Self { task: Some(task.clone()), run: Some(run), ..self }
+    }
+
+    pub fn details(self, details: Value) -> Self {
+        Self { details, ..self }
+    }
+}
+
+/// How a person on GitHub is named in the log.
+pub fn person(person: &Person) -> String {
+    format!("{} ({})", person.login, person.id)
+}
+
+/// How a person at the command line is named in the log. The name is their own claim.
+pub fn operator(name: &str) -> String {
+    format!("operator {}", airlock_domain::text::head(name, 80))
+}
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Log {}
+
+impl Log {
+    pub async fn write(&self, db: impl PgExecutor<'_>, entry: Entry) -> sqlx::Result<()> {
+        sqlx::query("insert into audit (who, what, outcome, task_id, run_id, details) values ($1, $2, $3, $4, $5, $6)")
+            .bind(column::text(&entry.who))
+            .bind(entry.what)
+            .bind(column::text(&entry.outcome))
+            .bind(entry.task.as_ref().map(TaskId::as_str))
+            .bind(entry.run.map(|run| run.0))
+            .bind(entry.details.to_string().into_bytes())
+            .execute(db)
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,108 @@
+//! The lock that publishing shares with the kill switch.
+//!
+//! Publisher takes the lock and only then reads the flags. Gate commits a flag and only then waits
+//! for the lock. So once a stop or a halt has returned, each push has either finished or will see
+//! the flag.
+
+use airlock_domain::{CommitId, RunId, TaskId};
+use sqlx::{PgExecutor, PgPool, Postgres, Transaction};
+
+/// The first halves of the advisory locks' keys.
+const EVERY_TASK: i32 = 0x4149_0001;
+const ONE_TASK: i32 = 0x4149_0002;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Control {
+    Running,
+    /// No run is claimed.
+    Paused,
+    /// No run is claimed or goes on, and nothing is pushed.
+    Halted,
+}
+
+impl Control {
+    pub async fn read(db: impl PgExecutor<'_>) -> sqlx::Result<Self> {
+        sqlx::query_scalar("select state from controls").fetch_one(db).await
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Halted => "halted",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blocked {
+    Halted,
+    Cancelled,
+}
+
+/// Proof that no halt and no stop stood when it was made, and that none can return while it lives.
+pub struct Permit {
+    lock: Transaction<'static, Postgres>,
+    task: TaskId,
+    run: RunId,
+}
+
+impl Permit {
+    pub async fn request(
+        pool: &PgPool,
+        task: &TaskId,
+        run: RunId,
+    ) -> sqlx::Result<Result<Self, Blocked>> {
+        let mut lock = pool.begin().await?;
+        sqlx::query("select pg_advisory_xact_lock_shared($1, 0)")
+            .bind(EVERY_TASK)
+            .execute(&mut *lock)
+            .await?;
+        lock_task(&mut *lock, task).await?;
+        let standing =
+            sqlx::query_scalar("select not cancelled from runs where id = $1").bind(run.0);
+        if standing.fetch_optional(&mut *lock).await? != Some(true) {
+            return Ok(Err(Blocked::Cancelled));
+        }
+        if Control::read(&mut *lock).await? == Control::Halted {
+            return Ok(Err(Blocked::Halted));
+        }
+        Ok(Ok(Self { lock, task: task.clone(), run }))
+    }
+
+    /// Fails if the connection, and with it the lock, was lost. Call it just before the push.
+    pub async fn still_held(&mut self) -> sqlx::Result<()> {
+        sqlx::query("select").execute(&mut *self.lock).await.map(drop)
+    }
+
+    /// Records the push, and lets a waiting stop go on.
+    pub async fn pushed(mut self, commit: &CommitId) -> sqlx::Result<()> {
+        sqlx::query("insert into pushes (run_id, task_id, commit_id) values ($1, $2, $3) on conflict do nothing")
+            .bind(self.run.0)
+            .bind(self.task.as_str())
+            .bind(commit.as_str())
+            .execute(&mut *self.lock)
+            .await?;
+        self.lock.commit().await
+    }
+}
+
+/// Returns when no push of `task`, or with `None` no push at all, is in flight.
+pub async fn wait_for_pushes(pool: &PgPool, task: Option<&TaskId>) -> sqlx::Result<()> {
+    match task {
+        Some(task) => lock_task(pool, task).await,
+        None => sqlx::query("select pg_advisory_xact_lock($1, 0)")
+            .bind(EVERY_TASK)
+            .execute(pool)
+            .await
+            .map(drop),
+    }
+}
+
+async fn lock_task(db: impl PgExecutor<'_>, task: &TaskId) -> sqlx::Result<()> {
+    let lock = sqlx::query("select pg_advisory_xact_lock($1, hashtext($2))")
+        .bind(ONE_TASK)
+        .bind(task.as_str());
+    lock.execute(db).await.map(drop)
+}

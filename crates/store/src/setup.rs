@@ -1,0 +1,62 @@
+//! Creating the database and its roles, and bringing the schema up to date.
+
+use airlock_config::{Config, Role, Secret};
+use secrecy::ExposeSecret as _;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions as _, PgConnection};
+
+use crate::Error;
+
+/// Creates what is missing of the roles and the database, and gives each role the password in its
+/// folder of secrets. `admin_url` is that of a user who may do so.
+pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
+    let mut admin =
+        admin_url.parse::<PgConnectOptions>()?.disable_statement_logging().connect().await?;
+    let database = config.postgres.url.path().trim_start_matches('/');
+    for role in Role::ALL {
+        let Some(user) = role.database_user() else { continue };
+        let password = config.secrets(role).read(Secret::PostgresPassword)?;
+        let verb = match exists(&mut admin, "select from pg_roles where rolname = $1", user).await?
+        {
+            true => "alter role %I login password %L",
+            false => "create role %I login password %L",
+        };
+        define(&mut admin, verb, &[user, password.expose_secret()]).await?;
+    }
+    if !exists(&mut admin, "select from pg_database where datname = $1", database).await? {
+        define(
+            &mut admin,
+            "create database %I owner airlock_operator encoding 'UTF8' template template0",
+            &[database],
+        )
+        .await?;
+    }
+    define(&mut admin, "revoke all on database %I from public", &[database]).await?;
+    let services =
+        "grant connect on database %I to airlock_ingest, airlock_gate, airlock_publisher";
+    Ok(define(&mut admin, services, &[database]).await?)
+}
+
+/// Applies the migrations that the database lacks, as the operator.
+pub async fn migrate(config: &Config) -> Result<(), Error> {
+    let pool = crate::connect(config, Role::Operator, 1).await?;
+    sqlx::migrate!().run(&pool).await?;
+    pool.close().await;
+    Ok(())
+}
+
+async fn exists(admin: &mut PgConnection, query: &'static str, name: &str) -> sqlx::Result<bool> {
+    Ok(sqlx::query(query).bind(name).fetch_optional(admin).await?.is_some())
+}
+
+/// Definitions take no parameters, so Postgres itself quotes the values into the statement.
+async fn define(
+    admin: &mut PgConnection,
+    template: &'static str,
+    values: &[&str],
+) -> sqlx::Result<()> {
+    let quoted =
+        sqlx::query_scalar("select format($1, variadic $2::text[])").bind(template).bind(values);
+    let statement: String = quoted.fetch_one(&mut *admin).await?;
+    sqlx::query(AssertSqlSafe(statement)).persistent(false).execute(admin).await.map(drop)
+}

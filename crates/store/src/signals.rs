@@ -1,0 +1,131 @@
+//! Wake-ups between replicas. A signal is sent when its transaction commits. It is only a hint to
+//! look at the tables, and a sweep covers any that is lost.
+
+use std::time::Duration;
+
+use airlock_domain::RunId;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{PgExecutor, PgPool};
+use tokio::sync::broadcast;
+
+const CHANNEL: &str = "airlock";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    /// A delivery was stored.
+    Stored,
+    /// A delivery is waiting in a lane.
+    Lane,
+    /// The run changed state.
+    Run(RunId),
+    /// The run recorded steps.
+    Steps(RunId),
+    Reports,
+    /// The kill switch moved, or a run was cancelled.
+    Controls,
+    /// Publisher has something to do.
+    Outbox,
+}
+
+impl Signal {
+    pub async fn send(self, db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+        sqlx::query("select pg_notify($1, $2)")
+            .bind(CHANNEL)
+            .bind(self.payload())
+            .execute(db)
+            .await
+            .map(drop)
+    }
+
+    fn payload(self) -> String {
+        match self {
+            Self::Stored => "stored".to_owned(),
+            Self::Lane => "lane".to_owned(),
+            Self::Run(run) => format!("run {run}"),
+            Self::Steps(run) => format!("steps {run}"),
+            Self::Reports => "reports".to_owned(),
+            Self::Controls => "controls".to_owned(),
+            Self::Outbox => "outbox".to_owned(),
+        }
+    }
+
+    fn from_payload(payload: &str) -> Option<Self> {
+        match payload.split_once(' ') {
+            Some(("run", run)) => run.parse().ok().map(RunId).map(Self::Run),
+            Some(("steps", run)) => run.parse().ok().map(RunId).map(Self::Steps),
+            _ => [Self::Stored, Self::Lane, Self::Reports, Self::Controls, Self::Outbox]
+                .into_iter()
+                .find(|signal| signal.payload() == payload),
+        }
+    }
+}
+
+/// This process's one listening connection.
+#[derive(Debug, Clone)]
+pub struct Signals {
+    /// `None` means that signals may have been missed.
+    sender: broadcast::Sender<Option<Signal>>,
+}
+
+impl Signals {
+    pub async fn listen(pool: &PgPool) -> sqlx::Result<Self> {
+        let own = PgPoolOptions::new()
+            .max_connections(1)
+            .connect_lazy_with((*pool.connect_options()).clone());
+        let mut listener = PgListener::connect_with(&own).await?;
+        listener.listen(CHANNEL).await?;
+        let (sender, _) = broadcast::channel(1024);
+        tokio::spawn(relay(listener, sender.downgrade()));
+        Ok(Self { sender })
+    }
+
+    /// Subscribe first and look at the tables second, or a signal can fall between the two.
+    pub fn subscribe(&self, wanted: impl Fn(Signal) -> bool + Send + Sync + 'static) -> Listener {
+        Listener { receiver: self.sender.subscribe(), wanted: Box::new(wanted) }
+    }
+
+    /// Wakes this process alone.
+    pub fn raise(&self, signal: Signal) {
+        _ = self.sender.send(Some(signal));
+    }
+}
+
+async fn relay(mut listener: PgListener, sender: broadcast::WeakSender<Option<Signal>>) {
+    loop {
+        let signal = match listener.try_recv().await {
+            Ok(notification) => {
+                notification.and_then(|notification| Signal::from_payload(notification.payload()))
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot listen to Postgres");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                None
+            }
+        };
+        let Some(sender) = sender.upgrade() else { return };
+        _ = sender.send(signal);
+    }
+}
+
+pub struct Listener {
+    receiver: broadcast::Receiver<Option<Signal>>,
+    wanted: Box<dyn Fn(Signal) -> bool + Send + Sync>,
+}
+
+impl Listener {
+    /// Returns when a wanted signal has come, or may have, and after `at_most` in any case.
+    pub async fn wait(&mut self, at_most: Duration) {
+        let signalled = async {
+            loop {
+                match self.receiver.recv().await {
+                    Ok(Some(signal)) if !(self.wanted)(signal) => {}
+                    Err(broadcast::error::RecvError::Closed) => std::future::pending().await,
+                    _ => return,
+                }
+            }
+        };
+        _ = tokio::time::timeout(at_most, signalled).await;
+        // One look at the tables answers all the signals so far.
+        self.receiver = self.receiver.resubscribe();
+    }
+}
