@@ -1,0 +1,199 @@
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use airlock_domain::RepoId;
+use backon::Retryable;
+use chrono::{DateTime, Utc};
+use futures::StreamExt;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::http::{Meter, RETRIES, Reply, Request};
+use crate::{App, Error, Installation, Purpose, Result, lock};
+
+/// A cached token is replaced when it has less than this left.
+const EXPIRY_MARGIN: Duration = Duration::from_secs(5 * 60);
+/// How long GitHub may answer 401 to a token that it has just issued.
+const REPLICATION_TIME: Duration = Duration::from_secs(5);
+const CONCURRENT_REVOCATIONS: usize = 8;
+
+pub(crate) struct Token {
+    pub(crate) secret: SecretString,
+    installation: Installation,
+    minted: Instant,
+    lifetime: Duration,
+    revoked: AtomicBool,
+}
+
+impl Token {
+    fn lasts(&self, more: Duration) -> bool {
+        !self.revoked.load(Ordering::Relaxed) && self.minted.elapsed() + more < self.lifetime
+    }
+
+    /// Runs `attempt`, again while it is unauthorized and the token may still be replicating.
+    pub(crate) async fn once_known<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut pause = Duration::from_millis(100);
+        loop {
+            match attempt().await {
+                Err(Error::Unauthorized(_))
+                    if self.minted.elapsed() < REPLICATION_TIME && self.lasts(pause) => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+}
+
+/// Locked while its token is minted, so that concurrent calls share one.
+type Slot = Arc<tokio::sync::Mutex<Option<Arc<Token>>>>;
+
+#[derive(Default)]
+pub(crate) struct Tokens {
+    cache: Mutex<HashMap<(RepoId, Purpose), Slot>>,
+    /// Every token that may still work, cached or not.
+    live: Mutex<Vec<Arc<Token>>>,
+}
+
+/// What [`App::revoke_all_tokens`] achieved.
+#[derive(Debug, Default)]
+pub struct Revocations {
+    pub revoked: usize,
+    /// One error for each token that may still work. Calling again tries these again.
+    pub failed: Vec<Error>,
+}
+
+impl App {
+    /// Revokes every token that this process minted and that may still work. Later calls mint anew.
+    pub async fn revoke_all_tokens(&self) -> Revocations {
+        let mut live = lock(&self.0.tokens.live).clone();
+        live.retain(|token| token.lasts(Duration::ZERO));
+        let revocations: Vec<_> = live.iter().map(|token| self.revoke(token)).collect();
+        let mut outcomes = futures::stream::iter(revocations).buffered(CONCURRENT_REVOCATIONS);
+        let mut report = Revocations::default();
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(()) => report.revoked += 1,
+                Err(error) => report.failed.push(error),
+            }
+        }
+        report
+    }
+
+    /// Runs `attempt` with the cached token for `purpose`, and once more with a new one if the
+    /// refusal turns out to be about the token.
+    pub(crate) async fn with_token<T, F>(
+        &self,
+        repo: RepoId,
+        purpose: Purpose,
+        attempt: impl Fn(Arc<Token>) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let began = Instant::now();
+        let token = self.cached_token(repo, purpose, None).await?;
+        let refusal = match token.once_known(|| attempt(token.clone())).await {
+            Err(error) if token.minted < began => error,
+            outcome => return outcome,
+        };
+        let outdated = match refusal {
+            Error::Unauthorized(_) => true,
+            // This is also how a repository looks to the old installation after a transfer.
+            Error::NotFound { .. } | Error::MissingPermission { .. } => {
+                self.installation(repo).await? != token.installation
+            }
+            _ => false,
+        };
+        if !outdated {
+            return Err(refusal);
+        }
+        let token = self.cached_token(repo, purpose, Some(&token)).await?;
+        token.once_known(|| attempt(token.clone())).await
+    }
+
+    pub(crate) async fn send_with(&self, token: &Token, request: &Request) -> Result<Reply> {
+        let meter = Meter::Installation(token.installation.id);
+        self.0.http.send(request, &token.secret, meter).await?.accepted()
+    }
+
+    async fn cached_token(
+        &self,
+        repo: RepoId,
+        purpose: Purpose,
+        outdated: Option<&Arc<Token>>,
+    ) -> Result<Arc<Token>> {
+        let slot = lock(&self.0.tokens.cache).entry((repo, purpose)).or_default().clone();
+        let mut slot = slot.lock().await;
+        slot.take_if(|token| {
+            !token.lasts(EXPIRY_MARGIN) || outdated.is_some_and(|old| Arc::ptr_eq(old, token))
+        });
+        match &*slot {
+            Some(token) => Ok(token.clone()),
+            None => Ok(slot.insert(self.mint(repo, purpose).await?).clone()),
+        }
+    }
+
+    pub(super) async fn mint(&self, repo: RepoId, purpose: Purpose) -> Result<Arc<Token>> {
+        #[derive(Deserialize)]
+        struct Minted {
+            token: SecretString,
+            expires_at: DateTime<Utc>,
+        }
+
+        let installation = self.installation(repo).await?;
+        if installation.suspended_at.is_some() {
+            return Err(Error::Suspended);
+        }
+        installation.require(purpose)?;
+        let mut permissions = json!({"metadata": "read"});
+        for (name, level) in purpose.permissions() {
+            permissions[name] = level.to_string().into();
+        }
+        let request = Request::post(format!("app/installations/{}/access_tokens", installation.id))
+            .json(json!({"repository_ids": [repo], "permissions": permissions}));
+        let reply = self.send_as_app(&request).await.map_err(|error| match error {
+            // The call that needed the token was never made.
+            Error::Ambiguous { call, cause } => Error::Unavailable { call, cause },
+            Error::NotFound { .. } => Error::NotInstalled(repo),
+            other => other,
+        })?;
+        let minted: Minted = reply.json()?;
+        tracing::debug!(%repo, ?purpose, "Minted a token");
+
+        let token = Arc::new(Token {
+            secret: minted.token,
+            installation,
+            minted: Instant::now(),
+            lifetime: (minted.expires_at - reply.date()).to_std().unwrap_or_default(),
+            revoked: AtomicBool::new(false),
+        });
+        let mut live = lock(&self.0.tokens.live);
+        live.retain(|token| token.lasts(Duration::ZERO));
+        live.push(token.clone());
+        Ok(token)
+    }
+
+    /// Revoking twice does no harm, so this write alone is retried, and ignores a rate limit's pause.
+    pub(super) async fn revoke(&self, token: &Token) -> Result<()> {
+        if token.revoked.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let request = Request::delete("installation/token");
+        let attempt = || async { self.0.http.send_once(&request, &token.secret).await?.accepted() };
+        match (|| token.once_known(attempt)).retry(RETRIES).when(Error::is_passing).await {
+            Ok(_) | Err(Error::Unauthorized(_)) => {
+                token.revoked.store(true, Ordering::Relaxed);
+                Ok(())
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

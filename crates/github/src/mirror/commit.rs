@@ -1,0 +1,125 @@
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use airlock_domain::{CommitId, RepoId, TreeId};
+use chrono::{DateTime, Utc};
+use tempfile::TempDir;
+
+use super::git::{GitDir, failure};
+use crate::{Account, Error, Mirror, Repo, Result, WriteAccess};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl Repo {
+    /// The name and address by which GitHub credits a commit to `account`.
+    pub fn author(&self, account: &Account) -> Author {
+        let host = self.app.0.settings.git_base.host_str().unwrap_or_default();
+        let email = format!("{}+{}@users.noreply.{host}", account.id, account.login);
+        Author { name: account.login.clone(), email }
+    }
+}
+
+/// All that goes into a commit. The same values always give the same id.
+#[derive(Debug, Clone, Copy)]
+pub struct CommitSpec<'a> {
+    /// A pack file with the objects of `tree` that the parents lack.
+    pub pack: &'a Path,
+    pub tree: &'a TreeId,
+    pub parent: &'a CommitId,
+    /// The second parent of a merge.
+    pub merged: Option<&'a CommitId>,
+    pub author: &'a Author,
+    pub message: &'a str,
+    pub time: DateTime<Utc>,
+}
+
+/// A commit whose tree is known to be whole, in a throwaway repository that goes when this does.
+#[derive(Debug)]
+pub struct NewCommit {
+    repo: RepoId,
+    pub(super) id: CommitId,
+    pub(super) tree: TreeId,
+    pub(super) parent: CommitId,
+    merged: Option<CommitId>,
+    pub(super) message: String,
+    pub(super) git: GitDir,
+    _folder: TempDir,
+}
+
+impl NewCommit {
+    pub fn id(&self) -> &CommitId {
+        &self.id
+    }
+
+    pub(super) fn parents(&self) -> impl Iterator<Item = &CommitId> {
+        std::iter::once(&self.parent).chain(&self.merged)
+    }
+
+    /// Keeps one repository's source from being sent to another.
+    pub(super) fn check_destination(&self, access: &WriteAccess) -> Result<()> {
+        if self.repo == access.repo.id {
+            return Ok(());
+        }
+        let (from, to) = (self.repo, access.repo.id);
+        Err(Error::TreeMismatch(format!("it was made for repository {from}, not {to}")))
+    }
+}
+
+impl Mirror {
+    /// Writes one fresh commit locally. It takes no write access, so do it before asking for any.
+    pub async fn commit(&self, repo: &Repo, spec: CommitSpec<'_>) -> Result<NewCommit> {
+        let parents: Vec<_> = std::iter::once(spec.parent).chain(spec.merged).collect();
+        for parent in &parents {
+            self.ensure(repo, parent).await?;
+        }
+        let (folder, git) = self.scratch(repo).await?;
+        let shallow: String = parents.iter().map(|parent| format!("{parent}\n")).collect();
+        let alternate = self.objects(repo.id);
+        let pack = std::fs::write(git.path.join("shallow"), shallow)
+            .and_then(|()| {
+                let alternates = git.path.join("objects/info/alternates");
+                std::fs::write(alternates, alternate.as_os_str().as_bytes())
+            })
+            .and_then(|()| std::fs::File::open(spec.pack))
+            .map_err(|error| Error::local("prepare the commit", error))?;
+
+        let unpack = git.command(["index-pack", "--stdin", "--strict", "--fix-thin"]);
+        let is_tree = git.command(["cat-file", "tree", spec.tree.as_str()]);
+        let is_whole = git.command(["rev-list", "--quiet", "--objects", spec.tree.as_str(), "--"]);
+        for step in [unpack.input_file(pack), is_tree, is_whole] {
+            match step.output().await? {
+                Some(output) if output.succeeded => {}
+                Some(output) => {
+                    return Err(Error::TreeMismatch(super::remote::detail(&output.stderr)));
+                }
+                None => return Err(failure("verify the tree", "it took too long")),
+            }
+        }
+
+        let message = format!("{}\n", spec.message.trim_end());
+        let mut write = git
+            .command(["commit-tree", spec.tree.as_str()])
+            .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
+            .input(message.as_str());
+        for role in ["AUTHOR", "COMMITTER"] {
+            write = write
+                .env(&format!("GIT_{role}_NAME"), &spec.author.name)
+                .env(&format!("GIT_{role}_EMAIL"), &spec.author.email)
+                .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", spec.time.timestamp()));
+        }
+        Ok(NewCommit {
+            repo: repo.id,
+            id: write.parse().await?,
+            tree: spec.tree.clone(),
+            parent: spec.parent.clone(),
+            merged: spec.merged.cloned(),
+            message,
+            git,
+            _folder: folder,
+        })
+    }
+}

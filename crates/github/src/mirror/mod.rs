@@ -1,0 +1,148 @@
+//! A cache of each repository's git objects, and the only ways to write a ref.
+//!
+//! A cache holds nothing but what came from GitHub. A new commit is built in a throwaway
+//! repository beside it, so that unpublished work never mixes with the source.
+
+mod commit;
+mod files;
+mod git;
+mod history;
+mod push;
+mod remote;
+mod source;
+mod verified;
+
+use std::fs::{File, TryLockError};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_domain::{CommitId, RepoId};
+use tempfile::TempDir;
+use tokio::time::Instant;
+
+pub use self::commit::{Author, CommitSpec, NewCommit};
+pub use self::files::{Entry, EntryKind};
+use self::git::GitDir;
+use self::history::History;
+use self::remote::Remote;
+pub use self::source::SourcePack;
+use crate::auth::Token;
+use crate::{Error, Purpose, Repo, Result};
+
+const LOCK_RETRY: Duration = Duration::from_millis(20);
+/// Far longer than any throwaway repository is in use.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+/// One shallow bare repository for each repository id. Tasks and processes may share the folder,
+/// and it may be emptied whenever none is running.
+#[derive(Debug, Clone)]
+pub struct Mirror {
+    folder: PathBuf,
+}
+
+impl Mirror {
+    /// Creates `folder` if need be, and clears what a crash left in it.
+    pub fn open(folder: &Path) -> Result<Self> {
+        use std::os::unix::fs::DirBuilderExt;
+
+        let failed = |error| Error::local(&format!("use the folder {}", folder.display()), error);
+        let mirror = Self { folder: std::path::absolute(folder).map_err(failed)? };
+        let scratch = mirror.scratch_folder();
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).map_err(failed)?;
+        for entry in std::fs::read_dir(scratch).map_err(failed)?.flatten() {
+            let age = entry.metadata().and_then(|m| m.modified()).map(|time| time.elapsed());
+            if matches!(age, Ok(Ok(age)) if age > ABANDONED_AFTER) {
+                // Another process may be clearing it too.
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
+        Ok(mirror)
+    }
+
+    /// The object store of a repository's cache, to be borrowed as an alternate after
+    /// [`Mirror::ensure`]. Objects are only ever added to it. History in it is incomplete.
+    pub fn objects(&self, repo: RepoId) -> PathBuf {
+        self.cache_path(repo).join("objects")
+    }
+
+    /// Makes sure that the cache has `commit` and its whole tree, fetching only what it lacks.
+    pub async fn ensure(&self, repo: &Repo, commit: &CommitId) -> Result<()> {
+        self.ensure_history(repo, commit, NonZeroU32::MIN).await.map(drop)
+    }
+
+    /// As [`Mirror::ensure`], for `depth` generations. Returns the commits where they are cut off.
+    pub async fn ensure_history(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        depth: NonZeroU32,
+    ) -> Result<Vec<CommitId>> {
+        let cache = self.cache(repo);
+        let _lock = self.lock(repo).await?;
+        if !cache.path.exists() {
+            let (fresh, _) = self.scratch(repo).await?;
+            std::fs::rename(fresh.path(), &cache.path)
+                .map_err(|error| Error::local("create the repository's cache", error))?;
+        }
+        // A pin is written last, so it marks a fetch that finished.
+        let pin = format!("refs/pins/{commit}");
+        if cache.path.join(&pin).exists() {
+            let cut = History::read(&cache, commit).await?.cut(commit, depth);
+            if cut.is_deep_enough {
+                return Ok(cut.boundary);
+            }
+        }
+        // We hold the cache's lock, so these are left from a git that was killed.
+        for stale in ["shallow.lock", &format!("{pin}.lock")] {
+            let _ = std::fs::remove_file(cache.path.join(stale));
+        }
+        let remote = Remote::of(repo).await?;
+        let (remote, cache, pin) = (&remote, &cache, &pin);
+        let fetch = |token: Arc<Token>| async move {
+            remote.fetch(cache, &token, commit, pin, depth).await
+        };
+        repo.app.with_token(repo.id, Purpose::Read, fetch).await?;
+        Ok(History::read(cache, commit).await?.cut(commit, depth).boundary)
+    }
+
+    fn cache_path(&self, repo: RepoId) -> PathBuf {
+        self.folder.join(format!("{repo}.git"))
+    }
+
+    fn scratch_folder(&self) -> PathBuf {
+        self.folder.join("scratch")
+    }
+
+    fn cache(&self, repo: &Repo) -> GitDir {
+        GitDir { path: self.cache_path(repo.id), timeout: repo.app.0.settings.git_timeout }
+    }
+
+    /// An empty bare repository that lasts as long as the [`TempDir`].
+    async fn scratch(&self, repo: &Repo) -> Result<(TempDir, GitDir)> {
+        let folder = TempDir::new_in(self.scratch_folder())
+            .map_err(|error| Error::local("create a throwaway repository", error))?;
+        let git = GitDir { path: folder.path().to_owned(), ..self.cache(repo) };
+        git.command(["init", "--quiet", "--bare", "--template="]).run().await?;
+        Ok((folder, git))
+    }
+
+    /// Excludes other fetches of `repo`, in any process, until the file is dropped.
+    async fn lock(&self, repo: &Repo) -> Result<File> {
+        let failed = |cause| Error::local("lock the repository's cache", cause);
+        let file = File::create(self.folder.join(format!("{}.lock", repo.id))).map_err(failed)?;
+        let began = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock)
+                    if began.elapsed() < repo.app.0.settings.git_timeout =>
+                {
+                    tokio::time::sleep(LOCK_RETRY).await;
+                }
+                Err(error) => return Err(failed(error.into())),
+            }
+        }
+    }
+}

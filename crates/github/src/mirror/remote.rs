@@ -1,0 +1,110 @@
+//! Git's conversations with GitHub, and what their failures mean.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use airlock_domain::{CommitId, text};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use secrecy::ExposeSecret;
+use url::Url;
+
+use super::git::{Git, GitDir, MAX_DETAIL_BYTES};
+use crate::auth::Token;
+use crate::http::segment;
+use crate::settings::{is_loopback, under};
+use crate::{Error, Repo, Result};
+
+/// How this machine reaches the outside. The API client honours the same variables.
+const NETWORK_VARIABLES: [&str; 7] =
+    ["https_proxy", "HTTPS_PROXY", "http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
+
+pub(super) struct Remote {
+    pub(super) url: Url,
+    extra_ca_file: Option<PathBuf>,
+}
+
+impl Remote {
+    /// Git knows a repository only by name, so the name is looked up each time.
+    pub(super) async fn of(repo: &Repo) -> Result<Self> {
+        let found = repo.repository().await?;
+        let path = format!("{}/{}.git", segment(&found.owner.login), segment(&found.name));
+        let settings = &repo.app.0.settings;
+        Ok(Self {
+            url: under(&settings.git_base, &path),
+            extra_ca_file: settings.extra_ca_file.clone(),
+        })
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        cache: &GitDir,
+        token: &Token,
+        commit: &CommitId,
+        pin: &str,
+        depth: NonZeroU32,
+    ) -> Result<()> {
+        let depth = format!("--depth={}", depth.get().min(i32::MAX.unsigned_abs()));
+        let fetch = cache
+            .command(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", &depth])
+            .args([self.url.as_str(), &format!("{commit}:{pin}")])
+            // Kept as one pack, a fetch arrives whole or not at all.
+            .config("fetch.unpackLimit", "1");
+        let Err(said) = self.talk(fetch, token).await? else { return Ok(()) };
+        if said.contains("not our ref") || said.contains("unadvertised object") {
+            return Err(Error::CommitMissing(commit.clone()));
+        }
+        let call = "git fetch";
+        Err(http_refusal(call, &said)
+            .unwrap_or_else(|| Error::Unavailable { call: call.to_owned(), cause: detail(&said) }))
+    }
+
+    /// Runs `git` with `token`. The inner error is all that a failed git said, less the token.
+    pub(super) async fn talk(&self, git: Git, token: &Token) -> Result<Result<(), String>> {
+        let secret = token.secret.expose_secret();
+        let basic = BASE64_STANDARD.encode(format!("x-access-token:{secret}"));
+        let mut git = git
+            .env("GIT_ALLOW_PROTOCOL", self.url.scheme())
+            .config("http.extraHeader", format!("Authorization: Basic {basic}"))
+            .config("http.followRedirects", "false")
+            .config("http.lowSpeedLimit", "1")
+            .config("http.lowSpeedTime", "120");
+        if let Some(file) = &self.extra_ca_file {
+            git = git.config("http.sslCAInfo", file);
+        }
+        for name in NETWORK_VARIABLES.into_iter().filter(|_| !is_loopback(&self.url)) {
+            if let Some(value) = std::env::var_os(name) {
+                git = git.env(name, value);
+            }
+        }
+        Ok(match git.output().await? {
+            Some(output) if output.succeeded => Ok(()),
+            Some(output) => {
+                let said = output.stderr + &String::from_utf8_lossy(&output.stdout);
+                Err(said.replace(secret, "[token]").replace(&basic, "[token]"))
+            }
+            None => Err("it took too long".to_owned()),
+        })
+    }
+}
+
+/// The error for a git that was turned away before it could move any object.
+pub(super) fn http_refusal(call: &str, said: &str) -> Option<Error> {
+    let call = call.to_owned();
+    let says = |phrase: &str| said.contains(phrase);
+    // With prompts off, git reports a 401 as a failure to ask for a name.
+    if says("could not read Username") || says("Authentication failed") || says("error: 401") {
+        Some(Error::Unauthorized(format!("{call} was refused")))
+    } else if says("' not found") || says("error: 404") {
+        Some(Error::NotFound { call })
+    } else if says("error: 403") {
+        Some(Error::Refused { call, status: Some(403), message: detail(said) })
+    } else {
+        None
+    }
+}
+
+/// What git said, on one line and without its decoration.
+pub(super) fn detail(said: &str) -> String {
+    let words = said.split_whitespace().filter(|word| !matches!(*word, "remote:" | "Done"));
+    text::head(&words.collect::<Vec<_>>().join(" "), MAX_DETAIL_BYTES).to_owned()
+}

@@ -1,0 +1,106 @@
+//! Whether a person must approve before the App's work can reach a branch.
+//!
+//! The token that pushes a task's branch could also merge it, and only the repository's rules stop
+//! that. [`crate::Repo::protection_facts`] reads the rules, and the pure [`judge`] decides.
+
+mod gather;
+mod judge;
+mod reason;
+
+use airlock_domain::{BranchName, RepoId};
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+pub use self::judge::{Protected, Verdict, judge};
+pub use self::reason::Reason;
+
+/// What a token could read of one branch's protection.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Facts {
+    pub repo: RepoId,
+    pub branch: BranchName,
+    /// The active rulesets that require a pull request.
+    pub rulesets: Vec<Ruleset>,
+    pub classic: Classic,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruleset {
+    pub id: u64,
+    pub review: ReviewRule,
+    pub bypass: Bypass,
+}
+
+/// Whether the App may bypass a ruleset, in any mode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bypass {
+    Never,
+    Allowed,
+    Unreadable,
+}
+
+/// Classic branch protection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Classic {
+    Absent,
+    /// The repository's plan has neither this nor rulesets.
+    NotInPlan,
+    /// Something protects the branch, and the App lacks the permission to see whether this does.
+    Unreadable,
+    Present {
+        review: ReviewRule,
+        app_bypasses: bool,
+    },
+}
+
+/// What one layer of protection asks of a pull request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ReviewRule {
+    pub approvals: u32,
+    pub dismisses_stale: bool,
+    pub last_push_approval: bool,
+}
+
+impl ReviewRule {
+    /// The least that Airlock accepts.
+    pub const SUFFICIENT: Self =
+        Self { approvals: 1, dismisses_stale: true, last_push_approval: true };
+
+    /// Layers add up: the strictest form of each part wins.
+    fn and(self, other: Self) -> Self {
+        Self {
+            approvals: self.approvals.max(other.approvals),
+            dismisses_stale: self.dismisses_stale || other.dismisses_stale,
+            last_push_approval: self.last_push_approval || other.last_push_approval,
+        }
+    }
+}
+
+/// An operator's word for something that the App's token cannot read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attestation {
+    pub fact: Fact,
+    /// Who looked.
+    pub by: String,
+    /// The last day on which it counts.
+    pub expires: NaiveDate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fact {
+    /// The App is on no bypass list of the branch's rulesets.
+    Bypass,
+    /// Classic protection asks for [`ReviewRule::SUFFICIENT`], with no exception for the App.
+    ClassicProtection,
+}
+
+impl std::fmt::Display for Fact {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Bypass => "bypass",
+            Self::ClassicProtection => "classic-protection",
+        })
+    }
+}

@@ -1,0 +1,88 @@
+use airlock_domain::{BranchName, CommitId};
+use serde::Deserialize;
+
+use crate::error::optional;
+use crate::http::{Request, segment};
+use crate::{Error, Purpose, Repo, Result};
+
+/// What GitHub answers about the refs of a repository that has no commit.
+const EMPTY_REPOSITORY: Option<u16> = Some(409);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Branch {
+    pub name: BranchName,
+    pub head: CommitId,
+}
+
+#[derive(Deserialize)]
+struct Ref {
+    #[serde(rename = "ref")]
+    name: String,
+    object: Object,
+}
+
+#[derive(Deserialize)]
+struct Object {
+    sha: CommitId,
+}
+
+impl Repo {
+    /// `None` if there is no such branch.
+    pub async fn branch_head(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        match self.read::<Ref>(format!("git/ref/heads/{}", ref_path(branch.as_str()))).await {
+            Err(Error::Refused { status: EMPTY_REPOSITORY, .. }) => Ok(None),
+            found => Ok(optional(found)?.map(|found| found.object.sha)),
+        }
+    }
+
+    /// The branches whose names start with `prefix`, which is matched as text and not as a folder.
+    pub async fn matching_branches(&self, prefix: &str) -> Result<Vec<Branch>> {
+        // A URL that ends in a slash is not found.
+        let path = format!("git/matching-refs/heads/{}", ref_path(prefix));
+        let request = Request::get(self.path(path.trim_end_matches('/')));
+        let refs: Vec<Ref> = match self.list(request).await {
+            Err(Error::Refused { status: EMPTY_REPOSITORY, .. }) => Vec::new(),
+            listed => listed?,
+        };
+        let branch = |found: Ref| {
+            let name = found.name.strip_prefix("refs/heads/").filter(|n| n.starts_with(prefix))?;
+            Some(Branch { name: name.parse().ok()?, head: found.object.sha })
+        };
+        Ok(refs.into_iter().filter_map(branch).collect())
+    }
+
+    /// Fails with [`Error::PrefixTaken`] if a branch named `agent` would block every task's push.
+    pub async fn check_agent_prefix(&self) -> Result<()> {
+        let prefix = BranchName::AGENT_PREFIX;
+        let branches = self.matching_branches(prefix).await?;
+        if branches.iter().any(|branch| branch.name.as_str() == prefix) {
+            return Err(Error::PrefixTaken);
+        }
+        Ok(())
+    }
+
+    /// Whether `commit` is the head of `branch` or an ancestor of it. That a commit can be fetched
+    /// proves nothing: GitHub also serves those of forks.
+    pub async fn is_on_branch(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            status: String,
+        }
+
+        let Some(head) = self.branch_head(branch).await? else { return Ok(false) };
+        if head == *commit {
+            return Ok(true);
+        }
+        // In this direction a yes comes with an empty diff.
+        let request =
+            Request::get(self.path(format!("compare/{head}...{commit}"))).query("per_page", 1);
+        match optional(self.send(Purpose::Read, &request).await)? {
+            Some(reply) => Ok(reply.json::<Comparison>()?.status == "behind"),
+            None => Ok(false),
+        }
+    }
+}
+
+fn ref_path(name: &str) -> String {
+    name.split('/').map(segment).collect::<Vec<_>>().join("/")
+}

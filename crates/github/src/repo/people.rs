@@ -1,0 +1,65 @@
+use airlock_domain::{Person, UserId};
+use serde::Deserialize;
+
+use crate::error::optional;
+use crate::http::{Request, segment};
+use crate::{Purpose, Repo, Result};
+
+/// A user, organisation or bot. Where a type has `Option<Account>`, `None` is a deleted account.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct Account {
+    pub id: UserId,
+    pub login: String,
+    /// `User`, `Bot`, `Organization` or something newer.
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+impl Account {
+    pub fn is_bot(&self) -> bool {
+        self.kind == "Bot"
+    }
+
+    pub fn person(&self) -> Person {
+        Person { id: self.id, login: self.login.clone() }
+    }
+}
+
+/// What somebody may do in a repository. Maintain counts as `Write` and triage as `Read`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Permission {
+    Admin,
+    Write,
+    Read,
+    #[serde(other)]
+    None,
+}
+
+impl Permission {
+    pub fn can_write(self) -> bool {
+        matches!(self, Self::Admin | Self::Write)
+    }
+}
+
+impl Repo {
+    /// The account that the App acts as. It is the same everywhere, but asking takes a token.
+    pub async fn bot(&self) -> Result<Account> {
+        let login = format!("{}[bot]", self.app.info().await?.slug);
+        self.send(Purpose::Read, &Request::get(format!("users/{}", segment(&login)))).await?.json()
+    }
+
+    /// GitHub asks by login, so the answer counts only if that login still has the person's id.
+    pub async fn permission(&self, person: &Person) -> Result<Permission> {
+        #[derive(Deserialize)]
+        struct Answer {
+            permission: Permission,
+            user: Option<Account>,
+        }
+
+        let path = format!("collaborators/{}/permission", segment(&person.login));
+        Ok(optional(self.read::<Answer>(path).await)?
+            .filter(|answer| answer.user.as_ref().is_some_and(|user| user.id == person.id))
+            .map_or(Permission::None, |answer| answer.permission))
+    }
+}

@@ -1,0 +1,88 @@
+use chrono::{DateTime, Utc};
+use reqwest::StatusCode;
+use serde::de::DeserializeOwned;
+
+use crate::http::{MAX_PAGES, PAGE_SIZE, Request};
+use crate::{Comment, Issue, Purpose, Quota, Repo, Result, ReviewComment};
+
+/// Names one answer to a poll. Asking whether it still holds costs no quota.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Etag(String);
+
+/// What changed at or after a time, least recently updated first.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Polled<T> {
+    /// Empty if the given [`Etag`] still holds.
+    pub items: Vec<T>,
+    /// There is more: poll again at once, from the last item's `updated_at`.
+    pub more: bool,
+    /// For the next poll of the same list.
+    pub etag: Option<Etag>,
+    pub quota: Option<Quota>,
+}
+
+impl Repo {
+    /// Issues and pull requests, open or closed.
+    pub async fn issues_since(
+        &self,
+        since: DateTime<Utc>,
+        seen: Option<&Etag>,
+    ) -> Result<Polled<Issue>> {
+        let request = Request::list(self.path("issues")).query("state", "all");
+        self.poll(request, since, seen, |issue: &Issue| issue.updated_at).await
+    }
+
+    pub async fn comments_since(
+        &self,
+        since: DateTime<Utc>,
+        seen: Option<&Etag>,
+    ) -> Result<Polled<Comment>> {
+        let request = Request::list(self.path("issues/comments"));
+        self.poll(request, since, seen, |comment: &Comment| comment.updated_at).await
+    }
+
+    pub async fn review_comments_since(
+        &self,
+        since: DateTime<Utc>,
+        seen: Option<&Etag>,
+    ) -> Result<Polled<ReviewComment>> {
+        let request = Request::list(self.path("pulls/comments"));
+        self.poll(request, since, seen, |comment: &ReviewComment| comment.updated_at).await
+    }
+
+    /// An edit between two pages shifts the list and hides an item. So this goes past the first
+    /// page only while the caller could not yet move `since` forward.
+    async fn poll<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        since: DateTime<Utc>,
+        seen: Option<&Etag>,
+        updated_at: fn(&T) -> DateTime<Utc>,
+    ) -> Result<Polled<T>> {
+        let mut request = request
+            .query("sort", "updated")
+            .query("direction", "asc")
+            .since(since)
+            .unless_matching(seen.map(|etag| etag.0.as_str()));
+        let mut items = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let reply = self.send(Purpose::Read, &request).await?;
+            let quota = Quota::of(&reply);
+            if reply.status == StatusCode::NOT_MODIFIED {
+                return Ok(Polled { items, more: false, etag: seen.cloned(), quota });
+            }
+            items.extend(reply.json::<Vec<T>>()?);
+            let advanced = items.last().is_some_and(|last| updated_at(last) > since);
+            match reply.next_page(&request)? {
+                Some(next) if !advanced => request = next,
+                next => {
+                    // A full page stays the same when something is added behind it.
+                    let whole = next.is_none() && items.len() < PAGE_SIZE;
+                    let etag = reply.header("etag").filter(|_| whole).map(|e| Etag(e.to_owned()));
+                    return Ok(Polled { items, more: next.is_some(), etag, quota });
+                }
+            }
+        }
+        Err(request.too_many_pages())
+    }
+}
