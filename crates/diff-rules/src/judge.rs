@@ -10,24 +10,38 @@ use crate::{
 /// Beyond this many, a rule's findings are only counted.
 const MAX_FINDINGS_PER_RULE: usize = 50;
 
+const CONTENT_RULES: [Rule; 5] = [
+    Rule::Secret,
+    Rule::BidiCharacter,
+    Rule::InvisibleCharacter,
+    Rule::FloatingDependency,
+    Rule::UnreadableManifest,
+];
+
 /// Judges `changes`. With a `scope`, every changed path must be inside it.
 pub fn judge(changes: &[Change], settings: &Settings, scope: Option<&PathScope>) -> Judgement {
     let mut report = Report { settings, findings: Vec::new(), counts: BTreeMap::new() };
     let stats = measure(changes);
     report.check_size(&stats);
+    // Reading content costs time in step with its size, and cannot improve on a refusal.
+    let skip_content = report.counts.contains_key(&(Rule::TooManyBytes, Level::Refuse));
     let mut dependencies = Vec::new();
     for change in changes {
         report.check_protection(&change.path);
         report.check_name(change, scope);
         report.check_kind(change);
-        report.check_secrets(change);
-        report.check_characters(change);
-        dependencies.extend(report.check_dependencies(change));
+        if !skip_content {
+            report.check_secrets(change);
+            report.check_characters(change);
+            dependencies.extend(report.check_dependencies(change));
+        }
     }
 
     let findings = report.into_findings();
     let in_force = |rule: &Rule| {
-        !rule.is_about_bundle()
+        let skipped = skip_content && CONTENT_RULES.contains(rule);
+        !skipped
+            && !rule.is_about_bundle()
             && settings.levels.of(*rule) != Level::Allow
             && (*rule != Rule::OutOfScope || scope.is_some())
     };

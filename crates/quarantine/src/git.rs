@@ -164,6 +164,8 @@ impl Run {
             // Git recurses into folders, and old versions do so until the stack is used up.
             Some(libc::SIGSEGV) => "made git crash, probably through deeply nested folders",
             Some(_) => return Err(self.failure().into()),
+            // A complaint about an object quotes the bundle, which could imitate those below.
+            None if said(&["error: object "]) => return Ok(self),
             None if said(&["No space left", "Disk quota", "Input/output error"]) => {
                 return Err(self.failure().into());
             }

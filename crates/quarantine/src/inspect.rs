@@ -14,6 +14,9 @@ use crate::{
     patch::{self, Diff},
 };
 
+/// How git words a bad object, as opposed to a bad pack. This only picks the refusal's name.
+const BAD_OBJECT: [&str; 4] = ["fsck error", "invalid ", "child objects", "expected "];
+
 /// A sound bundle's tree, and how it differs from the base. It has not been judged.
 ///
 /// It keeps the throwaway repository until it is dropped.
@@ -120,7 +123,7 @@ fn unpack(git: &Git, pack: File) -> Result<(), InspectError> {
         (Rule::GitDirectory, "A path is named like git's own folder. Remove or rename it.")
     } else if said("largePathname") {
         (Rule::ResourceLimit, "A file name is too long. Shorten it.")
-    } else if ["fsck error", "invalid ", "broken links", "expected "].into_iter().any(said) {
+    } else if BAD_OBJECT.into_iter().any(said) {
         (Rule::MalformedObject, "An object is malformed or missing. Commit again with plain git.")
     } else {
         (Rule::MalformedBundle, "The bundle is damaged or cut short. Make it again.")
