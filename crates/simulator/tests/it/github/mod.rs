@@ -1,0 +1,10 @@
+//! The simulated GitHub refuses what the real one does, and lets each near miss through.
+
+mod conventions;
+mod conversation;
+mod credentials;
+mod git_data;
+mod protection;
+mod pushes;
+mod webhooks;
+mod world;
