@@ -1,0 +1,47 @@
+//! `airlock`, the operator's command line.
+//!
+//! Each command is a module of `commands`, with its arguments and a `run` function. A command
+//! prints only through [`output::Output`] and ends with an [`exit::Outcome`].
+
+mod commands;
+mod context;
+pub mod exit;
+pub mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::context::Context;
+use crate::output::Output;
+
+/// Set up, inspect and control Airlock, a self-hosted coding agent for GitHub repositories.
+#[derive(Parser)]
+#[command(name = "airlock", version, after_help = exit::HELP)]
+struct Arguments {
+    /// The configuration file
+    #[arg(long, global = true, env = "AIRLOCK_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print one JSON document on stdout, and everything else on stderr
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let Arguments { config, json, command } = Arguments::parse();
+    let context = Context::new(config, Output::new(json));
+    let run = || {
+        airlock_service::prepare_process()?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(command.run(&context));
+        // A read of stdin that is still waiting must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    };
+    exit::conclude(run(), &context.output)
+}
