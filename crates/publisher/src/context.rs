@@ -1,0 +1,108 @@
+//! What every part of publisher works with.
+
+use std::sync::Arc;
+
+use airlock_config::{Config, Role, Secret};
+use airlock_domain::RepoId;
+use airlock_github::{Account, App, Mirror, Repo, Settings, Unthrottled};
+use airlock_markdown::outbound::{Options, Sanitizer};
+use airlock_policy::Policy;
+use airlock_secrets::Redactor;
+use airlock_service::{LiveConfig, Runtime, clients};
+use airlock_store::{Signals, audit};
+use anyhow::Context as _;
+use sqlx::PgPool;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+
+const DATABASE_CONNECTIONS: u32 = 16;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) config: LiveConfig,
+    pub(crate) shutdown: CancellationToken,
+    pub(crate) pool: PgPool,
+    pub(crate) signals: Signals,
+    pub(crate) audit: audit::Log,
+    pub(crate) app: App,
+    pub(crate) mirror: Mirror,
+    pub(crate) gate: clients::Gate,
+    bot: Arc<OnceCell<Account>>,
+}
+
+impl Context {
+    pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
+        let config = runtime.config.get();
+        let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
+        Ok(Self {
+            signals: Signals::listen(&pool).await?,
+            audit: audit::Log::default(),
+            app: App::new(github_settings(&config)?, Arc::new(Unthrottled))?,
+            mirror: Mirror::open(&config.paths.cache.join("mirror"))?,
+            config: runtime.config,
+            shutdown: runtime.shutdown,
+            pool,
+            gate,
+            bot: Arc::default(),
+        })
+    }
+
+    /// Refuses a repository that the configuration does not list now.
+    pub(crate) fn listed(&self, id: RepoId) -> Result<Listed> {
+        let config = self.config.get();
+        let index = config.repos.iter().position(|repo| repo.id == id).ok_or_else(|| {
+            let message =
+                format!("Repository {id} is not among the `[[repos]]` that publisher serves.");
+            Error::refused("repository-not-listed", message)
+        })?;
+        Ok(Listed { github: self.app.repo(id), config, index })
+    }
+
+    /// The account that the App acts as. GitHub is asked once.
+    pub(crate) async fn bot(&self, repo: &Listed) -> Result<&Account> {
+        Ok(self.bot.get_or_try_init(|| repo.github.bot()).await?)
+    }
+}
+
+fn github_settings(config: &Config) -> anyhow::Result<Settings> {
+    let github = &config.github;
+    let app_id = github.app_id.context("set `github.app_id` to the App's id")?;
+    let key = config.secrets(Role::Publisher).path(Secret::AppKey);
+    let settings = Settings::new(github.api_url.clone(), github.web_url.clone(), app_id, key);
+    Ok(Settings { extra_ca_file: github.ca_file.clone(), ..settings })
+}
+
+/// A repository that publisher serves, under one version of the configuration.
+#[derive(Clone)]
+pub(crate) struct Listed {
+    pub(crate) github: Repo,
+    pub(crate) config: Arc<Config>,
+    index: usize,
+}
+
+impl Listed {
+    pub(crate) fn id(&self) -> RepoId {
+        self.github.id()
+    }
+
+    /// `owner/name`, as the configuration has it.
+    pub(crate) fn name(&self) -> &str {
+        &self.config.repos[self.index].name
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.config.repos[self.index].policy
+    }
+
+    /// For all text that a model wrote, or could have.
+    pub(crate) fn sanitizer(&self) -> Sanitizer {
+        Sanitizer::new(Options {
+            repository_url: self.config.github.repository_url(self.name()).parse().ok(),
+            allowed_hosts: self.policy().text.allowed_hosts.clone(),
+            redactor: Redactor::default(),
+        })
+    }
+}

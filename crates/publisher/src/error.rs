@@ -1,0 +1,73 @@
+//! Why something failed, and how a caller is told.
+
+use airlock_proto::Fault;
+use chrono::{DateTime, Utc};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// A refusal of our own, a bad request, or another service's answer.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    #[error(transparent)]
+    GitHub(#[from] airlock_github::Error),
+    #[error(transparent)]
+    Store(#[from] sqlx::Error),
+}
+
+impl Error {
+    /// A local rule says no, and will say no again.
+    pub(crate) fn refused(code: &str, message: impl Into<String>) -> Self {
+        Fault::refused(code, message).into()
+    }
+
+    /// When a rate limit ends, if that is what this is.
+    pub(crate) fn retry_at(&self) -> Option<DateTime<Utc>> {
+        match self {
+            Self::GitHub(airlock_github::Error::RateLimited { retry_at }) => Some(*retry_at),
+            _ => None,
+        }
+    }
+
+    /// The stable code, the sentence, and whether trying again may help.
+    pub(crate) fn fault(&self) -> Fault {
+        use airlock_github::Error::{MissingPermission, NotFound};
+        match self {
+            Self::Fault(fault) => fault.clone(),
+            Self::Store(error) => airlock_store::fault(error),
+            Self::GitHub(error) => {
+                let (code, message) = (error.code(), error.to_string());
+                match error {
+                    MissingPermission { .. } => Fault::denied(code, message),
+                    NotFound { .. } => Fault::not_found(code, message),
+                    _ if error.is_passing() => Fault::passing(code, message),
+                    _ => Fault::refused(code, message),
+                }
+            }
+        }
+    }
+}
+
+impl From<Error> for tonic::Status {
+    fn from(error: Error) -> Self {
+        error.fault().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_github::Error::{MissingPermission, Unavailable};
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_a_missing_permission_and_a_remote_failure_are_told_apart() {
+        let told = |error: Error| (error.fault().code().to_owned(), error.fault().is_retryable());
+        assert_eq!(told(Error::refused("thread-closed", "")), ("thread-closed".into(), false));
+        let missing = MissingPermission { needed: "issues=write".into() };
+        assert_eq!(told(missing.into()), ("missing-permission".into(), false));
+        let down = Unavailable { call: "GET /app".into(), cause: "502".into() };
+        assert_eq!(told(down.into()), ("github-unavailable".into(), true));
+    }
+}

@@ -1,0 +1,32 @@
+//! Publisher: the only holder of the App's key. It makes every call to GitHub, and it alone decides
+//! whether a change is pushed.
+//!
+//! It trusts no caller. It serves only the repositories in its own configuration, narrows each grant
+//! by its own policy, and reads on GitHub for itself whatever a person is said to have written.
+
+mod context;
+mod error;
+mod rpc;
+mod words;
+
+use airlock_config::Role;
+use airlock_service::{READY, Runtime, access};
+use tokio::task::JoinSet;
+
+use crate::context::Context;
+
+pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
+    let bus = airlock_service::connect_bus(&runtime.config.get(), Role::Publisher).await?;
+    let cx = Context::open(runtime, airlock_service::clients::gate(&bus)).await?;
+
+    // Each returns after a shutdown.
+    let mut workers = JoinSet::new();
+    workers.spawn(cx.shutdown.clone().cancelled_owned());
+
+    let services = access::serves(Role::Publisher);
+    let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;
+    tracing::info!("{READY}");
+    serving.drained().await;
+    workers.join_all().await;
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! All that publisher says on GitHub. Pure functions from facts to Markdown.
