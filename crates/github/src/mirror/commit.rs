@@ -5,7 +5,8 @@ use airlock_domain::{CommitId, RepoId, TreeId};
 use chrono::{DateTime, Utc};
 use tempfile::TempDir;
 
-use super::git::{GitDir, failure};
+use super::git::{Git, GitDir, failure};
+use super::remote::detail;
 use crate::{Account, Error, Mirror, Repo, Result, WriteAccess};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,7 +79,7 @@ impl Mirror {
         }
         let (folder, git) = self.scratch(repo).await?;
         let shallow: String = parents.iter().map(|parent| format!("{parent}\n")).collect();
-        let alternate = self.objects(repo.id);
+        let alternate = self.git_dir(repo.id).join("objects");
         let pack = std::fs::write(git.path.join("shallow"), shallow)
             .and_then(|()| {
                 let alternates = git.path.join("objects/info/alternates");
@@ -87,22 +88,17 @@ impl Mirror {
             .and_then(|()| std::fs::File::open(spec.pack))
             .map_err(|error| Error::local("prepare the commit", error))?;
 
-        let unpack = git.command(["index-pack", "--stdin", "--strict", "--fix-thin"]);
-        let is_tree = git.command(["cat-file", "tree", spec.tree.as_str()]);
-        let is_whole = git.command(["rev-list", "--quiet", "--objects", spec.tree.as_str(), "--"]);
-        for step in [unpack.input_file(pack), is_tree, is_whole] {
-            match step.output().await? {
-                Some(output) if output.succeeded => {}
-                Some(output) => {
-                    return Err(Error::TreeMismatch(super::remote::detail(&output.stderr)));
-                }
-                None => return Err(failure("verify the tree", "it took too long")),
-            }
+        let tree = spec.tree.as_str();
+        verify(git.command(["index-pack", "--stdin", "--strict", "--fix-thin"]).input_file(pack))
+            .await?;
+        verify(git.command(["rev-list", "--quiet", "--objects", tree, "--"])).await?;
+        if verify(git.command(["cat-file", "-t", tree])).await? != b"tree\n" {
+            return Err(Error::TreeMismatch(format!("{tree} is not a tree")));
         }
 
         let message = format!("{}\n", spec.message.trim_end());
         let mut write = git
-            .command(["commit-tree", spec.tree.as_str()])
+            .command(["commit-tree", tree])
             .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
             .input(message.as_str());
         for role in ["AUTHOR", "COMMITTER"] {
@@ -121,5 +117,18 @@ impl Mirror {
             git,
             _folder: folder,
         })
+    }
+}
+
+/// Runs a command whose failure means that the pack does not hold the tree.
+async fn verify(step: Git) -> Result<Vec<u8>> {
+    const ACTION: &str = "verify the tree";
+    match step.output().await? {
+        Some(output) if output.succeeded => Ok(output.stdout),
+        Some(output) if output.stderr.contains("No space left") => {
+            Err(failure(ACTION, &output.stderr))
+        }
+        Some(output) => Err(Error::TreeMismatch(detail(&output.stderr))),
+        None => Err(failure(ACTION, "it took too long")),
     }
 }

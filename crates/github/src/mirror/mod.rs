@@ -61,10 +61,10 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// The object store of a repository's cache, to be borrowed as an alternate after
-    /// [`Mirror::ensure`]. Objects are only ever added to it. History in it is incomplete.
-    pub fn objects(&self, repo: RepoId) -> PathBuf {
-        self.cache_path(repo).join("objects")
+    /// The bare repository that caches `repo`, whose object store others may borrow after
+    /// [`Mirror::ensure`]. Objects are only ever added to it.
+    pub fn git_dir(&self, repo: RepoId) -> PathBuf {
+        self.folder.join(format!("{repo}.git"))
     }
 
     /// Makes sure that the cache has `commit` and its whole tree, fetching only what it lacks.
@@ -107,16 +107,12 @@ impl Mirror {
         Ok(History::read(cache, commit).await?.cut(commit, depth).boundary)
     }
 
-    fn cache_path(&self, repo: RepoId) -> PathBuf {
-        self.folder.join(format!("{repo}.git"))
-    }
-
     fn scratch_folder(&self) -> PathBuf {
         self.folder.join("scratch")
     }
 
     fn cache(&self, repo: &Repo) -> GitDir {
-        GitDir { path: self.cache_path(repo.id), timeout: repo.app.0.settings.git_timeout }
+        GitDir { path: self.git_dir(repo.id), timeout: repo.app.0.settings.git_timeout }
     }
 
     /// An empty bare repository that lasts as long as the [`TempDir`].

@@ -30,13 +30,7 @@ impl Mirror {
         expected: &CommitId,
     ) -> Result<()> {
         let (_folder, git) = self.scratch(&access.repo).await?;
-        match swap(access, &git, task, Some(expected), None).await {
-            Err(Error::BranchMoved(branch)) => match access.repo.branch_head(&branch).await? {
-                Some(_) => Err(Error::BranchMoved(branch)),
-                None => Ok(()),
-            },
-            outcome => outcome,
-        }
+        swap(access, &git, task, Some(expected), None).await
     }
 }
 
@@ -58,7 +52,19 @@ async fn swap(
             .config("push.negotiate", new.is_some().to_string());
         remote.talk(push, &access.token).await?.map_err(|said| explain(&branch, &said))
     };
-    access.token.once_known(attempt).await
+    match access.token.once_known(attempt).await {
+        // When a connection breaks, git may send the push again and lose the race against itself.
+        Err(doubt @ (Error::BranchMoved(_) | Error::Ambiguous { .. })) => {
+            match access.repo.branch_head(&branch).await {
+                Ok(head) if head.as_ref() == new => Ok(()),
+                Ok(_) => Err(doubt),
+                Err(error) => {
+                    Err(Error::Ambiguous { call: CALL.into(), cause: error.code().into() })
+                }
+            }
+        }
+        outcome => outcome,
+    }
 }
 
 fn or_nothing(commit: Option<&CommitId>) -> &str {

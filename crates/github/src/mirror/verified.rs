@@ -60,7 +60,7 @@ impl Mirror {
             head if head.as_ref() == expected => {}
             Some(head) => {
                 let found: RemoteCommit = repo.read(format!("git/commits/{head}")).await?;
-                let ours = found.check(commit).is_ok()
+                let ours = found.check(&commit.tree, commit.parents()).is_ok()
                     && found.message.trim_end() == commit.message.trim_end();
                 return if ours { Ok(head) } else { Err(Error::BranchMoved(branch)) };
             }
@@ -82,12 +82,11 @@ impl Mirror {
 }
 
 impl RemoteCommit {
-    fn check(&self, local: &NewCommit) -> Result<()> {
-        if self.tree.sha != local.tree {
-            let (found, checked) = (&self.tree.sha, &local.tree);
-            return Err(Error::TreeMismatch(format!("GitHub made {found} of {checked}")));
+    fn check<'a>(&self, tree: &TreeId, parents: impl Iterator<Item = &'a CommitId>) -> Result<()> {
+        if self.tree.sha != *tree {
+            return Err(Error::TreeMismatch(format!("GitHub made {} of {tree}", self.tree.sha)));
         }
-        if !self.parents.iter().map(|parent| &parent.sha).eq(local.parents()) {
+        if !self.parents.iter().map(|parent| &parent.sha).eq(parents) {
             return Err(Error::TreeMismatch("GitHub gave it other parents".to_owned()));
         }
         if !self.verification.verified {
@@ -104,7 +103,7 @@ async fn create_commit(access: &WriteAccess, commit: &NewCommit) -> Result<Commi
     let request = Request::post(access.repo.path("git/commits"))
         .json(json!({"message": commit.message, "tree": tree, "parents": parents}));
     let created: RemoteCommit = access.send(&request).await?.json()?;
-    created.check(commit)?;
+    created.check(&commit.tree, commit.parents())?;
     Ok(created.sha)
 }
 
@@ -193,5 +192,31 @@ fn explain(branch: &BranchName, error: Error) -> Error {
         }
         Error::Refused { message, .. } => rule_refusal(message).unwrap_or(error),
         _ => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(tree: &str, parent: &str, verified: bool) -> Result<(), &'static str> {
+        let made: RemoteCommit = serde_json::from_value(json!({
+            "sha": "c".repeat(40),
+            "tree": {"sha": tree.repeat(40)},
+            "parents": [{"sha": parent.repeat(40)}],
+            "message": "Fix",
+            "verification": {"verified": verified, "reason": "unsigned"},
+        }))
+        .unwrap();
+        let (tree, parent) = ("a".repeat(40).parse().unwrap(), "b".repeat(40).parse().unwrap());
+        made.check(&tree, [&parent].into_iter()).map_err(|error| error.code())
+    }
+
+    #[test]
+    fn only_a_signed_commit_of_the_checked_tree_on_the_pinned_base_will_do() {
+        assert_eq!(check("a", "b", true), Ok(()));
+        assert_eq!(check("a", "b", false), Err("not-verified"));
+        assert_eq!(check("0", "b", true), Err("tree-mismatch"));
+        assert_eq!(check("a", "0", true), Err("tree-mismatch"));
     }
 }

@@ -1,0 +1,9 @@
+mod conversation;
+mod credentials;
+mod faults;
+mod protection;
+mod pulls;
+mod pushing;
+mod source;
+mod verified;
+mod world;
