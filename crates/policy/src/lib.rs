@@ -7,6 +7,7 @@ pub mod assessment;
 pub mod brake;
 pub mod briefing;
 pub mod budget;
+pub mod commands;
 pub mod event;
 pub mod order;
 mod publishing;

@@ -1,0 +1,123 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn decide(table: &str, line: &str) -> Verdict {
+    let argv: Vec<_> = line.split(' ').map(|word| word.replace('␣', " ")).collect();
+    toml::from_str::<Commands>(table).unwrap().decide(&argv)
+}
+
+#[track_caller]
+fn check(table: &str, expected: &str, lines: &[&str]) {
+    for line in lines {
+        let verdict = format!("{:?}", decide(table, line));
+        assert!(verdict.starts_with(expected), "{line}: {verdict}");
+    }
+}
+
+#[test]
+fn the_defaults_let_projects_build_and_test() {
+    let lines = [
+        "python3 -m pytest -x",
+        "/usr/bin/python3.13 setup.py",
+        "npm test",
+        "npm run publish",
+        "node_modules/.bin/jest",
+        "cargo +nightly test publish",
+        "go test ./...",
+        "git -C sub --no-pager log --grep push",
+        "git stash push",
+        "git commit -m config",
+        "git --version",
+        "env A=b timeout -k 1 60 nice -n5 make test",
+        "find . -name curl -exec grep -l ssh {} +",
+        "grep -rn && src",
+    ];
+    check("", "Allow", &lines);
+}
+
+#[test]
+fn a_denied_command_stays_denied_in_disguise() {
+    let lines = [
+        "curl x",
+        "/usr/bin/curl x",
+        "./curl",
+        "git push",
+        "/usr/bin/git -C x push",
+        "git -c alias.p=push p",
+        "git --config-env=a=B status",
+        "git --git-dir x config a b",
+        "env A=b git remote add a b",
+        "env -S curl␣x",
+        "env PATH=. ls",
+        "env GIT_CONFIG_COUNT=1 git status",
+        "timeout --signal=KILL 5 env -u A -- wget x",
+        "xargs -n 1 curl",
+        "xargs -a file git",
+        "find . -exec ls {} ; -execdir ssh x ;",
+        "npm --prefix x publish",
+        "cargo +stable publish",
+    ];
+    check("", "Denied", &lines);
+    check("allow = ['*']", "Denied", &lines);
+    check("", "Denied", &[&format!("{}ls", "env ".repeat(100))]);
+}
+
+#[test]
+fn what_no_rule_names_is_refused() {
+    let lines = [
+        "bash -c ls",
+        "timeout 5 sh x",
+        "./ls",
+        "/workspace/ls",
+        "/usr/../tmp/ls",
+        "node_modules/.bin/../../x",
+        "git-push",
+        "git send-email",
+        "pip install x",
+    ];
+    check("", "Unlisted", &lines);
+    check("defaults = false", "Unlisted", &["ls", "curl x"]);
+}
+
+#[test]
+fn deny_beats_ask_and_ask_beats_allow() {
+    let table = "allow = ['./ci/*', 'bash']\nask = ['rm -r', 'make deploy*', 'curl']\n\
+                 deny = ['make deploy-live', './ci/release']";
+    check(table, "Allow", &["ci/test -v", "bash x", "rm -f a", "rm --force a", "make test"]);
+    check(table, "Ask", &["rm a -fr", "env rm -r a", "make -C x deploy-test"]);
+    check(table, "Denied", &["make -j2 deploy-live", "curl x", "/workspace/ci/release"]);
+    check(table, "Malformed", &[&format!("rm -r {}", "a".repeat(MAX_ASKED_BYTES))]);
+}
+
+#[test]
+fn a_shell_line_is_explained() {
+    check("", "Malformed", &["ls␣-l", "ls | wc", "grep a b > c", "cd src", "A=b make", ""]);
+    assert!(matches!(Commands::default().decide(&[]), Verdict::Malformed(_)));
+}
+
+#[test]
+fn a_refusal_says_what_is_allowed() {
+    let table = "defaults = false\nallow = ['ls', 'git diff', 'git log']\ndeny = ['git push']";
+    let denied = "`git push` is never allowed. Allowed instead: git (diff, log).";
+    assert_eq!(decide(table, "git push"), Verdict::Denied(denied.into()));
+    let unlisted = "No rule allows this use of `cat`. Allowed instead: git (diff, log), ls.";
+    assert_eq!(decide(table, "cat a"), Verdict::Unlisted(unlisted.into()));
+}
+
+#[test]
+fn a_rule_that_would_never_match_is_an_error() {
+    for rule in ["", "git *push", "git commit -m 'a b'"] {
+        assert!(Rule::try_from(rule.to_owned()).is_err(), "{rule}");
+    }
+}
+
+proptest! {
+    #[test]
+    fn no_arrangement_of_words_panics(
+        argv in prop::collection::vec("env|find|git|timeout|-exec|-C|--|-|;|\\+|\\{\\}|é|a=b", 0..8),
+    ) {
+        let nothing_allowed = Commands { defaults: false, ..Commands::default() };
+        prop_assert!(nothing_allowed.decide(&argv) > Verdict::Ask);
+    }
+}
