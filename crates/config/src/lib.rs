@@ -9,6 +9,7 @@ mod model;
 mod sandbox;
 mod secrets;
 mod sections;
+mod size;
 pub mod text_file;
 
 use std::collections::BTreeMap;
@@ -20,11 +21,12 @@ use serde::Deserialize;
 
 pub use error::Error;
 pub use model::{Model, OutputCap, Provider};
-pub use sandbox::{Backend, Profile, Sandbox, Verify};
+pub use sandbox::{Backend, Profile, Sandbox, SandboxLimits, Verify};
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{
     Agent, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres, Telemetry,
 };
+pub use size::Size;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -14,6 +14,20 @@ enum Kind {
 }
 
 impl Backend {
+    /// The one that the `[sandbox]` table names, with the toolbox beside this program.
+    pub async fn configured(settings: &airlock_config::Sandbox) -> Result<Self, Error> {
+        let toolbox = Toolbox::find()?;
+        match settings.backend {
+            airlock_config::Backend::Docker => {
+                let (host, runtime) = (settings.docker_host.clone(), settings.runtime.clone());
+                Self::docker(toolbox, DockerOptions { host, runtime }).await
+            }
+            airlock_config::Backend::Bubblewrap => {
+                Self::bubblewrap(toolbox, BubblewrapOptions::default()).await
+            }
+        }
+    }
+
     /// Fails, with the remedy, if there is no engine or it cannot enforce limits.
     pub async fn docker(toolbox: Toolbox, options: DockerOptions) -> Result<Self, Error> {
         Ok(Self(Arc::new(Kind::Docker(Docker::connect(toolbox, options).await?))))

@@ -1,7 +1,10 @@
 //! What a sandbox is to be. All of it comes from the operator, none from a repository or a model.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
+
+use airlock_config::{Config, Profile, SandboxLimits};
 
 use crate::Error;
 
@@ -20,6 +23,8 @@ pub struct Spec {
     pub deadline: Duration,
     /// Every command sees these, so none may be a secret.
     pub env: BTreeMap<String, String>,
+    /// Host folders that bubblewrap shows besides `/usr`. They must hold no secret or socket.
+    pub read_only: Vec<PathBuf>,
     /// The runner that starts it. See [`Backend::remove_leftovers`](crate::Backend::remove_leftovers).
     pub owner: String,
 }
@@ -36,7 +41,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { processes: 512, memory_bytes: 4096 * MIB, cpus: 2.0, workspace_bytes: 2048 * MIB }
+        SandboxLimits::default().into()
+    }
+}
+
+impl From<SandboxLimits> for Limits {
+    fn from(SandboxLimits { memory, cpus, processes, workspace }: SandboxLimits) -> Self {
+        Self { processes, memory_bytes: memory.bytes, cpus, workspace_bytes: workspace.bytes }
     }
 }
 
@@ -50,8 +61,36 @@ impl Spec {
             limits: Limits::default(),
             deadline: Duration::from_secs(3600),
             env: BTreeMap::new(),
+            read_only: Vec::new(),
             owner: owner.into(),
         }
+    }
+
+    /// What a profile describes, for an hour.
+    pub fn of_profile(config: &Config, profile: &Profile, owner: &str) -> Result<Self, Error> {
+        let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+        for private in [&config.paths.secrets, &config.paths.cache].map(real) {
+            let overlaps =
+                |shown: &PathBuf| private.starts_with(shown) || shown.starts_with(&private);
+            if let Some(shown) = profile.read_only.iter().map(real).find(overlaps) {
+                return Err(Error::unusable(
+                    format!(
+                        "showing {} to sandboxes would expose {}",
+                        shown.display(),
+                        private.display()
+                    ),
+                    "List only a toolchain's own folder in `read_only`.",
+                ));
+            }
+        }
+        let spec = Self {
+            image: profile.image.clone(),
+            limits: profile.limits.into(),
+            env: profile.env.clone(),
+            read_only: profile.read_only.clone(),
+            ..Self::new(owner)
+        };
+        spec.validate().map(|()| spec)
     }
 
     /// To Docker and to tmpfs, a limit of zero or below means none at all.
@@ -97,6 +136,21 @@ impl Spec {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_profile_cannot_show_the_secrets_or_the_cache() {
+        let usable = |shown: &str| {
+            let text = format!("profiles.p.read_only = ['{shown}']");
+            let config = Config::parse(&text, "/srv/airlock/airlock.toml".as_ref()).unwrap();
+            Spec::of_profile(&config, &config.profiles["p"], "test").is_ok()
+        };
+        assert!(usable("/srv/airlock/toolchain"));
+        assert!(
+            !usable("/srv")
+                && !usable("/srv/airlock/secrets/gate")
+                && !usable("/srv/airlock/cache")
+        );
+    }
 
     #[test]
     fn a_limit_that_would_mean_no_limit_is_refused() {

@@ -14,7 +14,7 @@ pub use message::{Change, Facts, Instructions, Request, Response};
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";

@@ -22,10 +22,8 @@ pub enum Request {
     Bundle,
     /// Applies the bundle that follows to a freshly loaded workspace, as uncommitted changes.
     Restore,
-    /// Swaps the workspace for a pristine checkout of the base.
-    SetAside,
-    /// Drops that checkout and brings the workspace back as it was.
-    BringBack,
+    /// Lists the files in which the last bundle's tree differs from the base.
+    ChangedPaths,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +35,8 @@ pub enum Response {
     Instructions(Option<Instructions>),
     /// Follows the bundle's chunks. `None`, after no chunks, when nothing changed.
     Bundle(Option<Change>),
+    /// `None` when there are too many to list.
+    ChangedPaths(Option<Vec<String>>),
     /// The request failed, and the toolbox can take another.
     Failed(String),
 }

@@ -66,7 +66,7 @@ pub(super) fn build(bubblewrap: &Bubblewrap, spec: &Spec) -> io::Result<Command>
             command.args(["--bind", &format!("/dev/shm/{n}"), path]);
         }
     }
-    for path in &bubblewrap.options.read_only {
+    for path in &spec.read_only {
         command.arg("--ro-bind").args([path, path]);
     }
 

@@ -25,13 +25,11 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct BubblewrapOptions {
     /// An absolute path, or a name in `/usr/local/bin`, `/usr/bin` or `/bin`.
     pub program: PathBuf,
-    /// Host paths to show besides `/usr`, such as toolchains. They must hold no secret or socket.
-    pub read_only: Vec<PathBuf>,
 }
 
 impl Default for BubblewrapOptions {
     fn default() -> Self {
-        Self { program: "bwrap".into(), read_only: Vec::new() }
+        Self { program: "bwrap".into() }
     }
 }
 
@@ -44,19 +42,6 @@ pub(crate) struct Bubblewrap {
 
 impl Bubblewrap {
     pub(crate) async fn find(toolbox: Toolbox, options: BubblewrapOptions) -> Result<Self, Error> {
-        for path in &options.read_only {
-            // A socket can be used through a read-only mount, and these are where they live.
-            let is_specific = path.canonicalize().is_ok_and(|real| {
-                !["/run", "/proc", "/sys", "/dev"].iter().any(|system| real.starts_with(system))
-                    && !["/", "/tmp", "/var"].iter().any(|shared| real.as_os_str() == *shared)
-            });
-            if !path.is_absolute() || !is_specific {
-                return Err(Error::unusable(
-                    format!("{} cannot be shown to sandboxes", path.display()),
-                    "List the absolute path of a toolchain's own folder, and make sure it exists.",
-                ));
-            }
-        }
         let mut help = Command::new(&options.program);
         help.arg("--help").env_clear().env("PATH", command::PATH).kill_on_drop(true);
         let help = timeout(PATIENCE, help.output()).await.unwrap_or_else(|late| Err(late.into()));
@@ -71,6 +56,7 @@ impl Bubblewrap {
     }
 
     pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+        check_shown(&spec.read_only)?;
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
         let mut command = Command::from(command::build(self, spec).map_err(failed)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -121,6 +107,23 @@ impl Bubblewrap {
         };
         Error::unusable(format!("bubblewrap could not start a sandbox: {why}"), remedy)
     }
+}
+
+fn check_shown(paths: &[PathBuf]) -> Result<(), Error> {
+    for path in paths {
+        // A socket can be used through a read-only mount, and these are where they live.
+        let is_specific = path.canonicalize().is_ok_and(|real| {
+            !["/run", "/proc", "/sys", "/dev"].iter().any(|system| real.starts_with(system))
+                && !["/", "/tmp", "/var"].iter().any(|shared| real.as_os_str() == *shared)
+        });
+        if !path.is_absolute() || !is_specific {
+            return Err(Error::unusable(
+                format!("{} cannot be shown to sandboxes", path.display()),
+                "List the absolute path of a toolchain's own folder, and make sure it exists.",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// To the kernel, the parent in `--die-with-parent` is a thread, and the runtime's threads come and

@@ -115,14 +115,12 @@ impl Sandbox {
         self.command(Request::Restore, Data::Send(&mut bundle)).await
     }
 
-    /// Swaps the workspace for a pristine checkout of the base, until [`Sandbox::bring_back`].
-    pub async fn set_aside(&self) -> Result<(), Error> {
-        self.command(Request::SetAside, Data::None).await
-    }
-
-    /// Drops the pristine checkout and brings the workspace back, ignored files included.
-    pub async fn bring_back(&self) -> Result<(), Error> {
-        self.command(Request::BringBack, Data::None).await
+    /// The files that the last [`Sandbox::bundle`] changed, or `None` if there are too many to list.
+    pub async fn changed_paths(&self) -> Result<Option<Vec<String>>, Error> {
+        match self.link.ask(Request::ChangedPaths, Data::None, QUICK).await? {
+            Response::ChangedPaths(paths) => Ok(paths),
+            _ => Err(self.wrong_answer().await),
+        }
     }
 
     /// Fails any request under way at once, and returns when the back end has ended the sandbox.

@@ -18,7 +18,7 @@ async fn a_missing_engine_or_program() {
     let host = Some(format!("unix://{}/missing", folder.path().display()));
     let options = DockerOptions { host, runtime: None };
     assert_remedy(Backend::docker(testing::toolbox(), options).await, "DOCKER_HOST");
-    let options = BubblewrapOptions { program: folder.path().join("missing"), read_only: vec![] };
+    let options = BubblewrapOptions { program: folder.path().join("missing") };
     assert_remedy(Backend::bubblewrap(testing::toolbox(), options).await, "Install bubblewrap");
 }
 
@@ -49,18 +49,16 @@ async fn a_missing_runtime_or_an_unfit_image() {
 
 #[tokio::test]
 async fn bubblewrap_shows_the_listed_paths_read_only() {
-    let Some(_) = testing::bubblewrap().await else { return };
-    let showing = async |path: &str| {
-        let options = BubblewrapOptions { read_only: vec![path.into()], ..Default::default() };
-        Backend::bubblewrap(testing::toolbox(), options).await
-    };
+    let Some(backend) = testing::bubblewrap().await else { return };
+    let showing =
+        async |path: &str| backend.start(&Spec { read_only: vec![path.into()], ..spec() }).await;
     let folder = open_folder();
     let path = folder.path().to_str().unwrap();
     for refused in ["/", "/run", "src", &format!("{path}/missing")] {
         assert_remedy(showing(refused).await, "absolute path");
     }
     fs::create_dir(folder.path().join("toolchain")).unwrap();
-    let sandbox = showing(path).await.unwrap().start(&spec()).await.unwrap();
+    let sandbox = showing(path).await.unwrap();
     assert_eq!(shell(&sandbox, &format!("ls {path}")).await, "toolchain\n");
     assert!(try_shell(&sandbox, &format!("touch {path}/a")).await.output.contains("Read-only"));
 }

@@ -7,7 +7,6 @@ use crate::support::{host_shell, shell, spec};
 on_every_backend!(
     the_change_is_the_working_tree_whatever_became_of_git,
     a_checkpoint_resumes_in_another_sandbox,
-    the_pristine_base_comes_and_goes,
     bad_source_fails_and_the_sandbox_lives,
 );
 
@@ -80,6 +79,7 @@ async fn the_change_is_the_working_tree_whatever_became_of_git(backend: Backend)
     let status = shell(&sandbox, "git status -s").await;
     let bundle = sandbox.bundle(MAX).await.unwrap().unwrap();
     assert_eq!(origin.changes_in(&bundle), "M\ta\nD\tb\nA\tc\nM\tkept.log\n");
+    assert_eq!(sandbox.changed_paths().await.unwrap().unwrap(), ["a", "b", "c", "kept.log"]);
     assert!(bundle.bytes.len() < 2000, "the base is not in it");
     assert_eq!(shell(&sandbox, "git status -s").await, status);
 
@@ -119,23 +119,6 @@ async fn a_checkpoint_resumes_in_another_sandbox(backend: Backend) {
     assert!(refusal.to_string().contains("another base"), "{refusal}");
     let instructions = moved_on.instructions().await.unwrap().unwrap();
     assert!(instructions.path == "AGENTS.md" && instructions.truncated);
-}
-
-async fn the_pristine_base_comes_and_goes(backend: Backend) {
-    let sandbox = Origin::new().load(&backend).await;
-    shell(&sandbox, "echo two >a; git add a; echo new >c; echo built >out.log").await;
-    let state = "git status -s --ignored; cat a";
-    let (before, bundle) = (shell(&sandbox, state).await, sandbox.bundle(MAX).await.unwrap());
-    assert!(matches!(sandbox.bring_back().await, Err(Error::Failed(_))));
-
-    sandbox.set_aside().await.unwrap();
-    assert_eq!(shell(&sandbox, state).await, "one\n");
-    assert!(matches!(sandbox.bundle(MAX).await, Err(Error::Failed(_))));
-    shell(&sandbox, "echo three >a; mkdir -p cache/x; chmod -R a-w cache").await;
-
-    sandbox.bring_back().await.unwrap();
-    assert_eq!(shell(&sandbox, state).await, before);
-    assert_eq!(sandbox.bundle(MAX).await.unwrap().unwrap().change, bundle.unwrap().change);
 }
 
 async fn bad_source_fails_and_the_sandbox_lives(backend: Backend) {

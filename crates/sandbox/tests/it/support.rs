@@ -36,7 +36,7 @@ pub(crate) async fn old_bubblewrap() -> Option<Backend> {
         file.persist(&path).unwrap();
         path
     });
-    let options = BubblewrapOptions { program: program.clone(), ..Default::default() };
+    let options = BubblewrapOptions { program: program.clone() };
     Some(Backend::bubblewrap(testing::toolbox(), options).await.unwrap())
 }
 

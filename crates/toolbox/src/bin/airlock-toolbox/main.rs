@@ -54,7 +54,6 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
             Response::Done
         }
         Request::Restore => loaded(slot)?.restore(wire).map(|()| Response::Done)?,
-        Request::SetAside => loaded(slot)?.set_aside().map(|()| Response::Done)?,
-        Request::BringBack => loaded(slot)?.bring_back().map(|()| Response::Done)?,
+        Request::ChangedPaths => Response::ChangedPaths(loaded(slot)?.changed_paths()?),
     })
 }

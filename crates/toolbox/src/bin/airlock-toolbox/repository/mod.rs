@@ -4,7 +4,6 @@
 //! to use or ruin. The toolbox's lies elsewhere and decides what the change is. Both borrow the
 //! base's objects from a third, which nothing writes after the load.
 
-mod aside;
 mod git;
 
 use std::fs::{self, File};
@@ -33,7 +32,6 @@ const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
 pub(crate) struct Repository {
     base: CommitId,
     shallow: Vec<CommitId>,
-    is_aside: bool,
 }
 
 impl Repository {
@@ -42,7 +40,7 @@ impl Repository {
         shallow: Vec<CommitId>,
         pack: &mut impl Read,
     ) -> Result<Self> {
-        let repository = Self { base, shallow, is_aside: false };
+        let repository = Self { base, shallow };
         repository.create(Path::new(BASE_DIR))?;
         Git::new(Path::new(BASE_DIR), "index-pack", &["--stdin"]).pipe(pack, &mut io::sink())?;
         repository.check_out()?;
@@ -89,6 +87,15 @@ impl Repository {
         Ok(Some(Change { commit, tree }))
     }
 
+    pub(crate) fn changed_paths(&self) -> Result<Option<Vec<String>>> {
+        let mut names = Head(Vec::new());
+        own("diff-tree", &["-r", "-z", "--name-only", self.base.as_str(), BUNDLE_REF, "--"])
+            .pipe(&mut io::empty(), &mut names)?;
+        let list =
+            || String::from_utf8_lossy(&names.0).split_terminator('\0').map(Into::into).collect();
+        Ok((names.0.len() < Head::MAX_BYTES).then(list))
+    }
+
     pub(crate) fn restore(&self, bundle: &mut impl Read) -> Result<()> {
         self.start_from_base()?;
         let mut file = tempfile::NamedTempFile::new_in(OWN_DIR)?;
@@ -105,9 +112,9 @@ impl Repository {
     /// Forgets the last bundle, but not the times and sizes of unchanged files, which is what
     /// spares git from reading them again.
     fn start_from_base(&self) -> Result<()> {
-        ensure!(!self.is_aside, "the workspace is set aside");
         for folder in ["objects", "refs"] {
-            aside::remove(&Path::new(OWN_DIR).join(folder))?;
+            // What cannot be removed only takes up room.
+            _ = fs::remove_dir_all(Path::new(OWN_DIR).join(folder));
         }
         self.create_borrower(Path::new(OWN_DIR))?;
         own("read-tree", &["--reset", self.base.as_str()]).run().map(drop)
@@ -151,9 +158,13 @@ fn model_dir() -> PathBuf {
 /// Keeps a little more than the longest text, and discards the rest.
 struct Head(Vec<u8>);
 
+impl Head {
+    const MAX_BYTES: usize = 2 * MAX_TEXT_BYTES;
+}
+
 impl Write for Head {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend(bytes.iter().take(2 * MAX_TEXT_BYTES - self.0.len()));
+        self.0.extend(bytes.iter().take(Self::MAX_BYTES - self.0.len()));
         Ok(bytes.len())
     }
 
