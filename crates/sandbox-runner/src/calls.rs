@@ -1,0 +1,103 @@
+//! From what the model wrote to what the sandbox may be asked.
+
+use std::time::Duration;
+
+use airlock_config::Profile;
+use airlock_domain::text;
+use airlock_policy::commands::Verdict;
+use airlock_proto::v1::session_response::Observation;
+use airlock_proto::v1::{Command, session_request};
+use airlock_sandbox::Tool;
+
+/// A parser's message may quote an argument of any length.
+const MAX_COMPLAINT_BYTES: usize = 600;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Ruling {
+    Run(Tool),
+    /// It may run if a person has approved this command.
+    Ask(Command, Tool),
+    Refuse(Observation),
+}
+
+/// `longest` is the most time that a command may have.
+pub(crate) fn rule_on(
+    call: &session_request::Tool,
+    profile: &Profile,
+    longest: Duration,
+) -> Ruling {
+    let refuse = |output, denied| Ruling::Refuse(Observation { ok: false, output, denied });
+    let parsed = serde_json::from_str(&call.arguments);
+    let (argv, cwd, asked) = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
+        Ok(Tool::Run { argv, cwd, timeout_seconds }) => (argv, cwd, timeout_seconds),
+        Ok(file_tool) => return Ruling::Run(file_tool),
+        Err(error) => {
+            let complaint = text::both_ends(&error.to_string(), MAX_COMPLAINT_BYTES);
+            return refuse(format!("The call does not fit the tool's schema: {complaint}."), false);
+        }
+    };
+    let directory = cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
+    let timeout_seconds = Some(asked.unwrap_or(u32::MAX).min(seconds(longest)));
+    let tool = Tool::Run { argv: argv.clone(), cwd, timeout_seconds };
+    match profile.commands.decide(&argv) {
+        Verdict::Allow => Ruling::Run(tool),
+        Verdict::Ask => Ruling::Ask(Command { argv, directory }, tool),
+        // The operator wrote it, and the model has to make it pass.
+        Verdict::Unlisted(_) if profile.verify.iter().any(|verify| verify.run == argv) => {
+            Ruling::Run(tool)
+        }
+        Verdict::Unlisted(why) | Verdict::Denied(why) => refuse(why, true),
+        Verdict::Malformed(why) => refuse(why, false),
+    }
+}
+
+pub(crate) fn seconds(time: Duration) -> u32 {
+    time.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_config::Config;
+
+    use super::*;
+
+    fn ruling(name: &str, arguments: &str) -> Ruling {
+        let text = "[profiles.p]\ncommands.ask = ['rm']\nverify = [{ run = ['./check', 'all'] }]";
+        let config = Config::parse(text, "airlock.toml".as_ref()).unwrap();
+        let call = session_request::Tool { name: name.into(), arguments: arguments.into() };
+        rule_on(&call, &config.profiles["p"], Duration::from_secs(900))
+    }
+
+    #[test]
+    fn a_command_gets_no_more_time_than_the_grant_allows() {
+        for (asked, given) in [("null", 900), ("901", 900), ("5", 5)] {
+            let arguments = format!(r#"{{"argv": ["ls"], "timeout_seconds": {asked}}}"#);
+            let Ruling::Run(tool) = ruling("run", &arguments) else { panic!("{asked}") };
+            assert_eq!(tool.timeout().as_secs(), given);
+        }
+    }
+
+    #[test]
+    fn only_what_the_rules_refuse_counts_as_a_denial() {
+        for (name, arguments, denied) in [
+            ("run", r#"{"argv": ["curl"]}"#, true),
+            ("run", r#"{"argv": ["./check", "some"]}"#, true),
+            ("run", r#"{"argv": ["ls -l"]}"#, false),
+            ("run", r#"{"argv": "#, false),
+            ("fetch", "{}", false),
+        ] {
+            let Ruling::Refuse(seen) = ruling(name, arguments) else { panic!("{arguments}") };
+            assert_eq!((seen.ok, seen.denied), (false, denied), "{arguments}");
+        }
+        assert!(matches!(ruling("run", r#"{"argv": ["./check", "all"]}"#), Ruling::Run(_)));
+    }
+
+    #[test]
+    fn an_ask_names_the_command_and_its_folder() {
+        for (cwd, directory) in [(".", ""), ("src", "src")] {
+            let arguments = format!(r#"{{"argv": ["rm", "a"], "cwd": "{cwd}"}}"#);
+            let Ruling::Ask(command, _) = ruling("run", &arguments) else { panic!("{cwd}") };
+            assert_eq!((&*command.argv.join(" "), &*command.directory), ("rm a", directory));
+        }
+    }
+}

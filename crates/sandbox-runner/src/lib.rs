@@ -1,0 +1,73 @@
+//! sandbox-runner starts a sandbox for each run, applies the command rules to its tool calls, and
+//! kills it when the run is over. It is the only service that can reach a container engine, and it
+//! has no database, no model key and no GitHub credential.
+
+mod cache;
+mod calls;
+mod capacity;
+mod faults;
+mod lease;
+mod notes;
+mod session;
+mod source;
+mod stream;
+mod verify;
+mod workshop;
+
+use std::sync::Arc;
+
+use airlock_config::Role;
+use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::sandbox_service_server::SandboxServiceServer;
+use airlock_sandbox::Backend;
+use airlock_service::{LiveConfig, READY, Runtime, access, clients};
+use anyhow::Context as _;
+use tokio_util::task::TaskTracker;
+use tonic::service::Routes;
+
+use crate::cache::Cache;
+use crate::capacity::Capacity;
+use crate::source::Sources;
+
+/// What all sessions share.
+struct Runner {
+    config: LiveConfig,
+    backend: Backend,
+    /// Labels this process's containers.
+    name: String,
+    capacity: Capacity,
+    sources: Sources,
+    gate: clients::Gate,
+    sessions: TaskTracker,
+}
+
+pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Result<()> {
+    let config = live.get();
+    let name = format!("runner-{:016x}", rand::random::<u64>());
+    let backend = Backend::configured(&config.sandbox).await?;
+    backend.remove_leftovers(&name).await?;
+    let folder = config.paths.cache.join("source");
+    let cache = Cache::at(&folder)
+        .with_context(|| format!("cannot make {}; see `paths.cache`", folder.display()))?;
+
+    let bus = airlock_service::connect_bus(&config, Role::SandboxRunner).await?;
+    let runner = Arc::new(Runner {
+        config: live,
+        backend,
+        name,
+        capacity: Capacity::default(),
+        sources: Sources::new(clients::publisher(&bus), cache),
+        gate: clients::gate(&bus),
+        sessions: TaskTracker::new(),
+    });
+    let sessions = SandboxServiceServer::new(stream::Sessions(Arc::clone(&runner)))
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let routes = Routes::new(sessions);
+    let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown).await?;
+    tracing::info!(backend = runner.backend.name(), "{READY}");
+
+    serving.drained().await;
+    runner.sessions.close();
+    runner.sessions.wait().await;
+    Ok(())
+}

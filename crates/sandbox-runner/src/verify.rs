@@ -1,0 +1,129 @@
+//! Runs the profile's verify commands on a proposed tree.
+//!
+//! They run in a fresh sandbox that holds only the base and the bundle, so that nothing the model
+//! did to ignored files, to `/tmp` or to `.git` can make them pass.
+
+use std::collections::HashMap;
+
+use airlock_config::Verify;
+use airlock_domain::{Digest, text};
+use airlock_proto::Fault;
+use airlock_proto::v1::{Verification, VerificationOutcome};
+use airlock_sandbox::{Bundle, Outcome, Sandbox, Tool};
+
+use crate::workshop::Workshop;
+use crate::{calls, faults};
+
+const MAX_OUTPUT_BYTES: usize = 8 << 10;
+
+type Argv = Vec<String>;
+
+/// Remembers its results for the length of a session.
+#[derive(Default)]
+pub(crate) struct Verifier {
+    /// By the digest of the bundle, which the same tree always yields. The tree's own id is only
+    /// the sandbox's claim.
+    results: HashMap<(Digest, Argv), Verification>,
+    passes_on_base: HashMap<Argv, bool>,
+}
+
+impl Verifier {
+    /// `bundle` is the last that `origin` made.
+    pub(crate) async fn verify(
+        &mut self,
+        workshop: &Workshop<'_>,
+        grant: &str,
+        origin: &Sandbox,
+        bundle: &Bundle,
+    ) -> Result<Vec<Verification>, Fault> {
+        let commands = workshop.profile()?.verify;
+        let changed = match commands.iter().any(|verify| verify.paths.is_some()) {
+            true => origin.changed_paths().await.map_err(faults::of_sandbox)?,
+            false => None,
+        };
+        let digest = Digest::of(&bundle.bytes);
+        let key = |argv: &Argv| (digest.clone(), argv.clone());
+        let due = due(&commands, changed.as_deref());
+        let unknown: Vec<_> =
+            due.iter().copied().filter(|argv| !self.results.contains_key(&key(argv))).collect();
+        if !unknown.is_empty() {
+            let found = self.run_all(workshop, grant, bundle, &unknown).await?;
+            self.results.extend(found.into_iter().map(|result| (key(&result.argv), result)));
+        }
+        Ok(due.into_iter().filter_map(|argv| self.results.get(&key(argv)).cloned()).collect())
+    }
+
+    async fn run_all(
+        &mut self,
+        workshop: &Workshop<'_>,
+        grant: &str,
+        bundle: &Bundle,
+        commands: &[&Argv],
+    ) -> Result<Vec<Verification>, Fault> {
+        let (proposed, mut source) = workshop.start_and_fetch(grant).await?;
+        source.load_into(&proposed).await?;
+        proposed.restore(&bundle.bytes[..]).await.map_err(faults::of_sandbox)?;
+        let mut results = Vec::new();
+        for argv in commands {
+            results.push(run_up_to_twice(workshop, &proposed, argv).await?);
+        }
+        drop(proposed);
+
+        // A command may build on what an earlier one left, so the base gets the same sequence.
+        let is_unexplained = |result: &Verification| {
+            has_failed(result) && !self.passes_on_base.contains_key(&result.argv)
+        };
+        if let Some(last) = results.iter().rposition(is_unexplained) {
+            let base = workshop.start().await?;
+            source.load_into(&base).await?;
+            for argv in &commands[..=last] {
+                let passes = run(workshop, &base, argv).await?.ok;
+                self.passes_on_base.insert(argv.to_vec(), passes);
+            }
+        }
+        for result in results.iter_mut().filter(|result| has_failed(result)) {
+            if self.passes_on_base.get(&result.argv) == Some(&false) {
+                result.set_outcome(VerificationOutcome::FailedBefore);
+            }
+        }
+        Ok(results)
+    }
+}
+
+/// Where the changed files are not known, every command is due.
+fn due<'a>(commands: &'a [Verify], changed: Option<&[String]>) -> Vec<&'a Argv> {
+    let is_due = |verify: &&Verify| match (&verify.paths, changed) {
+        (Some(scope), Some(changed)) => {
+            changed.iter().any(|path| scope.contains(&path.as_str().into()))
+        }
+        _ => true,
+    };
+    commands.iter().filter(is_due).map(|verify| &verify.run).collect()
+}
+
+fn has_failed(result: &Verification) -> bool {
+    result.outcome() == VerificationOutcome::Failed
+}
+
+async fn run_up_to_twice(
+    workshop: &Workshop<'_>,
+    sandbox: &Sandbox,
+    argv: &Argv,
+) -> Result<Verification, Fault> {
+    let first = run(workshop, sandbox, argv).await?;
+    let (outcome, output) = if first.ok {
+        (VerificationOutcome::Passed, "")
+    } else if run(workshop, sandbox, argv).await?.ok {
+        (VerificationOutcome::Flaky, &*first.output)
+    } else {
+        (VerificationOutcome::Failed, &*first.output)
+    };
+    let output = text::both_ends(output, MAX_OUTPUT_BYTES);
+    Ok(Verification { argv: argv.clone(), outcome: outcome.into(), output })
+}
+
+async fn run(workshop: &Workshop<'_>, sandbox: &Sandbox, argv: &Argv) -> Result<Outcome, Fault> {
+    let timeout_seconds = Some(calls::seconds(workshop.grant.command_time));
+    let tool = Tool::Run { argv: argv.clone(), cwd: None, timeout_seconds };
+    sandbox.tool(&tool).await.map_err(faults::of_sandbox)
+}

@@ -1,0 +1,77 @@
+//! Makes one run's sandboxes: the model's own, and the fresh ones that verify its work.
+
+use std::time::Duration;
+
+use airlock_config::{Config, Profile};
+use airlock_domain::RepoId;
+use airlock_grant::{Action, Verified};
+use airlock_proto::Fault;
+use airlock_sandbox::{Sandbox, Spec};
+use airlock_service::verify_grant;
+use tokio::time::Instant;
+
+use crate::source::Source;
+use crate::{Runner, faults};
+
+/// How long sandboxes outlast the run's time, so that a run which has used it up keeps its work.
+const GRACE: Duration = Duration::from_secs(60);
+/// Far beyond any run, and small enough to add to a clock.
+const LONGEST_RUN: Duration = Duration::from_secs(6 * 24 * 3600);
+
+pub(crate) struct Workshop<'a> {
+    runner: &'a Runner,
+    pub(crate) grant: &'a Verified,
+    spec: Spec,
+    out_of_time: Instant,
+}
+
+impl<'a> Workshop<'a> {
+    pub(crate) fn new(
+        runner: &'a Runner,
+        config: &Config,
+        grant: &'a Verified,
+    ) -> Result<Self, Fault> {
+        let profile = profile_of(config, grant.thread.repo)?;
+        let spec = Spec::of_profile(config, profile, &runner.name).map_err(faults::of_sandbox)?;
+        let out_of_time = Instant::now() + grant.time_left.min(LONGEST_RUN);
+        Ok(Self { runner, grant, spec, out_of_time })
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.out_of_time + GRACE
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.out_of_time.saturating_duration_since(Instant::now())
+    }
+
+    /// The repository's profile as it is now, so that edited rules reach runs under way.
+    pub(crate) fn profile(&self) -> Result<Profile, Fault> {
+        profile_of(&self.runner.config.get(), self.grant.thread.repo).cloned()
+    }
+
+    /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current
+    /// grant for the same lease.
+    pub(crate) async fn start_and_fetch(&self, token: &str) -> Result<(Sandbox, Source), Fault> {
+        let config = self.runner.config.get();
+        let current = verify_grant(&config, token, Action::OpenSandbox)?;
+        if (current.run, current.epoch) != (self.grant.run, self.grant.epoch) {
+            return Err(Fault::denied("grant-mismatch", "The grant is for another session."));
+        }
+        let (largest, kept) = (self.spec.limits.workspace_bytes, config.sandbox.source_cache.bytes);
+        tokio::try_join!(self.start(), self.runner.sources.fetch(token, self.grant, largest, kept))
+    }
+
+    pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {
+        let deadline = self.deadline().saturating_duration_since(Instant::now());
+        let spec = Spec { deadline, ..self.spec.clone() };
+        self.runner.backend.start(&spec).await.map_err(faults::of_sandbox)
+    }
+}
+
+fn profile_of(config: &Config, repo: RepoId) -> Result<&Profile, Fault> {
+    config.profile_of(repo).ok_or_else(|| {
+        let message = format!("Repository {repo} is not among the runner's `[[repos]]`.");
+        Fault::refused("repository-not-listed", message)
+    })
+}
