@@ -1,0 +1,167 @@
+//! The transcript in a checkpoint, and how a run goes on from one.
+
+use std::borrow::Cow;
+
+use airlock_llm::{Conversation, ToolResult, Turn};
+use airlock_proto::MAX_TRANSCRIPT_BYTES;
+use serde::{Deserialize, Serialize};
+
+use crate::budget::Warned;
+use crate::closing::Closing;
+use crate::compaction::Journal;
+use crate::progress::Progress;
+use crate::proposal::Proposal;
+
+/// Raise it whenever anything that is stored here changes its meaning.
+const VERSION: u32 = 1;
+
+/// What a run remembers besides its conversation and its files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    pub(crate) journal: Journal,
+    pub(crate) progress: Progress,
+    pub(crate) closing: Closing,
+    pub(crate) warned: Warned,
+    /// To tell the model before its next turn.
+    pub(crate) notes: Vec<String>,
+    /// The last snapshot failed, so the checkpoint's files are older than its transcript.
+    pub(crate) files_behind: bool,
+    /// The tree whose failed verification the model has been shown.
+    pub(crate) failed_tree: Option<String>,
+    /// A tree and the reviewer's objection to it, so that asking again cannot change the answer.
+    pub(crate) objection: Option<(String, String)>,
+    /// Publisher may have this already, with the checkpoint's files.
+    pub(crate) submitting: Option<Proposal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Transcript<'a> {
+    version: u32,
+    run: i64,
+    model: Cow<'a, str>,
+    turn: Cow<'a, Turn>,
+    memory: Cow<'a, Memory>,
+}
+
+/// A transcript that is too large is stored empty, and so reads as no transcript.
+pub(crate) fn encode(run: i64, model: &str, turn: &Turn, memory: &Memory) -> Vec<u8> {
+    let (turn, memory) = (Cow::Borrowed(turn), Cow::Borrowed(memory));
+    let transcript = Transcript { version: VERSION, run, model: model.into(), turn, memory };
+    let bytes = serde_json::to_vec(&transcript).ok();
+    bytes.filter(|bytes| bytes.len() <= MAX_TRANSCRIPT_BYTES).unwrap_or_default()
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Start {
+    /// A new conversation, on whatever files there are.
+    Fresh,
+    /// This run, where a worker left it.
+    Resumed(Turn),
+    /// An earlier run's conversation, which is ready for the new briefing.
+    Inherited(Conversation),
+}
+
+pub(crate) fn decode(bytes: &[u8], run: i64, model: &str) -> (Start, Memory) {
+    let transcript = serde_json::from_slice::<Transcript<'_>>(bytes).ok();
+    let Some(transcript) = transcript.filter(|transcript| transcript.version == VERSION) else {
+        return (Start::Fresh, Memory::default());
+    };
+    let (turn, mut memory) = (transcript.turn.into_owned(), transcript.memory.into_owned());
+    let (same_run, same_model) = (transcript.run == run, transcript.model == model);
+    let submitted = memory.submitting.is_some();
+    let start = if same_run && (same_model || submitted) {
+        Start::Resumed(turn)
+    } else if same_model {
+        memory = Memory {
+            journal: memory.journal,
+            files_behind: memory.files_behind,
+            ..Memory::default()
+        };
+        Start::Inherited(close(turn, submitted))
+    } else {
+        return (Start::Fresh, Memory::default());
+    };
+    if std::mem::take(&mut memory.files_behind) {
+        let note = "Your latest changes could not be saved and are lost. Check the files.";
+        memory.notes.push(note.to_owned());
+    }
+    (start, memory)
+}
+
+/// Gives every pending call a result, since a provider refuses a call that has none.
+fn close(mut turn: Turn, mut submitted: bool) -> Conversation {
+    const NEW_RUN: &str = "That run ended. This is a new one, with a fresh budget, on the files \
+                           as you left them. Its briefing follows.";
+    loop {
+        turn = match turn {
+            Turn::Calling(calling) if std::mem::take(&mut submitted) => {
+                calling.answer(ToolResult::ok("The change was handed in."))
+            }
+            Turn::Calling(calling) => {
+                calling.answer(ToolResult::error("The run ended first. This call had no effect."))
+            }
+            Turn::Ended(ended) => return ended.say(NEW_RUN),
+            Turn::Ready(mut conversation) => {
+                conversation.say(NEW_RUN);
+                return conversation;
+            }
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_simulator::model::Step;
+    use serde_json::json;
+
+    use super::*;
+    use crate::opening;
+    use crate::testing::Bench;
+
+    fn ready(prompt: &str) -> Turn {
+        Turn::Ready(opening::conversation(prompt.to_owned()))
+    }
+
+    #[test]
+    fn a_run_goes_on_exactly_where_it_was() {
+        let memory = Memory { warned: Warned::Low, ..Memory::default() };
+        let bytes = encode(1, "m", &ready("Go"), &memory);
+        assert_eq!(decode(&bytes, 1, "m"), (Start::Resumed(ready("Go")), memory));
+    }
+
+    #[test]
+    fn what_cannot_be_continued_starts_a_new_conversation() {
+        let good = encode(1, "m", &ready("Go"), &Memory::default());
+        let newer = String::from_utf8(good.clone()).unwrap().replace(r#"sion":1"#, r#"sion":2"#);
+        let huge = encode(1, "m", &ready(&"x".repeat(MAX_TRANSCRIPT_BYTES)), &Memory::default());
+        for (bytes, model) in
+            [(&good[..], "other"), (&good[..99], "m"), (newer.as_bytes(), "m"), (&huge[..], "m")]
+        {
+            assert_eq!(decode(bytes, 1, model).0, Start::Fresh);
+        }
+    }
+
+    #[test]
+    fn the_model_is_told_of_files_that_were_not_saved() {
+        let memory = Memory { files_behind: true, ..Memory::default() };
+        let (_, memory) = decode(&encode(1, "m", &ready("Go"), &memory), 2, "m");
+        assert!(memory.notes[0].contains("lost") && !memory.files_behind);
+    }
+
+    #[tokio::test]
+    async fn a_new_run_closes_pending_calls_and_forgets_old_warnings() {
+        let bench = Bench::start().await;
+        let list = || json!({"path": "."});
+        bench.server.script([Step::call("list", list()).and_call("list", list())]);
+        let client = crate::model_client(&bench.config).unwrap();
+        let conversation = opening::conversation("Go".into());
+        let reply = client.complete(&conversation).await.unwrap();
+        let memory = Memory { warned: Warned::Last, ..Memory::default() };
+        let bytes = encode(1, "m", &conversation.append(reply), &memory);
+
+        let (Start::Inherited(conversation), memory) = decode(&bytes, 2, "m") else { panic!() };
+        assert_eq!(memory, Memory::default());
+        client.complete(&conversation).await.unwrap();
+        assert_eq!(bench.server.requests()[1].results().len(), 2);
+    }
+}

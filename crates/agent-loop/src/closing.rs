@@ -1,0 +1,136 @@
+//! What becomes of a turn that has no tool call.
+
+use airlock_domain::{StopReason, text};
+use airlock_llm::Stop;
+use airlock_markdown::{fit, word_count};
+use serde::{Deserialize, Serialize};
+
+const MAX_ANSWER_BYTES: usize = 30_000;
+
+/// How the model's last turn ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Said {
+    #[default]
+    Nothing,
+    CutOff,
+    Text(String),
+}
+
+impl Said {
+    pub(crate) fn new(stop: &Stop, redacted: &str) -> Self {
+        match (stop, redacted.trim()) {
+            (Stop::Truncated, _) => Self::CutOff,
+            (Stop::EndTurn, words) if !words.is_empty() => {
+                Self::Text(text::head(words, MAX_ANSWER_BYTES).to_owned())
+            }
+            _ => Self::Nothing,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Closing {
+    pub(crate) said: Said,
+    /// Why the last proposal was refused.
+    pub(crate) refusal: Option<String>,
+    reminded: bool,
+    asked_to_shorten: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    /// The turn was of no use, and the model is told so.
+    Again(&'static str),
+    Tell(String),
+    Stop(StopReason, String),
+}
+
+impl Closing {
+    pub(crate) fn next(&mut self, has_changes: bool, max_words: usize, spent: bool) -> Next {
+        let words = match &self.said {
+            Said::Text(words) => words,
+            Said::Nothing => return Next::Again("No reply came. Call a tool, or answer in text."),
+            Said::CutOff => {
+                return Next::Again(
+                    "Your turn hit the limit on output and was discarded, with any calls in it. \
+                     Take smaller steps, such as several short edits.",
+                );
+            }
+        };
+        if has_changes && !std::mem::replace(&mut self.reminded, true) {
+            return Next::Tell(
+                "You have changed files, and they are proposed only when `finish` accepts them. \
+                 If they should become a pull request, call `finish`. If not, give your whole \
+                 reply again: it will be posted without them."
+                    .to_owned(),
+            );
+        }
+        let (reason, detail) = match &self.refusal {
+            Some(findings) if has_changes => {
+                (StopReason::Refused, format!("{}\n\n{words}", cut(findings, max_words / 2)))
+            }
+            None if has_changes => {
+                (StopReason::Answered, format!("{words}\n\n(No change was proposed.)"))
+            }
+            _ => (StopReason::Answered, words.clone()),
+        };
+        let too_long = reason == StopReason::Answered && word_count(words) > max_words;
+        if too_long && !spent && !std::mem::replace(&mut self.asked_to_shorten, true) {
+            return Next::Tell(format!("That is too long. Say it in {max_words} words or fewer."));
+        }
+        Next::Stop(reason, cut(&detail, max_words))
+    }
+}
+
+fn cut(markdown: &str, max_words: usize) -> String {
+    if word_count(markdown) <= max_words {
+        return markdown.to_owned();
+    }
+    let ends: Vec<_> = markdown.char_indices().map(|(end, _)| end).collect();
+    let fitting = ends.partition_point(|&end| word_count(text::head(markdown, end)) <= max_words);
+    // The mark of the cut takes three characters, and is no word.
+    fit(markdown, (fitting + 2).min(ends.len() - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(words: &str) -> Closing {
+        Closing { said: Said::new(&Stop::EndTurn, words), ..Closing::default() }
+    }
+
+    fn answered(words: &str) -> Next {
+        Next::Stop(StopReason::Answered, words.into())
+    }
+
+    #[test]
+    fn a_long_answer_is_sent_back_once_and_then_cut() {
+        let words = "one two three four five";
+        assert_eq!(after(words).next(false, 5, false), answered(words));
+        let mut closing = after(words);
+        assert!(matches!(closing.next(false, 3, false), Next::Tell(_)));
+        assert_eq!(closing.next(false, 3, false), answered("one two three\n\n…"));
+        assert_eq!(after(words).next(false, 3, true), answered("one two three\n\n…"));
+    }
+
+    #[test]
+    fn pending_changes_get_one_reminder() {
+        let mut closing = after("Done.");
+        assert!(matches!(closing.next(true, 300, false), Next::Tell(_)));
+        assert_eq!(closing.next(true, 300, false), answered("Done.\n\n(No change was proposed.)"));
+        closing.refusal = Some("- too large".into());
+        let refused = Next::Stop(StopReason::Refused, "- too large\n\nDone.".into());
+        assert_eq!(closing.next(true, 300, false), refused);
+    }
+
+    #[test]
+    fn an_unfinished_turn_is_no_answer() {
+        for (stop, words) in
+            [(Stop::Truncated, "Half"), (Stop::Other("odd".into()), "Hi"), (Stop::EndTurn, " ")]
+        {
+            let mut closing = Closing { said: Said::new(&stop, words), ..Closing::default() };
+            assert!(matches!(closing.next(false, 300, false), Next::Again(_)));
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The decisions behind `finish`, and their words.
+
+use airlock_domain::text;
+use airlock_markdown::inbound::quote;
+use airlock_markdown::{code_span, word_count};
+use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
+use airlock_secrets::Redactor;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_SUMMARY_BYTES: usize = 30_000;
+const MAX_FINDINGS: usize = 20;
+
+/// All of a proposal but its files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    title: String,
+    summary: String,
+    verifications: Vec<Verification>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Verification {
+    argv: Vec<String>,
+    outcome: i32,
+    output: String,
+}
+
+impl Proposal {
+    /// The error is worded for the model.
+    pub(crate) fn parse(
+        arguments: &Value,
+        max_words: usize,
+        redactor: &Redactor,
+    ) -> Result<Self, String> {
+        let field = |name: &str| {
+            redactor.redact(arguments[name].as_str().unwrap_or_default().trim()).into_owned()
+        };
+        let (title, summary) = (field("title"), field("summary"));
+        let words = word_count(&summary);
+        if word_count(&title) == 0 || words == 0 {
+            Err("`finish` needs both a title and a summary.".to_owned())
+        } else if title.contains(char::is_control) || title.chars().count() > MAX_TITLE_CHARS {
+            Err(format!("The title must be one line of at most {MAX_TITLE_CHARS} characters."))
+        } else if words > max_words {
+            Err(format!("The summary has {words} words. Shorten it to {max_words} or fewer."))
+        } else if summary.len() > MAX_SUMMARY_BYTES {
+            Err(format!("The summary is over {MAX_SUMMARY_BYTES} bytes. Shorten it."))
+        } else {
+            Ok(Self { title, summary, verifications: Vec::new() })
+        }
+    }
+
+    pub(crate) fn verified(self, results: Vec<v1::Verification>, redactor: &Redactor) -> Self {
+        let keep = |v1::Verification { argv, outcome, output }| Verification {
+            argv,
+            outcome,
+            output: redactor.redact(&output).into_owned(),
+        };
+        Self { verifications: results.into_iter().map(keep).collect(), ..self }
+    }
+
+    pub(crate) fn change(&self, bundle: &Bytes) -> v1::Change {
+        let (title, summary) = (self.title.clone(), self.summary.clone());
+        v1::Change { title, summary, bundle: bundle.clone() }
+    }
+
+    pub(crate) fn verifications(&self) -> Vec<v1::Verification> {
+        let wire =
+            |Verification { argv, outcome, output }| v1::Verification { argv, outcome, output };
+        self.verifications.iter().cloned().map(wire).collect()
+    }
+
+    /// What to tell the model, if a verify command did not pass.
+    pub(crate) fn failures(&self) -> Option<String> {
+        let describe = |result: v1::Verification| {
+            let how = match result.outcome() {
+                VerificationOutcome::Passed | VerificationOutcome::Flaky => return None,
+                VerificationOutcome::Failed => "fails with your change, and passes without it",
+                VerificationOutcome::FailedBefore => {
+                    "fails, as it does without your change. That may be what you were asked to fix"
+                }
+                VerificationOutcome::Unspecified => "did not pass",
+            };
+            let command = code_span(&result.argv.join(" "));
+            Some(format!("{command} {how}.\n{}\n\n", quote("its output", &result.output)))
+        };
+        let failures: String = self.verifications().into_iter().filter_map(describe).collect();
+        (!failures.is_empty()).then(|| {
+            format!(
+                "Nothing was proposed yet.\n\n{failures}Mend it and call `finish` again. If it \
+                 cannot be mended or is no part of the task, call `finish` again without changing \
+                 any file: the pull request will then state the failure."
+            )
+        })
+    }
+}
+
+/// The findings that refuse a change, as a list. Only an explicit pass or hold gives `None`.
+pub(crate) fn refusal(judgement: Option<Judgement>) -> Option<String> {
+    let judgement = judgement.unwrap_or_default();
+    if matches!(judgement.verdict(), Verdict::Pass | Verdict::Hold) {
+        return None;
+    }
+    let refusing = judgement.findings.iter().filter(|finding| finding.level() == Verdict::Refuse);
+    let lines = refusing.take(MAX_FINDINGS).map(|finding| {
+        let place = match finding.path.as_str() {
+            "" => String::new(),
+            path => format!(" in {}", code_span(text::head(path, 300))),
+        };
+        format!("\n- {}{place}: {}", finding.rule, finding.message)
+    });
+    Some(format!("The checks refuse this change.\n{}", lines.collect::<String>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use v1::judgement::Finding;
+
+    use super::*;
+
+    fn parse(title: &str, summary: &str) -> Result<Proposal, String> {
+        let arguments = json!({"title": title, "summary": summary});
+        Proposal::parse(&arguments, 3, &Redactor::new(["open sesame"]))
+    }
+
+    #[test]
+    fn finish_must_be_well_formed() {
+        assert_eq!(parse(" Fix\n", "It is open sesame").unwrap().summary, "It is [redacted]");
+        assert!(parse(&"x".repeat(MAX_TITLE_CHARS), "Done").is_ok());
+        for (title, summary) in [
+            ("", "Done"),
+            ("Fix", " - "),
+            ("Fix\nit", "Done"),
+            ("Fix", "one two three four"),
+            (&"x".repeat(MAX_TITLE_CHARS + 1), "Done"),
+            ("Fix", &"x".repeat(MAX_SUMMARY_BYTES + 1)),
+        ] {
+            assert!(parse(title, summary).is_err(), "{title} {summary}");
+        }
+    }
+
+    #[test]
+    fn a_failure_is_reported_whether_or_not_the_base_has_it() {
+        let failures = |outcome: VerificationOutcome| {
+            let (argv, output) = (vec!["make".into()], "open sesame".into());
+            let result = v1::Verification { argv, outcome: outcome.into(), output };
+            let redactor = Redactor::new(["open sesame"]);
+            parse("Fix", "Done").unwrap().verified(vec![result], &redactor).failures()
+        };
+        assert_eq!(failures(VerificationOutcome::Passed), None);
+        assert_eq!(failures(VerificationOutcome::Flaky), None);
+        assert!(failures(VerificationOutcome::Failed).unwrap().contains("\n[redacted]\n"));
+        assert!(failures(VerificationOutcome::FailedBefore).unwrap().contains("asked to fix"));
+    }
+
+    #[test]
+    fn a_missing_verdict_refuses_and_a_hold_does_not() {
+        let judged = |verdict: Verdict| {
+            let (rule, path, message) = ("size".into(), "a".into(), "Too big.".into());
+            let findings = vec![Finding { rule, level: verdict.into(), path, message }];
+            refusal(Some(Judgement { verdict: verdict.into(), findings }))
+        };
+        assert!(judged(Verdict::Refuse).unwrap().ends_with("- size in `a`: Too big."));
+        assert_eq!(judged(Verdict::Hold), None);
+        assert!(refusal(None).is_some());
+    }
+}

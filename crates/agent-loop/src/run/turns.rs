@@ -1,0 +1,106 @@
+//! The model's turns.
+
+use airlock_domain::Usage;
+use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Turn};
+
+use super::Run;
+use crate::budget::{self, Warned};
+use crate::closing::{Next, Said};
+use crate::lease::Exit;
+use crate::progress::Verdict;
+use crate::{compaction, model};
+
+impl Run<'_> {
+    pub(super) async fn take_turn(&mut self, mut conversation: Conversation) -> Result<Turn, Exit> {
+        self.snapshot().await?;
+        match self.memory.progress.end_turn() {
+            Verdict::GoOn => {}
+            Verdict::Warn(warning) => self.memory.notes.push(warning.to_owned()),
+            Verdict::Stop(reason, detail) => {
+                self.save(&Turn::Ready(conversation), false).await?;
+                return Err(Exit::Stop(reason, detail.to_owned()));
+            }
+        }
+        let (tokens, window) =
+            (conversation.estimated_tokens(), self.model.settings.context_window);
+        let can_compact = self.memory.journal.has_entries();
+        if can_compact && compaction::is_due(tokens, window, self.transcript_bytes) {
+            return self.compact(conversation).await;
+        }
+
+        let limits = self.assignment.limits.unwrap_or_default();
+        self.memory.notes.extend(self.memory.warned.next(&limits, &self.lease.left()));
+        self.memory.notes.drain(..).for_each(|note| conversation.say(note));
+        self.save(&Turn::Ready(conversation.clone()), true).await?;
+        self.release_if_shutting_down()?;
+
+        let reply = match self.call_model(&conversation).await {
+            Ok(reply) => reply,
+            Err(Error { kind: ErrorKind::Overflow | ErrorKind::StaleHistory, .. })
+                if can_compact =>
+            {
+                return self.compact(conversation).await;
+            }
+            Err(error) => return Err(model_failed(&error)),
+        };
+        let words = self.model.redact(&reply.text);
+        if !words.trim().is_empty() {
+            self.memory.journal.add("The agent said", &words);
+        }
+        self.memory.closing.said = Said::new(&reply.stop, &words);
+        self.reply_tokens = reply.usage.weighted();
+        let turn = conversation.append(reply);
+        self.save(&turn, false).await?;
+        self.release_if_shutting_down()?;
+        Ok(turn)
+    }
+
+    /// Deals with a turn that had no call.
+    pub(super) async fn conclude(&mut self, ended: Ended) -> Result<Turn, Exit> {
+        let changed = !self.sandbox.bundle().is_empty() || self.memory.files_behind;
+        let has_changes = changed && !self.assignment.answer_only;
+        let (max_words, spent) = (self.max_words()?, budget::is_spent(&self.lease.left()));
+        match self.memory.closing.next(has_changes, max_words, spent) {
+            Next::Again(why) => {
+                self.memory.progress.saw_empty_turn();
+                Ok(Turn::Ready(ended.say(why)))
+            }
+            Next::Tell(words) => Ok(Turn::Ready(ended.say(words))),
+            Next::Stop(reason, detail) => Err(Exit::Stop(reason, detail)),
+        }
+    }
+
+    /// Every call of a run goes through here, so every call is charged. Gate's leave comes first,
+    /// from a record that is marked as being before a model call.
+    pub(super) async fn call_model(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
+        let outcome = self.model.complete(conversation).await;
+        let usage = Usage::from(self.totals.usage.unwrap_or_default()) + model::usage_of(&outcome);
+        self.totals.usage = Some(usage.into());
+        self.totals.calls += 1;
+        outcome
+    }
+
+    async fn compact(&mut self, old: Conversation) -> Result<Turn, Exit> {
+        tracing::info!(tokens = old.estimated_tokens(), "going on in a new conversation");
+        self.save(&Turn::Ready(old), true).await?;
+        self.release_if_shutting_down()?;
+        let window = self.model.settings.context_window;
+        let question = self.memory.journal.question(&self.assignment.briefing, window);
+        let summary = match self.call_model(&question).await {
+            Ok(reply) => self.model.redact(&reply.text),
+            Err(error) if error.kind == ErrorKind::Overflow => String::new(),
+            Err(error) => return Err(model_failed(&error)),
+        };
+        let mut conversation = self.new_conversation().await?;
+        conversation.say(self.memory.journal.restart(&summary));
+        self.memory.warned = Warned::Not;
+        let turn = Turn::Ready(conversation);
+        self.save(&turn, false).await?;
+        Ok(turn)
+    }
+}
+
+pub(super) fn model_failed(error: &Error) -> Exit {
+    let (reason, detail) = model::explain(error);
+    Exit::Stop(reason, detail)
+}

@@ -1,0 +1,21 @@
+//! A scripted model, and a configuration that points at it.
+
+use airlock_config::{Config, Role, Secret};
+use airlock_simulator::model::{API_KEY, Model};
+use tempfile::TempDir;
+
+pub(crate) struct Bench {
+    pub(crate) server: Model,
+    pub(crate) config: Config,
+    _folder: TempDir,
+}
+
+impl Bench {
+    pub(crate) async fn start() -> Self {
+        let (server, folder) = (Model::start().await.unwrap(), tempfile::tempdir().unwrap());
+        let text = format!("[model]\nprovider = 'anthropic'\nname = 'm'\nurl = '{}'", server.url());
+        let config = Config::parse(&text, &folder.path().join("airlock.toml")).unwrap();
+        config.secrets(Role::AgentLoop).write(Secret::ModelKey, &API_KEY.into()).unwrap();
+        Self { server, config, _folder: folder }
+    }
+}
