@@ -3,7 +3,6 @@
 
 use std::collections::HashSet;
 
-use airlock_diff_rules::{GlobError, PathScope};
 use airlock_domain::text;
 use serde::Deserialize;
 
@@ -37,11 +36,6 @@ impl<'p> Assessment<'p> {
     pub fn acting_rules(&self) -> Vec<&'p Rule> {
         self.matches.iter().filter(|found| found.starts_work).map(|found| found.rule).collect()
     }
-}
-
-/// All that a task started by these rules may touch.
-pub fn scope_of(rules: &[&Rule]) -> Result<PathScope, GlobError> {
-    PathScope::new(rules.iter().flat_map(|rule| rule.paths.patterns()))
 }
 
 /// Why an answer counts for nothing.

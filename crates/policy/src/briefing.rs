@@ -97,6 +97,14 @@ pub fn after_rejection(earlier: &str, by: &str, why: &str) -> String {
     )
 }
 
+/// An earlier briefing, with the comment in which an allowed person asked for another go.
+pub fn with_comment(earlier: &str, by: &str, comment: &str) -> String {
+    let comment = inbound::sanitize(text::head(comment, MAX_POST_BYTES));
+    format!(
+        "{earlier}\n\n# Another go\n\nThe last run did not finish. {by}, who may instruct you, wrote:\n\n{comment}"
+    )
+}
+
 struct Writer<'a> {
     sources: &'a Sources<'a>,
     policy: &'a Policy,

@@ -1,0 +1,168 @@
+//! A request for work becomes a run: of a new task, or of the task whose pull request it was made on.
+
+use airlock_domain::{Person, TaskId, UserId};
+use airlock_policy::Rule;
+use airlock_policy::admission::Trigger;
+use airlock_policy::briefing::{self, Author, Briefing, Post, Sources};
+use airlock_policy::event::{Deed, Verdict};
+use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::{Fault, required};
+use airlock_service::clients::within;
+use chrono::DateTime;
+
+use super::case::Case;
+use super::confirm::Confirmed;
+use super::lanes::Next;
+use crate::context::{PUBLISHER_LIMIT, Result, Tx};
+use crate::follow_up;
+use crate::run::rows::{self, NewRun};
+use crate::tasks::{self, NewTask};
+
+/// Everything that a new run is made from.
+pub(super) struct Work<'a> {
+    confirmed: &'a Confirmed,
+    requester: &'a Person,
+    rules: &'a [&'a Rule],
+    briefing: Briefing,
+}
+
+/// A cap that is in the way.
+pub(super) struct Capped {
+    pub(super) reason: &'static str,
+    notice: NoticeKind,
+    limit: u32,
+}
+
+impl Capped {
+    pub(super) fn follow_ups(case: &Case<'_>) -> Self {
+        Self {
+            reason: "follow-up-limit",
+            notice: NoticeKind::FollowUpLimit,
+            limit: case.policy.daily.follow_ups_per_task,
+        }
+    }
+
+    pub(super) async fn refuse(self, case: &Case<'_>, mut tx: Tx) -> Result<Next> {
+        case.answer(&mut tx, self.notice, self.limit).await?;
+        case.finish(tx, Verdict::Rejected, self.reason).await
+    }
+}
+
+pub(super) async fn admit(
+    case: &Case<'_>,
+    confirmed: &Confirmed,
+    requester: &Person,
+    trigger: Trigger,
+) -> Result<Next> {
+    let work = Work::gather(case, confirmed, requester, &[]).await?;
+    let mut tx = case.begin().await?;
+    if !case.use_up(&mut tx, &case.act_of_sender()).await? {
+        return case.duplicate(tx).await;
+    }
+    case.react(&mut tx).await?;
+    match work.enqueue(case, &mut tx, trigger.as_str()).await? {
+        Ok(_) => case.finish(tx, Verdict::Accepted, trigger.as_str()).await,
+        Err(capped) => capped.refuse(case, tx).await,
+    }
+}
+
+impl<'a> Work<'a> {
+    /// Reads the thread, and freezes what the model will see of it.
+    pub(super) async fn gather(
+        case: &Case<'_>,
+        confirmed: &'a Confirmed,
+        requester: &'a Person,
+        rules: &'a [&'a Rule],
+    ) -> Result<Self> {
+        let (event, repository) = (&case.event, confirmed.repository_name());
+        let linked = briefing::linked_comments(
+            event.written().unwrap_or_default(),
+            &case.config.github.repository_url(repository),
+        );
+        let request = v1::ReadThreadRequest {
+            thread: Some(event.thread.into()),
+            review_id: match event.deed {
+                Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => id,
+                _ => 0,
+            },
+            linked: linked.into_iter().map(Into::into).collect(),
+        };
+        let thread = case
+            .gate
+            .publisher
+            .clone()
+            .read_thread(within(PUBLISHER_LIMIT, request))
+            .await?
+            .into_inner();
+        let posts = |posts: Vec<v1::Post>| posts.into_iter().map(post).collect::<Result<_, _>>();
+        let sources = Sources {
+            event,
+            requester,
+            repository,
+            thread_author: if event.topic.task.is_some() {
+                Author::Airlock
+            } else {
+                confirmed.thread_author().clone()
+            },
+            rules,
+            comments: posts(thread.comments)?,
+            review: posts(thread.review)?,
+            linked: posts(thread.linked)?,
+            writers: thread.writers.into_iter().map(UserId).collect(),
+        };
+        Ok(Self { confirmed, requester, rules, briefing: briefing::compose(&sources, case.policy) })
+    }
+
+    pub(super) async fn enqueue(
+        &self,
+        case: &Case<'_>,
+        tx: &mut Tx,
+        cause: &str,
+    ) -> Result<Result<TaskId, Capped>> {
+        let Self { confirmed, requester, rules, briefing } = self;
+        let (thread, limit) = (case.event.thread, case.policy.daily.tasks_per_thread);
+        let task = match &case.event.topic.task {
+            Some(task) if follow_up::has_room(tx, task, case.policy).await? => task.clone(),
+            Some(_) => return Ok(Err(Capped::follow_ups(case))),
+            None if tasks::started_today(&mut **tx, thread).await? >= limit as usize => {
+                return Ok(Err(Capped {
+                    reason: "thread-limit",
+                    notice: NoticeKind::ThreadLimit,
+                    limit,
+                }));
+            }
+            None => {
+                let (trigger, title) = (&case.act_of_sender().name(), &case.event.topic.title);
+                let repository_name = confirmed.repository_name();
+                tasks::create(
+                    tx,
+                    NewTask { thread, trigger, repository_name, title, requester, rules },
+                )
+                .await?
+            }
+        };
+        rows::enqueue(
+            case.gate,
+            tx,
+            NewRun { task: &task, thread, cause, requester, briefing, resumes: None },
+        )
+        .await?;
+        Ok(Ok(task))
+    }
+}
+
+fn post(post: v1::Post) -> Result<Post, Fault> {
+    let time = |seconds| required(DateTime::from_timestamp(seconds, 0), "time");
+    Ok(Post {
+        subject: required(post.subject, "subject")?.try_into()?,
+        author: match post.author {
+            _ if post.ours => Author::Airlock,
+            Some(person) if !post.by_bot => Author::Person(person.into()),
+            _ => Author::Other,
+        },
+        text: post.text,
+        created_at: time(post.created_at)?,
+        updated_at: time(post.updated_at)?,
+        code: (!post.path.is_empty()).then_some((post.path, post.diff_hunk)),
+    })
+}

@@ -1,0 +1,127 @@
+//! The first look at new deliveries, many at a time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use airlock_config::Config;
+use airlock_domain::{Thread, text};
+use airlock_policy::Access;
+use airlock_policy::admission::{Decision, decide};
+use airlock_policy::event::{Ignored, Verdict};
+use airlock_policy::webhook::{self, Reading};
+use airlock_proto::Fault;
+use airlock_store::Signal;
+use airlock_store::audit::Entry;
+use airlock_store::column::{self, count};
+use serde_json::json;
+
+use super::lanes::Lane;
+use crate::context::{GATE, Gate, Result, Tx};
+
+/// One replica reads at a time, so that a thread's deliveries enter their lane in order.
+const TURN: i64 = 0x4149_0003_0000_0000;
+
+/// Up to 200 deliveries, and no more than fit in 16 MiB beyond the first.
+const BATCH: &str = "
+    select id, guid, event, body from (
+        select *, sum(octet_length(body)) over (order by id) - octet_length(body) as before
+        from (select id, guid, event, body from deliveries where state = 'new' order by id limit 200) oldest
+    ) sized where before < 16 << 20 order by id";
+
+#[derive(sqlx::FromRow)]
+struct Stored {
+    id: i64,
+    guid: String,
+    event: String,
+    body: Vec<u8>,
+}
+
+enum Sorted {
+    Ignored(Ignored),
+    Unreadable(String),
+    Waits(Lane, Thread),
+}
+
+pub(super) async fn work(gate: &Gate) {
+    gate.worker("triage", 1, |signal| signal == Signal::Stored).run(|| take(gate)).await;
+}
+
+async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+    let mut tx = gate.pool.begin().await?;
+    sqlx::query("select pg_advisory_xact_lock($1)").bind(TURN).execute(&mut *tx).await?;
+    let batch: Vec<Stored> = sqlx::query_as(BATCH).fetch_all(&mut *tx).await?;
+    Ok((!batch.is_empty()).then(|| triage(gate.clone(), tx, batch)))
+}
+
+async fn triage(gate: Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
+    let config = gate.config.get();
+    let sort_all = move || {
+        batch.into_iter().map(|stored| (sort_alone(&stored, &config), stored)).collect::<Vec<_>>()
+    };
+    let sorted = tokio::task::spawn_blocking(sort_all)
+        .await
+        .map_err(|error| Fault::passing("shutting-down", error.to_string()))?;
+    for (sorted, Stored { id, guid, event, .. }) in sorted {
+        let (state, thread, verdict) = match sorted {
+            Sorted::Ignored(reason) => {
+                ("done", None, Some((Verdict::Ignored, reason.as_str().to_owned())))
+            }
+            Sorted::Waits(lane, thread) => (lane.as_str(), Some(thread), None),
+            Sorted::Unreadable(cause) => {
+                tracing::warn!(delivery = guid, event, "an unreadable delivery was set aside");
+                (
+                    "set-aside",
+                    None,
+                    Some((Verdict::Rejected, format!("unreadable: {}", text::head(&cause, 300)))),
+                )
+            }
+        };
+        sqlx::query("update deliveries set state = $2, repository_id = $3, thread = $4, verdict = $5, reason = $6 where id = $1 and state = 'new'")
+            .bind(id)
+            .bind(state)
+            .bind(thread.map(|thread| thread.repo.0))
+            .bind(thread.map(|thread| count(thread.number)))
+            .bind(verdict.as_ref().map(|(verdict, _)| verdict.as_str()))
+            .bind(verdict.as_ref().map(|(_, reason)| column::text(reason)))
+            .execute(&mut *tx)
+            .await?;
+        if let Some((verdict, reason)) = verdict {
+            let details = json!({"delivery": guid, "event": event, "reason": reason});
+            gate.audit
+                .write(&mut *tx, Entry::new(GATE, "decision", verdict.as_str()).details(details))
+                .await?;
+        }
+    }
+    Signal::Lane.send(&mut *tx).await?;
+    Ok(tx.commit().await?)
+}
+
+/// Whatever one delivery does to a parser, the next must still be read.
+fn sort_alone(stored: &Stored, config: &Config) -> Sorted {
+    catch_unwind(AssertUnwindSafe(|| sort(stored, config)))
+        .unwrap_or_else(|_| Sorted::Unreadable("a parser failed".to_owned()))
+}
+
+fn sort(stored: &Stored, config: &Config) -> Sorted {
+    let event = match webhook::read(&stored.event, &stored.body) {
+        Ok(Reading::Event(event)) => event,
+        Ok(Reading::Ignored(reason)) => return Sorted::Ignored(reason),
+        Err(unreadable) => return Sorted::Unreadable(unreadable.to_string()),
+    };
+    let Some(policy) = config.policy_of(event.thread.repo) else {
+        return Sorted::Ignored(Ignored::UnlistedRepository);
+    };
+    let decision = |access| decide(&event, policy, &config.github.bot, access);
+    let lane = match decision(Access::Other) {
+        Decision::Closed => Lane::Urgent,
+        Decision::Obey(_, command) if command.only_stops_work() => Lane::Urgent,
+        // Only GitHub knows whether the sender may write. What even a writer could not do is finished here.
+        certain => {
+            match if policy.allow_write_access { decision(Access::Write) } else { certain } {
+                Decision::Ignore(reason) => return Sorted::Ignored(reason),
+                Decision::Assess(_) => Lane::Assess,
+                _ => Lane::Ordered,
+            }
+        }
+    };
+    Sorted::Waits(lane, event.thread)
+}

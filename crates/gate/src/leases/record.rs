@@ -1,0 +1,136 @@
+use airlock_domain::{StopReason, text};
+use airlock_policy::budget::RunLimits;
+use airlock_proto::v1::record_response::Answer;
+use airlock_proto::v1::{self, StepOutcome};
+use airlock_proto::{Fault, MAX_BUNDLE_BYTES, MAX_TRANSCRIPT_BYTES};
+use airlock_store::Signal;
+use airlock_store::audit::Entry;
+use airlock_store::column::{self, count};
+use serde_json::json;
+
+use crate::context::{Gate, Result, Tx};
+use crate::run::{Run, State, rows, wire_tally};
+use crate::{grants, spend};
+
+const MAX_STEPS: usize = 1_000;
+const MAX_ARGUMENT_BYTES: usize = 4_000;
+
+/// A run that has just ended still takes its own worker's last record, so that no work and no cost is lost.
+pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<Answer> {
+    let config = gate.config.get();
+    let (mut tx, mut run) = super::lock_granted(gate, &config, &request.grant).await?;
+    if matches!(run.state, State::Queued | State::Parked) {
+        return Err(Fault::stale_epoch().into());
+    }
+    let before = run.clone();
+    let policy = config.policy_of(run.thread.repo);
+    let limits = policy.unwrap_or(&config.policy).run;
+
+    let progress = request.progress.unwrap_or_default();
+    let prices = config.model.as_ref().and_then(|model| model.prices.as_ref());
+    let added = run.absorb(progress.calls, progress.usage.unwrap_or_default().into(), prices);
+    store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
+    store_checkpoint(&mut tx, &mut run, request.checkpoint.unwrap_or_default()).await?;
+
+    if run.state == State::Running {
+        match (policy, run.limit_reached(&limits, request.before_model_call)) {
+            (None, _) => {
+                run.end(StopReason::Stopped, "The repository is no longer in the configuration.")
+            }
+            (_, Some(reason)) => run.end(reason, ""),
+            (_, None) => run.due_in(config.gate.lease),
+        }
+    }
+    let answer = match run.stop_reason {
+        Some(reason) => Answer::StopReason(reason.to_string()),
+        None => Answer::Lease(grants::lease(&config, &limits, &run)?),
+    };
+    if run.state == State::Ended && run != before {
+        rows::transition(gate, &mut tx, &run).await?;
+    } else {
+        rows::save(&mut tx, &run).await?;
+    }
+    // Last, because every run of the repository wants this row.
+    spend::add(&mut *tx, run.thread.repo, added).await?;
+    tx.commit().await?;
+    Ok(answer)
+}
+
+async fn store_steps(
+    gate: &Gate,
+    tx: &mut Tx,
+    run: &mut Run,
+    limits: &RunLimits,
+    steps: &[v1::Step],
+) -> Result<()> {
+    if steps.len() > MAX_STEPS {
+        return Err(Fault::invalid(format!("A record may hold {MAX_STEPS} steps at most.")).into());
+    }
+    let left = wire_tally(&limits.left(&run.spent()));
+    for step in steps {
+        let outcome = match step.outcome() {
+            StepOutcome::Ok => "ok",
+            StepOutcome::Denied => "denied",
+            StepOutcome::Failed | StepOutcome::Unspecified => "failed",
+        };
+        if !run.count_step(step.number, step.outcome() == StepOutcome::Denied) {
+            continue;
+        }
+        let (tool, arguments) =
+            (text::head(&step.tool, 80), text::head(&step.arguments, MAX_ARGUMENT_BYTES));
+        sqlx::query("insert into steps values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)")
+            .bind(run.id.0)
+            .bind(i64::from(step.number))
+            .bind(column::text(tool))
+            .bind(column::text(arguments))
+            .bind(outcome)
+            .bind(count(step.milliseconds))
+            .bind(count(step.output_bytes))
+            .bind(count(step.tokens))
+            .bind(count(left.calls))
+            .bind(count(left.tokens))
+            .bind(left.cost_micros.map(count))
+            .bind(count(left.milliseconds))
+            .execute(&mut **tx)
+            .await?;
+        let details = json!({"step": step.number, "tool": tool, "arguments": arguments, "milliseconds": step.milliseconds});
+        gate.audit
+            .write(
+                &mut **tx,
+                Entry::new("model", "tool-call", outcome).run(&run.task, run.id).details(details),
+            )
+            .await?;
+    }
+    if !steps.is_empty() {
+        Signal::Steps(run.id).send(&mut **tx).await?;
+    }
+    Ok(())
+}
+
+async fn store_checkpoint(tx: &mut Tx, run: &mut Run, checkpoint: v1::Checkpoint) -> Result<()> {
+    let (transcript, workspace) =
+        (checkpoint.transcript.as_deref(), checkpoint.workspace.as_deref());
+    if transcript.is_none() && workspace.is_none() {
+        return Ok(());
+    }
+    if transcript.unwrap_or_default().len() > MAX_TRANSCRIPT_BYTES
+        || workspace.unwrap_or_default().len() > MAX_BUNDLE_BYTES
+    {
+        return Err(Fault::refused(
+            "checkpoint-too-large",
+            "The checkpoint is over its size limit.",
+        )
+        .into());
+    }
+    sqlx::query(
+        "insert into checkpoints as c values ($1, coalesce($2, ''::bytea), coalesce($3, ''::bytea)) on conflict (run_id)
+        do update set transcript = coalesce($2, c.transcript), workspace = coalesce($3, c.workspace), saved_at = now()",
+    )
+    .bind(run.id.0)
+    .bind(transcript)
+    .bind(workspace)
+    .execute(&mut **tx)
+    .await?;
+    run.has_checkpoint = true;
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! The methods that the `airlock` command calls.
+
+use airlock_domain::{RepoId, RunId, StopReason, TaskId};
+use airlock_policy::order::Ruling;
+use airlock_proto::v1::gate_operator_service_server::GateOperatorService;
+use airlock_proto::v1::*;
+use airlock_proto::{Fault, parse};
+use airlock_store::audit::{self, Entry};
+use airlock_store::fence;
+use serde_json::json;
+use tonic::Request;
+
+use crate::context::{Gate, Result};
+use crate::follow_up::{self, Again};
+use crate::rpc::Answer;
+use crate::{asks, brakes, switch};
+
+#[tonic::async_trait]
+impl GateOperatorService for Gate {
+    async fn stop(&self, request: Request<StopRequest>) -> Answer<StopResponse> {
+        let StopRequest { by, task_id } = request.into_inner();
+        Ok(stop(self, parse(&task_id)?, &audit::operator(&by)).await?.into())
+    }
+
+    async fn retry(&self, request: Request<RetryRequest>) -> Answer<RetryResponse> {
+        let RetryRequest { by, task_id, resume } = request.into_inner();
+        Ok(RetryResponse {
+            run_id: retry(self, &parse(&task_id)?, resume, &audit::operator(&by)).await?.0,
+        }
+        .into())
+    }
+
+    async fn set_control(&self, request: Request<SetControlRequest>) -> Answer<SetControlResponse> {
+        Ok(set_control(self, request.into_inner()).await?.into())
+    }
+
+    async fn drop_queue(&self, request: Request<DropQueueRequest>) -> Answer<DropQueueResponse> {
+        let DropQueueRequest { by, dry_run } = request.into_inner();
+        Ok(drop_queue(self, dry_run, &audit::operator(&by)).await?.into())
+    }
+
+    async fn decide_command(
+        &self,
+        request: Request<DecideCommandRequest>,
+    ) -> Answer<DecideCommandResponse> {
+        let DecideCommandRequest { by, code, approve, why } = request.into_inner();
+        let task =
+            decide_command(self, &Ruling { code, approve, why }, &audit::operator(&by)).await?;
+        Ok(DecideCommandResponse { task_id: task.to_string() }.into())
+    }
+
+    async fn mark_candidate(
+        &self,
+        request: Request<MarkCandidateRequest>,
+    ) -> Answer<MarkCandidateResponse> {
+        let MarkCandidateRequest { by, candidate_id, right } = request.into_inner();
+        mark_candidate(self, candidate_id, right, &audit::operator(&by)).await?;
+        Ok(MarkCandidateResponse {}.into())
+    }
+
+    async fn release_brake(
+        &self,
+        request: Request<ReleaseBrakeRequest>,
+    ) -> Answer<ReleaseBrakeResponse> {
+        let ReleaseBrakeRequest { by, repository_id, rule } = request.into_inner();
+        brakes::release(self, RepoId(repository_id), &rule, &audit::operator(&by)).await?;
+        Ok(ReleaseBrakeResponse {}.into())
+    }
+}
+
+fn unknown_task(task: &TaskId) -> Fault {
+    Fault::not_found(
+        "unknown-task",
+        format!("There is no task {task}. `airlock tasks` lists them."),
+    )
+}
+
+async fn stop(gate: &Gate, task: TaskId, by: &str) -> Result<StopResponse> {
+    let mut tx = gate.pool.begin().await?;
+    let flagged = switch::stop(gate, &mut tx, vec![task], StopReason::Stopped, by).await?;
+    Ok(StopResponse { stopped: flagged.stopped, landed: flagged.wait(gate, tx).await? })
+}
+
+/// An operator's retry is not held to the cap on follow-ups.
+async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<RunId> {
+    let mut tx = gate.pool.begin().await?;
+    let latest =
+        follow_up::latest_of_task(&mut tx, task).await?.ok_or_else(|| unknown_task(task))?;
+    if !latest.is_repeatable() {
+        let message = "The task's last run is still under way, or was published. Stop it first, or ask on its pull request.";
+        return Err(Fault::refused("nothing-to-retry", message).into());
+    }
+    if resume && !latest.is_resumable() {
+        return Err(Fault::refused(
+            "nothing-to-continue",
+            "The task's last run left no checkpoint. Retry it afresh.",
+        )
+        .into());
+    }
+    let cause = if resume { "continue" } else { "retry" };
+    let run = follow_up::enqueue(
+        gate,
+        &mut tx,
+        &latest,
+        Again { cause, requester: &latest.requester, resume },
+        str::to_owned,
+    )
+    .await?;
+    gate.audit.write(&mut *tx, Entry::new(by, "retry", cause).run(task, run)).await?;
+    tx.commit().await?;
+    Ok(run)
+}
+
+async fn set_control(gate: &Gate, request: SetControlRequest) -> Result<SetControlResponse> {
+    let wanted = match request.control() {
+        Control::Running => fence::Control::Running,
+        Control::Paused => fence::Control::Paused,
+        Control::Halted => fence::Control::Halted,
+        Control::Unspecified => return Err(Fault::invalid("The message has no control.").into()),
+    };
+    let mut tx = gate.pool.begin().await?;
+    let (now, flagged) =
+        switch::set(gate, &mut tx, wanted, &audit::operator(&request.by), &request.reason).await?;
+    let control = if now == wanted { request.control() } else { Control::Halted };
+    Ok(SetControlResponse {
+        control: control.into(),
+        stopped: flagged.stopped,
+        landed: flagged.wait(gate, tx).await?,
+    })
+}
+
+async fn drop_queue(gate: &Gate, dry_run: bool, by: &str) -> Result<DropQueueResponse> {
+    let mut tx = gate.pool.begin().await?;
+    // First, so that a delivery that is being admitted is either dropped or has made its run.
+    let set_aside =
+        "update deliveries set state = 'set-aside', verdict = 'ignored', reason = 'purged'
+        where state in ('new', 'urgent', 'ordered', 'assess')";
+    let deliveries = sqlx::query(set_aside).execute(&mut *tx).await?.rows_affected();
+    let live = "select task_id from runs where state <> 'ended'
+        union select task_id from runs where proposal in ('pending', 'held') and not cancelled order by 1";
+    let task_ids: Vec<String> = sqlx::query_scalar(live).fetch_all(&mut *tx).await?;
+    if dry_run {
+        tx.rollback().await?;
+    } else {
+        let details = json!({"tasks": task_ids, "deliveries": deliveries});
+        gate.audit
+            .write(&mut *tx, Entry::new(by, "drop-queue", "dropped").details(details))
+            .await?;
+        let tasks = task_ids.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
+        switch::stop(gate, &mut tx, tasks, StopReason::Halted, by).await?.wait(gate, tx).await?;
+    }
+    Ok(DropQueueResponse { task_ids, deliveries })
+}
+
+async fn decide_command(gate: &Gate, ruling: &Ruling, by: &str) -> Result<TaskId> {
+    let mut tx = gate.pool.begin().await?;
+    let task = asks::decide(gate, &mut tx, None, ruling, by).await?;
+    tx.commit().await?;
+    Ok(task.ok_or_else(|| {
+        Fault::not_found(
+            "unknown-code",
+            "No command is waiting under that code. It may have expired or been decided.",
+        )
+    })?)
+}
+
+async fn mark_candidate(gate: &Gate, id: i64, right: bool, by: &str) -> Result<()> {
+    let mut tx = gate.pool.begin().await?;
+    let mark =
+        sqlx::query("update candidates set marked_right = $2 where id = $1").bind(id).bind(right);
+    if mark.execute(&mut *tx).await?.rows_affected() == 0 {
+        return Err(Fault::not_found(
+            "unknown-candidate",
+            format!("There is no candidate {id}. `airlock candidates` lists them."),
+        )
+        .into());
+    }
+    let entry = Entry::new(by, "candidate", if right { "right" } else { "wrong" });
+    gate.audit.write(&mut *tx, entry.details(json!({"candidate": id}))).await?;
+    Ok(tx.commit().await?)
+}
