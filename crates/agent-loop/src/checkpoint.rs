@@ -26,6 +26,8 @@ pub(crate) struct Memory {
     pub(crate) notes: Vec<String>,
     /// The last snapshot failed, so the checkpoint's files are older than its transcript.
     pub(crate) files_behind: bool,
+    /// The pending call waits for a person's decision.
+    pub(crate) parked: bool,
     /// The tree whose failed verification the model has been shown.
     pub(crate) failed_tree: Option<String>,
     /// A tree and the reviewer's objection to it, so that asking again cannot change the answer.

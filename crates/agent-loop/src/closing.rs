@@ -69,9 +69,6 @@ impl Closing {
             Some(findings) if has_changes => {
                 (StopReason::Refused, format!("{}\n\n{words}", cut(findings, max_words / 2)))
             }
-            None if has_changes => {
-                (StopReason::Answered, format!("{words}\n\n(No change was proposed.)"))
-            }
             _ => (StopReason::Answered, words.clone()),
         };
         let too_long = reason == StopReason::Answered && word_count(words) > max_words;
@@ -118,7 +115,7 @@ mod tests {
     fn pending_changes_get_one_reminder() {
         let mut closing = after("Done.");
         assert!(matches!(closing.next(true, 300, false), Next::Tell(_)));
-        assert_eq!(closing.next(true, 300, false), answered("Done.\n\n(No change was proposed.)"));
+        assert_eq!(closing.next(true, 300, false), answered("Done."));
         closing.refusal = Some("- too large".into());
         let refused = Next::Stop(StopReason::Refused, "- too large\n\nDone.".into());
         assert_eq!(closing.next(true, 300, false), refused);

@@ -103,6 +103,7 @@ impl Run<'_> {
             Ok(Answer::Observation(observation)) => Ok(observation.into()),
             Ok(Answer::Ask(command)) => {
                 self.snapshot().await?;
+                self.memory.parked = true;
                 self.save(&Turn::Calling(calling.clone()), false).await?;
                 Err(Exit::Park(command))
             }

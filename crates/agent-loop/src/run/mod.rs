@@ -140,7 +140,7 @@ impl<'a> Run<'a> {
         let (start, memory) = checkpoint::decode(&saved.unwrap_or_default(), run, &model);
         self.memory = memory;
         // A decision is about the call at which the run was parked, and no other.
-        if !matches!(start, Start::Resumed(Turn::Calling(_))) {
+        if !std::mem::take(&mut self.memory.parked) {
             self.assignment.decision = None;
         }
         match start {
