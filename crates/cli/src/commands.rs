@@ -1,7 +1,20 @@
 //! The commands, in the order in which `--help` lists them.
 
+mod brakes;
+mod candidates;
+mod check;
+mod controls;
+mod decide;
+mod halt;
+mod history;
+mod lint_workflows;
 mod migrate;
+mod replay;
+mod sanitize;
+mod status;
+mod tasks;
 
+use airlock_proto::v1::Control;
 use clap::Subcommand;
 
 use crate::context::Context;
@@ -9,6 +22,34 @@ use crate::exit::Outcome;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Show what the bot would have done with past events
+    Replay(replay::Arguments),
+    /// Judge a git bundle by the diff rules
+    Check(check::Arguments),
+    /// Filter Markdown from stdin as it is filtered to or from the model
+    Sanitize(sanitize::Arguments),
+    /// Find the CI jobs that the agent could start, and what they hold
+    LintWorkflows(lint_workflows::Arguments),
+    /// Show the kill switch, today's spend, the queue and what needs a person
+    Status,
+    /// List, show, follow, stop and retry tasks
+    Tasks(tasks::Arguments),
+    /// Approve a parked command or a held proposal
+    Approve(decide::Approval),
+    /// Reject a parked command or a held proposal
+    Reject(decide::Rejection),
+    /// Start no new runs, and let the others finish
+    Pause(controls::Arguments),
+    /// End every run and block every push
+    Halt(halt::Arguments),
+    /// Lift a pause or a halt
+    Resume(controls::Arguments),
+    /// Export a repository's past events, and measure its time to a first review
+    History(history::Arguments),
+    /// List and mark the events that matched a rule
+    Candidates(candidates::Arguments),
+    /// List and release the rules that have fallen back to observe
+    Brakes(brakes::Arguments),
     /// Create or update the tables in Postgres
     Migrate,
 }
@@ -16,6 +57,20 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Replay(arguments) => replay::run(arguments, context).await,
+            Self::Check(arguments) => check::run(&arguments, context),
+            Self::Sanitize(arguments) => sanitize::run(&arguments, context),
+            Self::LintWorkflows(arguments) => lint_workflows::run(arguments, context),
+            Self::Status => status::run(context).await,
+            Self::Tasks(arguments) => tasks::run(arguments, context).await,
+            Self::Approve(arguments) => decide::approve(arguments, context).await,
+            Self::Reject(arguments) => decide::reject(arguments, context).await,
+            Self::Pause(arguments) => controls::set(Control::Paused, &arguments, context).await,
+            Self::Halt(arguments) => halt::run(arguments, context).await,
+            Self::Resume(arguments) => controls::set(Control::Running, &arguments, context).await,
+            Self::History(arguments) => history::run(arguments, context).await,
+            Self::Candidates(arguments) => candidates::run(arguments, context).await,
+            Self::Brakes(arguments) => brakes::run(arguments, context).await,
             Self::Migrate => migrate::run(context).await,
         }
     }

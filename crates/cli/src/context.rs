@@ -21,6 +21,15 @@ impl Context {
         self.config_file.as_deref().unwrap_or(Path::new("airlock.toml"))
     }
 
+    pub(crate) fn names_config(&self) -> bool {
+        self.config_file.is_some()
+    }
+
+    /// For a command that is run inside a repository, whose own airlock.toml must loosen nothing.
+    pub(crate) fn config_or_defaults(&self) -> Result<Config, Failure> {
+        if self.names_config() { self.config() } else { Ok(Config::default()) }
+    }
+
     /// For a command that cannot work without a configuration.
     pub(crate) fn config(&self) -> Result<Config, Failure> {
         if self.config_file.is_none() && !self.config_path().exists() {

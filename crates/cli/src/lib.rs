@@ -5,8 +5,14 @@
 
 mod commands;
 mod context;
+mod deployment;
 pub mod exit;
+mod files;
 pub mod output;
+mod precision;
+mod records;
+mod repos;
+mod words;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,4 +50,24 @@ pub fn main() -> ExitCode {
         outcome
     };
     exit::conclude(run(), &context.output)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory as _;
+
+    use super::*;
+
+    #[test]
+    fn the_arguments_of_every_command_are_consistent() {
+        Arguments::command().debug_assert();
+    }
+
+    #[test]
+    fn the_manual_names_every_command() {
+        let manual = include_str!("../../../docs/commands.md");
+        for command in Arguments::command().get_subcommands() {
+            assert!(manual.contains(&format!("`airlock {}", command.get_name())), "{command}");
+        }
+    }
 }

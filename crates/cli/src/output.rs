@@ -47,12 +47,17 @@ impl Output {
         to_stdout(page.finish().as_bytes())
     }
 
-    /// Prints data such as a diff: exactly, unless it goes to a terminal.
+    /// Prints data for another program: exactly, unless it goes to a terminal.
     pub fn data(&self, bytes: &[u8]) -> io::Result<()> {
         match io::stdout().is_terminal() {
-            true => to_stdout(clean::lines(&String::from_utf8_lossy(bytes)).as_bytes()),
+            true => self.marked(&String::from_utf8_lossy(bytes)),
             false => to_stdout(bytes),
         }
+    }
+
+    /// Prints text under review, such as a diff, with a visible mark for each control character.
+    pub fn marked(&self, text: &str) -> io::Result<()> {
+        to_stdout(clean::marked(text).as_bytes())
     }
 
     /// Progress or advice, on stderr.

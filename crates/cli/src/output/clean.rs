@@ -1,10 +1,13 @@
 //! Takes from text whatever could move a terminal's cursor, change its state or reorder a line.
 
-/// Keeps line breaks and tabs. What is not part of a known sequence leaves a visible mark, so
-/// that a diff cannot hide a character from its reviewer.
+/// Drops the sequences that programs commonly print, such as colours, and marks the rest.
 pub(super) fn lines(text: &str) -> String {
-    let text = console::strip_ansi_codes(text).replace("\r\n", "\n");
-    text.replace(steers_a_terminal, "\u{fffd}")
+    marked(&console::strip_ansi_codes(text))
+}
+
+/// Keeps line breaks and tabs, and drops nothing that a reviewer should see.
+pub(super) fn marked(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(steers_a_terminal, "\u{fffd}")
 }
 
 /// Escapes the control characters that JSON lets stand. The document keeps its meaning.

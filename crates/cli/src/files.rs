@@ -1,0 +1,71 @@
+//! The files that people name on the command line.
+
+use std::io::{self, Read as _};
+use std::path::{Path, PathBuf};
+
+use airlock_config::{Error, text_file};
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+const MAX_BYTES: u64 = 1 << 30;
+pub(crate) const STDIN: &str = "-";
+
+/// The text of a file in any Unicode encoding, or of stdin for `-`.
+pub(crate) fn read(path: &Path) -> Result<String, Error> {
+    if path != STDIN {
+        return text_file::read(path, MAX_BYTES);
+    }
+    let mut bytes = Vec::new();
+    let cause = match io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes) {
+        Ok(size) if size as u64 <= MAX_BYTES => return text_file::decode(name(path), &bytes),
+        Ok(_) => format!("is larger than the limit of {MAX_BYTES} bytes"),
+        Err(cause) => format!("cannot be read: {cause}"),
+    };
+    Err(Error::new(name(path), None, cause))
+}
+
+/// What to call an input in a message.
+pub(crate) fn name(path: &Path) -> &Path {
+    if path == STDIN { Path::new("stdin") } else { path }
+}
+
+/// `form` says what the file should have been.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<T, Error> {
+    serde_json::from_str(&read(path)?).map_err(|error| {
+        let message = format!("{}; the file must be {form}", cause(&error));
+        Error::new(name(path), Some(error.line()), message)
+    })
+}
+
+/// The message of a JSON error, without its position.
+pub(crate) fn cause(error: &serde_json::Error) -> String {
+    let (message, position) =
+        (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+}
+
+/// The new content of a file. The old content stays whole until [`Draft::finish`].
+pub(crate) struct Draft {
+    pub(crate) file: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub(crate) fn of(path: &Path) -> Result<Self, Error> {
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if path == STDIN || (target.exists() && !target.is_file()) {
+            return Err(unwritable(path, "it is not a regular file"));
+        }
+        let file = NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")));
+        Ok(Self { file: file.map_err(|error| unwritable(path, error.kind()))?, target })
+    }
+
+    pub(crate) fn finish(self) -> Result<(), Error> {
+        let Self { file, target } = self;
+        file.persist(&target).map(drop).map_err(|error| unwritable(&target, error.error))
+    }
+}
+
+fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(path, None, format!("cannot be written: {cause}"))
+}

@@ -1,0 +1,69 @@
+//! Numbers and times, to and from the way people write them.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+
+/// `1 file`, `2 files`, `2 deliveries`.
+pub(crate) fn count(number: impl Display, noun: &str) -> String {
+    match (number.to_string(), noun.strip_suffix("ry")) {
+        (number, _) if number == "1" => format!("1 {noun}"),
+        (number, Some(stem)) => format!("{number} {stem}ries"),
+        (number, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// `1,234,567`.
+pub(crate) fn thousands(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// In its two largest units, such as `3h 20m`, which the configuration can read.
+pub(crate) fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 => format!("{}ms", duration.as_millis()),
+        s @ ..60 => format!("{s}s"),
+        s @ ..3600 => format!("{}m {}s", s / 60, s % 60),
+        s @ ..86_400 => format!("{}h {}m", s / 3600, s % 3600 / 60),
+        s => format!("{}d {}h", s / 86_400, s % 86_400 / 3600),
+    }
+}
+
+pub(crate) fn ago(then: DateTime<Utc>) -> String {
+    match (Utc::now() - then).num_minutes() {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// A time in RFC 3339, or a day, which starts at midnight UTC.
+pub(crate) fn parse_time(text: &str) -> Option<DateTime<Utc>> {
+    let text = text.trim();
+    // "03-04-05" is no day in the year 3.
+    let day = text.parse::<NaiveDate>().ok().filter(|_| text.find('-') == Some(4));
+    day.map(|day| day.and_time(NaiveTime::MIN).and_utc())
+        .or_else(|| Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_reads_back_as_the_configuration_reads_it() {
+        for (seconds, text) in [(59, "59s"), (61, "1m 1s"), (12_000, "3h 20m"), (90_000, "1d 1h")] {
+            assert_eq!(duration(Duration::from_secs(seconds)), text);
+            assert_eq!(humantime::parse_duration(text).unwrap().as_secs(), seconds);
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_day_is_no_time() {
+        assert_eq!(parse_time("2026-03-04"), parse_time("2026-03-04T01:00:00+01:00"));
+        assert!(parse_time("2026-03-04").is_some());
+        assert_eq!((parse_time("03/04/2026"), parse_time("03-04-05")), (None, None));
+    }
+}

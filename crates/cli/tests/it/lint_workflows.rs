@@ -1,0 +1,80 @@
+use insta::assert_snapshot;
+
+use crate::Desk;
+
+const CI: &str = "
+on: push
+permissions: {contents: read}
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps: [{run: make test}]
+  deploy:
+    runs-on: ubuntu-latest
+    steps: [{run: ./deploy, env: {KEY: '${{ secrets.DEPLOY_KEY }}'}}]
+";
+
+#[test]
+fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
+    let desk = Desk::new();
+    let ran = desk.write(".github/workflows/ci.yml", CI).run("lint-workflows");
+    assert_snapshot!(ran, @r#"
+    .github/workflows/ci.yml
+      exposed deploy (on push)
+        secret: reads the secret DEPLOY_KEY
+      clean test (on push)
+
+    What to do
+      secret
+        Put the job in an environment with required reviewers, or keep the agent out of it.
+        For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`.
+        For comments: `if: github.event.sender.type != 'Bot'`.
+
+    Or accept these jobs as they are now, in airlock.toml
+    [[policy.ci.accepted]]
+    file = ".github/workflows/ci.yml"
+    job = "deploy"
+    holds = ["secret:DEPLOY_KEY"]
+
+    Of 2 jobs, 1 would hold up the agent's push.
+    [exit 1]
+    "#);
+
+    let snippet = ran.stdout.lines().skip_while(|line| !line.starts_with("[[")).take(4);
+    desk.write("a.toml", Vec::from_iter(snippet).join("\n"));
+    assert_eq!(desk.run("lint-workflows --config a.toml").status, 0);
+
+    desk.write(".github/workflows/ci.yml", CI.replace("DEPLOY_KEY", "ROOT_KEY"));
+    let lapsed = desk.run("lint-workflows --config a.toml");
+    assert!(lapsed.status == 1 && lapsed.stdout.contains("gained secret:ROOT_KEY"), "{lapsed}");
+}
+
+#[test]
+fn a_folder_of_workflows_reads_like_their_repository() {
+    let desk = Desk::new();
+    let root = desk.write("r/.github/workflows/ci.yml", CI).run("lint-workflows --json r").json();
+    assert_eq!(root["jobs"][0]["verdict"], "exposed");
+    for folder in ["r/.github", "r/.github/workflows"] {
+        assert_eq!(desk.run(&format!("lint-workflows --json {folder}")).json(), root);
+    }
+}
+
+#[test]
+fn other_yaml_in_a_repository_is_no_workflow_but_a_builder_is_found() {
+    let desk = Desk::new();
+    desk.write(".git/HEAD", "").write("compose.yml", "services: {}\n");
+    assert_snapshot!(desk.run("lint-workflows"), @r"
+    There are no workflows.
+    [exit 0]
+    ");
+    let ran = desk.write("site/netlify.toml", "").run("lint-workflows --json");
+    assert_eq!((ran.status, ran.json()["jobs"][0]["verdict"].as_str()), (1, Some("unknown")));
+}
+
+#[test]
+fn the_default_branch_decides_what_a_pull_request_starts() {
+    let desk = Desk::new();
+    desk.write("ci.yml", CI.replace("on: push", "on: {pull_request: {branches: [trunk]}}"));
+    assert_eq!(desk.run("lint-workflows").status, 0);
+    assert_eq!(desk.run("lint-workflows --default-branch trunk").status, 1);
+}
