@@ -1,7 +1,7 @@
 //! The tables that say where things are.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,6 +23,9 @@ pub struct GitHub {
     /// How often publisher polls, or looks for deliveries that failed.
     #[serde(with = "humantime_serde")]
     pub poll_interval: Duration,
+    /// Calls that create or edit content, for each installation. The defaults are github.com's.
+    pub writes_per_minute: NonZeroU32,
+    pub writes_per_hour: NonZeroU32,
 }
 
 impl Default for GitHub {
@@ -35,6 +38,8 @@ impl Default for GitHub {
             ca_file: None,
             intake: Intake::Webhook,
             poll_interval: Duration::from_secs(60),
+            writes_per_minute: const { NonZeroU32::new(80).unwrap() },
+            writes_per_hour: const { NonZeroU32::new(500).unwrap() },
         }
     }
 }

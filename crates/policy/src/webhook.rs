@@ -36,16 +36,10 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
         return Ok(Reading::Ignored(Ignored::UnknownEvent));
     }
     let Envelope { action } = serde_json::from_slice(body)?;
-    let deed: fn(&mut Payload) -> Option<Timed> = match (name, need(action, "action")?.as_str()) {
-        ("issues", "opened") => opened,
-        ("issues", "labeled") => labeled,
-        ("issues", "assigned") => assigned,
-        ("issues", "closed" | "deleted") | ("pull_request", "closed") => closed,
-        ("issue_comment", "created") => commented,
-        ("pull_request_review", "submitted") => reviewed,
-        ("pull_request_review_comment", "created") => commented_inline,
-        (_, "edited") => return Ok(Reading::Ignored(Ignored::Edit)),
-        _ => return Ok(Reading::Ignored(Ignored::UnknownAction)),
+    let action = need(action, "action")?;
+    let Some(deed) = reader(name, &action) else {
+        let reason = if action == "edited" { Ignored::Edit } else { Ignored::UnknownAction };
+        return Ok(Reading::Ignored(reason));
     };
     let mut payload: Payload = serde_json::from_slice(body)?;
     if payload.changes.as_ref().is_some_and(|changes| changes.old_issue.is_some()) {
@@ -80,7 +74,25 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
     Ok(Reading::Event(Box::new(Event { thread, sender, deed, topic, at })))
 }
 
+/// Whether a delivery of this event and action can mean anything to Airlock.
+pub fn is_read(name: &str, action: &str) -> bool {
+    reader(name, action).is_some()
+}
+
 type Timed = (Deed, Option<DateTime<Utc>>);
+
+fn reader(name: &str, action: &str) -> Option<fn(&mut Payload) -> Option<Timed>> {
+    Some(match (name, action) {
+        ("issues", "opened") => opened,
+        ("issues", "labeled") => labeled,
+        ("issues", "assigned") => assigned,
+        ("issues", "closed" | "deleted") | ("pull_request", "closed") => closed,
+        ("issue_comment", "created") => commented,
+        ("pull_request_review", "submitted") => reviewed,
+        ("pull_request_review_comment", "created") => commented_inline,
+        _ => return None,
+    })
+}
 
 fn opened(_: &mut Payload) -> Option<Timed> {
     Some((Deed::Opened, None))

@@ -25,6 +25,8 @@ pub enum Signal {
     Controls,
     /// Publisher has something to do.
     Outbox,
+    /// Publisher has something to say.
+    Comments,
 }
 
 impl Signal {
@@ -37,6 +39,11 @@ impl Signal {
             .map(drop)
     }
 
+    /// The arguments of `pg_notify`, for a statement that sends the signal itself.
+    pub fn notification(self) -> (&'static str, String) {
+        (CHANNEL, self.payload())
+    }
+
     fn payload(self) -> String {
         match self {
             Self::Stored => "stored".to_owned(),
@@ -46,6 +53,7 @@ impl Signal {
             Self::Reports => "reports".to_owned(),
             Self::Controls => "controls".to_owned(),
             Self::Outbox => "outbox".to_owned(),
+            Self::Comments => "comments".to_owned(),
         }
     }
 
@@ -53,9 +61,16 @@ impl Signal {
         match payload.split_once(' ') {
             Some(("run", run)) => run.parse().ok().map(RunId).map(Self::Run),
             Some(("steps", run)) => run.parse().ok().map(RunId).map(Self::Steps),
-            _ => [Self::Stored, Self::Lane, Self::Reports, Self::Controls, Self::Outbox]
-                .into_iter()
-                .find(|signal| signal.payload() == payload),
+            _ => [
+                Self::Stored,
+                Self::Lane,
+                Self::Reports,
+                Self::Controls,
+                Self::Outbox,
+                Self::Comments,
+            ]
+            .into_iter()
+            .find(|signal| signal.payload() == payload),
         }
     }
 }
