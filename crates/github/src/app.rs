@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::auth::{Signer, Tokens};
 use crate::error::optional;
 use crate::http::{MAX_PAGES, Reply, Request, Transport};
-use crate::{Error, Installation, Repo, Result, Settings};
+use crate::{Error, Installation, Purpose, Repo, Result, Settings};
 
 /// The GitHub App. Clones share their tokens and what is known of the rate limits.
 #[derive(Clone)]
@@ -24,16 +24,16 @@ pub(crate) struct Shared {
 
 /// Paces the API calls that create or edit content, which GitHub limits apart from the rest.
 pub trait WriteThrottle: Send + Sync {
-    /// Returns when one write to `repo` may go. An error, such as [`Error::RateLimited`], becomes
+    /// Returns when one write may go. An error, such as [`Error::RateLimited`], becomes
     /// the call's result, and nothing is sent.
-    fn admit(&self, repo: RepoId) -> BoxFuture<'_, Result<()>>;
+    fn admit(&self, installation: InstallationId, purpose: Purpose) -> BoxFuture<'_, Result<()>>;
 }
 
 /// Lets every write go at once.
 pub struct Unthrottled;
 
 impl WriteThrottle for Unthrottled {
-    fn admit(&self, _: RepoId) -> BoxFuture<'_, Result<()>> {
+    fn admit(&self, _: InstallationId, _: Purpose) -> BoxFuture<'_, Result<()>> {
         Box::pin(async { Ok(()) })
     }
 }

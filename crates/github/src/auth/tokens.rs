@@ -24,6 +24,7 @@ const CONCURRENT_REVOCATIONS: usize = 8;
 pub(crate) struct Token {
     pub(crate) secret: SecretString,
     installation: Installation,
+    purpose: Purpose,
     minted: Instant,
     lifetime: Duration,
     revoked: AtomicBool,
@@ -124,7 +125,12 @@ impl App {
         self.0.http.send(request, &token.secret, meter).await?.accepted()
     }
 
-    async fn cached_token(
+    /// Returns when one write with `token` may go.
+    pub(crate) async fn throttle(&self, token: &Token) -> Result<()> {
+        self.0.throttle.admit(token.installation.id, token.purpose).await
+    }
+
+    pub(crate) async fn cached_token(
         &self,
         repo: RepoId,
         purpose: Purpose,
@@ -171,6 +177,7 @@ impl App {
         let token = Arc::new(Token {
             secret: minted.token,
             installation,
+            purpose,
             minted: Instant::now(),
             lifetime: (minted.expires_at - reply.date()).to_std().unwrap_or_default(),
             revoked: AtomicBool::new(false),

@@ -17,7 +17,9 @@ pub struct WriteAccess {
 
 impl WriteAccess {
     pub(crate) async fn send(&self, request: &Request) -> Result<Reply> {
-        self.repo.throttle(request).await?;
+        if request.creates_content() {
+            self.repo.app.throttle(&self.token).await?;
+        }
         self.send_unthrottled(request).await
     }
 

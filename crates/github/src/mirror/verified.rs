@@ -172,7 +172,7 @@ async fn move_branch(
         Some(_) => Request::patch(repo.path(format!("git/{}", branch.full_ref())))
             .json(json!({"sha": commit, "force": false})),
     };
-    repo.throttle(&request).await?;
+    repo.app.throttle(&access.token).await?;
     // The API cannot compare and swap. It refuses to drop commits, but would undo a rewind, so
     // look again after the last wait.
     if expected.is_some() && repo.branch_head(branch).await?.as_ref() != expected {

@@ -55,6 +55,8 @@ pub enum EventKind {
     Assigned(Account),
     Closed,
     Reopened,
+    /// Another change to how the issue is filed, such as a label taken off. Its text is the same.
+    Filed,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +78,17 @@ impl WireEvent {
             "assigned" => (EventKind::Assigned(self.assignee?), self.assigner),
             "closed" => (EventKind::Closed, self.actor),
             "reopened" => (EventKind::Reopened, self.actor),
+            "unlabeled"
+            | "unassigned"
+            | "milestoned"
+            | "demilestoned"
+            | "locked"
+            | "unlocked"
+            | "pinned"
+            | "unpinned"
+            | "issue_type_added"
+            | "issue_type_changed"
+            | "added_to_project_v2" => (EventKind::Filed, self.actor),
             _ => return None,
         };
         Some(IssueEvent { id: self.id, actor, kind, created_at: self.created_at })

@@ -63,12 +63,10 @@ impl Repo {
         format!("repositories/{}/{rest}", self.id)
     }
 
-    pub(crate) async fn throttle(&self, request: &Request) -> Result<()> {
-        if request.creates_content() { self.app.0.throttle.admit(self.id).await } else { Ok(()) }
-    }
-
     pub(crate) async fn send(&self, purpose: Purpose, request: &Request) -> Result<Reply> {
-        self.throttle(request).await?;
+        if request.creates_content() {
+            self.app.throttle(&*self.app.cached_token(self.id, purpose, None).await?).await?;
+        }
         let attempt =
             |token: std::sync::Arc<_>| async move { self.app.send_with(&token, request).await };
         self.app.with_token(self.id, purpose, attempt).await

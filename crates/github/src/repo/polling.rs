@@ -19,6 +19,8 @@ pub struct Polled<T> {
     /// For the next poll of the same list.
     pub etag: Option<Etag>,
     pub quota: Option<Quota>,
+    /// When GitHub answered, by its own clock.
+    pub at: DateTime<Utc>,
 }
 
 impl Repo {
@@ -50,6 +52,19 @@ impl Repo {
         self.poll(request, since, seen, |comment: &ReviewComment| comment.updated_at).await
     }
 
+    /// One page, counted from 1, of the comments changed since a time. Unlike a poll it is in the
+    /// order of their creation, and `more` means that there is a next page.
+    pub async fn past_comments(&self, since: DateTime<Utc>, page: u32) -> Result<Polled<Comment>> {
+        let request = Request::list(self.path("issues/comments"))
+            .query("sort", "created")
+            .query("direction", "asc")
+            .query("page", page)
+            .since(since);
+        let reply = self.send(Purpose::Read, &request).await?;
+        let (more, quota) = (reply.next_page(&request)?.is_some(), Quota::of(&reply));
+        Ok(Polled { items: reply.json()?, more, etag: None, quota, at: reply.date() })
+    }
+
     /// An edit between two pages shifts the list and hides an item. So this goes past the first
     /// page only while the caller could not yet move `since` forward.
     async fn poll<T: DeserializeOwned>(
@@ -67,9 +82,9 @@ impl Repo {
         let mut items = Vec::new();
         for _ in 0..MAX_PAGES {
             let reply = self.send(Purpose::Read, &request).await?;
-            let quota = Quota::of(&reply);
+            let (quota, at) = (Quota::of(&reply), reply.date());
             if reply.status == StatusCode::NOT_MODIFIED {
-                return Ok(Polled { items, more: false, etag: seen.cloned(), quota });
+                return Ok(Polled { items, more: false, etag: seen.cloned(), quota, at });
             }
             items.extend(reply.json::<Vec<T>>()?);
             let advanced = items.last().is_some_and(|last| updated_at(last) > since);
@@ -79,7 +94,7 @@ impl Repo {
                     // A full page stays the same when something is added behind it.
                     let whole = next.is_none() && items.len() < PAGE_SIZE;
                     let etag = reply.header("etag").filter(|_| whole).map(|e| Etag(e.to_owned()));
-                    return Ok(Polled { items, more: next.is_some(), etag, quota });
+                    return Ok(Polled { items, more: next.is_some(), etag, quota, at });
                 }
             }
         }

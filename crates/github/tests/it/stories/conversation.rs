@@ -24,6 +24,7 @@ async fn an_issue_and_its_events_name_who_acted() {
         events.into_iter().map(|event| event.kind).collect::<Vec<_>>(),
         [
             EventKind::Labeled("agent-ready".into()),
+            EventKind::Filed,
             EventKind::Assigned(issue.assignees[0].clone()),
             EventKind::Closed
         ]

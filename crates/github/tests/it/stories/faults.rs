@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use airlock_domain::RepoId;
-use airlock_github::{App, Error, Reaction, Result, Subject, Unthrottled, WriteThrottle};
+use airlock_domain::InstallationId;
+use airlock_github::{App, Error, Purpose, Reaction, Result, Subject, Unthrottled, WriteThrottle};
 use airlock_simulator::github::{Fault, Latch};
 use chrono::{TimeDelta, Utc};
 use futures::future::BoxFuture;
@@ -70,7 +70,7 @@ async fn a_rate_limit_is_remembered_for_the_whole_installation() {
 struct OneWrite(AtomicUsize);
 
 impl WriteThrottle for OneWrite {
-    fn admit(&self, _: RepoId) -> BoxFuture<'_, Result<()>> {
+    fn admit(&self, _: InstallationId, _: Purpose) -> BoxFuture<'_, Result<()>> {
         let first = self.0.fetch_add(1, Ordering::Relaxed) == 0;
         Box::pin(
             async move { first.then_some(()).ok_or(Error::RateLimited { retry_at: Utc::now() }) },
