@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use airlock_config::{Config, Role, Secret};
 use airlock_domain::RepoId;
-use airlock_github::{Account, App, Mirror, Repo, Settings, Unthrottled};
+use airlock_github::{Account, App, Mirror, Repo, Settings};
 use airlock_markdown::outbound::{Options, Sanitizer};
 use airlock_policy::Policy;
 use airlock_secrets::Redactor;
@@ -15,6 +15,7 @@ use sqlx::PgPool;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use crate::bucket::Bucket;
 use crate::error::{Error, Result};
 
 const DATABASE_CONNECTIONS: u32 = 16;
@@ -37,10 +38,11 @@ impl Context {
     pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
         let config = runtime.config.get();
         let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
+        let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
         Ok(Self {
             signals: Signals::listen(&pool).await?,
             audit: audit::Log::default(),
-            app: App::new(github_settings(&config)?, Arc::new(Unthrottled))?,
+            app: App::new(github_settings(&config)?, Arc::new(bucket))?,
             mirror: Mirror::open(&config.paths.cache.join("mirror"))?,
             config: runtime.config,
             shutdown: runtime.shutdown,

@@ -4,9 +4,19 @@
 //! It trusts no caller. It serves only the repositories in its own configuration, narrows each grant
 //! by its own policy, and reads on GitHub for itself whatever a person is said to have written.
 
+mod bucket;
+mod comments;
+mod confirm;
 mod context;
 mod error;
+mod intake;
+mod lease;
+mod reading;
+mod report;
 mod rpc;
+#[cfg(test)]
+mod testing;
+mod tidy;
 mod words;
 
 use airlock_config::Role;
@@ -21,7 +31,9 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
 
     // Each returns after a shutdown.
     let mut workers = JoinSet::new();
-    workers.spawn(cx.shutdown.clone().cancelled_owned());
+    workers.spawn(comments::work(cx.clone()));
+    workers.spawn(intake::work(cx.clone()));
+    workers.spawn(tidy::work(cx.clone()));
 
     let services = access::serves(Role::Publisher);
     let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;

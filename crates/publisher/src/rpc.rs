@@ -24,26 +24,26 @@ pub(crate) fn routes(cx: &Context) -> Routes {
 impl PublisherService for Context {
     type SourceStream = BoxStream<'static, Result<v1::SourceResponse, Status>>;
 
-    async fn confirm(&self, _: Request<v1::ConfirmRequest>) -> Answer<v1::ConfirmResponse> {
-        Err(Status::unimplemented("Confirm"))
+    async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Answer<v1::ConfirmResponse> {
+        Ok(Response::new(crate::confirm::confirm(self, request.into_inner()).await?))
     }
 
     async fn read_thread(
         &self,
-        _: Request<v1::ReadThreadRequest>,
+        request: Request<v1::ReadThreadRequest>,
     ) -> Answer<v1::ReadThreadResponse> {
-        Err(Status::unimplemented("ReadThread"))
+        Ok(Response::new(crate::reading::thread(self, request.into_inner()).await?))
     }
 
     async fn read_pull_request(
         &self,
-        _: Request<v1::ReadPullRequestRequest>,
+        request: Request<v1::ReadPullRequestRequest>,
     ) -> Answer<v1::ReadPullRequestResponse> {
-        Err(Status::unimplemented("ReadPullRequest"))
+        Ok(Response::new(crate::reading::pull_request(self, request.into_inner()).await?))
     }
 
-    async fn report(&self, _: Request<v1::ReportRequest>) -> Answer<v1::ReportResponse> {
-        Err(Status::unimplemented("Report"))
+    async fn report(&self, request: Request<v1::ReportRequest>) -> Answer<v1::ReportResponse> {
+        Ok(Response::new(crate::report::store(self, request.into_inner()).await?))
     }
 
     async fn prepare(&self, _: Request<v1::PrepareRequest>) -> Answer<v1::PrepareResponse> {
@@ -85,7 +85,7 @@ impl PublisherOperatorService for Context {
         Err(Status::unimplemented("Purge"))
     }
 
-    async fn history(&self, _: Request<v1::HistoryRequest>) -> Answer<Self::HistoryStream> {
-        Err(Status::unimplemented("History"))
+    async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<Self::HistoryStream> {
+        Ok(Response::new(crate::intake::history(self, request.into_inner())?))
     }
 }

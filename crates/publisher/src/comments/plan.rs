@@ -1,0 +1,164 @@
+//! What to do about one key, given what is known of its comment.
+
+use std::time::Duration;
+
+use airlock_domain::{Digest, Thread, UserId};
+use airlock_github::{Comment, Error as GitHub, MAX_BODY_CHARS};
+use chrono::{DateTime, Utc};
+
+use crate::error::Error;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+const PATIENCE: Duration = Duration::from_hours(72);
+
+/// A key's comment, and the digest of its text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Shown {
+    pub(super) id: u64,
+    pub(super) digest: String,
+}
+
+impl Shown {
+    pub(super) fn new(id: u64, text: &str) -> Self {
+        Self { id, digest: Digest::of(text.replace("\r\n", "\n").trim()).to_string() }
+    }
+
+    pub(super) fn says(&self, text: &str) -> bool {
+        *self == Self::new(self.id, text)
+    }
+}
+
+/// The hidden last line by which a key's comment is found again.
+pub(super) struct Marker(String);
+
+impl Marker {
+    pub(super) fn new(thread: Thread, key: &str) -> Self {
+        let place = format!("{}#{}", thread.repo, thread.number);
+        Self(format!("<!-- airlock:{} -->", Digest::of_fields([&place, key]).code()))
+    }
+
+    /// The whole text of the comment, within GitHub's limit.
+    pub(super) fn under(&self, body: &str) -> String {
+        let ending = format!("\n\n{}", self.0);
+        airlock_markdown::fit(body.trim_end(), MAX_BODY_CHARS - ending.len()) + &ending
+    }
+
+    /// The key's comment as GitHub has it, and the ids of its duplicates. The oldest is kept, so
+    /// that two workers never remove each other's.
+    ///
+    /// Anyone can copy a marker, and a model can quote one. Only ours, on the last line, counts.
+    pub(super) fn find(
+        &self,
+        comments: &[Comment],
+        bot: UserId,
+        recorded: Option<&Shown>,
+    ) -> Option<(Shown, Vec<u64>)> {
+        let mut ours: Vec<_> = comments
+            .iter()
+            .filter(|comment| comment.author.as_ref().is_some_and(|author| author.id == bot))
+            .filter(|comment| {
+                comment.body.trim_end().ends_with(&self.0)
+                    || recorded.is_some_and(|shown| shown.id == comment.id)
+            })
+            .collect();
+        ours.sort_by_key(|comment| comment.id);
+        let (oldest, rest) = ours.split_first()?;
+        Some((Shown::new(oldest.id, &oldest.body), rest.iter().map(|it| it.id).collect()))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    GiveUp,
+    Retry { after: Duration, may_have_written: bool },
+}
+
+/// What follows a failure, after `attempts` earlier ones, of a version that is `age` old.
+pub(super) fn after(error: &Error, attempts: u32, age: Duration, now: DateTime<Utc>) -> Next {
+    let retry = |after, may_have_written| Next::Retry { after, may_have_written };
+    let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(attempts)).min(LONGEST_PAUSE);
+    match error {
+        Error::GitHub(GitHub::RateLimited { retry_at }) => {
+            retry((*retry_at - now).to_std().unwrap_or_default(), false)
+        }
+        // The thread is gone or locked, or the repository archived or no longer served.
+        Error::GitHub(GitHub::NotFound { .. } | GitHub::Refused { .. } | GitHub::BodyTooLong) => {
+            Next::GiveUp
+        }
+        Error::Fault(fault) if !fault.is_retryable() => Next::GiveUp,
+        _ if age > PATIENCE => Next::GiveUp,
+        Error::GitHub(
+            GitHub::Ambiguous { .. } | GitHub::Malformed { .. } | GitHub::TooLarge { .. },
+        ) => retry(pause, true),
+        _ => retry(pause, false),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::RepoId;
+    use chrono::TimeDelta;
+
+    use super::*;
+    use crate::testing::{ALICE, BOT, comment, time};
+
+    fn marker(key: &str) -> Marker {
+        Marker::new(Thread { repo: RepoId(1), number: 7 }, key)
+    }
+
+    #[test]
+    fn only_our_own_last_line_is_a_marker() {
+        let text = marker("a").under("Hello.");
+        let quoting = marker("b").under(&format!("```\n{text}\n```"));
+        let decoys = [comment(1, ALICE, &text, 0), comment(2, BOT, &quoting, 0)];
+        assert_eq!(marker("a").find(&decoys, BOT, None), None);
+        let all = [&decoys[..], &[comment(3, BOT, &text.replace('\n', "\r\n"), 0)]].concat();
+        let (shown, duplicates) = marker("a").find(&all, BOT, None).unwrap();
+        assert_eq!((shown.id, duplicates), (3, vec![]));
+        assert!(shown.says(&text) && !shown.says(&marker("a").under("Goodbye.")));
+    }
+
+    #[test]
+    fn the_oldest_is_kept_even_if_its_marker_was_edited_out() {
+        let text = marker("a").under("Hello.");
+        let all = [comment(6, BOT, &text, 0), comment(5, BOT, &text, 0), comment(4, BOT, "Hi", 0)];
+        let find = |recorded| marker("a").find(&all, BOT, recorded).map(|(it, rest)| (it.id, rest));
+        assert_eq!(find(None), Some((5, vec![6])));
+        let recorded = Shown::new(4, &text);
+        assert_eq!(find(Some(&recorded)), Some((4, vec![5, 6])));
+    }
+
+    #[test]
+    fn a_long_text_is_cut_with_its_fence_closed_and_its_marker_kept() {
+        let marker = marker("a");
+        let text = marker.under(&format!("```diff\n{}```", "+ é line\n".repeat(8_000)));
+        assert!(text.chars().count() <= MAX_BODY_CHARS);
+        assert!(text.ends_with(&format!("\n```\n\n…\n\n{}", marker.0)));
+        let fitting = "é".repeat(MAX_BODY_CHARS - marker.0.len() - 2);
+        assert!(marker.under(&fitting).starts_with(&fitting));
+    }
+
+    #[test]
+    fn a_failure_decides_the_next_try() {
+        let next = |error: GitHub, attempts, hours| {
+            after(&error.into(), attempts, Duration::from_hours(hours), time(0))
+        };
+        let retry = |millis, may_have_written| Next::Retry {
+            after: Duration::from_millis(millis),
+            may_have_written,
+        };
+        let (call, cause) = (String::new, String::new);
+        let limited = GitHub::RateLimited { retry_at: time(0) + TimeDelta::seconds(30) };
+        assert_eq!(next(limited, 0, 100), retry(30_000, false));
+        assert_eq!(
+            next(GitHub::Ambiguous { call: call(), cause: cause() }, 1, 0),
+            retry(500, true)
+        );
+        assert_eq!(next(GitHub::Suspended, u32::MAX, 72), retry(300_000, false));
+        assert_eq!(next(GitHub::Suspended, 0, 73), Next::GiveUp);
+        assert_eq!(next(GitHub::NotFound { call: call() }, 0, 0), Next::GiveUp);
+        let locked = GitHub::Refused { call: call(), status: Some(403), message: "locked".into() };
+        assert_eq!(next(locked, 0, 0), Next::GiveUp);
+    }
+}

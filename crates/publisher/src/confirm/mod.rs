@@ -1,0 +1,72 @@
+//! Finds on GitHub what a delivery claims. Until then a delivery is only a hint.
+
+mod judge;
+
+use airlock_domain::{Subject, Thread, UserId};
+use airlock_github::{Account, Repo};
+use airlock_proto::v1::confirm_response::{Found, Result as Answer};
+use airlock_proto::{required, v1};
+use chrono::Utc;
+
+use self::judge::{Claim, Evidence};
+use crate::context::{Context, Listed};
+use crate::error::Result;
+use crate::reading::if_there;
+
+pub(crate) async fn confirm(
+    cx: &Context,
+    request: v1::ConfirmRequest,
+) -> Result<v1::ConfirmResponse> {
+    let thread = Thread::from(required(request.thread, "thread")?);
+    let subject = Subject::try_from(required(request.subject, "subject")?)?;
+    let repo = cx.listed(thread.repo)?;
+    let claim = Claim {
+        subject: &subject,
+        actor: UserId(request.actor_id),
+        text: &request.text,
+        title: &request.thread_title,
+        body: &request.thread_body,
+    };
+    let (repository, issue, evidence) = tokio::try_join!(
+        repo.github.repository(),
+        if_there(repo.github.issue(thread.number)),
+        if_there(evidence(&repo.github, thread.number, &subject)),
+    )?;
+    let judged = match (issue, evidence) {
+        (None, _) => Err(Answer::Missing("There is no such thread.".to_owned())),
+        (_, None) => Err(Answer::Missing("There is no such comment or review.".to_owned())),
+        (Some(issue), Some(evidence)) => {
+            judge::judge(&claim, &issue, evidence, Utc::now()).map_err(Answer::from)
+        }
+    };
+    let answer = match judged {
+        Ok((actor, found)) => Answer::Found(Found {
+            may_write: may_write(&repo, &actor).await?,
+            repository_name: repository.full_name,
+            ..found
+        }),
+        Err(answer) => answer,
+    };
+    Ok(v1::ConfirmResponse { result: Some(answer) })
+}
+
+/// Each call is under the repository's id, so an object of another repository is not found.
+async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_github::Result<Evidence> {
+    Ok(match *subject {
+        Subject::Opening => Evidence::Thread,
+        Subject::Comment(id) => Evidence::Comment(repo.comment(id.cast_unsigned()).await?),
+        Subject::Review(id) => Evidence::Review(repo.review(thread, id.cast_unsigned()).await?),
+        Subject::ReviewComment(id) => {
+            Evidence::Inline(repo.review_comment(id.cast_unsigned()).await?)
+        }
+        Subject::Label(_) | Subject::Assignment(_) => {
+            Evidence::Events(repo.issue_events(thread).await?)
+        }
+    })
+}
+
+/// GitHub is asked only where the answer matters.
+pub(crate) async fn may_write(repo: &Listed, account: &Account) -> Result<bool> {
+    Ok(repo.policy().allow_write_access
+        && repo.github.permission(&account.person()).await?.can_write())
+}

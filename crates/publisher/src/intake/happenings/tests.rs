@@ -1,0 +1,115 @@
+//! Each body is read back by the parser that gate uses.
+
+use airlock_domain::RepoId;
+use airlock_github::{Pull, ReviewState};
+use airlock_policy::event::{Deed, Event, Ignored, Sender};
+use airlock_policy::webhook::{self, Reading};
+
+use super::*;
+use crate::testing::{self, ALICE, BOB, BOT, comment, event, inline, issue, review, time};
+
+/// From time 10. `None` stands for an edit.
+fn events(issue: &Issue, pull: Option<&Pull>, activity: &Activity) -> Vec<Option<Event>> {
+    let read = |it: Happening| match webhook::read(it.event, &it.body()).unwrap() {
+        Reading::Event(event) => Some(*event),
+        Reading::Ignored(Ignored::Edit) => None,
+        Reading::Ignored(reason) => panic!("{} is ignored: {reason:?}", it.id),
+    };
+    since(time(10), Scene { repo: RepoId(1), issue, pull }, activity)
+        .into_iter()
+        .map(read)
+        .collect()
+}
+
+fn deeds(events: Vec<Option<Event>>) -> Vec<Option<Deed>> {
+    events.into_iter().map(|event| Some(event?.deed)).collect()
+}
+
+fn label(at: i64) -> IssueEvent {
+    event(1, ALICE, EventKind::Labeled("go".into()), at)
+}
+
+#[test]
+fn an_issues_life_is_told_in_order() {
+    let issue = Issue { closed_at: Some(time(50)), ..issue(BOB, 10, 50) };
+    let activity = Activity {
+        comments: vec![comment(3, ALICE, "Hi", 20), comment(4, BOT, "Queued", 21)],
+        events: vec![
+            label(30),
+            event(2, ALICE, EventKind::Assigned(testing::account(BOB)), 40),
+            event(3, ALICE, EventKind::Closed, 50),
+        ],
+        ..Activity::default()
+    };
+    let events = events(&issue, None, &activity);
+    let labeled = events[2].clone().unwrap();
+    assert_eq!(labeled.sender, Sender::Person(testing::account(ALICE).person()));
+    assert_eq!((labeled.at, labeled.topic.body), (Some(time(30)), issue.body));
+    let expected = [
+        Deed::Opened,
+        Deed::Commented { id: 3, text: "Hi".into() },
+        Deed::Labeled("go".into()),
+        Deed::Assigned(BOB),
+        Deed::Closed,
+    ];
+    assert_eq!(deeds(events), expected.map(Some));
+}
+
+#[test]
+fn a_pull_requests_events_name_its_task() {
+    let issue = Issue { is_pull_request: true, closed_at: Some(time(40)), ..issue(BOT, 10, 40) };
+    let end = json!({"ref": "agent/7-abc", "sha": "a".repeat(40), "repo": {"id": 1}});
+    let pull = json!({
+        "id": 1, "number": 7, "user": null, "title": "", "state": "closed", "head": end, "base": end,
+        "labels": [], "html_url": "", "created_at": time(10), "updated_at": time(40),
+    });
+    let drafted = ReviewComment { updated_at: time(20), ..inline(5, 4, ALICE, 0) };
+    let reworded = ReviewComment { updated_at: time(23), ..inline(6, 4, ALICE, 20) };
+    let activity = Activity {
+        comments: vec![comment(3, ALICE, "Hi", 30)],
+        events: vec![label(15)],
+        reviews: vec![review(4, ALICE, ReviewState::ChangesRequested, 20)],
+        inline: vec![drafted, reworded],
+    };
+    let events = events(&issue, Some(&serde_json::from_value(pull).unwrap()), &activity);
+    assert!(events.iter().flatten().all(|event| event.topic.is_pull_request));
+    assert_eq!(events[0].as_ref().unwrap().topic.task, "7-abc".parse().ok());
+    let expected = [
+        Some(Deed::Reviewed { id: 4, text: String::new(), changes_requested: true }),
+        Some(Deed::CommentedInline { id: 5, review: Some(4), text: "Here".into() }),
+        None,
+        Some(Deed::Commented { id: 3, text: "Hi".into() }),
+        Some(Deed::Closed),
+    ];
+    assert_eq!(deeds(events), expected);
+}
+
+#[test]
+fn the_past_is_left_out_and_an_edited_comment_keeps_its_id() {
+    let issue = issue(BOB, 0, 20);
+    let found = |updated| {
+        let edit = |it| Comment { updated_at: time(updated), ..it };
+        let comments = [comment(2, ALICE, "", 9), comment(3, ALICE, "", 10)].map(edit).into();
+        let activity = Activity { comments, events: vec![label(9)], ..Activity::default() };
+        let scene = Scene { repo: RepoId(1), issue: &issue, pull: None };
+        let ids: Vec<_> = since(time(10), scene, &activity).into_iter().map(|it| it.id).collect();
+        (ids, events(&issue, None, &activity)[0].is_some())
+    };
+    let ids = vec!["read-1-comment-3".to_owned()];
+    assert_eq!([found(10), found(11)], [(ids.clone(), true), (ids, false)]);
+}
+
+#[test]
+fn an_update_that_nothing_explains_is_an_edit() {
+    // Whether Bob's opening and Alice's label each stand.
+    let stand = |updated, commenter: Option<_>| {
+        let comments = commenter.map(|by| comment(3, by, "", updated)).into_iter().collect();
+        let activity = Activity { comments, events: vec![label(20)], ..Activity::default() };
+        let events = events(&issue(BOB, 10, updated), None, &activity);
+        [events[0].is_some(), events[1].is_some()]
+    };
+    assert_eq!(stand(21, None), [true, true]);
+    assert_eq!(stand(30, None), [false, false]);
+    assert_eq!(stand(30, Some(ALICE)), [true, true]);
+    assert_eq!(stand(30, Some(BOB)), [true, false]);
+}

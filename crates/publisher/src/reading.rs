@@ -1,0 +1,220 @@
+//! What gate may learn of a thread or a pull request.
+
+use std::collections::BTreeMap;
+
+use airlock_domain::{Subject, Thread, UserId};
+use airlock_github::{Account, Comment, Error as GitHub, Repo, Review, ReviewComment};
+use airlock_proto::{required, v1};
+use chrono::{DateTime, Utc};
+use futures::future::try_join_all;
+
+use crate::confirm::may_write;
+use crate::context::{Context, Listed};
+use crate::error::Result;
+
+const MAX_COMMENTS: usize = 200;
+const MAX_LINKED: usize = 10;
+/// Of the text of the conversation, and again of the review, so that an answer fits in a message.
+const MAX_TEXT_BYTES: usize = 8 << 20;
+const CONCURRENT_LOOKUPS: usize = 8;
+
+/// A comment of either kind, or a review.
+struct Post {
+    author: Option<Account>,
+    wire: v1::Post,
+}
+
+pub(crate) async fn thread(
+    cx: &Context,
+    request: v1::ReadThreadRequest,
+) -> Result<v1::ReadThreadResponse> {
+    let Thread { repo, number } = required(request.thread, "thread")?.into();
+    let repo = cx.listed(repo)?;
+    let github = &repo.github;
+    let links = request.linked.into_iter().take(MAX_LINKED).map(Subject::try_from);
+    let links = links.collect::<Result<Vec<_>, _>>()?;
+    let thread_author = async {
+        match repo.policy().allow_write_access {
+            true => Ok(github.issue(number).await?.author),
+            false => Ok(None),
+        }
+    };
+    let (bot, reads) = tokio::join!(cx.bot(&repo), async {
+        tokio::try_join!(
+            github.comments(number),
+            review(github, number, request.review_id.cast_unsigned()),
+            try_join_all(links.iter().map(|link| linked(github, link))),
+            thread_author,
+        )
+    });
+    let (bot, (comments, review, linked, thread_author)) = (bot?.id, reads?);
+
+    let mut comments = bounded(comments.into_iter().rev().map(Post::from));
+    comments.reverse();
+    let linked: Vec<_> = linked.into_iter().flatten().collect();
+    let authors = [&comments, &review, &linked].into_iter().flatten().map(|post| &post.author);
+    let people: BTreeMap<_, _> = authors
+        .chain([&thread_author])
+        .flatten()
+        .filter(|author| is_person(author))
+        .map(|author| (author.id, author.clone()))
+        .collect();
+    let on_the_wire = |posts: Vec<Post>| posts.into_iter().map(|post| post.signed(bot)).collect();
+    Ok(v1::ReadThreadResponse {
+        writers: writers(&repo, people.into_values().collect()).await?,
+        comments: on_the_wire(comments),
+        review: on_the_wire(review),
+        linked: on_the_wire(linked),
+    })
+}
+
+pub(crate) async fn pull_request(
+    cx: &Context,
+    request: v1::ReadPullRequestRequest,
+) -> Result<v1::ReadPullRequestResponse> {
+    let Thread { repo, number } = required(request.thread, "thread")?.into();
+    let repo = cx.listed(repo)?;
+    let (pull, reviews) = tokio::try_join!(repo.github.pull(number), repo.github.reviews(number))?;
+    Ok(v1::ReadPullRequestResponse {
+        opened_at: pull.created_at.timestamp(),
+        closed_at: pull.closed_at.map(|at| at.timestamp()),
+        merged: pull.merged_at.is_some(),
+        first_review_at: first_review(&reviews, pull.author.as_ref()).map(|at| at.timestamp()),
+    })
+}
+
+/// When a person other than its `author` first reviewed a pull request.
+pub(crate) fn first_review(reviews: &[Review], author: Option<&Account>) -> Option<DateTime<Utc>> {
+    let counts = |by: &Account| is_person(by) && author.is_none_or(|author| author.id != by.id);
+    let counting = reviews.iter().filter(|review| review.author.as_ref().is_some_and(counts));
+    counting.filter_map(|review| review.submitted_at).min()
+}
+
+pub(crate) fn is_person(account: &Account) -> bool {
+    account.kind == "User" && account.login != "ghost" && !account.login.ends_with("[bot]")
+}
+
+pub(crate) async fn if_there<T>(
+    read: impl Future<Output = Result<T, GitHub>>,
+) -> Result<Option<T>, GitHub> {
+    match read.await {
+        Err(GitHub::NotFound { .. }) => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+/// A review's body, then its inline comments.
+async fn review(github: &Repo, pull: u64, id: u64) -> Result<Vec<Post>, GitHub> {
+    if id == 0 {
+        return Ok(Vec::new());
+    }
+    let (review, inline) = tokio::try_join!(github.review(pull, id), github.review_comments(pull))?;
+    let inline = inline.into_iter().filter(|comment| comment.review == Some(id)).map(Post::from);
+    Ok(bounded([Post::from(review)].into_iter().chain(inline)))
+}
+
+async fn linked(github: &Repo, link: &Subject) -> Result<Option<Post>, GitHub> {
+    Ok(match *link {
+        Subject::Comment(id) => if_there(github.comment(id.cast_unsigned())).await?.map(Post::from),
+        Subject::ReviewComment(id) => {
+            if_there(github.review_comment(id.cast_unsigned())).await?.map(Post::from)
+        }
+        _ => None,
+    })
+}
+
+async fn writers(repo: &Listed, people: Vec<Account>) -> Result<Vec<i64>> {
+    let mut writers = Vec::new();
+    for some in people.chunks(CONCURRENT_LOOKUPS) {
+        let answers = try_join_all(some.iter().map(|person| may_write(repo, person))).await?;
+        writers.extend(some.iter().zip(answers).filter(|(_, may)| *may).map(|(it, _)| it.id.0));
+    }
+    Ok(writers)
+}
+
+fn bounded(posts: impl Iterator<Item = Post>) -> Vec<Post> {
+    let mut bytes = 0;
+    let fits = |post: &Post| {
+        bytes += post.wire.text.len() + post.wire.diff_hunk.len();
+        bytes <= MAX_TEXT_BYTES
+    };
+    posts.take(MAX_COMMENTS).take_while(fits).collect()
+}
+
+impl Post {
+    fn new(
+        subject: Subject,
+        author: Option<Account>,
+        text: String,
+        at: [DateTime<Utc>; 2],
+    ) -> Self {
+        let [created_at, updated_at] = at.map(|at| at.timestamp());
+        let subject = Some(subject.into());
+        Self {
+            author,
+            wire: v1::Post { subject, text, created_at, updated_at, ..Default::default() },
+        }
+    }
+
+    fn signed(self, bot: UserId) -> v1::Post {
+        let author = self.author.filter(|author| author.login != "ghost");
+        v1::Post {
+            by_bot: author.as_ref().is_some_and(|author| !is_person(author)),
+            ours: author.as_ref().is_some_and(|author| author.id == bot),
+            author: author.map(|author| author.person().into()),
+            ..self.wire
+        }
+    }
+}
+
+impl From<Comment> for Post {
+    fn from(it: Comment) -> Self {
+        let subject = Subject::Comment(it.id.cast_signed());
+        Self::new(subject, it.author, it.body, [it.created_at, it.updated_at])
+    }
+}
+
+impl From<Review> for Post {
+    fn from(it: Review) -> Self {
+        let at = it.submitted_at.unwrap_or_default();
+        Self::new(Subject::Review(it.id.cast_signed()), it.author, it.body, [at, at])
+    }
+}
+
+impl From<ReviewComment> for Post {
+    fn from(it: ReviewComment) -> Self {
+        let subject = Subject::ReviewComment(it.id.cast_signed());
+        let mut post = Self::new(subject, it.author, it.body, [it.created_at, it.updated_at]);
+        (post.wire.path, post.wire.diff_hunk) = (it.path, it.diff_hunk);
+        post
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_github::ReviewState;
+
+    use super::*;
+    use crate::testing::{self, ALICE, BOB, BOT, account, comment, time};
+
+    #[test]
+    fn a_first_review_is_by_another_person() {
+        let by = |author, at| testing::review(1, author, ReviewState::Commented, at);
+        let pending = Review { submitted_at: None, ..by(BOB, 0) };
+        let reviews = [by(BOT, 1), by(ALICE, 2), pending, by(BOB, 4), by(BOB, 3)];
+        assert_eq!(first_review(&reviews, Some(&account(ALICE))), Some(time(3)));
+        assert_eq!(first_review(&reviews, Some(&account(BOT))), Some(time(2)));
+        assert_eq!(first_review(&reviews[..3], Some(&account(ALICE))), None);
+    }
+
+    #[test]
+    fn another_bot_is_not_us() {
+        let marks = |author, us| {
+            let post = Post::from(comment(1, author, "", 0)).signed(us);
+            (post.by_bot, post.ours)
+        };
+        assert_eq!(marks(BOT, BOT), (true, true));
+        assert_eq!(marks(BOT, UserId(10)), (true, false));
+        assert_eq!(marks(ALICE, BOT), (false, false));
+    }
+}

@@ -1,0 +1,72 @@
+//! One-off answers to a person.
+
+use airlock_proto::v1::{Notice, NoticeKind};
+
+use super::voice::{Voice, paragraphs};
+
+/// `None` for a kind that this version does not know.
+pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> Option<String> {
+    let detail = || voice.value(&notice.detail);
+    Some(match notice.kind() {
+        NoticeKind::Unspecified => return None,
+        NoticeKind::Edited => "That request, or the text at the top of this thread, was edited \
+            before I read it, so I haven't started. Please ask again in a new comment."
+            .to_owned(),
+        NoticeKind::ThreadLimit => format!(
+            "This thread has had its tasks for the day (the limit is {}). Please ask again \
+             tomorrow.",
+            detail()
+        ),
+        NoticeKind::FollowUpLimit => format!(
+            "This task has had its follow-up runs for the day (the limit is {}). Please ask again \
+             tomorrow.",
+            detail()
+        ),
+        NoticeKind::NothingToContinue => format!(
+            "I have no saved work here to go on from. Write {} to start afresh, or tell me what \
+             you need.",
+            voice.order("retry")
+        ),
+        NoticeKind::NothingToRetry => {
+            "There is no finished run here to retry. Tell me what you need.".to_owned()
+        }
+        NoticeKind::NothingToStop => "I'm not working on anything here.".to_owned(),
+        NoticeKind::NotAnOperator => format!(
+            "Only an operator can pause or halt me. To end the work on this thread, write {}.",
+            voice.order("stop")
+        ),
+        NoticeKind::NotAnApprover => {
+            "Only an approver can decide that, so nothing has changed.".to_owned()
+        }
+        NoticeKind::CodeMissing => format!(
+            "I need the whole code from the request for approval: {} or {}.",
+            voice.order("approve <code>"),
+            voice.order("reject <code> <why>")
+        ),
+        NoticeKind::Paused => "**Paused.** Runs in progress go on, and I'll start no new one \
+            until an operator runs `airlock resume`."
+            .to_owned(),
+        NoticeKind::Halted => {
+            let halted = "**Halted.** My runs have ended, and I'll push nothing until an operator \
+                runs `airlock resume`.";
+            match notice.detail.trim() {
+                "" => halted.to_owned(),
+                _ => format!("{halted} Pushes already under way landed for {}.", detail()),
+            }
+        }
+        NoticeKind::ResumeElsewhere => {
+            "A comment can't resume me. An operator has to run `airlock resume`.".to_owned()
+        }
+        NoticeKind::Braked => paragraphs([
+            "**A rule has gone back to `observe`.** It will start no work until an operator \
+             releases it."
+                .to_owned(),
+            voice.passage(&notice.detail),
+        ]),
+        NoticeKind::Landed => format!(
+            "The stop came too late for {}: the push had already landed. Close the pull request \
+             if you don't want it.",
+            detail()
+        ),
+    })
+}
