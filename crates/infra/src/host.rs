@@ -39,7 +39,7 @@ pub(crate) fn folder_of(
 
 /// Starts a server on random ports until it binds one. Only the server's own attempt counts: a
 /// port that was free when we looked may be taken by the time it starts.
-pub(crate) async fn on_free_port<T, F>(start: impl Fn(u16) -> F) -> Result<(u16, T), Error>
+pub async fn on_free_port<T, F>(start: impl Fn(u16) -> F) -> Result<(u16, T), Error>
 where
     F: Future<Output = Result<T, Error>>,
 {

@@ -11,8 +11,10 @@ mod output;
 mod postgres;
 mod process;
 mod program;
+mod template;
 
 pub use error::Error;
+pub use host::on_free_port;
 pub use nats::Nats;
 pub use postgres::{Durability, Postgres};
 pub use process::Process;

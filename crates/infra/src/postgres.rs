@@ -13,6 +13,7 @@ use tokio::time::{Instant, interval};
 use crate::{
     Error, Process, Program, Signal,
     host::{self, START_LIMIT, STOP_GRACE, User},
+    template::Template,
 };
 
 const ADMIN: &str = "postgres";
@@ -49,6 +50,20 @@ impl Postgres {
     }
 
     pub async fn start_with(dir: &Path, durability: Durability) -> Result<Self, Error> {
+        Self::create(dir, durability, None).await
+    }
+
+    /// For tests, which start many. Making a cluster is slow, so the first is kept in `cache` and
+    /// the others are copies of it, with the same superuser password.
+    pub async fn start_cached(dir: &Path, cache: &Path) -> Result<Self, Error> {
+        Self::create(dir, Durability::Off, Some(cache)).await
+    }
+
+    async fn create(
+        dir: &Path,
+        durability: Durability,
+        cache: Option<&Path>,
+    ) -> Result<Self, Error> {
         let folders = debian_folders().into_iter().chain(host::search_path());
         let bin = host::folder_of("initdb", "postgresql", folders)?;
         let user = User::instead_of_root()?;
@@ -60,9 +75,8 @@ impl Postgres {
                 .user(user)
         };
 
-        let admin_password = SecretString::from(hex::encode(rand::random::<[u8; 24]>()));
         let password_file = home.join("password");
-        fs::write(&password_file, admin_password.expose_secret())
+        fs::write(&password_file, hex::encode(rand::random::<[u8; 24]>()))
             .and_then(|()| give(&password_file, user))
             .map_err(Error::at(&password_file))?;
         let mut initdb = tool("initdb")
@@ -76,7 +90,19 @@ impl Postgres {
             initdb = initdb.arg("--no-sync");
             program = program.args(["--fsync=off", "--full_page_writes=off"]);
         }
-        initdb.spawn()?.succeeded(START_LIMIT).await?;
+        let template = cache.map(|cache| Template::new(cache, &bin, user)).transpose()?;
+        let log = dir.join("postgres.log");
+        match template {
+            Some(template) if template.exists() => template.copy_to(&home, &log).await?,
+            template => {
+                initdb.spawn()?.succeeded(START_LIMIT).await?;
+                if let Some(template) = template {
+                    template.keep(&home, &log).await?;
+                }
+            }
+        }
+        let admin_password =
+            fs::read_to_string(&password_file).map_err(Error::at(&password_file))?.into();
         fs::remove_file(&password_file).map_err(Error::at(&password_file))?;
 
         let (port, process) = host::on_free_port(|port| launch(&program, port)).await?;
@@ -86,6 +112,12 @@ impl Postgres {
     /// The superuser's URL, password included. The database `postgres` always exists.
     pub fn admin_url(&self, database: &str) -> String {
         self.url(ADMIN, self.admin_password.expose_secret(), database)
+    }
+
+    /// A URL without a user, for `postgres.url`.
+    pub fn address(&self, database: &str) -> String {
+        let database = utf8_percent_encode(database, NON_ALPHANUMERIC);
+        format!("postgres://127.0.0.1:{}/{database}", self.port)
     }
 
     pub fn url(&self, role: &str, password: &str, database: &str) -> String {

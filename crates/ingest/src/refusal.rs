@@ -1,0 +1,50 @@
+//! Why a delivery was not taken. The words appear in the App's list of deliveries on GitHub.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("X-Hub-Signature-256 is missing or malformed: give the App's webhook a secret")]
+    Unsigned,
+    #[error("the signature does not match: the App and ingest must have the same webhook secret")]
+    WrongSignature,
+    #[error("the body is larger than 25 MiB, which GitHub never sends")]
+    TooLarge,
+    #[error("the body did not arrive in time")]
+    TooSlow,
+    #[error("the body was cut short")]
+    CutShort,
+    #[error("{0} must be given once, as 1 to 128 letters, digits, `-`, `_` or `.`")]
+    Header(&'static str),
+    #[error("the content type must be application/json or application/x-www-form-urlencoded")]
+    ContentType,
+    #[error("the form has no `payload` field")]
+    NoPayload,
+    #[error("the payload is not JSON")]
+    NotJson,
+    #[error("too many large bodies are arriving at once: deliver it again")]
+    Busy,
+    #[error("ingest cannot read its webhook secret: see its log")]
+    NoSecret,
+    #[error("the delivery could not be stored: deliver it again")]
+    NotStored,
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::Unsigned | Self::WrongSignature => StatusCode::UNAUTHORIZED,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::CutShort | Self::Header(_) | Self::NoPayload | Self::NotJson => {
+                StatusCode::BAD_REQUEST
+            }
+            Self::Busy | Self::NoSecret | Self::NotStored => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        // Anyone can cause most of these, so by default they cannot fill the log.
+        tracing::debug!(refusal = %self, "refused a request");
+        (status, format!("{self}\n")).into_response()
+    }
+}

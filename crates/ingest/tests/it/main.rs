@@ -1,0 +1,6 @@
+//! ingest as GitHub meets it: the real program, with a real Postgres and NATS.
+#![allow(clippy::unwrap_used)]
+
+mod door;
+mod refusals;
+mod storing;

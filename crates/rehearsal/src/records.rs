@@ -1,0 +1,74 @@
+//! What gate has recorded, read as the operator. A rehearsal is small, so each read takes it all.
+
+use airlock_proto::v1::{Outcome, outcome};
+use prost::Message as _;
+use sqlx::{FromRow, PgPool};
+
+#[derive(Debug, Clone, PartialEq, Eq, FromRow)]
+pub struct Delivery {
+    pub guid: String,
+    pub event: String,
+    pub state: String,
+    pub verdict: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, FromRow)]
+pub struct Run {
+    pub id: i64,
+    pub task_id: String,
+    pub state: String,
+    pub waiting: Option<String>,
+    /// Of the command that parked it.
+    pub ask_code: Option<String>,
+    pub stop_reason: Option<String>,
+    pub detail: String,
+    pub proposal: Option<String>,
+    outcome: Option<Vec<u8>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, FromRow)]
+pub struct Step {
+    pub run_id: i64,
+    pub number: i32,
+    pub tool: String,
+    pub arguments: String,
+    pub outcome: String,
+}
+
+impl Delivery {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state.as_str(), "done" | "set-aside")
+    }
+}
+
+impl Run {
+    /// Where its proposal stands, once publisher has said.
+    pub fn outcome(&self) -> Option<outcome::State> {
+        Outcome::decode(self.outcome.as_deref()?).ok()?.state
+    }
+}
+
+impl Step {
+    pub fn is_ok(&self) -> bool {
+        self.outcome == "ok"
+    }
+}
+
+pub async fn deliveries(pool: &PgPool) -> sqlx::Result<Vec<Delivery>> {
+    let query = "select guid, event, state, verdict, reason from deliveries order by id";
+    sqlx::query_as(query).fetch_all(pool).await
+}
+
+pub async fn runs(pool: &PgPool) -> sqlx::Result<Vec<Run>> {
+    let query =
+        "select id, task_id, state, waiting, ask_code, stop_reason, detail, proposal, outcome
+                 from runs order by id";
+    sqlx::query_as(query).fetch_all(pool).await
+}
+
+pub async fn steps(pool: &PgPool) -> sqlx::Result<Vec<Step>> {
+    let query =
+        "select run_id, number, tool, arguments, outcome from steps order by run_id, number";
+    sqlx::query_as(query).fetch_all(pool).await
+}

@@ -1,0 +1,12 @@
+//! A whole Airlock on one machine: its secrets, a private Postgres and NATS, and the five services
+//! as real processes. It knows nothing of the simulator, and no service links it.
+
+mod folder;
+pub mod provision;
+mod service;
+pub mod settings;
+mod stack;
+
+pub use folder::{programs_folder, scratch_folder};
+pub use service::Service;
+pub use stack::{Options, Stack};
