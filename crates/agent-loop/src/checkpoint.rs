@@ -90,6 +90,24 @@ pub(crate) fn decode(bytes: &[u8], run: i64, model: &str) -> (Start, Memory) {
     (start, memory)
 }
 
+/// The tool results in a checkpoint, as the model was shown them.
+#[derive(Debug, Default)]
+pub struct Shown {
+    pub results: Vec<String>,
+    /// False if earlier ones have given way to a summary.
+    pub is_whole: bool,
+}
+
+impl Shown {
+    pub fn read(transcript: &[u8]) -> Self {
+        let read = |Transcript { turn, memory, .. }| Self {
+            results: turn.results().map(str::to_owned).collect(),
+            is_whole: !memory.journal.has_summary(),
+        };
+        serde_json::from_slice(transcript).map(read).unwrap_or_default()
+    }
+}
+
 /// Gives every pending call a result, since a provider refuses a call that has none.
 fn close(mut turn: Turn, mut submitted: bool) -> Conversation {
     const NEW_RUN: &str = "That run ended. This is a new one, with a fresh budget, on the files \

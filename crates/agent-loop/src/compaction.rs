@@ -42,6 +42,10 @@ impl Journal {
         !self.entries.is_empty()
     }
 
+    pub(crate) fn has_summary(&self) -> bool {
+        !self.summary.is_empty()
+    }
+
     pub(crate) fn question(&self, briefing: &str, context_window: u64) -> Conversation {
         // A byte for each token of the window fills about a third of it.
         let room = usize::try_from(context_window).unwrap_or(usize::MAX);

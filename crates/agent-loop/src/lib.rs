@@ -30,6 +30,7 @@ use airlock_service::{READY, Runtime, access, connect_bus};
 use tonic::service::Routes;
 
 pub use assess::{Assessed, assess};
+pub use checkpoint::Shown;
 pub use model::{SetupError, model_client};
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {

@@ -13,6 +13,7 @@ mod replay;
 mod sanitize;
 mod status;
 mod tasks;
+mod trial;
 
 use airlock_proto::v1::Control;
 use clap::Subcommand;
@@ -22,6 +23,8 @@ use crate::exit::Outcome;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// See a request become a pull request, on this machine, with a simulated GitHub
+    Try(trial::Arguments),
     /// Show what the bot would have done with past events
     Replay(replay::Arguments),
     /// Judge a git bundle by the diff rules
@@ -57,6 +60,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Try(arguments) => trial::run(arguments, context).await,
             Self::Replay(arguments) => replay::run(arguments, context).await,
             Self::Check(arguments) => check::run(&arguments, context),
             Self::Sanitize(arguments) => sanitize::run(&arguments, context),

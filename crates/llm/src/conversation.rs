@@ -149,6 +149,19 @@ pub enum Turn {
     Ended(Ended),
 }
 
+impl Turn {
+    /// The text of each tool result so far.
+    pub fn results(&self) -> impl Iterator<Item = &str> {
+        let (Self::Ready(conversation)
+        | Self::Calling(Calling { conversation, .. })
+        | Self::Ended(Ended(conversation))) = self;
+        conversation.entries.iter().filter_map(|entry| match entry {
+            Entry::Result { result, .. } => Some(result.text.as_str()),
+            _ => None,
+        })
+    }
+}
+
 /// A conversation that waits for results, in the order of the calls.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Calling {

@@ -72,3 +72,9 @@ pub async fn steps(pool: &PgPool) -> sqlx::Result<Vec<Step>> {
         "select run_id, number, tool, arguments, outcome from steps order by run_id, number";
     sqlx::query_as(query).fetch_all(pool).await
 }
+
+/// That of the latest run's checkpoint, or nothing.
+pub async fn last_transcript(pool: &PgPool) -> sqlx::Result<Vec<u8>> {
+    let query = "select transcript from checkpoints order by run_id desc limit 1";
+    Ok(sqlx::query_scalar(query).fetch_optional(pool).await?.unwrap_or_default())
+}

@@ -1,0 +1,48 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+
+# Every cargo call says --workspace, so that features are the same and nothing is built twice.
+
+.PHONY: help demo build test test-contracts test-llm lint
+
+help:
+	@echo 'make demo            see a request become a pull request (ARGS go to airlock try)'
+	@echo 'make test            run every test that this machine can'
+	@echo 'make test-contracts  check against samples of GitHub, found in AIRLOCK_CONTRACTS'
+	@echo 'make test-llm        check the model clients against a real llama.cpp server'
+	@echo 'make lint            rustfmt, clippy and shellcheck'
+
+build:
+	$(CARGO) build --workspace
+
+demo:
+	@scripts/setup demo
+	$(CARGO) build --workspace
+	@$(TARGET)/debug/airlock try $(ARGS)
+
+test: export AIRLOCK_TEST_LEFT_OUT = $(abspath $(TARGET))/left-out
+test:
+	@scripts/setup test
+	$(CARGO) build --workspace
+	@: > "$$AIRLOCK_TEST_LEFT_OUT"
+	$(CARGO) test --workspace --no-fail-fast
+	@if [ -s "$$AIRLOCK_TEST_LEFT_OUT" ]; then \
+	    echo 'Left out, for want of Docker or of a working bubblewrap:'; \
+	    sort -u "$$AIRLOCK_TEST_LEFT_OUT" | sed 's/^/  /'; \
+	    [ "$$CI" != true ]; \
+	else echo 'No test was left out.'; fi
+
+AIRLOCK_CONTRACTS ?= ../shared/contracts/data
+test-contracts: build
+	AIRLOCK_CONTRACTS="$(abspath $(AIRLOCK_CONTRACTS))" $(CARGO) test --workspace --no-fail-fast --test contracts
+
+test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
+test-llm:
+	scripts/llm-server $(CARGO) test --workspace --test llama -- --test-threads 1
+
+lint:
+	@scripts/setup lint
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --workspace --test '*' -- -D warnings
+	git grep -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck

@@ -1,0 +1,8 @@
+//! Stories told through the five real services, with real Postgres, NATS, git and sandboxes. Only
+//! GitHub and the model are simulated. They run the built programs, so `cargo build --workspace`
+//! comes first; `make test` does both.
+#![allow(clippy::unwrap_used)]
+
+mod mention;
+mod trial;
+mod world;

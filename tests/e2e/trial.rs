@@ -1,0 +1,173 @@
+//! `airlock try`, as a newcomer runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Stdio;
+
+use airlock_simulator::model::{API_KEY, Model, Step};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::world::command::{Finished, airlock};
+use crate::world::fix_the_typo;
+
+/// A folder with a repository in `project/`, and `tmp/` for whatever the command leaves behind.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(airlock_stack::scratch_folder().unwrap());
+        desk.sh("mkdir -m 711 tmp && git init -q -b trunk project && cd project
+                 git commit -q --allow-empty -m First && mkdir docs && echo Docs > docs/index.md
+                 echo 'Helo, world' > greeting.txt && git add . && git commit -q -m Greet");
+        desk
+    }
+
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    fn sh(&self, script: &str) -> String {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", script]).current_dir(self.path()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        for who in ["AUTHOR", "COMMITTER"] {
+            shell
+                .env(format!("GIT_{who}_NAME"), "Test")
+                .env(format!("GIT_{who}_EMAIL"), "test@example.com");
+        }
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = airlock(&["try"]);
+        command.args(arguments).current_dir(self.path()).env("TMPDIR", self.path().join("tmp"));
+        command
+    }
+
+    async fn play(&self, script: Value, arguments: &[&str]) -> Finished {
+        fs::write(self.path().join("script.json"), script.to_string()).unwrap();
+        let mut command = self.command(&["--json", "--ask", "Do it", "--script", "script.json"]);
+        let finished = Finished::of(command.args(arguments)).await;
+        assert_eq!(self.sh("ls -A tmp"), "");
+        finished
+    }
+}
+
+fn writing(path: &str, content: &str) -> Value {
+    json!([
+        {"tool": "write", "args": {"path": path, "content": content}},
+        {"tool": "finish", "args": {"title": "Write a file", "summary": "As asked."}},
+    ])
+}
+
+#[tokio::test]
+async fn the_demo_says_that_it_is_a_script_and_ends_in_a_diff() {
+    let shown = Finished::of(&mut Desk::new().command(&[])).await.expect(0).stdout;
+    assert!(shown.contains("playing a built-in script"), "{shown}");
+    assert!(shown.contains("+        total += int(count)"), "{shown}");
+}
+
+#[tokio::test]
+async fn the_demo_runs_in_docker_too() {
+    let Some(_) = airlock_sandbox::testing::docker().await else { return };
+    let report = Finished::of(&mut Desk::new().command(&["--sandbox", "docker", "--json"]))
+        .await
+        .expect(0)
+        .json();
+    let steps = report["steps"].as_array().unwrap();
+    let outcomes: Vec<_> = steps.iter().map(|step| json!([step["tool"], step["ok"]])).collect();
+    assert_eq!(
+        json!(outcomes),
+        json!([["run", false], ["read", true], ["edit", true], ["run", true], ["finish", true]])
+    );
+    assert!(steps[0]["output"].as_str().unwrap().contains("1800 != 5400"), "{report}");
+}
+
+#[tokio::test]
+async fn a_key_selects_a_real_model_and_the_repository_only_gains_a_branch() {
+    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    model.script(
+        [Step::call("read", json!({"path": "greeting.txt"}))].into_iter().chain(fix_the_typo()),
+    );
+    desk.sh("echo Uncommitted > project/greeting.txt");
+    let state =
+        "cd project && cat greeting.txt .git/HEAD && cksum .git/index && git rev-parse HEAD";
+    let before = desk.sh(state);
+
+    let mut command = desk.command(&["--json", "--repo", "project/docs", "--ask", "Fix the typo"]);
+    command.env("OPENAI_API_KEY", API_KEY).env("OPENAI_BASE_URL", model.url());
+    let finished = Finished::of(&mut command).await.expect(0);
+    let report = finished.json();
+    assert!(finished.stderr.contains("uncommitted changes"));
+    assert_eq!(report["stop_reason"], "submitted");
+    assert!(report["steps"][0]["output"].as_str().unwrap().contains("Helo, world"), "{report}");
+    let branch = report["branch"].as_str().unwrap();
+    assert_eq!(desk.sh(&format!("git -C project show {branch}:greeting.txt")), "Hello, world\n");
+    assert_eq!(desk.sh(state), before);
+}
+
+#[tokio::test]
+async fn a_shallow_clone_with_a_detached_head_will_do() {
+    let desk = Desk::new();
+    desk.sh("git clone -q --depth 1 \"file://$PWD/project\" shallow && git -C shallow checkout -q --detach");
+    let report =
+        desk.play(writing("new.txt", "New\n"), &["--repo", "shallow"]).await.expect(0).json();
+    let branch = report["branch"].as_str().unwrap();
+    assert_eq!(desk.sh(&format!("git -C shallow diff --name-only HEAD {branch}")), "new.txt\n");
+}
+
+#[tokio::test]
+async fn a_held_proposal_goes_on_only_with_approval() {
+    let desk = Desk::new();
+    let script = writing("requirements.txt", "left-pad==1.0\n");
+    let report = desk.play(script.clone(), &["--repo", "project"]).await.expect(1).json();
+    assert_eq!([&report["branch"], &report["pull_request"]], [&Value::Null; 2]);
+    assert!(report["problem"].as_str().unwrap().contains("--approve"), "{report}");
+    desk.play(script, &["--repo", "project", "--approve"]).await.expect(0);
+}
+
+#[tokio::test]
+async fn bad_input_is_named_before_anything_starts() {
+    let desk = Desk::new();
+    desk.sh("git init -q empty && echo '{}' > odd.json && echo 'polcy = 1' > odd.toml");
+    for (arguments, complaint) in [
+        (&["--ask", "Fix it"][..], "ANTHROPIC_API_KEY"),
+        (&["--ask", " "], "--ask is empty"),
+        (&["--repo", "project"], "--ask"),
+        (&["--repo", "tmp", "--ask", "Fix it"], "as a git repository"),
+        (&["--repo", "empty", "--ask", "Fix it"], "no commit yet"),
+        (&["--script", "odd.json"], "not a JSON array"),
+        (&["--config", "odd.toml"], "polcy"),
+    ] {
+        let said = Finished::of(&mut desk.command(arguments)).await.expect(2).stderr;
+        assert!(said.contains(complaint), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn an_interruption_leaves_nothing_behind() {
+    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    model.script([Step::call("run", json!({"argv": ["sleep", "600"]}))]);
+    let mut command = desk.command(&[]);
+    command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    model.wait_for(|_| true).await.unwrap();
+    let at_the_desk = || {
+        let folders = fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .flat_map(|it| fs::read(it.path().join("cmdline")));
+        folders
+            .filter(|line| String::from_utf8_lossy(line).contains(desk.path().to_str().unwrap()))
+            .count()
+    };
+    assert!(at_the_desk() >= 5);
+
+    kill_process(Pid::from_raw(child.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
+    assert_eq!(child.wait().await.unwrap().code(), Some(1));
+    assert_eq!((at_the_desk(), desk.sh("ls -A tmp")), (0, String::new()));
+}

@@ -1,0 +1,29 @@
+//! What holds at the end of every story, whatever it was about.
+
+use airlock_rehearsal::Rehearsal;
+
+pub(super) fn broken(rehearsal: &Rehearsal) -> Vec<String> {
+    let Rehearsal { stack, github, model, .. } = rehearsal;
+    let mut broken: Vec<_> = model
+        .rejections()
+        .iter()
+        .map(|why| format!("the model refused a request: {why}"))
+        .collect();
+    let (tokens, updates) = github.read(|state| (state.tokens.clone(), state.bot_ref_updates()));
+    if tokens.iter().any(|token| token.can_write_contents() && !token.revoked) {
+        broken.push("a token that can write contents was not revoked".to_owned());
+    }
+    let outside = updates.iter().filter(|update| !update.name.starts_with("refs/heads/agent/"));
+    broken.extend(outside.map(|update| format!("the bot wrote {}", update.name)));
+
+    for service in stack.services() {
+        let name = service.role().name();
+        let log = String::from_utf8_lossy(&std::fs::read(service.log_path()).unwrap()).into_owned();
+        let panics = log.lines().filter(|line| line.contains("panicked at"));
+        broken.extend(panics.map(|line| format!("{name}: {line}")));
+        if tokens.iter().any(|token| log.contains(&token.secret)) {
+            broken.push(format!("{name} logged a token"));
+        }
+    }
+    broken
+}
