@@ -67,11 +67,9 @@ impl Config {
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let mut table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             let message = error.message().trim_end().replace('\n', ": ");
-            Error::new(
-                path,
-                error.span().map(|span| line_at(text, span.start)),
-                format!("not valid TOML: {message}"),
-            )
+            let line = error.span().map(|span| line_at(text, span.start));
+            let message = text_file::with_remedy(&message, text, line.unwrap_or(1));
+            Error::new(path, line, format!("not valid TOML: {message}"))
         })?;
         table.iter_mut().for_each(|(_, value)| dates_to_text(value));
         // Variables such as AIRLOCK_CONFIG, and those that Kubernetes sets, are not keys.

@@ -43,7 +43,24 @@ pub fn decode(origin: &Path, bytes: &[u8]) -> Result<String, Error> {
             format!("is not valid {}: save it as UTF-8", encoding.name()),
         ));
     }
-    Ok(text.into_owned())
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
+}
+
+/// A parser's `message` about a line, with the remedy if the line has a slip that comes of pasting.
+pub fn with_remedy(message: &str, text: &str, line: usize) -> String {
+    let found = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let remedy = if found.trim_start().starts_with("```") {
+        "remove the Markdown fence"
+    } else if ["//", "/*"].iter().any(|mark| found.trim_start().starts_with(mark)) {
+        "remove the comment"
+    } else if found.contains('\u{a0}') {
+        "the line has a no-break space: replace it with a plain one"
+    } else if found.contains(['“', '”']) {
+        "the line has curly quotes: replace them with straight ones"
+    } else {
+        return message.to_owned();
+    };
+    format!("{message} ({remedy})")
 }
 
 #[cfg(test)]
@@ -63,6 +80,19 @@ mod tests {
         ] {
             assert_eq!(decode(Path::new("f"), &bytes).unwrap(), "aé");
         }
+    }
+
+    #[test]
+    fn carriage_returns_end_lines_only_where_nothing_else_does() {
+        assert_eq!(decode(Path::new("f"), b"a\rb\r").unwrap(), "a\nb\n");
+        assert_eq!(decode(Path::new("f"), b"a\rb\r\n").unwrap(), "a\rb\r\n");
+    }
+
+    #[test]
+    fn a_slip_is_named_only_on_its_own_line() {
+        let text = "a = 1\nb =\u{a0}2";
+        assert_eq!(with_remedy("bad", text, 1), "bad");
+        assert!(with_remedy("bad", text, 2).contains("no-break space"));
     }
 
     #[test]
