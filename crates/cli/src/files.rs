@@ -31,10 +31,26 @@ pub(crate) fn name(path: &Path) -> &Path {
 
 /// `form` says what the file should have been.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<T, Error> {
-    serde_json::from_str(&read(path)?).map_err(|error| {
-        let message = format!("{}; the file must be {form}", cause(&error));
+    let text = read(path)?;
+    serde_json::from_str(&text).map_err(|error| {
+        let message = format!("{}; the file must be {form}", cause_in(&text, &error));
         Error::new(name(path), Some(error.line()), message)
     })
+}
+
+/// The cause of a JSON error, in terms of what a person did to `text`.
+pub(crate) fn cause_in(text: &str, error: &serde_json::Error) -> String {
+    let earlier_lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+    let offset = earlier_lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+    match text.split_at_checked(offset) {
+        _ if text.trim().is_empty() => "it is empty".to_owned(),
+        Some((before, rest))
+            if before.trim_end().ends_with(',') && rest.starts_with([']', '}']) =>
+        {
+            "trailing comma".to_owned()
+        }
+        _ => text_file::with_remedy(&cause(error), text, error.line()),
+    }
 }
 
 /// The message of a JSON error, without its position.

@@ -43,9 +43,11 @@ pub(crate) fn ago(then: DateTime<Utc>) -> String {
 pub(crate) fn parse_time(text: &str) -> Option<DateTime<Utc>> {
     let text = text.trim();
     // "03-04-05" is no day in the year 3.
-    let day = text.parse::<NaiveDate>().ok().filter(|_| text.find('-') == Some(4));
-    day.map(|day| day.and_time(NaiveTime::MIN).and_utc())
-        .or_else(|| Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc()))
+    if text.find('-') != Some(4) {
+        return None;
+    }
+    let day = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
+    text.parse().ok().or_else(day)
 }
 
 #[cfg(test)]
@@ -62,7 +64,7 @@ mod tests {
 
     #[test]
     fn an_ambiguous_day_is_no_time() {
-        assert_eq!(parse_time("2026-03-04"), parse_time("2026-03-04T01:00:00+01:00"));
+        assert_eq!(parse_time("2026-03-04"), parse_time("2026-03-04T01:00:00+0100"));
         assert!(parse_time("2026-03-04").is_some());
         assert_eq!((parse_time("03/04/2026"), parse_time("03-04-05")), (None, None));
     }

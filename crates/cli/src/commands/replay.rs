@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use airlock_config::Config;
-use airlock_policy::{Mode, Policy};
+use airlock_policy::Mode;
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 
 use self::answers::Answers;
@@ -111,8 +111,11 @@ fn warn_of_gaps(
             count(replayed.unanswered.len(), "event"),
         ));
     }
-    let asks_github = |policy: &Policy| policy.allow_write_access;
-    if asks_github(&config.policy) || config.repos.iter().any(|repo| asks_github(&repo.policy)) {
+    let policies = || config.repos.iter().map(|repo| &repo.policy).chain([&config.policy]);
+    if policies().all(|policy| policy.allowed.is_empty()) {
+        output.warning("the configuration lists nobody in `allowed`, so everyone is a stranger.");
+    }
+    if policies().any(|policy| policy.allow_write_access) {
         output.warning(
             "`allow_write_access` needs GitHub, which replay does not ask. Whoever is not in \
              `allowed` counts as a stranger here.",

@@ -1,6 +1,6 @@
 use std::process::Stdio;
 
-use airlock_simulator::model::{API_KEY, Fault, Model, Step};
+use airlock_simulator::model::{API_KEY, Fault, Model, Progress, Step};
 
 use crate::replay::{CONFIG, comment, lines, matching, verdicts};
 use crate::{Desk, Ran};
@@ -40,7 +40,7 @@ async fn no_answer_is_lost_to_an_interruption_or_an_error() {
     desk.write("secrets/agent-loop/model.key", API_KEY);
     model.reply_for("Lunch", [Step::fault(Fault::Stall)]);
     let mut replay = desk.command(RECORD).stderr(Stdio::null()).spawn().unwrap();
-    model.wait_for(|request| request.prompt().contains("Lunch")).await.unwrap();
+    model.wait_for(|request| request.progress == Progress::Stalled).await.unwrap();
     replay.kill().unwrap();
     replay.wait().unwrap();
 

@@ -135,6 +135,28 @@ fn an_assessment_uses_up_the_act_only_if_it_starts_work() {
 }
 
 #[test]
+fn an_act_that_has_started_work_is_not_assessed() {
+    let events = [issue("a", 5, "labeled", "09:00:00"), issue("b", 5, "opened", "09:00:00")];
+    let ran = desk(CONFIG, &events).run("replay --json events");
+    assert_eq!(verdicts(&ran), ["accepted label", "duplicate same-act"]);
+}
+
+#[test]
+fn a_typed_sender_is_understood_or_rejected_but_never_misread() {
+    let from = |sender| json!({ "sender": sender, "body": "@helper go" });
+    let events = [
+        from(json!({ "id": "1", "type": " user " })),
+        from(json!({ "id": 1.0 })),
+        from(json!({ "id": 1, "type": "Bot" })),
+        from(json!({ "id": 1, "type": "Usr" })),
+        from(json!({ "id": 1.5 })),
+    ];
+    let (accepted, rejected) = ("accepted mention", "rejected unreadable");
+    let ran = desk(CONFIG, &events).run("replay --json events");
+    assert_eq!(verdicts(&ran), [accepted, accepted, "ignored bot-sender", rejected, rejected]);
+}
+
+#[test]
 fn the_mode_overrides_repositories_and_rules_that_are_not_off() {
     for (own, expected) in [("observe", "accepted rule"), ("off", "ignored mode-off")] {
         let config = format!("{CONFIG}mode = \"{own}\"\n[[repos]]\nid = 5\nmode = \"off\"\n");
@@ -170,7 +192,7 @@ fn a_file_that_is_not_json_is_refused_at_its_line() {
     [exit 2]
     ");
     assert_snapshot!(desk.run("replay array"), @r"
-    [stderr] error: array:4: not JSON or JSON Lines: expected value
+    [stderr] error: array:4: not JSON or JSON Lines: trailing comma
     [exit 2]
     ");
     assert_snapshot!(desk.write("list", "[]").run("replay --assessments list events"), @r"
@@ -181,6 +203,7 @@ fn a_file_that_is_not_json_is_refused_at_its_line() {
 
 #[test]
 fn it_says_what_it_cannot_know() {
+    assert!(desk("", &[]).run("replay events").stderr.contains("everyone is a stranger"));
     let config = CONFIG.replace("label =", "allow_write_access = true\nlabel =");
     let ran = desk(&config, &[comment(1, 2, "@helper go")]).run("replay events");
     assert!(ran.stdout.contains("no dates") && ran.stderr.contains("allow_write_access"), "{ran}");

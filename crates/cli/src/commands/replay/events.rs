@@ -8,7 +8,7 @@ use airlock_policy::event::{Deed, Event, Ignored, Sender, Topic};
 use airlock_policy::webhook::{self, Account, Reading, Unreadable};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 use crate::{files, words};
 
@@ -53,7 +53,7 @@ fn split(text: &str) -> Result<Vec<&RawValue>, (usize, String)> {
                 let opening = rest.lines().next().unwrap_or_default().trim_end();
                 let is_one_line = opening.starts_with('{') && opening != "{";
                 let line = if is_one_line { first } else { error.line() };
-                return Err((line, files::cause(&error)));
+                return Err((line, files::cause_in(text, &error)));
             }
         }
     }
@@ -72,7 +72,7 @@ struct Envelope<'a> {
 struct ShortForm {
     // Either may be null, as on GitHub, but a misspelt key must not pass for that.
     #[serde(deserialize_with = "Option::deserialize")]
-    sender: Option<Account>,
+    sender: Option<Map<String, Value>>,
     #[serde(deserialize_with = "Option::deserialize")]
     body: Option<String>,
     created_at: Option<String>,
@@ -120,9 +120,27 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
     });
     Ok(Content::Short(Box::new(Event {
         thread: Thread { repo: RepoId(0), number: number.into() },
-        sender: sender.map_or(Sender::Ghost, Account::into_sender),
+        sender: sender.map_or(Ok(Sender::Ghost), typed_sender)?,
         deed: Deed::Commented { id: number.into(), text: body.unwrap_or_default() },
         topic: Topic::default(),
         at: at.transpose()?,
     })))
+}
+
+/// People type the short form, and a slip in a sender's type must not turn them into a bot unseen.
+fn typed_sender(mut account: Map<String, Value>) -> Result<Sender, String> {
+    const TYPES: [&str; 4] = ["User", "Bot", "Organization", "Mannequin"];
+    if let Some(Value::String(kind)) = account.get_mut("type") {
+        let known = TYPES.into_iter().find(|known| known.eq_ignore_ascii_case(kind.trim()));
+        *kind =
+            known.ok_or(format!("`sender.type` is {kind:?}: write \"User\" or \"Bot\""))?.into();
+    }
+    if let Some(id) = account.get_mut("id") {
+        let text = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
+        let number = text.trim().trim_end_matches(".0").parse::<i64>();
+        *id =
+            number.map_err(|_| format!("`sender.id` is {id}: write the account's number"))?.into();
+    }
+    let account = Account::deserialize(account).map_err(|error| format!("`sender`: {error}"))?;
+    Ok(account.into_sender())
 }

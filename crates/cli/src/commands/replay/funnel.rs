@@ -134,7 +134,7 @@ impl<'a> Gate<'a, '_> {
 
     fn assess(&mut self, question: Question<'a>, repo: RepoId, act: Act) -> Row {
         let id = question.id;
-        if !self.use_up(repo, act.assessed()) {
+        if self.is_used(repo, &act) || !self.use_up(repo, act.assessed()) {
             return Row::same_act(id);
         }
         let Some(answer) = self.answers.get(id) else {
@@ -148,8 +148,10 @@ impl<'a> Gate<'a, '_> {
         let verdict = match assessment.matches() {
             [] => return Row::ignored(id, Ignored::NoRuleMatched),
             _ if assessment.acting_rules().is_empty() => Verdict::WouldAccept,
-            _ if self.use_up(repo, act) => Verdict::Accepted,
-            _ => return Row::same_act(id),
+            _ => {
+                self.use_up(repo, act);
+                Verdict::Accepted
+            }
         };
         let matches = assessment.matches().iter();
         let (rules, evidence) =
@@ -157,11 +159,17 @@ impl<'a> Gate<'a, '_> {
         Row { rules, evidence, ..Row::new(id, verdict, "rule") }
     }
 
+    fn is_used(&self, repo: RepoId, act: &Act) -> bool {
+        let uses = self.acts.get(&(repo, act.key.clone()));
+        uses.into_iter().flatten().any(|&earlier| act.repeats(earlier))
+    }
+
     /// `false` if the act was used before.
     fn use_up(&mut self, repo: RepoId, act: Act) -> bool {
-        let uses = self.acts.entry((repo, act.key.clone())).or_default();
-        let is_new = !uses.iter().any(|&earlier| act.repeats(earlier));
-        uses.extend(is_new.then_some(act.repeatable_at));
+        let is_new = !self.is_used(repo, &act);
+        if is_new {
+            self.acts.entry((repo, act.key)).or_default().push(act.repeatable_at);
+        }
         is_new
     }
 }
