@@ -1,0 +1,204 @@
+//! Judges a change: its text, its bundle in quarantine, and the diff rules. `Check`, `Submit` and the
+//! outbox all come through here.
+
+mod text;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use airlock_diff_rules::{Judgement, Rule, Settings, Verdict, judge};
+use airlock_domain::{CommitId, TreeId};
+use airlock_grant::Grant;
+use airlock_proto::{Fault, MAX_BUNDLE_BYTES, v1};
+use airlock_quarantine::{Checked, Limits, Quarantine};
+use airlock_secrets::Redactor;
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
+
+pub(crate) use self::text::Text;
+use crate::context::{Context, Listed};
+use crate::error::Result;
+use crate::grants::{self, Scopes};
+
+/// Each may take half a gigabyte of memory.
+const AT_ONCE: usize = 3;
+
+#[derive(Clone)]
+pub(crate) struct Examiner {
+    quarantine: Quarantine,
+    turns: Arc<Semaphore>,
+}
+
+impl Examiner {
+    pub(crate) fn new() -> Result<Self, airlock_quarantine::Error> {
+        let limits = Limits { bundle_bytes: MAX_BUNDLE_BYTES as u64, ..Limits::default() };
+        Ok(Self { quarantine: Quarantine::new(limits)?, turns: Arc::new(Semaphore::new(AT_ONCE)) })
+    }
+}
+
+pub(crate) struct Examined {
+    pub(crate) judgement: v1::Judgement,
+    /// `None` if the change is refused.
+    pub(crate) accepted: Option<Accepted>,
+}
+
+/// A change that no rule refuses. Some may hold it.
+pub(crate) struct Accepted {
+    pub(crate) text: Text,
+    pub(crate) judgement: Judgement,
+    pub(crate) tree: TreeId,
+    /// Redacted, but not escaped.
+    pub(crate) diff: String,
+    pub(crate) diff_is_whole: bool,
+    checked: Arc<Checked>,
+}
+
+impl Accepted {
+    /// The objects of the checked tree that the base lacks.
+    pub(crate) async fn pack(&self) -> Result<NamedTempFile> {
+        let checked = Arc::clone(&self.checked);
+        blocking(move || {
+            let file = NamedTempFile::new()?;
+            checked.accepted().map(|content| content.write_pack(file.path())).transpose()?;
+            Ok(file)
+        })
+        .await
+    }
+}
+
+/// A bad change is a refusal. An error means that nothing was judged.
+pub(crate) async fn examine(
+    cx: &Context,
+    repo: &Listed,
+    grant: &Grant,
+    change: &v1::Change,
+) -> Result<Examined> {
+    let scopes = grants::narrow(repo, grant).await?;
+    cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
+    let source = cx.mirror.git_dir(repo.id());
+
+    // The turn goes with the work, which a cancelled call does not end.
+    let turn = Arc::clone(&cx.examiner.turns).acquire_owned().await;
+    let (quarantine, repo) = (cx.examiner.quarantine.clone(), repo.clone());
+    let (base, change) = (grant.base_commit.clone(), change.clone());
+    blocking(move || {
+        let _turn = turn;
+        let policy = repo.policy();
+        let bundle = NamedTempFile::new()?;
+        std::fs::write(&bundle, &change.bundle)?;
+        let (checked, judgement) =
+            judge_bundle(&quarantine, &source, &base, bundle.path(), &policy.diff, &scopes)?;
+        let text =
+            Text::check(&change.title, &change.summary, policy.text.max_words, &repo.sanitizer());
+        Ok(conclude(checked, judgement, text))
+    })
+    .await
+}
+
+fn judge_bundle(
+    quarantine: &Quarantine,
+    source: &Path,
+    base: &CommitId,
+    bundle: &Path,
+    settings: &Settings,
+    scopes: &Scopes,
+) -> Result<(Checked, Judgement), airlock_quarantine::Error> {
+    let mut scopes = scopes.all().iter();
+    let checked = quarantine.check(source, base, bundle, settings, scopes.next())?;
+    let mut judgement = checked.judgement().clone();
+    if let Some(content) = checked.accepted() {
+        for scope in scopes {
+            tighten(&mut judgement, judge(content.changes(), settings, Some(scope)));
+        }
+    }
+    Ok((checked, judgement))
+}
+
+/// Adds what a judgement of the same change under another scope found.
+fn tighten(judgement: &mut Judgement, other: Judgement) {
+    judgement.verdict = judgement.verdict.max(other.verdict);
+    for finding in other.findings {
+        if finding.rule == Rule::OutOfScope && !judgement.findings.contains(&finding) {
+            judgement.passed.retain(|rule| *rule != Rule::OutOfScope);
+            judgement.findings.insert(0, finding);
+        }
+    }
+}
+
+fn conclude(
+    checked: Checked,
+    judgement: Judgement,
+    text: Result<Text, v1::judgement::Finding>,
+) -> Examined {
+    let mut told = on_the_wire(&judgement);
+    let text = text.map_err(|finding| {
+        told.set_verdict(v1::Verdict::Refuse);
+        told.findings.insert(0, finding);
+    });
+    let accepted = match (text, checked.accepted()) {
+        (Ok(text), Some(content)) if judgement.verdict != Verdict::Refuse => Some(Accepted {
+            text,
+            judgement,
+            tree: content.tree().clone(),
+            diff: Redactor::default().redact(content.diff()).into_owned(),
+            diff_is_whole: content.diff_is_whole(),
+            checked: Arc::new(checked),
+        }),
+        _ => None,
+    };
+    Examined { judgement: told, accepted }
+}
+
+fn on_the_wire(judgement: &Judgement) -> v1::Judgement {
+    let verdict = |verdict| match verdict {
+        Verdict::Pass => v1::Verdict::Pass,
+        Verdict::Hold => v1::Verdict::Hold,
+        Verdict::Refuse => v1::Verdict::Refuse,
+    };
+    let findings = judgement.findings.iter().map(|finding| v1::judgement::Finding {
+        rule: finding.rule.to_string(),
+        level: verdict(finding.level.into()).into(),
+        path: finding.path.clone().unwrap_or_default(),
+        message: finding.message.clone(),
+    });
+    v1::Judgement { verdict: verdict(judgement.verdict).into(), findings: findings.collect() }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, airlock_quarantine::Error> + Send + 'static,
+) -> Result<T> {
+    let cause = match tokio::task::spawn_blocking(work).await {
+        Ok(Ok(done)) => return Ok(done),
+        Ok(Err(error)) => error.to_string(),
+        Err(panic) => panic.to_string(),
+    };
+    Err(Fault::passing("check-failed", format!("The checks could not run: {cause}.")).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_diff_rules::{Change, Line, Mode, PathScope, Version};
+
+    use super::*;
+
+    #[test]
+    fn a_change_must_lie_within_both_scopes() {
+        let under = |pattern: &str| {
+            let change = Change {
+                path: "src/a.txt".into(),
+                old: None,
+                new: Some(Version { mode: Mode::File, content: b"a\n".into() }),
+                added: vec![Line { number: 1, text: "a".into() }],
+                removed: 0,
+            };
+            judge(&[change], &Settings::default(), Some(&PathScope::new([pattern]).unwrap()))
+        };
+        let mut judgement = under("**");
+        tighten(&mut judgement, under("src/*"));
+        assert_eq!(judgement.verdict, Verdict::Pass);
+        tighten(&mut judgement, under("docs/*"));
+        assert_eq!(on_the_wire(&judgement).verdict(), v1::Verdict::Refuse);
+        assert_eq!(judgement.findings[0].rule, Rule::OutOfScope);
+        assert!(!judgement.passed.contains(&Rule::OutOfScope));
+    }
+}

@@ -1,0 +1,94 @@
+//! The checks on what a model wrote about its change.
+
+use airlock_markdown::outbound::{SafeLine, SafeMarkdown, SafeText, Sanitizer};
+use airlock_markdown::word_count;
+use airlock_proto::v1::Verdict;
+use airlock_proto::v1::judgement::Finding;
+
+const MAX_TITLE_CHARS: usize = 200;
+/// A word can be of any length, so the word cap alone bounds nothing.
+const MAX_SUMMARY_BYTES: usize = 30_000;
+
+/// A title and a summary that are well formed, within the cap and sanitised.
+#[derive(Debug, Clone)]
+pub(crate) struct Text {
+    title: SafeLine,
+    summary: SafeMarkdown,
+    plain_summary: SafeText,
+}
+
+impl Text {
+    pub(crate) fn check(
+        title: &str,
+        summary: &str,
+        max_words: usize,
+        sanitizer: &Sanitizer,
+    ) -> Result<Self, Finding> {
+        let refuse = |rule: &str, message: String| {
+            let level = Verdict::Refuse.into();
+            Err(Finding { rule: rule.to_owned(), level, path: String::new(), message })
+        };
+        let (title, summary) = (title.trim(), summary.trim());
+        if title.contains(['\n', '\r']) || title.chars().count() > MAX_TITLE_CHARS {
+            let message =
+                format!("Make the title one line of at most {MAX_TITLE_CHARS} characters.");
+            return refuse("malformed-text", message);
+        }
+        if summary.len() > MAX_SUMMARY_BYTES || word_count(summary) > max_words {
+            let message = format!(
+                "Shorten the summary to at most {max_words} words and {MAX_SUMMARY_BYTES} bytes."
+            );
+            return refuse("too-many-words", message);
+        }
+        let text = Self {
+            title: sanitizer.line(title, MAX_TITLE_CHARS),
+            summary: sanitizer.sanitize(summary),
+            plain_summary: sanitizer.plain(summary),
+        };
+        if text.title.as_str().is_empty() || text.summary.as_str().trim().is_empty() {
+            let message = "Give a title, and a summary of what changed and why.";
+            return refuse("malformed-text", message.to_owned());
+        }
+        Ok(text)
+    }
+
+    pub(crate) fn title(&self) -> &SafeLine {
+        &self.title
+    }
+
+    pub(crate) fn summary(&self) -> &SafeMarkdown {
+        &self.summary
+    }
+
+    /// For a commit's body.
+    pub(crate) fn plain_summary(&self) -> &SafeText {
+        &self.plain_summary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples;
+
+    fn refusal(title: &str, summary: &str) -> Option<String> {
+        Text::check(title, summary, 3, &samples::sanitizer()).err().map(|finding| finding.rule)
+    }
+
+    #[test]
+    fn a_title_is_one_short_line_that_shows() {
+        assert_eq!(refusal(&"é".repeat(200), "Why."), None);
+        assert_eq!(refusal("Fix it\n", "Why."), None);
+        for title in ["", "\u{200b}", "Fix\nit", &"é".repeat(201)] {
+            assert_eq!(refusal(title, "Why.").unwrap(), "malformed-text", "{title:?}");
+        }
+    }
+
+    #[test]
+    fn a_summary_is_capped_in_words_and_in_bytes() {
+        assert_eq!(refusal("Fix", "One two three."), None);
+        assert_eq!(refusal("Fix", "One two three four.").unwrap(), "too-many-words");
+        assert_eq!(refusal("Fix", &"a".repeat(30_001)).unwrap(), "too-many-words");
+        assert_eq!(refusal("Fix", " ").unwrap(), "malformed-text");
+    }
+}

@@ -1,0 +1,55 @@
+//! The cap on a repository's new pull requests in a day, held across replicas.
+
+use airlock_grant::Grant;
+use airlock_proto::Fault;
+use sqlx::{PgExecutor, PgPool};
+
+use super::lease::Leased;
+use super::setback::DAILY_CAP;
+use crate::context::Listed;
+use crate::error::Result;
+
+/// The first half of the advisory lock's key.
+const ONE_REPOSITORY: i32 = 0x4149_0101;
+
+/// Takes one of today's places. A proposal that is dropped or held gives its place back.
+pub(super) async fn take_place(pool: &PgPool, repo: &Listed, leased: &Leased) -> Result<()> {
+    let mut tx = leased.lock(pool).await?;
+    sqlx::query("select pg_advisory_xact_lock($1, hashint8($2))")
+        .bind(ONE_REPOSITORY)
+        .bind(repo.id().0)
+        .execute(&mut *tx)
+        .await?;
+    require_room(&mut *tx, repo, leased.grant()).await?;
+    sqlx::query(
+        "update proposals set counted_on = (now() at time zone 'UTC')::date where run_id = $1",
+    )
+    .bind(leased.grant().run.0)
+    .execute(&mut *tx)
+    .await?;
+    Ok(tx.commit().await?)
+}
+
+pub(super) async fn require_room(
+    db: impl PgExecutor<'_>,
+    repo: &Listed,
+    grant: &Grant,
+) -> Result<()> {
+    let taken: i64 = sqlx::query_scalar(
+        "select count(*) from proposals
+         where repository_id = $1 and counted_on = (now() at time zone 'UTC')::date and run_id <> $2",
+    )
+    .bind(repo.id().0)
+    .bind(grant.run.0)
+    .fetch_one(db)
+    .await?;
+    let cap = repo.policy().daily.pull_requests;
+    if taken < cap.into() {
+        return Ok(());
+    }
+    let message = format!(
+        "This repository has had its pull requests for today (`policy.daily.pull_requests` is \
+         {cap}). This one opens after midnight UTC."
+    );
+    Err(Fault::passing(DAILY_CAP, message).into())
+}

@@ -1,0 +1,224 @@
+//! The incident runbook. It goes on past each failure, and is safe to run again.
+
+use std::collections::{BTreeSet, HashMap};
+
+use airlock_domain::{BranchName, CommitId, TaskId};
+use airlock_github::Branch;
+use airlock_proto::v1::purge_response::Action;
+use airlock_proto::{Fault, v1};
+use airlock_store::audit::{self, Entry};
+use airlock_store::fence::{self, Control};
+use serde_json::json;
+use tracing::Instrument as _;
+
+use crate::context::{Context, Listed};
+use crate::error::{Error, Result};
+use crate::holds::Waiting;
+use crate::proposals::{self, Claims};
+use crate::tokens;
+
+pub(crate) async fn purge(cx: &Context, request: v1::PurgeRequest) -> Result<v1::PurgeResponse> {
+    if !request.dry_run {
+        if Control::read(&cx.pool).await? != Control::Halted {
+            return Err(Error::refused(
+                "not-halted",
+                "A purge needs a halt. Run `airlock halt` first.",
+            ));
+        }
+        fence::wait_for_pushes(&cx.pool, None).await?;
+    }
+    let by = audit::operator(&request.by);
+    let purge = Purge { cx: cx.clone(), by, dry_run: request.dry_run, actions: Vec::new() };
+    // It must not stop halfway because the operator's terminal went away.
+    let actions = tokio::spawn(purge.run(request.suspend).in_current_span()).await;
+    let failed = |error| Fault::passing("purge-failed", format!("The purge broke off: {error}."));
+    Ok(v1::PurgeResponse { actions: actions.map_err(failed)? })
+}
+
+struct Purge {
+    cx: Context,
+    by: String,
+    dry_run: bool,
+    actions: Vec<Action>,
+}
+
+impl Purge {
+    async fn run(mut self, suspend: bool) -> Vec<Action> {
+        let cx = self.cx.clone();
+        let repos: Vec<_> =
+            cx.config.get().repos.iter().flat_map(|repo| cx.listed(repo.id)).collect();
+        if let Err(error) = self.drop_proposals().await {
+            self.note("drop-proposal", "all".to_owned(), Err(error)).await;
+        }
+        for repo in &repos {
+            if let Err(error) = self.close_pulls(repo).await {
+                self.note("close-pull-request", repo.name().to_owned(), Err(error)).await;
+            }
+            if let Err(error) = self.delete_branches(repo).await {
+                self.note("delete-branch", repo.name().to_owned(), Err(error)).await;
+            }
+        }
+        // The steps above need tokens, and a suspended installation could not revoke them.
+        self.step("revoke-tokens", "every replica".to_owned(), revoke_tokens(&cx)).await;
+        if suspend {
+            self.suspend(&repos).await;
+        }
+        self.actions
+    }
+
+    async fn step(&mut self, kind: &str, target: String, work: impl Future<Output = Result<()>>) {
+        let outcome = if self.dry_run { Ok(()) } else { work.await };
+        self.note(kind, target, outcome).await;
+    }
+
+    async fn note(&mut self, kind: &str, target: String, outcome: Result<()>) {
+        let error = outcome.err().map(|error| error.fault().message().to_owned());
+        if !self.dry_run {
+            let entry =
+                Entry::new(&self.by, "purge", if error.is_some() { "failed" } else { "done" })
+                    .details(json!({"kind": kind, "target": target, "error": error}));
+            if let Err(error) = self.cx.audit.write(&self.cx.pool, entry).await {
+                tracing::error!(%error, kind, target, "cannot record a step of the purge");
+            }
+        }
+        self.actions.push(Action {
+            kind: kind.to_owned(),
+            target,
+            error: error.unwrap_or_default(),
+        });
+    }
+
+    async fn drop_proposals(&mut self) -> Result<()> {
+        let (cx, by) = (self.cx.clone(), self.by.clone());
+        let unpublished = sqlx::query_as::<_, (i64, String)>(
+            "select run_id, task_id from proposals where state in ('held', 'ready', 'publishing')
+             order by run_id",
+        );
+        for (run, task) in unpublished.fetch_all(&cx.pool).await? {
+            self.step("drop-proposal", task, drop_proposal(&cx, &by, run)).await;
+        }
+        Ok(())
+    }
+
+    async fn close_pulls(&mut self, repo: &Listed) -> Result<()> {
+        let bot = self.cx.bot(repo).await?.id;
+        for pull in repo.github.open_pulls().await? {
+            if pull.author.is_some_and(|author| author.id == bot) {
+                let close = async { Ok(repo.github.close_pull(pull.number).await.map(drop)?) };
+                self.step("close-pull-request", format!("{}#{}", repo.name(), pull.number), close)
+                    .await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_branches(&mut self, repo: &Listed) -> Result<()> {
+        let cx = self.cx.clone();
+        let prefix = format!("{}/", BranchName::AGENT_PREFIX);
+        for Branch { name, head } in repo.github.matching_branches(&prefix).await? {
+            let target = format!("{}:{name}", repo.name());
+            match own_task(&cx, &name, &head).await {
+                Ok(task) => {
+                    self.step("delete-branch", target, delete(&cx, repo, &task, &head)).await
+                }
+                Err(error) => self.note("delete-branch", target, Err(error)).await,
+            }
+        }
+        Ok(())
+    }
+
+    async fn suspend(&mut self, repos: &[Listed]) {
+        const KIND: &str = "suspend-installation";
+        let (app, mut seen) = (self.cx.app.clone(), BTreeSet::new());
+        for repo in repos {
+            match app.installation(repo.id()).await {
+                Ok(found) if seen.insert(found.id) => {
+                    let suspend = async { Ok(app.suspend(found.id).await?) };
+                    self.step(KIND, found.id.to_string(), suspend).await;
+                }
+                Ok(_) => {}
+                Err(error) => self.note(KIND, repo.name().to_owned(), Err(error.into())).await,
+            }
+        }
+    }
+}
+
+async fn drop_proposal(cx: &Context, by: &str, run: i64) -> Result<()> {
+    let mut tx = cx.pool.begin().await?;
+    let unpublished = sqlx::query_as::<_, Waiting>(
+        "select grant_claims, state, code, card from proposals
+         where run_id = $1 and state in ('held', 'ready', 'publishing') for update",
+    );
+    if let Some(waiting) = unpublished.bind(run).fetch_optional(&mut *tx).await? {
+        let dropped = proposals::dropped("purged", "An operator withdrew all of Airlock's work.");
+        waiting.abandon(cx, &mut tx, by, dropped).await?;
+    }
+    Ok(tx.commit().await?)
+}
+
+/// The branch's task, if each commit that the branch added is one that publisher pushed.
+async fn own_task(cx: &Context, branch: &BranchName, head: &CommitId) -> Result<TaskId> {
+    #[derive(sqlx::FromRow)]
+    struct Push {
+        #[sqlx(try_from = "Vec<u8>")]
+        grant_claims: Claims,
+        commit_id: String,
+    }
+    let foreign = || {
+        let message = "It has commits that Airlock did not push, so it was left. Look at it, and \
+                       delete it yourself.";
+        Error::refused("foreign-commits", message)
+    };
+    let task = branch.task().ok_or_else(foreign)?;
+    let pushes = sqlx::query_as::<_, Push>(
+        "select grant_claims, coalesce(commit_id, attempted_commit) as commit_id
+         from proposals left join pushes using (run_id)
+         where proposals.task_id = $1 and attempted_commit is not null",
+    );
+    let pushes = pushes.bind(task.as_str()).fetch_all(&cx.pool).await?.into_iter();
+    let pushed_onto = pushes.map(|Push { grant_claims: Claims(grant), commit_id }| {
+        (commit_id, grant.follow_up.then(|| grant.base_commit.to_string()))
+    });
+    if is_all_ours(head.as_str(), pushed_onto.collect()) { Ok(task) } else { Err(foreign()) }
+}
+
+/// `pushed_onto` gives, for each of our commits, the head before it, if the branch had one.
+fn is_all_ours(head: &str, mut pushed_onto: HashMap<String, Option<String>>) -> bool {
+    let mut commit = head.to_owned();
+    loop {
+        match pushed_onto.remove(&commit) {
+            Some(Some(earlier)) => commit = earlier,
+            Some(None) => return true,
+            None => return false,
+        }
+    }
+}
+
+async fn delete(cx: &Context, repo: &Listed, task: &TaskId, head: &CommitId) -> Result<()> {
+    let delete = cx.app.with_write_access(repo.id(), async |access| {
+        cx.mirror.delete_branch(access, task, head).await
+    });
+    Ok(delete.await?)
+}
+
+/// Other replicas revoke theirs on the order. Only this one's result is known here.
+async fn revoke_tokens(cx: &Context) -> Result<()> {
+    let own = cx.app.revoke_all_tokens().await;
+    tokens::order_revocation(&cx.pool).await?;
+    own.failed.into_iter().next().map_or(Ok(()), |error| Err(error.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_persons_commit_anywhere_on_the_branch_keeps_it() {
+        let check = |head| {
+            let pushes = [("first", None), ("second", Some("first")), ("third", Some("theirs"))];
+            is_all_ours(head, pushes.map(|(id, onto)| (id.into(), onto.map(Into::into))).into())
+        };
+        assert!(check("first") && check("second"));
+        assert!(!check("theirs") && !check("third"));
+    }
+}

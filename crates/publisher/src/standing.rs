@@ -1,0 +1,142 @@
+//! Whether a repository can be published to at all. Asked before a run, and again before its push.
+
+use airlock_domain::BranchName;
+use airlock_github::protection::{self, Fact, Protected, Reason, Verdict};
+use airlock_github::{Installation, Issue, PermissionProblem, Repository, State};
+use airlock_grant::Grant;
+use airlock_policy::AttestedFact;
+use chrono::Utc;
+
+use crate::context::{Context, Listed};
+use crate::error::{Error, Result};
+
+/// A usable installation, a writable repository and an open thread.
+pub(crate) struct Standing {
+    pub(crate) installation: Installation,
+    pub(crate) repository: Repository,
+    pub(crate) issue: Issue,
+}
+
+impl Standing {
+    pub(crate) async fn read(cx: &Context, repo: &Listed, thread: u64) -> Result<Self> {
+        let (installation, repository, issue) = tokio::join!(
+            cx.app.installation(repo.id()),
+            repo.github.repository(),
+            repo.github.issue(thread),
+        );
+        // A faulty installation also fails the other reads, and says best why.
+        let installation = installation?;
+        check_installation(&installation)?;
+        let (repository, issue) = (repository?, issue?);
+        check_repository(&repository)?;
+        if issue.state == State::Closed {
+            let message = "The issue or pull request is closed. Reopen it, then ask again.";
+            return Err(Error::refused("thread-closed", message));
+        }
+        Ok(Self { installation, repository, issue })
+    }
+}
+
+fn check_installation(installation: &Installation) -> Result<()> {
+    if installation.suspended_at.is_some() {
+        return Err(airlock_github::Error::Suspended.into());
+    }
+    installation.check_permissions().map_err(|problems| {
+        let too_much = problems.iter().any(|p| matches!(p, PermissionProblem::Excessive(_)));
+        let code = if too_much { "excessive-permission" } else { "missing-permission" };
+        Error::refused(code, problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
+    })
+}
+
+fn check_repository(repository: &Repository) -> Result<()> {
+    if repository.archived {
+        let message = "The repository is archived. Unarchive it, then ask again.";
+        return Err(Error::refused("repository-archived", message));
+    }
+    if !repository.has_pull_requests {
+        let message = "Pull requests are turned off. Turn them on in the repository's settings.";
+        return Err(Error::refused("pull-requests-disabled", message));
+    }
+    Ok(())
+}
+
+/// Proof that nothing reaches the default branch without a person's approval.
+pub(crate) async fn protection(repo: &Listed, default_branch: &BranchName) -> Result<Protected> {
+    let attestations: Vec<_> = repo.policy().attestations.iter().map(attestation).collect();
+    let facts = repo.github.protection_facts(default_branch).await?;
+    require_protected(protection::judge(&facts, &attestations, Utc::now().date_naive()))
+}
+
+fn attestation(written: &airlock_policy::Attestation) -> protection::Attestation {
+    let fact = match written.fact {
+        AttestedFact::Bypass => Fact::Bypass,
+        AttestedFact::ClassicProtection => Fact::ClassicProtection,
+    };
+    protection::Attestation { fact, by: written.by.clone(), expires: written.expires }
+}
+
+fn require_protected(verdict: Verdict) -> Result<Protected> {
+    let (code, finding, reasons) = match verdict {
+        Verdict::Protected(protected) => return Ok(protected),
+        Verdict::Unprotected(reasons) => ("unprotected-branch", "is not protected", reasons),
+        Verdict::Unknown(reasons) => {
+            ("protection-unknown", "cannot be shown to be protected", reasons)
+        }
+    };
+    let explain = |reason: &Reason| format!(" {reason} {}", reason.remedy());
+    let reasons: String = reasons.iter().map(explain).collect();
+    Err(Error::refused(code, format!("The default branch {finding} by required review.{reasons}")))
+}
+
+/// GitHub also serves the commits of forks, and a fork's code never goes onto our branch.
+pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<()> {
+    let own = BranchName::for_task(&grant.task);
+    let branch = if grant.follow_up { &own } else { &grant.base_branch };
+    if repo.github.is_on_branch(&grant.base_commit, branch).await? {
+        return Ok(());
+    }
+    let message = format!(
+        "The commit that this run started from, {}, is not on its branch. The branch may have been \
+         rewritten or deleted.",
+        grant.base_commit.short()
+    );
+    Err(Error::refused("base-not-on-branch", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn check(more: Value, suspended_at: Value) -> Option<String> {
+        let mut permissions =
+            json!({"contents": "write", "issues": "write", "pull_requests": "write"});
+        permissions.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        let found = json!({"id": 1, "permissions": permissions, "suspended_at": suspended_at});
+        let refusal = check_installation(&serde_json::from_value(found).unwrap()).err();
+        refusal.map(|error| error.fault().code().to_owned())
+    }
+
+    #[test]
+    fn an_installation_has_just_the_permissions_that_it_needs() {
+        assert_eq!(check(json!({"administration": "read"}), Value::Null), None);
+        assert_eq!(
+            check(json!({"workflows": "write"}), Value::Null).unwrap(),
+            "excessive-permission"
+        );
+        assert_eq!(check(json!({"contents": "read"}), Value::Null).unwrap(), "missing-permission");
+        assert_eq!(
+            check(json!({}), json!("2025-01-01T00:00:00Z")).unwrap(),
+            "installation-suspended"
+        );
+    }
+
+    #[test]
+    fn unknown_protection_refuses_too_and_says_what_to_do() {
+        let reason = Reason::BypassUnreadable(5);
+        let fault = require_protected(Verdict::Unknown(vec![reason.clone()])).unwrap_err().fault();
+        assert_eq!(fault.code(), "protection-unknown");
+        assert!(fault.message().ends_with(reason.remedy()));
+    }
+}
