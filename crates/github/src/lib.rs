@@ -18,7 +18,7 @@ mod repo;
 mod settings;
 
 pub use app::{App, AppInfo, Delivery, Unthrottled, WriteThrottle};
-pub use auth::{Purpose, Revocations, WriteAccess};
+pub use auth::{Purpose, Revocations, TokenEvent, TokenObserver, WriteAccess};
 pub use error::{Error, Result, Violation};
 pub use http::Quota;
 pub use installation::{Installation, Level, PermissionProblem};

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use airlock_domain::RepoId;
@@ -23,6 +23,7 @@ const CONCURRENT_REVOCATIONS: usize = 8;
 
 pub(crate) struct Token {
     pub(crate) secret: SecretString,
+    pub(super) minted_for: (RepoId, Purpose),
     installation: Installation,
     purpose: Purpose,
     minted: Instant,
@@ -61,6 +62,7 @@ pub(crate) struct Tokens {
     cache: Mutex<HashMap<(RepoId, Purpose), Slot>>,
     /// Every token that may still work, cached or not.
     live: Mutex<Vec<Arc<Token>>>,
+    pub(super) observer: OnceLock<Arc<dyn super::TokenObserver>>,
 }
 
 /// What [`App::revoke_all_tokens`] achieved.
@@ -176,15 +178,16 @@ impl App {
 
         let token = Arc::new(Token {
             secret: minted.token,
+            minted_for: (repo, purpose),
             installation,
             purpose,
             minted: Instant::now(),
             lifetime: (minted.expires_at - reply.date()).to_std().unwrap_or_default(),
             revoked: AtomicBool::new(false),
         });
-        let mut live = lock(&self.0.tokens.live);
-        live.retain(|token| token.lasts(Duration::ZERO));
-        live.push(token.clone());
+        lock(&self.0.tokens.live).retain(|token| token.lasts(Duration::ZERO));
+        lock(&self.0.tokens.live).push(token.clone());
+        self.tell_observer(&token, false).await;
         Ok(token)
     }
 
@@ -198,6 +201,7 @@ impl App {
         match (|| token.once_known(attempt)).retry(RETRIES).when(Error::is_passing).await {
             Ok(_) | Err(Error::Unauthorized(_)) => {
                 token.revoked.store(true, Ordering::Relaxed);
+                self.tell_observer(token, true).await;
                 Ok(())
             }
             Err(error) => Err(error),
