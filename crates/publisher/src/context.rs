@@ -17,6 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bucket::Bucket;
 use crate::error::{Error, Result};
+use crate::examine::Examiner;
+use crate::tokens::Recorder;
 
 const DATABASE_CONNECTIONS: u32 = 16;
 
@@ -30,6 +32,7 @@ pub(crate) struct Context {
     pub(crate) audit: audit::Log,
     pub(crate) app: App,
     pub(crate) mirror: Mirror,
+    pub(crate) examiner: Examiner,
     pub(crate) gate: clients::Gate,
     bot: Arc<OnceCell<Account>>,
 }
@@ -39,10 +42,14 @@ impl Context {
         let config = runtime.config.get();
         let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
         let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
+        let audit = audit::Log::default();
+        let recorder = Recorder { pool: pool.clone(), audit: audit.clone() };
         Ok(Self {
             signals: Signals::listen(&pool).await?,
-            audit: audit::Log::default(),
-            app: App::new(github_settings(&config)?, Arc::new(bucket))?,
+            audit,
+            app: App::new(github_settings(&config)?, Arc::new(bucket))?
+                .observed_by(Arc::new(recorder)),
+            examiner: Examiner::new()?,
             mirror: Mirror::open(&config.paths.cache.join("mirror"))?,
             config: runtime.config,
             shutdown: runtime.shutdown,

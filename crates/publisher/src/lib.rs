@@ -9,14 +9,28 @@ mod comments;
 mod confirm;
 mod context;
 mod error;
+mod examine;
+mod grants;
+mod holds;
 mod intake;
 mod lease;
+mod outbox;
+mod prepare;
+mod proposals;
+mod purge;
 mod reading;
 mod report;
 mod rpc;
 #[cfg(test)]
+mod samples;
+mod second_person;
+mod source;
+mod standing;
+mod submit;
+#[cfg(test)]
 mod testing;
 mod tidy;
+mod tokens;
 mod words;
 
 use airlock_config::Role;
@@ -31,6 +45,9 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
 
     // Each returns after a shutdown.
     let mut workers = JoinSet::new();
+    workers.spawn(outbox::run(cx.clone()));
+    workers.spawn(second_person::run(cx.clone()));
+    workers.spawn(tokens::revoke_on_order(cx.clone(), tokens::last_order(&cx.pool).await?));
     workers.spawn(comments::work(cx.clone()));
     workers.spawn(intake::work(cx.clone()));
     workers.spawn(tidy::work(cx.clone()));

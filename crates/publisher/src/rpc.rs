@@ -39,6 +39,10 @@ impl PublisherService for Context {
         &self,
         request: Request<v1::ReadPullRequestRequest>,
     ) -> Answer<v1::ReadPullRequestResponse> {
+        // Gate asks after each review.
+        if let Some(thread) = request.get_ref().thread {
+            crate::second_person::refresh(self, thread.into()).await?;
+        }
         Ok(Response::new(crate::reading::pull_request(self, request.into_inner()).await?))
     }
 
@@ -46,27 +50,27 @@ impl PublisherService for Context {
         Ok(Response::new(crate::report::store(self, request.into_inner()).await?))
     }
 
-    async fn prepare(&self, _: Request<v1::PrepareRequest>) -> Answer<v1::PrepareResponse> {
-        Err(Status::unimplemented("Prepare"))
+    async fn prepare(&self, request: Request<v1::PrepareRequest>) -> Answer<v1::PrepareResponse> {
+        Ok(Response::new(crate::prepare::prepare(self, request.into_inner()).await?))
     }
 
     async fn pass_on_decision(
         &self,
-        _: Request<v1::PassOnDecisionRequest>,
+        request: Request<v1::PassOnDecisionRequest>,
     ) -> Answer<v1::PassOnDecisionResponse> {
-        Err(Status::unimplemented("PassOnDecision"))
+        Ok(Response::new(crate::holds::pass_on_decision(self, request.into_inner()).await?))
     }
 
-    async fn source(&self, _: Request<v1::SourceRequest>) -> Answer<Self::SourceStream> {
-        Err(Status::unimplemented("Source"))
+    async fn source(&self, request: Request<v1::SourceRequest>) -> Answer<Self::SourceStream> {
+        Ok(Response::new(crate::source::source(self, request.into_inner()).await?))
     }
 
-    async fn check(&self, _: Request<v1::CheckRequest>) -> Answer<v1::CheckResponse> {
-        Err(Status::unimplemented("Check"))
+    async fn check(&self, request: Request<v1::CheckRequest>) -> Answer<v1::CheckResponse> {
+        Ok(Response::new(crate::submit::check(self, request.into_inner()).await?))
     }
 
-    async fn submit(&self, _: Request<v1::SubmitRequest>) -> Answer<v1::SubmitResponse> {
-        Err(Status::unimplemented("Submit"))
+    async fn submit(&self, request: Request<v1::SubmitRequest>) -> Answer<v1::SubmitResponse> {
+        Ok(Response::new(crate::submit::submit(self, request.into_inner()).await?))
     }
 }
 
@@ -76,13 +80,13 @@ impl PublisherOperatorService for Context {
 
     async fn decide_proposal(
         &self,
-        _: Request<v1::DecideProposalRequest>,
+        request: Request<v1::DecideProposalRequest>,
     ) -> Answer<v1::DecideProposalResponse> {
-        Err(Status::unimplemented("DecideProposal"))
+        Ok(Response::new(crate::holds::decide_proposal(self, request.into_inner()).await?))
     }
 
-    async fn purge(&self, _: Request<v1::PurgeRequest>) -> Answer<v1::PurgeResponse> {
-        Err(Status::unimplemented("Purge"))
+    async fn purge(&self, request: Request<v1::PurgeRequest>) -> Answer<v1::PurgeResponse> {
+        Ok(Response::new(crate::purge::purge(self, request.into_inner()).await?))
     }
 
     async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<Self::HistoryStream> {

@@ -31,7 +31,7 @@ pub(crate) async fn source(
         (pack.shallow.iter().map(ToString::to_string).collect(), pack.chunks)
     };
     let header = stream::iter([Ok(Part::Header(Header { shallow }))]);
-    let parts = header.chain(chunks.map(|chunk| chunk.map(|bytes| Part::Pack(bytes.into()))));
+    let parts = header.chain(chunks.map(|chunk| chunk.map(Part::Pack)));
     let responses = parts.map(|part| match part {
         Ok(part) => Ok(v1::SourceResponse { part: Some(part) }),
         Err(error) => Err(Error::from(error).into()),

@@ -133,7 +133,7 @@ async fn answer(
     let entry = Entry::new(who, "read-decision", answer.code()).details(details);
     cx.audit.write(&mut *tx, entry).await?;
     let reply = answer.sentence();
-    comments::enqueue(&mut *tx, thread, &format!("decision:{key}"), 1, reply).await?;
+    comments::enqueue(&mut tx, thread, &format!("decision:{key}"), 1, reply).await?;
     tx.commit().await?;
     Ok(answer.code().to_owned())
 }

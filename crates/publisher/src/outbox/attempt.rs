@@ -109,7 +109,7 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
             let thread = airlock_domain::Thread { repo: repo.id(), number: pull.number };
             if grant.follow_up {
                 let key = format!("follow-up:{}", grant.run);
-                comments::enqueue(&mut *tx, thread, &key, 1, &body).await?;
+                comments::enqueue(&mut tx, thread, &key, 1, &body).await?;
             }
             if repo.policy().pull_request.second_person_status {
                 second_person::follow(&mut tx, thread, grant).await?;

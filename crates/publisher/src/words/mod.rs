@@ -1,7 +1,12 @@
 //! All that publisher says on GitHub. Pure functions from facts to Markdown.
 
+pub(crate) mod card;
 mod command_card;
+pub(crate) mod commit;
+pub(crate) mod decision;
 mod notice;
+mod origin;
+pub(crate) mod pull_request;
 mod status;
 mod untrusted;
 mod voice;
