@@ -66,6 +66,24 @@ pub(super) async fn exposure(
     Ok(exposure)
 }
 
+/// Whether a comment by the bot could start an exposed or unknown job. A comment's workflows come
+/// from the default branch alone.
+pub(crate) async fn comment_is_risky(cx: &Context, repo: &Listed) -> Result<bool> {
+    let default_branch = repo.github.repository().await?.default_branch;
+    let (tip, bot) = tokio::try_join!(head(repo, &default_branch), cx.bot(repo))?;
+    let context = airlock_exposure::Context {
+        base_branch: default_branch.clone(),
+        default_branch,
+        branch: None,
+        bot_login: Some(bot.login.clone()),
+        default_token_writes: repo.policy().ci.default_token == DefaultToken::Write,
+    };
+    let snapshot = Snapshot { base: files(cx, repo, &tip).await?, default_branch: None };
+    let report = analyze(snapshot, context).await?;
+    let answers = reviewers(repo, report.environments()).await?;
+    Ok(report.with_reviewers(&answers).comment_is_risky())
+}
+
 impl Exposure {
     fn add(&mut self, report: &Report) {
         self.comment_is_risky |= report.comment_is_risky();

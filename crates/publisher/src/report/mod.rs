@@ -11,6 +11,7 @@ use tracing::Instrument as _;
 use crate::comments;
 use crate::context::{Context, Listed};
 use crate::error::Result;
+use crate::outbox::comment_is_risky;
 use crate::words::{self, Voice};
 
 const MAX_KEY_BYTES: usize = 500;
@@ -74,10 +75,6 @@ pub(crate) async fn saying(
             }
         };
     word_for(repo, &report, guarded)
-}
-
-async fn comment_is_risky(_cx: &Context, _repo: &Listed) -> Result<bool> {
-    std::future::ready(Ok(true)).await
 }
 
 fn quotes_the_model(report: &v1::Report) -> bool {
