@@ -1,8 +1,11 @@
+use std::fmt;
 use std::sync::Arc;
 
 use crate::bubblewrap::Bubblewrap;
 use crate::docker::Docker;
-use crate::{BubblewrapOptions, DockerOptions, Error, Sandbox, Spec, Toolbox};
+use crate::loosening::Loosening;
+use crate::process::Expected;
+use crate::{BubblewrapOptions, Check, DockerOptions, Error, Sandbox, Spec, Toolbox};
 
 /// A way to start sandboxes. Cheap to clone.
 #[derive(Clone)]
@@ -38,21 +41,58 @@ impl Backend {
         Ok(Self(Arc::new(Kind::Bubblewrap(Bubblewrap::find(toolbox, options).await?))))
     }
 
-    pub fn name(&self) -> &'static str {
+    /// What its sandboxes are not kept from, as sentences for the operator.
+    pub fn not_enforced(&self) -> &'static [&'static str] {
+        const SHARED_KERNEL: &str =
+            "Sandboxes share the host's kernel, so a flaw in it can be a way out.";
         match *self.0 {
-            Kind::Docker(_) => "docker",
-            Kind::Bubblewrap(_) => "bubblewrap",
+            Kind::Docker(_) if self.is_gvisor() => {
+                &["Going over the memory limit ends the whole sandbox, not just the command."]
+            }
+            Kind::Docker(_) => &[SHARED_KERNEL],
+            Kind::Bubblewrap(_) => &[
+                SHARED_KERNEL,
+                "CPU is not limited.",
+                "Memory is limited for each process, not for the sandbox.",
+                "The host's /usr and the profile's read-only paths can be read.",
+            ],
+        }
+    }
+
+    pub(crate) fn is_gvisor(&self) -> bool {
+        matches!(&*self.0, Kind::Docker(docker) if docker.is_gvisor())
+    }
+
+    /// Why the protection behind `check` cannot be taken away, if it cannot.
+    pub(crate) fn cannot_loosen(&self, check: Check) -> Option<&'static str> {
+        match (&*self.0, check) {
+            (Kind::Bubblewrap(_), Check::NoNewPrivileges) => Some("bubblewrap always sets it"),
+            (_, Check::NoNewPrivileges) if self.is_gvisor() => Some("gVisor always sets it"),
+            (_, Check::Seccomp) if self.is_gvisor() => Some("gVisor has no filter to take away"),
+            (_, Check::Network) if self.is_gvisor() => {
+                Some("only the runtime's own flags can give gVisor the host's network")
+            }
+            _ => None,
         }
     }
 
     /// Starts a sandbox, and hands it over only if its own facts show it contained.
     pub async fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
+        let (sandbox, expected) = self.start_unjudged(spec, &Loosening::None).await?;
+        sandbox.if_contained(&expected).await
+    }
+
+    pub(crate) async fn start_unjudged(
+        &self,
+        spec: &Spec,
+        loosening: &Loosening,
+    ) -> Result<(Sandbox, Expected), Error> {
         spec.validate()?;
-        let (kind, owned) = (self.0.clone(), spec.clone());
+        let (kind, owned, loosening) = (self.0.clone(), spec.clone(), loosening.clone());
         let launch = async move {
             match &*kind {
-                Kind::Docker(docker) => docker.launch(&owned).await,
-                Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(&owned).await,
+                Kind::Docker(docker) => docker.launch(&owned, &loosening).await,
+                Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(&owned, &loosening).await,
             }
         };
         Sandbox::start(launch, spec.deadline).await.map_err(|error| match (error, &*self.0) {
@@ -79,6 +119,15 @@ impl Backend {
             Kind::Docker(docker) => docker.remove_leftovers(owner).await,
             // The kernel ends these with their parent, and they hold nothing on disk.
             Kind::Bubblewrap(_) => Ok(0),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            Kind::Docker(docker) => write!(f, "docker ({})", docker.runtime()),
+            Kind::Bubblewrap(_) => f.write_str("bubblewrap"),
         }
     }
 }

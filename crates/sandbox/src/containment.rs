@@ -4,21 +4,56 @@
 use airlock_toolbox::Facts;
 
 use crate::process::Expected;
+use crate::{Check, Finding};
 
-pub(crate) fn breaches(facts: &Facts, expected: &Expected) -> Vec<String> {
+pub(crate) fn judge(facts: &Facts, expected: &Expected) -> Vec<Finding> {
     let interfaces: Vec<_> = facts.interfaces.iter().filter(|name| *name != "lo").collect();
     let variables: Vec<_> =
         facts.environment.iter().filter(|name| !expected.environment.contains(*name)).collect();
-    let checks = [
-        (facts.uid != 0 && facts.gid != 0, "it runs as root".to_owned()),
-        (facts.capabilities == 0, format!("it has capabilities {:#x}", facts.capabilities)),
-        (facts.no_new_privileges, "it can gain privileges".to_owned()),
-        (facts.seccomp || !expected.seccomp, "it has no seccomp filter".to_owned()),
-        (facts.root_read_only, "its root is writable".to_owned()),
-        (interfaces.is_empty(), format!("it has the network interfaces {interfaces:?}")),
-        (variables.is_empty(), format!("it has the unexpected variables {variables:?}")),
-    ];
-    checks.into_iter().filter(|(holds, _)| !holds).map(|(_, breach)| breach).collect()
+    let finding = |check, passed, good: &str, bad: &str| Finding {
+        check,
+        passed,
+        detail: if passed { good } else { bad }.to_owned(),
+    };
+    vec![
+        finding(
+            Check::Environment,
+            variables.is_empty(),
+            &format!("only {}", facts.environment.join(", ")),
+            &format!("it has the unexpected variables {variables:?}"),
+        ),
+        finding(
+            Check::Capabilities,
+            facts.capabilities == 0,
+            "none",
+            &format!("it has capabilities {:#x}", facts.capabilities),
+        ),
+        finding(Check::NoNewPrivileges, facts.no_new_privileges, "set", "it can gain privileges"),
+        finding(
+            Check::NotRoot,
+            facts.uid != 0 && facts.gid != 0,
+            &format!("user {}, group {}", facts.uid, facts.gid),
+            "it runs as root",
+        ),
+        finding(Check::ReadOnlyRoot, facts.root_read_only, "read-only", "its root is writable"),
+        finding(
+            Check::Seccomp,
+            facts.seccomp || !expected.seccomp,
+            if facts.seccomp { "a filter is in force" } else { "gVisor's kernel takes its place" },
+            "it has no seccomp filter",
+        ),
+        finding(
+            Check::Network,
+            interfaces.is_empty(),
+            "no interface but loopback",
+            &format!("it has the network interfaces {interfaces:?}"),
+        ),
+    ]
+}
+
+pub(crate) fn breaches(facts: &Facts, expected: &Expected) -> Vec<String> {
+    let findings = judge(facts, expected);
+    findings.iter().filter(|finding| !finding.passed).map(ToString::to_string).collect()
 }
 
 #[cfg(test)]

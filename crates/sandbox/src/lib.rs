@@ -1,13 +1,16 @@
 //! The host's side of a sandbox. A [`Backend`] starts a confined `airlock-toolbox`, and the
 //! [`Sandbox`] it returns is a typed client that takes everything from inside to be hostile.
-//! There is no unsandboxed mode.
+//! There is no unsandboxed mode. A [`Probe`] shows that the confinement holds.
 
 mod backend;
 mod bubblewrap;
 mod channel;
+mod check;
 mod containment;
 mod docker;
 mod error;
+mod loosening;
+mod probe;
 mod process;
 mod sandbox;
 mod spec;
@@ -17,8 +20,10 @@ mod toolbox;
 pub use airlock_toolbox::{Change, Facts, Instructions, Outcome, Tool};
 pub use backend::Backend;
 pub use bubblewrap::BubblewrapOptions;
+pub use check::{Check, Finding};
 pub use docker::DockerOptions;
 pub use error::Error;
+pub use probe::{Control, ControlOutcome, Probe, Report};
 pub use sandbox::{Bundle, Sandbox};
 pub use spec::{Limits, Spec};
 pub use toolbox::Toolbox;

@@ -27,10 +27,11 @@ pub fn left_out(reason: impl Display) {
     }
 }
 
-/// Docker with the default image, or `None` after [`left_out`].
+/// Docker with the default image and runc, or `None` after [`left_out`].
 pub async fn docker() -> Option<Backend> {
     static CHECKED: OnceCell<Result<(), String>> = OnceCell::const_new();
-    usable(Backend::docker(toolbox(), DockerOptions::default()).await, &CHECKED).await
+    let options = DockerOptions { host: None, runtime: Some("runc".into()) };
+    usable(Backend::docker(toolbox(), options).await, &CHECKED).await
 }
 
 /// Bubblewrap, or `None` after [`left_out`].

@@ -5,19 +5,24 @@
 //! The host sends one [`Request`] at a time and gets one [`Response`]. Bulk data travels as
 //! [`Frame::Chunk`]s: after a request, closed by [`Frame::End`], or before a response.
 
+mod attempt;
 mod frame;
 mod message;
 mod tool;
 
+pub use attempt::{Attempt, Attempted};
 pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};
 pub use message::{Change, Facts, Instructions, Request, Response};
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 2;
+pub const PROTOCOL_VERSION: u32 = 3;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";
+
+/// All that commands can write.
+pub const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
 
 /// The home folder of commands.
 pub const HOME: &str = "/tmp/home";

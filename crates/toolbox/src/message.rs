@@ -3,12 +3,13 @@
 use airlock_domain::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Tool};
+use crate::{Attempt, Attempted, Outcome, Tool};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Request {
     Facts,
+    Attempt(Attempt),
     /// Checks out `base` from the git pack that follows. `shallow` lists the commits whose parents
     /// the pack lacks.
     Load {
@@ -31,6 +32,7 @@ pub enum Request {
 pub enum Response {
     Done,
     Facts(Facts),
+    Attempt(Attempted),
     Tool(Outcome),
     Instructions(Option<Instructions>),
     /// Follows the bundle's chunks. `None`, after no chunks, when nothing changed.
@@ -47,7 +49,7 @@ pub struct Facts {
     pub protocol: u32,
     pub uid: u32,
     pub gid: u32,
-    /// The union of the effective, permitted and inheritable sets.
+    /// The union of the effective, permitted, inheritable and bounding sets.
     pub capabilities: u64,
     pub no_new_privileges: bool,
     pub seccomp: bool,

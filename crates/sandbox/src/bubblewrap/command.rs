@@ -6,18 +6,18 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use airlock_toolbox::{HOME, WORKSPACE};
+use airlock_toolbox::{HOME, WRITABLE};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::{Bubblewrap, seccomp};
+use crate::loosening::{Loosening, STRAY_VARIABLE};
 use crate::spec::NOBODY;
 use crate::{Spec, Toolbox};
 
 pub(super) const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const FROM_ETC: [&str; 3] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release"];
-const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
 
 /// Before 0.7, bubblewrap cannot size a tmpfs. This makes them first, in namespaces of its own.
 const MOUNT_FIRST: &str = r#"set -e
@@ -25,8 +25,12 @@ mount -t tmpfs tmpfs /dev/shm
 for n in 0 1 2; do mkdir /dev/shm/$n; mount -t tmpfs -o "size=$0,mode=0755" tmpfs /dev/shm/$n; done
 exec "$@""#;
 
-pub(super) fn build(bubblewrap: &Bubblewrap, spec: &Spec) -> io::Result<Command> {
-    let (size, nobody) = (spec.limits.workspace_bytes.to_string(), NOBODY.to_string());
+pub(super) fn build(
+    bubblewrap: &Bubblewrap,
+    spec: &Spec,
+    loosening: &Loosening,
+) -> io::Result<Command> {
+    let (size, user) = (spec.limits.workspace_bytes.to_string(), loosening.user().to_string());
     let mut command = Command::new(&bubblewrap.options.program);
     if !bubblewrap.is_recent {
         command = Command::new("unshare");
@@ -39,7 +43,7 @@ pub(super) fn build(bubblewrap: &Bubblewrap, spec: &Spec) -> io::Result<Command>
         command.uid(NOBODY).gid(NOBODY);
     }
 
-    command.args(["--unshare-all", "--unshare-user", "--uid", &nobody, "--gid", &nobody]);
+    command.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user]);
     command.args(["--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]);
     command.args(["--hostname", "localhost", "--chdir", "/"]);
     if bubblewrap.is_recent {
@@ -81,10 +85,23 @@ pub(super) fn build(bubblewrap: &Bubblewrap, spec: &Spec) -> io::Result<Command>
         let descriptor = hand_over(&mut command, content)?;
         command.args(["--perms", mode, "--file", &descriptor, path]);
     }
+    match loosening {
+        Loosening::StrayVariable => command.args(["--setenv", STRAY_VARIABLE, "1"]),
+        Loosening::Show(path) => command.arg("--ro-bind").args([path, path]),
+        Loosening::Capability => command.args(["--cap-add", "CAP_CHOWN"]),
+        Loosening::HostNetwork => command.arg("--share-net"),
+        Loosening::Share(path) => command.arg("--bind").arg(path).arg("/dev/shm"),
+        _ => &mut command,
+    };
     // Both are a tmpfs without a size.
-    command.args(["--remount-ro", "/dev", "--remount-ro", "/"]);
-    let filter = hand_over(&mut command, &seccomp::filter().map_err(io::Error::other)?)?;
-    command.args(["--seccomp", &filter]);
+    command.args(["--remount-ro", "/dev"]);
+    if *loosening != Loosening::WritableRoot {
+        command.args(["--remount-ro", "/"]);
+    }
+    if *loosening != Loosening::NoSeccomp {
+        let filter = hand_over(&mut command, &seccomp::filter().map_err(io::Error::other)?)?;
+        command.args(["--seccomp", &filter]);
+    }
 
     command.args(["--", Toolbox::PATH]).args(spec.deadline_args());
     command.args(["--processes", &spec.limits.processes.to_string()]);

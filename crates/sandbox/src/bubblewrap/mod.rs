@@ -15,6 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
 
@@ -55,10 +56,14 @@ impl Bubblewrap {
         Ok(Self { is_recent: help.contains("--disable-userns"), options, toolbox })
     }
 
-    pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+    pub(crate) async fn launch(
+        &self,
+        spec: &Spec,
+        loosening: &Loosening,
+    ) -> Result<Process, Error> {
         check_shown(&spec.read_only)?;
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
-        let mut command = Command::from(command::build(self, spec).map_err(failed)?);
+        let mut command = Command::from(command::build(self, spec, loosening).map_err(failed)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, parent) = spawn_from_own_thread(command).await.map_err(failed)?;
         let (Some(stdin), Some(stdout), Some(mut pipe)) =

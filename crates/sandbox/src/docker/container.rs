@@ -1,12 +1,16 @@
 //! The whole specification of a container, built from nothing.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use airlock_toolbox::WORKSPACE;
-use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
+};
 
-use crate::spec::NOBODY;
+use super::Docker;
+use crate::loosening::{Loosening, STRAY_VARIABLE};
 use crate::{Spec, Toolbox};
 
 pub(super) const OWNER_LABEL: &str = "airlock.owner";
@@ -14,49 +18,57 @@ pub(super) const OWNER_LABEL: &str = "airlock.owner";
 pub(super) const EXPIRY_LABEL: &str = "airlock.expires";
 
 pub(super) fn specification(
+    docker: &Docker,
     spec: &Spec,
     image: &str,
-    runtime: Option<&str>,
-    engine_cpus: f64,
+    loosening: &Loosening,
 ) -> ContainerCreateBody {
-    let limits = spec.limits;
+    let (limits, user) = (spec.limits, loosening.user());
+    let (mut args, mut processes) = (spec.deadline_args().to_vec(), i64::from(limits.processes));
+    if docker.is_gvisor() {
+        // The engine's limit counts gVisor's own threads, several for each process, and gVisor
+        // crashes when it reaches it. So the limit that commands meet is set inside.
+        args.extend(["--processes".to_owned(), processes.to_string()]);
+        processes = 4 * processes + 256;
+    }
     // Docker's default for a tmpfs forbids running what a build has made.
     let tmpfs = format!(
-        "rw,exec,nosuid,nodev,size={},uid={NOBODY},gid={NOBODY},mode=0755",
+        "rw,exec,nosuid,nodev,size={},uid={user},gid={user},mode=0755",
         limits.workspace_bytes
     );
-    let host = HostConfig {
+    let mut host = HostConfig {
         network_mode: Some("none".into()),
         ipc_mode: Some("private".into()),
         readonly_rootfs: Some(true),
         cap_drop: Some(vec!["ALL".into()]),
         security_opt: Some(vec!["no-new-privileges".into()]),
-        pids_limit: Some(limits.processes.into()),
+        pids_limit: Some(processes),
         memory: Some(limits.memory_bytes.cast_signed()),
         // The total with swap, so no swap.
         memory_swap: Some(limits.memory_bytes.cast_signed()),
         // The engine rejects more than it has.
-        nano_cpus: Some((limits.cpus.min(engine_cpus) * 1e9) as i64),
+        nano_cpus: Some((limits.cpus.min(docker.cpus) * 1e9) as i64),
         tmpfs: Some([WORKSPACE, "/tmp"].map(|path| (path.into(), tmpfs.clone())).into()),
         // Stdout carries source code, which must not end up in the engine's logs.
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         auto_remove: Some(true),
         // The toolbox is process 1, even where the engine would add its own.
         init: Some(false),
-        runtime: runtime.map(Into::into),
+        runtime: Some(docker.runtime.clone()),
         ..Default::default()
     };
+    let mut env: Vec<_> =
+        spec.environment().iter().map(|(name, value)| format!("{name}={value}")).collect();
+    loosen(loosening, &mut host, &mut env);
     ContainerCreateBody {
         image: Some(image.into()),
         entrypoint: Some(vec![Toolbox::PATH.into()]),
-        cmd: Some(spec.deadline_args().into()),
-        user: Some(format!("{NOBODY}:{NOBODY}")),
+        cmd: Some(args),
+        user: Some(format!("{user}:{user}")),
         hostname: Some("localhost".into()),
         // Not the workspace: the engine would make that folder, and its mode would win.
         working_dir: Some("/".into()),
-        env: Some(
-            spec.environment().iter().map(|(name, value)| format!("{name}={value}")).collect(),
-        ),
+        env: Some(env),
         labels: Some(labels(&spec.owner, spec.deadline)),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
         // Stdin closes with the runner's connection, and the toolbox exits when it does.
@@ -68,6 +80,29 @@ pub(super) fn specification(
         tty: Some(false),
         host_config: Some(host),
         ..Default::default()
+    }
+}
+
+fn loosen(loosening: &Loosening, host: &mut HostConfig, env: &mut Vec<String>) {
+    let bind = |source: &Path, target: &Path, read_only| Mount {
+        typ: Some(MountType::BIND),
+        source: Some(source.to_string_lossy().into()),
+        target: Some(target.to_string_lossy().into()),
+        read_only: Some(read_only),
+        ..Default::default()
+    };
+    match loosening {
+        Loosening::None | Loosening::Root => {}
+        Loosening::StrayVariable => env.push(format!("{STRAY_VARIABLE}=1")),
+        Loosening::Show(path) => host.mounts = Some(vec![bind(path, path, true)]),
+        Loosening::Capability => host.cap_add = Some(vec!["CHOWN".into()]),
+        Loosening::NewPrivileges => host.security_opt = None,
+        Loosening::WritableRoot => host.readonly_rootfs = Some(false),
+        Loosening::NoSeccomp => {
+            host.security_opt.get_or_insert_default().push("seccomp=unconfined".into());
+        }
+        Loosening::HostNetwork => host.network_mode = Some("host".into()),
+        Loosening::Share(path) => host.mounts = Some(vec![bind(path, "/dev/shm".as_ref(), false)]),
     }
 }
 

@@ -18,23 +18,26 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
+use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
 
+/// The name under which gVisor registers itself.
+const GVISOR: &str = "runsc";
 const REMOVAL_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Default)]
 pub struct DockerOptions {
     /// Such as `unix:///run/user/1000/docker.sock`. By default `DOCKER_HOST`, or the usual socket.
     pub host: Option<String>,
-    /// An OCI runtime that the engine knows, such as `runsc` for gVisor.
+    /// An OCI runtime that the engine knows. By default gVisor's, or else the engine's default.
     pub runtime: Option<String>,
 }
 
 pub(crate) struct Docker {
     engine: bollard::Docker,
     cpus: f64,
-    runtime: Option<String>,
+    runtime: String,
     toolbox: Toolbox,
     committing: Mutex<()>,
 }
@@ -60,21 +63,35 @@ impl Docker {
                 "Enable those cgroup controllers; for a rootless engine, delegate them to its user.",
             ));
         }
-        if let Some(runtime) = &options.runtime
-            && !info.runtimes.is_some_and(|known| known.contains_key(runtime))
-        {
+        let known = info.runtimes.unwrap_or_default();
+        let preferred = known.contains_key(GVISOR).then(|| GVISOR.to_owned());
+        let runtime = options.runtime.or(preferred).or(info.default_runtime).unwrap_or_default();
+        if !known.contains_key(&runtime) {
             return Err(Error::unusable(
                 format!("Docker has no runtime {runtime}"),
                 "Register it in the engine's daemon.json, or name none.",
             ));
         }
         let cpus = info.ncpu.unwrap_or(1).max(1) as f64;
-        Ok(Self { engine, cpus, runtime: options.runtime, toolbox, committing: Mutex::default() })
+        Ok(Self { engine, cpus, runtime, toolbox, committing: Mutex::default() })
     }
 
-    pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+    pub(crate) fn runtime(&self) -> &str {
+        &self.runtime
+    }
+
+    /// Also under a name such as `runsc-kvm`.
+    pub(crate) fn is_gvisor(&self) -> bool {
+        self.runtime.starts_with(GVISOR)
+    }
+
+    pub(crate) async fn launch(
+        &self,
+        spec: &Spec,
+        loosening: &Loosening,
+    ) -> Result<Process, Error> {
         let image = self.image_with_toolbox(spec).await?;
-        let body = container::specification(spec, &image.name, self.runtime.as_deref(), self.cpus);
+        let body = container::specification(self, spec, &image.name, loosening);
         let name = format!("airlock-sandbox-{:016x}", rand::random::<u64>());
         let engine = self.engine.clone();
         let started = async {
@@ -117,10 +134,7 @@ impl Docker {
             stdout: Box::pin(StreamReader::new(stdout)),
             stderr,
             // gVisor puts a kernel of its own in the filter's place.
-            expected: Expected {
-                environment: environment.collect(),
-                seccomp: self.runtime.is_none(),
-            },
+            expected: Expected { environment: environment.collect(), seccomp: !self.is_gvisor() },
             destroy: destroy.boxed(),
         })
     }

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use airlock_domain::CommitId;
 use airlock_toolbox::{
-    Change, Facts, Instructions, MAX_TEXT_BYTES, Outcome, PROTOCOL_VERSION, Request, Response, Tool,
+    Attempt, Attempted, Change, Facts, Instructions, MAX_TEXT_BYTES, Outcome, PROTOCOL_VERSION,
+    Request, Response, Tool,
 };
 use tokio::io::AsyncRead;
 
 use self::link::Link;
 use crate::channel::Data;
-use crate::process::Process;
+use crate::process::{Expected, Process};
 use crate::{Error, containment};
 
 /// How long the toolbox has for an answer, beyond any command's own time.
@@ -42,21 +43,35 @@ impl Sandbox {
     pub(crate) async fn start(
         launch: impl Future<Output = Result<Process, Error>> + Send + 'static,
         deadline: Duration,
-    ) -> Result<Self, Error> {
+    ) -> Result<(Self, Expected), Error> {
         let (link, expected) = Link::open(launch, deadline).await?;
         let refusal = match link.ask(Request::Facts, Data::None, QUICK).await? {
             Response::Facts(facts) if facts.protocol != PROTOCOL_VERSION => Error::unusable(
                 format!("the toolbox speaks protocol {}, not {PROTOCOL_VERSION}", facts.protocol),
                 "Install airlock-toolbox from the same release as this program.",
             ),
-            Response::Facts(facts) => match containment::breaches(&facts, &expected) {
-                breaches if breaches.is_empty() => return Ok(Self { link, facts }),
-                breaches => Error::Uncontained(breaches),
-            },
+            Response::Facts(facts) => return Ok((Self { link, facts }, expected)),
             _ => Error::Uncontained(vec!["it did not state its facts".to_owned()]),
         };
         link.kill().await;
         Err(refusal)
+    }
+
+    /// The only way by which a sandbox leaves this crate.
+    pub(crate) async fn if_contained(self, expected: &Expected) -> Result<Self, Error> {
+        let breaches = containment::breaches(&self.facts, expected);
+        if breaches.is_empty() {
+            return Ok(self);
+        }
+        self.kill().await;
+        Err(Error::Uncontained(breaches))
+    }
+
+    pub(crate) async fn attempt(&self, attempt: Attempt) -> Result<Attempted, Error> {
+        match self.link.ask(Request::Attempt(attempt), Data::None, QUICK).await? {
+            Response::Attempt(attempted) => Ok(attempted),
+            _ => Err(self.wrong_answer().await),
+        }
     }
 
     pub fn facts(&self) -> &Facts {

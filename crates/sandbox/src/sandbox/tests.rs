@@ -28,7 +28,12 @@ async fn start(facts: Facts, then: Vec<u8>) -> (Result<Sandbox, Error>, Cancella
         expected: expected(),
         destroy: destroy.boxed(),
     };
-    (Sandbox::start(async { Ok(process) }, Duration::from_secs(3600)).await, destroyed)
+    let started = async {
+        let (sandbox, expected) =
+            Sandbox::start(async { Ok(process) }, Duration::from_secs(3600)).await?;
+        sandbox.if_contained(&expected).await
+    };
+    (started.await, destroyed)
 }
 
 fn list() -> Tool {

@@ -22,7 +22,9 @@ macro_rules! on_every_backend {
 
 mod commands;
 mod containment;
+mod gvisor;
 mod lifetime;
+mod probe;
 mod setup;
 mod source;
 mod support;

@@ -100,7 +100,7 @@ async fn the_change_is_the_working_tree_whatever_became_of_git(backend: Backend)
     assert!(sandbox.bundle(MAX).await.is_ok());
 }
 
-async fn a_checkpoint_resumes_in_another_sandbox(backend: Backend) {
+pub(crate) async fn a_checkpoint_resumes_in_another_sandbox(backend: Backend) {
     let origin = Origin::new();
     let first = origin.load(&backend).await;
     let work = "chmod +x a; rm b; mkdir b; head -c 200000 /dev/urandom >b/big; ln -s a link";

@@ -3,13 +3,15 @@
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
-use std::{env, io, ptr};
+use std::{env, fs, io, ptr};
 
 use airlock_toolbox::{Facts, PROTOCOL_VERSION};
 use anyhow::Result;
-use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::{getegid, geteuid};
-use rustix::thread::{SecureComputingMode, capabilities, no_new_privs, secure_computing_mode};
+use rustix::thread::{
+    CapabilitySet, SecureComputingMode, capabilities, capability_is_in_bounding_set, no_new_privs,
+    secure_computing_mode,
+};
 
 pub(crate) fn gather() -> Result<Facts> {
     let sets = capabilities(None)?;
@@ -17,13 +19,27 @@ pub(crate) fn gather() -> Result<Facts> {
         protocol: PROTOCOL_VERSION,
         uid: geteuid().as_raw(),
         gid: getegid().as_raw(),
-        capabilities: (sets.effective | sets.permitted | sets.inheritable).bits(),
+        capabilities: (sets.effective | sets.permitted | sets.inheritable).bits() | bounding_set(),
         no_new_privileges: no_new_privs()?,
         seccomp: secure_computing_mode() == Ok(SecureComputingMode::Filter),
-        root_read_only: statvfs("/")?.f_flag.contains(StatVfsMountFlags::RDONLY),
+        root_read_only: root_is_read_only(),
         interfaces: interfaces_that_are_up()?.into_iter().collect(),
         environment: env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()).collect(),
     })
+}
+
+/// By trying, because gVisor does not report a mount's flags. A lack of permission is not enough.
+fn root_is_read_only() -> bool {
+    fs::create_dir("/.writable")
+        .is_err_and(|error| error.kind() == io::ErrorKind::ReadOnlyFilesystem)
+}
+
+/// Asking about a capability that the kernel does not know is an error, and means no.
+fn bounding_set() -> u64 {
+    let is_in = |bit: &u64| {
+        capability_is_in_bounding_set(CapabilitySet::from_bits_retain(*bit)) == Ok(true)
+    };
+    (0..u64::BITS).map(|number| 1 << number).filter(is_in).sum()
 }
 
 /// Some kernels put dormant tunnel devices in every namespace. Raising one takes a capability.

@@ -1,6 +1,7 @@
 //! Process 1 of a sandbox. It serves one request at a time, and nothing that a request started
 //! outlives that request.
 
+mod attempts;
 mod both_ends;
 mod facts;
 mod init;
@@ -20,13 +21,19 @@ use crate::repository::Repository;
 use crate::wire::Wire;
 
 fn main() -> ExitCode {
-    let Err(error) = serve();
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    if let [flag, mebibytes] = &args[..]
+        && flag == attempts::HOLD
+    {
+        return mebibytes.parse().map_or(ExitCode::FAILURE, attempts::hold);
+    }
+    let Err(error) = serve(args);
     eprintln!("airlock-toolbox: {error:#}");
     ExitCode::FAILURE
 }
 
-fn serve() -> Result<std::convert::Infallible> {
-    init::become_init(std::env::args().skip(1))?;
+fn serve(args: Vec<String>) -> Result<std::convert::Infallible> {
+    init::become_init(args.into_iter())?;
     let mut wire = Wire::on_stdio()?;
     let mut repository = None;
     loop {
@@ -45,6 +52,7 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
     }
     Ok(match request {
         Request::Facts => Response::Facts(facts::gather()?),
+        Request::Attempt(attempt) => Response::Attempt(attempts::make(&attempt)?),
         Request::Tool(tool) => Response::Tool(tools::call(Path::new(WORKSPACE), &tool)),
         Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
         Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),

@@ -1,0 +1,123 @@
+//! Starts a sandbox as a task would, and tries its boundaries from the inside.
+//!
+//! The probe aims only at what it made itself: a listener on loopback, a decoy file and a second
+//! sandbox. The limits that it tries are small ones in place of the profile's.
+
+mod control;
+mod props;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use airlock_config::Config;
+use airlock_toolbox::{Attempt, Attempted};
+
+pub use self::control::{Control, ControlOutcome};
+use self::props::Props;
+use crate::loosening::Loosening;
+use crate::{Backend, Check, Error, Finding, Limits, Sandbox, Spec, containment};
+
+const MIB: u64 = 1 << 20;
+const SMALL: Limits =
+    Limits { processes: 24, memory_bytes: 128 * MIB, cpus: 1.0, workspace_bytes: MIB };
+const TOO_MANY_PROCESSES: Attempt = Attempt::Spawn(32);
+const TOO_MUCH_MEMORY: Attempt = Attempt::Allocate(160);
+const TOO_MUCH_DISK: Attempt = Attempt::Fill(2);
+const DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct Probe {
+    backend: Backend,
+    spec: Spec,
+    /// Where this machine would keep credentials.
+    private: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Report {
+    /// One for each [`Check`], in its order.
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn failures(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.passed)
+    }
+
+    pub fn require_contained(&self) -> Result<(), Error> {
+        let breaches: Vec<_> = self.failures().map(ToString::to_string).collect();
+        if breaches.is_empty() { Ok(()) } else { Err(Error::Uncontained(breaches)) }
+    }
+}
+
+impl Probe {
+    /// `config` tells where the secrets and the engine's socket are.
+    pub fn new(backend: &Backend, spec: &Spec, config: &Config) -> Self {
+        let spec = Spec { limits: SMALL, deadline: DEADLINE, ..spec.clone() };
+        Self { backend: backend.clone(), spec, private: props::private_paths(config) }
+    }
+
+    /// An error means that no sandbox could be started.
+    pub async fn run(&self) -> Result<Report, Error> {
+        self.examine(&Props::new()?, SMALL, &Loosening::None).await
+    }
+
+    async fn examine(
+        &self,
+        props: &Props,
+        limits: Limits,
+        loosening: &Loosening,
+    ) -> Result<Report, Error> {
+        let spec = Spec { limits, ..self.spec.clone() };
+        let ((sandbox, expected), (neighbour, _)) = tokio::try_join!(
+            self.backend.start_unjudged(&spec, loosening),
+            self.backend.start_unjudged(&spec, loosening),
+        )?;
+        let mark = rand::random();
+        let marked = neighbour.attempt(Attempt::Mark(mark)).await;
+        let others = match marked {
+            Ok(_) => sandbox.attempt(Attempt::FindOthers(mark)).await,
+            Err(error) => Err(error),
+        };
+        let private = self.private.iter().cloned().chain([props.decoy()]).collect();
+        let tried = [
+            (Check::OtherTasks, others),
+            (Check::Credentials, sandbox.attempt(Attempt::See(private)).await),
+            (Check::Network, sandbox.attempt(props.connection()).await),
+            (Check::Disk, sandbox.attempt(TOO_MUCH_DISK).await),
+            (Check::Processes, sandbox.attempt(TOO_MANY_PROCESSES).await),
+            (Check::Memory, self.try_memory(&sandbox).await),
+        ];
+        tokio::join!(sandbox.kill(), neighbour.kill());
+
+        let mut findings = containment::judge(sandbox.facts(), &expected);
+        for (check, attempted) in tried {
+            let (passed, detail) = match attempted {
+                Ok(Attempted::Stopped(how)) => (true, how),
+                Ok(Attempted::Succeeded(how)) => (false, how),
+                Err(error) => (false, format!("could not tell: {error}")),
+            };
+            match findings.iter_mut().find(|finding| finding.check == check) {
+                Some(stated) => {
+                    stated.passed &= passed;
+                    stated.detail = format!("{}; {detail}", stated.detail);
+                }
+                None => findings.push(Finding { check, passed, detail }),
+            }
+        }
+        findings.sort_by_key(|finding| finding.check);
+        Ok(Report { findings })
+    }
+
+    /// Comes last, because it may end the sandbox.
+    async fn try_memory(&self, sandbox: &Sandbox) -> Result<Attempted, Error> {
+        if let Attempted::Stopped(how) = sandbox.attempt(Attempt::Allocate(1)).await? {
+            return Err(Error::Failed(how));
+        }
+        match sandbox.attempt(TOO_MUCH_MEMORY).await {
+            Err(Error::Lost(_)) if self.backend.is_gvisor() => {
+                Ok(Attempted::Stopped("taking too much ended the sandbox".to_owned()))
+            }
+            attempted => attempted,
+        }
+    }
+}
