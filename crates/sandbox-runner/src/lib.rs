@@ -8,6 +8,7 @@ mod capacity;
 mod faults;
 mod lease;
 mod notes;
+mod probing;
 mod session;
 mod source;
 mod stream;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use airlock_config::Role;
 use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::sandbox_operator_service_server::SandboxOperatorServiceServer;
 use airlock_proto::v1::sandbox_service_server::SandboxServiceServer;
 use airlock_sandbox::Backend;
 use airlock_service::{LiveConfig, READY, Runtime, access, clients};
@@ -27,6 +29,7 @@ use tonic::service::Routes;
 
 use crate::cache::Cache;
 use crate::capacity::Capacity;
+use crate::probing::{Operator, Proven};
 use crate::source::Sources;
 
 /// What all sessions share.
@@ -35,6 +38,7 @@ struct Runner {
     backend: Backend,
     /// Labels this process's containers.
     name: String,
+    proven: Proven,
     capacity: Capacity,
     sources: Sources,
     gate: clients::Gate,
@@ -46,6 +50,7 @@ pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Resul
     let name = format!("runner-{:016x}", rand::random::<u64>());
     let backend = Backend::configured(&config.sandbox).await?;
     backend.remove_leftovers(&name).await?;
+    let proven = Proven::at_start(&backend, &config, &name).await?;
     let folder = config.paths.cache.join("source");
     let cache = Cache::at(&folder)
         .with_context(|| format!("cannot make {}; see `paths.cache`", folder.display()))?;
@@ -55,6 +60,7 @@ pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Resul
         config: live,
         backend,
         name,
+        proven,
         capacity: Capacity::default(),
         sources: Sources::new(clients::publisher(&bus), cache),
         gate: clients::gate(&bus),
@@ -62,9 +68,10 @@ pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Resul
     });
     let sessions = SandboxServiceServer::new(stream::Sessions(Arc::clone(&runner)))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let routes = Routes::new(sessions);
+    let routes = Routes::new(sessions)
+        .add_service(SandboxOperatorServiceServer::new(Operator::new(Arc::clone(&runner))));
     let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown).await?;
-    tracing::info!(backend = runner.backend.name(), "{READY}");
+    tracing::info!(backend = %runner.backend, "{READY}");
 
     serving.drained().await;
     runner.sessions.close();

@@ -58,8 +58,10 @@ impl<'a> Workshop<'a> {
         if (current.run, current.epoch) != (self.grant.run, self.grant.epoch) {
             return Err(Fault::denied("grant-mismatch", "The grant is for another session."));
         }
+        let Runner { proven, backend, sources, .. } = self.runner;
+        proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
         let (largest, kept) = (self.spec.limits.workspace_bytes, config.sandbox.source_cache.bytes);
-        tokio::try_join!(self.start(), self.runner.sources.fetch(token, self.grant, largest, kept))
+        tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))
     }
 
     pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {

@@ -22,6 +22,7 @@ clients! {
     gate_operator -> GateOperator = gate_operator_service_client::GateOperatorServiceClient;
     agent -> Agent = agent_service_client::AgentServiceClient;
     sandbox -> Sandbox = sandbox_service_client::SandboxServiceClient;
+    sandbox_operator -> SandboxOperator = sandbox_operator_service_client::SandboxOperatorServiceClient;
     publisher -> Publisher = publisher_service_client::PublisherServiceClient;
     publisher_operator -> PublisherOperator = publisher_operator_service_client::PublisherOperatorServiceClient;
 }
