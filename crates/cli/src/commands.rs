@@ -9,6 +9,7 @@ mod halt;
 mod history;
 mod lint_workflows;
 mod migrate;
+mod probe;
 mod replay;
 mod sanitize;
 mod status;
@@ -53,6 +54,9 @@ pub(crate) enum Command {
     Candidates(candidates::Arguments),
     /// List and release the rules that have fallen back to observe
     Brakes(brakes::Arguments),
+    /// Try a boundary, to show that it holds
+    #[command(subcommand)]
+    Probe(probe::Target),
     /// Create or update the tables in Postgres
     Migrate,
 }
@@ -75,6 +79,7 @@ impl Command {
             Self::History(arguments) => history::run(arguments, context).await,
             Self::Candidates(arguments) => candidates::run(arguments, context).await,
             Self::Brakes(arguments) => brakes::run(arguments, context).await,
+            Self::Probe(target) => probe::run(target, context).await,
             Self::Migrate => migrate::run(context).await,
         }
     }

@@ -5,6 +5,7 @@ mod check;
 mod lint_workflows;
 mod live_model;
 mod operator;
+mod probe;
 mod replay;
 mod sanitize;
 
