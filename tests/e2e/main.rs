@@ -3,6 +3,7 @@
 //! comes first; `make test` does both.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod mention;
 mod trial;
 mod world;

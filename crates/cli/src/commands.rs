@@ -1,5 +1,6 @@
 //! The commands, in the order in which `--help` lists them.
 
+mod audit;
 mod brakes;
 mod candidates;
 mod check;
@@ -57,6 +58,9 @@ pub(crate) enum Command {
     /// Try a boundary, to show that it holds
     #[command(subcommand)]
     Probe(probe::Target),
+    /// Show, export and verify the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
     /// Create or update the tables in Postgres
     Migrate,
 }
@@ -80,6 +84,7 @@ impl Command {
             Self::Candidates(arguments) => candidates::run(arguments, context).await,
             Self::Brakes(arguments) => brakes::run(arguments, context).await,
             Self::Probe(target) => probe::run(target, context).await,
+            Self::Audit(command) => audit::run(command, context).await,
             Self::Migrate => migrate::run(context).await,
         }
     }

@@ -24,7 +24,8 @@ pub use model::{Model, OutputCap, Provider};
 pub use sandbox::{Backend, Profile, Sandbox, SandboxLimits, Verify};
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{
-    Agent, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres, Telemetry,
+    Agent, Audit, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres,
+    Telemetry,
 };
 pub use size::Size;
 
@@ -46,6 +47,7 @@ pub struct Config {
     pub gate: Gate,
     pub agent: Agent,
     pub grants: Grants,
+    pub audit: Audit,
     pub nats: Nats,
     pub postgres: Postgres,
     pub paths: Paths,
@@ -79,6 +81,7 @@ impl Default for Config {
             gate: Gate::default(),
             agent: Agent::default(),
             grants: Grants::default(),
+            audit: Audit::default(),
             nats: Nats::default(),
             postgres: Postgres::default(),
             paths: Paths::default(),

@@ -64,6 +64,10 @@ pub enum Secret {
     /// Accepted too, for as long as the file exists.
     PreviousWebhook,
     GrantKey,
+    /// Gate's, which seals the audit log.
+    AuditSigningKey,
+    /// The operator's, which opens the details in the audit log.
+    AuditDetailsKey,
     ModelKey,
     AppKey,
 }
@@ -76,6 +80,8 @@ impl Secret {
             Self::Webhook => "webhook.secret",
             Self::PreviousWebhook => "webhook.previous",
             Self::GrantKey => "grant.pem",
+            Self::AuditSigningKey => "audit-signing.key",
+            Self::AuditDetailsKey => "audit-details.key",
             Self::ModelKey => "model.key",
             Self::AppKey => "app.pem",
         }

@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_audit::{Recipient, Signer};
 use airlock_grant::PublicKey;
 use serde::Deserialize;
 use url::Url;
@@ -132,6 +133,15 @@ fn hook_timeout() -> Duration {
 pub struct Grants {
     /// One key, or two during a rotation.
     pub public_keys: Vec<PublicKey>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Audit {
+    /// The operator's public key, which the details of each record are encrypted to.
+    pub encrypt_to: Option<Recipient>,
+    /// Gate's public key, and each earlier one that signed a record still in the database.
+    pub signers: Vec<Signer>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -3,7 +3,7 @@
 //!
 //! It never calls GitHub or a model, and all its state is in Postgres, so any replica may answer
 //! any call. `intake` turns deliveries into runs; `prepare`, `leases` and `settle` carry a run to
-//! its end; `switch` cuts it short; `reports` tells people.
+//! its end; `switch` cuts it short; `reports` tells people; `sealer` signs the audit log.
 
 mod asks;
 mod brakes;
@@ -17,6 +17,7 @@ mod prepare;
 mod reports;
 mod rpc;
 mod run;
+mod sealer;
 mod settle;
 mod spend;
 mod sweep;
@@ -39,11 +40,14 @@ const CONNECTIONS: u32 = 16;
 pub async fn serve(Runtime { config, shutdown }: Runtime) -> anyhow::Result<()> {
     let first = config.get();
     grants::signing_key(&first)?;
+    let live = config.clone();
+    let audit = airlock_store::audit::Log::open(Role::Gate, move || live.get())?;
+    sealer::signing_key(&first)?;
     let pool = airlock_store::connect(&first, Role::Gate, CONNECTIONS).await?;
     let bus = airlock_service::connect_bus(&first, Role::Gate).await?;
     let gate = Gate {
         signals: Signals::listen(&pool).await?,
-        audit: airlock_store::audit::Log::default(),
+        audit,
         publisher: clients::publisher(&bus),
         agent: clients::agent(&bus),
         pool,
@@ -61,7 +65,9 @@ pub async fn serve(Runtime { config, shutdown }: Runtime) -> anyhow::Result<()> 
         prepare::work(&gate),
         reports::work(&gate),
         sweep::work(&gate),
+        sealer::work(&gate),
         serving.drained()
     );
+    sealer::finish(&gate).await;
     Ok(())
 }

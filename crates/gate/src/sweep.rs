@@ -3,6 +3,7 @@
 use airlock_domain::StopReason;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
+use serde_json::json;
 use tokio::time::Instant;
 
 use crate::context::{GATE, Gate, Result};
@@ -10,11 +11,9 @@ use crate::run::State;
 use crate::run::rows::{self, lock_runs};
 use crate::{brakes, switch, waiting};
 
-/// Each removes or closes a bounded number of rows. Acts must outlast the three days in which a
+/// Each removes a bounded number of rows. Acts must outlast the three days in which a
 /// delivery can be confirmed, or one could be acted on twice.
-const RETENTION: [&str; 4] = [
-    "update deliveries set state = 'set-aside', verdict = 'rejected', reason = 'expired'
-        where state in ('urgent', 'ordered', 'assess') and received_at < now() - interval '3 days'",
+const RETENTION: [&str; 3] = [
     "delete from deliveries where id in (select id from deliveries
         where received_at < now() - interval '30 days' and state in ('done', 'set-aside') limit 20000)",
     "delete from acts where used_at < now() - interval '30 days'",
@@ -78,7 +77,24 @@ async fn overdue(gate: &Gate) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
+async fn expire_deliveries(gate: &Gate) -> Result<()> {
+    let mut tx = gate.pool.begin().await?;
+    let expired = sqlx::query_as::<_, (String, String)>(
+        "update deliveries set state = 'set-aside', verdict = 'rejected', reason = 'expired'
+         where state in ('urgent', 'ordered', 'assess') and received_at < now() - interval '3 days'
+         returning guid, event",
+    );
+    for (guid, event) in expired.fetch_all(&mut *tx).await? {
+        let details = json!({"delivery": guid, "event": event, "reason": "expired"});
+        gate.audit
+            .write(&mut *tx, Entry::new(GATE, "decision", "rejected").details(details))
+            .await?;
+    }
+    Ok(tx.commit().await?)
+}
+
 async fn chores(gate: &Gate) -> Result<()> {
+    expire_deliveries(gate).await?;
     for statement in RETENTION {
         sqlx::query(statement).execute(&gate.pool).await?;
     }

@@ -40,9 +40,10 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
         let config = runtime.config.get();
+        let live = runtime.config.clone();
+        let audit = audit::Log::open(Role::Publisher, move || live.get())?;
         let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
         let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
-        let audit = audit::Log::default();
         let recorder = Recorder { pool: pool.clone(), audit: audit.clone() };
         Ok(Self {
             signals: Signals::listen(&pool).await?,

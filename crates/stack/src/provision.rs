@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use airlock_audit::{DetailsKey, Recipient, Signer};
 use airlock_bus::access::{self, Key};
 use airlock_config::{Role, Secret, Secrets};
 use airlock_grant::{PublicKey, SigningKey};
@@ -14,8 +15,16 @@ use secrecy::{ExposeSecret as _, SecretString};
 pub struct Provisioned {
     /// For `grants.public_keys`.
     pub grant_key: PublicKey,
+    pub audit: AuditKeys,
     /// The `authorization` block of nats-server's configuration.
     pub nats_access: String,
+}
+
+/// For the `[audit]` table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AuditKeys {
+    pub encrypt_to: Recipient,
+    pub signer: Signer,
 }
 
 /// Creates what is missing under `root`, and changes nothing that is there.
@@ -35,7 +44,24 @@ pub fn secrets(root: &Path) -> Result<Provisioned> {
     let gate = Secrets::new(root, Role::Gate);
     let pem = ensure(&gate, Secret::GrantKey, || Ok(SigningKey::generate_pem()?))?;
     let key = SigningKey::from_pem(&pem).with_context(|| damaged(&gate, Secret::GrantKey))?;
-    Ok(Provisioned { grant_key: key.public_key(), nats_access: access::render(&identities)? })
+    Ok(Provisioned {
+        grant_key: key.public_key(),
+        audit: audit_keys(root)?,
+        nats_access: access::render(&identities)?,
+    })
+}
+
+/// The part of [`secrets`] that the audit log needs.
+pub fn audit_keys(root: &Path) -> Result<AuditKeys> {
+    let (operator, secret) = (Secrets::new(root, Role::Operator), Secret::AuditDetailsKey);
+    let text = ensure(&operator, secret, || Ok(DetailsKey::generate()?))?;
+    let details = DetailsKey::parse(&text).with_context(|| damaged(&operator, secret))?;
+
+    let (gate, secret) = (Secrets::new(root, Role::Gate), Secret::AuditSigningKey);
+    let text = ensure(&gate, secret, || Ok(airlock_audit::SigningKey::generate()?))?;
+    let signing =
+        airlock_audit::SigningKey::parse(&text).with_context(|| damaged(&gate, secret))?;
+    Ok(AuditKeys { encrypt_to: details.recipient(), signer: signing.signer() })
 }
 
 fn ensure(

@@ -1,12 +1,19 @@
 //! The append-only log. An entry is written in the transaction of the thing that it records.
+//! The sealer chains and signs it later, and the operator exports and prunes it.
+
+mod archive;
+mod log;
+mod rows;
+mod sealer;
 
 use std::fmt::Display;
 
 use airlock_domain::{Person, RunId, TaskId};
 use serde_json::Value;
-use sqlx::PgExecutor;
 
-use crate::column;
+pub use archive::{Export, Filter, Since, Stored, newest, prune};
+pub use log::{Log, NoKey};
+pub use sealer::{BATCH, head, seal};
 
 /// Who did what, and what came of it. Anything that people or a model wrote belongs in the details.
 #[derive(Debug, Clone)]
@@ -43,23 +50,4 @@ pub fn person(person: &Person) -> String {
 /// How a person at the command line is named in the log. The name is their own claim.
 pub fn operator(name: &str) -> String {
     format!("operator {}", airlock_domain::text::head(name, 80))
-}
-
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Log {}
-
-impl Log {
-    pub async fn write(&self, db: impl PgExecutor<'_>, entry: Entry) -> sqlx::Result<()> {
-        sqlx::query("insert into audit (who, what, outcome, task_id, run_id, details) values ($1, $2, $3, $4, $5, $6)")
-            .bind(column::text(&entry.who))
-            .bind(entry.what)
-            .bind(column::text(&entry.outcome))
-            .bind(entry.task.as_ref().map(TaskId::as_str))
-            .bind(entry.run.map(|run| run.0))
-            .bind(entry.details.to_string().into_bytes())
-            .execute(db)
-            .await
-            .map(drop)
-    }
 }

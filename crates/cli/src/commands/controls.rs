@@ -100,7 +100,7 @@ async fn write_halt(deployment: &Deployment, arguments: &Arguments) -> anyhow::R
         .await?;
     let details = json!({ "reason": reason, "without_gate": true });
     let entry = audit::Entry::new(who, "control", "halted").details(details);
-    audit::Log::default().write(&mut *change, entry).await?;
+    audit::Log::of_operator(&deployment.config).write(&mut *change, entry).await?;
     Signal::Controls.send(&mut *change).await?;
     Ok(change.commit().await?)
 }

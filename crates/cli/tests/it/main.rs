@@ -1,6 +1,7 @@
 //! The real binary, run in a folder of its own.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod check;
 mod lint_workflows;
 mod live_model;

@@ -7,14 +7,16 @@ use airlock_policy::order::Ruling;
 use airlock_policy::{Access, briefing};
 use airlock_proto::v1::{self, NoticeKind};
 use airlock_service::clients::within;
+use airlock_store::audit::Entry;
 use airlock_store::column::count;
 use airlock_store::fence::Control;
+use serde_json::json;
 
 use super::case::Case;
 use super::confirm::Confirmed;
 use super::lanes::{Lane, Next};
 use super::request::Capped;
-use crate::context::{PUBLISHER_LIMIT, Result, Tx};
+use crate::context::{GATE, PUBLISHER_LIMIT, Result, Tx};
 use crate::follow_up::{self, Again};
 use crate::{asks, switch, tasks};
 
@@ -103,19 +105,25 @@ async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
 }
 
 /// A stop jumps the queue, so it has to stop what it overtook.
-async fn drop_earlier_requests(case: &Case<'_>, tx: &mut Tx) -> Result<u64> {
-    let dropped = sqlx::query(
+async fn drop_earlier_requests(case: &Case<'_>, tx: &mut Tx) -> Result<usize> {
+    let dropped = sqlx::query_as::<_, (String, String)>(
         "update deliveries set state = 'done', verdict = 'ignored', reason = 'stopped'
-        where state in ('ordered', 'assess') and repository_id = $1 and thread = $2 and id < $3 and event <> 'pull_request'",
+        where state in ('ordered', 'assess') and repository_id = $1 and thread = $2 and id < $3 and event <> 'pull_request'
+        returning guid, event",
     );
     let thread = case.event.thread;
-    Ok(dropped
+    let dropped = dropped
         .bind(thread.repo.0)
         .bind(count(thread.number))
         .bind(case.delivery.id)
-        .execute(&mut **tx)
-        .await?
-        .rows_affected())
+        .fetch_all(&mut **tx)
+        .await?;
+    for (guid, event) in &dropped {
+        let details = json!({"delivery": guid, "event": event, "reason": "stopped"});
+        let entry = Entry::new(GATE, "decision", "ignored").details(details);
+        case.gate.audit.write(&mut **tx, entry).await?;
+    }
+    Ok(dropped.len())
 }
 
 async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result<Next> {

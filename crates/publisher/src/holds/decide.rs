@@ -88,7 +88,8 @@ pub(super) async fn decide(
     let why = text::head(ruling.why.trim(), MAX_WHY_BYTES);
     let ending = decision::decided(ruling.approve, &person.login);
     let verdict = if ruling.approve { "approved" } else { "rejected" };
-    let entry = Entry::new(&who, "decide-proposal", verdict).details(json!({"digest": digest}));
+    let entry =
+        Entry::new(&who, "decide-proposal", verdict).details(json!({"digest": digest, "why": why}));
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
     if ruling.approve {
         sqlx::query(

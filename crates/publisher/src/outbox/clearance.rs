@@ -106,7 +106,9 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
     });
     let entry = Entry::new(PUBLISHER, "clear", "cleared").details(details);
     cx.audit.write(&cx.pool, entry.run(&grant.task, grant.run)).await?;
+    let audit_head = airlock_store::audit::head(&cx.pool).await?;
     let facts = pull_request::Facts {
+        audit_head: audit_head.as_ref(),
         grant,
         thread_is_pull_request: remote.standing.issue.is_pull_request,
         text: &change.text,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use airlock_audit::Head;
 use airlock_diff_rules::{DependencyChange, Judgement};
 use airlock_domain::{Money, text};
 use airlock_github::MAX_BODY_CHARS;
@@ -27,6 +28,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) submission: &'a v1::SubmitRequest,
     pub(crate) reasons: &'a [Reason],
     pub(crate) approved_by: Option<&'a str>,
+    /// The newest sealed record. Quoted on GitHub, it is out of reach of whoever cuts the log short.
+    pub(crate) audit_head: Option<&'a Head>,
 }
 
 pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
@@ -77,9 +80,13 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     ));
 
     let passed: String = judgement.passed.iter().map(|rule| format!(", `{rule}`")).collect();
+    let audit = match facts.audit_head {
+        Some(head) => format!("Audit log head: `{head}`"),
+        None => "The audit log had no sealed record yet.".to_owned(),
+    };
     let ours = format!(
         "{origin}\n\n{}\n\n<details><summary>Checks passed</summary>\n\nRequired review on the default \
-         branch{passed}\n\n</details>\n\nA model wrote this change and the summary above. Task `{}`.",
+         branch{passed}\n\n{audit}\n\n</details>\n\nA model wrote this change and the summary above. Task `{}`.",
         lines.join("\n"),
         grant.task,
     );
@@ -159,6 +166,7 @@ mod tests {
             submission,
             reasons,
             approved_by,
+            audit_head: None,
         };
         body(&facts, &samples::sanitizer())
     }
@@ -171,6 +179,7 @@ mod tests {
         {
             assert!(body.contains(part), "{part} is not in {body}");
         }
+        assert!(body.contains("no sealed record yet"));
         assert!(!render("Why.", 0, true).contains("Closes"));
     }
 
