@@ -1,6 +1,11 @@
 //! Creating the database and its roles, and bringing the schema up to date.
 
+use std::num::NonZeroU32;
+
 use airlock_config::{Config, Role, Secret};
+use aws_lc_rs::{digest, hmac, pbkdf2};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use secrecy::ExposeSecret as _;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions as _, PgConnection};
@@ -21,7 +26,7 @@ pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
             true => "alter role %I login password %L",
             false => "create role %I login password %L",
         };
-        define(&mut admin, verb, &[user, password.expose_secret()]).await?;
+        define(&mut admin, verb, &[user, &stored_form(password.expose_secret())]).await?;
     }
     if !exists(&mut admin, "select from pg_database where datname = $1", database).await? {
         define(
@@ -43,6 +48,28 @@ pub async fn migrate(config: &Config) -> Result<(), Error> {
     sqlx::migrate!().run(&pool).await?;
     pool.close().await;
     Ok(())
+}
+
+/// A long random password gains nothing from stretching, which would cost every new connection
+/// thousands of hashes. It goes to Postgres as a ready SCRAM verifier of one round, and so stays
+/// out of the server's log too. Any other is left for the server to stretch.
+fn stored_form(password: &str) -> String {
+    if password.len() < 32 || !password.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return password.to_owned();
+    }
+    let (salt, mut salted) = (rand::random::<[u8; 16]>(), [0; 32]);
+    pbkdf2::derive(
+        pbkdf2::PBKDF2_HMAC_SHA256,
+        NonZeroU32::MIN,
+        &salt,
+        password.as_bytes(),
+        &mut salted,
+    );
+    let key = |name: &[u8]| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &salted), name);
+    let stored = digest::digest(&digest::SHA256, key(b"Client Key").as_ref());
+    let [salt, stored, server] =
+        [&salt, stored.as_ref(), key(b"Server Key").as_ref()].map(|bytes| STANDARD.encode(bytes));
+    format!("SCRAM-SHA-256$1:{salt}${stored}:{server}")
 }
 
 async fn exists(admin: &mut PgConnection, query: &'static str, name: &str) -> sqlx::Result<bool> {
