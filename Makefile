@@ -3,14 +3,15 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 # Every cargo call says --workspace, so that features are the same and nothing is built twice.
 
-.PHONY: help demo build test test-contracts test-llm lint
+.PHONY: dist help demo build test test-contracts test-llm lint
 
 help:
 	@echo 'make demo            see a request become a pull request (ARGS go to airlock try)'
 	@echo 'make test            run every test that this machine can'
 	@echo 'make test-contracts  check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-llm        check the model clients against a real llama.cpp server'
-	@echo 'make lint            rustfmt, clippy and shellcheck'
+	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
+	@echo 'make dist            build an archive of the programs'
 
 build:
 	$(CARGO) build --workspace
@@ -45,4 +46,10 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --workspace --test '*' -- -D warnings
+	scripts/buf lint proto
 	git grep -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck
+
+dist:
+	@scripts/setup build
+	$(CARGO) build --workspace --release --locked
+	@scripts/dist $(TARGET)/release $(TARGET)/dist
