@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod layers;
 mod mention;
 mod trial;
 mod world;
