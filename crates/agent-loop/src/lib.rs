@@ -39,6 +39,8 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
     let services = access::serves(Role::AgentLoop);
     let serving = bus.serve(Routes::new(assessor), services, runtime.shutdown.clone()).await?;
+    runtime.monitor.needs_bus(&bus);
+    runtime.monitor.now_serving();
     tracing::info!("{READY}");
     claim::until_shutdown(&bus, &runtime).await;
     serving.drained().await;

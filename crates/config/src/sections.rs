@@ -189,6 +189,8 @@ impl Default for Paths {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Telemetry {
+    /// Where a service answers `/healthz`, `/readyz` and `/metrics`. Unset: nowhere.
+    pub listen: Option<SocketAddr>,
     /// An OTLP receiver of traces, over gRPC.
     pub otlp_url: Option<Url>,
 }

@@ -37,7 +37,7 @@ use crate::context::Gate;
 
 const CONNECTIONS: u32 = 16;
 
-pub async fn serve(Runtime { config, shutdown }: Runtime) -> anyhow::Result<()> {
+pub async fn serve(Runtime { config, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
     let first = config.get();
     grants::signing_key(&first)?;
     let live = config.clone();
@@ -59,6 +59,10 @@ pub async fn serve(Runtime { config, shutdown }: Runtime) -> anyhow::Result<()> 
     )
     .add_service(GateOperatorServiceServer::new(gate.clone()));
     let serving = bus.serve(routes, access::serves(Role::Gate), gate.shutdown.clone()).await?;
+    let pool = gate.pool.clone();
+    monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
     tracing::info!("{READY}");
     tokio::join!(
         intake::work(&gate),

@@ -35,6 +35,9 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; check `ingest.listen`"))?;
+    // Not the bus: a webhook can be stored without it, and would be lost if it were turned away.
+    runtime.monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    runtime.monitor.now_serving();
     tracing::info!(address = %listener.local_addr()?, "{READY}");
 
     let app = App { config: runtime.config, allowance: Allowance::default(), store };

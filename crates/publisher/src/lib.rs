@@ -41,6 +41,7 @@ use crate::context::Context;
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = airlock_service::connect_bus(&runtime.config.get(), Role::Publisher).await?;
+    let monitor = runtime.monitor.clone();
     let cx = Context::open(runtime, airlock_service::clients::gate(&bus)).await?;
 
     // Each returns after a shutdown.
@@ -54,6 +55,10 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
 
     let services = access::serves(Role::Publisher);
     let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;
+    let pool = cx.pool.clone();
+    monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
     tracing::info!("{READY}");
     serving.drained().await;
     workers.join_all().await;

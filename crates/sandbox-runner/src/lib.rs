@@ -45,7 +45,7 @@ struct Runner {
     sessions: TaskTracker,
 }
 
-pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Result<()> {
+pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
     let config = live.get();
     let name = format!("runner-{:016x}", rand::random::<u64>());
     let backend = Backend::configured(&config.sandbox).await?;
@@ -71,6 +71,8 @@ pub async fn serve(Runtime { config: live, shutdown }: Runtime) -> anyhow::Resul
     let routes = Routes::new(sessions)
         .add_service(SandboxOperatorServiceServer::new(Operator::new(Arc::clone(&runner))));
     let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown).await?;
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
     tracing::info!(backend = %runner.backend, "{READY}");
 
     serving.drained().await;

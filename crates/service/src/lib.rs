@@ -1,12 +1,15 @@
-//! What every service needs in order to be a process: its configuration, kept current; logs and
-//! traces; its identity on the bus; and an orderly shutdown.
+//! What every service needs in order to be a process: its configuration, kept current; logs,
+//! traces, metrics and health; its identity on the bus; and an orderly shutdown.
 
 pub mod access;
 pub mod clients;
 mod live;
+pub mod metrics;
+mod monitor;
 pub mod telemetry;
 
-use std::path::PathBuf;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use airlock_bus::Bus;
@@ -20,6 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use live::{LiveConfig, RELOAD_FAILED, RELOADED};
+pub use monitor::{MONITORING, Monitor};
 
 /// The message that a service logs once it is serving.
 pub const READY: &str = "ready to serve";
@@ -31,6 +35,9 @@ struct Arguments {
     /// The configuration file
     #[arg(long, env = "AIRLOCK_CONFIG", default_value = "airlock.toml")]
     config: PathBuf,
+    /// Ask the running service whether it is ready, at ADDRESS or else at `telemetry.listen`
+    #[arg(long, value_name = "ADDRESS")]
+    check_health: Option<Option<SocketAddr>>,
 }
 
 /// What a service's library is started with.
@@ -39,6 +46,7 @@ pub struct Runtime {
     pub config: LiveConfig,
     /// Cancelled by SIGTERM or SIGINT. The service then finishes what it can and returns.
     pub shutdown: CancellationToken,
+    pub monitor: Monitor,
 }
 
 /// The whole of a service's `main`.
@@ -50,6 +58,10 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
         eprintln!("airlock-{}: {error:#}", role.name());
         ExitCode::from(status)
     };
+    if let Some(address) = arguments.check_health {
+        let outcome = check_health(address, &arguments.config);
+        return outcome.map_or_else(|error| fail(error, 1), |()| ExitCode::SUCCESS);
+    }
     let config = match Config::load(&arguments.config) {
         Ok(config) => config,
         Err(error) => return fail(error.into(), 2),
@@ -59,9 +71,14 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
             runtime.block_on(async {
                 let telemetry = telemetry::start(role, &config.telemetry)?;
                 let shutdown = shutdown_on_signal()?;
+                let monitor = Monitor::new(shutdown.clone());
+                if let Some(address) = config.telemetry.listen {
+                    monitor.listen(address).await?;
+                }
                 let outcome = serve(Runtime {
                     config: LiveConfig::watch(config, arguments.config),
                     shutdown,
+                    monitor,
                 })
                 .await;
                 telemetry.flush().await;
@@ -69,6 +86,13 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
             })
         });
     outcome.map_or_else(|error| fail(error, 1), |()| ExitCode::SUCCESS)
+}
+
+fn check_health(address: Option<SocketAddr>, config: &Path) -> anyhow::Result<()> {
+    monitor::ask_if_ready(match address {
+        Some(address) => address,
+        None => Config::load(config)?.telemetry.listen.context("`telemetry.listen` is not set")?,
+    })
 }
 
 /// What any process that reads a secret does first.

@@ -1,5 +1,8 @@
 //! JSON logs on standard error, and traces over OTLP where a receiver is configured.
 
+mod logs;
+mod sampler;
+
 use std::collections::HashMap;
 
 use airlock_config::{Role, Telemetry};
@@ -11,10 +14,11 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt as _;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, Layer as _};
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
+const USUAL_LEVELS: &str = "warn,airlock=info";
 const TRACEPARENT: &str = "traceparent";
 
 pub(crate) struct Exporter(SdkTracerProvider);
@@ -22,7 +26,7 @@ pub(crate) struct Exporter(SdkTracerProvider);
 pub(crate) fn start(role: Role, settings: &Telemetry) -> anyhow::Result<Exporter> {
     let resource =
         Resource::builder().with_service_name(format!("airlock-{}", role.name())).build();
-    let mut provider = SdkTracerProvider::builder().with_resource(resource);
+    let mut provider = SdkTracerProvider::builder().with_resource(resource).with_sampler(sampler::SkipIdleCalls);
     if let Some(url) = &settings.otlp_url {
         provider = provider.with_batch_exporter(
             SpanExporter::builder().with_tonic().with_endpoint(url.as_str()).build()?,
@@ -30,20 +34,20 @@ pub(crate) fn start(role: Role, settings: &Telemetry) -> anyhow::Result<Exporter
     }
     let provider = provider.build();
     global::set_text_map_propagator(TraceContextPropagator::new());
-    tracing_subscriber::registry()
-        .with(
-            EnvFilter::try_from_env("AIRLOCK_LOG")
-                .unwrap_or_else(|_| EnvFilter::new("warn,airlock=info")),
-        )
-        .with(
-            tracing_subscriber::fmt::layer()
-                .json()
-                .flatten_event(true)
-                .with_span_list(false)
-                .with_writer(std::io::stderr),
-        )
-        .with(tracing_opentelemetry::layer().with_tracer(provider.tracer("airlock")))
-        .try_init()?;
+    let logs = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_writer(std::io::stderr)
+        .map_event_format(logs::WithTraceId)
+        .with_filter(
+            EnvFilter::try_from_env("AIRLOCK_LOG").unwrap_or_else(|_| EnvFilter::new(USUAL_LEVELS)),
+        );
+    // A filter of its own, so that quieter logs leave no holes in traces.
+    let traces = tracing_opentelemetry::layer()
+        .with_tracer(provider.tracer("airlock"))
+        .with_filter(EnvFilter::new(USUAL_LEVELS));
+    tracing_subscriber::registry().with(logs).with(traces).try_init()?;
     Ok(Exporter(provider))
 }
 

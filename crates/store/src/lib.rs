@@ -47,6 +47,10 @@ pub async fn connect(config: &Config, role: Role, max_connections: u32) -> Resul
     Ok(pool.connect_with(options).await?)
 }
 
+pub async fn answers(pool: PgPool) -> bool {
+    sqlx::query("select 1").execute(&pool).await.is_ok()
+}
+
 /// A database error as a caller should see it.
 pub fn fault(error: &sqlx::Error) -> Fault {
     // Classes 22 and 23 are about the data, so the same call would fail the same way.
