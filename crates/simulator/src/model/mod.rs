@@ -43,7 +43,12 @@ pub struct Model {
 impl Model {
     /// Listens on a free loopback port. Without a script it ends every turn with a short text.
     pub async fn start() -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Self::start_on(Ipv4Addr::LOCALHOST).await
+    }
+
+    /// For callers in containers.
+    pub async fn start_on(ip: Ipv4Addr) -> io::Result<Self> {
+        let listener = TcpListener::bind((ip, 0)).await?;
         let address = listener.local_addr()?;
         let shared = Arc::new(Shared::default());
         let serve = axum::serve(listener, server::router(shared.clone()))

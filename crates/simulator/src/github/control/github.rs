@@ -20,6 +20,8 @@ use crate::github::{
 
 #[derive(Debug, Clone)]
 pub struct Options {
+    /// Where it listens: loopback, unless its callers are in containers.
+    pub ip: Ipv4Addr,
     pub app_id: i64,
     pub slug: String,
     /// A path before every API route, such as Enterprise Server's `/api/v3`.
@@ -31,11 +33,17 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let patience = Duration::from_secs(120);
-        Self { app_id: 4242, slug: "airlock".to_owned(), api_prefix: String::new(), patience }
+        Self {
+            ip: Ipv4Addr::LOCALHOST,
+            app_id: 4242,
+            slug: "airlock".to_owned(),
+            api_prefix: String::new(),
+            patience,
+        }
     }
 }
 
-/// A GitHub with one App, on two loopback ports. Dropping it stops it.
+/// A GitHub with one App, on two ports. Dropping it stops it.
 pub struct GitHub {
     shared: Shared,
     options: Options,
@@ -49,8 +57,8 @@ impl GitHub {
         let login = format!("{slug}[bot]");
         let bot = User { id: UserId(4_900_000_000 + id), login, kind: UserKind::Bot };
         let app = App { id, client_id: format!("Iv23li{id:014}"), slug, bot, keys: vec![key] };
-        let api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let git = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let api = TcpListener::bind((options.ip, 0)).await?;
+        let git = TcpListener::bind((options.ip, 0)).await?;
         let api_url = format!("http://{}{api_prefix}", api.local_addr()?);
         let git_url = format!("http://{}", git.local_addr()?);
         let folder = tempfile::Builder::new().prefix("airlock-github-").tempdir()?;
