@@ -10,6 +10,7 @@ use airlock_proto::v1::record_response::Answer;
 use airlock_proto::v1::{self, FinishRequest, Grants, RecordRequest, Tally, WatchRequest};
 use airlock_service::clients::{Gate, retrying, within};
 use tokio::time::{Instant, sleep, timeout};
+use tracing::Instrument as _;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const REWATCH_AFTER: Duration = Duration::from_millis(250);
@@ -80,7 +81,7 @@ impl Lease {
     /// Keeps the lease alive, and returns as soon as it no longer stands.
     pub(crate) async fn hold(&self) -> Exit {
         tokio::select! {
-            exit = self.beat() => exit,
+            exit = self.beat().instrument(tracing::info_span!("heartbeat")) => exit,
             exit = self.watch() => exit,
         }
     }

@@ -1,11 +1,14 @@
 //! The configured model, and the one way in which it is called.
 
+use std::time::Instant;
+
 use airlock_config::{self as config, Config, Role, Secret, SecretError, Secrets};
 use airlock_domain::{StopReason, Usage};
 use airlock_llm::{
     Client, Conversation, Error, ErrorKind, OutputCap, Provider, Reply, Settings, SettingsError,
 };
 use airlock_secrets::Redactor;
+use airlock_service::metrics::{COST, MODEL_CALLS, TOKENS};
 use secrecy::{ExposeSecret as _, SecretString};
 use tracing::Instrument as _;
 use tracing::field::Empty;
@@ -73,8 +76,10 @@ impl Model {
             gen_ai.usage.output_tokens = Empty,
             "error.type" = Empty,
         );
+        let started = Instant::now();
         let outcome = self.client.complete(conversation).instrument(span.clone()).await;
         let usage = usage_of(&outcome);
+        self.measure(usage, outcome.is_ok(), started);
         // Traces have no unsigned numbers.
         let signed = |count| i64::try_from(count).unwrap_or(i64::MAX);
         span.record("gen_ai.usage.input_tokens", signed(usage.prompt()));
@@ -84,6 +89,22 @@ impl Model {
             tracing::warn!(kind = ?error.kind, status = error.status, "the model call failed");
         }
         outcome
+    }
+
+    fn measure(&self, usage: Usage, answered: bool, started: Instant) {
+        let model = self.settings.name.as_str();
+        MODEL_CALLS.observe([model, if answered { "ok" } else { "failed" }], started.elapsed());
+        for (kind, tokens) in [
+            ("input", usage.input),
+            ("output", usage.output),
+            ("cache-read", usage.cache_read),
+            ("cache-write", usage.cache_write),
+        ] {
+            TOKENS.add([model, kind], tokens as f64);
+        }
+        if let Some(prices) = &self.settings.prices {
+            COST.add([model], prices.cost(usage).dollars());
+        }
     }
 
     /// A file that is being replaced, or holds no usable key, leaves the last key in use.

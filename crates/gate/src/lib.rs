@@ -9,6 +9,7 @@ mod asks;
 mod brakes;
 mod context;
 mod follow_up;
+mod gauges;
 mod grants;
 mod intake;
 mod leases;
@@ -61,6 +62,8 @@ pub async fn serve(Runtime { config, shutdown, monitor }: Runtime) -> anyhow::Re
     let serving = bus.serve(routes, access::serves(Role::Gate), gate.shutdown.clone()).await?;
     let pool = gate.pool.clone();
     monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    let pool = gate.pool.clone();
+    monitor.before_each_scrape(move || gauges::read(pool.clone()));
     monitor.needs_bus(&bus);
     monitor.now_serving();
     tracing::info!("{READY}");

@@ -79,6 +79,13 @@ impl App {
         })))
     }
 
+    /// `count` is given the HTTP status of each request, or `none` if it had no answer.
+    #[must_use]
+    pub fn counted_by(self, count: fn(&str)) -> Self {
+        self.0.http.counter.get_or_init(|| count);
+        self
+    }
+
     pub fn repo(&self, id: RepoId) -> Repo {
         Repo { app: self.clone(), id }
     }

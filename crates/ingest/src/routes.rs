@@ -1,10 +1,12 @@
 //! What ingest answers.
 
 use airlock_service::LiveConfig;
+use airlock_service::metrics::WEBHOOKS;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
+use axum::response::Response;
 use axum::routing::{get, post};
 use tracing::Instrument as _;
 
@@ -21,15 +23,20 @@ pub(crate) struct App {
 }
 
 pub(crate) fn router(app: App) -> Router {
-    // Each delivery begins a trace of its own: a sender's `traceparent` is not signed.
-    let traced =
-        |request: Request, next: Next| next.run(request).instrument(tracing::info_span!("webhook"));
     Router::new()
         .route("/", post(receive))
         .route("/webhook", post(receive))
-        .route_layer(from_fn(traced))
+        .route_layer(from_fn(observe))
         .route("/healthz", get(|| async { "ok\n" }))
         .with_state(app)
+}
+
+/// Each delivery begins a trace of its own: a sender's `traceparent` is not signed.
+async fn observe(request: Request, next: Next) -> Response {
+    let span = tracing::info_span!("webhook", otel.kind = "server");
+    let response = next.run(request).instrument(span).await;
+    WEBHOOKS.count([response.status().as_str()]);
+    response
 }
 
 async fn receive(State(app): State<App>, webhook: VerifiedWebhook) -> Result<StatusCode, Refusal> {

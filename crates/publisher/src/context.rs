@@ -49,6 +49,7 @@ impl Context {
             signals: Signals::listen(&pool).await?,
             audit,
             app: App::new(github_settings(&config)?, Arc::new(bucket))?
+                .counted_by(|status| airlock_service::metrics::GITHUB_REQUESTS.count([status]))
                 .observed_by(Arc::new(recorder)),
             examiner: Examiner::new()?,
             mirror: Mirror::open(&config.paths.cache.join("mirror"))?,

@@ -10,6 +10,7 @@ mod confirm;
 mod context;
 mod error;
 mod examine;
+mod gauges;
 mod grants;
 mod holds;
 mod intake;
@@ -57,6 +58,8 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;
     let pool = cx.pool.clone();
     monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    let pool = cx.pool.clone();
+    monitor.before_each_scrape(move || gauges::read(pool.clone()));
     monitor.needs_bus(&bus);
     monitor.now_serving();
     tracing::info!("{READY}");

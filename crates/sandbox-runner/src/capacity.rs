@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use airlock_proto::Fault;
+use airlock_service::metrics::SANDBOXES;
 
 #[derive(Default)]
 pub(crate) struct Capacity(AtomicUsize);
@@ -18,6 +19,12 @@ impl Capacity {
             let message = format!("This runner has its {limit} sandboxes (`sandbox.capacity`).");
             Fault::passing("runner-full", message)
         })
+    }
+
+    pub(crate) fn set_gauges(&self, limit: NonZeroUsize) {
+        let busy = self.0.load(Ordering::Relaxed);
+        SANDBOXES.set(["busy"], busy);
+        SANDBOXES.set(["free"], limit.get().saturating_sub(busy));
     }
 }
 

@@ -71,6 +71,11 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
     let routes = Routes::new(sessions)
         .add_service(SandboxOperatorServiceServer::new(Operator::new(Arc::clone(&runner))));
     let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown).await?;
+    let measured = Arc::clone(&runner);
+    monitor.before_each_scrape(move || {
+        measured.capacity.set_gauges(measured.config.get().sandbox.capacity);
+        std::future::ready(())
+    });
     monitor.needs_bus(&bus);
     monitor.now_serving();
     tracing::info!(backend = %runner.backend, "{READY}");

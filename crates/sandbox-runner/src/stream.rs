@@ -10,6 +10,7 @@ use airlock_proto::v1::session_response::Result as Answer;
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, required};
 use airlock_sandbox::Error;
+use airlock_service::metrics::SANDBOX_REQUESTS;
 use airlock_service::verify_grant;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep_until, timeout};
@@ -59,14 +60,17 @@ async fn run(
     let config = runner.config.get();
     let grant = verify_grant(&config, &open.grant, Permitted::OpenSandbox)?;
     let workshop = Workshop::new(runner, &config, &grant)?;
-    let _slot = runner.capacity.take(config.sandbox.capacity)?;
+    let slot = runner.capacity.take(config.sandbox.capacity);
+    let _slot = slot.inspect_err(|_| SANDBOX_REQUESTS.count(["full"]))?;
     let mut lease = Lease::new(runner.gate.clone(), &grant, config.gate.lease);
 
     let (confirm, confirmed) = oneshot::channel();
     let (queue, mut queued) = mpsc::channel(1);
     let mut opened = None;
     let work = async {
-        let session = opened.insert(Session::open(&workshop, &open).await?);
+        let session = Session::open(&workshop, &open).await;
+        SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
+        let session = opened.insert(session?);
         drop(open);
         let mut answer = Answer::Opened(session.introduction().await?);
         // Nothing leaves the sandbox, and nothing runs in it, before gate has vouched for the run.

@@ -14,9 +14,9 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt as _;
-use tracing_subscriber::{EnvFilter, Layer as _};
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
+use tracing_subscriber::{EnvFilter, Layer as _};
 
 const USUAL_LEVELS: &str = "warn,airlock=info";
 const TRACEPARENT: &str = "traceparent";
@@ -26,7 +26,8 @@ pub(crate) struct Exporter(SdkTracerProvider);
 pub(crate) fn start(role: Role, settings: &Telemetry) -> anyhow::Result<Exporter> {
     let resource =
         Resource::builder().with_service_name(format!("airlock-{}", role.name())).build();
-    let mut provider = SdkTracerProvider::builder().with_resource(resource).with_sampler(sampler::SkipIdleCalls);
+    let mut provider =
+        SdkTracerProvider::builder().with_resource(resource).with_sampler(sampler::SkipIdleCalls);
     if let Some(url) = &settings.otlp_url {
         provider = provider.with_batch_exporter(
             SpanExporter::builder().with_tonic().with_endpoint(url.as_str()).build()?,

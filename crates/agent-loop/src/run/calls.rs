@@ -6,6 +6,7 @@ use airlock_domain::{StopReason, text};
 use airlock_llm::{Calling, ToolCall, ToolResult, Turn};
 use airlock_proto::v1::session_response::{Observation, Result as Answer};
 use airlock_proto::v1::{self, Assignment, StepOutcome, session_request};
+use airlock_service::metrics::TOOL_CALLS;
 use serde_json::json;
 use tracing::Instrument as _;
 
@@ -62,6 +63,12 @@ impl Run<'_> {
             gen_ai.tool.name = tool,
         );
         let effect = self.dispatch(&calling).instrument(span).await?;
+        let outcome = match effect.observed().0 {
+            StepOutcome::Ok => "ok",
+            StepOutcome::Denied => "denied",
+            StepOutcome::Failed | StepOutcome::Unspecified => "failed",
+        };
+        TOOL_CALLS.observe([tool, outcome], started.elapsed());
         let result = self.note_step(call, &effect, started);
         let mut turn = calling.answer(result);
         match effect {

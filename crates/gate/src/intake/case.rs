@@ -215,6 +215,7 @@ impl Case<'_> {
                 )
                 .await?;
             tx.commit().await?;
+            airlock_service::metrics::DELIVERIES.count([verdict.as_str()]);
             tracing::info!(verdict = verdict.as_str(), reason, "delivery finished");
         }
         Ok(Next::Finished)

@@ -165,6 +165,7 @@ async fn reschedule(
 
 async fn set_aside(gate: &Gate, delivery: &Delivery, fault: &Fault) -> Result<()> {
     tracing::error!(%fault, "a delivery was set aside");
+    airlock_service::metrics::DELIVERIES.count(["rejected"]);
     let reason = format!("{}: {}", fault.code(), fault.message());
     let mut tx = gate.pool.begin().await?;
     sqlx::query("update deliveries set state = 'set-aside', verdict = 'rejected', reason = $3 where id = $1 and state = $2")

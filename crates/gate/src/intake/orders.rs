@@ -119,6 +119,7 @@ async fn drop_earlier_requests(case: &Case<'_>, tx: &mut Tx) -> Result<usize> {
         .fetch_all(&mut **tx)
         .await?;
     for (guid, event) in &dropped {
+        airlock_service::metrics::DELIVERIES.count(["ignored"]);
         let details = json!({"delivery": guid, "event": event, "reason": "stopped"});
         let entry = Entry::new(GATE, "decision", "ignored").details(details);
         case.gate.audit.write(&mut **tx, entry).await?;

@@ -85,6 +85,7 @@ async fn triage(gate: Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
             .execute(&mut *tx)
             .await?;
         if let Some((verdict, reason)) = verdict {
+            airlock_service::metrics::DELIVERIES.count([verdict.as_str()]);
             let details = json!({"delivery": guid, "event": event, "reason": reason});
             gate.audit
                 .write(&mut *tx, Entry::new(GATE, "decision", verdict.as_str()).details(details))

@@ -91,6 +91,7 @@ pub(crate) async fn transition(gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()
     if let Some(reason) = run.stop_reason.filter(|_| newly_ended) {
         let spent = super::wire_tally(&run.spent());
         tracing::info!(task = %run.task, run = %run.id, %reason, spent.calls, spent.tokens, "run ended");
+        airlock_service::metrics::RUNS_ENDED.count([reason.as_str()]);
         let details = json!({
             "calls": spent.calls, "tokens": spent.tokens, "cost_micros": spent.cost_micros,
             "milliseconds": spent.milliseconds, "steps": run.steps, "detail": run.detail,

@@ -33,6 +33,7 @@ pub(crate) struct Transport {
     client: reqwest::Client,
     base: Url,
     limits: Limits,
+    pub(crate) counter: std::sync::OnceLock<fn(&str)>,
 }
 
 impl Transport {
@@ -61,7 +62,12 @@ impl Transport {
         let client = client.build().map_err(|error| {
             Error::Settings(format!("TLS could not be set up: {}", root_cause(&error)))
         })?;
-        Ok(Self { client, base: settings.api_base.clone(), limits: Limits::default() })
+        Ok(Self {
+            client,
+            base: settings.api_base.clone(),
+            limits: Limits::default(),
+            counter: Default::default(),
+        })
     }
 
     /// Sends `request` unless `meter` is known to be rate-limited, and repeats a read that meets a
@@ -114,7 +120,12 @@ impl Transport {
             fault(root_cause(&error.without_url()), may_have_arrived)
         };
 
-        let mut response = outgoing.send().await.map_err(broken)?;
+        let response = outgoing.send().await;
+        if let Some(count) = self.counter.get() {
+            let status = response.as_ref().map(reqwest::Response::status);
+            count(status.as_ref().map_or("none", |status| status.as_str()));
+        }
+        let mut response = response.map_err(broken)?;
         let status = response.status();
         tracing::debug!(%call, status = status.as_u16(), "GitHub answered");
         if status.is_server_error() {

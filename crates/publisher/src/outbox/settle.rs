@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use airlock_proto::v1::outcome::State;
 use airlock_proto::{Fault, v1};
-use airlock_service::{clients, telemetry};
+use airlock_service::{clients, metrics, telemetry};
 use tracing::Instrument as _;
 
 use crate::context::Context;
@@ -32,7 +33,11 @@ pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Res
 
 async fn settle(mut cx: Context, request: v1::SettleRequest) -> Result<()> {
     let (run, version) = (request.run_id, request.version);
+    let state = request.outcome.as_ref().and_then(|outcome| outcome.state.as_ref()).map(label);
     let told = cx.gate.settle(clients::within(CALL_LIMIT, request)).await.map_err(Fault::from);
+    if let (Ok(_), Some(state)) = (&told, state) {
+        metrics::PROPOSALS.count([state]);
+    }
     let (heard, pause) = match &told {
         Ok(_) => (version, Duration::ZERO),
         Err(fault) if fault.is_retryable() => (0, PAUSE_AFTER_FAULT),
@@ -50,4 +55,14 @@ async fn settle(mut cx: Context, request: v1::SettleRequest) -> Result<()> {
     .execute(&cx.pool)
     .await?;
     Ok(told.map(drop)?)
+}
+
+fn label(state: &State) -> &'static str {
+    match state {
+        State::Held(_) => "held",
+        State::Approved(_) => "approved",
+        State::Delayed(_) => "delayed",
+        State::Published(_) => "published",
+        State::Dropped(_) => "dropped",
+    }
 }
