@@ -8,6 +8,7 @@ mod controls;
 mod decide;
 mod halt;
 mod history;
+mod init;
 mod lint_workflows;
 mod migrate;
 mod probe;
@@ -27,6 +28,8 @@ use crate::exit::Outcome;
 pub(crate) enum Command {
     /// See a request become a pull request, on this machine, with a simulated GitHub
     Try(trial::Arguments),
+    /// Set up a folder: the configuration, the secrets and the GitHub App
+    Init(Box<init::Arguments>),
     /// Show what the bot would have done with past events
     Replay(replay::Arguments),
     /// Judge a git bundle by the diff rules
@@ -62,13 +65,14 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Audit(audit::Command),
     /// Create or update the tables in Postgres
-    Migrate,
+    Migrate(migrate::Arguments),
 }
 
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Try(arguments) => trial::run(arguments, context).await,
+            Self::Init(arguments) => init::run(&arguments, context),
             Self::Replay(arguments) => replay::run(arguments, context).await,
             Self::Check(arguments) => check::run(&arguments, context),
             Self::Sanitize(arguments) => sanitize::run(&arguments, context),
@@ -85,7 +89,7 @@ impl Command {
             Self::Brakes(arguments) => brakes::run(arguments, context).await,
             Self::Probe(target) => probe::run(target, context).await,
             Self::Audit(command) => audit::run(command, context).await,
-            Self::Migrate => migrate::run(context).await,
+            Self::Migrate(arguments) => migrate::run(&arguments, context).await,
         }
     }
 }

@@ -60,6 +60,8 @@ impl Role {
 pub enum Secret {
     NatsSeed,
     PostgresPassword,
+    /// The superuser's password, in the operator's folder, for a Postgres of Airlock's own.
+    PostgresAdmin,
     Webhook,
     /// Accepted too, for as long as the file exists.
     PreviousWebhook,
@@ -77,6 +79,7 @@ impl Secret {
         match self {
             Self::NatsSeed => "nats.seed",
             Self::PostgresPassword => "postgres.password",
+            Self::PostgresAdmin => "postgres.admin",
             Self::Webhook => "webhook.secret",
             Self::PreviousWebhook => "webhook.previous",
             Self::GrantKey => "grant.pem",

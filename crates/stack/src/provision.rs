@@ -5,9 +5,10 @@ use std::path::Path;
 
 use airlock_audit::{DetailsKey, Recipient, Signer};
 use airlock_bus::access::{self, Key};
-use airlock_config::{Role, Secret, Secrets};
+use airlock_config::{Config, Role, Secret, Secrets};
 use airlock_grant::{PublicKey, SigningKey};
 use anyhow::{Context as _, Result};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret as _, SecretString};
 
 /// The public side of a folder of secrets.
@@ -62,6 +63,37 @@ pub fn audit_keys(root: &Path) -> Result<AuditKeys> {
     let signing =
         airlock_audit::SigningKey::parse(&text).with_context(|| damaged(&gate, secret))?;
     Ok(AuditKeys { encrypt_to: details.recipient(), signer: signing.signer() })
+}
+
+/// The superuser's password for a Postgres of Airlock's own, which is made if it is missing.
+pub fn admin_password(root: &Path) -> Result<SecretString> {
+    ensure(&Secrets::new(root, Role::Operator), Secret::PostgresAdmin, password)
+}
+
+/// The superuser's URL, if the operator has that password.
+pub fn admin_url(config: &Config) -> Result<Option<SecretString>> {
+    let Some(password) = config.secrets(Role::Operator).read_optional(Secret::PostgresAdmin)?
+    else {
+        return Ok(None);
+    };
+    let password = utf8_percent_encode(password.expose_secret(), NON_ALPHANUMERIC).to_string();
+    let mut url = config.postgres.url.clone();
+    url.set_path("postgres");
+    let signed_in = url.set_username("postgres").and_then(|()| url.set_password(Some(&password)));
+    signed_in.ok().context("`postgres.url` names no host")?;
+    Ok(Some(String::from(url).into()))
+}
+
+/// A `pg_hba.conf` that admits the superuser, and Airlock's roles to their database alone.
+pub fn postgres_access(config: &Config) -> String {
+    let database = config.postgres.url.path().trim_start_matches('/');
+    let users: Vec<_> = Role::ALL.into_iter().filter_map(Role::database_user).collect();
+    format!(
+        "local all postgres scram-sha-256\n\
+         host all postgres all scram-sha-256\n\
+         host \"{database}\" {} all scram-sha-256\n",
+        users.join(",")
+    )
 }
 
 fn ensure(
