@@ -61,6 +61,20 @@ impl Repo {
         Ok(())
     }
 
+    /// Whether the last thing that happened to `branch` took commits off it: a deletion or a
+    /// forced push.
+    pub async fn was_taken_back(&self, branch: &BranchName) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Activity {
+            activity_type: String,
+        }
+
+        let request = Request::get(self.path("activity"));
+        let request = request.query("ref", branch.full_ref()).query("per_page", 1);
+        let latest: Vec<Activity> = self.send(Purpose::Read, &request).await?.json()?;
+        Ok(latest.iter().any(|it| matches!(&*it.activity_type, "branch_deletion" | "force_push")))
+    }
+
     /// Whether `commit` is the head of `branch` or an ancestor of it. That a commit can be fetched
     /// proves nothing: GitHub also serves those of forks.
     pub async fn is_on_branch(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {

@@ -84,12 +84,14 @@ async fn landed(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Option<C
         return Ok(None);
     };
     let commit: CommitId = parse(known)?;
-    let is_there = repo.github.is_on_branch(&commit, &BranchName::for_task(&grant.task)).await?;
+    let branch = BranchName::for_task(&grant.task);
+    let is_there = repo.github.is_on_branch(&commit, &branch).await?;
     match (is_there, leased.pushed_commit.is_some()) {
         (true, true) => {}
         (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, &commit).await?,
-        (false, false) => return Ok(None),
-        (false, true) => return Err(push::moved(grant)),
+        // A push that never landed and one that a person has undone leave the same branch.
+        (false, false) if !repo.github.was_taken_back(&branch).await? => return Ok(None),
+        (false, _) => return Err(push::moved(grant)),
     }
     Ok(Some(commit))
 }

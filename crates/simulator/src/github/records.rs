@@ -213,6 +213,7 @@ pub struct RefUpdate {
     pub old: Option<CommitId>,
     pub new: Option<CommitId>,
     pub forced: bool,
+    pub at: Time,
     pub actor: User,
 }
 

@@ -54,7 +54,8 @@ impl State {
                 None => self.happen(index, actor, Happening::Closed),
             }
         }
-        self.ref_updates.push(RefUpdate { repo, name, old, new, forced, actor: actor.clone() });
+        let (at, actor) = (self.now(), actor.clone());
+        self.ref_updates.push(RefUpdate { repo, name, old, new, forced, at, actor });
         Ok(())
     }
 }

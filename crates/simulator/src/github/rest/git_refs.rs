@@ -16,6 +16,7 @@ const MAX_COMPARED_FILES: usize = 300;
 pub(super) fn route(call: &mut Call, method: &str, path: &[&str]) -> Answer {
     let full = |name: &[&str]| format!("refs/{}", name.join("/"));
     match (method, path) {
+        ("GET", ["activity"]) => activity(call),
         ("GET", ["branches", name @ ..]) => branch(call, &name.join("/")),
         ("GET", ["commits", name @ ..]) => {
             Reply::ok(call.state.commit_json(call.repo, &commit_at(call, &name.join("/"))?)?)
@@ -40,6 +41,35 @@ pub(super) fn route(call: &mut Call, method: &str, path: &[&str]) -> Answer {
 pub(super) fn commit_at(call: &Call, name: &str) -> Result<CommitId, Reply> {
     let unknown = |_| Reply::error(422, &format!("No commit found for SHA: {name}"));
     call.git().resolve(name).map_err(unknown)
+}
+
+/// The updates of refs, the newest first.
+fn activity(call: &Call) -> Answer {
+    let wanted = call.incoming.param("ref");
+    let mut updates: Vec<_> = call.state.ref_updates.iter().enumerate().rev().collect();
+    updates.retain(|(_, update)| {
+        update.repo == call.repo && wanted.as_ref().is_none_or(|name| *name == update.name)
+    });
+    let id =
+        |commit: &Option<CommitId>| commit.as_ref().map_or("0".repeat(40), CommitId::to_string);
+    Ok(call.page(&updates, |(index, update)| {
+        let kind = match (&update.old, &update.new) {
+            (None, _) => "branch_creation",
+            (_, None) => "branch_deletion",
+            _ if update.forced => "force_push",
+            _ => "push",
+        };
+        json!({
+            "id": index + 1,
+            "node_id": format!("PSH_{index}"),
+            "ref": update.name,
+            "before": id(&update.old),
+            "after": id(&update.new),
+            "timestamp": update.at.format("%FT%TZ").to_string(),
+            "activity_type": kind,
+            "actor": call.state.user_json(&update.actor),
+        })
+    }))
 }
 
 fn branch(call: &Call, name: &str) -> Answer {

@@ -111,7 +111,7 @@ fn in_repository(call: &mut Call, path: &[&str]) -> Answer {
             call.need(&["contents"], access)?;
             git_objects::route(call, method, &path[1..])
         }
-        (_, ["git" | "branches" | "commits" | "compare", ..]) => {
+        (_, ["git" | "activity" | "branches" | "commits" | "compare", ..]) => {
             call.need(&["contents"], access)?;
             git_refs::route(call, method, path)
         }
