@@ -9,6 +9,7 @@ use std::time::Duration;
 use airlock_domain::InstallationId;
 use airlock_github::{Error, Purpose, WriteThrottle};
 use airlock_service::LiveConfig;
+use airlock_store::fence::Control;
 use chrono::Utc;
 use futures::future::BoxFuture;
 use sqlx::PgPool;
@@ -17,6 +18,7 @@ use tokio::time::Instant;
 /// Each a little longer than GitHub's, which sees a write later than we admit it.
 const MINUTE: Duration = Duration::from_secs(62);
 const HOUR: Duration = Duration::from_secs(3602);
+const LOOK_FOR_A_HALT: Duration = Duration::from_millis(250);
 /// Ends a race for the next number that is lost again and again.
 const MAX_TRIES: usize = 200;
 
@@ -41,7 +43,9 @@ impl WriteThrottle for Bucket {
                     None => return Ok(()),
                     Some(Duration::ZERO) => {}
                     Some(wait) if Instant::now() + wait < deadline => {
-                        tokio::time::sleep(wait).await
+                        if !sit_out(&self.pool, wait, purpose).await.map_err(local)? {
+                            return Err(Error::RateLimited { retry_at: Utc::now() });
+                        }
                     }
                     Some(wait) => return Err(Error::RateLimited { retry_at: Utc::now() + wait }),
                 }
@@ -62,6 +66,18 @@ fn share(limit: NonZeroU32, purpose: Purpose) -> u32 {
 /// A comment can wait in its outbox. A signed commit is many writes, and would have to start again.
 fn patience(purpose: Purpose) -> Duration {
     if purpose == Purpose::Comment { Duration::ZERO } else { MINUTE }
+}
+
+/// False if a halt cut the wait short. Contents are written inside the fence, which a halt waits for.
+async fn sit_out(pool: &PgPool, wait: Duration, purpose: Purpose) -> sqlx::Result<bool> {
+    let end = Instant::now() + wait;
+    while Instant::now() < end {
+        if purpose == Purpose::WriteContents && Control::read(pool).await? == Control::Halted {
+            return Ok(false);
+        }
+        tokio::time::sleep_until(end.min(Instant::now() + LOOK_FOR_A_HALT)).await;
+    }
+    Ok(true)
 }
 
 /// Takes the next number, or says how long to wait: no time at all if another writer just took it.
@@ -117,6 +133,17 @@ mod tests {
         let shares = |purpose| [1, 2, 80].map(|limit| share(limit.try_into().unwrap(), purpose));
         assert_eq!(shares(Purpose::Comment), [1, 1, 60]);
         assert_eq!(shares(Purpose::PullRequests), [1, 2, 80]);
+    }
+
+    #[tokio::test]
+    async fn a_halt_ends_the_wait_of_a_signed_commit() {
+        let (_server, pool) = database().await;
+        let (moment, commit) = (Duration::from_millis(10), Purpose::WriteContents);
+        assert!(sit_out(&pool, moment, commit).await.unwrap());
+        let halt = sqlx::query("update controls set state = 'halted'").execute(&pool);
+        let (waited, halted) = tokio::join!(sit_out(&pool, HOUR, commit), halt);
+        assert!(halted.is_ok() && !waited.unwrap());
+        assert!(sit_out(&pool, moment, Purpose::PullRequests).await.unwrap());
     }
 
     #[tokio::test]
