@@ -1,5 +1,6 @@
 //! All that publisher says on GitHub. Pure functions from facts to Markdown.
 
+mod assurances;
 pub(crate) mod card;
 mod command_card;
 pub(crate) mod commit;

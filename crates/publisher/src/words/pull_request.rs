@@ -11,7 +11,9 @@ use airlock_markdown::outbound::Sanitizer;
 use airlock_markdown::{code_span, fit};
 use airlock_proto::v1::{self, VerificationOutcome};
 
+use super::assurances::assurances;
 use super::origin::who_asked;
+use super::voice::{counted, grouped};
 use crate::examine::Text;
 use crate::holds::Reason;
 
@@ -58,8 +60,8 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     }
     let stats = judgement.stats;
     let (files, added, removed) = (stats.files, stats.added_lines, stats.removed_lines);
-    let noun = if files == 1 { "file" } else { "files" };
-    lines.push(format!("- **Size:** {files} {noun}, +{added} −{removed}"));
+    let (files, added, removed) = (counted(files, "file"), grouped(added), grouped(removed));
+    lines.push(format!("- **Size:** {files}, +{added} −{removed}"));
     if !judgement.dependencies.is_empty() {
         lines.push(format!("- **Dependencies changed:** {}", judgement.dependencies.len()));
         let listed = judgement.dependencies.iter().take(MAX_DEPENDENCIES);
@@ -79,14 +81,13 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         cost(submission.spent.unwrap_or_default())
     ));
 
-    let passed: String = judgement.passed.iter().map(|rule| format!(", `{rule}`")).collect();
+    let passed = assurances(&judgement.passed);
     let audit = match facts.audit_head {
         Some(head) => format!("Audit log head: `{head}`"),
         None => "The audit log had no sealed record yet.".to_owned(),
     };
     let ours = format!(
-        "{origin}\n\n{}\n\n<details><summary>Checks passed</summary>\n\nRequired review on the default \
-         branch{passed}\n\n{audit}\n\n</details>\n\nA model wrote this change and the summary above. Task `{}`.",
+        "{origin}\n\n{}\n\n<details><summary>Checks passed</summary>\n\n{passed}\n\n{audit}\n\n</details>\n\nA model wrote this change and the summary above. Task `{}`.",
         lines.join("\n"),
         grant.task,
     );
@@ -124,7 +125,8 @@ fn rule(reason: &Reason) -> &'static str {
 
 fn cost(spent: v1::Tally) -> String {
     let money = spent.cost_micros.map(|micros| format!(", {}", Money { micros }));
-    format!("{} calls, {} tokens{}", spent.calls, spent.tokens, money.unwrap_or_default())
+    let (calls, tokens) = (counted(spent.calls, "call"), counted(spent.tokens, "token"));
+    format!("{calls}, {tokens}{}", money.unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -133,16 +133,16 @@ fn submitted(outcome: Option<&Outcome>, task: &TaskId, voice: &Voice<'_>) -> Str
         Some(Outcome::Published(published)) => {
             format!("**Done.** #{} is ready for your review.", published.pull_request)
         }
-        Some(Outcome::Dropped(dropped)) => {
-            let heading = match &dropped.rejection {
-                Some(rejection) => format!(
-                    "**Not published.** {} rejected the change.",
-                    rejection.by.as_ref().map_or_else(|| "An operator".to_owned(), name)
-                ),
-                None => format!("**Not published** ({}).", voice.value(&dropped.reason)),
-            };
-            paragraphs([heading, voice.model_passage(&dropped.message, task)])
-        }
+        Some(Outcome::Dropped(dropped)) => match &dropped.rejection {
+            Some(rejection) => format!(
+                "**Not published.** {} rejected the change.",
+                rejection.by.as_ref().map_or_else(|| "An operator".to_owned(), name)
+            ),
+            None => paragraphs([
+                format!("**Not published** ({}).", voice.value(&dropped.reason)),
+                voice.model_passage(&dropped.message, task),
+            ]),
+        },
     }
 }
 
