@@ -30,7 +30,12 @@ pub(super) fn run(arguments: &Arguments, context: &Context) -> Outcome {
     let text = match arguments.direction {
         Direction::Inbound => airlock_markdown::inbound::sanitize(&text),
         Direction::Outbound => {
-            let repo = chosen.or_else(|| linked_repo(&config, &text));
+            let repo = chosen.or_else(|| {
+                let linked = linked_repo(&config, &text)?;
+                let name = &linked.name;
+                context.output.note(format!("As posted in {name}. Choose another with --for."));
+                Some(linked)
+            });
             sanitizer(&config, repo)?.sanitize(&text).into_string()
         }
     };

@@ -1,3 +1,4 @@
+mod diff;
 mod follow;
 mod view;
 
@@ -9,7 +10,7 @@ use serde_json::json;
 use super::controls::write_landed;
 use crate::context::Context;
 use crate::deployment::{Deployment, Operator, QUICK, SLOW, answer};
-use crate::exit::{Failure, Outcome, Status};
+use crate::exit::{Outcome, Status};
 use crate::output::Output;
 use crate::records::Task;
 
@@ -33,7 +34,7 @@ enum Action {
     },
     /// Show a task with its runs and their steps
     Show(Named),
-    /// Print the diff of a task's last proposal
+    /// Print a task's last proposal: its text, why it is held, and its diff
     Diff {
         #[command(flatten)]
         task: Named,
@@ -68,7 +69,7 @@ pub(super) async fn run(Arguments { action, operator }: Arguments, context: &Con
     match action.unwrap_or(Action::List { limit: LISTED }) {
         Action::List { limit } => view::list(db, limit, output).await,
         Action::Show(task) => view::show(db, &find(task).await?, output).await,
-        Action::Diff { task, raw } => diff(db, &find(task).await?, raw, output).await,
+        Action::Diff { task, raw } => diff::diff(db, &find(task).await?, raw, output).await,
         Action::Follow(task) => follow::follow(db, &find(task).await?, output).await,
         Action::Stop(task) => {
             let request = StopRequest { by: operator.name(), task_id: find(task).await?.id };
@@ -80,34 +81,6 @@ pub(super) async fn run(Arguments { action, operator }: Arguments, context: &Con
             retry(&deployment, request, output).await
         }
     }
-}
-
-async fn diff(db: &sqlx::PgPool, task: &Task, raw: bool, output: &Output) -> Outcome {
-    let query = "select run_id, state, code, diff from proposals where task_id = $1
-                 order by run_id desc limit 1";
-    let proposal: Option<(i64, String, Option<String>, Vec<u8>)> =
-        sqlx::query_as(query).bind(&task.id).fetch_optional(db).await?;
-    let Some((run, state, code, diff)) = proposal else {
-        return Err(Failure::failed(format!(
-            "{} has no diff: it has proposed nothing, or its proposal is no longer kept",
-            task.id
-        )));
-    };
-    let text = String::from_utf8_lossy(&diff);
-    if output.is_json() {
-        let document =
-            json!({ "task": task.id, "run": run, "state": state, "code": code, "diff": text });
-        output.result(&document, |_| {})?;
-    } else if raw {
-        output.data(&diff)?;
-    } else {
-        output.marked(&text)?;
-    }
-    match code.filter(|_| state == "held") {
-        Some(code) => output.note(format!("This is held. `airlock approve {code}` publishes it.")),
-        None => output.note(format!("This is the proposal of run {run}, which is {state}.")),
-    }
-    Ok(Status::Fine)
 }
 
 async fn stop(deployment: &Deployment, request: StopRequest, output: &Output) -> Outcome {

@@ -24,6 +24,7 @@ fn outbound_links_only_to_what_is_configured() {
     let text = "@bob [a](https://github.com/acme/web-ui/pull/1) [b](https://docs.rs/x) [c](https://x.example)\n";
     assert_snapshot!(desk.pipe(text, "sanitize outbound --config a.toml"), @r"
     `@bob` [a](https://github.com/acme/web-ui/pull/1) [b](https://docs.rs/x) c (`https://x.example`)
+    [stderr] As posted in acme/web-ui. Choose another with --for.
     [exit 0]
     ");
     assert_snapshot!(desk.pipe(text, "sanitize outbound --config a.toml --for acme/web"), @r"

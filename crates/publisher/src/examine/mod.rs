@@ -22,6 +22,9 @@ use crate::grants::{self, Scopes};
 
 /// Each may take half a gigabyte of memory.
 const AT_ONCE: usize = 3;
+/// Ends a diff that is not whole, so that nobody takes it for all of the change.
+const CUT: &str =
+    "\nTHE DIFF IS CUT HERE. The rest of the change is too long to keep for review.\n";
 
 #[derive(Clone)]
 pub(crate) struct Examiner {
@@ -140,7 +143,8 @@ fn conclude(
             text,
             judgement,
             tree: content.tree().clone(),
-            diff: Redactor::default().redact(content.diff()).into_owned(),
+            diff: Redactor::default().redact(content.diff()).into_owned()
+                + if content.diff_is_whole() { "" } else { CUT },
             diff_is_whole: content.diff_is_whole(),
             checked: Arc::new(checked),
         }),
