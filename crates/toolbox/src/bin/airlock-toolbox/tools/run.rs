@@ -18,11 +18,15 @@ pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
         return Err(format!("{cwd} is not a directory."));
     }
     let mut command = Command::new(program);
-    command.args(args).current_dir(cwd.path());
+    // Makefiles and scripts trust `PWD`, and there is no shell to keep it right.
+    command.args(args).current_dir(cwd.path()).env("PWD", cwd.path());
     let (status, output) = supervise(command, timeout).map_err(|error| match error.kind() {
         ErrorKind::NotFound if program.contains(' ') => format!(
             "There is no program {program:?}. No shell splits it: give each argument on its own."
         ),
+        ErrorKind::NotFound if program == "python" => {
+            r#"There is no program "python" here. Try "python3"."#.to_owned()
+        }
         ErrorKind::NotFound => format!(
             "There is no program {program:?} here, and no network to install it from. Try another."
         ),
