@@ -89,6 +89,13 @@ fn every_stop_reason() {
 }
 
 #[test]
+fn a_run_that_did_its_work_is_not_said_not_to_have_started() {
+    let spent = Some(v1::Tally { calls: 2, ..Default::default() });
+    let status = v1::RunStatus { spent, ..run(ended("cannot-publish", "", true)) };
+    assert!(text(Content::Status(status), false).contains("I couldn't hand in my change"));
+}
+
+#[test]
 fn every_outcome() {
     let (reason, message) = (|| "branch-moved".to_owned(), || "Publisher's words.".to_owned());
     let rejection = Some(outcome::Rejection { by: Some(person("bob")), why: "No.".into() });

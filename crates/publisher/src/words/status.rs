@@ -19,7 +19,10 @@ pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
             any_of(&parked.approvers, name),
             voice.value(&parked.code)
         ),
-        State::Ended(ended) => self::ended(ended, &task, voice)?,
+        State::Ended(ended) => {
+            let began = status.spent.is_some_and(|spent| spent.calls > 0);
+            self::ended(ended, began, &task, voice)?
+        }
     };
     Some(paragraphs([text, footer(status, &task, voice)]))
 }
@@ -56,7 +59,7 @@ fn queued(waiting: Waiting) -> Option<&'static str> {
     })
 }
 
-fn ended(ended: &Ended, task: &TaskId, voice: &Voice<'_>) -> Option<String> {
+fn ended(ended: &Ended, began: bool, task: &TaskId, voice: &Voice<'_>) -> Option<String> {
     let reason = ended.stop_reason.parse().ok()?;
     let detail = || match is_outside_cause(reason) {
         true => voice.passage(&ended.detail),
@@ -67,6 +70,7 @@ fn ended(ended: &Ended, task: &TaskId, voice: &Voice<'_>) -> Option<String> {
         StopReason::Answered => {
             return Some(paragraphs(["**Answered,** with no change made.".to_owned(), detail()]));
         }
+        StopReason::CannotPublish if began => "I couldn't hand in my change for a pull request.",
         StopReason::CannotPublish => "I couldn't have opened a pull request, so I didn't start.",
         StopReason::CallLimit => "I reached this run's limit on model calls.",
         StopReason::TokenLimit => "I reached this run's limit on tokens.",
