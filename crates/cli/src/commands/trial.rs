@@ -93,11 +93,21 @@ async fn rehearse(
     let sandbox = sandbox::choose(wanted, &config, output).await?;
 
     let mut plan = Plan::new(source.repository());
-    plan.requester = "you".to_owned();
+    plan.requester = "maintainer".to_owned();
     plan.github.slug.clone_from(&config.github.bot);
     plan.settings = source.settings();
-    if sandbox == Choice::Bubblewrap && arguments.repo.is_some() {
-        merge(&mut plan.settings, sandbox::rust_toolchain().await.unwrap_or_default());
+    if let Some(folder) = arguments.repo.as_ref().filter(|_| sandbox == Choice::Bubblewrap) {
+        let toolchain = sandbox::rust_toolchain().await;
+        let has_cargo = toolchain.is_some()
+            || own_settings.contains_key("profiles")
+            || Path::new("/usr/bin/cargo").exists();
+        if !has_cargo && folder.join("Cargo.toml").exists() {
+            output.warning(
+                "the sandbox will have no cargo: found no Rust toolchain that it may read. Name \
+                 one in a profile's `read_only` and `env.PATH`, in --config",
+            );
+        }
+        merge(&mut plan.settings, toolchain.unwrap_or_default());
     }
     merge(&mut plan.settings, own_settings);
     merge(&mut plan.settings, sandbox.settings());

@@ -95,7 +95,7 @@ impl Source {
             .await
             .with_context(|| format!("cannot fetch {branch} into {}", folder.display()))?;
         Ok(Some(format!(
-            "The branch {branch} is now in {}. Nothing else there has changed.",
+            "The branch {branch} is now in {}, where nothing else has changed.",
             folder.display()
         )))
     }
