@@ -19,6 +19,8 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Memory {
     pub(crate) journal: Journal,
+    /// The size of the conversation before its first turn.
+    pub(crate) opening_tokens: u64,
     pub(crate) progress: Progress,
     pub(crate) closing: Closing,
     pub(crate) warned: Warned,
@@ -76,6 +78,7 @@ pub(crate) fn decode(bytes: &[u8], run: i64, model: &str) -> (Start, Memory) {
     } else if same_model {
         memory = Memory {
             journal: memory.journal,
+            opening_tokens: memory.opening_tokens,
             files_behind: memory.files_behind,
             ..Memory::default()
         };

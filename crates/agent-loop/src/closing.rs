@@ -31,7 +31,7 @@ impl Said {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Closing {
     pub(crate) said: Said,
-    /// Why the last proposal was refused.
+    /// Why the files, as they are now, were refused.
     pub(crate) refusal: Option<String>,
     reminded: bool,
     asked_to_shorten: bool,

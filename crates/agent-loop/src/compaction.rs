@@ -15,9 +15,27 @@ const MAX_ENTRY_BYTES: usize = 2_000;
 const MAX_ENTRIES: usize = 200;
 const MAX_SUMMARY_BYTES: usize = 8_000;
 
-/// Leaves a quarter of the window for the reply and the next results.
-pub(crate) fn is_due(tokens: u64, context_window: u64, transcript_bytes: usize) -> bool {
-    tokens > context_window / 4 * 3 || transcript_bytes > MAX_TRANSCRIPT_BYTES / 2
+/// The model's context window, and how much of it a conversation filled before its first turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub(crate) size: u64,
+    pub(crate) opening: u64,
+}
+
+impl Window {
+    /// Leaves a quarter of the room for the reply and the next results.
+    pub(crate) fn is_full(self, tokens: u64, transcript_bytes: usize) -> bool {
+        tokens > self.size - self.room() / 4 || transcript_bytes > MAX_TRANSCRIPT_BYTES / 2
+    }
+
+    /// A new conversation would be full again at once.
+    pub(crate) fn is_cramped(self) -> bool {
+        self.room() < self.size / 10
+    }
+
+    fn room(self) -> u64 {
+        self.size.saturating_sub(self.opening)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -80,9 +98,17 @@ mod tests {
 
     #[test]
     fn it_is_due_before_the_window_or_the_checkpoint_fills() {
-        assert!(!is_due(150_000, 200_000, 1 << 20));
-        assert!(is_due(150_001, 200_000, 1 << 20));
-        assert!(is_due(1, 200_000, MAX_TRANSCRIPT_BYTES - 1));
+        let window = Window { size: 200_000, opening: 0 };
+        assert!(!window.is_full(150_000, 1 << 20));
+        assert!(window.is_full(150_001, 1 << 20));
+        assert!(window.is_full(1, MAX_TRANSCRIPT_BYTES - 1));
+    }
+
+    #[test]
+    fn a_long_briefing_is_no_reason_to_compact() {
+        let window = Window { size: 200_000, opening: 180_000 };
+        assert!(!window.is_full(195_000, 0) && window.is_full(195_001, 0));
+        assert!(!window.is_cramped() && Window { opening: 180_001, ..window }.is_cramped());
     }
 
     #[test]

@@ -44,6 +44,7 @@ impl Run<'_> {
             Err(Broke) => return Ok(Effect::SandboxBroke),
         };
         self.memory.files_behind = false;
+        self.memory.closing.refusal = None;
         if self.sandbox.bundle().is_empty() {
             let why = "No file has changed, so there is nothing to propose. If no change is \
                        needed, reply in text instead.";

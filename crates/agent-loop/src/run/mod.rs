@@ -194,9 +194,13 @@ impl<'a> Run<'a> {
 
     /// Brings the files for the next checkpoint up to date.
     async fn snapshot(&mut self) -> Result<(), Exit> {
+        let earlier = self.sandbox.bundle().clone();
         let snapshot = self.sandbox.snapshot().await?;
         let behind = matches!(snapshot, Snapshot::Refused(_));
         let was_behind = std::mem::replace(&mut self.memory.files_behind, behind);
+        if *self.sandbox.bundle() != earlier || (was_behind && !behind) {
+            self.memory.closing.refusal = None;
+        }
         match snapshot {
             Snapshot::Refused(why) if !was_behind => {
                 let why = self.model.redact(&why);

@@ -1,14 +1,15 @@
 //! The model's turns.
 
-use airlock_domain::Usage;
+use airlock_domain::{StopReason, Usage};
 use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Turn};
 
 use super::Run;
 use crate::budget::{self, Warned};
 use crate::closing::{Next, Said};
+use crate::compaction::Window;
 use crate::lease::Exit;
+use crate::model;
 use crate::progress::Verdict;
-use crate::{compaction, model};
 
 impl Run<'_> {
     pub(super) async fn take_turn(&mut self, mut conversation: Conversation) -> Result<Turn, Exit> {
@@ -21,10 +22,9 @@ impl Run<'_> {
                 return Err(Exit::Stop(reason, detail.to_owned()));
             }
         }
-        let (tokens, window) =
-            (conversation.estimated_tokens(), self.model.settings.context_window);
+        let tokens = conversation.estimated_tokens();
         let can_compact = self.memory.journal.has_entries();
-        if can_compact && compaction::is_due(tokens, window, self.transcript_bytes) {
+        if can_compact && self.window().is_full(tokens, self.transcript_bytes) {
             return self.compact(conversation).await;
         }
 
@@ -43,6 +43,9 @@ impl Run<'_> {
             }
             Err(error) => return Err(model_failed(&error)),
         };
+        if !can_compact {
+            self.memory.opening_tokens = reply.usage.prompt().max(tokens);
+        }
         let words = self.model.redact(&reply.text);
         if !words.trim().is_empty() {
             self.memory.journal.add("The agent said", &words);
@@ -80,7 +83,17 @@ impl Run<'_> {
         outcome
     }
 
+    fn window(&self) -> Window {
+        Window { size: self.model.settings.context_window, opening: self.memory.opening_tokens }
+    }
+
     async fn compact(&mut self, old: Conversation) -> Result<Turn, Exit> {
+        if self.window().is_cramped() {
+            self.save(&Turn::Ready(old), false).await?;
+            let detail = "The briefing leaves too little of the model's context window to work in. \
+                          Shorten the request, or have the operator choose a larger model.";
+            return Err(Exit::Stop(StopReason::ModelError, detail.to_owned()));
+        }
         tracing::info!(tokens = old.estimated_tokens(), "going on in a new conversation");
         self.save(&Turn::Ready(old), true).await?;
         self.release_if_shutting_down()?;
