@@ -3,6 +3,7 @@
 
 pub(crate) mod command;
 mod invariants;
+pub(crate) mod traces;
 mod waiting;
 
 use std::ops::{Deref, DerefMut};
