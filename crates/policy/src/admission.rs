@@ -78,6 +78,8 @@ pub enum Refusal {
     CodeMissing,
     /// Lifting a halt is not left to whoever can write a comment.
     ResumeByComment,
+    /// What they saw or wrote can no longer be told.
+    Edited,
 }
 
 impl Refusal {
@@ -87,6 +89,7 @@ impl Refusal {
             Self::NotAnApprover => "not-an-approver",
             Self::CodeMissing => "code-missing",
             Self::ResumeByComment => "resume-by-comment",
+            Self::Edited => Ignored::Edit.as_str(),
         }
     }
 }
@@ -115,6 +118,17 @@ const MAX_ASSESSED_BYTES: usize = 16_000;
 
 /// Decides what an event may do. `bot` is the App's slug, and `access` is the sender's.
 pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
+    match as_written(event, policy, bot, access) {
+        decision if !event.edited_since => decision,
+        Decision::Accept(..) | Decision::Obey(..) | Decision::Refuse(_) => {
+            Decision::Refuse(Refusal::Edited)
+        }
+        Decision::Assess(_) => Decision::Ignore(Ignored::Edit),
+        decision @ (Decision::Ignore(_) | Decision::Closed | Decision::Reviewed) => decision,
+    }
+}
+
+fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
     if event.deed == Deed::Closed {
         return Decision::Closed;
     }

@@ -12,6 +12,8 @@ pub struct Event {
     /// The thread as it stood at that moment.
     pub topic: Topic,
     pub at: Option<DateTime<Utc>>,
+    /// It was found after the fact, and its text may not be what the sender saw or wrote.
+    pub edited_since: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

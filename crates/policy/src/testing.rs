@@ -26,6 +26,7 @@ pub(crate) fn event(sender: i64, deed: Deed) -> Event {
         deed,
         topic: Topic::default(),
         at: None,
+        edited_since: false,
     }
 }
 

@@ -71,7 +71,8 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
     };
     let thread = Thread { repo, number: item.number.into() };
     let sender = payload.sender.map_or(Sender::Ghost, Account::into_sender);
-    Ok(Reading::Event(Box::new(Event { thread, sender, deed, topic, at })))
+    let edited_since = payload.edited_since;
+    Ok(Reading::Event(Box::new(Event { thread, sender, deed, topic, at, edited_since })))
 }
 
 /// Whether a delivery of this event and action can mean anything to Airlock.
@@ -178,6 +179,9 @@ struct Payload {
     label: Option<Label>,
     assignee: Option<Account>,
     changes: Option<Changes>,
+    /// Polling adds this. GitHub never sends it.
+    #[serde(default)]
+    edited_since: bool,
 }
 
 #[derive(Deserialize)]

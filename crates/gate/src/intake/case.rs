@@ -103,7 +103,10 @@ impl Case<'_> {
     /// too, the person deserves to hear why nothing happened.
     async fn edited(&self, access: Access) -> Result<Next> {
         let mut tx = self.begin().await?;
-        let asks = matches!(self.decide(access), Decision::Accept(..) | Decision::Obey(..));
+        let asks = matches!(
+            self.decide(access),
+            Decision::Accept(..) | Decision::Obey(..) | Decision::Refuse(_)
+        );
         if asks && !self.is_used(&mut tx, &self.act_of_sender()).await? {
             self.react(&mut tx).await?;
             self.answer(&mut tx, NoticeKind::Edited, "").await?;

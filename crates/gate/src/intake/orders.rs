@@ -53,6 +53,7 @@ pub(super) async fn refuse(case: &Case<'_>, _: &Confirmed, refusal: Refusal) -> 
         Refusal::NotAnApprover => NoticeKind::NotAnApprover,
         Refusal::CodeMissing => NoticeKind::CodeMissing,
         Refusal::ResumeByComment => NoticeKind::ResumeElsewhere,
+        Refusal::Edited => NoticeKind::Edited,
     };
     case.react(&mut tx).await?;
     case.answer(&mut tx, notice, "").await?;

@@ -17,6 +17,15 @@ fn a_request_works_in_every_mode() {
 }
 
 #[test]
+fn what_was_edited_since_gets_a_reason_if_an_allowed_person_asked() {
+    let edited = |by, text| decision("", &Event { edited_since: true, ..comment(by, text) });
+    assert_eq!(edited(ALICE, "@bot fix it"), Decision::Refuse(Refusal::Edited));
+    assert_eq!(edited(ALICE, "@bot halt"), Decision::Refuse(Refusal::Edited));
+    assert_eq!(edited(MALLORY, "@bot fix it"), Decision::Ignore(Ignored::MentionFromStranger));
+    assert!(matches!(edited(ALICE, "Thanks!"), Decision::Ignore(_)));
+}
+
+#[test]
 fn the_id_decides_and_not_the_login() {
     let impostor = Person { id: UserId(MALLORY), ..person(ALICE) };
     let event = Event { sender: Sender::Person(impostor), ..comment(ALICE, "@bot fix it") };

@@ -17,10 +17,10 @@ pub(super) struct Happening {
 }
 
 impl Happening {
-    /// As an edit it starts nothing, since its text may not be what the sender saw or wrote.
+    /// Its text may not be what the sender saw or wrote, so gate starts nothing and tells them why.
     pub(super) fn edited_if(mut self, edited: bool) -> Self {
         if edited {
-            self.body["action"] = "edited".into();
+            self.body["edited_since"] = true.into();
         }
         self
     }

@@ -124,6 +124,7 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
         deed: Deed::Commented { id: number.into(), text: body.unwrap_or_default() },
         topic: Topic::default(),
         at: at.transpose()?,
+        edited_since: false,
     })))
 }
 

@@ -2,7 +2,7 @@
 
 use airlock_domain::RepoId;
 use airlock_github::{Pull, ReviewState};
-use airlock_policy::event::{Deed, Event, Ignored, Sender};
+use airlock_policy::event::{Deed, Event, Sender};
 use airlock_policy::webhook::{self, Reading};
 
 use super::*;
@@ -11,8 +11,7 @@ use crate::testing::{self, ALICE, BOB, BOT, comment, event, inline, issue, revie
 /// From time 10. `None` stands for an edit.
 fn events(issue: &Issue, pull: Option<&Pull>, activity: &Activity) -> Vec<Option<Event>> {
     let read = |it: Happening| match webhook::read(it.event, &it.body()).unwrap() {
-        Reading::Event(event) => Some(*event),
-        Reading::Ignored(Ignored::Edit) => None,
+        Reading::Event(event) => (!event.edited_since).then_some(*event),
         Reading::Ignored(reason) => panic!("{} is ignored: {reason:?}", it.id),
     };
     since(time(10), Scene { repo: RepoId(1), issue, pull }, activity)
