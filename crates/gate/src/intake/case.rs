@@ -59,6 +59,9 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery) -> Result<Next> {
 
 impl Case<'_> {
     async fn confirm_and_act(mut self) -> Result<Next> {
+        if self.event.deed == Deed::Closed {
+            orders::closed_in_turn(&self).await?;
+        }
         if self.event.topic.task.is_some()
             && matches!(self.event.deed, Deed::Closed | Deed::Reviewed { .. })
         {

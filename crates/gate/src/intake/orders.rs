@@ -1,6 +1,7 @@
 //! Orders about work that exists: stop, pause, halt, continue, retry, approve and reject.
 
 use airlock_domain::{Person, StopReason};
+use airlock_policy::act::Act;
 use airlock_policy::admission::{Command, Decision, Refusal};
 use airlock_policy::event::Verdict;
 use airlock_policy::order::Ruling;
@@ -61,19 +62,40 @@ pub(super) async fn refuse(case: &Case<'_>, _: &Confirmed, refusal: Refusal) -> 
 }
 
 async fn closed(case: &Case<'_>) -> Result<Next> {
-    let (gate, mut tx) = (case.gate, case.begin().await?);
-    let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
-    if tasks.is_empty() {
+    let mut tx = case.begin().await?;
+    if tasks::of_thread(&mut *tx, case.event.thread).await?.is_empty()
+        && !has_overtaken(case, &mut tx).await?
+    {
         return case.finish(tx, Verdict::Ignored, "no-task").await;
     }
-    if case.use_up(&mut tx, &case.act_of_sender().unconfirmed()).await? {
-        switch::stop(gate, &mut tx, tasks, StopReason::Closed, &case.sender())
-            .await?
-            .wait(gate, tx)
-            .await?;
-    }
+    end_work_once(case, tx, &case.act_of_sender().unconfirmed()).await?;
     // Whether it was merged is for GitHub to say, and that can take its time.
     Ok(Next::MoveTo(Lane::Ordered))
+}
+
+/// A closing jumps the queue, so in its own turn it ends the work of the requests that it overtook.
+pub(super) async fn closed_in_turn(case: &Case<'_>) -> Result<()> {
+    end_work_once(case, case.begin().await?, &case.act_of_sender()).await
+}
+
+async fn end_work_once(case: &Case<'_>, mut tx: Tx, closing: &Act) -> Result<()> {
+    if case.use_up(&mut tx, closing).await? {
+        let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
+        switch::stop(case.gate, &mut tx, tasks, StopReason::Closed, &case.sender())
+            .await?
+            .wait(case.gate, tx)
+            .await?;
+    }
+    Ok(())
+}
+
+async fn has_overtaken(case: &Case<'_>, tx: &mut Tx) -> Result<bool> {
+    let earlier = sqlx::query_scalar(
+        "select exists (select from deliveries where state = 'ordered' and repository_id = $1 and thread = $2 and id < $3)",
+    );
+    let thread = case.event.thread;
+    let earlier = earlier.bind(thread.repo.0).bind(count(thread.number)).bind(case.delivery.id);
+    Ok(earlier.fetch_one(&mut **tx).await?)
 }
 
 async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
