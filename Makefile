@@ -9,6 +9,7 @@ help:
 	@echo 'make demo            see a request become a pull request (ARGS go to airlock try)'
 	@echo 'make test            run every test that this machine can'
 	@echo 'make test-contracts  check against samples of GitHub, found in AIRLOCK_CONTRACTS'
+	@echo 'make test-compose    follow docs/compose.md with real containers'
 	@echo 'make test-llm        check the model clients against a real llama.cpp server'
 	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
 	@echo 'make dist            build an archive of the programs'
@@ -36,6 +37,11 @@ test:
 AIRLOCK_CONTRACTS ?= ../shared/contracts/data
 test-contracts: build
 	AIRLOCK_CONTRACTS="$(abspath $(AIRLOCK_CONTRACTS))" $(CARGO) test --workspace --no-fail-fast --test contracts
+
+.PHONY: test-compose
+test-compose: build
+	$(CARGO) test --workspace --test compose --no-run
+	scripts/compose-testbed $(TARGET)/debug $(CARGO) test --workspace --test compose
 
 test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
 test-llm:

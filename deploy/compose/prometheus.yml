@@ -1,0 +1,13 @@
+global:
+  scrape_interval: 15s
+
+scrape_configs:
+  - job_name: airlock
+    # Docker's resolver gives an address for each replica.
+    dns_sd_configs:
+      - names: [ingest, gate, agent-loop, sandbox-runner, publisher]
+        type: A
+        port: 9090
+    relabel_configs:
+      - source_labels: [__meta_dns_name]
+        target_label: service

@@ -1,0 +1,248 @@
+# Airlock on one Docker host. docs/compose.md starts from an empty folder.
+#
+# Beside this file are .env, config/ and secrets/. Folders are mounted rather than files, because
+# a mounted file would not follow an edit or a rotation that replaces it.
+
+x-confined: &confined
+  # The owner of secrets/, whose files nobody else may read.
+  user: ${AIRLOCK_USER:-10001:10001}
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  tmpfs: ["/tmp:mode=1777"]
+  logging:
+    driver: json-file
+    options: { max-size: 20m, max-file: "5" }
+
+x-environment: &environment
+  AIRLOCK_CONFIG: /airlock/config/airlock.toml
+  AIRLOCK_PATHS__SECRETS: /airlock/secrets
+  AIRLOCK_TELEMETRY__LISTEN: 0.0.0.0:9090
+  AIRLOCK_LOG:
+
+x-program: &program
+  <<: *confined
+  image: ${AIRLOCK_IMAGE:-airlock:latest}
+  init: true
+  environment: *environment
+
+x-service: &service
+  <<: *program
+  restart: unless-stopped
+  stop_grace_period: 30s
+  depends_on:
+    migrate: { condition: service_completed_successfully }
+    nats: { condition: service_healthy }
+
+x-checked: &checked
+  interval: 5s
+  timeout: 10s
+  start_period: 2m
+
+# Docker's resolver would otherwise pass names on to the internet, and data can travel in a name.
+x-no-dns: &no-dns [127.0.0.1]
+
+# The host takes no address on these, so that it cannot be reached through them either.
+x-closed: &closed
+  internal: true
+  driver_opts: { com.docker.network.bridge.inhibit_ipv4: "true" }
+
+services:
+  ingest:
+    <<: *service
+    command: [airlock-ingest]
+    healthcheck: { <<: *checked, test: [CMD, airlock-ingest, --check-health, "127.0.0.1:9090"] }
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/ingest:/airlock/secrets/ingest:ro
+    networks: [door, bus, database, monitoring]
+    dns: *no-dns
+    ports: ["127.0.0.1:${AIRLOCK_PORT-8080}:8080"]
+
+  gate:
+    <<: *service
+    command: [airlock-gate]
+    healthcheck: { <<: *checked, test: [CMD, airlock-gate, --check-health, "127.0.0.1:9090"] }
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/gate:/airlock/secrets/gate:ro
+    networks: [bus, database, monitoring]
+    dns: *no-dns
+
+  agent-loop:
+    <<: *service
+    command: [airlock-agent-loop]
+    healthcheck: { <<: *checked, test: [CMD, airlock-agent-loop, --check-health, "127.0.0.1:9090"] }
+    environment: &proxied
+      <<: *environment
+      HTTPS_PROXY:
+      NO_PROXY:
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/agent-loop:/airlock/secrets/agent-loop:ro
+    networks: [bus, outside, monitoring]
+
+  # Whoever holds a rootful engine's socket holds its host, and every secret here with it.
+  # deploy/compose/separate-engine.yml moves the sandboxes to another machine.
+  sandbox-runner:
+    <<: *service
+    command: [airlock-sandbox-runner]
+    healthcheck: { <<: *checked, test: [CMD, airlock-sandbox-runner, --check-health, "127.0.0.1:9090"] }
+    group_add: ["${AIRLOCK_ENGINE_GROUP:-999}"]
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/sandbox-runner:/airlock/secrets/sandbox-runner:ro
+      - ${AIRLOCK_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - /var/cache/airlock
+    networks: [bus, monitoring]
+    dns: *no-dns
+
+  publisher:
+    <<: *service
+    command: [airlock-publisher]
+    healthcheck: { <<: *checked, test: [CMD, airlock-publisher, --check-health, "127.0.0.1:9090"] }
+    environment: *proxied
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/publisher:/airlock/secrets/publisher:ro
+      - /var/cache/airlock
+    networks: [bus, database, outside, monitoring]
+
+  # Creates the roles and brings the tables up to date, then exits. It has to read each role's
+  # password, and sees no other secret.
+  migrate:
+    <<: *program
+    command: [airlock, migrate]
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/operator/postgres.admin:/airlock/secrets/operator/postgres.admin:ro
+      - ./secrets/operator/postgres.password:/airlock/secrets/operator/postgres.password:ro
+      - ./secrets/ingest/postgres.password:/airlock/secrets/ingest/postgres.password:ro
+      - ./secrets/gate/postgres.password:/airlock/secrets/gate/postgres.password:ro
+      - ./secrets/publisher/postgres.password:/airlock/secrets/publisher/postgres.password:ro
+    networks: [database]
+    dns: *no-dns
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  postgres:
+    <<: *confined
+    image: ${AIRLOCK_POSTGRES_IMAGE:-postgres:17}
+    command: [postgres, -c, hba_file=/airlock/config/pg_hba.conf]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    environment:
+      POSTGRES_PASSWORD_FILE: /airlock/postgres.admin
+      # A folder of its own within the volume, since Postgres must own it.
+      PGDATA: /var/lib/postgresql/data/cluster
+    healthcheck: { <<: *checked, test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres] }
+    tmpfs: ["/tmp:mode=1777", "/var/run/postgresql:mode=1777"]
+    shm_size: 256m
+    volumes:
+      - ./config:/airlock/config:ro
+      - postgres:/var/lib/postgresql/data
+      - type: bind
+        source: ./secrets/operator/postgres.admin
+        target: /airlock/postgres.admin
+        read_only: true
+        # Before `init` has run, fail rather than make a folder of this name.
+        bind: { create_host_path: false }
+    networks: [database]
+    dns: *no-dns
+
+  nats:
+    <<: *confined
+    image: ${AIRLOCK_NATS_IMAGE:-nats:2.10-alpine}
+    command: [nats-server, --config, /airlock/config/nats.conf]
+    restart: unless-stopped
+    healthcheck: { <<: *checked, test: [CMD, nc, -z, 127.0.0.1, "4222"] }
+    volumes: ["./config:/airlock/config:ro"]
+    networks: [bus]
+    dns: *no-dns
+
+  # The `airlock` command, with this whole folder and only for as long as it runs:
+  #   docker compose run --rm airlock status
+  airlock:
+    <<: *program
+    profiles: [commands]
+    entrypoint: [airlock]
+    environment:
+      <<: *environment
+      USER:
+    working_dir: /airlock
+    volumes: [".:/airlock"]
+    networks: [bus, database]
+
+  # The same on the host's network, where it can reach GitHub and a browser can reach it:
+  #   docker compose run --rm setup init --for compose
+  setup:
+    <<: *program
+    profiles: [commands]
+    entrypoint: [airlock]
+    environment: *proxied
+    working_dir: /airlock
+    volumes: [".:/airlock"]
+    network_mode: host
+
+  jaeger:
+    <<: *confined
+    profiles: [monitoring]
+    image: ${AIRLOCK_JAEGER_IMAGE:-jaegertracing/all-in-one:1.65.0}
+    restart: unless-stopped
+    environment:
+      COLLECTOR_OTLP_GRPC_HOST_PORT: 0.0.0.0:4317
+      MEMORY_MAX_TRACES: "10000"
+    networks: [door, monitoring]
+    dns: *no-dns
+    ports: ["127.0.0.1:16686:16686"]
+
+  prometheus:
+    <<: *confined
+    profiles: [monitoring]
+    image: ${AIRLOCK_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    # The image's own user, who owns the volume.
+    user: "65534:65534"
+    restart: unless-stopped
+    volumes:
+      - ./deploy/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - prometheus:/prometheus
+    networks: [monitoring]
+    dns: *no-dns
+
+  grafana:
+    <<: *confined
+    profiles: [monitoring]
+    image: ${AIRLOCK_GRAFANA_IMAGE:-grafana/grafana:11.6.0}
+    user: "472:0"
+    restart: unless-stopped
+    environment:
+      # Anyone on this host may look. There is no account, so no default password either.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/airlock.json
+    tmpfs: ["/tmp:mode=1777", "/var/lib/grafana:mode=1777"]
+    volumes: ["./deploy/compose/grafana:/etc/grafana/provisioning:ro"]
+    networks: [door, monitoring]
+    dns: *no-dns
+    ports: ["127.0.0.1:3000:3000"]
+
+networks:
+  bus: *closed
+  database: *closed
+  monitoring: *closed
+  outside:
+  # Docker publishes no port from an internal network. This one is a way in all the same and no
+  # way out: nothing is masqueraded, and its default route leads to an address that nobody has.
+  door:
+    driver_opts: { com.docker.network.bridge.enable_ip_masquerade: "false" }
+    ipam:
+      config:
+        - subnet: ${AIRLOCK_DOOR_PREFIX:-10.254.254}.0/24
+          gateway: ${AIRLOCK_DOOR_PREFIX:-10.254.254}.1
+          aux_addresses:
+            DefaultGatewayIPv4: ${AIRLOCK_DOOR_PREFIX:-10.254.254}.254
+
+volumes:
+  postgres:
+  prometheus:

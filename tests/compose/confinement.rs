@@ -1,0 +1,56 @@
+//! What each container has, and what it can reach.
+
+use std::fs;
+use std::path::Path;
+
+use airlock_config::Role;
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use crate::outside::Outside;
+use crate::project::{Container, Project};
+
+pub(crate) fn check_containers(project: &Project, containers: &[Container]) {
+    assert_eq!(containers.len(), 7, "the five services, Postgres and NATS");
+    for container in containers {
+        let (name, host) = (container.service(), &container.0["HostConfig"]);
+        let (user, _) = container.0["Config"]["User"].as_str().unwrap().split_once(':').unwrap();
+        assert_ne!(user.parse::<u32>().unwrap(), 0, "{name}");
+        assert_eq!(host["ReadonlyRootfs"], true, "{name}");
+        assert_eq!(host["CapDrop"], json!(["ALL"]), "{name}");
+        assert_eq!(container.0["State"]["Health"]["Status"], "healthy", "{name}");
+        let published = host["PortBindings"].as_object().is_some_and(|ports| !ports.is_empty());
+        assert_eq!(published, name == "ingest", "{name}");
+    }
+
+    for role in Role::ALL {
+        let folder = project.path("secrets").join(role.name());
+        for secret in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let holders = containers.iter().filter(|container| mounts(container, &secret));
+            let expected = match role {
+                Role::Operator if secret.ends_with("postgres.admin") => vec!["postgres"],
+                Role::Operator => vec![],
+                _ => vec![role.name()],
+            };
+            assert_eq!(holders.map(Container::service).collect::<Vec<_>>(), expected, "{secret:?}");
+        }
+    }
+}
+
+fn mounts(container: &Container, file: &Path) -> bool {
+    let mounts = container.0["Mounts"].as_array().unwrap();
+    mounts.iter().any(|mount| file.starts_with(mount["Source"].as_str().unwrap()))
+}
+
+/// Each service tries a listener of the test's own.
+pub(crate) async fn check_routes(project: &Project, outside: &Outside) {
+    let listener = TcpListener::bind((outside.ip, 0)).await.unwrap();
+    let target = format!("/dev/tcp/{}/{}", outside.ip, listener.local_addr().unwrap().port());
+    for role in Role::SERVICES {
+        let name = role.name();
+        let attempt = format!("timeout 5 bash -c \": >{target}\" && echo reached || echo cut-off");
+        let outcome = project.shell(&format!("compose exec -T {name} sh -c '{attempt}'")).await;
+        let may = matches!(role, Role::Publisher | Role::AgentLoop);
+        assert_eq!(outcome, if may { "reached" } else { "cut-off" }, "{name}");
+    }
+}
