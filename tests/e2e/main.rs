@@ -6,5 +6,6 @@
 mod audit;
 mod layers;
 mod mention;
+mod publishing;
 mod trial;
 mod world;

@@ -1,0 +1,10 @@
+//! From a finished run to a pull request, a hold or a refusal. One world serves several requests.
+
+mod approvals;
+mod dumpable;
+mod exposure;
+mod follow_ups;
+mod hook;
+mod job;
+mod outbox;
+mod protection;

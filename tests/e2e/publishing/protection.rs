@@ -1,0 +1,67 @@
+//! What must be true of the repository and the App before anything is pushed.
+
+use airlock_simulator::github::{Access, Bypass, Permissions, Reviews, Rule, Ruleset};
+use serde_json::json;
+use toml::{Table, toml};
+
+use super::job::{Job, a_note, assert_has, new_issue, roomy, write_tokens};
+use crate::world::World;
+
+fn permit(world: &World, permissions: Permissions) {
+    world.github.set_permissions(world.repo.installation().unwrap(), permissions).unwrap();
+}
+
+fn attest(fact: &str, expires: &str) -> Table {
+    toml! { policy = { attestations = [{ fact = fact, by = "alice", expires = expires }] } }
+}
+
+async fn is_doomed(world: &World, why: &str) {
+    Job::ask(world, a_note()).await.doomed(world, why).await;
+}
+
+async fn publishes(world: &World) {
+    Job::ask(world, a_note()).await.published(world).await;
+}
+
+#[tokio::test]
+async fn only_a_branch_that_is_shown_to_be_protected_is_published_to() {
+    let mut world = roomy(Table::new()).await;
+    world.repo.set_rulesets([]);
+    world.repo.set_classic_protection(Some(Reviews::STRICT));
+    is_doomed(&world, "cannot be shown to be protected").await;
+    world.stack.reconfigure(attest("classic-protection", "2020-01-01")).await.unwrap();
+    is_doomed(&world, "ended on 2020-01-01").await;
+    assert_eq!(write_tokens(&world), 0);
+    world.stack.reconfigure(attest("classic-protection", "2999-01-01")).await.unwrap();
+    publishes(&world).await;
+
+    // What GitHub shows counts for more than the attestation.
+    permit(&world, Permissions::usual().with("administration", Access::Read));
+    publishes(&world).await;
+    world.repo.set_classic_protection(Some(Reviews { dismiss_stale: false, ..Reviews::STRICT }));
+    is_doomed(&world, "Dismiss stale pull request approvals").await;
+    world.repo.set_classic_protection(None);
+
+    world.repo.set_rulesets([Ruleset { bypass: Bypass::Always, ..Ruleset::strict() }]);
+    is_doomed(&world, "Take the App off the bypass list").await;
+    world.repo.set_rulesets([Ruleset { reveals_bypass: false, ..Ruleset::strict() }]);
+    is_doomed(&world, "does not say whether the App may bypass").await;
+    world.stack.reconfigure(attest("bypass", "2999-01-01")).await.unwrap();
+    publishes(&world).await;
+
+    // Neither layer is enough, and the second is on a later page.
+    let layer = |id, reviews| Ruleset::new(id, [Rule::PullRequest(reviews)]);
+    world.repo.set_rulesets([
+        layer(1, Reviews { dismiss_stale: false, ..Reviews::STRICT }),
+        Ruleset::new(2, vec![Rule::Other(json!({"type": "required_linear_history"})); 120]),
+        layer(3, Reviews { last_push_approval: false, ..Reviews::STRICT }),
+    ]);
+    publishes(&world).await;
+
+    let minted = write_tokens(&world);
+    let unprotect = || world.repo.set_rulesets([]);
+    let job = Job::ask_while(&world, &new_issue(&world), a_note(), unprotect).await;
+    assert_has(&job.dropped(&world, "unprotected-branch").await, &["at least one approval"]);
+    assert_eq!((world.repo.branch(&job.branch()), write_tokens(&world)), (None, minted));
+    world.finish().await;
+}
