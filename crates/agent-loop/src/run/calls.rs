@@ -18,8 +18,6 @@ use crate::tools::{self, Checked};
 
 /// Above what the toolbox sends: a backstop, since the sandbox is not trusted.
 const MAX_OUTPUT_BYTES: usize = 48 << 10;
-/// Well below what gate refuses to park a run on.
-const MAX_ASKED_BYTES: usize = 8_000;
 
 /// What came of a call. The text is for the model, and is not yet redacted.
 pub(super) enum Effect {
@@ -110,10 +108,6 @@ impl Run<'_> {
         let request = session_request::Tool { name, arguments };
         match self.sandbox.call(request, call.tool.changes_files).await? {
             Ok(Answer::Observation(observation)) => Ok(observation.into()),
-            Ok(Answer::Ask(command)) if is_too_long_to_read(&command) => Ok(Effect::Denied(
-                "This command needs a person's approval, and is too long to put before one."
-                    .to_owned(),
-            )),
             Ok(Answer::Ask(command)) => {
                 self.snapshot().await?;
                 self.memory.parked = true;
@@ -159,11 +153,6 @@ impl Run<'_> {
             _ => ToolResult::error(output),
         }
     }
-}
-
-fn is_too_long_to_read(command: &v1::Command) -> bool {
-    let words = command.argv.iter().chain([&command.directory]);
-    words.map(|word| word.len() + " ''".len()).sum::<usize>() > MAX_ASKED_BYTES
 }
 
 fn rejection(decision: &v1::CommandDecision) -> String {
