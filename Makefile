@@ -10,7 +10,7 @@ help:
 	@echo 'make test            run every test that this machine can'
 	@echo 'make test-contracts  check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-compose    follow docs/compose.md with real containers'
-	@echo 'make test-llm        check the model clients against a real llama.cpp server'
+	@echo 'make test-llm        check the model clients, and a whole run, against a real llama.cpp server'
 	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
 	@echo 'make dist            build an archive of the programs'
 

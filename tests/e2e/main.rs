@@ -3,6 +3,7 @@
 //! comes first; `make test` does both.
 #![allow(clippy::unwrap_used)]
 
+mod agent;
 mod audit;
 mod layers;
 mod mention;
