@@ -5,6 +5,7 @@
 
 mod agent;
 mod audit;
+mod gate;
 mod layers;
 mod mention;
 mod publishing;
