@@ -145,6 +145,13 @@ mod tests {
     }
 
     #[test]
+    fn a_rate_limit_passes_and_a_lack_of_permission_does_not() {
+        let status = "The requested URL returned error: 403";
+        assert!(check(&format!("error: RPC failed; HTTP 403 curl 22 {status}")).is_passing());
+        assert!(!check(&format!("fatal: unable to access 'a.git/': {status}")).is_passing());
+    }
+
+    #[test]
     fn a_lost_race_is_not_a_passing_fault() {
         let lost =
             "! [remote rejected] (cannot lock ref 'refs/heads/agent/1-a': is at 1 but expected 2)";

@@ -96,6 +96,9 @@ pub(super) fn http_refusal(call: &str, said: &str) -> Option<Error> {
         Some(Error::Unauthorized(format!("{call} was refused")))
     } else if says("' not found") || says("error: 404") {
         Some(Error::NotFound { call })
+    } else if says("RPC failed; HTTP 403") || (says("error: 403") && says("rate limit")) {
+        // A lack of permission shows at git's first request. Of a later one, git hides the answer.
+        Some(Error::Unavailable { call, cause: detail(said) })
     } else if says("error: 403") {
         Some(Error::Refused { call, status: Some(403), message: detail(said) })
     } else {
