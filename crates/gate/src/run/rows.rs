@@ -6,6 +6,7 @@ use std::time::Duration;
 use airlock_domain::{Money, ParseError, Person, RepoId, RunId, TaskId, Thread, Usage, UserId};
 use airlock_policy::budget::Denials;
 use airlock_proto::v1::{self, Waiting};
+use airlock_secrets::Redactor;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
 use airlock_store::column::{self, count, from_count};
@@ -66,7 +67,7 @@ pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result
     .bind(new.cause)
     .bind(new.requester.id.0)
     .bind(column::text(&new.requester.login))
-    .bind(column::text(&new.briefing.text))
+    .bind(column::text(&Redactor::default().redact(&new.briefing.text)))
     .bind(count(new.briefing.left_out as u64))
     .bind(Vec::from_iter(canary.iter().copied()))
     .bind(new.resumes.map(|run| run.0))
