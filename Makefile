@@ -10,6 +10,7 @@ help:
 	@echo 'make test            run every test that this machine can'
 	@echo 'make test-contracts  check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-compose    follow docs/compose.md with real containers'
+	@echo 'make test-chaos      kill services under load, and count the damage (SEED, TASKS)'
 	@echo 'make test-llm        check the model clients, and a whole run, against a real llama.cpp server'
 	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
 	@echo 'make dist            build an archive of the programs'
@@ -42,6 +43,10 @@ test-contracts: build
 test-compose: build
 	$(CARGO) test --workspace --test compose --no-run
 	scripts/compose-testbed $(TARGET)/debug $(CARGO) test --workspace --test compose
+
+.PHONY: test-chaos
+test-chaos: build
+	SEED="$(SEED)" TASKS="$(TASKS)" $(CARGO) test --workspace --test chaos -- --nocapture
 
 test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
 test-llm:

@@ -1,0 +1,101 @@
+//! What must not be left when the faults are over, and a control that leaves one of each.
+
+use std::collections::BTreeSet;
+
+use airlock_rehearsal::records;
+use airlock_simulator::github::{Change, Delivery, State};
+
+use crate::storm::{Chore, Storm, until};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Damage {
+    lost_deliveries: usize,
+    duplicate_branches: usize,
+    duplicate_pull_requests: usize,
+    duplicate_comments: usize,
+    stuck_tasks: usize,
+    sandboxes_left: usize,
+}
+
+impl Damage {
+    pub(crate) const ONE_OF_EACH: Self = Self {
+        lost_deliveries: 1,
+        duplicate_branches: 1,
+        duplicate_pull_requests: 1,
+        duplicate_comments: 1,
+        stuck_tasks: 1,
+        sandboxes_left: 1,
+    };
+
+    pub(crate) async fn count(storm: &Storm) -> Self {
+        let pool = storm.stack.pool();
+        let stored = until(async || records::deliveries(pool).await.ok()).await.unwrap();
+        let stored: BTreeSet<_> = stored.iter().map(|it| it.guid.as_str()).collect();
+        let query = "select thread, pull_request from tasks where not exists (select from runs
+                     where task_id = tasks.id and (state <> 'ended' or proposal in ('pending', 'held')))";
+        let over: Vec<(i64, Option<i64>)> =
+            until(async || sqlx::query_as(query).fetch_all(pool).await.ok()).await.unwrap();
+        let (asked, sandboxes_left) = (storm.asked(), storm.census.sandboxes().len());
+
+        storm.github.read(|state| {
+            let comments = state.bot_comments();
+            let is_finished = |issue: u64| {
+                let ending = over.iter().find(|(thread, _)| thread.cast_unsigned() == issue);
+                ending.is_some_and(|(_, pull)| {
+                    let news = pull.map(|number| format!("#{number} ")).unwrap_or_default();
+                    comments.iter().any(|it| it.number == issue && it.body.contains(&news))
+                })
+            };
+            let lost = requests(state).map(|it| it.guid.as_str()).filter(|it| !stored.contains(it));
+            Self {
+                lost_deliveries: lost.collect::<BTreeSet<_>>().len(),
+                // A second push to the same branch counts too.
+                duplicate_branches: repeats(
+                    state.bot_ref_updates().iter().map(|it| issue_of(&it.name)),
+                ),
+                duplicate_pull_requests: repeats(
+                    state.pull_requests().iter().map(|it| issue_of(&it.head)),
+                ),
+                duplicate_comments: repeats(comments.iter().map(|it| it.number)),
+                stuck_tasks: asked.iter().filter(|&&issue| !is_finished(issue)).count(),
+                sandboxes_left,
+            }
+        })
+    }
+}
+
+/// The webhooks of people's comments, acknowledged or not.
+fn requests(state: &State) -> impl Iterator<Item = &Delivery> {
+    state
+        .deliveries
+        .iter()
+        .filter(|it| it.event == "issue_comment" && it.payload()["sender"]["type"] == "User")
+}
+
+fn repeats(issues: impl Iterator<Item = u64>) -> usize {
+    let mut seen = BTreeSet::new();
+    issues.filter(|&issue| !seen.insert(issue)).count()
+}
+
+pub(crate) fn issue_of(branch: &str) -> u64 {
+    let task = branch.trim_start_matches("refs/heads/").strip_prefix("agent/");
+    let issue = task.and_then(|task| task.split_once('-')?.0.parse().ok());
+    issue.unwrap_or_else(|| panic!("the bot wrote {branch}"))
+}
+
+pub(crate) async fn plant_one_of_each(storm: &Storm) {
+    storm.github.clear_faults();
+    storm.ask(Chore { seconds: 600, ..Chore::default() });
+    until(async || storm.census.sleeping()).await.unwrap();
+
+    let (repo, bot) = (storm.repo.silently(), storm.github.bot());
+    let issue = issue_of(&repo.pull_requests()[0].head);
+    let twin = format!("agent/{issue}-twin");
+    repo.push(&bot, &twin, "Twin", &[Change::write("twin.txt", "Twin\n")]).unwrap();
+    repo.open_pull_request(&bot, &twin, "Twin", "").unwrap();
+    repo.thread(issue).unwrap().silently().comment(&bot, "Twin");
+
+    let guid = storm.github.read(|state| requests(state).next().unwrap().guid.clone());
+    let forget = sqlx::query("delete from deliveries where guid = $1").bind(guid);
+    forget.execute(storm.stack.pool()).await.unwrap();
+}

@@ -1,0 +1,139 @@
+//! The stages of a task, and how a task is held at each until the kill has happened.
+
+use airlock_simulator::github::{self, Latch};
+use airlock_simulator::model::Progress;
+use sqlx::{Postgres, Transaction};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::storm::{Chore, Storm, needle, until};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// The delivery is stored, and is being confirmed.
+    Stored,
+    Claimed,
+    ModelRequest,
+    ToolStep,
+    Submit,
+    Push,
+    PullRequest,
+    Comment,
+}
+
+/// Dropping it lets the task go on.
+#[derive(Default)]
+pub(crate) struct Held {
+    latch: Latch,
+    _model: Option<DropGuard>,
+    _row: Option<Transaction<'static, Postgres>>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.latch.release();
+    }
+}
+
+impl Stage {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Stored,
+        Self::Claimed,
+        Self::ModelRequest,
+        Self::ToolStep,
+        Self::Submit,
+        Self::Push,
+        Self::PullRequest,
+        Self::Comment,
+    ];
+
+    /// Makes one request, and waits until a task is at this stage. `None` if none was seen there.
+    pub(crate) async fn reach(self, storm: &Storm) -> Option<Held> {
+        match self {
+            Self::Stored => at_github(storm, "GET", "*/issues/comments/*").await,
+            Self::Push => at_github(storm, "POST", "*/git-receive-pack").await,
+            Self::PullRequest => at_github(storm, "POST", "*/pulls").await,
+            Self::Comment => at_github(storm, "POST", "*/comments").await,
+            Self::Claimed => {
+                let (thread, held) = ask_and_hold(storm, 0);
+                claimed_run(storm, thread).await.map(|_| held)
+            }
+            Self::ModelRequest => {
+                let (thread, held) = ask_and_hold(storm, 1);
+                until(async || is_thinking(storm, thread, 1).then_some(())).await.map(|()| held)
+            }
+            Self::ToolStep => {
+                // Nothing can hold a command, so a slow observer may miss this one.
+                let (thread, held) = storm.ask_holding(Chore { seconds: 2, ..Chore::default() }, 1);
+                let look = async || match storm.census.sleeping() {
+                    Some(_) => Some(true),
+                    None => is_thinking(storm, thread, 1).then_some(false),
+                };
+                until(look).await?.then_some(held)
+            }
+            Self::Submit => at_submit(storm).await,
+        }
+    }
+}
+
+impl Storm {
+    /// The model does not answer this task's `turn` until it is let go.
+    fn ask_holding(&self, chore: Chore, turn: usize) -> (u64, Held) {
+        let token = CancellationToken::new();
+        let thread = self.ask(Chore { hold: Some((turn, token.clone())), ..chore });
+        (thread, Held { latch: Latch::default(), _model: Some(token.drop_guard()), _row: None })
+    }
+}
+
+fn ask_and_hold(storm: &Storm, turn: usize) -> (u64, Held) {
+    storm.ask_holding(Chore::default(), turn)
+}
+
+fn is_thinking(storm: &Storm, thread: u64, turn: usize) -> bool {
+    storm.model.requests().iter().any(|request| {
+        (&request.progress, request.turn()) == (&Progress::Thinking, turn)
+            && request.prompt().contains(&needle(thread))
+    })
+}
+
+async fn claimed_run(storm: &Storm, thread: u64) -> Option<i64> {
+    until(async || {
+        let query =
+            sqlx::query_scalar("select id from runs where thread = $1 and state = 'running'");
+        query.bind(thread.cast_signed()).fetch_optional(storm.stack.pool()).await.ok()?
+    })
+    .await
+}
+
+/// GitHub carries the request out when it is let go, whether or not its sender still lives.
+async fn at_github(storm: &Storm, method: &str, pattern: &str) -> Option<Held> {
+    let held = Held::default();
+    let earlier = storm.github.read(|state| state.requests.len());
+    storm.github.clear_faults();
+    storm.github.inject(method, pattern, 1, github::Fault::Stall(held.latch.clone()));
+    storm.ask(Chore::default());
+    let is_stalled = |it: &github::Request| {
+        it.faulted && it.status.is_none() && it.path.contains(pattern.trim_matches('*'))
+    };
+    let stalled = |state: &github::State| state.requests[earlier..].iter().any(is_stalled);
+    until(async || storm.github.read(stalled).then_some(())).await.map(|()| held)
+}
+
+/// An uncommitted row with the run's key makes publisher wait in the middle of `Submit`.
+async fn at_submit(storm: &Storm) -> Option<Held> {
+    let (thread, before_first_turn) = ask_and_hold(storm, 0);
+    let run = claimed_run(storm, thread).await?;
+    let mut row = storm.stack.pool().begin().await.ok()?;
+    let insert = sqlx::query_scalar(
+        "insert into proposals
+             (run_id, task_id, repository_id, grant_claims, submission, judgement, title, summary, diff)
+         values ($1, '', 0, '', '', '', '', '', '') returning pg_backend_pid()",
+    );
+    let holder: i32 = insert.bind(run).fetch_one(&mut *row).await.unwrap();
+    drop(before_first_turn);
+    until(async || {
+        let waiting = "select from pg_locks where not granted and $1 = any(pg_blocking_pids(pid))";
+        sqlx::query(waiting).bind(holder).fetch_optional(storm.stack.pool()).await.ok()?
+    })
+    .await?;
+    Some(Held { latch: Latch::default(), _model: None, _row: Some(row) })
+}

@@ -1,0 +1,251 @@
+//! The installation under test, and the playing of one round in it.
+
+use std::ops::Deref;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use airlock_config::{Role, Secret};
+use airlock_rehearsal::{Plan, Rehearsal, records};
+use airlock_simulator::github::NewRepo;
+use airlock_simulator::model::{Fault, Request, Step};
+use airlock_stack::Service;
+use futures::future::{join_all, try_join_all};
+use rustix::process::Signal;
+use secrecy::ExposeSecret as _;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::census::Census;
+use crate::damage::Damage;
+use crate::schedule::{Aftershock, Round, WAVE};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+/// Longer than publisher takes to look for a duplicate of a comment that went unconfirmed.
+const SETTLE_WITHIN: Duration = Duration::from_secs(240);
+
+pub(crate) struct Storm {
+    rehearsal: Rehearsal,
+    pub(crate) census: Census,
+    /// The issue of each request so far.
+    asked: Mutex<Vec<u64>>,
+}
+
+/// How the model behaves on one task, which is to write a file and run `sleep`.
+#[derive(Default)]
+pub(crate) struct Chore {
+    pub(crate) seconds: u32,
+    pub(crate) fault: Option<Fault>,
+    pub(crate) hold: Option<(usize, CancellationToken)>,
+}
+
+/// `None` if `found` gives nothing in time.
+pub(crate) async fn until<T>(found: impl AsyncFn() -> Option<T>) -> Option<T> {
+    let looking = async {
+        loop {
+            match found().await {
+                Some(value) => return value,
+                None => sleep(Duration::from_millis(50)).await,
+            }
+        }
+    };
+    timeout(PATIENCE, looking).await.ok()
+}
+
+pub(crate) fn needle(thread: u64) -> String {
+    format!("chore {thread} please")
+}
+
+/// Like a real model, it does the work again when it is told that something failed.
+fn next_step(request: &Request, thread: u64, seconds: u32) -> Step {
+    match request.last_results()[..] {
+        [write, run] if !write.is_error && !run.is_error => {
+            Step::call("finish", json!({"title": "Do the chore", "summary": "It is done."}))
+        }
+        _ => Step::call("write", json!({"path": format!("{thread}.txt"), "content": "Done\n"}))
+            .and_call("run", json!({"argv": ["sleep", seconds.to_string()]})),
+    }
+}
+
+impl Storm {
+    pub(crate) async fn start() -> Self {
+        airlock_service::prepare_process().unwrap();
+        let mut plan = Plan::new(NewRepo::new("acme", "widgets").file("README.md", "Widgets\n"));
+        plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
+        plan.settings = toml::toml! {
+            gate = { lease = "4s" }
+            github = { poll_interval = "1s", writes_per_minute = 100000, writes_per_hour = 100000 }
+            model = { idle_timeout = "4s", retries = 8 }
+            policy = { daily = { pull_requests = 100000 } }
+        };
+        let census = Census::of(&mut plan);
+        let mut rehearsal = Rehearsal::start(plan).await.unwrap();
+        rehearsal.stack.start(&Role::SERVICES).await.unwrap();
+        rehearsal.github.set_rate_limit(1_000_000);
+        Self { rehearsal, census, asked: Mutex::default() }
+    }
+
+    pub(crate) fn asked(&self) -> Vec<u64> {
+        self.asked.lock().unwrap().clone()
+    }
+
+    /// Makes a request on a new issue, and gives the issue's number.
+    pub(crate) fn ask(&self, Chore { seconds, fault, hold }: Chore) -> u64 {
+        let number = self.repo.silently().open_issue(&self.requester, "A chore", "").number();
+        let fault = Mutex::new(fault);
+        self.model.drive(&needle(number), move |request| {
+            let hold = hold.clone().filter(|(turn, _)| *turn == request.turn());
+            let fault = fault.lock().unwrap().take();
+            async move {
+                if let Some((_, released)) = hold {
+                    released.cancelled().await;
+                }
+                fault.map_or_else(|| next_step(&request, number, seconds), Step::fault)
+            }
+        });
+        let issue = self.repo.thread(number).unwrap();
+        issue.comment(&self.requester, &format!("@airlock do {}", needle(number)));
+        self.asked.lock().unwrap().push(number);
+        number
+    }
+
+    /// Gives whether the victim was killed at its stage.
+    pub(crate) async fn play(&mut self, round: &Round) -> bool {
+        self.require_no_crash();
+        self.open_door(round.door);
+        self.ask(Chore { fault: Some(round.model.clone()), ..Chore::default() });
+        let held = round.stage.reach(self).await;
+        join_all(self.rehearsal.stack.replicas(round.victim).map(Service::kill)).await;
+        let was_hit = held.is_some();
+        drop(held);
+
+        for (method, path, fault) in &round.github {
+            self.github.inject(method, path, 1, fault.clone());
+        }
+        for _ in 2..WAVE {
+            self.ask(Chore::default());
+        }
+        self.github.deliveries().await;
+        let stack = &mut self.rehearsal.stack;
+        try_join_all(stack.replicas(round.victim).map(Service::restart)).await.unwrap();
+        match round.aftershock {
+            Aftershock::RestartPostgres { crash } => {
+                if crash {
+                    // No checkpoint is written, so the next start must replay the log.
+                    stack.postgres.process().signal(Signal::QUIT);
+                }
+                stack.postgres.restart().await.unwrap();
+            }
+            Aftershock::RestartNats => {
+                stack.nats.process().kill().await;
+                stack.nats.restart().await.unwrap();
+            }
+            Aftershock::KillReplica(role, index) => {
+                let replica = stack.replicas(role).nth(index).unwrap();
+                replica.kill().await;
+                replica.restart().await.unwrap();
+            }
+        }
+        // Rounds overlap, but no backlog may build up.
+        let has_room = async || (self.unfinished().await? <= 2 * WAVE).then_some(());
+        assert!(until(has_room).await.is_some(), "{:#?}", Damage::count(self).await);
+        was_hit
+    }
+
+    async fn unfinished(&self) -> Option<usize> {
+        let query = "select count(*) from runs
+                     where state = 'ended' and proposal is distinct from 'pending'";
+        let ended: i64 = sqlx::query_scalar(query).fetch_one(self.stack.pool()).await.ok()?;
+        Some(self.asked().len().saturating_sub(ended.try_into().unwrap()))
+    }
+
+    fn open_door(&mut self, replica: usize) {
+        let secret = self.stack.config().secrets(Role::Ingest).read(Secret::Webhook).unwrap();
+        let ingest = self.rehearsal.stack.replicas(Role::Ingest).nth(replica).unwrap();
+        let url = format!("http://{}/webhook", ingest.address().unwrap());
+        self.github.set_webhook(&url, secret.expose_secret());
+    }
+
+    fn require_no_crash(&self) {
+        for process in self.stack.services().iter().map(Service::process) {
+            assert_eq!(process.exit_status(), None, "{} ended by itself", process.name());
+        }
+    }
+
+    /// The damage that is left once there is none, or once the time for repairs is up.
+    pub(crate) async fn settle(&self) -> Damage {
+        let give_up = Instant::now() + SETTLE_WITHIN;
+        loop {
+            self.require_no_crash();
+            let damage = Damage::count(self).await;
+            if damage == Damage::default() || Instant::now() > give_up {
+                return damage;
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    /// Prints how the tasks ended, and gives how many have a pull request with the right change.
+    pub(crate) async fn report(&self) -> usize {
+        let query = "select concat_ws(', ', state, stop_reason, proposal, nullif(detail, '')),
+                     count(*), sum(lapses) from runs group by 1 order by 2 desc";
+        let endings: Vec<(String, i64, i64)> =
+            sqlx::query_as(query).fetch_all(self.stack.pool()).await.unwrap();
+        for (ending, runs, lapses) in endings {
+            println!("{runs:>4} runs {ending}; {lapses} of their leases lapsed");
+        }
+        self.github.read(|state| {
+            let faulted = state.requests.iter().filter(|it| it.faulted).count();
+            let failed = state.deliveries.iter().filter(|it| !it.succeeded()).count();
+            let is_removal = |it: &&airlock_simulator::github::Request| {
+                it.method == "DELETE" && it.path.contains("/comments/")
+            };
+            let removed = state.requests.iter().filter(is_removal).count();
+            println!("{faulted} calls to GitHub met a fault, and {failed} webhooks failed");
+            println!("{removed} duplicate comments appeared and were removed");
+        });
+        let runs = records::runs(self.stack.pool()).await.unwrap();
+        let dropped = runs.iter().filter(|run| run.proposal.as_deref() == Some("dropped"));
+        let dropped: Vec<_> = dropped.map(records::Run::outcome).collect();
+        assert!(dropped.is_empty(), "a passing fault cost a finished change: {dropped:#?}");
+        let pulls = self.repo.pull_requests();
+        for pull in &pulls {
+            let file = format!("{}.txt", crate::damage::issue_of(&pull.head));
+            assert_eq!(self.repo.file(&pull.head, &file).unwrap(), "Done\n");
+        }
+        println!("{} of {} tasks ended in a pull request", pulls.len(), self.asked().len());
+        pulls.len()
+    }
+
+    pub(crate) async fn finish(mut self) {
+        assert_eq!(self.model.rejections(), [""; 0]);
+        for service in self.stack.services() {
+            let log = std::fs::read_to_string(service.log_path()).unwrap();
+            assert_eq!(log.lines().find(|line| line.contains("panicked at")), None);
+        }
+        // The control's command would hold up a drain.
+        join_all(self.rehearsal.stack.replicas(Role::AgentLoop).map(Service::kill)).await;
+        self.rehearsal.stack.shut_down().await;
+    }
+}
+
+impl Deref for Storm {
+    type Target = Rehearsal;
+
+    fn deref(&self) -> &Rehearsal {
+        &self.rehearsal
+    }
+}
+
+impl Drop for Storm {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let kept = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("chaos-logs");
+            _ = std::fs::create_dir_all(&kept);
+            for service in self.stack.services() {
+                _ = std::fs::copy(service.log_path(), kept.join(service.process().name()));
+            }
+            eprintln!("The services' logs are in {}", kept.display());
+        }
+    }
+}
