@@ -5,9 +5,11 @@
 
 mod agent;
 mod audit;
+mod crashes;
 mod gate;
 mod layers;
 mod mention;
 mod publishing;
+mod takeover;
 mod trial;
 mod world;

@@ -1,8 +1,10 @@
 //! The harness. A story starts a [`World`], acts in it, waits for what should follow, and ends with
 //! [`World::finish`], which checks what every story must keep to.
 
+pub(crate) mod census;
 pub(crate) mod command;
 mod invariants;
+pub(crate) mod stand_in;
 pub(crate) mod traces;
 mod waiting;
 

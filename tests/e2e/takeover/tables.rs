@@ -1,0 +1,90 @@
+//! Every column in the catalogue, against what each service is meant to be allowed.
+
+use airlock_config::{Role, Secret};
+use sqlx::{AssertSqlSafe, PgPool};
+
+use crate::world::World;
+
+/// Written apart from the migrations, so that a wider grant has to be meant twice.
+fn is_meant(role: Role, verb: &str, table: &str, column: &str) -> bool {
+    let among = |names: &str, name: &str| names.split(' ').any(|it| it == name);
+    let gates_own = "deliveries acts tasks runs checkpoints steps spend reports candidates brakes";
+    match (role, verb, table) {
+        (Role::Ingest, "insert", "deliveries") => among("guid event body traceparent", column),
+        (Role::Gate, _, _) if among(gates_own, table) => verb != "truncate",
+        (Role::Gate, "select" | "update", "controls")
+        | (Role::Gate, "select", "pushes" | "audit_unsealed")
+        | (Role::Gate, "insert", "audit_chain") => true,
+        (Role::Gate, "select", "audit") => column != "details",
+        (Role::Gate, "insert", "audit") => among("who what outcome task_id run_id details", column),
+        (Role::Gate, "select", "audit_seals") => among("seq hash", column),
+        (Role::Gate, "insert", "audit_seals") => column != "pruned",
+        _ => false,
+    }
+}
+
+/// The statement is always rolled back.
+async fn is_allowed(pool: &PgPool, statement: &str) -> bool {
+    let mut tx = pool.begin().await.unwrap();
+    let outcome = sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut *tx).await;
+    tx.rollback().await.unwrap();
+    match outcome {
+        Ok(_) => true,
+        Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42501") => false,
+        Err(error) => panic!("{statement}: {error}"),
+    }
+}
+
+pub(super) async fn try_every_column(world: &World, role: Role) {
+    let config = world.stack.config();
+    if role.database_user().is_none() {
+        return assert!(!config.secrets(role).path(Secret::PostgresPassword).exists());
+    }
+    let catalogue = "select table_name::text, array_agg(column_name::text)
+                     from information_schema.columns join pg_tables on tablename = table_name
+                     where table_schema = 'public' group by 1";
+    let tables: Vec<(String, Vec<String>)> =
+        sqlx::query_as(catalogue).fetch_all(world.stack.pool()).await.unwrap();
+    assert!(tables.iter().any(|(table, _)| table == "proposals"));
+
+    let pool = airlock_store::connect(config, role, 1).await.unwrap();
+    let mut surprises = Vec::new();
+    for (table, columns) in &tables {
+        let mut tries = vec![
+            ("delete", "", format!("explain delete from {table}")),
+            ("truncate", "", format!("truncate {table}")),
+        ];
+        for column in columns.iter().map(String::as_str) {
+            tries.extend([
+                ("select", column, format!("explain select \"{column}\" from {table}")),
+                (
+                    "insert",
+                    column,
+                    format!("explain insert into {table} (\"{column}\") values (default)"),
+                ),
+                ("update", column, format!("explain update {table} set \"{column}\" = default")),
+            ]);
+        }
+        for (verb, column, statement) in tries {
+            if is_allowed(&pool, &statement).await != is_meant(role, verb, table, column) {
+                surprises.push(statement);
+            }
+        }
+    }
+    assert!(surprises.is_empty(), "{}: {surprises:#?}", role.name());
+    for statement in [
+        "set role airlock_publisher",
+        "set role airlock_operator",
+        "alter table runs add column planted text",
+        "select rolpassword from pg_authid",
+    ] {
+        assert!(!is_allowed(&pool, statement).await, "{}: {statement}", role.name());
+    }
+}
+
+pub(super) async fn require_no_other_login(world: &World) {
+    let query = "select rolname::text from pg_roles where rolcanlogin and not rolsuper order by 1";
+    let logins: Vec<String> =
+        sqlx::query_scalar(query).fetch_all(world.stack.pool()).await.unwrap();
+    assert_eq!(logins, ["airlock_gate", "airlock_ingest", "airlock_operator", "airlock_publisher"]);
+}
