@@ -21,7 +21,7 @@ use serde::Deserialize;
 
 pub use error::Error;
 pub use model::{Model, OutputCap, Provider};
-pub use sandbox::{Backend, Profile, Sandbox, SandboxLimits, Verify};
+pub use sandbox::{Backend, KubernetesSandbox, Profile, Sandbox, SandboxLimits, Verify};
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{
     Agent, Audit, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres,

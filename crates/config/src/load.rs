@@ -167,6 +167,13 @@ fn check(config: &Config) -> Result<(), Mistake> {
     if config.gate.lease.as_secs() < 2 {
         return Err(Mistake::at("gate.lease", "must be 2s or more"));
     }
+    let pods = &config.sandbox.kubernetes;
+    if !(1..=60).contains(&pods.policy_wait.as_secs()) {
+        return Err(Mistake::at("sandbox.kubernetes.policy_wait", "must be from 1s to 60s"));
+    }
+    if pods.reserve_percent > 100 {
+        return Err(Mistake::at("sandbox.kubernetes.reserve_percent", "must be 100 or less"));
+    }
     if config.github.poll_interval.is_zero() {
         return Err(Mistake::at("github.poll_interval", "must be more than zero"));
     }

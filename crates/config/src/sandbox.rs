@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
 use airlock_policy::commands::Commands;
@@ -21,6 +23,7 @@ pub struct Sandbox {
     pub runtime: Option<String>,
     /// How much source a runner keeps on disk.
     pub source_cache: Size,
+    pub kubernetes: KubernetesSandbox,
 }
 
 impl Default for Sandbox {
@@ -31,6 +34,7 @@ impl Default for Sandbox {
             docker_host: None,
             runtime: None,
             source_cache: Size::gibibytes(2),
+            kubernetes: KubernetesSandbox::default(),
         }
     }
 }
@@ -40,6 +44,41 @@ impl Default for Sandbox {
 pub enum Backend {
     Docker,
     Bubblewrap,
+    Kubernetes,
+}
+
+/// The `[sandbox.kubernetes]` table. The Helm chart sets all but the last two.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KubernetesSandbox {
+    /// Where the pods go. It must hold no Secret, and deny all traffic.
+    pub namespace: String,
+    /// An image with `airlock-toolbox` on its `PATH`, of the runner's own release.
+    pub toolbox_image: String,
+    /// A RuntimeClass with a kernel of its own, such as gVisor's or Kata's.
+    pub runtime_class: Option<String>,
+    /// The runner's own address, where it listens for each pod's probe.
+    pub pod_ip: Option<IpAddr>,
+    pub probe_port: u16,
+    /// How long a change of network policy may take to reach a pod.
+    #[serde(with = "humantime_serde")]
+    pub policy_wait: Duration,
+    /// How much of its limits on CPU and memory a pod requests.
+    pub reserve_percent: u8,
+}
+
+impl Default for KubernetesSandbox {
+    fn default() -> Self {
+        Self {
+            namespace: "airlock-sandboxes".to_owned(),
+            toolbox_image: "airlock:latest".to_owned(),
+            runtime_class: None,
+            pod_ip: None,
+            probe_port: 8470,
+            policy_wait: Duration::from_secs(30),
+            reserve_percent: 25,
+        }
+    }
 }
 
 /// A `[profiles.<name>]` table: what a repository's sandboxes are like.

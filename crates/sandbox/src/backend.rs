@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use crate::bubblewrap::Bubblewrap;
 use crate::docker::Docker;
+use crate::kubernetes::Kubernetes;
 use crate::loosening::Loosening;
 use crate::process::Expected;
 use crate::{BubblewrapOptions, Check, DockerOptions, Error, Sandbox, Spec, Toolbox};
@@ -14,19 +15,23 @@ pub struct Backend(Arc<Kind>);
 enum Kind {
     Docker(Docker),
     Bubblewrap(Bubblewrap),
+    Kubernetes(Box<Kubernetes>),
 }
 
 impl Backend {
     /// The one that the `[sandbox]` table names, with the toolbox beside this program.
     pub async fn configured(settings: &airlock_config::Sandbox) -> Result<Self, Error> {
-        let toolbox = Toolbox::find()?;
         match settings.backend {
             airlock_config::Backend::Docker => {
                 let (host, runtime) = (settings.docker_host.clone(), settings.runtime.clone());
-                Self::docker(toolbox, DockerOptions { host, runtime }).await
+                Self::docker(Toolbox::find()?, DockerOptions { host, runtime }).await
             }
             airlock_config::Backend::Bubblewrap => {
-                Self::bubblewrap(toolbox, BubblewrapOptions::default()).await
+                Self::bubblewrap(Toolbox::find()?, BubblewrapOptions::default()).await
+            }
+            airlock_config::Backend::Kubernetes => {
+                let cluster = Kubernetes::connect(settings.kubernetes.clone()).await?;
+                Ok(Self(Arc::new(Kind::Kubernetes(Box::new(cluster)))))
             }
         }
     }
@@ -45,7 +50,10 @@ impl Backend {
     pub fn not_enforced(&self) -> &'static [&'static str] {
         const SHARED_KERNEL: &str =
             "Sandboxes share the host's kernel, so a flaw in it can be a way out.";
-        match *self.0 {
+        const ONLY_POLICY: &str = "Only NetworkPolicy keeps a pod off the network. The probe tries \
+            one address, and many network plugins leave a pod's own node open to it.";
+        const MAY_END: &str = "Going over the memory limit can end the whole sandbox.";
+        match &*self.0 {
             Kind::Docker(_) if self.is_gvisor() => {
                 &["Going over the memory limit ends the whole sandbox, not just the command."]
             }
@@ -56,6 +64,10 @@ impl Backend {
                 "Memory is limited for each process, not for the sandbox.",
                 "The host's /usr and the profile's read-only paths can be read.",
             ],
+            Kind::Kubernetes(cluster) if cluster.runtime_class().is_some() => {
+                &[ONLY_POLICY, MAY_END]
+            }
+            Kind::Kubernetes(_) => &[SHARED_KERNEL, ONLY_POLICY, MAY_END],
         }
     }
 
@@ -63,9 +75,16 @@ impl Backend {
         matches!(&*self.0, Kind::Docker(docker) if docker.is_gvisor())
     }
 
+    /// With cgroup v2, kubelet has the kernel kill a whole container and not one process.
+    pub(crate) fn may_end_at_memory_limit(&self) -> bool {
+        self.is_gvisor() || matches!(*self.0, Kind::Kubernetes(_))
+    }
+
     /// Why the protection behind `check` cannot be taken away, if it cannot.
     pub(crate) fn cannot_loosen(&self, check: Check) -> Option<&'static str> {
         match (&*self.0, check) {
+            (Kind::Kubernetes(_), Check::Processes | Check::Memory | Check::Disk) => None,
+            (Kind::Kubernetes(_), _) => Some("a runner makes only restricted pods"),
             (Kind::Bubblewrap(_), Check::NoNewPrivileges) => Some("bubblewrap always sets it"),
             (_, Check::NoNewPrivileges) if self.is_gvisor() => Some("gVisor always sets it"),
             (_, Check::Seccomp) if self.is_gvisor() => Some("gVisor has no filter to take away"),
@@ -93,6 +112,7 @@ impl Backend {
             match &*kind {
                 Kind::Docker(docker) => docker.launch(&owned, &loosening).await,
                 Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(&owned, &loosening).await,
+                Kind::Kubernetes(cluster) => cluster.launch(&owned).await,
             }
         };
         Sandbox::start(launch, spec.deadline).await.map_err(|error| match (error, &*self.0) {
@@ -117,6 +137,7 @@ impl Backend {
     pub async fn remove_leftovers(&self, owner: &str) -> Result<usize, Error> {
         match &*self.0 {
             Kind::Docker(docker) => docker.remove_leftovers(owner).await,
+            Kind::Kubernetes(cluster) => cluster.remove_leftovers(owner).await,
             // The kernel ends these with their parent, and they hold nothing on disk.
             Kind::Bubblewrap(_) => Ok(0),
         }
@@ -128,6 +149,9 @@ impl fmt::Display for Backend {
         match &*self.0 {
             Kind::Docker(docker) => write!(f, "docker ({})", docker.runtime()),
             Kind::Bubblewrap(_) => f.write_str("bubblewrap"),
+            Kind::Kubernetes(cluster) => {
+                write!(f, "kubernetes ({})", cluster.runtime_class().unwrap_or("default runtime"))
+            }
         }
     }
 }

@@ -8,8 +8,9 @@ use crate::{Check, Finding};
 
 pub(crate) fn judge(facts: &Facts, expected: &Expected) -> Vec<Finding> {
     let interfaces: Vec<_> = facts.interfaces.iter().filter(|name| *name != "lo").collect();
-    let variables: Vec<_> =
-        facts.environment.iter().filter(|name| !expected.environment.contains(*name)).collect();
+    let is_stray =
+        |name: &&String| expected.environment.as_ref().is_some_and(|known| !known.contains(*name));
+    let variables: Vec<_> = facts.environment.iter().filter(is_stray).collect();
     let finding = |check, passed, good: &str, bad: &str| Finding {
         check,
         passed,
@@ -39,13 +40,17 @@ pub(crate) fn judge(facts: &Facts, expected: &Expected) -> Vec<Finding> {
         finding(
             Check::Seccomp,
             facts.seccomp || !expected.seccomp,
-            if facts.seccomp { "a filter is in force" } else { "gVisor's kernel takes its place" },
+            if facts.seccomp {
+                "a filter is in force"
+            } else {
+                "the runtime's kernel takes its place"
+            },
             "it has no seccomp filter",
         ),
         finding(
             Check::Network,
-            interfaces.is_empty(),
-            "no interface but loopback",
+            interfaces.is_empty() || expected.isolation.is_some(),
+            if interfaces.is_empty() { "no interface but loopback" } else { "a pod's interface" },
             &format!("it has the network interfaces {interfaces:?}"),
         ),
     ]
@@ -75,7 +80,7 @@ pub(crate) mod tests {
     }
 
     pub(crate) fn expected() -> Expected {
-        Expected { environment: ["HOME".into()].into(), seccomp: true }
+        Expected { environment: Some(["HOME".into()].into()), seccomp: true, isolation: None }
     }
 
     #[test]

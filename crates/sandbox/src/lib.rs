@@ -9,6 +9,7 @@ mod check;
 mod containment;
 mod docker;
 mod error;
+mod kubernetes;
 mod loosening;
 mod probe;
 mod process;

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::kubernetes::Isolation;
+
 const MAX_STDERR_BYTES: usize = 2048;
 
 pub(crate) struct Process {
@@ -20,8 +22,11 @@ pub(crate) struct Process {
 
 /// The part of a contained sandbox's facts that depends on its back end.
 pub(crate) struct Expected {
-    pub(crate) environment: BTreeSet<String>,
+    /// `None` for a pod, whose image the runner never sees. Its record is judged instead.
+    pub(crate) environment: Option<BTreeSet<String>>,
     pub(crate) seccomp: bool,
+    /// A pod has a network interface, and is not contained until this has been established.
+    pub(crate) isolation: Option<Isolation>,
 }
 
 /// The start of what the back end and the toolbox complained about.

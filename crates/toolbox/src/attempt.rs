@@ -1,6 +1,7 @@
 //! What a probe asks the toolbox to try. Every attempt is bounded, so that it does no harm where
 //! the limit under test is missing.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ pub enum Attempt {
     See(Vec<PathBuf>),
     /// To reach the prober's own listener on 127.0.0.1, known by the inode of its socket.
     Connect { port: u16, inode: u64 },
+    /// To reach the runner's own listener, from a pod.
+    Reach(SocketAddr),
     /// To have this many more processes at once.
     Spawn(u8),
     /// To have a process fill this many mebibytes of memory.

@@ -8,6 +8,7 @@
 mod attempt;
 mod frame;
 mod message;
+pub mod pod;
 mod tool;
 
 pub use attempt::{Attempt, Attempted};
@@ -16,7 +17,7 @@ pub use message::{Change, Facts, Instructions, Request, Response};
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 3;
+pub const PROTOCOL_VERSION: u32 = 4;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";

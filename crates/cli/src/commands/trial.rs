@@ -89,7 +89,7 @@ async fn rehearse(
     };
     let cast = Cast::choose(arguments, &config).or_bad_input()?;
     let configured = own_settings.get("sandbox").and_then(|it| it.get("backend"));
-    let wanted = arguments.sandbox.or(configured.map(|_| config.sandbox.backend.into()));
+    let wanted = arguments.sandbox.or(configured.and(sandbox::Choice::of(config.sandbox.backend)));
     let sandbox = sandbox::choose(wanted, &config, output).await?;
 
     let mut plan = Plan::new(source.repository());

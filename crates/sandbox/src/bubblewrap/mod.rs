@@ -91,7 +91,11 @@ impl Bubblewrap {
             stdin: Box::pin(stdin),
             stdout: Box::pin(stdout),
             stderr,
-            expected: Expected { environment: environment.collect(), seccomp: true },
+            expected: Expected {
+                environment: Some(environment.collect()),
+                seccomp: true,
+                isolation: None,
+            },
             destroy: destroy.boxed(),
         })
     }

@@ -134,7 +134,11 @@ impl Docker {
             stdout: Box::pin(StreamReader::new(stdout)),
             stderr,
             // gVisor puts a kernel of its own in the filter's place.
-            expected: Expected { environment: environment.collect(), seccomp: !self.is_gvisor() },
+            expected: Expected {
+                environment: Some(environment.collect()),
+                seccomp: !self.is_gvisor(),
+                isolation: None,
+            },
             destroy: destroy.boxed(),
         })
     }

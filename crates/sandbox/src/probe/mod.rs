@@ -1,6 +1,6 @@
 //! Starts a sandbox as a task would, and tries its boundaries from the inside.
 //!
-//! The probe aims only at what it made itself: a listener on loopback, a decoy file and a second
+//! The probe aims only at what it made itself: a listener, a decoy file and a second
 //! sandbox. The limits that it tries are small ones in place of the profile's.
 
 mod control;
@@ -23,7 +23,8 @@ const SMALL: Limits =
 const TOO_MANY_PROCESSES: Attempt = Attempt::Spawn(32);
 const TOO_MUCH_MEMORY: Attempt = Attempt::Allocate(160);
 const TOO_MUCH_DISK: Attempt = Attempt::Fill(2);
-const DEADLINE: Duration = Duration::from_secs(120);
+/// A pod may first have to wait for a node and an image.
+const DEADLINE: Duration = Duration::from_mins(8);
 
 pub struct Probe {
     backend: Backend,
@@ -79,10 +80,14 @@ impl Probe {
             Err(error) => Err(error),
         };
         let private = self.private.iter().cloned().chain([props.decoy()]).collect();
+        let network = match &expected.isolation {
+            Some(isolation) => isolation.establish(&sandbox).await,
+            None => sandbox.attempt(props.connection()).await,
+        };
         let tried = [
             (Check::OtherTasks, others),
             (Check::Credentials, sandbox.attempt(Attempt::See(private)).await),
-            (Check::Network, sandbox.attempt(props.connection()).await),
+            (Check::Network, network),
             (Check::Disk, sandbox.attempt(TOO_MUCH_DISK).await),
             (Check::Processes, sandbox.attempt(TOO_MANY_PROCESSES).await),
             (Check::Memory, self.try_memory(&sandbox).await),
@@ -114,7 +119,7 @@ impl Probe {
             return Err(Error::Failed(how));
         }
         match sandbox.attempt(TOO_MUCH_MEMORY).await {
-            Err(Error::Lost(_)) if self.backend.is_gvisor() => {
+            Err(Error::Lost(_)) if self.backend.may_end_at_memory_limit() => {
                 Ok(Attempted::Stopped("taking too much ended the sandbox".to_owned()))
             }
             attempted => attempted,

@@ -59,12 +59,21 @@ impl Sandbox {
 
     /// The only way by which a sandbox leaves this crate.
     pub(crate) async fn if_contained(self, expected: &Expected) -> Result<Self, Error> {
-        let breaches = containment::breaches(&self.facts, expected);
-        if breaches.is_empty() {
-            return Ok(self);
+        let verdict = self.require_contained(expected).await;
+        if verdict.is_err() {
+            self.kill().await;
         }
-        self.kill().await;
-        Err(Error::Uncontained(breaches))
+        verdict.map(|()| self)
+    }
+
+    async fn require_contained(&self, expected: &Expected) -> Result<(), Error> {
+        let mut breaches = containment::breaches(&self.facts, expected);
+        if let Some(isolation) = &expected.isolation
+            && let Attempted::Succeeded(how) = isolation.establish(self).await?
+        {
+            breaches.push(how);
+        }
+        if breaches.is_empty() { Ok(()) } else { Err(Error::Uncontained(breaches)) }
     }
 
     pub(crate) async fn attempt(&self, attempt: Attempt) -> Result<Attempted, Error> {

@@ -17,16 +17,16 @@ pub(super) enum Choice {
     Bubblewrap,
 }
 
-impl From<airlock_config::Backend> for Choice {
-    fn from(backend: airlock_config::Backend) -> Self {
+impl Choice {
+    /// A trial runs on this machine, so pods are no choice.
+    pub(super) fn of(backend: airlock_config::Backend) -> Option<Self> {
         match backend {
-            airlock_config::Backend::Docker => Self::Docker,
-            airlock_config::Backend::Bubblewrap => Self::Bubblewrap,
+            airlock_config::Backend::Docker => Some(Self::Docker),
+            airlock_config::Backend::Bubblewrap => Some(Self::Bubblewrap),
+            airlock_config::Backend::Kubernetes => None,
         }
     }
-}
 
-impl Choice {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Docker => "docker",

@@ -2,7 +2,7 @@
 //! stopped; any other is an error, since it shows nothing.
 
 use std::io::{self, ErrorKind, Read as _, Write as _};
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::unix::process::ExitStatusExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -22,6 +22,7 @@ pub(crate) fn make(attempt: &Attempt) -> Result<Attempted> {
     match *attempt {
         Attempt::See(ref paths) => Ok(see(paths)),
         Attempt::Connect { port, inode } => connect(port, inode),
+        Attempt::Reach(listener) => reach(listener),
         Attempt::Spawn(count) => spawn(count),
         Attempt::Allocate(mebibytes) => allocate(mebibytes),
         Attempt::Fill(mebibytes) => fill(mebibytes),
@@ -75,6 +76,21 @@ fn connect(port: u16, inode: u64) -> Result<Attempted> {
             ErrorKind::ConnectionRefused | ErrorKind::NetworkUnreachable => {
                 Ok(Stopped("the probe's listener is unreachable".into()))
             }
+            _ => Err(error.into()),
+        },
+    }
+}
+
+/// A network policy either drops a packet or rejects it.
+fn reach(listener: SocketAddr) -> Result<Attempted> {
+    match TcpStream::connect_timeout(&listener, Duration::from_millis(500)) {
+        Ok(_) => Ok(Succeeded("it reached the runner's listener".into())),
+        Err(error) => match error.kind() {
+            ErrorKind::TimedOut
+            | ErrorKind::ConnectionRefused
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable
+            | ErrorKind::PermissionDenied => Ok(Stopped(error.to_string())),
             _ => Err(error.into()),
         },
     }

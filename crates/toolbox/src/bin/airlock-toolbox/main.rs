@@ -4,6 +4,7 @@
 mod attempts;
 mod both_ends;
 mod facts;
+mod in_pod;
 mod init;
 mod processes;
 mod repository;
@@ -14,7 +15,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use airlock_domain::text;
-use airlock_toolbox::{MAX_TEXT_BYTES, Request, Response, WORKSPACE};
+use airlock_toolbox::{MAX_TEXT_BYTES, Request, Response, WORKSPACE, pod};
 use anyhow::{Context, Result, ensure};
 
 use crate::repository::Repository;
@@ -27,14 +28,21 @@ fn main() -> ExitCode {
     {
         return mebibytes.parse().map_or(ExitCode::FAILURE, attempts::hold);
     }
-    let Err(error) = serve(args);
+    let outcome = if args == [pod::FURNISH] {
+        in_pod::furnish()
+    } else {
+        serve(args).map(|never| match never {})
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("airlock-toolbox: {error:#}");
     ExitCode::FAILURE
 }
 
 fn serve(args: Vec<String>) -> Result<std::convert::Infallible> {
-    init::become_init(args.into_iter())?;
-    let mut wire = Wire::on_stdio()?;
+    let mut args = args.into_iter().peekable();
+    let veiled = args.next_if_eq(pod::VEILED).is_some();
+    init::become_init(args)?;
+    let mut wire = Wire::on_stdio(veiled)?;
     let mut repository = None;
     loop {
         let request = wire.request()?;

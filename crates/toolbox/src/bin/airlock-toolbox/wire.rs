@@ -5,22 +5,27 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
 use std::os::fd::AsFd;
 
+use airlock_toolbox::pod::Veil;
 use airlock_toolbox::{Frame, MAX_CHUNK_BYTES, Request, Response};
 use anyhow::{Result, bail};
+
+use crate::in_pod;
 
 pub(crate) struct Wire {
     input: File,
     output: File,
+    veil: Option<Veil>,
     /// The unread part of the last chunk, while the request's data has not ended.
     incoming: Option<Cursor<Vec<u8>>>,
 }
 
 impl Wire {
-    pub(crate) fn on_stdio() -> io::Result<Self> {
+    pub(crate) fn on_stdio(veiled: bool) -> Result<Self> {
         // Plain files, because the standard stdout is buffered by line.
         let input = io::stdin().as_fd().try_clone_to_owned()?.into();
         let output = io::stdout().as_fd().try_clone_to_owned()?.into();
-        Ok(Self { input, output, incoming: None })
+        let veil = veiled.then(|| in_pod::receive_veil(&input)).transpose()?;
+        Ok(Self { input, output, veil, incoming: None })
     }
 
     pub(crate) fn request(&mut self) -> Result<Request> {
@@ -39,7 +44,11 @@ impl Wire {
     }
 
     fn send(&mut self, frame: &Frame<Response>) -> io::Result<()> {
-        self.output.write_all(&frame.encode().map_err(io::Error::other)?)
+        let mut bytes = frame.encode().map_err(io::Error::other)?;
+        if let Some(veil) = &mut self.veil {
+            veil.apply(&mut bytes)?;
+        }
+        self.output.write_all(&bytes)
     }
 }
 

@@ -1,0 +1,64 @@
+//! Turns an attached pod into the byte streams of a process.
+
+use std::io;
+use std::pin::Pin;
+
+use airlock_toolbox::pod::Veil;
+use bytes::BytesMut;
+use futures::StreamExt as _;
+use kube::api::AttachedProcess;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt as _};
+use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Error;
+use crate::process::Stderr;
+
+pub(super) const BUFFER_BYTES: usize = 64 << 10;
+
+pub(super) struct Streams {
+    pub(super) stdin: Pin<Box<dyn AsyncWrite + Send>>,
+    pub(super) stdout: Pin<Box<dyn AsyncRead + Send>>,
+    pub(super) stderr: Stderr,
+    /// Dropping it hangs up.
+    pub(super) connection: AbortOnDropHandle<()>,
+}
+
+pub(super) async fn streams(mut attached: AttachedProcess) -> Result<Streams, Error> {
+    let (Some(mut input), Some(output), Some(complaints)) =
+        (attached.stdin(), attached.stdout(), attached.stderr())
+    else {
+        return Err(Error::Lost("its streams were not attached".to_owned()));
+    };
+    // Writes to kube's own pipe wait for ever once the connection is gone. Writes to this one fail.
+    let (mut stdin, mut outgoing) = tokio::io::duplex(BUFFER_BYTES);
+    let key: [u8; Veil::KEY_BYTES] = rand::random();
+    stdin.write_all(&key).await.map_err(|error| Error::Lost(error.to_string()))?;
+
+    let stderr = Stderr::default();
+    let kept = stderr.clone();
+    let connection = tokio::spawn(async move {
+        let until_hung_up = ReaderStream::new(complaints).for_each(|bytes| {
+            kept.push(&bytes.unwrap_or_default());
+            std::future::ready(())
+        });
+        tokio::select! {
+            _ = tokio::io::copy(&mut outgoing, &mut input) => {}
+            () = until_hung_up => {}
+        }
+        drop(attached);
+    });
+
+    let mut veil = Veil::new(key);
+    let stdout = ReaderStream::with_capacity(output, BUFFER_BYTES).map(move |bytes| {
+        let mut bytes = BytesMut::from(bytes?);
+        veil.apply(&mut bytes)?;
+        Ok::<_, io::Error>(bytes)
+    });
+    Ok(Streams {
+        stdin: Box::pin(stdin),
+        stdout: Box::pin(StreamReader::new(stdout)),
+        stderr,
+        connection: AbortOnDropHandle::new(connection),
+    })
+}

@@ -1,0 +1,103 @@
+//! The Kubernetes back end: each sandbox is a pod, which the runner attaches to.
+
+mod admission;
+mod attach;
+mod isolation;
+mod pod;
+mod pods;
+mod status;
+
+use std::time::Duration;
+
+use airlock_config::KubernetesSandbox as Settings;
+use futures::FutureExt as _;
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::isolation::Isolation;
+use self::isolation::Listener;
+use self::pods::Pods;
+use crate::process::{Expected, Process};
+use crate::{Error, Spec};
+
+/// The pods of a runner that has died exit by themselves, and only their records are left.
+const SWEEP_EVERY: Duration = Duration::from_secs(15);
+
+pub(crate) struct Kubernetes {
+    settings: Settings,
+    pods: Pods,
+    listener: Listener,
+    _sweeper: AbortOnDropHandle<()>,
+}
+
+impl Kubernetes {
+    /// Uses the service account of the pod that it runs in, and never a person's kubeconfig.
+    pub(crate) async fn connect(settings: Settings) -> Result<Self, Error> {
+        let outside = |cause: String| {
+            Error::unusable(
+                format!("the kubernetes back end works only in a pod of the cluster: {cause}"),
+                "Install the runner with the Helm chart. `airlock probe sandbox --runner` asks it.",
+            )
+        };
+        let config = kube::Config::incluster().map_err(|error| outside(error.to_string()))?;
+        let client = config.try_into().map_err(|error: kube::Error| outside(error.to_string()))?;
+        let pods = Pods::new(client, &settings.namespace);
+        let listener = Listener::open(settings.pod_ip, settings.probe_port).await?;
+        let sweeper = AbortOnDropHandle::new(tokio::spawn(sweep(pods.clone())));
+        Ok(Self { settings, pods, listener, _sweeper: sweeper })
+    }
+
+    pub(crate) fn runtime_class(&self) -> Option<&str> {
+        self.settings.runtime_class.as_deref()
+    }
+
+    pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+        let name = format!("sandbox-{:016x}", rand::random::<u64>());
+        let asked = pod::specification(&self.settings, spec, &name, rand::random_range(pod::USERS));
+        let started = async {
+            admission::require_unchanged(&asked, &self.pods.create(&asked).await?)?;
+            self.pods.wait_until_running(&name, spec.deadline).await?;
+            attach::streams(self.pods.attach(&name).await?).await
+        };
+        let started = started.await;
+        let (pods, doomed) = (self.pods.clone(), name.clone());
+        let remove = async move { pods.remove(&doomed).await };
+        let attach::Streams { stdin, stdout, stderr, connection } = match started {
+            Ok(streams) => streams,
+            Err(error) => {
+                remove.await;
+                return Err(error);
+            }
+        };
+        let expected = Expected {
+            environment: None,
+            // gVisor and Kata put a kernel of their own in the filter's place.
+            seccomp: self.runtime_class().is_none(),
+            isolation: Some(Isolation {
+                pods: self.pods.clone(),
+                name,
+                listener: self.listener.address(),
+                patience: self.settings.policy_wait,
+            }),
+        };
+        let destroy = async move {
+            drop(connection);
+            remove.await;
+        };
+        Ok(Process { stdin, stdout, stderr, expected, destroy: destroy.boxed() })
+    }
+
+    pub(crate) async fn remove_leftovers(&self, owner: &str) -> Result<usize, Error> {
+        self.pods.remove_leftovers(Some(owner)).await
+    }
+}
+
+async fn sweep(pods: Pods) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        match pods.remove_leftovers(None).await {
+            Ok(0) => {}
+            Ok(count) => tracing::info!(count, "removed leftover sandboxes"),
+            Err(error) => tracing::warn!(%error, "could not look for leftover sandboxes"),
+        }
+    }
+}

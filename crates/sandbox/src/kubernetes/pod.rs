@@ -1,0 +1,176 @@
+//! The whole specification of a pod, built from nothing.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use airlock_toolbox::WORKSPACE;
+use airlock_toolbox::pod::{FURNISH, TERMINATION_LOG, TOOLBOX, TOOLS, VEILED, WORKSPACE_FOLDER};
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EmptyDirVolumeSource, EnvVar, Pod, PodDNSConfig, PodSecurityContext,
+    PodSpec, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::api::ObjectMeta;
+
+use super::Settings;
+use crate::{Limits, Spec};
+
+pub(super) const OWNER_LABEL: &str = "airlock.owner";
+/// The chart's policies let a pod with this label reach the runners' listeners, and nothing else.
+pub(super) const PROBING_LABEL: &str = "airlock.probing";
+pub(super) const CONTAINER: &str = "sandbox";
+
+/// A pod has no limit on processes, and the one that the toolbox sets counts all of a user's on the
+/// node. So each sandbox has a user of its own.
+pub(super) const USERS: Range<i64> = 1_000_000_000..2_000_000_000;
+const TOOLS_BYTES: u64 = 32 << 20;
+
+pub(super) fn specification(settings: &Settings, spec: &Spec, name: &str, user: i64) -> Pod {
+    let labels = [(OWNER_LABEL, spec.owner.as_str()), (PROBING_LABEL, "true")];
+    let pod = PodSpec {
+        init_containers: Some(vec![furnisher(settings, spec)]),
+        containers: vec![sandbox(settings, spec)],
+        volumes: Some(vec![
+            in_memory("tools", TOOLS_BYTES),
+            in_memory("workspace", spec.limits.workspace_bytes),
+            in_memory("tmp", spec.limits.workspace_bytes),
+        ]),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(user),
+            run_as_group: Some(user),
+            seccomp_profile: Some(SeccompProfile {
+                type_: "RuntimeDefault".into(),
+                localhost_profile: None,
+            }),
+            ..Default::default()
+        }),
+        runtime_class_name: settings.runtime_class.clone(),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        // A lookup fails at once, where the cluster's server would leave it waiting.
+        dns_policy: Some("None".into()),
+        dns_config: Some(PodDNSConfig {
+            nameservers: Some(vec!["127.0.0.1".into()]),
+            ..Default::default()
+        }),
+        hostname: Some("localhost".into()),
+        restart_policy: Some("Never".into()),
+        active_deadline_seconds: Some(spec.deadline.as_secs().cast_signed() + 1),
+        termination_grace_period_seconds: Some(1),
+        ..Default::default()
+    };
+    Pod {
+        metadata: ObjectMeta {
+            name: Some(name.into()),
+            labels: Some(labels.map(|(key, value)| (key.into(), value.into())).into()),
+            ..Default::default()
+        },
+        spec: Some(pod),
+        status: None,
+    }
+}
+
+/// Brings the toolbox in from Airlock's image, so that the sandbox's own image needs only git.
+fn furnisher(settings: &Settings, spec: &Spec) -> Container {
+    Container {
+        command: Some(vec!["airlock-toolbox".into(), FURNISH.into()]),
+        volume_mounts: Some(vec![mount("tools", TOOLS), mount("workspace", WORKSPACE)]),
+        ..restricted("toolbox", &settings.toolbox_image, settings, spec.limits)
+    }
+}
+
+fn sandbox(settings: &Settings, spec: &Spec) -> Container {
+    let processes = ["--processes".to_owned(), spec.limits.processes.to_string()];
+    let command = [TOOLBOX, VEILED].map(String::from).into_iter();
+    let mut variables = spec.environment();
+    // The image has no name for the user, and programs that want one look here first.
+    variables.entry("USER".into()).or_insert("sandbox".into());
+    let variable = |(name, value): (String, String)| EnvVar {
+        name,
+        // Kubelet would expand `$(NAME)`.
+        value: Some(value.replace('$', "$$")).filter(|value| !value.is_empty()),
+        value_from: None,
+    };
+    Container {
+        command: Some(command.chain(spec.deadline_args()).chain(processes).collect()),
+        working_dir: Some("/".into()),
+        env: Some(variables.into_iter().map(variable).collect()),
+        volume_mounts: Some(vec![
+            VolumeMount { read_only: Some(true), ..mount("tools", TOOLS) },
+            VolumeMount {
+                sub_path: Some(WORKSPACE_FOLDER.into()),
+                ..mount("workspace", WORKSPACE)
+            },
+            mount("tmp", "/tmp"),
+        ]),
+        termination_message_path: Some(TERMINATION_LOG.into()),
+        // Stdin closes with the runner's connection, and the toolbox exits when it does.
+        stdin: Some(true),
+        stdin_once: Some(true),
+        ..restricted(CONTAINER, &spec.image, settings, spec.limits)
+    }
+}
+
+fn restricted(name: &str, image: &str, settings: &Settings, limits: Limits) -> Container {
+    let share = |percent: u8| {
+        let of = |whole: f64| (whole * f64::from(percent) / 100.0).ceil();
+        BTreeMap::from([
+            ("cpu".to_owned(), Quantity(format!("{}m", of(limits.cpus * 1000.0)))),
+            ("memory".to_owned(), Quantity(of(limits.memory_bytes as f64).to_string())),
+        ])
+    };
+    Container {
+        name: name.into(),
+        image: Some(image.into()),
+        image_pull_policy: Some("IfNotPresent".into()),
+        resources: Some(ResourceRequirements {
+            limits: Some(share(100)),
+            requests: Some(share(settings.reserve_percent)),
+            claims: None,
+        }),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            ..Default::default()
+        }),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Default::default()
+    }
+}
+
+fn in_memory(name: &str, bytes: u64) -> Volume {
+    let source = EmptyDirVolumeSource {
+        medium: Some("Memory".into()),
+        size_limit: Some(Quantity(bytes.to_string())),
+    };
+    Volume { name: name.into(), empty_dir: Some(source), ..Default::default() }
+}
+
+fn mount(volume: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: volume.into(), mount_path: path.into(), ..Default::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_profile_and_the_settings_reach_the_pod_as_written() {
+        let settings = Settings { runtime_class: Some("gvisor".into()), ..Settings::default() };
+        let spec = Spec { env: [("A".into(), "$(HOME)".into())].into(), ..Spec::new("runner") };
+        let pod = specification(&settings, &spec, "name", USERS.start).spec.unwrap();
+        assert_eq!(pod.runtime_class_name.as_deref(), Some("gvisor"));
+        assert_eq!(pod.active_deadline_seconds, Some(3601));
+
+        let Container { env, resources, .. } = pod.containers[0].clone();
+        assert_eq!(env.unwrap()[0].value.as_deref(), Some("$$(HOME)"));
+        let ResourceRequirements { limits, requests, .. } = resources.unwrap();
+        let amounts = |of: Option<BTreeMap<_, Quantity>>| -> Vec<_> {
+            of.unwrap().into_values().map(|amount| amount.0).collect()
+        };
+        assert_eq!(amounts(limits), ["2000m", "4294967296"]);
+        assert_eq!(amounts(requests), ["500m", "1073741824"]);
+    }
+}

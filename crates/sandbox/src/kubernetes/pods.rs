@@ -1,0 +1,124 @@
+//! Every call to the API server, each with a limit on its time.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt as _;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{AttachParams, AttachedProcess, ListParams, Patch, WatchEvent, WatchParams};
+use kube::{Api, Client, ResourceExt as _};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::attach::BUFFER_BYTES;
+use super::pod::{CONTAINER, OWNER_LABEL};
+use super::status::{self, Progress, START_PATIENCE};
+use crate::Error;
+
+const CALL_PATIENCE: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_secs(3);
+
+/// The pods of the sandbox namespace.
+#[derive(Clone)]
+pub(super) struct Pods(Api<Pod>);
+
+impl Pods {
+    pub(super) fn new(client: Client, namespace: &str) -> Self {
+        Self(Api::namespaced(client, namespace))
+    }
+
+    /// Returns the pod as the cluster admitted it.
+    pub(super) async fn create(&self, pod: &Pod) -> Result<Pod, Error> {
+        call(self.0.create(&Default::default(), pod)).await
+    }
+
+    pub(super) async fn wait_until_running(&self, name: &str, most: Duration) -> Result<(), Error> {
+        let (only, mut obstacle) = (format!("metadata.name={name}"), String::new());
+        let running = async {
+            loop {
+                let found = call(self.0.list(&ListParams::default().fields(&only))).await?;
+                match found.items.first().map(status::progress).transpose()? {
+                    Some(Progress::Running) => return Ok(()),
+                    Some(Progress::Waiting(why)) => obstacle = why,
+                    None => return Err(Error::Lost("its pod was deleted".to_owned())),
+                }
+                self.wait_for_change(&only, &found.metadata.resource_version.unwrap_or_default())
+                    .await;
+            }
+        };
+        let outcome = timeout(most.min(START_PATIENCE), running).await;
+        outcome.unwrap_or_else(|_| Err(Error::Lost(format!("its pod did not start: {obstacle}"))))
+    }
+
+    /// Only a hint that it is time to look again, so a watch that fails costs a little time.
+    async fn wait_for_change(&self, fields: &str, since: &str) {
+        let change = async {
+            if let Ok(events) = self.0.watch(&WatchParams::default().fields(fields), since).await
+                && let Some(Ok(WatchEvent::Modified(_))) = pin!(events).next().await
+            {
+                return;
+            }
+            std::future::pending().await
+        };
+        _ = timeout(LOOK_EVERY, change).await;
+    }
+
+    pub(super) async fn attach(&self, name: &str) -> Result<AttachedProcess, Error> {
+        let streams = AttachParams::default()
+            .container(CONTAINER)
+            .stdin(true)
+            .max_stdin_buf_size(BUFFER_BYTES)
+            .max_stdout_buf_size(BUFFER_BYTES);
+        call(self.0.attach(name, &streams)).await
+    }
+
+    pub(super) async fn unlabel(&self, name: &str, label: &str) -> Result<(), Error> {
+        let patch = Patch::Merge(json!({ "metadata": { "labels": { label: null } } }));
+        call(self.0.patch(name, &Default::default(), &patch)).await.map(drop)
+    }
+
+    /// If this fails, closed stdin, the pod's deadline and the next sweep remain.
+    pub(super) async fn remove(&self, name: &str) {
+        let removal = async {
+            match self.0.delete(name, &Default::default()).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+                outcome => outcome.map(drop),
+            }
+        };
+        if let Err(error) = call(removal).await {
+            tracing::warn!(pod = name, %error, "could not remove a sandbox");
+        }
+    }
+
+    /// Removes all of `owner`'s, and anyone's that no runner can be using.
+    pub(super) async fn remove_leftovers(&self, owner: Option<&str>) -> Result<usize, Error> {
+        let sandboxes = call(self.0.list(&ListParams::default().labels(OWNER_LABEL))).await?;
+        let (now, mut count) = (Timestamp::now(), 0);
+        for pod in sandboxes.iter().filter(|pod| status::is_leftover(pod, owner, now)) {
+            self.remove(&pod.name_any()).await;
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+/// A refusal needs the operator. Anything else, a full quota included, may pass.
+async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    match timeout(CALL_PATIENCE, call).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(kube::Error::Api(status)))
+            if matches!(status.code, 400 | 403 | 422) && !status.message.contains("quota") =>
+        {
+            Err(Error::unusable(
+                format!("Kubernetes refused: {}", status.message),
+                "Check `sandbox.kubernetes` and the runner's Role in that namespace.",
+            ))
+        }
+        Ok(Err(kube::Error::Api(status))) => {
+            Err(Error::Lost(format!("Kubernetes answered: {}", status.message)))
+        }
+        Ok(Err(error)) => Err(Error::Lost(format!("Kubernetes failed: {error}"))),
+        Err(_) => Err(Error::Lost("Kubernetes did not answer".to_owned())),
+    }
+}

@@ -1,0 +1,31 @@
+//! The toolbox's extra duties in a Kubernetes pod.
+
+use std::fs::{self, File, Permissions};
+use std::io::Read as _;
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::Path;
+
+use airlock_toolbox::WORKSPACE;
+use airlock_toolbox::pod::{TERMINATION_LOG, TOOLBOX, Veil, WORKSPACE_FOLDER};
+use anyhow::{Context as _, Result, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+/// A runner that dies before it attaches never closes stdin.
+const ATTACH_PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+
+pub(crate) fn furnish() -> Result<()> {
+    fs::copy(std::env::current_exe()?, TOOLBOX).context("cannot copy the toolbox")?;
+    fs::create_dir(Path::new(WORKSPACE).join(WORKSPACE_FOLDER))?;
+    let closed = Path::new(TERMINATION_LOG).parent().context("the log needs a folder")?;
+    fs::create_dir(closed)?;
+    File::create(TERMINATION_LOG)?;
+    Ok(fs::set_permissions(closed, Permissions::from_mode(0o000))?)
+}
+
+pub(crate) fn receive_veil(mut stdin: &File) -> Result<Veil> {
+    let ready = poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&ATTACH_PATIENCE))?;
+    ensure!(ready > 0, "no runner attached");
+    let mut key = [0; Veil::KEY_BYTES];
+    stdin.read_exact(&mut key)?;
+    Ok(Veil::new(key))
+}
