@@ -1,0 +1,128 @@
+# docs/kubernetes.md explains these. The chart holds no secret.
+
+image:
+  # Airlock's image, from deploy/build-image. Nodes pull a name once, so give each build a new tag.
+  name: ""
+  # For the services. Sandbox pods get none.
+  pullSecrets: []
+
+# The text of airlock.toml: pass `--set-file config=airlock.toml`. An edit restarts nothing.
+config: ""
+# Or a ConfigMap of your own with the key airlock.toml.
+existingConfigMap: ""
+
+postgres:
+  # With no user: postgres://db.example.com:5432/airlock?sslmode=verify-full
+  url: ""
+  # A key of `authorities`. Empty: the public authorities.
+  caFile: ""
+nats:
+  # tls://nats.example.com:4222
+  url: ""
+  caFile: ""
+# Turn this off only where something else encrypts the way to Postgres and NATS.
+requireTls: true
+# A ConfigMap of private authorities' certificates, mounted at /etc/airlock/ca.
+authorities: ""
+
+# Each entry of `services`, and `migration`, can override any of these.
+defaults:
+  replicas: 2
+  resources:
+    requests: { cpu: 50m, memory: 64Mi }
+    limits: { memory: 512Mi }
+  # The size of /tmp, which holds the caches.
+  scratch: 256Mi
+  # Calls get 10 seconds to finish, and then runs move to another replica.
+  terminationGracePeriodSeconds: 60
+  env: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Where its secrets come from. Empty: the Secret <release>-<service>.
+  existingSecret: ""
+  # Or a SecretProviderClass of the Secrets Store CSI driver, which mounts the same files.
+  secretProviderClass: ""
+  # For the workload identity with which that driver reads them.
+  serviceAccountAnnotations: {}
+
+services:
+  ingest: {}
+  gate: {}
+  agent-loop:
+    resources:
+      limits: { memory: 1Gi }
+  sandbox-runner:
+    scratch: 4Gi
+    resources:
+      requests: { cpu: 100m }
+      limits: { memory: 1Gi }
+  publisher:
+    scratch: 20Gi
+    resources:
+      requests: { cpu: 100m, memory: 256Mi }
+      limits: { memory: 4Gi }
+
+# The job that brings the schema up to date before each install and upgrade.
+migration:
+  enabled: true
+
+sandbox:
+  # Empty: <release>-sandboxes. The chart creates it.
+  namespace: ""
+  # Such as gvisor or kata. Its `scheduling` also chooses the sandboxes' nodes.
+  runtimeClassName: ""
+  # Added to the namespace's ResourceQuota, such as { pods: "40", limits.memory: 160Gi }.
+  quota: {}
+
+# For sandbox-runner, in place of its `replicas`.
+autoscaling:
+  enabled: true
+  minReplicas: 2
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: { type: Utilization, averageUtilization: 70 }
+  # A run survives three moves, so runners leave slowly.
+  behavior:
+    scaleDown:
+      stabilizationWindowSeconds: 600
+      policies:
+        - { type: Pods, value: 1, periodSeconds: 600 }
+
+# Publishes /webhook and nothing else.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+# The sandboxes' policies are not optional. These are the services'.
+networkPolicy:
+  enabled: true
+  # Who may send webhooks, as NetworkPolicy peers. Empty: anyone.
+  webhookFrom: []
+  # Who may read /metrics. Empty: nobody.
+  metricsFrom: []
+  # Egress rules. These name only ports: add `to` to narrow each to its server.
+  egress:
+    dns:
+      - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    nats:
+      - ports: [{ port: 4222 }]
+    postgres:
+      - ports: [{ port: 5432 }]
+    kubernetes:
+      - ports: [{ port: 443 }, { port: 6443 }]
+    github:
+      - ports: [{ port: 443 }]
+    model:
+      - ports: [{ port: 443 }]
+    # For gate, agent-loop and publisher.
+    hooks: []
+    # For every service.
+    telemetry: []
