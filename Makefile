@@ -4,6 +4,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Every cargo call says --workspace, so that features are the same and nothing is built twice.
 
 .PHONY: dist help demo build test test-contracts test-llm lint
+.PHONY: test-kubernetes
 
 help:
 	@echo 'make demo            see a request become a pull request (ARGS go to airlock try)'
@@ -12,6 +13,7 @@ help:
 	@echo 'make test-compose    follow docs/compose.md with real containers'
 	@echo 'make test-chaos      kill services under load, and count the damage (SEED, TASKS)'
 	@echo 'make test-llm        check the model clients, and a whole run, against a real llama.cpp server'
+	@echo 'make test-kubernetes install the chart in the test cluster that KUBECONFIG and NODE_IP name'
 	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
 	@echo 'make dist            build an archive of the programs'
 
@@ -51,6 +53,12 @@ test-chaos: build
 test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
 test-llm:
 	scripts/llm-server $(CARGO) test --workspace --test llama -- --test-threads 1
+
+# The cluster needs the images airlock:latest and airlock-sandbox:base. See docs/kubernetes.md.
+test-kubernetes: build
+	helm lint --strict deploy/helm/airlock --set image.name=airlock,config=text,ingress.enabled=true \
+	    --set ingress.host=host,nats.url=tls://nats,postgres.url=postgres://db?sslmode=verify-full
+	$(CARGO) test --workspace --test kubernetes -- --nocapture
 
 lint:
 	@scripts/setup lint
