@@ -48,7 +48,7 @@ pub enum Backend {
 }
 
 /// The `[sandbox.kubernetes]` table. The Helm chart sets all but the last two.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KubernetesSandbox {
     /// Where the pods go. It must hold no Secret, and deny all traffic.
@@ -62,6 +62,7 @@ pub struct KubernetesSandbox {
     pub probe_port: u16,
     /// How long a change of network policy may take to reach a pod.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub policy_wait: Duration,
     /// How much of its limits on CPU and memory a pod requests.
     pub reserve_percent: u8,
