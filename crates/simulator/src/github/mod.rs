@@ -25,6 +25,7 @@ mod git;
 mod http;
 mod json;
 mod keys;
+mod manifest;
 mod push;
 mod records;
 mod repository;
@@ -39,10 +40,12 @@ pub use accounts::{Access, Permissions, Role, User, UserKind};
 pub use control::{Change, GitHub, InlineComment, NewRepo, Options, Repo, Thread};
 pub use faults::{Fault, Latch};
 pub use keys::AppKey;
+pub use manifest::Manifest;
 pub use records::{
     Caller, Comment, Delivery, Issue, PullRequest, Reaction, RefUpdate, Request, Review,
     ReviewComment, Status, Subject, Surface, Token, Verdict,
 };
+pub use repository::WorkflowJob;
 pub use rules::{Branches, Bypass, Reviews, Rule, Ruleset};
 pub use state::State;
 

@@ -38,6 +38,24 @@ pub(crate) struct Settings {
     /// Each environment's required reviewers.
     pub environments: BTreeMap<String, Vec<User>>,
     pub checks: Vec<Check>,
+    pub jobs: Vec<WorkflowJob>,
+    pub actions_may_approve: bool,
+}
+
+/// A job that each `push` or each `pull_request` starts.
+#[derive(Debug, Clone)]
+pub struct WorkflowJob {
+    pub event: String,
+    pub workflow: String,
+    pub name: String,
+    pub awaits_approval: bool,
+}
+
+impl WorkflowJob {
+    pub fn new(event: &str, name: &str) -> Self {
+        let workflow = format!(".github/workflows/{name}.yml");
+        Self { event: event.to_owned(), workflow, name: name.to_owned(), awaits_approval: false }
+    }
 }
 
 /// A completed check run, alone in its suite.

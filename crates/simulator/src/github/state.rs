@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::accounts::Installation;
 use super::faults::Injection;
+use super::manifest::Pending;
 use super::repository::Repository;
 use super::rest::RateLimits;
 use super::webhooks::Hook;
@@ -59,6 +60,7 @@ pub struct State {
     pub(crate) installations: BTreeMap<InstallationId, Installation>,
     pub(crate) repos: BTreeMap<RepoId, Repository>,
     pub(crate) hook: Option<Hook>,
+    pub(crate) manifest: Option<Pending>,
     pub(crate) injections: Vec<Injection>,
     pub(crate) rate_limits: RateLimits,
     pub(crate) clock_offset: TimeDelta,
@@ -98,6 +100,7 @@ impl State {
             installations: BTreeMap::new(),
             repos: BTreeMap::new(),
             hook: None,
+            manifest: None,
             injections: Vec::new(),
             rate_limits: RateLimits::default(),
             clock_offset: TimeDelta::zero(),

@@ -15,7 +15,7 @@ use crate::github::server::Server;
 use crate::github::state::{App, Shared};
 use crate::github::webhooks::{self, Hook};
 use crate::github::{
-    AppKey, Delivery, Error, Fault, Permissions, Result, State, Surface, User, UserKind,
+    AppKey, Delivery, Error, Fault, Manifest, Permissions, Result, State, Surface, User, UserKind,
 };
 
 #[derive(Debug, Clone)]
@@ -125,6 +125,11 @@ impl GitHub {
     pub fn set_webhook(&self, url: &str, secret: &str) {
         let hook = Hook { url: url.to_owned(), secret: secret.to_owned() };
         self.shared.change(|state| state.hook = Some(hook));
+    }
+
+    /// A person confirms a manifest on GitHub's page. Gives the code that GitHub sends them back with.
+    pub fn confirm_manifest(&self, manifest: Manifest) -> Result<String> {
+        self.shared.change(|state| state.confirm_manifest(manifest))
     }
 
     /// Sends these exact bytes as a signed webhook, and waits for the receiver's answer.

@@ -2,7 +2,7 @@
 
 use super::Repo;
 use crate::github::repository::{Check, Settings};
-use crate::github::{Result, Reviews, Role, Ruleset, Status, User, UserKind};
+use crate::github::{Result, Reviews, Role, Ruleset, Status, User, UserKind, WorkflowJob};
 
 impl Repo {
     fn configure(&self, change: impl FnOnce(&mut Settings)) {
@@ -49,6 +49,16 @@ impl Repo {
     /// is reported to.
     pub fn set_refuse_stale_workflows(&self, refuse: bool) {
         self.configure(|settings| settings.refuse_stale_workflows = refuse);
+    }
+
+    pub fn set_jobs(&self, jobs: impl IntoIterator<Item = WorkflowJob>) {
+        let jobs = jobs.into_iter().collect();
+        self.configure(|settings| settings.jobs = jobs);
+    }
+
+    /// "Allow GitHub Actions to create and approve pull requests".
+    pub fn set_actions_may_approve(&self, may: bool) {
+        self.configure(|settings| settings.actions_may_approve = may);
     }
 
     pub fn set_environment(&self, name: &str, required_reviewers: &[User]) {

@@ -35,6 +35,12 @@ pub(super) fn route(state: &mut State, incoming: &Incoming, method: &str, path: 
         ("PUT" | "DELETE", ["installations", id, "suspended"]) => {
             suspend(state, id, method == "PUT")
         }
+        ("GET", ["hook", "config"]) => {
+            let url = &state.hook.as_ref().ok_or_else(Reply::not_found)?.url;
+            Reply::ok(
+                json!({"url": url, "content_type": "json", "secret": "********", "insecure_ssl": "0"}),
+            )
+        }
         ("GET", ["hook", "deliveries"]) => deliveries(state, incoming),
         ("GET", ["hook", "deliveries", id]) => {
             Reply::ok(full_delivery(state, delivery(state, id)?))

@@ -1,5 +1,6 @@
 //! The REST API: the conventions that hold for every call, then the routes.
 
+mod actions;
 mod app;
 mod call;
 mod checks;

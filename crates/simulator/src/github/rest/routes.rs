@@ -4,7 +4,9 @@ use airlock_domain::RepoId;
 use serde_json::json;
 
 use super::call::Call;
-use super::{app, checks, comments, git_objects, git_refs, issues, number, protection, pulls};
+use super::{
+    actions, app, checks, comments, git_objects, git_refs, issues, number, protection, pulls,
+};
 use crate::github::Access::{Read, Write};
 use crate::github::http::{Answer, Incoming, Reply};
 use crate::github::json::merged;
@@ -19,6 +21,7 @@ pub(super) fn route(state: &mut State, incoming: &Incoming, caller: Caller) -> A
             state.authenticate_app(incoming)?;
             app::route(state, incoming, method, rest)
         }
+        ("POST", ["app-manifests", code, "conversions"]) => state.convert_manifest(code),
         ("DELETE", ["installation", "token"]) => app::revoke(state, caller),
         ("GET", ["installation", "repositories"]) => app::repositories(state, incoming, caller),
         ("GET", ["users", login]) => {
@@ -95,6 +98,7 @@ fn in_repository(call: &mut Call, path: &[&str]) -> Answer {
             call.need(&["actions"], Read)?;
             protection::environments(call, rest)
         }
+        ("GET", ["actions", rest @ ..]) => actions::route(call, rest),
         ("POST", ["statuses", commit]) => checks::create_status(call, commit),
         ("GET", ["commits", name @ .., "status"]) => checks::status(call, &name.join("/")),
         ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(call, &name.join("/")),

@@ -6,5 +6,6 @@ mod credentials;
 mod git_data;
 mod protection;
 mod pushes;
+mod set_up;
 mod webhooks;
 mod world;
