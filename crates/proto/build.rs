@@ -1,5 +1,5 @@
 const ROOT: &str = "../../proto";
-const FILES: [&str; 5] = ["agent", "gate", "operator", "publisher", "sandbox"];
+const FILES: [&str; 6] = ["agent", "gate", "operator", "publisher", "sandbox", "setup"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={ROOT}/airlock");

@@ -22,9 +22,11 @@ mod sandbox;
 #[cfg(test)]
 mod testing;
 mod tools;
+mod trial;
 
 use airlock_config::Role;
 use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::agent_operator_service_server::AgentOperatorServiceServer;
 use airlock_proto::v1::agent_service_server::AgentServiceServer;
 use airlock_service::{READY, Runtime, access, connect_bus};
 use tonic::service::Routes;
@@ -35,10 +37,12 @@ pub use model::{SetupError, model_client};
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = connect_bus(&runtime.config.get(), Role::AgentLoop).await?;
+    let operator = AgentOperatorServiceServer::new(trial::Operator(runtime.config.clone()));
     let assessor = AgentServiceServer::new(assess::Assessor(runtime.config.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let routes = Routes::new(assessor).add_service(operator);
     let services = access::serves(Role::AgentLoop);
-    let serving = bus.serve(Routes::new(assessor), services, runtime.shutdown.clone()).await?;
+    let serving = bus.serve(routes, services, runtime.shutdown.clone()).await?;
     runtime.monitor.needs_bus(&bus);
     runtime.monitor.now_serving();
     tracing::info!("{READY}");

@@ -155,6 +155,8 @@ fn client_settings(model: &config::Model, api_key: Option<SecretString>) -> Sett
     let defaults = Settings::new(provider, model.base_url(), &model.name);
     Settings {
         api_key,
+        proxy: model.proxy.clone(),
+        extra_ca_file: model.ca_file.clone(),
         max_output_tokens: model.max_output_tokens.unwrap_or(defaults.max_output_tokens),
         output_cap: match model.output_cap {
             Some(config::OutputCap::MaxTokens) => OutputCap::MaxTokens,

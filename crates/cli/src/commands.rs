@@ -6,6 +6,8 @@ mod candidates;
 mod check;
 mod controls;
 mod decide;
+mod describe;
+mod doctor;
 mod halt;
 mod history;
 mod init;
@@ -17,6 +19,7 @@ mod sanitize;
 mod status;
 mod tasks;
 mod trial;
+mod up;
 
 use airlock_proto::v1::Control;
 use clap::Subcommand;
@@ -30,6 +33,10 @@ pub(crate) enum Command {
     Try(trial::Arguments),
     /// Set up a folder: the configuration, the secrets and the GitHub App
     Init(Box<init::Arguments>),
+    /// Run Airlock on this machine, with a Postgres and a NATS of its own
+    Up,
+    /// Check everything that should hold before the bot works unasked
+    Doctor,
     /// Show what the bot would have done with past events
     Replay(replay::Arguments),
     /// Judge a git bundle by the diff rules
@@ -66,13 +73,19 @@ pub(crate) enum Command {
     Audit(audit::Command),
     /// Create or update the tables in Postgres
     Migrate(migrate::Arguments),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of airlock.toml
+    Schema,
 }
 
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Try(arguments) => trial::run(arguments, context).await,
-            Self::Init(arguments) => init::run(&arguments, context),
+            Self::Init(arguments) => init::run(*arguments, context).await,
+            Self::Up => up::run(context).await,
+            Self::Doctor => doctor::run(context).await,
             Self::Replay(arguments) => replay::run(arguments, context).await,
             Self::Check(arguments) => check::run(&arguments, context),
             Self::Sanitize(arguments) => sanitize::run(&arguments, context),
@@ -90,6 +103,8 @@ impl Command {
             Self::Probe(target) => probe::run(target, context).await,
             Self::Audit(command) => audit::run(command, context).await,
             Self::Migrate(arguments) => migrate::run(&arguments, context).await,
+            Self::Completions { shell } => describe::completions(shell, context),
+            Self::Schema => describe::schema(context),
         }
     }
 }

@@ -44,7 +44,7 @@ impl Deployment {
         self.bus().await.map(clients::publisher_operator)
     }
 
-    async fn bus(&self) -> anyhow::Result<&Bus> {
+    pub(crate) async fn bus(&self) -> anyhow::Result<&Bus> {
         let connect = || airlock_service::connect_bus(&self.config, Role::Operator);
         let bus = self.bus.get_or_try_init(connect).await;
         bus.context("cannot reach the services; check `nats.url` and that NATS is up")

@@ -3,6 +3,7 @@
 //! Each command is a module of `commands`, with its arguments and a `run` function. A command
 //! prints only through [`output::Output`] and ends with an [`exit::Outcome`].
 
+mod checkup;
 mod commands;
 mod context;
 mod deployment;
@@ -10,6 +11,7 @@ pub mod exit;
 mod files;
 pub mod output;
 mod precision;
+mod prompt;
 mod records;
 mod repos;
 mod words;

@@ -65,6 +65,11 @@ impl Output {
         to_stderr(|page| page.text(text));
     }
 
+    /// On stderr, with the cursor left after it.
+    pub(crate) fn question(&self, text: &str) {
+        _ = write!(io::stderr(), "{} ", clean::lines(text));
+    }
+
     pub fn warning(&self, text: impl Display) {
         to_stderr(|page| page.line([warn("warning:"), plain(text)]));
     }

@@ -7,6 +7,7 @@ mod error;
 mod load;
 mod model;
 mod sandbox;
+mod schema;
 mod secrets;
 mod sections;
 mod size;
@@ -17,22 +18,25 @@ use std::collections::BTreeMap;
 use airlock_domain::{Digest, RepoId};
 use airlock_policy::Policy;
 use airlock_policy::budget::DailyBudget;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use error::Error;
 pub use model::{Model, OutputCap, Provider};
 pub use sandbox::{Backend, KubernetesSandbox, Profile, Sandbox, SandboxLimits, Verify};
+pub use schema::schema;
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{
-    Agent, Audit, Gate, GitHub, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths, Postgres,
-    Telemetry,
+    Agent, Audit, Gate, GitHub, Governance, Grants, Hook, Hooks, Ingest, Intake, Nats, Paths,
+    Postgres, Telemetry,
 };
 pub use size::Size;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub github: GitHub,
+    pub governance: Governance,
     /// What each repository starts from.
     pub policy: Policy,
     /// Built by the loader, which lays each entry over `[policy]`.
@@ -70,6 +74,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             github: GitHub::default(),
+            governance: Governance::default(),
             policy: Policy::default(),
             repos: Vec::new(),
             budget: DailyBudget::default(),

@@ -10,7 +10,7 @@ use figment::value::{Dict, Value};
 use serde::Deserialize;
 use toml_edit::{ImDocument, Item};
 
-use crate::{Config, Error, Repo, text_file};
+use crate::{Config, Error, Paths, Repo, text_file};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const ENV_PREFIX: &str = "AIRLOCK_";
@@ -84,7 +84,9 @@ impl Config {
 
     fn anchor_paths(&mut self, folder: &Path) {
         let optional = [&mut self.github.ca_file, &mut self.nats.ca_file].into_iter().flatten();
-        for path in optional.chain([&mut self.paths.secrets, &mut self.paths.cache]) {
+        let model = self.model.as_mut().and_then(|model| model.ca_file.as_mut());
+        let Paths { secrets, cache, state } = &mut self.paths;
+        for path in optional.chain(model).chain([secrets, cache, state]) {
             let joined = folder.join(&*path);
             *path = std::path::absolute(&joined).unwrap_or(joined);
         }
@@ -158,6 +160,8 @@ fn check(config: &Config) -> Result<(), Mistake> {
             "write the App's slug, such as \"repo-bot\", with no @ and no [bot]",
         ));
     }
+    check_proxy("github.proxy", config.github.proxy.as_ref())?;
+    check_proxy("model.proxy", config.model.as_ref().and_then(|model| model.proxy.as_ref()))?;
     if config.postgres.url.password().is_some() || !config.postgres.url.username().is_empty() {
         return Err(Mistake::at(
             "postgres.url",
@@ -187,6 +191,19 @@ fn check(config: &Config) -> Result<(), Mistake> {
             "`run` needs a program, as in [\"make\", \"test\"]",
         )),
         None => Ok(()),
+    }
+}
+
+fn check_proxy(key: &str, proxy: Option<&url::Url>) -> Result<(), Mistake> {
+    match proxy {
+        Some(url) if !matches!(url.scheme(), "http" | "https") => {
+            Err(Mistake::at(key, "write a URL such as \"http://proxy.example:3128\""))
+        }
+        Some(url) if url.password().is_some() || !url.username().is_empty() => Err(Mistake::at(
+            key,
+            "this file holds no secret: give a proxy that needs a password in HTTPS_PROXY",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
 use airlock_policy::commands::Commands;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Size;
 
 /// The `[sandbox]` table: how a runner starts sandboxes.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
     pub backend: Backend,
@@ -39,7 +40,7 @@ impl Default for Sandbox {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     Docker,
@@ -48,7 +49,7 @@ pub enum Backend {
 }
 
 /// The `[sandbox.kubernetes]` table. The Helm chart sets all but the last two.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KubernetesSandbox {
     /// Where the pods go. It must hold no Secret, and deny all traffic.
@@ -83,7 +84,7 @@ impl Default for KubernetesSandbox {
 }
 
 /// A `[profiles.<name>]` table: what a repository's sandboxes are like.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     pub image: String,
@@ -109,7 +110,7 @@ impl Default for Profile {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxLimits {
     pub memory: Size,
@@ -132,7 +133,7 @@ impl Default for SandboxLimits {
 }
 
 /// A command that must pass on the proposed tree.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verify {
     pub run: Vec<String>,

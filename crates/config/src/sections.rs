@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use airlock_audit::{Recipient, Signer};
 use airlock_grant::PublicKey;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GitHub {
     /// The App's slug, which people mention.
@@ -19,10 +20,14 @@ pub struct GitHub {
     pub api_url: Url,
     /// Where pages and git repositories are.
     pub web_url: Url,
+    /// The authorities behind a private certificate, as PEM.
     pub ca_file: Option<PathBuf>,
+    /// An HTTP proxy for the API and git. Unset: what `HTTPS_PROXY` and `NO_PROXY` say.
+    pub proxy: Option<Url>,
     pub intake: Intake,
     /// How often publisher polls, or looks for deliveries that failed.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub poll_interval: Duration,
     /// Calls that create or edit content, for each installation. The defaults are github.com's.
     pub writes_per_minute: NonZeroU32,
@@ -37,6 +42,7 @@ impl Default for GitHub {
             api_url: constant_url("https://api.github.com"),
             web_url: constant_url("https://github.com"),
             ca_file: None,
+            proxy: None,
             intake: Intake::Webhook,
             poll_interval: Duration::from_secs(60),
             writes_per_minute: const { NonZeroU32::new(80).unwrap() },
@@ -52,7 +58,7 @@ impl GitHub {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Intake {
     Webhook,
@@ -60,7 +66,17 @@ pub enum Intake {
     Poll,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+/// What people decided. Only `airlock doctor` reads it.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Governance {
+    /// Who answers for the bot.
+    pub owner: Option<String>,
+    /// Who decided that source and comments may go to the model's provider, and on what terms.
+    pub model_data: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ingest {
     pub listen: SocketAddr,
@@ -72,11 +88,12 @@ impl Default for Ingest {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gate {
     /// How long work stays with a replica that has gone silent.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub lease: Duration,
 }
 
@@ -93,7 +110,7 @@ impl Gate {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Agent {
     /// Runs at once, on each replica.
@@ -108,7 +125,7 @@ impl Default for Agent {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
     pub input: Option<Hook>,
@@ -116,11 +133,12 @@ pub struct Hooks {
     pub publish: Option<Hook>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     pub url: Url,
     #[serde(with = "humantime_serde", default = "hook_timeout")]
+    #[schemars(with = "String")]
     pub timeout: Duration,
 }
 
@@ -128,23 +146,26 @@ fn hook_timeout() -> Duration {
     Duration::from_secs(10)
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     /// One key, or two during a rotation.
+    #[schemars(with = "Vec<String>")]
     pub public_keys: Vec<PublicKey>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Audit {
     /// The operator's public key, which the details of each record are encrypted to.
+    #[schemars(with = "Option<String>")]
     pub encrypt_to: Option<Recipient>,
     /// Gate's public key, and each earlier one that signed a record still in the database.
+    #[schemars(with = "Vec<String>")]
     pub signers: Vec<Signer>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
     pub url: String,
@@ -157,7 +178,7 @@ impl Default for Nats {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Postgres {
     /// With no user or password: each service has its own.
@@ -171,22 +192,24 @@ impl Default for Postgres {
 }
 
 /// Relative paths start at the folder of the configuration file.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
     /// Holds a folder for each service.
     pub secrets: PathBuf,
     /// Caches, which may be lost at any time.
     pub cache: PathBuf,
+    /// The database and the logs of `airlock up`.
+    pub state: PathBuf,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        Self { secrets: "secrets".into(), cache: "cache".into() }
+        Self { secrets: "secrets".into(), cache: "cache".into(), state: "state".into() }
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Telemetry {
     /// Where a service answers `/healthz`, `/readyz` and `/metrics`. Unset: nowhere.

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const UNITS: [(&str, u64); 9] = [
@@ -13,7 +14,7 @@ const UNITS: [(&str, u64); 9] = [
 ];
 
 /// A size as the operator writes it, such as `"2GiB"` or `"500 MB"`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Size {
     pub bytes: u64,

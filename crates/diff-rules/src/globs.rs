@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{RepoPath, unicode};
@@ -18,7 +19,7 @@ pub struct GlobError {
 /// The paths that something may touch, as globs from the root of the repository.
 ///
 /// `*` does not cross `/`, `**` does, and case matters. An empty scope contains nothing.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct PathScope {
     patterns: Vec<String>,
@@ -87,7 +88,7 @@ impl std::fmt::Debug for PathScope {
 }
 
 /// Globs like those of a [`PathScope`], matched without regard to case or Unicode form.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct ProtectedGlobs {
     written: PathScope,

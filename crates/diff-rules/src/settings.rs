@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Level, PathScope, ProtectedGlobs, Rule};
 
 /// The operator's `[policy.diff]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Lines added plus lines removed, lock files aside.
@@ -37,7 +38,7 @@ impl Default for Settings {
 }
 
 /// The level of each rule. A fixed rule cannot be given any level but `refuse`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<Rule, Level>")]
 pub struct Levels(BTreeMap<Rule, Level>);
 

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, checked_string};
@@ -35,9 +36,10 @@ numeric_id!(
 );
 
 /// Somebody on GitHub. The id decides; the login is for display.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
+    #[schemars(with = "i64")]
     pub id: UserId,
     #[serde(default)]
     pub login: String,

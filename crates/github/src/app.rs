@@ -43,6 +43,7 @@ impl WriteThrottle for Unthrottled {
 pub struct AppInfo {
     pub id: u64,
     pub slug: String,
+    pub html_url: String,
     /// The webhook events that it subscribes to.
     pub events: Vec<String>,
 }

@@ -14,6 +14,7 @@ mod http;
 mod installation;
 mod mirror;
 pub mod protection;
+mod registration;
 mod repo;
 mod settings;
 
@@ -23,10 +24,11 @@ pub use error::{Error, Result, Violation};
 pub use http::Quota;
 pub use installation::{Installation, Level, PermissionProblem};
 pub use mirror::{Author, CommitSpec, Entry, EntryKind, Mirror, NewCommit, SourcePack};
+pub use registration::{FoundRepo, Registered, Webhook, register};
 pub use repo::{
-    Account, Branch, Comment, CommitStatus, Etag, EventKind, Issue, IssueEvent, Label,
-    MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo, Repository, Review,
-    ReviewComment, ReviewState, State, StatusState, Subject,
+    Account, ActionsSettings, Branch, Comment, CommitStatus, Etag, EventKind, Issue, IssueEvent,
+    Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo, Repository,
+    Review, ReviewComment, ReviewState, State, StatusState, Subject, WorkflowJob, WorkflowRun,
 };
 pub use settings::Settings;
 

@@ -17,6 +17,8 @@ pub struct Settings {
     pub key_file: PathBuf,
     /// A PEM file of certificate authorities that the system does not know.
     pub extra_ca_file: Option<PathBuf>,
+    /// Takes all traffic, whatever the environment says.
+    pub proxy: Option<Url>,
     /// The limit for one HTTP request.
     pub request_timeout: Duration,
     /// The limit for one git command.
@@ -31,6 +33,7 @@ impl Settings {
             app_id,
             key_file: key_file.into(),
             extra_ca_file: None,
+            proxy: None,
             request_timeout: Duration::from_secs(30),
             git_timeout: Duration::from_secs(600),
         }

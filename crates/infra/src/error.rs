@@ -29,6 +29,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Postgres begins the phrase with a capital, and NATS does not.
+    pub fn is_port_taken(&self) -> bool {
+        matches!(self, Self::Exited { log_tail, .. } if log_tail.contains("ddress already in use"))
+    }
+
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { path: path.to_owned(), cause }
     }

@@ -47,15 +47,10 @@ where
     loop {
         let port = rand::random_range(PORTS);
         match start(port).await {
-            Err(error) if attempts < PORT_ATTEMPTS && port_was_taken(&error) => attempts += 1,
+            Err(error) if attempts < PORT_ATTEMPTS && error.is_port_taken() => attempts += 1,
             outcome => return outcome.map(|server| (port, server)),
         }
     }
-}
-
-/// Postgres begins the phrase with a capital, and NATS does not.
-fn port_was_taken(error: &Error) -> bool {
-    matches!(error, Error::Exited { log_tail, .. } if log_tail.contains("ddress already in use"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

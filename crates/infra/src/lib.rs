@@ -1,4 +1,4 @@
-//! A private Postgres and NATS in a scratch folder, for `airlock try` and for tests, and the
+//! A private Postgres and NATS in a folder, for `airlock up`, `airlock try` and tests, and the
 //! [`Process`] supervisor that runs them and Airlock's own services.
 //!
 //! Everything listens on loopback only, works as root and as an ordinary user, and dies with the

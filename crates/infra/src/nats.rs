@@ -16,19 +16,15 @@ impl Nats {
     /// Returns once it listens. `config` is the server's configuration less its address: the
     /// `authorization` block, and any other. Writes `nats.conf` and `nats.log` in `dir`.
     pub async fn start(dir: &Path, config: &str) -> Result<Self, Error> {
-        // Debian installs it where an ordinary user's PATH does not look.
-        let folders = host::search_path().into_iter().chain(["/usr/sbin".into()]);
-        let binary = host::folder_of("nats-server", "nats-server", folders)?.join("nats-server");
-
-        let file = dir.join("nats.conf");
-        fs::create_dir_all(dir).map_err(Error::at(dir))?;
-        fs::write(&file, config).map_err(Error::at(&file))?;
-        let program = Program::new("nats-server", binary, dir.join("nats.log"))
-            .args(["--addr", "127.0.0.1", "--config"])
-            .arg(file)
-            .stop_signal(Signal::INT);
+        let program = program(dir, config)?;
         let (port, process) = host::on_free_port(|port| launch(&program, port)).await?;
         Ok(Self { program, port, process })
+    }
+
+    /// Like [`Nats::start`], on a port that others know already.
+    pub async fn start_on(dir: &Path, port: u16, config: &str) -> Result<Self, Error> {
+        let program = program(dir, config)?;
+        Ok(Self { process: launch(&program, port).await?, program, port })
     }
 
     pub fn url(&self) -> String {
@@ -49,6 +45,21 @@ impl Nats {
         self.process = launch(&self.program, self.port).await?;
         Ok(())
     }
+}
+
+fn program(dir: &Path, config: &str) -> Result<Program, Error> {
+    // Debian installs it where an ordinary user's PATH does not look.
+    let folders = host::search_path().into_iter().chain(["/usr/sbin".into()]);
+    let binary = host::folder_of("nats-server", "nats-server", folders)?.join("nats-server");
+
+    let file = dir.join("nats.conf");
+    fs::create_dir_all(dir).map_err(Error::at(dir))?;
+    fs::write(&file, config).map_err(Error::at(&file))?;
+    let program = Program::new("nats-server", binary, dir.join("nats.log"))
+        .args(["--addr", "127.0.0.1", "--config"])
+        .arg(file)
+        .stop_signal(Signal::INT);
+    Ok(program)
 }
 
 async fn launch(program: &Program, port: u16) -> Result<Process, Error> {

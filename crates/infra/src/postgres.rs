@@ -59,45 +59,48 @@ impl Postgres {
         Self::create(dir, Durability::Off, Some(cache)).await
     }
 
+    /// The cluster in `dir/postgres`, which is made if there is none. `access` is its `pg_hba.conf`.
+    pub async fn open(
+        dir: &Path,
+        port: u16,
+        admin_password: SecretString,
+        access: &str,
+    ) -> Result<Self, Error> {
+        let home = Home::new(dir)?;
+        let (data, draft) = (home.path.join("data"), home.path.join("draft"));
+        if !data.exists() {
+            // A cluster that was interrupted in the making must not be taken for a whole one.
+            _ = fs::remove_dir_all(&draft);
+            let password_file = home.write("password", admin_password.expose_secret())?;
+            let made = home.initdb("draft").spawn()?.succeeded(START_LIMIT).await;
+            fs::remove_file(&password_file).map_err(Error::at(&password_file))?;
+            made?;
+            fs::rename(&draft, &data).map_err(Error::at(&data))?;
+        }
+        home.write("data/pg_hba.conf", access)?;
+        let program = home.server();
+        Ok(Self { process: relaunch(&program, port).await?, program, port, admin_password })
+    }
+
     async fn create(
         dir: &Path,
         durability: Durability,
         cache: Option<&Path>,
     ) -> Result<Self, Error> {
-        let folders = debian_folders().into_iter().chain(host::search_path());
-        let bin = host::folder_of("initdb", "postgresql", folders)?;
-        let user = User::instead_of_root()?;
-        let home = make_home(dir, user)?;
-        let tool = |name: &str| {
-            Program::new(name, bin.join(name), dir.join("postgres.log"))
-                .args(["-D", "data"])
-                .current_dir(&home)
-                .user(user)
-        };
-
-        let password_file = home.join("password");
-        fs::write(&password_file, hex::encode(rand::random::<[u8; 24]>()))
-            .and_then(|()| give(&password_file, user))
-            .map_err(Error::at(&password_file))?;
-        let mut initdb = tool("initdb")
-            .args(["--username", ADMIN, "--pwfile=password", "--auth=scram-sha-256"])
-            .args(["--encoding=UTF8", "--no-locale"]);
-        // SIGINT does not wait for clients to leave. SIGQUIT is as abrupt as SIGKILL, but gives
-        // back the System V memory segment, of which a machine has few.
-        let mut program =
-            tool("postgres").args(SETTINGS).stop_signal(Signal::INT).abort_signal(Signal::QUIT);
+        let home = Home::new(dir)?;
+        let password_file = home.write("password", &hex::encode(rand::random::<[u8; 24]>()))?;
+        let (mut initdb, mut program) = (home.initdb("data"), home.server());
         if durability == Durability::Off {
             initdb = initdb.arg("--no-sync");
             program = program.args(["--fsync=off", "--full_page_writes=off"]);
         }
-        let template = cache.map(|cache| Template::new(cache, &bin, user)).transpose()?;
-        let log = dir.join("postgres.log");
+        let template = cache.map(|cache| Template::new(cache, &home.bin, home.user)).transpose()?;
         match template {
-            Some(template) if template.exists() => template.copy_to(&home, &log).await?,
+            Some(template) if template.exists() => template.copy_to(&home.path, &home.log).await?,
             template => {
                 initdb.spawn()?.succeeded(START_LIMIT).await?;
                 if let Some(template) = template {
-                    template.keep(&home, &log).await?;
+                    template.keep(&home.path, &home.log).await?;
                 }
             }
         }
@@ -137,16 +140,64 @@ impl Postgres {
     /// Stops it if it is running, and starts it again with the same data and port.
     pub async fn restart(&mut self) -> Result<(), Error> {
         self.stop().await;
-        let mut attempts = interval(Duration::from_millis(100));
-        let give_up = Instant::now() + STOP_GRACE;
-        loop {
-            attempts.tick().await;
-            match launch(&self.program, self.port).await {
-                // After a kill, the old server's children take a moment to notice and leave.
-                Err(Error::Exited { log_tail, .. })
-                    if log_tail.contains("is still in use") && Instant::now() < give_up => {}
-                outcome => return outcome.map(|process| self.process = process),
-            }
+        self.process = relaunch(&self.program, self.port).await?;
+        Ok(())
+    }
+}
+
+/// The server's folder, and the programs that work in it.
+struct Home {
+    path: PathBuf,
+    bin: PathBuf,
+    log: PathBuf,
+    user: Option<User>,
+}
+
+impl Home {
+    fn new(dir: &Path) -> Result<Self, Error> {
+        let folders = debian_folders().into_iter().chain(host::search_path());
+        let bin = host::folder_of("initdb", "postgresql", folders)?;
+        let user = User::instead_of_root()?;
+        Ok(Self { path: make_home(dir, user)?, bin, log: dir.join("postgres.log"), user })
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+        let file = self.path.join(name);
+        fs::write(&file, text).and_then(|()| give(&file, self.user)).map_err(Error::at(&file))?;
+        Ok(file)
+    }
+
+    fn tool(&self, name: &str, data: &str) -> Program {
+        Program::new(name, self.bin.join(name), &self.log)
+            .args(["-D", data])
+            .current_dir(&self.path)
+            .user(self.user)
+    }
+
+    fn initdb(&self, data: &str) -> Program {
+        self.tool("initdb", data)
+            .args(["--username", ADMIN, "--pwfile=password", "--auth=scram-sha-256"])
+            .args(["--encoding=UTF8", "--no-locale"])
+    }
+
+    /// SIGINT does not wait for clients to leave. SIGQUIT is as abrupt as SIGKILL, but gives back
+    /// the System V memory segment, of which a machine has few.
+    fn server(&self) -> Program {
+        let server = self.tool("postgres", "data").args(SETTINGS);
+        server.stop_signal(Signal::INT).abort_signal(Signal::QUIT)
+    }
+}
+
+/// After a kill, the old server's children take a moment to notice and leave.
+async fn relaunch(program: &Program, port: u16) -> Result<Process, Error> {
+    let mut attempts = interval(Duration::from_millis(100));
+    let give_up = Instant::now() + STOP_GRACE;
+    loop {
+        attempts.tick().await;
+        match launch(program, port).await {
+            Err(Error::Exited { log_tail, .. })
+                if log_tail.contains("is still in use") && Instant::now() < give_up => {}
+            outcome => return outcome,
         }
     }
 }
@@ -165,7 +216,7 @@ fn debian_folders() -> Vec<PathBuf> {
     versions.iter().map(|entry| entry.path().join("bin")).collect()
 }
 
-/// A new folder that only the server's user can read.
+/// A folder that only the server's user can read.
 fn make_home(dir: &Path, user: Option<User>) -> Result<PathBuf, Error> {
     let dir = fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).map_err(Error::at(dir))?;
     if let Some(user) = user
@@ -174,7 +225,7 @@ fn make_home(dir: &Path, user: Option<User>) -> Result<PathBuf, Error> {
         return Err(Error::ClosedFolder(closed.to_owned()));
     }
     let home = dir.join("postgres");
-    let made = fs::DirBuilder::new().mode(0o700).create(&home);
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&home);
     made.and_then(|()| give(&home, user)).map_err(Error::at(&home))?;
     Ok(home)
 }

@@ -35,7 +35,17 @@ impl Client {
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("airlock/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT);
-        if is_loopback(&endpoint) {
+        if let Some(file) = &settings.extra_ca_file {
+            let pem = std::fs::read(file).unwrap_or_default();
+            let authorities = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            if authorities.is_empty() {
+                return Err(SettingsError::CaFile(file.clone()));
+            }
+            http = http.tls_certs_merge(authorities);
+        }
+        if let Some(proxy) = &settings.proxy {
+            http = http.proxy(reqwest::Proxy::all(proxy.clone()).map_err(SettingsError::Http)?);
+        } else if is_loopback(&endpoint) {
             http = http.no_proxy();
             if endpoint.scheme() == "http" {
                 // Works on a machine that has no CA certificates.

@@ -48,6 +48,8 @@ pub enum SettingsError {
     ApiKey,
     #[error("cannot set up HTTPS for the model; check the system's CA certificates")]
     Http(#[source] reqwest::Error),
+    #[error("the model's CA file {} cannot be read, or holds no PEM certificate", .0.display())]
+    CaFile(std::path::PathBuf),
 }
 
 /// Why one attempt failed. The message is not yet redacted.

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -37,6 +38,10 @@ pub struct Settings {
     pub base_url: Url,
     pub model: String,
     pub api_key: Option<SecretString>,
+    /// Takes all traffic, whatever the environment says.
+    pub proxy: Option<Url>,
+    /// A PEM file of certificate authorities that the system does not know.
+    pub extra_ca_file: Option<PathBuf>,
     /// Reasoning counts against it.
     pub max_output_tokens: u32,
     pub output_cap: OutputCap,
@@ -60,6 +65,8 @@ impl Settings {
             base_url,
             model: model.into(),
             api_key: None,
+            proxy: None,
+            extra_ca_file: None,
             max_output_tokens: 32_000,
             output_cap: OutputCap::default(),
             effort: None,

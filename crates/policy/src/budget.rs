@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use airlock_domain::{Money, StopReason, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 /// An amount as the operator writes it, such as `5` or `0.25`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Dollars(pub Money);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, JsonSchema)]
+pub struct Dollars(#[schemars(with = "f64", range(min = 0))] pub Money);
 
 impl Dollars {
     pub const fn whole(dollars: u64) -> Self {
@@ -25,7 +26,7 @@ impl<'de> Deserialize<'de> for Dollars {
 }
 
 /// Dollars for a million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     pub input: Dollars,
@@ -52,7 +53,7 @@ impl Prices {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunLimits {
     pub calls: u64,
@@ -60,8 +61,10 @@ pub struct RunLimits {
     pub dollars: Dollars,
     /// Time under a worker's lease. Waiting in the queue or for a person is free.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub time: Duration,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub command_time: Duration,
 }
 
@@ -138,7 +141,7 @@ impl Denials {
 }
 
 /// What one repository may have in a day, which starts at midnight UTC.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DailyLimits {
     pub dollars: Option<Dollars>,
@@ -163,7 +166,7 @@ impl Default for DailyLimits {
 }
 
 /// What all repositories together may spend in a day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DailyBudget {
     pub dollars: Dollars,

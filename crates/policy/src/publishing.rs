@@ -2,9 +2,22 @@
 
 use airlock_diff_rules::Level;
 use chrono::NaiveDate;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+/// All that the App needs by default. What it only reads serves the checks before a push.
+pub const PERMISSIONS: [(&str, &str); 8] = [
+    ("actions", "read"),
+    ("administration", "read"),
+    ("checks", "read"),
+    ("contents", "write"),
+    ("issues", "write"),
+    ("metadata", "read"),
+    ("pull_requests", "write"),
+    ("statuses", "read"),
+];
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CiPolicy {
     /// What becomes of a proposal whose push could start an exposed or unknown job.
@@ -20,7 +33,7 @@ impl Default for CiPolicy {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DefaultToken {
     Read,
@@ -28,7 +41,7 @@ pub enum DefaultToken {
 }
 
 /// A named person's word, for a time, on something that the App's token cannot read.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Attestation {
     pub fact: AttestedFact,
@@ -36,7 +49,7 @@ pub struct Attestation {
     pub expires: NaiveDate,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AttestedFact {
     /// The App is on no bypass list.
@@ -45,7 +58,7 @@ pub enum AttestedFact {
     ClassicProtection,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TextPolicy {
     /// In a model's answer, or its summary of a pull request.
@@ -60,7 +73,7 @@ impl Default for TextPolicy {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PullRequestPolicy {
     pub draft: bool,
@@ -93,7 +106,7 @@ impl Default for PullRequestPolicy {
 }
 
 /// When to have GitHub sign the commit, which costs a request for each changed file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum VerifiedCommits {
     WhenRequired,

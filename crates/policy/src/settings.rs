@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
 use airlock_domain::{Person, UserId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use crate::budget::{DailyLimits, RunLimits};
 use crate::{Attestation, CiPolicy, PullRequestPolicy, TextPolicy};
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub mode: Mode,
@@ -27,6 +28,7 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     pub profile: String,
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub approval_expiry: Duration,
     pub run: RunLimits,
     pub daily: DailyLimits,
@@ -112,7 +114,7 @@ fn lists(people: &[Person], user: UserId) -> bool {
 }
 
 /// What becomes of work that nobody asked for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Off,
@@ -122,7 +124,7 @@ pub enum Mode {
 }
 
 /// A kind of event that may start work unasked.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: String,
@@ -154,11 +156,12 @@ fn distinct_rules<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::E
     Ok(rules)
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BrakePolicy {
     /// The repository's usual wait for a first review, as `airlock history` measures it.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     pub review_baseline: Option<Duration>,
     /// How many candidates a week make proactive work worth having. `airlock replay` compares with it.
     pub candidates_per_week: Option<f64>,

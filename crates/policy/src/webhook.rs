@@ -8,6 +8,15 @@ use serde::de::IgnoredAny;
 
 use crate::event::{Deed, Event, Ignored, Sender, Topic};
 
+/// The events that the App must subscribe to.
+pub const EVENTS: [&str; 5] = [
+    "issues",
+    "issue_comment",
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+];
+
 /// A body that is not what its event name promises.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {

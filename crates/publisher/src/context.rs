@@ -40,6 +40,7 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
         let config = runtime.config.get();
+        let app_id = config.github.app_id.context("set `github.app_id` to the App's id")?;
         let live = runtime.config.clone();
         let audit = audit::Log::open(Role::Publisher, move || live.get())?;
         let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
@@ -48,7 +49,7 @@ impl Context {
         Ok(Self {
             signals: Signals::listen(&pool).await?,
             audit,
-            app: App::new(github_settings(&config)?, Arc::new(bucket))?
+            app: App::new(github_settings(&config, app_id), Arc::new(bucket))?
                 .counted_by(|status| airlock_service::metrics::GITHUB_REQUESTS.count([status]))
                 .observed_by(Arc::new(recorder)),
             examiner: Examiner::new()?,
@@ -63,13 +64,11 @@ impl Context {
 
     /// Refuses a repository that the configuration does not list now.
     pub(crate) fn listed(&self, id: RepoId) -> Result<Listed> {
-        let config = self.config.get();
-        let index = config.repos.iter().position(|repo| repo.id == id).ok_or_else(|| {
+        Listed::find(&self.app, &self.config.get(), id).ok_or_else(|| {
             let message =
                 format!("Repository {id} is not among the `[[repos]]` that publisher serves.");
             Error::refused("repository-not-listed", message)
-        })?;
-        Ok(Listed { github: self.app.repo(id), config, index })
+        })
     }
 
     /// The account that the App acts as. GitHub is asked once.
@@ -78,12 +77,11 @@ impl Context {
     }
 }
 
-fn github_settings(config: &Config) -> anyhow::Result<Settings> {
+pub(crate) fn github_settings(config: &Config, app_id: u64) -> Settings {
     let github = &config.github;
-    let app_id = github.app_id.context("set `github.app_id` to the App's id")?;
     let key = config.secrets(Role::Publisher).path(Secret::AppKey);
     let settings = Settings::new(github.api_url.clone(), github.web_url.clone(), app_id, key);
-    Ok(Settings { extra_ca_file: github.ca_file.clone(), ..settings })
+    Settings { extra_ca_file: github.ca_file.clone(), proxy: github.proxy.clone(), ..settings }
 }
 
 /// A repository that publisher serves, under one version of the configuration.
@@ -95,6 +93,11 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
+    pub(crate) fn find(app: &App, config: &Arc<Config>, id: RepoId) -> Option<Self> {
+        let index = config.repos.iter().position(|repo| repo.id == id)?;
+        Some(Self { github: app.repo(id), config: Arc::clone(config), index })
+    }
+
     pub(crate) fn id(&self) -> RepoId {
         self.github.id()
     }

@@ -5,6 +5,7 @@
 //! by its own policy, and reads on GitHub for itself whatever a person is said to have written.
 
 mod bucket;
+mod checkup;
 mod comments;
 mod confirm;
 mod context;
@@ -17,6 +18,7 @@ mod intake;
 mod lease;
 mod outbox;
 mod prepare;
+mod probe;
 mod proposals;
 mod purge;
 mod reading;
@@ -25,6 +27,7 @@ mod rpc;
 #[cfg(test)]
 mod samples;
 mod second_person;
+mod set_up;
 mod source;
 mod standing;
 mod submit;
@@ -39,6 +42,7 @@ use airlock_service::{READY, Runtime, access};
 use tokio::task::JoinSet;
 
 use crate::context::Context;
+pub use crate::set_up::set_up;
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = airlock_service::connect_bus(&runtime.config.get(), Role::Publisher).await?;

@@ -85,6 +85,18 @@ impl PublisherOperatorService for Context {
         Ok(Response::new(crate::holds::decide_proposal(self, request.into_inner()).await?))
     }
 
+    async fn checkup(&self, _: Request<v1::CheckupRequest>) -> Answer<v1::CheckupResponse> {
+        let config = self.config.get();
+        Ok(Response::new(crate::checkup::checkup(&self.app, &self.mirror, &config).await))
+    }
+
+    async fn probe_repository(
+        &self,
+        request: Request<v1::ProbeRepositoryRequest>,
+    ) -> Answer<v1::ProbeRepositoryResponse> {
+        Ok(Response::new(crate::probe::probe(self, request.into_inner()).await?))
+    }
+
     async fn purge(&self, request: Request<v1::PurgeRequest>) -> Answer<v1::PurgeResponse> {
         Ok(Response::new(crate::purge::purge(self, request.into_inner()).await?))
     }

@@ -1,7 +1,7 @@
 //! Whether a repository can be published to at all. Asked before a run, and again before its push.
 
 use airlock_domain::BranchName;
-use airlock_github::protection::{self, Fact, Protected, Reason, Verdict};
+use airlock_github::protection::{self, Fact, Facts, Protected, Reason, Verdict};
 use airlock_github::{Installation, Issue, PermissionProblem, Repository, State};
 use airlock_grant::Grant;
 use airlock_policy::AttestedFact;
@@ -37,7 +37,7 @@ impl Standing {
     }
 }
 
-fn check_installation(installation: &Installation) -> Result<()> {
+pub(crate) fn check_installation(installation: &Installation) -> Result<()> {
     if installation.suspended_at.is_some() {
         return Err(airlock_github::Error::Suspended.into());
     }
@@ -48,7 +48,7 @@ fn check_installation(installation: &Installation) -> Result<()> {
     })
 }
 
-fn check_repository(repository: &Repository) -> Result<()> {
+pub(crate) fn check_repository(repository: &Repository) -> Result<()> {
     if repository.archived {
         let message = "The repository is archived. Unarchive it, then ask again.";
         return Err(Error::refused("repository-archived", message));
@@ -62,9 +62,15 @@ fn check_repository(repository: &Repository) -> Result<()> {
 
 /// Proof that nothing reaches the default branch without a person's approval.
 pub(crate) async fn protection(repo: &Listed, default_branch: &BranchName) -> Result<Protected> {
-    let attestations: Vec<_> = repo.policy().attestations.iter().map(attestation).collect();
-    let facts = repo.github.protection_facts(default_branch).await?;
-    require_protected(protection::judge(&facts, &attestations, Utc::now().date_naive()))
+    judge_protection(repo, &repo.github.protection_facts(default_branch).await?)
+}
+
+pub(crate) fn judge_protection(repo: &Listed, facts: &Facts) -> Result<Protected> {
+    require_protected(protection::judge(facts, &attestations(repo), Utc::now().date_naive()))
+}
+
+pub(crate) fn attestations(repo: &Listed) -> Vec<protection::Attestation> {
+    repo.policy().attestations.iter().map(attestation).collect()
 }
 
 fn attestation(written: &airlock_policy::Attestation) -> protection::Attestation {

@@ -63,6 +63,11 @@ impl Proven {
     }
 }
 
+fn engine_is_local(config: &Config) -> bool {
+    let host = config.sandbox.docker_host.clone().or_else(|| std::env::var("DOCKER_HOST").ok());
+    host.is_none_or(|host| host.starts_with("unix:"))
+}
+
 pub(crate) struct Operator {
     runner: Arc<Runner>,
     /// Probes take no slot, so they take turns.
@@ -101,6 +106,9 @@ impl SandboxOperatorService for Operator {
         Ok(Response::new(ProbeResponse {
             backend: backend.to_string(),
             checks: checks.collect(),
+            rootful_engine: backend.has_rootful_engine(),
+            engine_is_local: engine_is_local(&config),
+            machine: airlock_service::machine(),
             not_enforced: backend.not_enforced().iter().map(ToString::to_string).collect(),
         }))
     }

@@ -95,6 +95,11 @@ impl Backend {
         }
     }
 
+    /// Whether it has a container engine whose every user is root on that engine's machine.
+    pub fn has_rootful_engine(&self) -> bool {
+        matches!(&*self.0, Kind::Docker(docker) if !docker.rootless)
+    }
+
     /// Starts a sandbox, and hands it over only if its own facts show it contained.
     pub async fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let (sandbox, expected) = self.start_unjudged(spec, &Loosening::None).await?;

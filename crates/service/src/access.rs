@@ -7,6 +7,7 @@ use airlock_proto::v1;
 pub const GATE: &str = v1::gate_service_server::SERVICE_NAME;
 pub const GATE_OPERATOR: &str = v1::gate_operator_service_server::SERVICE_NAME;
 pub const AGENT: &str = v1::agent_service_server::SERVICE_NAME;
+pub const AGENT_OPERATOR: &str = v1::agent_operator_service_server::SERVICE_NAME;
 pub const SANDBOX: &str = v1::sandbox_service_server::SERVICE_NAME;
 pub const SANDBOX_OPERATOR: &str = v1::sandbox_operator_service_server::SERVICE_NAME;
 pub const PUBLISHER: &str = v1::publisher_service_server::SERVICE_NAME;
@@ -15,7 +16,7 @@ pub const PUBLISHER_OPERATOR: &str = v1::publisher_operator_service_server::SERV
 pub fn serves(role: Role) -> &'static [&'static str] {
     match role {
         Role::Gate => &[GATE, GATE_OPERATOR],
-        Role::AgentLoop => &[AGENT],
+        Role::AgentLoop => &[AGENT, AGENT_OPERATOR],
         Role::SandboxRunner => &[SANDBOX, SANDBOX_OPERATOR],
         Role::Publisher => &[PUBLISHER, PUBLISHER_OPERATOR],
         Role::Ingest | Role::Operator => &[],
@@ -60,8 +61,12 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
                     "ReleaseBrake",
                 ],
             ),
+            (AGENT_OPERATOR, &["TryModel"]),
             (SANDBOX_OPERATOR, &["Probe"]),
-            (PUBLISHER_OPERATOR, &["DecideProposal", "Purge", "History"]),
+            (
+                PUBLISHER_OPERATOR,
+                &["DecideProposal", "Purge", "History", "Checkup", "ProbeRepository"],
+            ),
         ],
     }
 }

@@ -21,6 +21,7 @@ clients! {
     gate -> Gate = gate_service_client::GateServiceClient;
     gate_operator -> GateOperator = gate_operator_service_client::GateOperatorServiceClient;
     agent -> Agent = agent_service_client::AgentServiceClient;
+    agent_operator -> AgentOperator = agent_operator_service_client::AgentOperatorServiceClient;
     sandbox -> Sandbox = sandbox_service_client::SandboxServiceClient;
     sandbox_operator -> SandboxOperator = sandbox_operator_service_client::SandboxOperatorServiceClient;
     publisher -> Publisher = publisher_service_client::PublisherServiceClient;

@@ -129,6 +129,12 @@ pub async fn connect_bus(config: &Config, role: Role) -> anyhow::Result<Bus> {
     Ok(Bus::connect(options).await?)
 }
 
+/// A name that all processes on one running kernel share, in containers too. Empty if unknown.
+pub fn machine() -> String {
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id");
+    boot.map(|id| airlock_domain::Digest::of(id).code().to_owned()).unwrap_or_default()
+}
+
 /// Checks a grant against the keys in the configuration.
 pub fn verify_grant(config: &Config, token: &str, action: Action) -> Result<Verified, Fault> {
     airlock_grant::verify(token, action, &config.grants.public_keys)

@@ -6,7 +6,9 @@ pub mod provision;
 mod service;
 pub mod settings;
 mod stack;
+mod supervisor;
 
 pub use folder::{programs_folder, scratch_folder};
-pub use service::Service;
+pub use service::{Service, path as service_program};
 pub use stack::{Options, Stack};
+pub use supervisor::{Event, Supervisor};

@@ -1,7 +1,7 @@
 //! One process of one service.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -13,6 +13,10 @@ use airlock_service::READY;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Longer than a service takes to drain.
 const STOP_GRACE: Duration = Duration::from_secs(20);
+
+/// Each service comes before those that it needs in order to finish.
+pub(crate) const STOP_ORDER: [Role; 5] =
+    [Role::Ingest, Role::AgentLoop, Role::SandboxRunner, Role::Publisher, Role::Gate];
 
 pub struct Service {
     role: Role,
@@ -76,6 +80,18 @@ impl Service {
         *self = Self::start(self.role, self.program.clone()).await?;
         Ok(())
     }
+}
+
+/// The program of `role` in `folder`.
+pub fn path(folder: &Path, role: Role) -> anyhow::Result<PathBuf> {
+    let path = folder.join(format!("airlock-{}", role.name()));
+    anyhow::ensure!(
+        path.is_file(),
+        "{} is missing: install Airlock's programs side by side or, in a checkout, run \
+         `cargo build --workspace`",
+        path.display()
+    );
+    Ok(path)
 }
 
 /// Gives `program` the few variables of our environment that `role` has a use for.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use airlock_bus::Bus;
 use airlock_config::{Config, Role};
 use airlock_infra::{Durability, Nats, Postgres, Process, Program, on_free_port};
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow};
 use futures::future::{join_all, select_all, try_join_all};
 use sqlx::PgPool;
 use toml::{Table, toml};
@@ -94,13 +94,7 @@ impl Stack {
     }
 
     async fn launch(&self, role: Role, replica: usize) -> Result<Service> {
-        let path = self.programs.join(format!("airlock-{}", role.name()));
-        ensure!(
-            path.is_file(),
-            "{} is missing: install Airlock's programs side by side or, in a checkout, run \
-             `cargo build --workspace`",
-            path.display()
-        );
+        let path = service::path(&self.programs, role)?;
         let name = match replica {
             0 => role.name().to_owned(),
             _ => format!("{}-{replica}", role.name()),
@@ -187,11 +181,9 @@ impl Stack {
         select_all(watches).await.0
     }
 
-    /// Stops each service before those that it needs in order to finish, and then the servers.
+    /// Stops the services, and then the servers.
     pub async fn shut_down(&mut self) {
-        for role in
-            [Role::Ingest, Role::AgentLoop, Role::SandboxRunner, Role::Publisher, Role::Gate]
-        {
+        for role in service::STOP_ORDER {
             join_all(self.replicas(role).map(Service::stop)).await;
         }
         tokio::join!(self.nats.stop(), self.postgres.stop());

@@ -54,11 +54,7 @@ impl Permit {
         task: &TaskId,
         run: RunId,
     ) -> sqlx::Result<Result<Self, Blocked>> {
-        let mut lock = pool.begin().await?;
-        sqlx::query("select pg_advisory_xact_lock_shared($1, 0)")
-            .bind(EVERY_TASK)
-            .execute(&mut *lock)
-            .await?;
+        let mut lock = begin_pushing(pool).await?;
         lock_task(&mut *lock, task).await?;
         let standing =
             sqlx::query_scalar("select not cancelled from runs where id = $1").bind(run.0);
@@ -86,6 +82,27 @@ impl Permit {
             .await?;
         self.lock.commit().await
     }
+}
+
+/// Like a [`Permit`], for an operator's push that belongs to no run.
+pub struct NoHalt {
+    _lock: Transaction<'static, Postgres>,
+}
+
+impl NoHalt {
+    /// `None` during a halt.
+    pub async fn request(pool: &PgPool) -> sqlx::Result<Option<Self>> {
+        let mut lock = begin_pushing(pool).await?;
+        let halted = Control::read(&mut *lock).await? == Control::Halted;
+        Ok((!halted).then_some(Self { _lock: lock }))
+    }
+}
+
+async fn begin_pushing(pool: &PgPool) -> sqlx::Result<Transaction<'static, Postgres>> {
+    let mut lock = pool.begin().await?;
+    let shared = sqlx::query("select pg_advisory_xact_lock_shared($1, 0)").bind(EVERY_TASK);
+    shared.execute(&mut *lock).await?;
+    Ok(lock)
 }
 
 /// Returns when no push of `task`, or with `None` no push at all, is in flight.

@@ -13,6 +13,8 @@ pub enum Purpose {
     ReadEnvironments,
     ReadChecks,
     ReadStatuses,
+    ReadActionsSettings,
+    ReadRuns,
 }
 
 impl Purpose {
@@ -30,8 +32,8 @@ impl Purpose {
             Self::PullRequests => &[("contents", Read), ("pull_requests", Write)],
             Self::WriteContents => &[("contents", Write)],
             Self::CommitStatus => &[("statuses", Write)],
-            Self::ReadClassicProtection => &[("administration", Read)],
-            Self::ReadEnvironments => &[("actions", Read)],
+            Self::ReadClassicProtection | Self::ReadActionsSettings => &[("administration", Read)],
+            Self::ReadEnvironments | Self::ReadRuns => &[("actions", Read)],
             Self::ReadChecks => &[("checks", Read)],
             Self::ReadStatuses => &[("statuses", Read)],
         }

@@ -197,7 +197,8 @@ impl App {
             return Ok(());
         }
         let request = Request::delete("installation/token");
-        let attempt = || async { self.0.http.send_once(&request, &token.secret).await?.accepted() };
+        let attempt =
+            || async { self.0.http.send_once(&request, Some(&token.secret)).await?.accepted() };
         match (|| token.once_known(attempt)).retry(RETRIES).when(Error::is_passing).await {
             Ok(_) | Err(Error::Unauthorized(_)) => {
                 token.revoked.store(true, Ordering::Relaxed);

@@ -44,7 +44,12 @@ impl Transport {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(settings.request_timeout);
-        if is_loopback(&settings.api_base) {
+        if let Some(proxy) = &settings.proxy {
+            let proxy = reqwest::Proxy::all(proxy.clone()).map_err(|error| {
+                Error::Settings(format!("The proxy is unusable: {}", root_cause(&error)))
+            })?;
+            client = client.proxy(proxy);
+        } else if is_loopback(&settings.api_base) {
             client = client.no_proxy();
         }
         if let Some(file) = &settings.extra_ca_file {
@@ -79,7 +84,7 @@ impl Transport {
         meter: Meter,
     ) -> Result<Reply> {
         self.limits.admit(meter)?;
-        let reply = (|| self.send_once(request, bearer))
+        let reply = (|| self.send_once(request, Some(bearer)))
             .retry(RETRIES)
             .when(|error| request.is_read() && matches!(error, Error::Unavailable { .. }))
             .await?;
@@ -91,15 +96,17 @@ impl Transport {
     pub(crate) async fn send_once(
         &self,
         request: &Request,
-        bearer: &SecretString,
+        bearer: Option<&SecretString>,
     ) -> Result<Reply> {
         let call = request.to_string();
         let mut outgoing = self
             .client
             .request(request.method.clone(), request.url(&self.base)?)
-            .bearer_auth(bearer.expose_secret())
             .header(ACCEPT, "application/vnd.github+json")
             .header("x-github-api-version", API_VERSION);
+        if let Some(bearer) = bearer {
+            outgoing = outgoing.bearer_auth(bearer.expose_secret());
+        }
         if let Some(etag) = &request.etag {
             outgoing = outgoing.header(IF_NONE_MATCH, etag);
         }
@@ -139,7 +146,7 @@ impl Transport {
             }
             body.extend_from_slice(&chunk);
         }
-        if !status.is_success() {
+        if let Some(bearer) = bearer.filter(|_| !status.is_success()) {
             // A proxy's error page may quote the request.
             body = String::from_utf8_lossy(&body).replace(bearer.expose_secret(), "[token]").into();
         }

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use airlock_domain::{CommitId, RepoId, TreeId};
 use chrono::{DateTime, Utc};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::git::{Git, GitDir, failure};
 use super::remote::detail;
@@ -71,6 +71,27 @@ impl NewCommit {
 }
 
 impl Mirror {
+    /// A commit that changes nothing.
+    pub async fn empty_commit(
+        &self,
+        repo: &Repo,
+        parent: &CommitId,
+        author: &Author,
+        message: &str,
+    ) -> Result<NewCommit> {
+        self.ensure(repo, parent).await?;
+        let cache = self.cache(repo);
+        let tree = cache.command(["rev-parse", &format!("{parent}^{{tree}}")]).parse().await?;
+        let nothing =
+            cache.command(["pack-objects", "--quiet", "--stdout"]).input("").run().await?;
+        let pack = NamedTempFile::new_in(self.scratch_folder())
+            .and_then(|file| std::fs::write(&file, nothing).map(|()| file))
+            .map_err(|error| Error::local("prepare the commit", error))?;
+        let (pack, tree, time) = (pack.path(), &tree, Utc::now());
+        self.commit(repo, CommitSpec { pack, tree, parent, merged: None, author, message, time })
+            .await
+    }
+
     /// Writes one fresh commit locally. It takes no write access, so do it before asking for any.
     pub async fn commit(&self, repo: &Repo, spec: CommitSpec<'_>) -> Result<NewCommit> {
         let parents: Vec<_> = std::iter::once(spec.parent).chain(spec.merged).collect();

@@ -21,6 +21,7 @@ const NETWORK_VARIABLES: [&str; 7] =
 pub(super) struct Remote {
     pub(super) url: Url,
     extra_ca_file: Option<PathBuf>,
+    proxy: Option<Url>,
 }
 
 impl Remote {
@@ -32,6 +33,7 @@ impl Remote {
         Ok(Self {
             url: under(&settings.git_base, &path),
             extra_ca_file: settings.extra_ca_file.clone(),
+            proxy: settings.proxy.clone(),
         })
     }
 
@@ -71,7 +73,14 @@ impl Remote {
         if let Some(file) = &self.extra_ca_file {
             git = git.config("http.sslCAInfo", file);
         }
-        for name in NETWORK_VARIABLES.into_iter().filter(|_| !is_loopback(&self.url)) {
+        if let Some(proxy) = &self.proxy {
+            git = git.config("http.proxy", proxy.as_str());
+            if let Some(file) = &self.extra_ca_file {
+                git = git.config("http.proxySSLCAInfo", file);
+            }
+        }
+        let by_environment = self.proxy.is_none() && !is_loopback(&self.url);
+        for name in NETWORK_VARIABLES.into_iter().filter(|_| by_environment) {
             if let Some(value) = std::env::var_os(name) {
                 git = git.env(name, value);
             }

@@ -97,6 +97,16 @@ impl Repo {
         Ok(classic.is_some_and(|classic| classic.required_signatures.enabled))
     }
 
+    /// Whether a page of the branch's rules links to the next. `None` if no second page can be had.
+    pub async fn rules_link_pages(&self, branch: &BranchName) -> Result<Option<bool>> {
+        if self.rules(branch).await?.len() < 2 {
+            return Ok(None);
+        }
+        let path = self.path(format!("rules/branches/{}", segment(branch.as_str())));
+        let first = Request::get(path).query("per_page", 1);
+        Ok(Some(self.send(Purpose::Read, &first).await?.next_page(&first)?.is_some()))
+    }
+
     /// This list is not promised a `Link` header, so only a short page without one ends it.
     async fn rules(&self, branch: &BranchName) -> Result<Vec<Rule>> {
         let list = Request::list(self.path(format!("rules/branches/{}", segment(branch.as_str()))));

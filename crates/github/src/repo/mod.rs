@@ -1,5 +1,6 @@
 //! Typed calls about one repository. Each type has only the fields that publisher uses.
 
+mod actions;
 mod branches;
 mod ci;
 mod comments;
@@ -13,6 +14,7 @@ use airlock_domain::{BranchName, RepoId};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use self::actions::{ActionsSettings, WorkflowJob, WorkflowRun};
 pub use self::branches::Branch;
 pub use self::ci::{CommitStatus, StatusState};
 pub use self::comments::{Comment, Reaction, Subject};

@@ -49,6 +49,12 @@ impl Repo {
         self.send(Purpose::Read, &Request::get(format!("users/{}", segment(&login)))).await?.json()
     }
 
+    /// `None` if nobody has this login.
+    pub async fn account(&self, login: &str) -> Result<Option<Account>> {
+        let request = Request::get(format!("users/{}", segment(login)));
+        optional(self.send(Purpose::Read, &request).await)?.map(|reply| reply.json()).transpose()
+    }
+
     /// GitHub asks by login, so the answer counts only if that login still has the person's id.
     pub async fn permission(&self, person: &Person) -> Result<Permission> {
         #[derive(Deserialize)]

@@ -13,6 +13,7 @@ mod wrappers;
 use std::collections::BTreeMap;
 
 use airlock_domain::text;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::defaults::DEFAULTS;
@@ -23,7 +24,7 @@ pub use self::rule::Rule;
 const MAX_ASKED_BYTES: usize = 2000;
 
 /// A `[profiles.<name>.commands]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commands {
     /// Whether the shipped rules apply besides these.

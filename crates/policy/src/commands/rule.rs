@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Folders that no command can write, so that a program in them is what its name says.
@@ -9,8 +10,9 @@ const SYSTEM_FOLDERS: [&str; 7] =
     ["/usr/", "/bin/", "/sbin/", "/opt/", "/nix/", "/home/", "/root/"];
 
 /// A program and some of its arguments, such as `git status`. A word may end in `*`.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(rename = "CommandRule")]
 pub struct Rule {
     program: String,
     words: Vec<String>,

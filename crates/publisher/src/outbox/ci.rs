@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{BranchName, CommitId};
 use airlock_exposure::{Files, Job, MAX_FILE_BYTES, Report, Reviewers, Snapshot, Want, wants};
-use airlock_github::{Entry, EntryKind, Purpose};
+use airlock_github::{App, Entry, EntryKind, Installation, Mirror, Purpose};
 use airlock_grant::Grant;
 use airlock_policy::DefaultToken;
 use airlock_proto::Fault;
@@ -46,14 +46,17 @@ pub(super) async fn exposure(
         bot_login: Some(bot.login.clone()),
         default_token_writes: ci.default_token == DefaultToken::Write,
     };
-    let (at_tip, checks) = tokio::try_join!(files(cx, repo, &tip), checks(repo, standing, &tip))?;
+    let (at_tip, checks) = tokio::try_join!(
+        files(&cx.mirror, repo, &tip),
+        checks(repo, &standing.installation, &tip)
+    )?;
 
     let mut exposure = Exposure::default();
     for start in BTreeSet::from_iter([grant.base_commit.clone()].into_iter().chain(target)) {
         let snapshot = match start == tip {
             true => Snapshot { base: at_tip.clone(), default_branch: None },
             false => Snapshot {
-                base: files(cx, repo, &start).await?,
+                base: files(&cx.mirror, repo, &start).await?,
                 default_branch: Some(at_tip.clone()),
             },
         };
@@ -78,10 +81,32 @@ pub(crate) async fn comment_is_risky(cx: &Context, repo: &Listed) -> Result<bool
         bot_login: Some(bot.login.clone()),
         default_token_writes: repo.policy().ci.default_token == DefaultToken::Write,
     };
-    let snapshot = Snapshot { base: files(cx, repo, &tip).await?, default_branch: None };
+    let snapshot = Snapshot { base: files(&cx.mirror, repo, &tip).await?, default_branch: None };
     let report = analyze(snapshot, context).await?;
     let answers = reviewers(repo, report.environments()).await?;
     Ok(report.with_reviewers(&answers).comment_is_risky())
+}
+
+/// The jobs that would hold up a new task's push from the tip of the default branch.
+pub(crate) async fn blocking_jobs(
+    app: &App,
+    mirror: &Mirror,
+    repo: &Listed,
+    installation: &Installation,
+    default_branch: &BranchName,
+) -> Result<Vec<Job>> {
+    let (tip, ci) = (head(repo, default_branch).await?, &repo.policy().ci);
+    let context = airlock_exposure::Context {
+        bot_login: Some(format!("{}[bot]", app.info().await?.slug)),
+        default_token_writes: ci.default_token == DefaultToken::Write,
+        ..airlock_exposure::Context::new(default_branch.clone())
+    };
+    let (base, checks) =
+        tokio::try_join!(files(mirror, repo, &tip), checks(repo, installation, &tip))?;
+    let report = analyze(Snapshot { base, default_branch: None }, context).await?;
+    let answers = reviewers(repo, report.environments()).await?;
+    let report = report.with_reviewers(&answers).with_checks(&checks);
+    Ok(report.with_acceptances(&ci.accepted).blocking().cloned().collect())
 }
 
 impl Exposure {
@@ -111,15 +136,15 @@ async fn analyze(snapshot: Snapshot, context: airlock_exposure::Context) -> Resu
     Ok(analysis.await.map_err(failed)?)
 }
 
-async fn files(cx: &Context, repo: &Listed, commit: &CommitId) -> Result<Files> {
-    let mut entries = cx.mirror.paths(&repo.github, commit).await?;
+async fn files(mirror: &Mirror, repo: &Listed, commit: &CommitId) -> Result<Files> {
+    let mut entries = mirror.paths(&repo.github, commit).await?;
     entries.retain(|entry| wants(&entry.path) != Want::No);
     let mut files: Files = entries.iter().map(|entry| (entry.path.clone(), Vec::new())).collect();
 
     entries.retain(is_readable_workflow);
     entries.truncate(MAX_WORKFLOWS);
     let read = |entry: Entry| async move {
-        let content = cx.mirror.read(&repo.github, &entry, MAX_FILE_BYTES as u64).await?;
+        let content = mirror.read(&repo.github, &entry, MAX_FILE_BYTES as u64).await?;
         Ok::<_, Error>((entry.path, content))
     };
     let reads = stream::iter(entries).map(read).buffer_unordered(READS_AT_ONCE);
@@ -134,8 +159,12 @@ fn is_readable_workflow(entry: &Entry) -> bool {
 }
 
 /// The names that give outside builders away, as far as the App may read them.
-async fn checks(repo: &Listed, standing: &Standing, commit: &CommitId) -> Result<Vec<String>> {
-    let may = |purpose| standing.installation.allows(purpose);
+async fn checks(
+    repo: &Listed,
+    installation: &Installation,
+    commit: &CommitId,
+) -> Result<Vec<String>> {
+    let may = |purpose| installation.allows(purpose);
     let (apps, contexts) = tokio::try_join!(
         async {
             if may(Purpose::ReadChecks) { repo.github.check_apps(commit).await } else { Ok(None) }

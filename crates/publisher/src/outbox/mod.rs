@@ -13,7 +13,7 @@ mod settle;
 
 use airlock_store::{Signal, Worker};
 
-pub(crate) use self::ci::comment_is_risky;
+pub(crate) use self::ci::{blocking_jobs, comment_is_risky};
 use crate::context::Context;
 
 /// Each needs two connections while it pushes.

@@ -38,6 +38,7 @@ pub(crate) struct Docker {
     engine: bollard::Docker,
     cpus: f64,
     runtime: String,
+    pub(crate) rootless: bool,
     toolbox: Toolbox,
     committing: Mutex<()>,
 }
@@ -73,7 +74,8 @@ impl Docker {
             ));
         }
         let cpus = info.ncpu.unwrap_or(1).max(1) as f64;
-        Ok(Self { engine, cpus, runtime, toolbox, committing: Mutex::default() })
+        let rootless = info.security_options.iter().flatten().any(|it| it == "name=rootless");
+        Ok(Self { engine, cpus, runtime, rootless, toolbox, committing: Mutex::default() })
     }
 
     pub(crate) fn runtime(&self) -> &str {

@@ -21,7 +21,37 @@ pub(crate) struct Arguments {
     /// Do not call GitHub. Needs --bot, and the id of each repository and person
     #[arg(long)]
     pub(super) offline: bool,
+    /// Ask for what is missing [default: if stdin is a terminal]
+    #[arg(long)]
+    pub(super) interactive: bool,
+    /// Never ask
+    #[arg(long, conflicts_with = "interactive")]
+    pub(super) no_input: bool,
+    /// Who answers for the bot
+    #[arg(long, value_name = "NAME")]
+    pub(super) owner: Option<String>,
+    /// Who decided that source and comments may go to the model's provider, and on what terms
+    #[arg(long, value_name = "TEXT")]
+    pub(super) model_data: Option<String>,
+    /// Accept an exposed CI job with what it holds now. May be repeated
+    #[arg(long = "accept-job", value_name = "FILE:JOB", conflicts_with = "offline")]
+    pub(super) accept_jobs: Vec<String>,
 
+    /// Register a new App of this name, in a browser
+    #[arg(long, value_name = "NAME", help_heading = "The App", conflicts_with_all = NOT_NEW)]
+    pub(super) register: Option<String>,
+    /// The organisation that is to own it [default: your account]
+    #[arg(long, value_name = "LOGIN", help_heading = "The App")]
+    pub(super) org: Option<String>,
+    /// The public address of ingest, ending in /webhook
+    #[arg(long, value_name = "URL", help_heading = "The App", conflicts_with = "poll")]
+    pub(super) webhook_url: Option<Url>,
+    /// Write a page to open on another machine, and read the address that it ends at
+    #[arg(long, help_heading = "The App")]
+    pub(super) no_browser: bool,
+    /// The `code` in that address, to finish a registration that was interrupted
+    #[arg(long, value_name = "CODE", help_heading = "The App", conflicts_with_all = NOT_NEW)]
+    pub(super) app_code: Option<String>,
     /// The id of an App that you have
     #[arg(long, value_name = "ID", help_heading = "The App", value_parser = clap::value_parser!(i64).range(1..))]
     pub(super) app_id: Option<i64>,
@@ -38,6 +68,7 @@ pub(crate) struct Arguments {
     #[arg(long, help_heading = "The App")]
     pub(super) poll: bool,
 
+    /// The format that it speaks
     #[arg(long, help_heading = "The model", value_parser = PROVIDERS)]
     pub(super) provider: Option<String>,
     /// The model's name
@@ -56,6 +87,12 @@ pub(crate) struct Arguments {
     /// Its API [default: /api/v3 under --github-url]
     #[arg(long, value_name = "URL", help_heading = "Addresses")]
     pub(super) api_url: Option<Url>,
+    /// An HTTP proxy that leads to GitHub and the model
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) proxy: Option<Url>,
+    /// The authorities behind their private certificates, as PEM, which is copied to the folder
+    #[arg(long, value_name = "FILE", help_heading = "Addresses")]
+    pub(super) ca_file: Option<PathBuf>,
     /// Where ingest listens for webhooks
     #[arg(long, value_name = "ADDRESS:PORT", help_heading = "Addresses")]
     pub(super) listen: Option<SocketAddr>,
@@ -70,6 +107,13 @@ pub(crate) struct Arguments {
     pub(super) sandbox: Option<String>,
 }
 
+impl Arguments {
+    pub(super) fn names_no_app(&self) -> bool {
+        self.app_id.is_none() && self.register.is_none() && self.app_code.is_none()
+    }
+}
+
+const NOT_NEW: [&str; 4] = ["offline", "app_id", "app_key", "webhook_secret_file"];
 pub(super) const PROVIDERS: [&str; 3] = ["anthropic", "openai-responses", "openai-chat"];
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use airlock_config::Config;
 use airlock_domain::{Person, RepoId};
+use airlock_exposure::Acceptance;
 use anyhow::{Context as _, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
@@ -35,7 +36,7 @@ impl Draft {
     }
 
     /// `key` is dotted, as in `github.bot`.
-    pub(super) fn get(&self, key: &str) -> Option<&Item> {
+    fn get(&self, key: &str) -> Option<&Item> {
         key.split('.').try_fold(self.document.as_item(), |item, name| item.get(name))
     }
 
@@ -77,23 +78,36 @@ impl Draft {
     }
 
     pub(super) fn allow(&mut self, person: &Person) {
-        if !self.lists("policy.allowed", person.id.0) {
+        if self.position("policy.allowed", person.id.0).is_none() {
             let entry = [("id", Value::from(person.id.0)), ("login", (&person.login).into())];
             self.append("policy.allowed", InlineTable::from_iter(entry));
         }
     }
 
     pub(super) fn serve(&mut self, id: RepoId, name: &str) {
-        if !self.lists("repos", id.0) {
+        if self.position("repos", id.0).is_none() {
             let entry = [("id", Value::from(id.0)), ("name", name.into())];
             self.append("repos", InlineTable::from_iter(entry));
         }
     }
 
-    /// Whether a list of tables, written in either of TOML's ways, has one with this id.
-    fn lists(&self, key: &str, id: i64) -> bool {
+    /// Sets the jobs that one repository's entry accepts.
+    pub(super) fn accept(&mut self, repo: RepoId, jobs: &[Acceptance]) {
+        let Some(index) = self.position("repos", repo.0) else { return };
+        let mut list = Array::from_iter(jobs.iter().map(|Acceptance { file, job, holds }| {
+            let holds = Value::from_iter(holds);
+            InlineTable::from_iter([("file", file.into()), ("job", job.into()), ("holds", holds)])
+        }));
+        list.iter_mut().for_each(|job| job.decor_mut().set_prefix("\n  "));
+        list.set_trailing_comma(true);
+        list.set_trailing("\n");
+        self.document["repos"][index]["ci"]["accepted"] = Item::Value(list.into());
+    }
+
+    /// Where the one with this id is in a list of tables, written in either of TOML's ways.
+    fn position(&self, key: &str, id: i64) -> Option<usize> {
         let mut entries = (0..).map_while(|index: usize| self.get(key)?.get(index));
-        entries.any(|entry| entry.get("id").and_then(Item::as_integer) == Some(id))
+        entries.position(|entry| entry.get("id").and_then(Item::as_integer) == Some(id))
     }
 
     fn append(&mut self, key: &str, entry: InlineTable) {

@@ -12,6 +12,7 @@ use super::arguments::Arguments;
 use super::draft::Draft;
 
 const MAX_SECRET_BYTES: u64 = 64 << 10;
+const MAX_BUNDLE_BYTES: u64 = 4 << 20;
 const GENERATED: &str = "# Written by `airlock init`, which brings it up to date when run again.\n";
 
 /// Copies in the secrets that the operator brought.
@@ -34,8 +35,26 @@ pub(super) fn import(arguments: &Arguments, config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// Copies in the certificates, so that the folder holds all that the configuration names.
+pub(super) fn import_authorities(arguments: &Arguments, draft: &mut Draft) -> Result<()> {
+    const NAME: &str = "ca.pem";
+    let Some(file) = &arguments.ca_file else { return Ok(()) };
+    let text = text_file::read(file, MAX_BUNDLE_BYTES)?;
+    ensure!(
+        text.contains("BEGIN CERTIFICATE") && !text.contains("PRIVATE KEY"),
+        "{} must hold certificates as PEM, and no key",
+        file.display()
+    );
+    replace(&draft.folder().join(NAME), &text)?;
+    draft.set("github.ca_file", NAME);
+    if draft.has("model.name") {
+        draft.set("model.ca_file", NAME);
+    }
+    Ok(())
+}
+
 /// Stores a secret, but never in place of another.
-pub(super) fn keep(config: &Config, role: Role, secret: Secret, new: &SecretString) -> Result<()> {
+fn keep(config: &Config, role: Role, secret: Secret, new: &SecretString) -> Result<()> {
     let secrets = config.secrets(role);
     match secrets.read_optional(secret)? {
         None => Ok(secrets.write(secret, new)?),
@@ -56,13 +75,13 @@ pub(super) fn generate(draft: &mut Draft) -> Result<()> {
     draft.include("grants.public_keys", &made.grant_key.to_string());
     draft.set_if_absent("audit.encrypt_to", made.audit.encrypt_to.to_string());
     draft.include("audit.signers", &made.audit.signer.to_string());
-    derive(&draft.folder().join("nats.conf"), &made.nats_access)?;
-    derive(&draft.folder().join("pg_hba.conf"), &provision::postgres_access(&config))
+    let write = |name, list| replace(&draft.folder().join(name), &format!("{GENERATED}{list}"));
+    write("nats.conf", made.nats_access)?;
+    write("pg_hba.conf", provision::postgres_access(&config))
 }
 
 /// A version that differs may hold a person's edits, so it is kept beside the new one.
-pub(super) fn derive(path: &Path, text: &str) -> Result<()> {
-    let text = format!("{GENERATED}{text}");
+fn replace(path: &Path, text: &str) -> Result<()> {
     let write = || {
         match fs::read(path) {
             Ok(old) if old == text.as_bytes() => return Ok(()),
@@ -74,7 +93,7 @@ pub(super) fn derive(path: &Path, text: &str) -> Result<()> {
             }
             Err(_) => {}
         }
-        fs::write(path, &text)
+        fs::write(path, text)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

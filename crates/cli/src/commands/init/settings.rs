@@ -20,6 +20,12 @@ pub(super) fn apply(arguments: &Arguments, draft: &mut Draft) -> Result<()> {
     draft.set_if_given("model.provider", arguments.provider.as_ref());
     draft.set_if_given("model.name", arguments.model.as_ref());
     draft.set_if_given("model.url", arguments.model_url.as_ref());
+    draft.set_if_given("github.proxy", arguments.proxy.as_ref());
+    if draft.has("model.name") {
+        draft.set_if_given("model.proxy", arguments.proxy.as_ref());
+    }
+    draft.set_if_given("governance.owner", arguments.owner.as_ref());
+    draft.set_if_given("governance.model_data", arguments.model_data.as_ref());
     draft.set_if_given("sandbox.backend", arguments.sandbox.as_ref());
     draft.set_if_given("ingest.listen", arguments.listen);
     draft.set_if_given("postgres.url", arguments.postgres_url.as_ref());

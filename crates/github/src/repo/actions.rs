@@ -1,0 +1,61 @@
+//! GitHub Actions: its settings and what it ran. `None` means that the App may not read them.
+
+use airlock_domain::CommitId;
+use serde::Deserialize;
+
+use crate::error::if_permitted;
+use crate::http::Request;
+use crate::{Purpose, Repo, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct ActionsSettings {
+    /// `read` or `write`.
+    pub default_workflow_permissions: String,
+    pub can_approve_pull_request_reviews: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct WorkflowRun {
+    pub id: u64,
+    pub path: String,
+    pub event: String,
+    pub status: Option<String>,
+    pub conclusion: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct WorkflowJob {
+    pub name: String,
+    pub status: String,
+    pub conclusion: Option<String>,
+}
+
+impl Repo {
+    pub async fn actions_settings(&self) -> Result<Option<ActionsSettings>> {
+        let request = Request::get(self.path("actions/permissions/workflow"));
+        let reply = if_permitted(self.send(Purpose::ReadActionsSettings, &request).await)?;
+        reply.map(|reply| reply.json()).transpose()
+    }
+
+    pub async fn workflow_runs(&self, commit: &CommitId) -> Result<Option<Vec<WorkflowRun>>> {
+        #[derive(Deserialize)]
+        struct Page {
+            workflow_runs: Vec<WorkflowRun>,
+        }
+
+        let request = Request::list(self.path("actions/runs")).query("head_sha", commit);
+        let pages = if_permitted(self.pages::<Page>(Purpose::ReadRuns, request).await)?;
+        Ok(pages.map(|pages| pages.into_iter().flat_map(|page| page.workflow_runs).collect()))
+    }
+
+    pub async fn workflow_jobs(&self, run: &WorkflowRun) -> Result<Vec<WorkflowJob>> {
+        #[derive(Deserialize)]
+        struct Page {
+            jobs: Vec<WorkflowJob>,
+        }
+
+        let request = Request::list(self.path(format!("actions/runs/{}/jobs", run.id)));
+        let pages = self.pages::<Page>(Purpose::ReadRuns, request).await?;
+        Ok(pages.into_iter().flat_map(|page| page.jobs).collect())
+    }
+}
