@@ -1,6 +1,7 @@
 //! From a finished run to a pull request, a hold or a refusal. One world serves several requests.
 
 mod approvals;
+mod checks;
 mod dumpable;
 mod exposure;
 mod follow_ups;

@@ -14,11 +14,12 @@ use toml::{Table, toml};
 
 use crate::world::{World, widgets};
 
-/// A world whose caps leave room for many requests.
+/// A world whose caps leave room for many requests, and whose model may use a shell.
 pub(super) async fn roomy(settings: Table) -> World {
     let mut plan = Plan::new(widgets());
     plan.settings = toml! {
         github = { writes_per_minute = 10000, writes_per_hour = 10000 }
+        profiles = { default = { commands = { allow = ["sh"] } } }
         policy = { daily = { pull_requests = 100, follow_ups_per_task = 100 } }
     };
     merge(&mut plan.settings, settings);
@@ -27,6 +28,10 @@ pub(super) async fn roomy(settings: Table) -> World {
 
 pub(super) fn write(path: &str, content: &str) -> Step {
     Step::call("write", json!({"path": path, "content": content}))
+}
+
+pub(super) fn shell(script: &str) -> Step {
+    Step::call("run", json!({"argv": ["sh", "-c", script]}))
 }
 
 pub(super) fn finish(title: &str, summary: &str) -> Step {
@@ -86,9 +91,9 @@ impl Job {
         meanwhile: impl FnOnce(),
     ) -> Self {
         let (cue, signals) = (new_cue(), Arc::new((Notify::new(), Notify::new())));
-        let theirs = Arc::clone(&signals);
+        let (theirs, steps) = (Arc::clone(&signals), script.clone());
         world.model.drive(&cue, move |request| {
-            let (signals, step) = (Arc::clone(&theirs), script.get(request.turn()).cloned());
+            let (signals, step) = (Arc::clone(&theirs), steps.get(request.turn()).cloned());
             async move {
                 if request.turn() == 0 {
                     signals.0.notify_one();
@@ -100,6 +105,8 @@ impl Job {
         let job = Self::mention(world, thread, &cue).await;
         world.within("the model's first turn", signals.0.notified()).await;
         meanwhile();
+        // A retry does not wait again.
+        world.model.script_for(&cue, script);
         signals.1.notify_one();
         job
     }
@@ -155,6 +162,11 @@ impl Job {
         world.until("gate to hear of each proposal", is_told).await;
         world.quiet().await;
         world.run(|run| run.id == self.run).await
+    }
+
+    pub(super) async fn reaches(&self, world: &World, state: &str) {
+        world.run(|run| run.id == self.run && run.proposal.as_deref() == Some(state)).await;
+        world.quiet().await;
     }
 
     async fn expect(&self, world: &World, proposal: Option<&str>) {

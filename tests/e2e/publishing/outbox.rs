@@ -1,10 +1,10 @@
-//! Writing to a GitHub that has limits and drops answers.
+//! Writing to a GitHub that limits, drops answers and demands signatures.
 
 use airlock_config::Role;
-use airlock_simulator::github::{Fault, Latch, State};
+use airlock_simulator::github::{Branches, Fault, Latch, Rule, Ruleset, State};
 use toml::{Table, toml};
 
-use super::job::{Job, a_note, assert_has, propose, roomy};
+use super::job::{Job, a_note, assert_has, finish, git, propose, roomy, shell};
 use crate::world::World;
 
 fn pushes(world: &World) -> usize {
@@ -67,6 +67,57 @@ async fn a_push_that_was_never_recorded_is_not_repeated_once_its_branch_is_delet
     // One that never landed is made again.
     world.github.inject("POST", "*/git-receive-pack", 1, Fault::Status(502));
     Job::ask(&world, a_note()).await.published(&world).await;
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_signed_commit_has_the_tree_that_was_checked() {
+    let executables = toml! { policy = { diff = { levels = { new-executable = "allow" } } } };
+    let mut world = roomy(executables).await;
+    let publish = async |world: &World| {
+        let change = shell("echo true > run.sh; chmod +x run.sh; rm greeting.txt");
+        let job = Job::ask(world, vec![change, finish("Add a script", "To run.")]).await;
+        let head = job.published(world).await.head_commit;
+        assert!(git(world, &["ls-tree", head.as_str()]).starts_with("100755"));
+        (
+            world.repo.is_verified(&head),
+            git(world, &["show", "-s", "--format=%T %P", head.as_str()]),
+        )
+    };
+    let (signed, tree) = publish(&world).await;
+    assert!(!signed);
+    let signatures =
+        Ruleset { branches: Branches::All, ..Ruleset::new(2, [Rule::RequiredSignatures]) };
+    world.repo.set_rulesets([Ruleset::strict(), signatures]);
+    assert_eq!(publish(&world).await, (true, tree.clone()));
+
+    world.repo.set_rulesets([Ruleset::strict()]);
+    let always = toml! { policy = { pull_request = { verified_commits = "always" } } };
+    world.stack.reconfigure(always).await.unwrap();
+    world.github.inject("POST", "*/git/refs", 1, Fault::DropAnswer);
+    assert_eq!(publish(&world).await, (true, tree));
+    assert_eq!(pushes(&world), 3);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_halt_does_not_wait_for_a_signed_commit_that_is_out_of_writes() {
+    let mut world = roomy(toml! {
+        github = { writes_per_minute = 8 }
+        policy = { pull_request = { verified_commits = "always" } }
+    })
+    .await;
+    let nine_blobs = shell("for n in 1 2 3 4 5 6 7 8 9; do echo $n > $n.txt; done");
+    Job::ask(&world, vec![nine_blobs, finish("Count", "To nine.")]).await;
+    let uploading = |state: &State| state.requests.iter().any(|it| it.path.ends_with("/git/blobs"));
+    world.on_github("an upload", |state| uploading(state).then_some(())).await;
+    world.airlock(&["halt"]).await.expect(0);
+    assert_eq!(pushes(&world), 0);
+
+    world.stack.reconfigure(toml! { github = { writes_per_minute = 1000 } }).await.unwrap();
+    let hurry = "update comments set due_at = now() where due_at is not null";
+    sqlx::query(hurry).execute(world.stack.pool()).await.unwrap();
+    world.airlock(&["resume"]).await.expect(0);
     world.finish().await;
 }
 

@@ -1,6 +1,7 @@
 //! What must be true of the repository and the App before anything is pushed.
 
-use airlock_simulator::github::{Access, Bypass, Permissions, Reviews, Rule, Ruleset};
+use airlock_config::{Role, Secret};
+use airlock_simulator::github::{Access, Bypass, Change, Permissions, Reviews, Rule, Ruleset};
 use serde_json::json;
 use toml::{Table, toml};
 
@@ -63,5 +64,45 @@ async fn only_a_branch_that_is_shown_to_be_protected_is_published_to() {
     let job = Job::ask_while(&world, &new_issue(&world), a_note(), unprotect).await;
     assert_has(&job.dropped(&world, "unprotected-branch").await, &["at least one approval"]);
     assert_eq!((world.repo.branch(&job.branch()), write_tokens(&world)), (None, minted));
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_app_has_no_more_power_than_it_needs_and_its_key_can_be_replaced() {
+    let world = roomy(Table::new()).await;
+    let alice = &world.requester;
+    permit(&world, Permissions::usual().with("administration", Access::Write));
+    is_doomed(&world, "dministration").await;
+    permit(&world, Permissions::usual());
+    let widen = || permit(&world, Permissions::usual().with("workflows", Access::Write));
+    let job = Job::ask_while(&world, &new_issue(&world), a_note(), widen).await;
+    assert_has(&job.dropped(&world, "excessive-permission").await, &["orkflows"]);
+    permit(&world, Permissions::usual());
+
+    world.repo.set_branch(alice, "agent", "main").unwrap();
+    is_doomed(&world, "A branch named `agent`").await;
+    world.repo.delete_branch(alice, "agent").unwrap();
+    assert_eq!(write_tokens(&world), 0);
+
+    // The run outlasts both the key and every token that it began with.
+    let (old, new) = (world.github.key(), world.github.add_key().unwrap());
+    let rotate = || {
+        let secrets = world.stack.config().secrets(Role::Publisher);
+        secrets.write(Secret::AppKey, &new.pem().into()).unwrap();
+        world.github.remove_key(&old).unwrap();
+        world.github.expire_tokens();
+    };
+    Job::ask_while(&world, &new_issue(&world), a_note(), rotate).await.published(&world).await;
+
+    world.repo.set_refuse_stale_workflows(true);
+    let workflow = Change::write(
+        ".github/workflows/a.yml",
+        "on: workflow_dispatch\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - run: make\n",
+    );
+    let change = || _ = world.repo.push(alice, "main", "CI", &[workflow]).unwrap();
+    let job = Job::ask_while(&world, &new_issue(&world), a_note(), change).await;
+    assert_has(&job.dropped(&world, "workflow-refusal").await, &["`@airlock retry`"]);
+    let retry = async { _ = job.thread.comment(alice, "@airlock retry") };
+    Job::started_by(&world, &job.thread, "retry", retry).await.published(&world).await;
     world.finish().await;
 }
