@@ -5,6 +5,10 @@ mod forgeries;
 mod intake;
 mod people;
 mod proactive;
+mod project;
+mod real_project;
+mod refusals;
+mod triggers;
 
 use std::time::Duration;
 
