@@ -28,7 +28,7 @@ fn main() -> io::Result<()> {
     for (name, archives) in SHADOWS {
         fs::write(folder.join(format!("lib{name}.so")), format!("GROUP({archives})\n"))?;
     }
-    println!("cargo::rustc-link-arg-bins=-L{}", folder.display());
-    println!("cargo::rustc-link-arg-bins=-static-pie");
+    println!("cargo::rustc-link-arg-bin=airlock-toolbox=-L{}", folder.display());
+    println!("cargo::rustc-link-arg-bin=airlock-toolbox=-static-pie");
     Ok(())
 }
