@@ -2,6 +2,7 @@
 
 mod bus;
 mod grants;
+mod secrets;
 mod tables;
 
 use airlock_config::Role;
