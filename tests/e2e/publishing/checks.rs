@@ -45,7 +45,7 @@ async fn refusals_go_back_to_the_model_and_only_github_s_folder_is_beyond_config
     let pull = job.published(&world).await;
     let told = job.observations(&world);
     assert_has(&told[1], &["secret", "symlink", "note.txt"]);
-    assert_has(&told[3], &["too-many-words", "20 words"]);
+    assert_has(&told[3], &["21 words", "20 or fewer"]);
     assert_eq!(git(&world, &["diff", "--name-only", "main", &pull.head]), "note.txt");
     assert_eq!(write_tokens(&world), 1);
 
