@@ -1,9 +1,9 @@
 CARGO ?= cargo
-TARGET := $(or $(CARGO_TARGET_DIR),target)
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
 # Every cargo call says --workspace, so that features are the same and nothing is built twice.
 
-.PHONY: dist help demo build test test-contracts test-llm lint
+.PHONY: dist help demo build test test-contracts test-llm fuzz lint
 .PHONY: test-kubernetes
 
 help:
@@ -14,6 +14,7 @@ help:
 	@echo 'make test-chaos      kill services under load, and count the damage (SEED, TASKS)'
 	@echo 'make test-llm        check the model clients, and a whole run, against a real llama.cpp server'
 	@echo 'make test-kubernetes install the chart in the test cluster that KUBECONFIG and NODE_IP name'
+	@echo 'make fuzz            fuzz each parser, or TARGET, for SECONDS (60)'
 	@echo 'make lint            rustfmt, clippy, buf and shellcheck'
 	@echo 'make dist            build an archive of the programs'
 
@@ -23,9 +24,9 @@ build:
 demo:
 	@scripts/setup demo
 	$(CARGO) build --workspace
-	@$(TARGET)/debug/airlock try $(ARGS)
+	@$(TARGET_DIR)/debug/airlock try $(ARGS)
 
-test: export AIRLOCK_TEST_LEFT_OUT = $(abspath $(TARGET))/left-out
+test: export AIRLOCK_TEST_LEFT_OUT = $(abspath $(TARGET_DIR))/left-out
 test:
 	@scripts/setup test
 	$(CARGO) build --workspace
@@ -44,7 +45,7 @@ test-contracts: build
 .PHONY: test-compose
 test-compose: build
 	$(CARGO) test --workspace --test compose --no-run
-	scripts/compose-testbed $(TARGET)/debug $(CARGO) test --workspace --test compose
+	scripts/compose-testbed $(TARGET_DIR)/debug $(CARGO) test --workspace --test compose
 
 .PHONY: test-chaos
 test-chaos: build
@@ -60,6 +61,9 @@ test-kubernetes: build
 	    --set ingress.host=host,nats.url=tls://nats,postgres.url=postgres://db?sslmode=verify-full
 	$(CARGO) test --workspace --test kubernetes -- --nocapture
 
+fuzz:
+	@scripts/fuzz $(or $(SECONDS),60) $(TARGET)
+
 lint:
 	@scripts/setup lint
 	$(CARGO) fmt --all --check
@@ -71,4 +75,4 @@ lint:
 dist:
 	@scripts/setup build
 	$(CARGO) build --workspace --release --locked
-	@scripts/dist $(TARGET)/release $(TARGET)/dist
+	@scripts/dist $(TARGET_DIR)/release $(TARGET_DIR)/dist

@@ -126,14 +126,6 @@ mod tests {
             let head = Frame::parse(sent.payload()).unwrap().head.unwrap();
             prop_assert_eq!(HeaderMap::try_from(head).unwrap(), headers);
         }
-
-        #[test]
-        fn any_payload_is_an_error_or_a_frame_that_round_trips(payload in vec(0..64_u8, 0..24)) {
-            match Frame::parse(payload.into()) {
-                Ok(frame) => prop_assert_eq!(Frame::parse(frame.payload()).unwrap(), frame),
-                Err(status) => prop_assert_eq!(status.code(), Code::Internal),
-            }
-        }
     }
 
     #[test]

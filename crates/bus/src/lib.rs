@@ -18,6 +18,8 @@ mod channel;
 mod connection;
 mod deadline;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod incoming;
 mod link;
 mod options;

@@ -23,6 +23,8 @@ pub use auth::{Purpose, Revocations, TokenEvent, TokenObserver, WriteAccess};
 pub use error::{Error, Result, Violation};
 pub use http::Quota;
 pub use installation::{Installation, Level, PermissionProblem};
+#[cfg(any(test, fuzzing))]
+pub use mirror::fuzzing;
 pub use mirror::{Author, CommitSpec, Entry, EntryKind, Mirror, NewCommit, SourcePack};
 pub use registration::{FoundRepo, Registered, Webhook, register};
 pub use repo::{

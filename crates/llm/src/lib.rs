@@ -46,3 +46,5 @@ pub use conversation::{Calling, Conversation, Ended, Tool, ToolResult, Turn};
 pub use error::{Error, ErrorKind, SettingsError};
 pub use reply::{Reply, Stop, ToolCall};
 pub use settings::{OutputCap, Provider, Settings};
+#[cfg(any(test, fuzzing))]
+pub use wire::fuzzing;

@@ -33,15 +33,30 @@ impl Bundle {
         let mut start = Vec::new();
         (&file).take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(unreadable)?;
 
+        let Header { tip, prerequisites, length } = Header::parse(&start, limits)?;
+        file.seek(SeekFrom::Start(length as u64)).map_err(unreadable)?;
+        Ok(Self { tip, prerequisites, pack: file })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Header {
+    pub(crate) tip: CommitId,
+    pub(crate) prerequisites: Vec<CommitId>,
+    /// In bytes, and so where the pack starts.
+    pub(crate) length: usize,
+}
+
+impl Header {
+    pub(crate) fn parse(start: &[u8], limits: &Limits) -> Result<Self, InspectError> {
         let blank_line = start.windows(2).position(|pair| pair == b"\n\n");
         let (header, pack) = start.split_at(blank_line.ok_or_else(not_a_bundle)? + 2);
-        let (tip, prerequisites) = parse_header(&String::from_utf8_lossy(header))?;
+        let (tip, prerequisites) = parse_refs(&String::from_utf8_lossy(header))?;
         if object_count(pack).ok_or_else(not_a_bundle)? > limits.objects {
             let what = format!("has more than {} objects", limits.objects);
             return Err(InspectError::too_costly(&what));
         }
-        file.seek(SeekFrom::Start(header.len() as u64)).map_err(unreadable)?;
-        Ok(Self { tip, prerequisites, pack: file })
+        Ok(Self { tip, prerequisites, length: header.len() })
     }
 }
 
@@ -50,7 +65,7 @@ fn regular_file_size(path: &Path) -> io::Result<u64> {
     if file.is_file() { Ok(file.len()) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
-fn parse_header(header: &str) -> Result<(CommitId, Vec<CommitId>), InspectError> {
+fn parse_refs(header: &str) -> Result<(CommitId, Vec<CommitId>), InspectError> {
     let mut lines = header.trim_end_matches('\n').split('\n');
     if !matches!(lines.next(), Some("# v2 git bundle" | "# v3 git bundle")) {
         return Err(not_a_bundle());

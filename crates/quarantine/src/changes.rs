@@ -3,7 +3,7 @@
 use airlock_diff_rules::{Change, Mode, RepoPath, Rule, Version};
 use airlock_domain::{CommitId, TreeId};
 
-use crate::{Error, InspectError, git::Git};
+use crate::{Error, InspectError, Limits, git::Git};
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const FOLDER: &str = "040000";
@@ -29,9 +29,11 @@ pub(crate) fn list(git: &Git, base: &CommitId, tip: &CommitId) -> Result<Vec<Ent
     // an empty folder cannot slip into the tree unjudged.
     let args = [&DIFF_TREE[..], &["-t", "-z", "--raw", "--no-abbrev", base.as_str(), tip.as_str()]];
     let output = git.run("diff-tree", &args.concat(), "")?.within_limits()?.output()?;
-    let unexpected = || Error::unexpected_output("diff-tree");
-    let limits = git.limits();
+    parse_list(&output, git.limits())
+}
 
+pub(crate) fn parse_list(output: &[u8], limits: &Limits) -> Result<Vec<Entry>, InspectError> {
+    let unexpected = || Error::unexpected_output("diff-tree");
     let mut fields = output.split(|&byte| byte == 0);
     let records = std::iter::from_fn(|| fields.next().zip(fields.next()));
     let mut entries = Vec::new();
@@ -89,7 +91,7 @@ pub(crate) fn load(
     Ok(parsed.ok_or_else(|| Error::unexpected_output("cat-file"))?)
 }
 
-fn parse_batch(mut output: &[u8], entries: Vec<Entry>) -> Option<(TreeId, Vec<Change>)> {
+pub(crate) fn parse_batch(mut output: &[u8], entries: Vec<Entry>) -> Option<(TreeId, Vec<Change>)> {
     let tree = take_object(&mut output, "tree")?.0.parse().ok()?;
     let mut changes = Vec::new();
     for Entry { path, old, new } in entries {

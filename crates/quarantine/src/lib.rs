@@ -10,6 +10,8 @@ mod bundle;
 mod changes;
 mod confine;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod git;
 mod inspect;
 mod limits;

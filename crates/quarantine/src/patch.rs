@@ -6,7 +6,7 @@
 use airlock_diff_rules::{Change, Line, Mode, Version};
 use airlock_domain::{CommitId, TreeId, text};
 
-use crate::{Error, InspectError, changes::DIFF_TREE, git::Git};
+use crate::{Error, InspectError, Limits, changes::DIFF_TREE, git::Git};
 
 pub(crate) struct Diff {
     pub(crate) text: String,
@@ -34,9 +34,11 @@ pub(crate) fn add_lines(
     let options = ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--submodule=short"];
     let args = [&DIFF_TREE[..], &options, &[base.as_str(), tree.as_str()]].concat();
     let patch = git.run("diff-tree", &args, "")?.within_limits()?.output()?;
-    let unexpected = || Error::unexpected_output("diff-tree --patch");
-    let limits = git.limits();
+    parse(&patch, git.limits(), changes)
+}
 
+pub(crate) fn parse(patch: &[u8], limits: &Limits, changes: &mut [Change]) -> Result<Diff, InspectError> {
+    let unexpected = || Error::unexpected_output("diff-tree --patch");
     let mut lines = patch.split_inclusive(|&byte| byte == b'\n').peekable();
     let is_heading = |line: &&[u8]| line.starts_with(b"diff --git ");
     let mut diff = Diff { text: String::new(), is_whole: true };
@@ -88,8 +90,8 @@ fn section_count(change: &Change) -> usize {
     }
 }
 
-/// The `c` of `@@ -a,b +c,d @@`.
+/// The `c` of `@@ -a,b +c,d @@`, if it is small enough to count on from.
 fn hunk_start(line: &[u8]) -> Option<u64> {
     let range = line.split(|&byte| byte == b' ').nth(2)?.strip_prefix(b"+")?;
-    str::from_utf8(range).ok()?.split(',').next()?.parse().ok()
+    str::from_utf8(range).ok()?.split(',').next()?.parse::<u32>().ok().map(u64::from)
 }

@@ -1,7 +1,7 @@
 use airlock_audit::{Head, Line, MAX_LINE_BYTES, Unreadable};
 use proptest::prelude::*;
 
-use crate::{export, seeded, signing_key};
+use crate::{export, few_cases, signing_key};
 
 fn texts() -> Vec<String> {
     let (lines, _) = export(&Head::origin(), &signing_key(), "ada", &[1]);
@@ -44,7 +44,7 @@ fn size_and_nesting_have_limits() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(few_cases())]
 
     #[test]
     fn noise_is_never_a_line(bytes: Vec<u8>) {

@@ -7,12 +7,11 @@ mod tampering;
 
 use airlock_audit::{Broken, Event, Head, Line, Record, Signer, SigningKey, Verified, Verifier};
 use airlock_domain::Digest;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::Config;
 
-fn seeded() -> Config {
+fn few_cases() -> Config {
     Config {
         cases: 128,
-        rng_seed: RngSeed::Fixed(6),
         failure_persistence: None,
         ..Config::default()
     }

@@ -2,7 +2,7 @@ use airlock_audit::{Broken, Flaw, Head, Line, Record};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::{export, seeded, signing_key, verify};
+use crate::{export, few_cases, signing_key, verify};
 
 fn broken(record: u64, flaw: Flaw) -> Broken {
     Broken { record, flaw }
@@ -37,7 +37,7 @@ fn pick(lines: &[Line], which: Index) -> (usize, u64) {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(few_cases())]
 
     #[test]
     fn an_untouched_export_verifies_as_text(lines in log()) {

@@ -4,6 +4,7 @@ mod calls;
 mod conditions;
 mod files;
 mod holds;
+mod properties;
 mod refinements;
 mod triggers;
 

@@ -46,7 +46,7 @@ impl Mirror {
     }
 }
 
-fn parse_entry(record: &str) -> Option<Entry> {
+pub(super) fn parse_entry(record: &str) -> Option<Entry> {
     let (fields, path) = record.split_once('\t')?;
     let [mode, _, object, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;

@@ -37,7 +37,7 @@ impl History {
         Ok(history)
     }
 
-    fn parse(graph: &str, shallow: &str) -> Self {
+    pub(super) fn parse(graph: &str, shallow: &str) -> Self {
         fn ids(text: &str) -> impl Iterator<Item = CommitId> {
             text.split_whitespace().filter_map(|id| id.parse().ok())
         }

@@ -5,6 +5,8 @@
 
 mod commit;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod git;
 mod history;
 mod push;

@@ -33,8 +33,8 @@ struct Verification {
 
 /// One changed path, in the form that the API takes. No `sha` means a deletion.
 #[derive(Serialize)]
-struct Change {
-    path: String,
+pub(super) struct Change {
+    pub(super) path: String,
     mode: String,
     #[serde(rename = "type")]
     kind: &'static str,
@@ -139,7 +139,7 @@ async fn create_tree(access: &WriteAccess, commit: &NewCommit) -> Result<TreeId>
     Ok(access.send(&request).await?.json::<Object<TreeId>>()?.sha)
 }
 
-fn parse_changes(diff: &[u8]) -> Result<Vec<Change>> {
+pub(super) fn parse_changes(diff: &[u8]) -> Result<Vec<Change>> {
     let diff = str::from_utf8(diff).map_err(|_| {
         Error::TreeMismatch("a changed path is not UTF-8, which the API cannot carry".to_owned())
     })?;

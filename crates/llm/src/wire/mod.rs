@@ -3,6 +3,8 @@
 mod anthropic;
 mod calls;
 mod chat;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod responses;
 
 use airlock_domain::{Usage, text};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use airlock_markdown::{code_block, code_span, find_request, fit, inbound};
-use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{prelude::*, sample::select};
 use regex::Regex;
 use url::Url;
 
@@ -65,7 +65,6 @@ fn assert_inert(markdown: &str) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
