@@ -47,7 +47,11 @@ pub(crate) async fn stream(
     reader.finish().map_or(Ok(()), |event| deliver(&event, assembler, meter))
 }
 
-pub(crate) fn deliver(event: &Event, assembler: &mut dyn Assembler, meter: &mut Meter) -> Result<(), Failure> {
+pub(crate) fn deliver(
+    event: &Event,
+    assembler: &mut dyn Assembler,
+    meter: &mut Meter,
+) -> Result<(), Failure> {
     if event.data.trim() == "[DONE]" {
         assembler.terminator();
         return Ok(());

@@ -37,7 +37,11 @@ pub(crate) fn add_lines(
     parse(&patch, git.limits(), changes)
 }
 
-pub(crate) fn parse(patch: &[u8], limits: &Limits, changes: &mut [Change]) -> Result<Diff, InspectError> {
+pub(crate) fn parse(
+    patch: &[u8],
+    limits: &Limits,
+    changes: &mut [Change],
+) -> Result<Diff, InspectError> {
     let unexpected = || Error::unexpected_output("diff-tree --patch");
     let mut lines = patch.split_inclusive(|&byte| byte == b'\n').peekable();
     let is_heading = |line: &&[u8]| line.starts_with(b"diff --git ");

@@ -10,11 +10,7 @@ use airlock_domain::Digest;
 use proptest::test_runner::Config;
 
 fn few_cases() -> Config {
-    Config {
-        cases: 128,
-        failure_persistence: None,
-        ..Config::default()
-    }
+    Config { cases: 128, failure_persistence: None, ..Config::default() }
 }
 
 fn signing_key() -> SigningKey {

@@ -2,5 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod door;
+mod memory;
 mod refusals;
 mod storing;
