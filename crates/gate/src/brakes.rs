@@ -30,7 +30,7 @@ pub(crate) async fn update_fate(gate: &Gate, thread: Thread, policy: &Policy) ->
     let fate = gate.publisher.clone().read_pull_request(request).await?.into_inner();
     sqlx::query(
         "update tasks set opened_at = to_timestamp($3), first_review_at = to_timestamp($4), closed_at = to_timestamp($5),
-            merged = $6 where repository_id = $1 and pull_request = $2",
+            merged = $6, edited_by_people = $7 where repository_id = $1 and pull_request = $2",
     )
     .bind(thread.repo.0)
     .bind(count(thread.number))
@@ -38,6 +38,7 @@ pub(crate) async fn update_fate(gate: &Gate, thread: Thread, policy: &Policy) ->
     .bind(fate.first_review_at)
     .bind(fate.closed_at)
     .bind(fate.merged)
+    .bind(fate.edited_by_people)
     .execute(&gate.pool)
     .await?;
     review(gate, thread.repo, policy).await.map(drop)

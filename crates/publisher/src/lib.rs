@@ -16,6 +16,7 @@ mod grants;
 mod holds;
 mod intake;
 mod lease;
+mod lineage;
 mod outbox;
 mod prepare;
 mod probe;

@@ -1,6 +1,6 @@
 //! The incident runbook. It goes on past each failure, and is safe to run again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use airlock_domain::{BranchName, CommitId, TaskId};
 use airlock_github::Branch;
@@ -14,8 +14,7 @@ use tracing::Instrument as _;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::holds::Waiting;
-use crate::proposals::{self, Claims};
-use crate::tokens;
+use crate::{lineage, proposals, tokens};
 
 pub(crate) async fn purge(cx: &Context, request: v1::PurgeRequest) -> Result<v1::PurgeResponse> {
     if !request.dry_run {
@@ -158,40 +157,13 @@ async fn drop_proposal(cx: &Context, by: &str, run: i64) -> Result<()> {
 
 /// The branch's task, if each commit that the branch added is one that publisher pushed.
 async fn own_task(cx: &Context, branch: &BranchName, head: &CommitId) -> Result<TaskId> {
-    #[derive(sqlx::FromRow)]
-    struct Push {
-        #[sqlx(try_from = "Vec<u8>")]
-        grant_claims: Claims,
-        commit_id: String,
-    }
     let foreign = || {
         let message = "It has commits that Airlock did not push, so it was left. Look at it, and \
                        delete it yourself.";
         Error::refused("foreign-commits", message)
     };
     let task = branch.task().ok_or_else(foreign)?;
-    let pushes = sqlx::query_as::<_, Push>(
-        "select grant_claims, coalesce(commit_id, attempted_commit) as commit_id
-         from proposals left join pushes using (run_id)
-         where proposals.task_id = $1 and attempted_commit is not null",
-    );
-    let pushes = pushes.bind(task.as_str()).fetch_all(&cx.pool).await?.into_iter();
-    let pushed_onto = pushes.map(|Push { grant_claims: Claims(grant), commit_id }| {
-        (commit_id, grant.follow_up.then(|| grant.base_commit.to_string()))
-    });
-    if is_all_ours(head.as_str(), pushed_onto.collect()) { Ok(task) } else { Err(foreign()) }
-}
-
-/// `pushed_onto` gives, for each of our commits, the head before it, if the branch had one.
-fn is_all_ours(head: &str, mut pushed_onto: HashMap<String, Option<String>>) -> bool {
-    let mut commit = head.to_owned();
-    loop {
-        match pushed_onto.remove(&commit) {
-            Some(Some(earlier)) => commit = earlier,
-            Some(None) => return true,
-            None => return false,
-        }
-    }
+    if lineage::is_only_ours(cx, &task, head).await? { Ok(task) } else { Err(foreign()) }
 }
 
 async fn delete(cx: &Context, repo: &Listed, task: &TaskId, head: &CommitId) -> Result<()> {
@@ -206,19 +178,4 @@ async fn revoke_tokens(cx: &Context) -> Result<()> {
     let own = cx.app.revoke_all_tokens().await;
     tokens::order_revocation(&cx.pool).await?;
     own.failed.into_iter().next().map_or(Ok(()), |error| Err(error.into()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_persons_commit_anywhere_on_the_branch_keeps_it() {
-        let check = |head| {
-            let pushes = [("first", None), ("second", Some("first")), ("third", Some("theirs"))];
-            is_all_ours(head, pushes.map(|(id, onto)| (id.into(), onto.map(Into::into))).into())
-        };
-        assert!(check("first") && check("second"));
-        assert!(!check("theirs") && !check("third"));
-    }
 }

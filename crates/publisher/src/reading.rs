@@ -11,6 +11,7 @@ use futures::future::try_join_all;
 use crate::confirm::may_write;
 use crate::context::{Context, Listed};
 use crate::error::Result;
+use crate::lineage;
 
 const MAX_COMMENTS: usize = 200;
 const MAX_LINKED: usize = 10;
@@ -75,7 +76,12 @@ pub(crate) async fn pull_request(
     let Thread { repo, number } = required(request.thread, "thread")?.into();
     let repo = cx.listed(repo)?;
     let (pull, reviews) = tokio::try_join!(repo.github.pull(number), repo.github.reviews(number))?;
+    let edited_by_people = match pull.task() {
+        Some(task) => !lineage::is_only_ours(cx, &task, &pull.head.commit).await?,
+        None => true,
+    };
     Ok(v1::ReadPullRequestResponse {
+        edited_by_people,
         opened_at: pull.created_at.timestamp(),
         closed_at: pull.closed_at.map(|at| at.timestamp()),
         merged: pull.merged_at.is_some(),

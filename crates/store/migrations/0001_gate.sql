@@ -51,7 +51,9 @@ create table tasks (
     opened_at timestamptz,
     first_review_at timestamptz,
     closed_at timestamptz,
-    merged boolean not null default false
+    merged boolean not null default false,
+    -- At its last review or its closing, the pull request had a commit that Airlock did not push.
+    edited_by_people boolean not null default false
 );
 create index tasks_by_thread on tasks (repository_id, thread);
 create index tasks_by_pull_request on tasks (repository_id, pull_request) where pull_request is not null;
