@@ -10,6 +10,7 @@ mod gate;
 mod layers;
 mod mention;
 mod publishing;
+mod report;
 mod set_up;
 mod takeover;
 mod trial;

@@ -15,6 +15,7 @@ mod lint_workflows;
 mod migrate;
 mod probe;
 mod replay;
+mod report;
 mod sanitize;
 mod status;
 mod tasks;
@@ -47,6 +48,8 @@ pub(crate) enum Command {
     LintWorkflows(lint_workflows::Arguments),
     /// Show the kill switch, today's spend, the queue and what needs a person
     Status,
+    /// Show what came of the work over a period, and what it cost
+    Report(report::Arguments),
     /// List, show, follow, stop and retry tasks
     Tasks(tasks::Arguments),
     /// Approve a parked command or a held proposal
@@ -91,6 +94,7 @@ impl Command {
             Self::Sanitize(arguments) => sanitize::run(&arguments, context),
             Self::LintWorkflows(arguments) => lint_workflows::run(arguments, context),
             Self::Status => status::run(context).await,
+            Self::Report(arguments) => report::run(arguments, context).await,
             Self::Tasks(arguments) => tasks::run(arguments, context).await,
             Self::Approve(arguments) => decide::approve(arguments, context).await,
             Self::Reject(arguments) => decide::reject(arguments, context).await,

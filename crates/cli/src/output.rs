@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
+pub(crate) use clean::lines as cleaned;
 pub use page::{Page, Span, bad, bold, dim, good, plain, warn};
 
 #[derive(Debug)]

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 
 /// `1 file`, `2 files`, `2 deliveries`.
 pub(crate) fn count(number: impl Display, noun: &str) -> String {
@@ -48,6 +48,17 @@ pub(crate) fn parse_time(text: &str) -> Option<DateTime<Utc>> {
     }
     let day = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
     text.parse().ok().or_else(day)
+}
+
+/// A time, a day, or a time ago.
+pub(crate) fn parse_since(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    let ago = || {
+        let span = TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?;
+        Utc::now().checked_sub_signed(span)
+    };
+    parse_time(text)
+        .or_else(ago)
+        .ok_or("give a day such as 2026-01-31, or a time ago such as 12weeks")
 }
 
 #[cfg(test)]

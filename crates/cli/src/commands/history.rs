@@ -9,7 +9,7 @@ use airlock_proto::v1::history_response::{Event, Item};
 use airlock_service::clients::within;
 use airlock_store::column::from_count;
 use anyhow::Context as _;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -27,21 +27,11 @@ pub(crate) struct Arguments {
     /// The name or id of a [[repos]] entry
     repo: String,
     /// A day such as 2026-01-31, or a time ago such as 12weeks
-    #[arg(long, value_name = "WHEN", default_value = "180days", value_parser = since)]
+    #[arg(long, value_name = "WHEN", default_value = "180days", value_parser = words::parse_since)]
     since: DateTime<Utc>,
     /// Write the events here instead of to stdout
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-}
-
-fn since(text: &str) -> Result<DateTime<Utc>, &'static str> {
-    let ago = || {
-        let span = TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?;
-        Utc::now().checked_sub_signed(span)
-    };
-    words::parse_time(text)
-        .or_else(ago)
-        .ok_or("give a day such as 2026-01-31, or a time ago such as 12weeks")
 }
 
 pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {

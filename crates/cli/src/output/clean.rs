@@ -1,7 +1,7 @@
 //! Takes from text whatever could move a terminal's cursor, change its state or reorder a line.
 
 /// Drops the sequences that programs commonly print, such as colours, and marks the rest.
-pub(super) fn lines(text: &str) -> String {
+pub(crate) fn lines(text: &str) -> String {
     marked(&console::strip_ansi_codes(text))
 }
 

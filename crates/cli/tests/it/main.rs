@@ -8,6 +8,7 @@ mod live_model;
 mod operator;
 mod probe;
 mod replay;
+mod report;
 mod sanitize;
 
 use std::fmt;

@@ -28,7 +28,7 @@ values (5, 8, 'spelling', 'recieve', true), (5, 9, 'spelling', 'colour', false),
 insert into deliveries (guid, event, body, state, reason) values ('d1', 'issues', '', 'set-aside', 'unreadable');
 "#;
 
-async fn deployment() -> (Postgres, Desk, PgPool, tempfile::TempDir) {
+pub(crate) async fn deployment() -> (Postgres, Desk, PgPool, tempfile::TempDir) {
     let (desk, data) = (Desk::new(), tempfile::tempdir().unwrap());
     let postgres = Postgres::start_with(data.path(), Durability::Off).await.unwrap();
     let admin = postgres.admin_url("postgres");
