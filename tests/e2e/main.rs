@@ -9,6 +9,7 @@ mod crashes;
 mod gate;
 mod layers;
 mod mention;
+mod monitoring;
 mod publishing;
 mod report;
 mod set_up;
