@@ -95,6 +95,8 @@ impl Secret {
 pub enum SecretError {
     #[error("{} is missing or empty: put the secret there, or set `paths.secrets`", .0.display())]
     Missing(PathBuf),
+    #[error("{} is over 64 KiB, so it is not the secret: replace it", .0.display())]
+    TooLarge(PathBuf),
     #[error("cannot use {}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
 }
@@ -122,8 +124,11 @@ impl Secrets {
     pub fn read_optional(&self, secret: Secret) -> Result<Option<SecretString>, SecretError> {
         let mut text = String::new();
         match File::open(self.path(secret))
-            .and_then(|file| file.take(MAX_SECRET_BYTES).read_to_string(&mut text))
+            .and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text))
         {
+            Ok(size) if size as u64 > MAX_SECRET_BYTES => {
+                Err(SecretError::TooLarge(self.path(secret)))
+            }
             Ok(_) => Ok(Some(text.trim_start_matches('\u{feff}').trim())
                 .filter(|text| !text.is_empty())
                 .map(Into::into)),
@@ -168,5 +173,17 @@ mod tests {
         );
         secrets.write(Secret::Webhook, &" ".into()).unwrap();
         assert!(matches!(secrets.read(Secret::Webhook), Err(SecretError::Missing(_))));
+    }
+
+    #[test]
+    fn an_oversized_file_is_refused_rather_than_cut() {
+        let root = tempfile::tempdir().unwrap();
+        let secrets = Secrets::new(root.path(), Role::Ingest);
+        let read = |letters| {
+            secrets.write(Secret::Webhook, &"a".repeat(letters).into()).unwrap();
+            secrets.read(Secret::Webhook)
+        };
+        assert!(read((64 << 10) - 1).is_ok());
+        assert!(matches!(read(64 << 10), Err(SecretError::TooLarge(_))));
     }
 }
