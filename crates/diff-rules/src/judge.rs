@@ -148,9 +148,7 @@ impl Report<'_> {
         let held = (hold_paths.contains(path).then_some("a path in hold_paths"))
             .or(protected::held_as(&folded).filter(|_| built_in));
         if let Some(what) = held {
-            let message = format!(
-                "A change to {what} needs a person's approval. Undo it if the task can do without."
-            );
+            let message = format!("A change to {what} needs a person's approval.");
             self.add(Rule::HeldPath, Some(path), &message);
         }
     }

@@ -50,8 +50,7 @@ pub enum Error {
     PrefixTaken,
     #[error(
         "GitHub refused the push because the branch's workflow files differ from the default \
-         branch's, which happens when a workflow changes during a task. Ask again, to start from \
-         the new base."
+         branch's, which happens when a workflow changes during a task."
     )]
     WorkflowRefusal,
     #[error("GitHub refused the push: {violation} ({detail}).")]

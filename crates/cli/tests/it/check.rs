@@ -44,7 +44,7 @@ fn a_hold_and_a_refusal_are_findings() {
     let held = proposing(&[("requirements.txt", "idna==3.7\n")]);
     assert_snapshot!(held.run(CHECK), @r"
     hold held-path requirements.txt
-      A change to a manifest needs a person's approval. Undo it if the task can do without.
+      A change to a manifest needs a person's approval.
 
     Dependencies
       idna  added at ==3.7  requirements.txt
