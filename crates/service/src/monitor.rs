@@ -29,13 +29,15 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Question<T> = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = T> + Send>> + Send + Sync>;
+/// Something that must answer for the service to be ready, and its name.
+type Need = (&'static str, Question<bool>);
 
 /// What a service tells the outside about itself.
 #[derive(Clone, Default)]
 pub struct Monitor {
     serving: Arc<AtomicBool>,
     shutdown: CancellationToken,
-    needs: Arc<Mutex<Vec<(&'static str, Question<bool>)>>>,
+    needs: Arc<Mutex<Vec<Need>>>,
     readings: Arc<Mutex<Vec<Question<()>>>>,
 }
 

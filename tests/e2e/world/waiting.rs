@@ -18,6 +18,8 @@ const BUSY: &str = "select
     exists (select from deliveries where state not in ('done', 'set-aside'))
     or exists (select from runs where state = 'running' or proposal = 'pending'
         or (state = 'queued' and coalesce(waiting, 'worker') = 'worker'))
+    or (exists (select from runs where waiting = 'turn')
+        and not exists (select from runs where state = 'parked'))
     or exists (select from reports)
     or exists (select from comments where due_at is not null)
     or exists (select from proposals where state in ('ready', 'publishing'))";
