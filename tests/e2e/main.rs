@@ -8,6 +8,7 @@ mod audit;
 mod crashes;
 mod gate;
 mod layers;
+mod manual;
 mod mention;
 mod monitoring;
 mod publishing;
