@@ -137,12 +137,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_halt_ends_the_wait_of_a_signed_commit() {
-        let (_server, pool) = database().await;
+        let (server, pool) = database().await;
+        // Publisher may only read the switch.
+        let operator = PgPool::connect(&server.0.admin_url("airlock")).await.unwrap();
         let (moment, commit) = (Duration::from_millis(10), Purpose::WriteContents);
         assert!(sit_out(&pool, moment, commit).await.unwrap());
-        let halt = sqlx::query("update controls set state = 'halted'").execute(&pool);
-        let (waited, halted) = tokio::join!(sit_out(&pool, HOUR, commit), halt);
-        assert!(halted.is_ok() && !waited.unwrap());
+        let halt = sqlx::query("update controls set state = 'halted'").execute(&operator);
+        let (waited, _) = tokio::try_join!(sit_out(&pool, MINUTE, commit), halt).unwrap();
+        assert!(!waited);
         assert!(sit_out(&pool, moment, Purpose::PullRequests).await.unwrap());
     }
 

@@ -93,7 +93,7 @@ pub(crate) fn event(id: u64, actor: UserId, kind: EventKind, at: i64) -> IssueEv
 }
 
 /// A private Postgres with the schema, and publisher's connection to it.
-pub(crate) async fn database() -> (impl Sized, PgPool) {
+pub(crate) async fn database() -> ((Postgres, tempfile::TempDir), PgPool) {
     let folder = tempfile::tempdir().unwrap();
     // Under root, Postgres runs as another user.
     std::fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
