@@ -12,6 +12,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status, Streaming};
+use tracing::Instrument as _;
 
 use crate::lease::{Exit, Lease};
 
@@ -99,7 +100,8 @@ impl<'a> Sandbox<'a> {
         if !self.dirty {
             return Ok(Snapshot::Current);
         }
-        Ok(match self.ask(|| Action::Snapshot(request::Snapshot {})).await? {
+        let answer = self.ask(|| Action::Snapshot(request::Snapshot {}));
+        Ok(match answer.instrument(tracing::info_span!("snapshot")).await? {
             Ok(Answer::Workspace(workspace)) if workspace.bundle.len() > MAX_BUNDLE_BYTES => {
                 Snapshot::Refused("The changed files are too large.".to_owned())
             }
@@ -151,7 +153,8 @@ impl<'a> Sandbox<'a> {
                     let (grant, workspace) = (self.lease.grants().sandbox, self.bundle().clone());
                     connect(self.runner.clone(), request::Open { grant, workspace })
                 };
-                let session = retrying(OPEN_PATIENCE, attempt).await;
+                let span = tracing::info_span!("open_sandbox");
+                let session = retrying(OPEN_PATIENCE, attempt).instrument(span).await;
                 session.map_err(|fault| Exit::after(&fault, StopReason::SandboxError))?
             }
         };

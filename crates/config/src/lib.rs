@@ -13,7 +13,7 @@ mod sections;
 mod size;
 pub mod text_file;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{Digest, RepoId};
 use airlock_policy::Policy;
@@ -108,6 +108,13 @@ impl Config {
 
     pub fn profile_of(&self, id: RepoId) -> Option<&Profile> {
         self.profiles.get(&self.policy_of(id)?.profile)
+    }
+
+    /// The names of the repositories' profiles, or else that of `[policy]`.
+    pub fn profiles_in_use(&self) -> BTreeSet<&str> {
+        let policies = self.repos.iter().map(|repo| &repo.policy);
+        let common = self.repos.is_empty().then_some(&self.policy);
+        policies.chain(common).map(|policy| policy.profile.as_str()).collect()
     }
 
     pub fn secrets(&self, role: Role) -> Secrets {

@@ -18,6 +18,8 @@ pub struct Sandbox {
     pub backend: Backend,
     /// Runs at once, on each runner.
     pub capacity: NonZeroUsize,
+    /// Docker sandboxes that each runner starts ahead of time, for each profile in use.
+    pub pool: usize,
     /// Such as `unix:///run/user/1000/docker.sock`. Unset: `DOCKER_HOST`, or the usual socket.
     pub docker_host: Option<String>,
     /// One of the Docker engine's runtimes. Unset: gVisor's `runsc` if the engine has it.
@@ -32,6 +34,7 @@ impl Default for Sandbox {
         Self {
             backend: Backend::Docker,
             capacity: const { NonZeroUsize::new(4).unwrap() },
+            pool: 2,
             docker_host: None,
             runtime: None,
             source_cache: Size::gibibytes(2),

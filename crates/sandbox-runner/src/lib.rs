@@ -8,6 +8,7 @@ mod capacity;
 mod faults;
 mod lease;
 mod notes;
+mod pool;
 mod probing;
 mod session;
 mod source;
@@ -22,6 +23,7 @@ use airlock_proto::MAX_MESSAGE_BYTES;
 use airlock_proto::v1::sandbox_operator_service_server::SandboxOperatorServiceServer;
 use airlock_proto::v1::sandbox_service_server::SandboxServiceServer;
 use airlock_sandbox::Backend;
+use airlock_service::metrics::SANDBOXES;
 use airlock_service::{LiveConfig, READY, Runtime, access, clients};
 use anyhow::Context as _;
 use tokio_util::task::TaskTracker;
@@ -29,6 +31,7 @@ use tonic::service::Routes;
 
 use crate::cache::Cache;
 use crate::capacity::Capacity;
+use crate::pool::Pool;
 use crate::probing::{Operator, Proven};
 use crate::source::Sources;
 
@@ -39,6 +42,7 @@ struct Runner {
     /// Labels this process's containers.
     name: String,
     proven: Proven,
+    pool: Pool,
     capacity: Capacity,
     sources: Sources,
     gate: clients::Gate,
@@ -61,6 +65,7 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
         backend,
         name,
         proven,
+        pool: Pool::for_profiles_in(&config),
         capacity: Capacity::default(),
         sources: Sources::new(clients::publisher(&bus), cache),
         gate: clients::gate(&bus),
@@ -70,17 +75,19 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
     let routes = Routes::new(sessions)
         .add_service(SandboxOperatorServiceServer::new(Operator::new(Arc::clone(&runner))));
-    let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown).await?;
+    let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown.clone()).await?;
     let measured = Arc::clone(&runner);
     monitor.before_each_scrape(move || {
         measured.capacity.set_gauges(measured.config.get().sandbox.capacity);
+        SANDBOXES.set(["spare"], measured.pool.spares());
         std::future::ready(())
     });
     monitor.needs_bus(&bus);
     monitor.now_serving();
     tracing::info!(backend = %runner.backend, "{READY}");
 
-    serving.drained().await;
+    shutdown.run_until_cancelled(runner.pool.keep_stocked(&runner)).await;
+    tokio::join!(runner.pool.empty(), serving.drained());
     runner.sessions.close();
     runner.sessions.wait().await;
     Ok(())

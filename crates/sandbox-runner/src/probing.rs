@@ -1,6 +1,5 @@
 //! The runner's probes of itself: before it trusts a profile with work, and when the operator asks.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use airlock_config::Config;
@@ -40,12 +39,11 @@ impl Proven {
         config: &Config,
         owner: &str,
     ) -> anyhow::Result<Self> {
-        let mut names: BTreeSet<_> = config.repos.iter().map(|repo| &repo.policy.profile).collect();
-        if names.is_empty() {
-            names.insert(&config.policy.profile);
-        }
+        let names = config.profiles_in_use();
         let (proven, mut unusable) = (Self::default(), 0);
-        for (name, profile) in config.profiles.iter().filter(|(name, _)| names.contains(name)) {
+        for (name, profile) in
+            config.profiles.iter().filter(|(name, _)| names.contains(name.as_str()))
+        {
             let probed = async {
                 proven.require(backend, &Spec::of_profile(config, profile, owner)?, config).await
             };

@@ -14,9 +14,9 @@ use crate::source::Source;
 use crate::{Runner, faults};
 
 /// How long sandboxes outlast the run's time, so that a run which has used it up keeps its work.
-const GRACE: Duration = Duration::from_secs(60);
+pub(crate) const GRACE: Duration = Duration::from_secs(60);
 /// Far beyond any run, and small enough to add to a clock.
-const LONGEST_RUN: Duration = Duration::from_secs(6 * 24 * 3600);
+pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(6 * 24 * 3600);
 
 pub(crate) struct Workshop<'a> {
     runner: &'a Runner,
@@ -65,9 +65,16 @@ impl<'a> Workshop<'a> {
     }
 
     pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {
+        let Runner { pool, backend, config, .. } = self.runner;
+        if let Some(policy) = config.get().policy_of(self.grant.thread.repo)
+            && let Some(spare) =
+                pool.take(backend, &policy.profile, &self.spec, self.deadline()).await
+        {
+            return Ok(spare);
+        }
         let deadline = self.deadline().saturating_duration_since(Instant::now());
         let spec = Spec { deadline, ..self.spec.clone() };
-        self.runner.backend.start(&spec).await.map_err(faults::of_sandbox)
+        backend.start(&spec).await.map_err(faults::of_sandbox)
     }
 }
 

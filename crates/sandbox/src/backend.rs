@@ -100,6 +100,14 @@ impl Backend {
         matches!(&*self.0, Kind::Docker(docker) if !docker.rootless)
     }
 
+    /// What the image's name stands for now. `None` if Docker lacks it, and on other back ends.
+    pub async fn image_id(&self, spec: &Spec) -> Option<String> {
+        match &*self.0 {
+            Kind::Docker(docker) => docker.image_id(&spec.image).await,
+            Kind::Bubblewrap(_) | Kind::Kubernetes(_) => None,
+        }
+    }
+
     /// Starts a sandbox, and hands it over only if its own facts show it contained.
     pub async fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let (sandbox, expected) = self.start_unjudged(spec, &Loosening::None).await?;

@@ -23,6 +23,9 @@ pub(super) struct Image {
 }
 
 impl Docker {
+    pub(crate) async fn image_id(&self, name: &str) -> Option<String> {
+        self.engine.inspect_image(name).await.ok()?.id
+    }
     pub(super) async fn image_with_toolbox(&self, spec: &Spec) -> Result<Image, Error> {
         let found = self.engine.inspect_image(&spec.image).await.map_err(|error| {
             if !is_status(&error, 404) {

@@ -83,6 +83,12 @@ impl Sandbox {
         }
     }
 
+    /// Whether it answers, with the facts that it had at its start.
+    pub async fn is_alive(&self) -> bool {
+        let answer = self.link.ask(Request::Facts, Data::None, QUICK).await;
+        matches!(answer, Ok(Response::Facts(facts)) if facts == self.facts)
+    }
+
     pub fn facts(&self) -> &Facts {
         &self.facts
     }

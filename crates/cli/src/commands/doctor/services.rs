@@ -1,6 +1,5 @@
 //! The lines that come from asking each part. One that is down fails its own lines and no others.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use airlock_config::{Intake, Role};
@@ -39,10 +38,7 @@ pub(super) async fn check(deployment: &Deployment) -> Vec<Line> {
 
 async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line> {
     let config = &deployment.config;
-    let mut profiles: BTreeSet<_> = config.repos.iter().map(|repo| &repo.policy.profile).collect();
-    if profiles.is_empty() {
-        profiles.insert(&config.policy.profile);
-    }
+    let profiles = config.profiles_in_use();
     let (mut gate, mut agent) = (clients::gate_operator(bus), clients::agent_operator(bus));
     let (mut publisher, mut runner) =
         (clients::publisher_operator(bus), clients::sandbox_operator(bus));
@@ -53,7 +49,7 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         async {
             let mut probes = Vec::new();
             for profile in profiles {
-                let request = within(PATIENCE, ProbeRequest { profile: Some(profile.clone()) });
+                let request = within(PATIENCE, ProbeRequest { profile: Some(profile.to_owned()) });
                 probes.push((profile, reply(runner.probe(request).await)));
             }
             probes

@@ -1,0 +1,135 @@
+//! Sandboxes that are started before anyone asks, since Docker takes far longer to start one than
+//! to fill it. A spare has held no source and run no command, and is handed out once.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use airlock_config::Config;
+use airlock_sandbox::{Backend, Error, Sandbox, Spec};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::Runner;
+use crate::workshop::{GRACE, LONGEST_RUN};
+
+/// A spare is replaced at this age, so that its own deadline still lies close behind its run's.
+const SHELF_LIFE: Duration = Duration::from_mins(30);
+const LOOK_EVERY: Duration = Duration::from_mins(1);
+/// A run is at its busiest as it opens, so its replacement waits while other spares are left.
+const LULL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    stock: Mutex<Stock>,
+    taken: Notify,
+}
+
+#[derive(Default)]
+struct Stock {
+    /// The profiles to keep spares for, the last used first.
+    profiles: VecDeque<String>,
+    spares: Vec<Spare>,
+}
+
+struct Spare {
+    sandbox: Sandbox,
+    /// As the profile gives it, whatever the sandbox's own deadline.
+    spec: Spec,
+    image: String,
+    started: Instant,
+    ends: Instant,
+}
+
+impl Pool {
+    pub(crate) fn for_profiles_in(config: &Config) -> Self {
+        let profiles = config.profiles_in_use().into_iter().map(str::to_owned).collect();
+        Self { stock: Mutex::new(Stock { profiles, spares: Vec::new() }), ..Self::default() }
+    }
+
+    pub(crate) fn spares(&self) -> usize {
+        self.stock().spares.len()
+    }
+
+    /// A spare that is what a new sandbox of `spec` would be, and that lasts `until` then.
+    pub(crate) async fn take(
+        &self,
+        backend: &Backend,
+        profile: &str,
+        spec: &Spec,
+        until: Instant,
+    ) -> Option<Sandbox> {
+        let spare = {
+            let mut stock = self.stock();
+            stock.profiles.retain(|name| name != profile);
+            stock.profiles.push_front(profile.to_owned());
+            let fits = |spare: &Spare| spare.spec == *spec && spare.ends >= until;
+            stock.spares.iter().position(fits).map(|index| stock.spares.remove(index))
+        };
+        self.taken.notify_one();
+        let spare = spare?;
+        // The image may have been built again under its name, or the engine restarted.
+        let (image, alive) = tokio::join!(backend.image_id(spec), spare.sandbox.is_alive());
+        if alive && image.as_ref() == Some(&spare.image) {
+            return Some(spare.sandbox);
+        }
+        self.stock().spares.retain(|other| other.spec != *spec);
+        None
+    }
+
+    /// Never returns.
+    pub(crate) async fn keep_stocked(&self, runner: &Runner) {
+        loop {
+            if let Err(error) = self.restock(runner).await {
+                tracing::warn!(%error, "cannot start a spare sandbox");
+            }
+            if timeout(LOOK_EVERY, self.taken.notified()).await.is_ok() && self.spares() > 0 {
+                sleep(LULL).await;
+            }
+        }
+    }
+
+    pub(crate) async fn empty(&self) {
+        let spares = std::mem::take(&mut self.stock().spares);
+        for spare in spares {
+            spare.sandbox.kill().await;
+        }
+    }
+
+    async fn restock(&self, runner: &Runner) -> Result<(), Error> {
+        let config = runner.config.get();
+        let wanted = self.wanted(&config, &runner.name);
+        let is_good = |spare: &Spare| {
+            wanted.contains(&spare.spec) && spare.started.elapsed() < SHELF_LIFE - LOOK_EVERY
+        };
+        self.stock().spares.retain(is_good);
+        let longest_run = config.repos.iter().map(|repo| repo.policy.run.time).max();
+        let deadline = longest_run.unwrap_or_default().min(LONGEST_RUN) + GRACE + SHELF_LIFE;
+        for spec in wanted {
+            let count = || self.stock().spares.iter().filter(|spare| spare.spec == spec).count();
+            while count() < config.sandbox.pool
+                && let Some(image) = runner.backend.image_id(&spec).await
+            {
+                runner.proven.require(&runner.backend, &spec, &config).await?;
+                let (spec, started) = (spec.clone(), Instant::now());
+                let sandbox = runner.backend.start(&Spec { deadline, ..spec.clone() }).await?;
+                let ends = started + deadline;
+                self.stock().spares.push(Spare { sandbox, spec, image, started, ends });
+            }
+        }
+        Ok(())
+    }
+
+    /// A runner with many profiles keeps spares only for as many as it can run at once.
+    fn wanted(&self, config: &Config, owner: &str) -> Vec<Spec> {
+        let mut stock = self.stock();
+        stock.profiles.truncate(config.sandbox.capacity.get());
+        let profiles = stock.profiles.iter().filter_map(|name| config.profiles.get(name));
+        let specs = profiles.filter_map(|profile| Spec::of_profile(config, profile, owner).ok());
+        specs.filter(|_| config.sandbox.pool > 0).collect()
+    }
+
+    fn stock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
