@@ -1,7 +1,6 @@
 //! A supervised child process.
 
 use std::{
-    fs::File,
     io,
     os::unix::process::ExitStatusExt,
     path::Path,
@@ -19,7 +18,7 @@ use tokio::{sync::watch, time::timeout};
 
 use crate::{
     Error, Program,
-    output::{self, Log},
+    output::{self, Log, Writer},
 };
 
 /// How long to wait for the last output, when a descendant that left the group holds the pipe.
@@ -55,10 +54,10 @@ impl Life {
 
 impl Process {
     pub(crate) fn spawn(program: &Program) -> Result<Self, Error> {
-        let (log, file) = Log::open(&program.log).map_err(Error::at(&program.log))?;
+        let (log, writer) = Log::open(&program.log).map_err(Error::at(&program.log))?;
         let life = Arc::<Life>::default();
         let Program { name, path, stop_signal, abort_signal, .. } = program.clone();
-        match supervise(program, file, &life) {
+        match supervise(program, writer, &life) {
             Ok(pid) => Ok(Self { name, pid, stop_signal, abort_signal, log, life }),
             Err(cause) => Err(Error::Spawn { name, path, cause }),
         }
@@ -169,7 +168,7 @@ impl Drop for Process {
 
 /// Starts the child from a thread that lives as long as it does, because Linux sends the death
 /// signal when the spawning *thread* ends.
-fn supervise(program: &Program, log: File, life: &Arc<Life>) -> io::Result<Pid> {
+fn supervise(program: &Program, log: Writer, life: &Arc<Life>) -> io::Result<Pid> {
     let (reader, writer) = io::pipe()?;
     let mut command = program.command(writer)?;
 

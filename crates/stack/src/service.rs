@@ -43,7 +43,7 @@ impl Service {
         &self.process
     }
 
-    /// It holds the output of earlier starts too.
+    /// It holds the output of earlier starts too, back to the last rotation.
     pub fn log_path(&self) -> &Path {
         self.process.log_path()
     }
