@@ -2,6 +2,7 @@
 //! started again.
 
 use std::fs::{self, File, TryLockError};
+use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -45,6 +46,7 @@ impl Supervisor {
         let (state, secrets) = (&config.paths.state, &config.paths.secrets);
         let postgres_port = own_port("postgres.url", config.postgres.url.as_str())?;
         let nats_port = own_port("nats.url", &config.nats.url)?;
+        let monitors = config.telemetry.listen.map(monitor_addresses).transpose()?;
         let lock = claim(state)?;
         let nats_access = provision::secrets(secrets)?.nats_access;
         let password = provision::admin_password(secrets)?;
@@ -58,7 +60,10 @@ impl Supervisor {
         airlock_store::migrate(config).await?;
 
         let config_path = std::path::absolute(config_path)?;
-        let starts = Role::SERVICES.map(|role| launch(role, state, &config_path));
+        let starts = Role::SERVICES
+            .into_iter()
+            .enumerate()
+            .map(|(place, role)| launch(role, state, &config_path, monitors.map(|all| all[place])));
         Ok(Self { services: try_join_all(starts).await?, nats, postgres, _lock: lock })
     }
 
@@ -91,6 +96,20 @@ fn own_port(key: &str, url: &str) -> Result<u16> {
     })
 }
 
+/// The services share a host, so each takes the port after that of the one before.
+fn monitor_addresses(first: SocketAddr) -> Result<[SocketAddr; Role::SERVICES.len()]> {
+    let mut addresses = [first; Role::SERVICES.len()];
+    // Port 0 already gives each a free one.
+    if first.port() != 0 {
+        for (address, step) in addresses.iter_mut().zip(0..) {
+            address.set_port(first.port().checked_add(step).context(
+                "`up` needs five ports in a row, so `telemetry.listen` must name a lower one",
+            )?);
+        }
+    }
+    Ok(addresses)
+}
+
 /// Makes the folders, and keeps any other supervisor out of them for as long as the file is open.
 fn claim(state: &Path) -> Result<File> {
     let open = || {
@@ -120,13 +139,20 @@ fn with_remedy(error: Error) -> anyhow::Error {
     anyhow::Error::new(error).context(remedy)
 }
 
-async fn launch(role: Role, state: &Path, config: &Path) -> Result<Service> {
+async fn launch(
+    role: Role,
+    state: &Path,
+    config: &Path,
+    monitor: Option<SocketAddr>,
+) -> Result<Service> {
     let log: PathBuf = state.join(format!("logs/{}.log", role.name()));
     let program = Program::new(role.name(), service::path(&programs_folder()?, role)?, log);
     // The services must read the configuration as we did, overrides included.
     let overrides = std::env::vars_os()
         .filter(|(name, _)| name.to_str().is_some_and(|name| name.starts_with("AIRLOCK_")));
+    let monitor = monitor.map(|it| ("AIRLOCK_TELEMETRY__LISTEN".into(), it.to_string().into()));
     let program = overrides
+        .chain(monitor)
         .fold(service::inherit(role, program), |program, (name, value)| program.env(name, value))
         .arg("--config")
         .arg(config)
@@ -181,6 +207,16 @@ async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_service_gets_a_port_of_its_own() {
+        let ports = |first: u16| {
+            monitor_addresses(([127, 0, 0, 1], first).into()).map(|all| all.map(|it| it.port()))
+        };
+        assert_eq!(ports(0).unwrap(), [0; 5]);
+        assert_eq!(ports(65531).unwrap(), [65531, 65532, 65533, 65534, 65535]);
+        assert!(ports(65532).unwrap_err().to_string().contains("telemetry.listen"));
+    }
 
     #[test]
     fn only_servers_on_this_machine_are_ours_to_run() {

@@ -1,5 +1,7 @@
 //! From an empty folder to a serving bot, as docs/setup.md tells it.
 
+use std::net::{Ipv4Addr, TcpListener};
+
 use airlock_simulator::github::{self, State};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -14,12 +16,19 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
     let site = Site::new(widgets().without_app()).await;
     site.model.script(fix_the_typo());
     register(&site).await;
+    let monitors = five_free_ports();
+    let telemetry = format!("[telemetry]\nlisten = \"127.0.0.1:{}\"\n", monitors[0]);
+    std::fs::write(site.path("airlock.toml"), site.read("airlock.toml") + &telemetry).unwrap();
 
     let mut up = site.start("up");
     let postgres = up.says("postgres is running as process").await;
     let gate = up.says("gate is running as process").await;
     assert!(site.airlock("up").await.expect(1).stderr.contains("another `airlock up` is running"));
     ask_for_pull_request(&site, &site.alice, 1).await;
+    let services = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher"];
+    for (service, port) in services.into_iter().zip(monitors) {
+        logged(&site, service, &format!("\"127.0.0.1:{port}\"")).await;
+    }
     let doctor = site.airlock("doctor --json").await.expect(0).json();
     let passed = |check: &str| {
         doctor["checks"]
@@ -60,6 +69,13 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
     }
     up.signal(Signal::INT);
     up.succeeds().await;
+}
+
+/// In a row, and clear of the one that `free_port` gives to ingest.
+fn five_free_ports() -> [u16; 5] {
+    let is_free = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+    let mut rows = (free_port() + 100..32_000).map(|first| [0, 1, 2, 3, 4].map(|it| first + it));
+    rows.find(|row| row.iter().all(is_free)).unwrap()
 }
 
 /// Plays the operator and their browser.
