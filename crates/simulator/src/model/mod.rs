@@ -17,6 +17,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::serve::ListenerExt as _;
 use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::time::error::Elapsed;
@@ -51,6 +52,8 @@ impl Model {
         let listener = TcpListener::bind((ip, 0)).await?;
         let address = listener.local_addr()?;
         let shared = Arc::new(Shared::default());
+        // Or each piece of a stream would wait up to 40 ms for the last one's acknowledgement.
+        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
         let serve = axum::serve(listener, server::router(shared.clone()))
             .with_graceful_shutdown(shared.stop.clone().cancelled_owned());
         tokio::spawn(serve.into_future());
