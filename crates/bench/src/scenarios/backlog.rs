@@ -1,0 +1,82 @@
+//! Gate comes back to 100,000 deliveries of one repository, and behind them a request in another.
+
+use std::time::Instant;
+
+use airlock_config::Role;
+use airlock_simulator::github;
+use anyhow::{Result, ensure};
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+use serde_json::json;
+use toml::{Table, toml};
+
+use crate::delivery::Delivery;
+use crate::findings::Findings;
+use crate::rig::{Rig, small_change, small_repo};
+use crate::samples::rounded;
+
+const BACKLOG: i64 = 100_000;
+const WAITING: &str = "select count(*) from deliveries where state = 'new'";
+const SEALED: &str =
+    "select count(*) from audit join audit_chain on audit_id = id where outcome = 'ignored'";
+const SIZE: &str = "select pg_database_size(current_database())";
+
+pub(super) async fn measure() -> Result<Findings> {
+    Rig::with(small_repo("busy"), Table::new(), async |rig| {
+        let quiet = rig.github.create_repo(small_repo("quiet"))?;
+        quiet.set_role(&rig.requester, github::Role::Write);
+        let (busy_id, quiet_id) = (rig.repo.id().0, quiet.id().0);
+        rig.stack.reconfigure(toml! { repos = [{ id = busy_id }, { id = quiet_id }] }).await?;
+        rig.model.script(small_change());
+        let delivery = Delivery::new(rig).await?;
+        rig.settle().await?;
+        let (sealed_before, size_before) = (rig.count(SEALED).await?, rig.count(SIZE).await?);
+
+        rig.stack.service(Role::Gate).stop().await;
+        send(rig, &delivery).await?;
+        rig.ask(&quiet);
+        rig.github.deliveries().await;
+        rig.stack.service(Role::Gate).restart().await?;
+        let back = Instant::now();
+        rig.pull_requests(1, |_| {}).await?;
+        let (served, left) = (rounded(back.elapsed().as_secs_f64()), rig.count(WAITING).await?);
+        rig.settle().await?;
+        let drained = rounded(back.elapsed().as_secs_f64());
+
+        let decided =
+            "select count(*) from deliveries where state = 'done' and guid like '%-backlog'";
+        let (decided, sealed) =
+            (rig.count(decided).await?, rig.count(SEALED).await? - sealed_before);
+        let figures = json!({
+            "deliveries": BACKLOG, "decided": decided, "sealed": sealed, "drain_s": drained,
+            "quiet_repository_s": served, "still_waiting_then": left,
+            "stored_bytes_each": (rig.count(SIZE).await? - size_before) / BACKLOG,
+        });
+        let outcome = format!("{decided} decided and audited in {drained:.0} s");
+        let turn = format!("pull request in {served:.1} s, with {left} waiting");
+        Ok(Findings::new(figures)
+            .target(
+                "100,000 deliveries",
+                outcome,
+                "nothing lost",
+                decided == BACKLOG && sealed >= BACKLOG,
+            )
+            .target("another repository's request", turn, "ahead of 90%", left >= BACKLOG * 9 / 10))
+    })
+    .await
+}
+
+async fn send(rig: &Rig, delivery: &Delivery) -> Result<()> {
+    let url = &rig.stack.webhook_url()?;
+    let post = |number: i64| async move {
+        let request = rig.http().post(url).body(delivery.body.clone());
+        let request = request
+            .header("Content-Type", "application/json")
+            .header("X-GitHub-Event", Delivery::EVENT)
+            .header("X-GitHub-Delivery", format!("{:08x}-{number}-backlog", rand::random::<u32>()))
+            .header("X-Hub-Signature-256", &delivery.signature);
+        let status = request.send().await?.status();
+        ensure!(status.is_success(), "ingest answered {status}");
+        Ok(())
+    };
+    stream::iter(0..BACKLOG).map(post).buffer_unordered(32).try_collect().await
+}

@@ -1,0 +1,139 @@
+//! The same two tasks in a repository of 5,000 files and in one of 50,000.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write as _};
+use std::path::Path;
+
+use airlock_simulator::github::{Change, NewRepo};
+use airlock_simulator::model::Step;
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::findings::Findings;
+use crate::machine;
+use crate::prose::prose;
+use crate::rig::{Rig, finish, run};
+use crate::samples::{Samples, millis};
+use crate::traces::Collector;
+
+const FILE_BYTES: usize = 1000;
+const GROWTH: f64 = 10.0;
+
+#[derive(Serialize)]
+struct Figures {
+    files: usize,
+    first_task_ms: f64,
+    second_task_ms: f64,
+    open_sandbox_ms: Vec<f64>,
+    /// The packs that publisher's mirror gained.
+    first_fetch_bytes: u64,
+    second_fetch_bytes: u64,
+    checkpoint_bytes: i64,
+    checkpoint_ms: f64,
+    /// Of the services themselves, without the git processes that they start.
+    peak_mb: BTreeMap<&'static str, f64>,
+}
+
+pub(super) async fn measure() -> Result<Findings> {
+    let (small, large) = (of_size(5_000).await?, of_size(50_000).await?);
+    let pair = |figure: fn(&Figures) -> f64, unit: &str, factor: f64| {
+        let (small, large) = (figure(&small), figure(&large));
+        (format!("{small:.0} and {large:.0} {unit}"), large <= small * factor)
+    };
+    let first = pair(|it| it.first_task_ms, "ms", GROWTH);
+    let second = pair(|it| it.second_task_ms, "ms", GROWTH);
+    let memory = pair(|it| it.peak_mb.values().sum(), "MB", GROWTH);
+    let size = pair(|it| it.checkpoint_bytes as f64, "bytes", 2.0);
+    let time = pair(|it| it.checkpoint_ms, "ms", 2.0);
+
+    let (all, new) = (large.first_fetch_bytes, large.second_fetch_bytes);
+    let gains =
+        large.peak_mb.values().zip(small.peak_mb.values()).map(|(large, small)| large - small);
+    let (gain, added) = (gains.fold(0.0, f64::max), (all - small.first_fetch_bytes) as f64 / 1e6);
+    let held = format!("{gain:.1} MB for {added:.0} MB more of packs");
+    Ok(Findings::new(json!({"small": small, "large": large}))
+        .target("first task, 5,000 and 50,000 files", first.0, "10x at most", first.1)
+        .target("second task, at a new commit", second.0, "10x at most", second.1)
+        .target("peak memory of the five", memory.0, "10x at most", memory.1)
+        .target("most that one service's peak grew", held, "under a quarter", gain < added / 4.0)
+        .target("second fetch", format!("{new} bytes, after {all}"), "under 1%", new < all / 100)
+        .target("a checkpoint's files", size.0, "2x at most", size.1)
+        .target("time to collect them", time.0, "2x at most", time.1))
+}
+
+async fn of_size(files: usize) -> Result<Figures> {
+    let source = tempfile::tempdir()?;
+    generate(source.path(), files).await?;
+    let repo = NewRepo::new("acme", "large").history(source.path(), "refs/heads/main");
+    let collector = Collector::start().await?;
+    let mut figures = Rig::with(repo, collector.settings(), async |rig| {
+        let write = Step::call("write", json!({"path": path(0), "content": "Shorter.\n"}));
+        let looks = (1..5).map(|number| run(&["wc", &path(number)]));
+        rig.model.script([write].into_iter().chain(looks).chain([finish()]));
+        rig.settle().await?;
+        let first_task_ms = millis(rig.task().await?);
+        let first_fetch_bytes = mirrored(rig)?;
+
+        let change = Change::write(&path(files - 1), prose(files, FILE_BYTES));
+        rig.repo.silently().push(&rig.requester, "main", "Change one file", &[change])?;
+        let second_task_ms = millis(rig.task().await?);
+        let largest = "select max(octet_length(workspace))::bigint from checkpoints";
+        Ok(Figures {
+            files,
+            first_task_ms,
+            second_task_ms,
+            open_sandbox_ms: Vec::new(),
+            first_fetch_bytes,
+            second_fetch_bytes: mirrored(rig)? - first_fetch_bytes,
+            checkpoint_bytes: rig.count(largest).await?,
+            checkpoint_ms: 0.0,
+            peak_mb: rig.each_service(machine::peak_resident_mb)?,
+        })
+    })
+    .await?;
+    let tasks = collector.tasks();
+    let times = |name| tasks.iter().flat_map(move |task| task.times(name));
+    figures.open_sandbox_ms = times("open_sandbox").collect();
+    figures.checkpoint_ms = Samples::new(times("snapshot"))?.median();
+    Ok(figures)
+}
+
+fn path(number: usize) -> String {
+    format!("src/{}/{}/{number}.txt", number / 1000, number / 50 % 20)
+}
+
+/// A bare repository with one commit.
+async fn generate(folder: &Path, files: usize) -> Result<()> {
+    let stream = tempfile::NamedTempFile::new()?;
+    let mut text = BufWriter::new(&stream);
+    writeln!(text, "commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 4\nAdd")?;
+    for number in 0..files {
+        let content = prose(number, FILE_BYTES);
+        write!(text, "M 100644 inline {}\ndata {FILE_BYTES}\n{content}", path(number))?;
+    }
+    text.flush()?;
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.env("GIT_DIR", folder).env("GIT_CONFIG_GLOBAL", "/dev/null").args(arguments);
+        git
+    };
+    machine::output(&mut git(&["init", "--quiet", "--bare"])).await?;
+    machine::output(git(&["fast-import", "--quiet"]).stdin(File::open(stream.path())?)).await?;
+    Ok(())
+}
+
+/// Publisher keeps each fetch as one pack.
+fn mirrored(rig: &Rig) -> Result<u64> {
+    let folder = rig.folder().join(format!("cache/mirror/{}.git/objects/pack", rig.repo.id()));
+    let mut bytes = 0;
+    for entry in fs::read_dir(folder).context("publisher has no mirror")? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "pack") {
+            bytes += path.metadata()?.len();
+        }
+    }
+    Ok(bytes)
+}
