@@ -1,4 +1,4 @@
-//! The writer: it redacts, encrypts and inserts one row.
+//! The writer: it redacts, encrypts and inserts.
 
 use std::sync::Arc;
 
@@ -66,6 +66,34 @@ impl Log {
     }
 
     pub async fn write(&self, db: impl PgExecutor<'_>, entry: Entry) -> sqlx::Result<()> {
+        self.write_all(db, [entry]).await
+    }
+
+    /// In one statement, and in order.
+    pub async fn write_all(
+        &self,
+        db: impl PgExecutor<'_>,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> sqlx::Result<()> {
+        let rows = entries.into_iter().map(|entry| self.row(entry));
+        let (events, details): (Vec<_>, Vec<_>) = rows.collect::<sqlx::Result<_>>()?;
+        let texts = |field: fn(&Event) -> &str| events.iter().map(field).collect::<Vec<_>>();
+        let insert = "insert into audit (who, what, outcome, task_id, run_id, details) select *
+            from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::bytea[])";
+        sqlx::query(insert)
+            .bind(texts(|event| &event.who))
+            .bind(texts(|event| &event.what))
+            .bind(texts(|event| &event.outcome))
+            .bind(events.iter().map(|event| event.task.as_deref()).collect::<Vec<_>>())
+            .bind(events.iter().map(|event| event.run).collect::<Vec<_>>())
+            .bind(details)
+            .execute(db)
+            .await
+            .map(drop)
+    }
+
+    /// The readable fields, and the encrypted details.
+    fn row(&self, entry: Entry) -> sqlx::Result<(Event, Vec<u8>)> {
         let event = Event {
             writer: self.writer.to_owned(),
             who: self.field(&entry.who),
@@ -80,18 +108,7 @@ impl Log {
                 .map_err(|error| sqlx::Error::Encode(error.into()))?,
             None => Vec::new(),
         };
-        let insert = "insert into audit (who, what, outcome, task_id, run_id, details)
-                      values ($1, $2, $3, $4, $5, $6)";
-        sqlx::query(insert)
-            .bind(event.who)
-            .bind(event.what)
-            .bind(event.outcome)
-            .bind(event.task)
-            .bind(event.run)
-            .bind(details)
-            .execute(db)
-            .await
-            .map(drop)
+        Ok((event, details))
     }
 
     fn field(&self, value: &str) -> String {
