@@ -2,6 +2,7 @@
 //! delivery and wakes gate. It knows nothing of what a delivery means, and cannot read one back.
 
 mod body;
+mod queue;
 mod refusal;
 mod routes;
 mod seats;

@@ -71,14 +71,15 @@ async fn insert(pool: &PgPool, batch: &[Pending]) -> anyhow::Result<()> {
     let column = |field: fn(&Pending) -> &str| batch.iter().map(field).collect::<Vec<_>>();
     // Naming the conflicting column would need the right to read it.
     let statement = sqlx::query(
-        "insert into deliveries (guid, event, body, traceparent)
-         select * from unnest($1::text[], $2::text[], $3::bytea[], $4::text[])
+        "insert into deliveries (guid, event, body, traceparent, queue)
+         select * from unnest($1::text[], $2::text[], $3::bytea[], $4::text[], $5::bigint[])
          on conflict do nothing",
     )
     .bind(column(|pending| &pending.webhook.guid))
     .bind(column(|pending| &pending.webhook.event))
     .bind(batch.iter().map(|pending| &pending.webhook.json[..]).collect::<Vec<_>>())
-    .bind(column(|pending| &pending.traceparent));
+    .bind(column(|pending| &pending.traceparent))
+    .bind(batch.iter().map(|pending| pending.webhook.queue).collect::<Vec<_>>());
 
     let mut connection = pool.acquire().await?;
     let outcome = timeout(ANSWER_WITHIN, statement.execute(&mut *connection)).await;

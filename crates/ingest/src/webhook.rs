@@ -6,10 +6,10 @@ use airlock_config::{Role, Secret, Secrets};
 use axum::extract::{FromRequest, Request};
 use axum::http::HeaderMap;
 use bytes::Bytes;
-use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout_at};
 
 use crate::body::{ORDINARY_BYTES, Share};
+use crate::queue;
 use crate::refusal::Refusal;
 use crate::routes::App;
 use crate::signature::Signature;
@@ -22,6 +22,7 @@ pub(crate) struct VerifiedWebhook {
     pub(crate) guid: String,
     pub(crate) event: String,
     pub(crate) json: Bytes,
+    pub(crate) queue: i64,
     pub(crate) answer_by: Instant,
     _share: Share,
 }
@@ -40,13 +41,11 @@ impl FromRequest<App> for VerifiedWebhook {
         let is_large = raw.len() > ORDINARY_BYTES;
         let open = || {
             verify(&signature, &raw, &app.config.get().secrets(Role::Ingest))?;
-            Ok(Self {
-                guid: name(&head.headers, "X-GitHub-Delivery")?,
-                event: name(&head.headers, "X-GitHub-Event")?,
-                json: payload(&head.headers, raw)?,
-                answer_by,
-                _share: share,
-            })
+            let guid = name(&head.headers, "X-GitHub-Delivery")?;
+            let event = name(&head.headers, "X-GitHub-Event")?;
+            let json = payload(&head.headers, raw)?;
+            let queue = queue::of(&json).map_err(|_| Refusal::NotJson)?;
+            Ok(Self { guid, event, json, queue, answer_by, _share: share })
         };
         if is_large { tokio::task::block_in_place(open) } else { open() }
     }
@@ -89,6 +88,5 @@ fn payload(headers: &HeaderMap, raw: Vec<u8>) -> Result<Bytes, Refusal> {
         }
         _ => return Err(Refusal::ContentType),
     };
-    serde_json::from_slice::<IgnoredAny>(&json).map_err(|_| Refusal::NotJson)?;
     Ok(json.into())
 }

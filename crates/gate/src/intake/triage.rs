@@ -20,12 +20,35 @@ use crate::context::{GATE, Gate, Result, Tx};
 /// One replica reads at a time, so that a thread's deliveries enter their lane in order.
 const TURN: i64 = 0x4149_0003_0000_0000;
 
-/// Up to 200 deliveries, and no more than fit in 16 MiB beyond the first.
+/// The oldest of each queue, in equal shares, so that one repository's flood holds up no other.
+/// Up to 200 deliveries, and no more than fit in 16 MiB beyond the first. With `=` for `between`,
+/// the planner may walk the primary key through every finished row.
 const BATCH: &str = "
+    with recursive queues (name) as (
+        select min(queue) from deliveries where state = 'new'
+        union all
+        select (select min(queue) from deliveries where state = 'new' and queue > name)
+        from queues where name is not null
+    ), heads as (
+        select head.*, row_number() over (partition by name order by id) as turn
+        from queues cross join lateral (
+            select id, guid, event, body from deliveries
+            where state = 'new' and queue between name and name order by queue, id
+            limit (select 200 / greatest(count(name), 1) + 1 from queues)) head
+        order by turn, id limit 200
+    )
     select id, guid, event, body from (
-        select *, sum(octet_length(body)) over (order by id) - octet_length(body) as before
-        from (select id, guid, event, body from deliveries where state = 'new' order by id limit 200) oldest
+        select *, sum(octet_length(body)) over (order by turn, id) - octet_length(body) as before
+        from heads
     ) sized where before < 16 << 20 order by id";
+
+/// A purge may have set some aside meanwhile. With `=`, the planner may read every new row.
+const FILE: &str = "
+    update deliveries d
+    set state = s.state, repository_id = s.repo, thread = s.thread, verdict = s.verdict, reason = s.reason
+    from unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[])
+        as s (id, state, repo, thread, verdict, reason)
+    where d.id = any ($1) and d.id = s.id and d.state is not distinct from 'new'";
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -60,6 +83,8 @@ async fn triage(gate: Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
     let sorted = tokio::task::spawn_blocking(sort_all)
         .await
         .map_err(|error| Fault::passing("shutting-down", error.to_string()))?;
+    let (mut ids, mut states, mut repos, mut threads) = (vec![], vec![], vec![], vec![]);
+    let (mut verdicts, mut reasons, mut decisions) = (vec![], vec![], vec![]);
     for (sorted, Stored { id, guid, event, .. }) in sorted {
         let (state, thread, verdict) = match sorted {
             Sorted::Ignored(reason) => {
@@ -75,24 +100,26 @@ async fn triage(gate: Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
                 )
             }
         };
-        sqlx::query("update deliveries set state = $2, repository_id = $3, thread = $4, verdict = $5, reason = $6 where id = $1 and state = 'new'")
-            .bind(id)
-            .bind(state)
-            .bind(thread.map(|thread| thread.repo.0))
-            .bind(thread.map(|thread| count(thread.number)))
-            .bind(verdict.as_ref().map(|(verdict, _)| verdict.as_str()))
-            .bind(verdict.as_ref().map(|(_, reason)| column::text(reason)))
-            .execute(&mut *tx)
-            .await?;
+        ids.push(id);
+        states.push(state);
+        repos.push(thread.map(|thread| thread.repo.0));
+        threads.push(thread.map(|thread| count(thread.number)));
+        verdicts.push(verdict.as_ref().map(|(verdict, _)| verdict.as_str()));
+        reasons.push(verdict.as_ref().map(|(_, reason)| column::text(reason).to_string()));
         if let Some((verdict, reason)) = verdict {
             airlock_service::metrics::DELIVERIES.count([verdict.as_str()]);
             let details = json!({"delivery": guid, "event": event, "reason": reason});
-            gate.audit
-                .write(&mut *tx, Entry::new(GATE, "decision", verdict.as_str()).details(details))
-                .await?;
+            decisions.push(Entry::new(GATE, "decision", verdict.as_str()).details(details));
         }
     }
-    Signal::Lane.send(&mut *tx).await?;
+    let file = sqlx::query(FILE).bind(ids).bind(states).bind(repos).bind(&threads);
+    file.bind(verdicts).bind(reasons).execute(&mut *tx).await?;
+    if !decisions.is_empty() {
+        gate.audit.write_all(&mut *tx, decisions).await?;
+    }
+    if threads.iter().any(Option::is_some) {
+        Signal::Lane.send(&mut *tx).await?;
+    }
     Ok(tx.commit().await?)
 }
 
