@@ -30,7 +30,7 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
         .context("without a webhook secret anyone could pose as GitHub")?;
     secrets.read(Secret::NatsSeed)?;
 
-    let pool = airlock_store::connect(&config, Role::Ingest, store::WRITERS).await?;
+    let pool = airlock_store::connect(&config, Role::Ingest, store::CONNECTIONS).await?;
     let store = Store::start(&pool, &Waker::start(runtime.config.clone()));
     let listen = config.ingest.listen;
     let listener = TcpListener::bind(listen)

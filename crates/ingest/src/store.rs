@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use anyhow::Context as _;
-use sqlx::PgPool;
+use sqlx::pool::PoolConnection;
+use sqlx::{PgPool, Postgres};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{timeout, timeout_at};
 
@@ -13,7 +13,9 @@ use crate::wake::Waker;
 use crate::webhook::{ANSWER_WITHIN, VerifiedWebhook};
 
 /// One can send while the other waits for the disk.
-pub(crate) const WRITERS: u32 = 2;
+const WRITERS: u32 = 2;
+/// One more, so that busy writers do not fail the health check.
+pub(crate) const CONNECTIONS: u32 = WRITERS + 1;
 const BATCH: usize = 128;
 
 struct Pending {
@@ -52,9 +54,9 @@ impl Store {
 }
 
 async fn write(mut queue: mpsc::Receiver<Pending>, pool: PgPool, waker: Waker) {
-    let mut batch = Vec::new();
+    let (mut batch, mut held) = (Vec::new(), None);
     while queue.recv_many(&mut batch, BATCH).await > 0 {
-        match insert(&pool, &batch).await {
+        match insert(&pool, &mut held, &batch).await {
             Ok(()) => {
                 waker.wake();
                 batch.drain(..).for_each(|pending| _ = pending.stored.send(()));
@@ -64,10 +66,19 @@ async fn write(mut queue: mpsc::Receiver<Pending>, pool: PgPool, waker: Waker) {
                 batch.clear();
             }
         }
+        // The pool tests a connection on its way in and out, which a busy writer can do without.
+        if queue.is_empty() {
+            held = None;
+        }
     }
 }
 
-async fn insert(pool: &PgPool, batch: &[Pending]) -> anyhow::Result<()> {
+/// Leaves its connection in `held` only if all went well.
+async fn insert(
+    pool: &PgPool,
+    held: &mut Option<PoolConnection<Postgres>>,
+    batch: &[Pending],
+) -> anyhow::Result<()> {
     let column = |field: fn(&Pending) -> &str| batch.iter().map(field).collect::<Vec<_>>();
     // Naming the conflicting column would need the right to read it.
     let statement = sqlx::query(
@@ -81,12 +92,16 @@ async fn insert(pool: &PgPool, batch: &[Pending]) -> anyhow::Result<()> {
     .bind(column(|pending| &pending.traceparent))
     .bind(batch.iter().map(|pending| pending.webhook.queue).collect::<Vec<_>>());
 
-    let mut connection = pool.acquire().await?;
-    let outcome = timeout(ANSWER_WITHIN, statement.execute(&mut *connection)).await;
-    if outcome.is_err() {
+    let mut connection = match held.take() {
+        Some(connection) => connection,
+        None => pool.acquire().await?,
+    };
+    let Ok(outcome) = timeout(ANSWER_WITHIN, statement.execute(&mut *connection)).await else {
         // The pool would wait for a silent connection for ever.
         drop(connection.detach());
-    }
-    outcome.context("Postgres did not answer in time")??;
+        anyhow::bail!("Postgres did not answer in time");
+    };
+    outcome?;
+    *held = Some(connection);
     Ok(())
 }
