@@ -12,6 +12,9 @@ use crate::prose::prose;
 use crate::rig::Rig;
 
 const BYTES: usize = 13_000;
+/// How much of the padding is no repeat. GitHub's sample comments of this size are mostly URLs, and
+/// LZ4 packs them into 2.7 to 3 kB. This one must not be easier.
+const FRESH_BYTES: usize = 1_000;
 
 /// A comment that asks for nothing, in a served repository: gate reads it, and records its decision.
 #[derive(Clone)]
@@ -31,7 +34,8 @@ impl Delivery {
         rig.github.deliveries().await;
         let mut payload = rig.delivery_of(&comment).context("GitHub sent no webhook")?.payload();
         let lacking = BYTES.saturating_sub(payload.to_string().len());
-        payload["issue"]["body"] = prose(0, lacking).into();
+        payload["issue"]["body"] =
+            prose(0, FRESH_BYTES).chars().cycle().take(lacking).collect::<String>().into();
 
         let body = Bytes::from(payload.to_string());
         let secret = rig.stack.config().secrets(Role::Ingest).read(Secret::Webhook)?;

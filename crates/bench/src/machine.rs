@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const TICK: Duration = Duration::from_millis(10);
 
 pub(crate) async fn describe() -> Result<Value> {
-    let engine = ["version", "--format", "{{.Server.Version}}"];
+    let engine = ["info", "--format", "{{.ServerVersion}}, {{.DefaultRuntime}}, {{.Driver}}"];
     Ok(json!({
         "cpu": field("/proc/cpuinfo", "model name").unwrap_or_default(),
         "cores": std::thread::available_parallelism()?.get(),

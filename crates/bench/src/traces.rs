@@ -61,6 +61,15 @@ impl Trace {
     pub(crate) fn times(&self, prefix: &str) -> impl Iterator<Item = f64> {
         self.0.iter().filter(move |span| span.name.starts_with(prefix)).map(length)
     }
+
+    /// The milliseconds until the sandbox was open. The session's stream keeps `open_sandbox` from
+    /// ending, so this stops at what agent-loop does next: it records a checkpoint.
+    pub(crate) fn opening(&self) -> Option<f64> {
+        let mut spans = self.0.iter();
+        let open = spans.find(|span| span.name == "open_sandbox")?;
+        let next = spans.find(|span| span.name == "airlock.v1.GateService/Record")?;
+        Some(rounded((next.start_time_unix_nano - open.start_time_unix_nano) as f64 / 1e6))
+    }
 }
 
 pub(crate) fn length(span: &Span) -> f64 {

@@ -13,7 +13,7 @@ use crate::rig::{Rig, finish, run, small_repo};
 use crate::samples::{Samples, millis, rounded};
 use crate::traces::{self, Collector, Trace};
 
-const TASKS: usize = 15;
+const TASKS: usize = 11;
 
 /// They need no repository, since the peer has none. Each is a turn of its own.
 const COMMANDS: [&str; 10] = [

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use airlock_config::Role;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
@@ -27,8 +28,8 @@ struct Flood {
 
 pub(super) async fn measure() -> Result<Findings> {
     let (mut ours, mut peer) = (Vec::new(), Vec::new());
-    let bytes = Rig::with(small_repo("widgets"), Table::new(), async |rig| {
-        let (delivery, folder) = (Delivery::new(rig).await?, rig.folder());
+    let (bytes, packed, alone) = Rig::with(small_repo("widgets"), Table::new(), async |rig| {
+        let (delivery, folder) = (Delivery::new(rig).await?, &rig.folder().to_owned());
         let stored = async || rig.count("select count(*) from deliveries").await;
         for round in 0..ROUNDS {
             rig.settle().await?;
@@ -42,7 +43,12 @@ pub(super) async fn measure() -> Result<Findings> {
             peer.push(flood(&url, &delivery, folder, round).await?);
             server.kill().await;
         }
-        Ok(delivery.body.len())
+        let packed = "select pg_column_size(body)::bigint from deliveries order by id desc limit 1";
+        let packed = rig.count(packed).await?;
+        rig.stack.service(Role::Gate).stop().await;
+        machine::calm().await?;
+        let alone = flood(&rig.stack.webhook_url()?, &delivery, folder, ROUNDS).await?;
+        Ok((delivery.body.len(), packed, summary(&[alone])?))
     })
     .await?;
 
@@ -51,15 +57,14 @@ pub(super) async fn measure() -> Result<Findings> {
     let figures = json!({
         "ours": ours, "peer": peer, "unit": "deliveries/s", "ratio": ratio,
         "ours_p99_ms": ours_p99, "peer_p99_ms": peer_p99, "body_bytes": bytes,
+        "stored_body_bytes": packed, "without_gate": {"ours": alone.0, "ours_p99_ms": alone.1},
     });
     let rates = format!("{ours:.0} against {peer:.0} a second: {ratio:.2}x");
     let waits = format!("{ours_p99:.1} ms against {peer_p99:.1} ms");
-    Ok(Findings::new(figures).target("against webhook", rates, "2x", ratio >= 2.0).target(
-        "p99 of an answer",
-        waits,
-        "under 50 ms",
-        ours_p99 < 50.0,
-    ))
+    Ok(Findings::new(figures)
+        .target("against webhook", rates, "2x", ratio >= 2.0)
+        .target("p99 of an answer", waits, "under 50 ms", ours_p99 < 50.0)
+        .note("with gate stopped", format!("{:.0} a second, p99 {:.1} ms", alone.0, alone.1)))
 }
 
 /// The median of the rounds' rates, and the worst of their p99s.

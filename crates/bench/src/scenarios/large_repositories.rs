@@ -17,7 +17,7 @@ use crate::machine;
 use crate::prose::prose;
 use crate::rig::{Rig, finish, run};
 use crate::samples::{Samples, millis};
-use crate::traces::Collector;
+use crate::traces::{Collector, Trace};
 
 const FILE_BYTES: usize = 1000;
 const GROWTH: f64 = 10.0;
@@ -96,7 +96,7 @@ async fn of_size(files: usize) -> Result<Figures> {
     .await?;
     let tasks = collector.tasks();
     let times = |name| tasks.iter().flat_map(move |task| task.times(name));
-    figures.open_sandbox_ms = times("open_sandbox").collect();
+    figures.open_sandbox_ms = tasks.iter().filter_map(Trace::opening).collect();
     figures.checkpoint_ms = Samples::new(times("snapshot"))?.median();
     Ok(figures)
 }

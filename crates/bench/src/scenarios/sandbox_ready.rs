@@ -9,8 +9,8 @@ use crate::rig::{Rig, run, small_change, small_repo};
 use crate::samples::{Samples, rounded};
 use crate::traces::{Collector, Trace};
 
-const POOLED: usize = 15;
-const COLD: usize = 7;
+const POOLED: usize = 11;
+const COLD: usize = 5;
 
 pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
     let (first, pooled) = ours(POOLED, None).await?;
@@ -40,9 +40,7 @@ async fn ours(count: usize, pool: Option<i64>) -> Result<(f64, Samples)> {
         Ok(())
     })
     .await?;
-    let ready = |task: &Trace| {
-        Some(task.times("open_sandbox").next()? + task.times("execute_tool run").next()?)
-    };
+    let ready = |task: &Trace| Some(task.opening()? + task.times("execute_tool run").next()?);
     let mut times: Vec<_> = collector.tasks().iter().filter_map(ready).collect();
     ensure!(times.len() == count + 1, "spans were lost");
     Ok((rounded(times.remove(0)), Samples::new(times)?))

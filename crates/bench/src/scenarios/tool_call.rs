@@ -10,7 +10,7 @@ use crate::rig::{Rig, small_change, small_repo};
 use crate::samples::{Samples, rounded};
 use crate::traces::Collector;
 
-const TASKS: usize = 3;
+const TASKS: usize = 2;
 const TURNS: usize = 40;
 
 /// Turns of one to five calls, since a shorter cycle would have the run stopped for repeating.
