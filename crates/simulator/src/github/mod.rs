@@ -34,6 +34,7 @@ mod rules;
 mod server;
 mod smart_http;
 mod state;
+mod storage;
 mod webhooks;
 
 pub use accounts::{Access, Permissions, Role, User, UserKind};

@@ -152,6 +152,8 @@ pub struct ReviewComment {
     pub line: u32,
     pub body: String,
     pub(crate) diff_hunk: String,
+    /// The first comment of its thread, unless it is that one.
+    pub in_reply_to: Option<i64>,
 }
 
 #[derive(Debug, Clone)]

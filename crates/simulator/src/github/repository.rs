@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use airlock_domain::Digest;
 use airlock_domain::{CommitId, RepoId, UserId};
 
 use super::git::Git;
@@ -40,6 +41,8 @@ pub(crate) struct Settings {
     pub checks: Vec<Check>,
     pub jobs: Vec<WorkflowJob>,
     pub actions_may_approve: bool,
+    /// The digests of its Git LFS objects.
+    pub large_files: BTreeSet<Digest>,
 }
 
 /// A job that each `push` or each `pull_request` starts.
@@ -66,6 +69,8 @@ pub(crate) struct Check {
     pub app: String,
     pub name: String,
     pub conclusion: String,
+    /// For a job of GitHub Actions, the digest of its log.
+    pub log: Option<Digest>,
     pub at: Time,
 }
 

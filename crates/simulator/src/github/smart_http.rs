@@ -12,7 +12,10 @@ use super::git::Git;
 use super::http::{Answer, Incoming, Reply};
 use super::server::off_thread;
 use super::state::Shared;
+use super::storage;
 use super::{Access, Error, Permissions, State, Surface, push};
+
+const LFS_BATCH: &str = "info/lfs/objects/batch";
 
 /// A request that may go ahead.
 pub(crate) struct Admitted {
@@ -23,7 +26,13 @@ pub(crate) struct Admitted {
 }
 
 pub(crate) async fn answer(shared: Shared, incoming: Incoming) -> Answer {
+    if let Some(name) = incoming.path.strip_prefix(storage::PREFIX) {
+        return shared.read(|state| storage::download(state, &incoming, name));
+    }
     let admitted = shared.read(|state| admit(state, &incoming))?;
+    if incoming.path.ends_with(LFS_BATCH) {
+        return shared.read(|state| storage::lfs_batch(state, admitted.repo, &incoming));
+    }
     if incoming.path.ends_with("/git-receive-pack") {
         let receive = move |state: &mut State| push::receive(state, &admitted, &incoming.body);
         return off_thread(move || shared.change(receive)).await;
@@ -42,7 +51,7 @@ fn admit(state: &State, incoming: &Incoming) -> Result<Admitted, Reply> {
         _ => return Err(missing()),
     };
     let access = match service.as_str() {
-        "git-upload-pack" => Access::Read,
+        "git-upload-pack" | LFS_BATCH => Access::Read,
         "git-receive-pack" => Access::Write,
         _ => return Err(plain(403, "Only the smart protocol is supported.")),
     };

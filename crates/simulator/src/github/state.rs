@@ -47,6 +47,8 @@ pub struct State {
     pub issues: Vec<Issue>,
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
+    /// Logs and LFS objects, by digest.
+    pub(crate) stored: BTreeMap<String, Vec<u8>>,
     pub reactions: Vec<Reaction>,
     pub statuses: Vec<Status>,
     pub ref_updates: Vec<RefUpdate>,
@@ -87,6 +89,7 @@ impl State {
             issues: Vec::new(),
             comments: Vec::new(),
             reviews: Vec::new(),
+            stored: BTreeMap::new(),
             reactions: Vec::new(),
             statuses: Vec::new(),
             ref_updates: Vec::new(),

@@ -25,6 +25,7 @@ impl State {
         let needs = match event {
             "issues" | "issue_comment" => "issues",
             "push" => "contents",
+            "check_suite" => "checks",
             "repository" => "metadata",
             _ => "pull_requests",
         };

@@ -149,10 +149,39 @@ impl State {
         body: &str,
         inline: &[InlineComment],
     ) -> Result<Review> {
-        let commit = self.pull_mut(issue)?.head_commit.clone();
-        let (repo, number) = (self.issues[issue].repo, self.issues[issue].number);
+        let (commit, repo) = (self.pull_mut(issue)?.head_commit.clone(), self.issues[issue].repo);
         let comments = inline.iter().map(|comment| self.review_comment(repo, &commit, comment));
         let comments = comments.collect::<Result<_>>()?;
+        self.submit_review(issue, author, verdict, body, comments)
+    }
+
+    /// A reply is a review of its own, with no text.
+    pub(crate) fn add_reply(
+        &mut self,
+        issue: usize,
+        author: &User,
+        root: i64,
+        body: &str,
+    ) -> Result<Review> {
+        let inline = self.reviews_of(&self.issues[issue]).flat_map(|review| &review.comments);
+        let first =
+            inline.into_iter().find(|it| it.id == root && it.in_reply_to.is_none()).cloned();
+        let first = first.ok_or(Error::Missing(format!("review thread {root}")))?;
+        let (id, body) = (self.next_id(), body.to_owned());
+        let reply = ReviewComment { id, body, in_reply_to: Some(root), ..first };
+        self.submit_review(issue, author, Verdict::Commented, "", vec![reply])
+    }
+
+    fn submit_review(
+        &mut self,
+        issue: usize,
+        author: &User,
+        verdict: Verdict,
+        body: &str,
+        comments: Vec<ReviewComment>,
+    ) -> Result<Review> {
+        let commit = self.pull_mut(issue)?.head_commit.clone();
+        let (repo, number) = (self.issues[issue].repo, self.issues[issue].number);
         let review = Review {
             id: self.chosen_id(),
             repo,
@@ -192,7 +221,7 @@ impl State {
         let text = (1..).zip(file.lines()).find(|(number, _)| *number == line);
         let (_, text) = text.ok_or_else(|| Error::Missing(format!("line {line} in {path}")))?;
         let diff_hunk = format!("@@ -{},0 +{line} @@\n+{text}", line - 1);
-        Ok(ReviewComment { id: self.next_id(), path, line, body, diff_hunk })
+        Ok(ReviewComment { id: self.next_id(), path, line, body, diff_hunk, in_reply_to: None })
     }
 }
 

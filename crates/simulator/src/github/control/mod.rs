@@ -3,6 +3,7 @@
 //! Acts take effect before they return, and their webhooks follow in order. People's acts are
 //! taken on trust: roles and branch rules bind only what comes in over HTTP.
 
+mod files;
 mod github;
 mod new_repo;
 mod repo;

@@ -9,6 +9,8 @@ use crate::github::git::{Git, Identity, TreeEdit};
 use crate::github::repository::{Repository, Settings};
 use crate::github::{Error, Permissions, Result, Ruleset, State, UserKind};
 
+const SUBMODULE: &str = "160000";
+
 /// A change to one file in a commit.
 #[derive(Debug, Clone)]
 pub struct Change {
@@ -29,6 +31,10 @@ impl Change {
         Self { path: path.to_owned(), file: Some(("120000", target.into())) }
     }
 
+    pub fn submodule(path: &str, commit: &CommitId) -> Self {
+        Self { path: path.to_owned(), file: Some((SUBMODULE, commit.as_str().into())) }
+    }
+
     pub fn delete(path: &str) -> Self {
         Self { path: path.to_owned(), file: None }
     }
@@ -44,6 +50,9 @@ pub(super) fn commit(
     let mut edits = Vec::new();
     for Change { path, file } in changes {
         let entry = match file {
+            Some((SUBMODULE, id)) => {
+                Some((SUBMODULE.to_owned(), String::from_utf8_lossy(id).into_owned()))
+            }
             Some((mode, content)) => Some(((*mode).to_owned(), git.write_blob(content)?)),
             None => None,
         };

@@ -72,8 +72,15 @@ impl Repo {
         let commit = self.git().resolve(revision)?;
         let (app, name, conclusion) = (app.to_owned(), name.to_owned(), conclusion.to_owned());
         self.act(|state| {
-            let check =
-                Check { id: state.next_id(), commit, app, name, conclusion, at: state.now() };
+            let check = Check {
+                id: state.next_id(),
+                commit,
+                app,
+                name,
+                conclusion,
+                log: None,
+                at: state.now(),
+            };
             state.repo_mut(self.id()).settings.checks.push(check);
         });
         Ok(())

@@ -113,6 +113,15 @@ impl Thread {
         self.repo.act(|state| state.add_review(self.index, author, verdict, body, inline))
     }
 
+    /// Answers in the review thread that begins with the comment `root`.
+    pub fn reply(&self, author: &User, root: i64, body: &str) -> Result<Review> {
+        self.repo.act(|state| state.add_reply(self.index, author, root, body))
+    }
+
+    pub fn convert_to_draft(&self) -> Result<()> {
+        self.repo.act(|state| state.pull_mut(self.index).map(|pull| pull.draft = true))
+    }
+
     /// Merges with a merge commit, draft or not.
     pub fn merge(&self, by: &User) -> Result<CommitId> {
         self.repo.act(|state| state.merge(self.index, by))

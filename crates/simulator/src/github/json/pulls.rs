@@ -89,10 +89,13 @@ impl State {
     }
 
     pub(crate) fn review_comment_json(&self, review: &Review, comment: &ReviewComment) -> Value {
-        let ReviewComment { id, path, line, body, diff_hunk } = comment;
+        let ReviewComment { id, path, line, body, diff_hunk, in_reply_to } = comment;
         let url = format!("{}/pulls/comments/{id}", self.repo_url(review.repo));
         let mut shared = self.review_part_json(review, &format!("discussion_r{id}"));
         shared["_links"]["self"] = json!({"href": url});
+        if let Some(root) = in_reply_to {
+            shared["in_reply_to_id"] = json!(root);
+        }
         let fields = json!({
             "id": id, "node_id": format!("PRRC_{id}"), "url": url, "body": body, "path": path,
             "pull_request_review_id": review.id, "original_commit_id": review.commit,

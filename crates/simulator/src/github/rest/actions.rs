@@ -8,6 +8,7 @@ use super::{number, paging};
 use crate::github::Access::Read;
 use crate::github::http::{Answer, Reply};
 use crate::github::json::merged;
+use crate::github::storage;
 use crate::github::{Time, WorkflowJob};
 
 /// A run of one job.
@@ -37,6 +38,13 @@ pub(super) fn route(call: &Call, path: &[&str]) -> Answer {
                 "workflow_runs",
                 runs.len(),
             ))
+        }
+        ["jobs", id, "logs"] => {
+            call.need_even_if_public(&["actions"], Read)?;
+            let id: i64 = number(id)?;
+            let check = call.repository().settings.checks.iter().find(|check| check.id == id);
+            let log = check.and_then(|check| check.log.as_ref()).ok_or_else(Reply::not_found)?;
+            Ok(Reply::raw(302, "").header("location", storage::link(call.state, log)))
         }
         ["runs", id, "jobs"] => {
             let id: usize = number(id)?;

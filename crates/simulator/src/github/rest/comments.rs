@@ -65,7 +65,7 @@ fn find(call: &Call, id: &str) -> Result<usize, Reply> {
     call.state.comment_index(call.repo, number(id)?).ok_or_else(Reply::not_found)
 }
 
-fn body(call: &Call) -> Result<String, Reply> {
+pub(super) fn body(call: &Call) -> Result<String, Reply> {
     #[derive(Deserialize)]
     struct Text {
         body: String,

@@ -7,6 +7,7 @@ mod checks;
 mod comments;
 mod git_objects;
 mod git_refs;
+mod graphql;
 mod issues;
 mod limits;
 mod paging;

@@ -42,6 +42,11 @@ pub(super) fn route(call: &mut Call, method: &str, path: &[&str]) -> Answer {
             review_comments(call, |review| review.id == id)
         }
         ("GET", ["comments"]) => review_comments(call, |review| review.number == issue.number),
+        ("POST", ["comments", root, "replies"]) => {
+            let (body, bot) = (super::comments::body(call)?, call.bot());
+            let review = call.state.add_reply(index, &bot, number(root)?, &body)?;
+            Reply::created(call.state.review_comment_json(&review, &review.comments[0]))
+        }
         ("PATCH", []) => update(call, index),
         ("POST", ["requested_reviewers"]) => request_reviewers(call, index),
         _ => Err(Reply::not_found()),

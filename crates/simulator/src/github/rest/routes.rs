@@ -22,6 +22,7 @@ pub(super) fn route(state: &mut State, incoming: &Incoming, caller: Caller) -> A
             app::route(state, incoming, method, rest)
         }
         ("POST", ["app-manifests", code, "conversions"]) => state.convert_manifest(code),
+        ("POST", ["graphql"]) => super::graphql::answer(state, incoming, caller),
         ("DELETE", ["installation", "token"]) => app::revoke(state, caller),
         ("GET", ["installation", "repositories"]) => app::repositories(state, incoming, caller),
         ("GET", ["users", login]) => {

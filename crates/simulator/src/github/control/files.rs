@@ -1,0 +1,48 @@
+//! What a repository keeps outside git: the logs of its CI, and Git LFS objects.
+
+use serde_json::json;
+
+use super::{Change, Repo};
+use crate::github::repository::Check;
+use crate::github::{Result, UserKind};
+
+const ACTIONS: &str = "github-actions";
+
+impl Repo {
+    /// Ends a job of GitHub Actions on the head of `branch`, and announces its suite.
+    pub fn finish_job(&self, branch: &str, name: &str, conclusion: &str, log: &str) -> Result<()> {
+        let (commit, repo) = (self.git().resolve(branch)?, self.id());
+        let pulls =
+            self.pull_requests().into_iter().filter(|pull| pull.open && pull.head == branch);
+        let pulls: Vec<_> = pulls.map(|pull| json!({"number": pull.number})).collect();
+        self.act(|state| {
+            let (id, at, log) = (state.next_id(), state.now(), Some(state.store(log.into())));
+            let suite = json!({
+                "id": id, "head_branch": branch, "head_sha": commit, "status": "completed",
+                "conclusion": conclusion, "pull_requests": pulls,
+            });
+            let (app, name, conclusion) = (ACTIONS.into(), name.to_owned(), conclusion.to_owned());
+            let checks = &mut state.repo_mut(repo).settings.checks;
+            // GitHub lists only the latest run of a check.
+            checks.retain(|earlier| (&earlier.commit, &earlier.name) != (&commit, &name));
+            checks.push(Check { id, commit, app, name, conclusion, log, at });
+            let sender = state.account(&format!("{ACTIONS}[bot]"), UserKind::Bot);
+            let news = json!({"action": "completed", "check_suite": suite});
+            state.announce(repo, "check_suite", &sender, news);
+        });
+        Ok(())
+    }
+
+    /// Stores `content` with Git LFS, and gives the change that commits its pointer.
+    pub fn large_file(&self, path: &str, content: &[u8]) -> Change {
+        let digest = self.act(|state| state.store(content.to_vec()));
+        self.act(|state| state.repo_mut(self.id()).settings.large_files.insert(digest.clone()));
+        let size = content.len();
+        Change::write(
+            path,
+            format!(
+                "version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {size}\n"
+            ),
+        )
+    }
+}
