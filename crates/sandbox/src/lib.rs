@@ -18,7 +18,7 @@ mod spec;
 pub mod testing;
 mod toolbox;
 
-pub use airlock_toolbox::{Change, Facts, Instructions, Outcome, Tool};
+pub use airlock_toolbox::{Change, Facts, Instructions, Layout, Outcome, Placed, Service, Tool};
 pub use backend::Backend;
 pub use bubblewrap::BubblewrapOptions;
 pub use check::{Check, Finding};

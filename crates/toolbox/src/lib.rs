@@ -13,11 +13,11 @@ mod tool;
 
 pub use attempt::{Attempt, Attempted};
 pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};
-pub use message::{Change, Facts, Instructions, Request, Response};
+pub use message::{Change, Facts, Instructions, Layout, Placed, Request, Response, Service};
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 4;
+pub const PROTOCOL_VERSION: u32 = 5;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";
@@ -27,6 +27,9 @@ pub const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
 
 /// The home folder of commands.
 pub const HOME: &str = "/tmp/home";
+
+/// Where `airlock image build` says what it built an image for.
+pub const IMAGE_RECORD: &str = "/etc/airlock/image.json";
 
 /// The only ref of a bundle that the toolbox makes.
 pub const BUNDLE_REF: &str = "refs/heads/change";

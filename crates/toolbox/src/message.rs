@@ -1,6 +1,8 @@
 //! What the host asks and what the toolbox answers.
 
-use airlock_domain::{CommitId, TreeId};
+use std::collections::BTreeMap;
+
+use airlock_domain::{CommitId, Digest, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Attempt, Attempted, Outcome, Tool};
@@ -15,6 +17,7 @@ pub enum Request {
     Load {
         base: CommitId,
         shallow: Vec<CommitId>,
+        layout: Layout,
     },
     Tool(Tool),
     /// Reads `AGENTS.md`, or else `CLAUDE.md`, from the base commit.
@@ -25,6 +28,45 @@ pub enum Request {
     Restore,
     /// Lists the files in which the last bundle's tree differs from the base.
     ChangedPaths,
+    /// Starts a server that outlives requests, and waits until it is ready.
+    Start(Service),
+    /// Keeps every untracked file that there is now out of all later bundles.
+    IgnoreNewFiles,
+    /// Reads [`IMAGE_RECORD`](crate::IMAGE_RECORD).
+    ImageRecord,
+    /// Digests those of these files that the workspace has.
+    Digests(Vec<String>),
+}
+
+/// What a pack holds or lacks, beyond a commit and its history.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Layout {
+    /// Each with its commit, outermost first.
+    pub submodules: Vec<Placed>,
+    /// Each LFS pointer with the blob that holds its content.
+    pub large_files: Vec<Placed>,
+    pub withheld_paths: Vec<String>,
+    /// Every version of those files, which the pack lacks.
+    pub withheld_blobs: Vec<String>,
+    /// The commit is a merge that is to be proposed, so there is a bundle even if nothing changes.
+    pub is_merge: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Placed {
+    pub path: String,
+    pub object: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub name: String,
+    pub run: Vec<String>,
+    /// Tried until it passes. Empty if there is nothing to wait for.
+    pub ready: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +81,8 @@ pub enum Response {
     Bundle(Option<Change>),
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
+    ImageRecord(Option<String>),
+    Digests(BTreeMap<String, Digest>),
     /// The request failed, and the toolbox can take another.
     Failed(String),
 }

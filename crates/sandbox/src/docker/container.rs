@@ -10,6 +10,7 @@ use bollard::models::{
 };
 
 use super::Docker;
+use super::image::Image;
 use crate::loosening::{Loosening, STRAY_VARIABLE};
 use crate::{Spec, Toolbox};
 
@@ -20,7 +21,7 @@ pub(super) const EXPIRY_LABEL: &str = "airlock.expires";
 pub(super) fn specification(
     docker: &Docker,
     spec: &Spec,
-    image: &str,
+    image: &Image,
     loosening: &Loosening,
 ) -> ContainerCreateBody {
     let (limits, user) = (spec.limits, loosening.user());
@@ -36,6 +37,11 @@ pub(super) fn specification(
         "rw,exec,nosuid,nodev,size={},uid={user},gid={user},mode=0755",
         limits.workspace_bytes
     );
+    // A volume would be writable host disk without a limit. The engine makes none under a mount.
+    let covered = image.volumes.iter().map(|path| {
+        (path.trim_end_matches('/').to_owned(), "ro,noexec,nosuid,nodev,size=4k".to_owned())
+    });
+    let writable = [WORKSPACE, "/tmp"].map(|path| (path.to_owned(), tmpfs.clone()));
     let mut host = HostConfig {
         network_mode: Some("none".into()),
         ipc_mode: Some("private".into()),
@@ -48,7 +54,7 @@ pub(super) fn specification(
         memory_swap: Some(limits.memory_bytes.cast_signed()),
         // The engine rejects more than it has.
         nano_cpus: Some((limits.cpus.min(docker.cpus) * 1e9) as i64),
-        tmpfs: Some([WORKSPACE, "/tmp"].map(|path| (path.into(), tmpfs.clone())).into()),
+        tmpfs: Some(covered.chain(writable).collect()),
         // Stdout carries source code, which must not end up in the engine's logs.
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         auto_remove: Some(true),
@@ -61,7 +67,7 @@ pub(super) fn specification(
         spec.environment().iter().map(|(name, value)| format!("{name}={value}")).collect();
     loosen(loosening, &mut host, &mut env);
     ContainerCreateBody {
-        image: Some(image.into()),
+        image: Some(image.name.clone()),
         entrypoint: Some(vec![Toolbox::PATH.into()]),
         cmd: Some(args),
         user: Some(format!("{user}:{user}")),

@@ -20,6 +20,7 @@ pub(super) struct Image {
     pub(super) name: String,
     /// The names of the variables that the operator's image sets.
     pub(super) environment: Vec<String>,
+    pub(super) volumes: Vec<String>,
 }
 
 impl Docker {
@@ -38,12 +39,6 @@ impl Docker {
             Error::unusable(format!("Docker has no image {}", spec.image), remedy)
         })?;
         let (id, config) = (found.id.unwrap_or_default(), found.config.unwrap_or_default());
-        if let Some(volume) = config.volumes.iter().flatten().next() {
-            return Err(Error::unusable(
-                format!("the image {} declares the volume {volume}", spec.image),
-                "A volume is writable host disk without a limit: use an image without VOLUME.",
-            ));
-        }
 
         let tag = Digest::of_fields([&id, &self.toolbox.digest.to_string()]).to_string();
         let name = format!("{REPOSITORY}:{tag}");
@@ -53,7 +48,11 @@ impl Docker {
         }
         let variables = config.env.iter().flatten();
         let environment = variables.filter_map(|entry| Some(entry.split_once('=')?.0.to_owned()));
-        Ok(Image { name, environment: environment.collect() })
+        Ok(Image {
+            name,
+            environment: environment.collect(),
+            volumes: config.volumes.unwrap_or_default(),
+        })
     }
 
     async fn commit_toolbox(

@@ -93,7 +93,7 @@ impl Docker {
         loosening: &Loosening,
     ) -> Result<Process, Error> {
         let image = self.image_with_toolbox(spec).await?;
-        let body = container::specification(self, spec, &image.name, loosening);
+        let body = container::specification(self, spec, &image, loosening);
         let name = format!("airlock-sandbox-{:016x}", rand::random::<u64>());
         let engine = self.engine.clone();
         let started = async {

@@ -37,6 +37,8 @@ pub struct Probe {
 pub struct Report {
     /// One for each [`Check`], in its order.
     pub findings: Vec<Finding>,
+    /// What `airlock image build` wrote into the image, if it built it.
+    pub image_record: Option<String>,
 }
 
 impl Report {
@@ -79,6 +81,7 @@ impl Probe {
             Ok(_) => sandbox.attempt(Attempt::FindOthers(mark)).await,
             Err(error) => Err(error),
         };
+        let image_record = sandbox.image_record().await.ok().flatten();
         let private = self.private.iter().cloned().chain([props.decoy()]).collect();
         let network = match &expected.isolation {
             Some(isolation) => isolation.establish(&sandbox).await,
@@ -110,7 +113,7 @@ impl Probe {
             }
         }
         findings.sort_by_key(|finding| finding.check);
-        Ok(Report { findings })
+        Ok(Report { findings, image_record })
     }
 
     /// Comes last, because it may end the sandbox.

@@ -4,12 +4,13 @@ mod link;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_domain::CommitId;
+use airlock_domain::{CommitId, Digest};
 use airlock_toolbox::{
-    Attempt, Attempted, Change, Facts, Instructions, MAX_TEXT_BYTES, Outcome, PROTOCOL_VERSION,
-    Request, Response, Tool,
+    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_TEXT_BYTES, Outcome,
+    PROTOCOL_VERSION, Request, Response, Service, Tool,
 };
 use tokio::io::AsyncRead;
 
@@ -98,10 +99,47 @@ impl Sandbox {
         &self,
         base: &CommitId,
         shallow: &[CommitId],
+        pack: impl AsyncRead + Send + Unpin,
+    ) -> Result<(), Error> {
+        self.load_with(base, shallow, &Layout::default(), pack).await
+    }
+
+    /// As [`Sandbox::load`], for a pack that holds more than a commit, or less.
+    pub async fn load_with(
+        &self,
+        base: &CommitId,
+        shallow: &[CommitId],
+        layout: &Layout,
         mut pack: impl AsyncRead + Send + Unpin,
     ) -> Result<(), Error> {
-        let request = Request::Load { base: base.clone(), shallow: shallow.to_vec() };
-        self.command(request, Data::Send(&mut pack)).await
+        let (base, shallow, layout) = (base.clone(), shallow.to_vec(), layout.clone());
+        self.command(Request::Load { base, shallow, layout }, Data::Send(&mut pack)).await
+    }
+
+    /// Starts a server that outlives commands. [`Error::Failed`] says why it is not ready.
+    pub async fn start_service(&self, service: Service) -> Result<(), Error> {
+        self.command(Request::Start(service), Data::None).await
+    }
+
+    /// Keeps the untracked files that there are now out of every later bundle.
+    pub async fn ignore_new_files(&self) -> Result<(), Error> {
+        self.command(Request::IgnoreNewFiles, Data::None).await
+    }
+
+    /// What `airlock image build` wrote into the image, if it built it.
+    pub async fn image_record(&self) -> Result<Option<String>, Error> {
+        match self.link.ask(Request::ImageRecord, Data::None, QUICK).await? {
+            Response::ImageRecord(record) => Ok(record),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    /// Of those of these files that the workspace has.
+    pub async fn digests(&self, paths: Vec<String>) -> Result<BTreeMap<String, Digest>, Error> {
+        match self.link.ask(Request::Digests(paths), Data::None, QUICK).await? {
+            Response::Digests(digests) => Ok(digests),
+            _ => Err(self.wrong_answer().await),
+        }
     }
 
     /// A tool that fails is an [`Outcome`] that is not `ok`, and not an error.

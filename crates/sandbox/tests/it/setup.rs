@@ -32,19 +32,30 @@ async fn a_missing_runtime_or_an_unfit_image() {
     assert_remedy(backend.check(&spec).await, "Build or pull it");
 
     // To get as far as missing git, the toolbox has run in an image without any libc.
-    for (step, remedy) in [("VOLUME /data", "without VOLUME"), ("ENV OWN=1", "Install git")] {
-        let (folder, label) = (open_folder(), format!("airlock.test={}", spec.owner));
-        let dockerfile = format!("FROM scratch\nLABEL {label}\nCOPY Dockerfile /\n{step}\n");
+    let label = format!("airlock.test={}", spec.owner);
+    let build = |from: &str, step: &str| {
+        let folder = open_folder();
+        let dockerfile = format!("FROM {from}\nLABEL {label}\nCOPY Dockerfile /\n{step}\n");
         fs::write(folder.path().join("Dockerfile"), dockerfile).unwrap();
         let context = folder.path().to_str().unwrap();
         assert!(host("docker", &["build", "--tag", &spec.image, context]).status.success());
-        let checked = backend.check(&spec).await;
-        host(
-            "docker",
-            &["image", "prune", "--all", "--force", "--filter", &format!("label={label}")],
-        );
-        assert_remedy(checked, remedy);
-    }
+    };
+    build("scratch", "ENV OWN=1");
+    let checked = backend.check(&spec).await;
+
+    // An image's volume would be the host's disk, so a sandbox must be unable to write there.
+    build(Spec::DEFAULT_IMAGE, "RUN mkdir -m 777 /data\nVOLUME /data /tmp");
+    let sandbox = backend.start(&spec).await.unwrap();
+    let touch = async |path: &str| {
+        let argv = vec!["touch".to_owned(), path.to_owned()];
+        let tool = airlock_sandbox::Tool::Run { argv, cwd: None, timeout_seconds: None };
+        sandbox.tool(&tool).await.unwrap()
+    };
+    let (volume, scratch) = (touch("/data/file").await, touch("/tmp/file").await);
+    sandbox.kill().await;
+    host("docker", &["image", "prune", "--all", "--force", "--filter", &format!("label={label}")]);
+    assert_remedy(checked, "Install git");
+    assert!(volume.output.contains("Read-only") && scratch.ok, "{volume:?} {scratch:?}");
 }
 
 #[tokio::test]

@@ -1,13 +1,15 @@
 //! Process 1 of a sandbox. It serves one request at a time, and nothing that a request started
-//! outlives that request.
+//! outlives that request, but for the profile's services.
 
 mod attempts;
 mod both_ends;
 mod facts;
+mod image;
 mod in_pod;
 mod init;
 mod processes;
 mod repository;
+mod services;
 mod tools;
 mod wire;
 
@@ -28,10 +30,10 @@ fn main() -> ExitCode {
     {
         return mebibytes.parse().map_or(ExitCode::FAILURE, attempts::hold);
     }
-    let outcome = if args == [pod::FURNISH] {
-        in_pod::furnish()
-    } else {
-        serve(args).map(|never| match never {})
+    let outcome = match &args[..] {
+        [flag] if flag == pod::FURNISH => in_pod::furnish(),
+        [flag, name, argv @ ..] if flag == services::KEEP => services::keep(name, argv),
+        _ => serve(args).map(|never| match never {}),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("airlock-toolbox: {error:#}");
@@ -64,12 +66,16 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::Tool(tool) => Response::Tool(tools::call(Path::new(WORKSPACE), &tool)),
         Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
         Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
-        Request::Load { base, shallow } => {
+        Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
-            *slot = Some(Repository::load(base, shallow, wire)?);
+            *slot = Some(Repository::load(base, &shallow, &layout, wire)?);
             Response::Done
         }
         Request::Restore => loaded(slot)?.restore(wire).map(|()| Response::Done)?,
         Request::ChangedPaths => Response::ChangedPaths(loaded(slot)?.changed_paths()?),
+        Request::Start(service) => services::start(&service).map(|()| Response::Done)?,
+        Request::IgnoreNewFiles => loaded(slot)?.ignore_new_files().map(|()| Response::Done)?,
+        Request::ImageRecord => Response::ImageRecord(image::record()),
+        Request::Digests(paths) => Response::Digests(image::digests(paths)),
     })
 }

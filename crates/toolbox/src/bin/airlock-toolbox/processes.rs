@@ -1,25 +1,68 @@
-//! Process 1's powers and duties. Every other process in the sandbox descends from a command, so
-//! "all of them" is exactly the command's tree, whatever sessions it made or parents it shed.
+//! Process 1's powers and duties. Every other process in the sandbox descends from a service's
+//! keeper or from a command, so "all the rest" is exactly the command's tree, whatever sessions it
+//! made or parents it shed.
 
-use std::io;
+use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
+use std::time::Duration;
+use std::{fs, io, iter, thread};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, wait};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 
-#[expect(unsafe_code, reason = "rustix has no call for signalling every process")]
-pub(crate) fn kill_all() {
-    // Anywhere else this would reach the user's own processes.
-    if std::process::id() == 1 {
-        // SAFETY: the call takes no pointer, and spares the caller.
-        unsafe { libc::kill(-1, libc::SIGKILL) };
+use crate::services;
+
+/// Kills all but the services. False if it is known that there was nothing to kill.
+pub(crate) fn kill_all() -> bool {
+    let keepers = services::keepers();
+    if keepers.is_empty() {
+        return signal_all(libc::SIGKILL);
     }
+    // Stopped, none can fork out of sight while the list is read.
+    signal_all(libc::SIGSTOP);
+    let strays = strays(&keepers);
+    strays.iter().for_each(|&stray| _ = kill_process(stray, Signal::KILL));
+    signal_all(libc::SIGCONT);
+    !strays.is_empty()
 }
 
 pub(crate) fn kill_and_reap_all() {
+    let reap = |options| while matches!(wait(options), Ok(Some(_)) | Err(Errno::INTR)) {};
+    while !services::keepers().is_empty() {
+        reap(WaitOptions::NOHANG);
+        if !kill_all() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
     kill_all();
-    while matches!(wait(WaitOptions::empty()), Ok(_) | Err(Errno::INTR)) {}
+    reap(WaitOptions::empty());
+}
+
+#[expect(unsafe_code, reason = "rustix has no call for signalling every process")]
+fn signal_all(signal: i32) -> bool {
+    // SAFETY: the call takes no pointer, and spares the caller. Anywhere but in process 1 it would
+    // reach the user's own processes.
+    std::process::id() == 1 && unsafe { libc::kill(-1, signal) } == 0
+}
+
+/// The processes that descend from no keeper, the unreaped among them.
+fn strays(keepers: &[Pid]) -> Vec<Pid> {
+    let with_parent = |entry: fs::DirEntry| {
+        let process = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The process chose its name, which stands in parentheses before the state and the parent.
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        Some((process, Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)?))
+    };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let parents: HashMap<_, _> = entries.filter_map(with_parent).collect();
+    let is_kept = |process: Pid| {
+        let line = iter::successors(Some(process), |process| parents.get(process).copied());
+        line.take(parents.len()).any(|ancestor| keepers.contains(&ancestor))
+    };
+    parents.keys().copied().filter(|&process| !process.is_init() && !is_kept(process)).collect()
 }
 
 /// Waits for `child`, reaping the orphans that exit meanwhile so that they free their places.

@@ -32,6 +32,18 @@ impl Git {
         Self { command, action }
     }
 
+    /// For a submodule.
+    pub(super) fn within(mut self, work_tree: &Path) -> Self {
+        self.command.current_dir(work_tree).env("GIT_WORK_TREE", work_tree);
+        self
+    }
+
+    /// For an action that reads paths from its input, each ended by NUL.
+    pub(super) fn on_paths(self, paths: &[&str]) -> Result<()> {
+        let list: String = paths.iter().flat_map(|&path| [path, "\0"]).collect();
+        self.pipe(&mut list.as_bytes(), &mut io::sink())
+    }
+
     /// For actions that print little.
     pub(super) fn run(self) -> Result<String> {
         let mut output = Vec::new();

@@ -4,6 +4,7 @@
 //! to use or ruin. The toolbox's lies elsewhere and decides what the change is. Both borrow the
 //! base's objects from a third, which nothing writes after the load.
 
+mod checkout;
 mod git;
 
 use std::fs::{self, File};
@@ -11,50 +12,45 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use airlock_domain::{CommitId, TreeId, text};
-use airlock_toolbox::{BUNDLE_REF, Change, Instructions, MAX_TEXT_BYTES, WORKSPACE};
+use airlock_toolbox::{BUNDLE_REF, Change, Instructions, Layout, MAX_TEXT_BYTES, WORKSPACE};
 use anyhow::{Context, Result, ensure};
 
+use self::checkout::Objects;
 use self::git::Git;
 
-const BASE_DIR: &str = "/tmp/.airlock/base";
 const OWN_DIR: &str = "/tmp/.airlock/git";
-
-const CONFIG: &str = "\
-[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tfilemode = true
-[user]\n\tname = Airlock\n\temail = airlock@localhost
-[gc]\n\tauto = 0
-[pack]\n\tthreads = 2
-";
-
-/// Files go in and out byte for byte, so that one that nobody touched is never a change.
-const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 pub(crate) struct Repository {
     base: CommitId,
-    shallow: Vec<CommitId>,
+    objects: Objects,
+    is_merge: bool,
+    /// A bundle may then hold no delta against the base, which publisher would refuse.
+    has_withheld_files: bool,
+    /// What the index held at the last bundle, if it has been left alone since.
+    last: Option<Option<Change>>,
 }
 
 impl Repository {
     pub(crate) fn load(
         base: CommitId,
-        shallow: Vec<CommitId>,
+        shallow: &[CommitId],
+        layout: &Layout,
         pack: &mut impl Read,
     ) -> Result<Self> {
-        let repository = Self { base, shallow };
-        repository.create(Path::new(BASE_DIR))?;
-        Git::new(Path::new(BASE_DIR), "index-pack", &["--stdin"]).pipe(pack, &mut io::sink())?;
-        repository.check_out()?;
-
+        let objects = Objects::unpack(shallow, pack)?;
+        objects.check_out(&base, layout)?;
         // With the index's time kept, git still knows which entries are too fresh to trust.
-        repository.create_borrower(Path::new(OWN_DIR))?;
+        objects.lend_to(Path::new(OWN_DIR), base.as_str())?;
         let (index, copy) = (model_dir().join("index"), Path::new(OWN_DIR).join("index"));
         fs::copy(&index, &copy)?;
         File::open(copy)?.set_modified(index.metadata()?.modified()?)?;
-        Ok(repository)
+        let (is_merge, has_withheld_files) = (layout.is_merge, !layout.withheld_blobs.is_empty());
+        Ok(Self { base, objects, is_merge, has_withheld_files, last: (!is_merge).then_some(None) })
     }
 
     pub(crate) fn instructions(&self) -> Result<Option<Instructions>> {
-        for path in ["AGENTS.md", "CLAUDE.md"] {
+        let is_there = |path: &&str| Path::new(WORKSPACE).join(path).symlink_metadata().is_ok();
+        for path in ["AGENTS.md", "CLAUDE.md"].into_iter().filter(is_there) {
             // Often one of the two is a link to the other, or into a folder of documents.
             let query = format!("{}:{path}\n", self.base);
             let mut found = Head(Vec::new());
@@ -71,20 +67,56 @@ impl Repository {
         Ok(None)
     }
 
-    pub(crate) fn bundle(&self, output: &mut impl Write) -> Result<Option<Change>> {
+    pub(crate) fn bundle(&mut self, output: &mut impl Write) -> Result<Option<Change>> {
+        // Most commands change no file, and one look tells.
+        let change = match self.last.take() {
+            Some(last) if is_as_indexed() => last,
+            _ => self.commit()?,
+        };
+        self.last = Some(change.clone());
+        if let Some(Change { commit, .. }) = &change {
+            write!(output, "# v2 git bundle\n-{} \n{commit} {BUNDLE_REF}\n\n", self.base)?;
+            let thin = if self.has_withheld_files { "--no-thin" } else { "--thin" };
+            own("pack-objects", &["--revs", "--stdout", "--quiet", "--delta-base-offset", thin])
+                .pipe(&mut format!("{commit}\n^{}\n", self.base).as_bytes(), output)?;
+        }
+        Ok(change)
+    }
+
+    fn commit(&self) -> Result<Option<Change>> {
         let base = self.base.as_str();
         self.start_from_base()?;
         own("add", &["--all"]).run()?;
         let tree: TreeId = own("write-tree", &[]).run()?.parse()?;
-        if own("rev-parse", &[&format!("{base}^{{tree}}")]).run()? == tree.as_str() {
+        if !self.is_merge
+            && own("rev-parse", &[&format!("{base}^{{tree}}")]).run()? == tree.as_str()
+        {
             return Ok(None);
         }
         let commit: CommitId =
             own("commit-tree", &["-p", base, "-m", "Change", tree.as_str()]).run()?.parse()?;
         fs::write(Path::new(OWN_DIR).join(BUNDLE_REF), format!("{commit}\n"))?;
-        own("bundle", &["create", "-", &format!("{base}..{BUNDLE_REF}")])
-            .pipe(&mut io::empty(), output)?;
         Ok(Some(Change { commit, tree }))
+    }
+
+    pub(crate) fn ignore_new_files(&self) -> Result<()> {
+        let mut new = Vec::new();
+        own(
+            "ls-files",
+            &["-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"],
+        )
+        .pipe(&mut io::empty(), &mut new)?;
+        let mut patterns = Vec::new();
+        for path in new.split(|&byte| byte == 0).filter(|it| !it.is_empty() && !it.contains(&b'\n'))
+        {
+            let literal =
+                |&byte: &u8| b"\\*?[ ".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+            patterns.extend([b'/'].into_iter().chain(path.iter().flat_map(literal)).chain([b'\n']));
+        }
+        for git_dir in [Path::new(OWN_DIR), &model_dir()] {
+            fs::write(git_dir.join("info/exclude"), &patterns)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn changed_paths(&self) -> Result<Option<Vec<String>>> {
@@ -96,7 +128,8 @@ impl Repository {
         Ok((names.0.len() < Head::MAX_BYTES).then(list))
     }
 
-    pub(crate) fn restore(&self, bundle: &mut impl Read) -> Result<()> {
+    pub(crate) fn restore(&mut self, bundle: &mut impl Read) -> Result<()> {
+        self.last = None;
         self.start_from_base()?;
         let mut file = tempfile::NamedTempFile::new_in(OWN_DIR)?;
         io::copy(bundle, &mut file)?;
@@ -116,35 +149,16 @@ impl Repository {
             // What cannot be removed only takes up room.
             _ = fs::remove_dir_all(Path::new(OWN_DIR).join(folder));
         }
-        self.create_borrower(Path::new(OWN_DIR))?;
+        self.objects.lend_to(Path::new(OWN_DIR), self.base.as_str())?;
         own("read-tree", &["--reset", self.base.as_str()]).run().map(drop)
     }
+}
 
-    /// Makes an ordinary repository at the base commit in an empty workspace.
-    fn check_out(&self) -> Result<()> {
-        self.create_borrower(&model_dir())?;
-        Git::new(&model_dir(), "read-tree", &["--reset", "-u", self.base.as_str()]).run().map(drop)
-    }
-
-    fn create_borrower(&self, git_dir: &Path) -> Result<()> {
-        self.create(git_dir)?;
-        fs::write(git_dir.join("objects/info/alternates"), format!("{BASE_DIR}/objects\n"))?;
-        Ok(fs::write(git_dir.join("refs/heads/work"), format!("{}\n", self.base))?)
-    }
-
-    /// By hand, so that the image's templates and default branch play no part.
-    fn create(&self, git_dir: &Path) -> io::Result<()> {
-        for folder in ["objects/info", "objects/pack", "refs/heads", "info"] {
-            fs::create_dir_all(git_dir.join(folder))?;
-        }
-        if !self.shallow.is_empty() {
-            let lines: String = self.shallow.iter().map(|commit| format!("{commit}\n")).collect();
-            fs::write(git_dir.join("shallow"), lines)?;
-        }
-        fs::write(git_dir.join("config"), CONFIG)?;
-        fs::write(git_dir.join("info/attributes"), ATTRIBUTES)?;
-        fs::write(git_dir.join("HEAD"), "ref: refs/heads/work\n")
-    }
+/// False too if git cannot tell, since a command may have ruined the index.
+fn is_as_indexed() -> bool {
+    let mut differing = Head(Vec::new());
+    let look = own("ls-files", &["--modified", "--others", "--exclude-standard"]);
+    look.pipe(&mut io::empty(), &mut differing).is_ok() && differing.0.is_empty()
 }
 
 fn own(action: &'static str, args: &[&str]) -> Git {

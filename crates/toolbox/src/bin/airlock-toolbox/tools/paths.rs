@@ -1,4 +1,4 @@
-//! Where a path leads. No other process lives while a file tool runs, so nothing can swap a link
+//! Where a path leads. No command lives while a file tool runs, so only a service could swap a link
 //! between this check and the use of its result.
 
 use std::fmt;

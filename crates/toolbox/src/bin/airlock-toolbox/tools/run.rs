@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::{Answer, BUDGET, Place};
-use crate::{both_ends, processes};
+use crate::{both_ends, processes, services};
 
 pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     let [program, args @ ..] = argv else {
@@ -44,7 +44,11 @@ pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     };
     let gap = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
     let report = format!("{output}{gap}[{ending}]");
-    if status.is_some_and(|status| status.success()) { Ok(report) } else { Err(report) }
+    if status.is_some_and(|status| status.success()) {
+        Ok(report)
+    } else {
+        Err(report + &services::stopped())
+    }
 }
 
 /// How the command ended, unless it timed out, and its stdout and stderr in the order written.
