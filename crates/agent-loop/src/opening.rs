@@ -58,6 +58,7 @@ mod tests {
             instructions_path: "AGENTS.md".into(),
             instructions: "Use tabs.<!-- hidden -->".into(),
             notes: vec!["Python is missing.".into()],
+            ..Default::default()
         };
         let message = message(&assignment, &sandbox, 300, &Redactor::new(["open sesame"]));
         assert!(message.contains(&inbound::quote("AGENTS.md", "Use tabs.")), "{message}");

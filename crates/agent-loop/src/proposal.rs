@@ -19,6 +19,18 @@ pub(crate) struct Proposal {
     title: String,
     summary: String,
     verifications: Vec<Verification>,
+    #[serde(default)]
+    replies: Vec<Reply>,
+    /// Each with its kind and subject.
+    #[serde(default)]
+    shortfalls: Vec<(i32, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reply {
+    thread: i64,
+    text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,8 +61,36 @@ impl Proposal {
         } else if summary.len() > MAX_SUMMARY_BYTES {
             Err(format!("The summary is over {MAX_SUMMARY_BYTES} bytes. Shorten it."))
         } else {
-            Ok(Self { title, summary, verifications: Vec::new() })
+            let mut replies = Vec::<Reply>::deserialize(&arguments["replies"]).unwrap_or_default();
+            replies
+                .iter_mut()
+                .for_each(|reply| reply.text = redactor.redact(&reply.text).into_owned());
+            Ok(Self { replies, ..Self::new(title, summary) })
         }
+    }
+
+    pub(crate) fn of_a_clean_merge() -> Self {
+        Self::new("Merge the base branch".to_owned(), "There was no conflict.".to_owned())
+    }
+
+    fn new(title: String, summary: String) -> Self {
+        let (verifications, replies, shortfalls) = Default::default();
+        Self { title, summary, verifications, replies, shortfalls }
+    }
+
+    pub(crate) fn despite(self, shortfalls: impl IntoIterator<Item = v1::Shortfall>) -> Self {
+        Self {
+            shortfalls: shortfalls.into_iter().map(|it| (it.kind, it.subject)).collect(),
+            ..self
+        }
+    }
+
+    pub(crate) fn shortfalls(&self) -> Vec<v1::Shortfall> {
+        self.shortfalls
+            .iter()
+            .cloned()
+            .map(|(kind, subject)| v1::Shortfall { kind, subject })
+            .collect()
     }
 
     pub(crate) fn verified(self, results: Vec<v1::Verification>, redactor: &Redactor) -> Self {
@@ -64,7 +104,9 @@ impl Proposal {
 
     pub(crate) fn change(&self, bundle: &Bytes) -> v1::Change {
         let (title, summary) = (self.title.clone(), self.summary.clone());
-        v1::Change { title, summary, bundle: bundle.clone() }
+        let reply = |Reply { thread, text }| v1::change::Reply { review_thread: thread, text };
+        let replies = self.replies.iter().cloned().map(reply).collect();
+        v1::Change { title, summary, bundle: bundle.clone(), replies }
     }
 
     pub(crate) fn verifications(&self) -> Vec<v1::Verification> {

@@ -61,6 +61,11 @@ impl<'a> Sandbox<'a> {
         Ok(self.session().await?.opened.clone())
     }
 
+    /// Empty while there is no session.
+    pub(crate) fn shortfalls(&self) -> Vec<airlock_proto::v1::Shortfall> {
+        self.session.iter().flat_map(|session| session.opened.shortfalls.clone()).collect()
+    }
+
     pub(crate) fn close(&mut self) {
         self.session = None;
     }

@@ -29,6 +29,8 @@ pub(crate) enum Kind {
     Argv,
     Count,
     Flag,
+    /// Answers to review threads, each with the thread's number.
+    Replies,
 }
 
 const fn required(name: &'static str, kind: Kind, about: &'static str) -> Parameter {
@@ -108,6 +110,11 @@ static TOOLS: [Tool; 7] = [
         parameters: &[
             required("title", Kind::Content, "One line in the imperative, about 70 characters."),
             required("summary", Kind::Content, "Markdown: what changed, why, how it was checked."),
+            optional(
+                "replies",
+                Kind::Replies,
+                "A sentence or two for each review thread that you dealt with: what you did, or why not.",
+            ),
         ],
     },
 ];
@@ -173,6 +180,12 @@ impl Kind {
             Self::Argv => json!({"type": "array", "items": {"type": "string"}}),
             Self::Count => json!({"type": "integer", "minimum": 1}),
             Self::Flag => json!({"type": "boolean"}),
+            Self::Replies => json!({"type": "array", "items": {
+                "type": "object",
+                "properties": {"thread": {"type": "integer"}, "text": {"type": "string"}},
+                "required": ["thread", "text"],
+                "additionalProperties": false,
+            }}),
         }
     }
 
@@ -182,6 +195,9 @@ impl Kind {
             Self::Argv => value.as_array().is_some_and(|argv| argv.iter().all(Value::is_string)),
             Self::Count => value.as_u64().is_some_and(|count| u32::try_from(count).is_ok()),
             Self::Flag => value.is_boolean(),
+            Self::Replies => {
+                serde_json::from_value::<Vec<crate::proposal::Reply>>(value.clone()).is_ok()
+            }
         }
     }
 
@@ -191,6 +207,7 @@ impl Kind {
             Self::Argv => "an array of strings, one for each argument, since there is no shell",
             Self::Count => "a positive whole number",
             Self::Flag => "true or false",
+            Self::Replies => "an array of objects, each with a `thread` number and a `text`",
         }
     }
 }

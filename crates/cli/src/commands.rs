@@ -10,6 +10,7 @@ mod describe;
 mod doctor;
 mod halt;
 mod history;
+mod image;
 mod init;
 mod lint_workflows;
 mod migrate;
@@ -38,6 +39,9 @@ pub(crate) enum Command {
     Up,
     /// Check everything that should hold before the bot works unasked
     Doctor,
+    /// Build a sandbox image that holds a repository's dependencies
+    #[command(subcommand)]
+    Image(image::Command),
     /// Show what the bot would have done with past events
     Replay(replay::Arguments),
     /// Judge a git bundle by the diff rules
@@ -89,6 +93,7 @@ impl Command {
             Self::Init(arguments) => init::run(*arguments, context).await,
             Self::Up => up::run(context).await,
             Self::Doctor => doctor::run(context).await,
+            Self::Image(command) => image::run(command, context).await,
             Self::Replay(arguments) => replay::run(arguments, context).await,
             Self::Check(arguments) => check::run(&arguments, context),
             Self::Sanitize(arguments) => sanitize::run(&arguments, context),

@@ -12,6 +12,7 @@ mod files;
 pub mod output;
 mod precision;
 mod prompt;
+mod publisher;
 mod records;
 mod repos;
 mod words;

@@ -6,6 +6,7 @@
 mod error;
 mod load;
 mod model;
+mod profile;
 mod sandbox;
 mod schema;
 mod secrets;
@@ -23,7 +24,8 @@ use serde::Deserialize;
 
 pub use error::Error;
 pub use model::{Model, OutputCap, Provider};
-pub use sandbox::{Backend, KubernetesSandbox, Profile, Sandbox, SandboxLimits, Verify};
+pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
+pub use sandbox::{Backend, KubernetesSandbox, Sandbox};
 pub use schema::schema;
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{

@@ -181,17 +181,12 @@ fn check(config: &Config) -> Result<(), Mistake> {
     if config.github.poll_interval.is_zero() {
         return Err(Mistake::at("github.poll_interval", "must be more than zero"));
     }
-    match config
-        .profiles
-        .iter()
-        .find(|(_, profile)| profile.verify.iter().any(|verify| verify.run.is_empty()))
-    {
-        Some((name, _)) => Err(Mistake::at(
-            &format!("profiles.{name}.verify"),
-            "`run` needs a program, as in [\"make\", \"test\"]",
-        )),
-        None => Ok(()),
+    for (name, profile) in &config.profiles {
+        if let Some((key, remedy)) = profile.mistake() {
+            return Err(Mistake::at(&format!("profiles.{name}.{key}"), remedy));
+        }
     }
+    Ok(())
 }
 
 fn check_proxy(key: &str, proxy: Option<&url::Url>) -> Result<(), Mistake> {

@@ -1,11 +1,8 @@
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+
 use std::time::Duration;
 
-use airlock_diff_rules::PathScope;
-use airlock_policy::commands::Commands;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -84,62 +81,4 @@ impl Default for KubernetesSandbox {
             reserve_percent: 25,
         }
     }
-}
-
-/// A `[profiles.<name>]` table: what a repository's sandboxes are like.
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Profile {
-    pub image: String,
-    pub limits: SandboxLimits,
-    /// Every command sees these, so none may be a secret.
-    pub env: BTreeMap<String, String>,
-    /// Host folders that bubblewrap shows besides `/usr`, such as toolchains.
-    pub read_only: Vec<PathBuf>,
-    pub commands: Commands,
-    pub verify: Vec<Verify>,
-}
-
-impl Default for Profile {
-    fn default() -> Self {
-        Self {
-            image: "airlock-sandbox:base".to_owned(),
-            limits: SandboxLimits::default(),
-            env: BTreeMap::new(),
-            read_only: Vec::new(),
-            commands: Commands::default(),
-            verify: Vec::new(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct SandboxLimits {
-    pub memory: Size,
-    pub cpus: f64,
-    /// Threads count too.
-    pub processes: u32,
-    /// The size of `/workspace`, and of `/tmp`.
-    pub workspace: Size,
-}
-
-impl Default for SandboxLimits {
-    fn default() -> Self {
-        Self {
-            memory: Size::gibibytes(4),
-            cpus: 2.0,
-            processes: 512,
-            workspace: Size::gibibytes(2),
-        }
-    }
-}
-
-/// A command that must pass on the proposed tree.
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Verify {
-    pub run: Vec<String>,
-    /// It runs only if one of these changed. Unset: always.
-    pub paths: Option<PathScope>,
 }

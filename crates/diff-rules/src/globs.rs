@@ -96,6 +96,13 @@ pub struct ProtectedGlobs {
 }
 
 impl ProtectedGlobs {
+    pub fn patterns(&self) -> &[String] {
+        self.written.patterns()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
     pub fn contains(&self, path: &RepoPath) -> bool {
         self.written.contains(path) || self.folded.set.is_match(path.folded())
     }

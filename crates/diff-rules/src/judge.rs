@@ -42,6 +42,8 @@ pub fn judge(changes: &[Change], settings: &Settings, scope: Option<&PathScope>)
         let skipped = skip_content && CONTENT_RULES.contains(rule);
         !skipped
             && !rule.is_about_bundle()
+// Only publisher knows of a merge.
+&& *rule != Rule::ConflictMarker
             && settings.levels.of(*rule) != Level::Allow
             && (*rule != Rule::OutOfScope || scope.is_some())
     };

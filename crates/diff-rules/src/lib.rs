@@ -14,6 +14,7 @@ mod protected;
 mod rule;
 mod settings;
 mod unicode;
+mod weakened;
 
 pub use change::{Change, Line, Mode, Version};
 pub use dependencies::DependencyChange;
@@ -23,3 +24,4 @@ pub use judgement::{Finding, Judgement, Stats, Verdict};
 pub use path::RepoPath;
 pub use rule::{Level, Rule};
 pub use settings::{Levels, Settings};
+pub use weakened::{WeakenedTest, Weakening, weakened_tests};

@@ -75,6 +75,7 @@ rules! {
     InvisibleCharacter "invisible-character" Refuse,
     FloatingDependency "floating-dependency" Refuse,
     UnreadableManifest "unreadable-manifest" Hold,
+    ConflictMarker "conflict-marker" Refuse,
 }
 
 impl Rule {
@@ -92,7 +93,7 @@ impl Rule {
 
     /// Whether the rule refuses whatever the configuration says.
     pub fn is_fixed(self) -> bool {
-        self.is_about_bundle() || self == Self::GitDirectory
+        self.is_about_bundle() || matches!(self, Self::GitDirectory | Self::ConflictMarker)
     }
 }
 

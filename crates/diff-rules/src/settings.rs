@@ -37,6 +37,16 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// For a merge, which is worth proposing as git made it.
+    #[must_use]
+    pub fn allowing_no_change(&self) -> Self {
+        let mut settings = self.clone();
+        settings.levels.0.insert(Rule::EmptyChange, Level::Allow);
+        settings
+    }
+}
+
 /// The level of each rule. A fixed rule cannot be given any level but `refuse`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<Rule, Level>")]

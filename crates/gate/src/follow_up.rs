@@ -54,7 +54,15 @@ pub(crate) async fn enqueue(
     rows::enqueue(
         gate,
         tx,
-        NewRun { task: &earlier.task, thread: earlier.thread, cause, requester, briefing, resumes },
+        NewRun {
+            task: &earlier.task,
+            thread: earlier.thread,
+            cause,
+            requester,
+            briefing,
+            resumes,
+            errand: &earlier.errand,
+        },
     )
     .await
 }

@@ -39,6 +39,8 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
         base_branch: base.branch,
         base_commit: base.commit,
         follow_up: base.follow_up,
+        merged_commit: base.merged,
+        review_threads: run.errand.review_threads.clone(),
         rules: run.rules.clone(),
         scope: scope.map_err(|error| Fault::refused("bad-scope", error.to_string()))?,
         time_left: left.time,

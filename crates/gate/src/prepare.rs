@@ -46,8 +46,12 @@ async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + u
 }
 
 async fn prepare(gate: Gate, run: Run) -> Result<()> {
-    let request =
-        v1::PrepareRequest { thread: Some(run.thread.into()), task_id: run.task.to_string() };
+    let request = v1::PrepareRequest {
+        thread: Some(run.thread.into()),
+        task_id: run.task.to_string(),
+        wanted_base: run.errand.wanted_base.clone().unwrap_or_default(),
+        update: run.errand.merges_base,
+    };
     let answer = gate.publisher.clone().prepare(within(LIMIT, request)).await;
     let answer = answer.map_err(Fault::from).and_then(|answer| read(answer.into_inner()));
 
@@ -56,7 +60,17 @@ async fn prepare(gate: Gate, run: Run) -> Result<()> {
     if run.state != State::Queued || run.base.is_some() {
         return Ok(());
     }
+    let has_moved_on = |base: &Base| {
+        run.errand.failed_commit.as_ref().is_some_and(|it| it != base.commit.as_str())
+    };
     match answer {
+        Ok(base) if has_moved_on(&base) => {
+            run.end(
+                StopReason::Answered,
+                "The branch has moved on from the commit whose CI failed.",
+            );
+            rows::transition(&gate, &mut tx, &run).await?;
+        }
         Ok(base) => {
             run.base = Some(inherit(&mut tx, &run, base).await?);
             rows::save(&mut tx, &run).await?;
@@ -69,7 +83,11 @@ async fn prepare(gate: Gate, run: Run) -> Result<()> {
         }
         Err(fault) => {
             tracing::info!(code = fault.code(), "no pull request could come of this run");
-            run.end(StopReason::CannotPublish, fault.message());
+            let reason = match fault.code() {
+                Fault::UP_TO_DATE => StopReason::Answered,
+                _ => StopReason::CannotPublish,
+            };
+            run.end(reason, fault.message());
             rows::transition(&gate, &mut tx, &run).await?;
         }
     }
@@ -78,9 +96,15 @@ async fn prepare(gate: Gate, run: Run) -> Result<()> {
 
 fn read(answer: v1::PrepareResponse) -> Result<Base, Fault> {
     match required(answer.result, "result")? {
-        Prepared::Base(v1::prepare_response::Base { branch, commit, follow_up, answer_only }) => {
-            Ok(Base { branch: parse(&branch)?, commit: parse(&commit)?, follow_up, answer_only })
-        }
+        Prepared::Base(base) => Ok(Base {
+            branch: parse(&base.branch)?,
+            commit: parse(&base.commit)?,
+            follow_up: base.follow_up,
+            answer_only: base.answer_only,
+            merged: (!base.merged_commit.is_empty())
+                .then(|| parse(&base.merged_commit))
+                .transpose()?,
+        }),
         Prepared::Doomed(problem) => Err(Fault::refused(&problem.code, problem.message)),
     }
 }
@@ -94,7 +118,11 @@ async fn inherit(tx: &mut Tx, run: &Run, fresh: Base) -> Result<Base> {
             if kept.commit == fresh.commit || (!fresh.follow_up && kept.branch == fresh.branch) =>
         {
             let copied = copy_checkpoint(tx, earlier, run.id).await?;
-            Ok(if copied { Base { commit: kept.commit, ..fresh } } else { fresh })
+            Ok(if copied {
+                Base { commit: kept.commit, merged: kept.merged, ..fresh }
+            } else {
+                fresh
+            })
         }
         _ => Ok(fresh),
     }

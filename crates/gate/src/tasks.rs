@@ -59,6 +59,12 @@ pub(crate) async fn of_thread(db: impl PgExecutor<'_>, thread: Thread) -> Result
     .await
 }
 
+pub(crate) async fn requester(db: impl PgExecutor<'_>, task: &TaskId) -> Result<Person> {
+    let query = sqlx::query_as("select requester_id, requester_login from tasks where id = $1");
+    let (id, login) = query.bind(task.as_str()).fetch_one(db).await?;
+    Ok(Person { id: airlock_domain::UserId(id), login })
+}
+
 pub(crate) async fn started_today(db: impl PgExecutor<'_>, thread: Thread) -> Result<usize> {
     let today = "select id from tasks where repository_id = $1 and thread = $2 and created_at >= date_trunc('day', now(), 'utc')";
     Ok(ids(db, today, thread).await?.len())

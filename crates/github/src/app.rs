@@ -88,7 +88,7 @@ impl App {
     }
 
     pub fn repo(&self, id: RepoId) -> Repo {
-        Repo { app: self.clone(), id }
+        Repo { app: self.clone(), id, authority: id }
     }
 
     pub async fn info(&self) -> Result<AppInfo> {

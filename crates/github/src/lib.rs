@@ -25,12 +25,16 @@ pub use http::Quota;
 pub use installation::{Installation, Level, PermissionProblem};
 #[cfg(any(test, fuzzing))]
 pub use mirror::fuzzing;
-pub use mirror::{Author, CommitSpec, Entry, EntryKind, Mirror, NewCommit, SourcePack};
+pub use mirror::{
+    Assembly, Author, CommitSpec, Conflict, Entry, EntryKind, LargeFile, Merge, Mirror, NewCommit,
+    SourcePack, has_conflict_marker,
+};
 pub use registration::{FoundRepo, Registered, Webhook, register};
 pub use repo::{
-    Account, ActionsSettings, Branch, Comment, CommitStatus, Etag, EventKind, Issue, IssueEvent,
-    Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo, Repository,
-    Review, ReviewComment, ReviewState, State, StatusState, Subject, WorkflowJob, WorkflowRun,
+    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Etag, EventKind, Issue,
+    IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo,
+    ReportedStatus, Repository, Review, ReviewComment, ReviewState, State, StatusState, Subject,
+    WorkflowJob, WorkflowRun,
 };
 pub use settings::Settings;
 

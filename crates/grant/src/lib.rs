@@ -45,6 +45,12 @@ pub struct Grant {
     pub policy_digest: Digest,
     /// A command that a person approved. It may run once.
     pub approved_command: Option<Digest>,
+    /// For an update: the commit of `base_branch` that becomes the second parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged_commit: Option<CommitId>,
+    /// The review threads that the run was shown and may answer, each by its first comment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub review_threads: Vec<i64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -192,6 +198,8 @@ mod tests {
             command_time: MINUTE,
             policy_digest: Digest::of(""),
             approved_command: None,
+            merged_commit: None,
+            review_threads: Vec::new(),
         }
     }
 

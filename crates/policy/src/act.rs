@@ -1,5 +1,6 @@
 //! One act by a person is one task, however many deliveries it causes.
 
+use airlock_domain::CommitId;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::event::{Deed, Event};
@@ -28,8 +29,14 @@ impl Act {
                 (format!("issue:{number}"), event.at)
             }
             Deed::Closed => (format!("closed:{number}"), event.at),
+            Deed::Checked => (format!("checked:{number}"), None),
         };
         Self { key, repeatable_at }
+    }
+
+    /// However many jobs fail on a commit, and however often they are run, it starts one run.
+    pub fn failed_ci(pull: u64, commit: &CommitId) -> Self {
+        Self { key: format!("ci:{pull}:{commit}"), repeatable_at: None }
     }
 
     /// Assessing an event must not use up the act: a label given a moment later still has to work.

@@ -21,6 +21,8 @@ pub enum Decision {
     Closed,
     /// One of our pull requests got a review that asks for nothing.
     Reviewed,
+    /// CI may have finished on one of our pull requests. Only the forge can say how.
+    Checked,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +31,8 @@ pub enum Trigger {
     Label,
     Assignment,
     ChangesRequested,
+    /// `update`, on one of our pull requests.
+    Update,
 }
 
 impl Trigger {
@@ -38,6 +42,7 @@ impl Trigger {
             Self::Label => "label",
             Self::Assignment => "assignment",
             Self::ChangesRequested => "changes-requested",
+            Self::Update => "update",
         }
     }
 }
@@ -124,13 +129,15 @@ pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
             Decision::Refuse(Refusal::Edited)
         }
         Decision::Assess(_) => Decision::Ignore(Ignored::Edit),
-        decision @ (Decision::Ignore(_) | Decision::Closed | Decision::Reviewed) => decision,
+        decision => decision,
     }
 }
 
 fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
-    if event.deed == Deed::Closed {
-        return Decision::Closed;
+    match event.deed {
+        Deed::Closed => return Decision::Closed,
+        Deed::Checked => return Decision::Checked,
+        _ => {}
     }
     let sender = match &event.sender {
         Sender::Person(person) => person,
@@ -142,8 +149,15 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
         true => Decision::Accept(sender.clone(), trigger),
         false => Decision::Ignore(Ignored::Stranger),
     };
-    if let Some(order) = order_in(event, bot) {
-        return on_order(order, sender, policy, access);
+    match order_in(event, bot) {
+        Some(Order::Update) if allowed && event.topic.task.is_some() => {
+            return accept(Trigger::Update);
+        }
+        Some(Order::Work) if allowed && is_only_praise(event, bot) => {
+            return Decision::Ignore(Ignored::Praise);
+        }
+        Some(order) => return on_order(order, sender, policy, access),
+        None => {}
     }
     match &event.deed {
         Deed::Labeled(label) => match &policy.label {
@@ -163,6 +177,23 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
         _ if !allowed => Decision::Ignore(Ignored::Stranger),
         _ => unasked(event, sender, policy),
     }
+}
+
+/// "@bot looks good, thanks!" on a pull request asks for nothing.
+fn is_only_praise(event: &Event, bot: &str) -> bool {
+    const PRAISE: &str = "lgtm looks good great nice perfect thanks thank you thx ty work job well \
+                          done to me approved awesome";
+    let asks_for_changes = matches!(event.deed, Deed::Reviewed { changes_requested: true, .. });
+    let Some(post) = event.post().filter(|_| event.topic.is_pull_request && !asks_for_changes)
+    else {
+        return false;
+    };
+    let said = post.to_lowercase().replace(&format!("@{}", bot.to_lowercase()), " ");
+    let mut words =
+        said.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).peekable();
+    !said.contains('?')
+        && words.peek().is_some()
+        && words.all(|word| PRAISE.split(' ').any(|praise| praise == word))
 }
 
 fn order_in(event: &Event, bot: &str) -> Option<Order> {
@@ -186,7 +217,9 @@ fn on_order(order: Order, sender: &Person, policy: &Policy, access: Access) -> D
     let operator = policy.is_operator(sender.id);
     let obey = |command| Decision::Obey(sender.clone(), command);
     match order {
-        Order::Work if allowed => Decision::Accept(sender.clone(), Trigger::Mention),
+        Order::Work | Order::Update if allowed => {
+            Decision::Accept(sender.clone(), Trigger::Mention)
+        }
         Order::Continue if allowed => obey(Command::Continue),
         Order::Retry if allowed => obey(Command::Retry),
         Order::Stop if allowed || approver || operator => obey(Command::Stop),

@@ -12,6 +12,7 @@ use crate::{Access, Policy, Rule};
 
 const MAX_POST_BYTES: usize = 24_000;
 const MAX_CONVERSATION_BYTES: usize = 60_000;
+const MAX_CODE_BYTES: usize = 2_000;
 const MAX_LINKS: usize = 10;
 
 /// A comment or a review, as the forge has it now.
@@ -24,6 +25,8 @@ pub struct Post {
     pub updated_at: DateTime<Utc>,
     /// For an inline comment: the file, and the part of the diff that it is about.
     pub code: Option<(String, String)>,
+    /// For an inline comment: the first comment of its review thread.
+    pub review_thread: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,6 +51,8 @@ pub struct Sources<'a> {
     /// The review that the trigger belongs to.
     pub review: Vec<Post>,
     pub linked: Vec<Post>,
+    /// Inline comments outside that review, in the review threads that wait for an answer.
+    pub review_threads: Vec<Post>,
     /// Those authors who may write to the repository.
     pub writers: Vec<UserId>,
 }
@@ -59,6 +64,8 @@ pub struct Briefing {
     pub left_out: usize,
     /// Signs of an injection attempt. They are recorded and decide nothing.
     pub canary: BTreeSet<&'static str>,
+    /// The review threads in which the model sees an allowed person's comment.
+    pub review_threads: BTreeSet<i64>,
 }
 
 /// The comments that a request links to, in the repository at `repository_url`.
@@ -84,8 +91,47 @@ pub fn compose(sources: &Sources<'_>, policy: &Policy) -> Briefing {
     let mut writer = Writer { sources, policy, briefing: Briefing::default() };
     writer.topic();
     writer.conversation();
+    writer.review_threads();
     writer.linked();
     writer.request();
+    writer.briefing
+}
+
+/// For a run that mends CI. Each failure is a check's name and the end of its log.
+pub fn after_failed_ci(
+    sources: &Sources<'_>,
+    policy: &Policy,
+    failures: &[(&str, &str)],
+) -> Briefing {
+    let mut writer = Writer { sources, policy, briefing: Briefing::default() };
+    writer.topic();
+    writer.conversation();
+    writer.paragraph(
+        "# The request\n\nCI failed on this pull request's latest commit, which is your checkout. \
+         The operator asks you to find the cause and mend it, without weakening any test or check. \
+         If the cause is not in this pull request, reply in text and change nothing.",
+    );
+    for (name, log) in failures {
+        let shown = format!("Check: {name}\n\n{}", text::tail(log, MAX_POST_BYTES));
+        writer
+            .briefing
+            .canary
+            .extend(inbound::canary(&shown).into_iter().map(inbound::Signal::name));
+        writer.paragraph(&inbound::quote("the end of a failed check's log", &shown));
+    }
+    writer.briefing
+}
+
+/// For a run that merges the base branch, whose conflicts the sandbox names.
+pub fn for_update(sources: &Sources<'_>, policy: &Policy) -> Briefing {
+    let mut writer = Writer { sources, policy, briefing: Briefing::default() };
+    writer.topic();
+    writer.paragraph(&format!(
+        "# The request\n\n{} asked you to bring this pull request up to date with its base branch. \
+         The merge has been made, and is your checkout. Resolve its conflicts so that the intent \
+         of both sides is kept, mend what the merge broke, and change nothing else.",
+        sources.requester.login
+    ));
     writer.briefing
 }
 
@@ -153,6 +199,30 @@ impl Writer<'_> {
         }
     }
 
+    fn review_threads(&mut self) {
+        let Sources { event, review_threads, .. } = self.sources;
+        let mut room = MAX_CONVERSATION_BYTES;
+        let mut shown = Vec::new();
+        for post in review_threads.iter().filter(|it| event.at.is_none_or(|at| it.created_at <= at))
+        {
+            let wanted = post.author == Author::Airlock || self.instructor(&post.author).is_some();
+            match room.checked_sub(post.text.len().min(MAX_POST_BYTES) + MAX_CODE_BYTES) {
+                Some(left) if wanted && self.unchanged(post) => {
+                    room = left;
+                    shown.push(post);
+                }
+                _ => self.briefing.left_out += 1,
+            }
+        }
+        if !shown.is_empty() {
+            self.paragraph(
+            "# Earlier review threads\n\nYou have not answered these. Some may have been settled \
+             since. Deal with those that the request covers.",
+        );
+        }
+        shown.into_iter().for_each(|post| self.post(post));
+    }
+
     fn linked(&mut self) {
         if !self.sources.linked.is_empty() {
             self.paragraph("# Comments that the request links to");
@@ -172,7 +242,9 @@ impl Writer<'_> {
         let login = &requester.login;
         self.paragraph("# The request");
         self.paragraph(&match &event.deed {
-            Deed::Opened | Deed::Closed => format!("It is the issue above, which {login} opened."),
+            Deed::Opened | Deed::Closed | Deed::Checked => {
+                format!("It is the issue above, which {login} opened.")
+            }
             Deed::Labeled(_) | Deed::Assigned(_) => {
                 format!("{login} has handed you the issue above. Resolve it.")
             }
@@ -186,9 +258,9 @@ impl Writer<'_> {
         });
         let is_trigger = |post: &Post| Some(&post.subject) == event.subject().as_ref();
         if let Some(written) = event.post().filter(|written| !written.trim().is_empty()) {
-            self.code(
-                review.iter().find(|post| is_trigger(post)).and_then(|post| post.code.as_ref()),
-            );
+            if let Some(trigger) = review.iter().find(|post| is_trigger(post)) {
+                self.code(trigger);
+            }
             let written = self.visible(written);
             self.passage(&Author::Person((*requester).clone()), &written);
         }
@@ -215,15 +287,21 @@ impl Writer<'_> {
     }
 
     fn post(&mut self, post: &Post) {
-        self.code(post.code.as_ref());
+        self.code(post);
         let written = self.visible(&post.text);
         self.passage(&post.author, &written);
     }
 
-    fn code(&mut self, code: Option<&(String, String)>) {
-        if let Some((path, hunk)) = code {
+    fn code(&mut self, post: &Post) {
+        if let Some(thread) = post.review_thread {
+            self.paragraph(&format!("In review thread {thread}:"));
+            if self.instructor(&post.author).is_some() {
+                self.briefing.review_threads.insert(thread);
+            }
+        }
+        if let Some((path, hunk)) = &post.code {
             let label = format!("the code in {path} that the next comment is about");
-            self.paragraph(&inbound::quote(&label, text::tail(hunk, 2_000)));
+            self.paragraph(&inbound::quote(&label, text::tail(hunk, MAX_CODE_BYTES)));
         }
     }
 

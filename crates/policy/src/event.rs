@@ -37,12 +37,25 @@ pub struct Topic {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Deed {
     Opened,
-    Commented { id: i64, text: String },
-    Reviewed { id: i64, text: String, changes_requested: bool },
-    CommentedInline { id: i64, review: Option<i64>, text: String },
+    Commented {
+        id: i64,
+        text: String,
+    },
+    Reviewed {
+        id: i64,
+        text: String,
+        changes_requested: bool,
+    },
+    CommentedInline {
+        id: i64,
+        review: Option<i64>,
+        text: String,
+    },
     Labeled(String),
     Assigned(UserId),
     Closed,
+    /// A suite of checks finished.
+    Checked,
 }
 
 impl Event {
@@ -55,7 +68,7 @@ impl Event {
             Deed::CommentedInline { id, .. } => Subject::ReviewComment(*id),
             Deed::Labeled(label) => Subject::Label(label.clone()),
             Deed::Assigned(user) => Subject::Assignment(*user),
-            Deed::Closed => return None,
+            Deed::Closed | Deed::Checked => return None,
         })
     }
 
@@ -65,7 +78,9 @@ impl Event {
             Deed::Commented { text, .. }
             | Deed::Reviewed { text, .. }
             | Deed::CommentedInline { text, .. } => Some(text),
-            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed => None,
+            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed | Deed::Checked => {
+                None
+            }
         }
     }
 
@@ -95,6 +110,8 @@ pub enum Ignored {
     OtherAssignee,
     /// Talk on a pull request, which rules do not apply to.
     NoMention,
+    /// It thanks the bot or approves, and asks for nothing.
+    Praise,
     ModeOff,
     NoRules,
     NoText,
@@ -116,6 +133,7 @@ impl Ignored {
             Self::OtherLabel => "other-label",
             Self::OtherAssignee => "other-assignee",
             Self::NoMention => "no-mention",
+            Self::Praise => "praise",
             Self::ModeOff => "mode-off",
             Self::NoRules => "no-rules",
             Self::NoText => "no-text",

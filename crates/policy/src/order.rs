@@ -6,6 +6,8 @@ use airlock_domain::Digest;
 pub enum Order {
     Work,
     Continue,
+    /// Merge the base branch into the pull request.
+    Update,
     Retry,
     Stop,
     Pause,
@@ -43,6 +45,7 @@ impl Order {
             ("continue", Self::Continue),
             ("retry", Self::Retry),
             ("stop", Self::Stop),
+            ("update", Self::Update),
             ("pause", Self::Pause),
             ("halt", Self::Halt),
             ("resume", Self::Resume),
@@ -50,7 +53,11 @@ impl Order {
         let mut found = fixed
             .into_iter()
             .filter(|(word, _)| strip_word(text, word).is_some_and(ends_the_order));
-        found.next().map_or(Self::Work, |(_, order)| order)
+        match found.next() {
+            // "update: it fails on Linux too" is news, and no order.
+            Some((_, Self::Update)) if text.split_whitespace().skip(1).any(says_more) => Self::Work,
+            order => order.map_or(Self::Work, |(_, order)| order),
+        }
     }
 
     fn ruling(rest: &str, approve: bool) -> Self {
@@ -66,6 +73,27 @@ impl Order {
             Self::Work
         }
     }
+}
+
+fn says_more(word: &str) -> bool {
+    let word = word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    !["", "please", "thanks", "now", "it", "this"].contains(&word.as_str())
+}
+
+/// The branch in `base: NAME`, where that begins or ends the line that addresses the bot.
+pub fn named_base(markdown: &str, bot: &str) -> Option<String> {
+    let line = airlock_markdown::find_request(markdown, bot)?.rest_of_line;
+    let words: Vec<_> = line.split_whitespace().collect();
+    let named = words.iter().enumerate().find_map(|(index, word)| {
+        let (label, joined) = word.split_once(':')?;
+        let (name, last) = match joined {
+            "" => (*words.get(index + 1)?, index + 1),
+            name => (name, index),
+        };
+        let is_at_an_end = index == 0 || last + 1 == words.len();
+        (label.trim_start_matches('(').eq_ignore_ascii_case("base") && is_at_an_end).then_some(name)
+    })?;
+    Some(named.trim_end_matches([',', '.', ':', ';', ')']).trim_matches('`').to_owned())
 }
 
 /// What follows `word` on its line, if `text` begins with that whole word.
@@ -95,6 +123,33 @@ fn ends_the_order(mut rest: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn update_is_an_order_only_by_itself() {
+        for text in ["@bot update", "@bot Update, please!", "@bot please update this"] {
+            assert_eq!(Order::find(text, "bot"), Some(Order::Update), "{text}");
+        }
+        for text in ["@bot update the README", "@bot update: it fails on Linux too"] {
+            assert_eq!(Order::find(text, "bot"), Some(Order::Work), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_base_is_named_at_either_end_of_the_line() {
+        for text in
+            ["@bot base: v1.x fix it", "@bot Base:`v1.x`, fix it", "@bot fix it (base: v1.x)."]
+        {
+            assert_eq!(named_base(text, "bot").as_deref(), Some("v1.x"), "{text}");
+        }
+        for text in [
+            "@bot fix the base: it is off",
+            "@bot fix\nbase: v1.x",
+            "@bot database: slow",
+            "@bot base:",
+        ] {
+            assert_eq!(named_base(text, "bot"), None, "{text}");
+        }
+    }
 
     fn check(text: &str, expected: Order) {
         assert_eq!(Order::find(text, "bot"), Some(expected), "{text:?}");

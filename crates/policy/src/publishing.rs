@@ -25,11 +25,18 @@ pub struct CiPolicy {
     /// The repository's setting for workflows that declare no `permissions`.
     pub default_token: DefaultToken,
     pub accepted: Vec<airlock_exposure::Acceptance>,
+    /// Start a run when CI fails on one of Airlock's pull requests.
+    pub follow_up: bool,
 }
 
 impl Default for CiPolicy {
     fn default() -> Self {
-        Self { on_exposure: Level::Hold, default_token: DefaultToken::Read, accepted: Vec::new() }
+        Self {
+            on_exposure: Level::Hold,
+            default_token: DefaultToken::Read,
+            accepted: Vec::new(),
+            follow_up: false,
+        }
     }
 }
 
@@ -79,6 +86,8 @@ pub struct PullRequestPolicy {
     pub draft: bool,
     /// Where the repository has no drafts, open an ordinary pull request rather than none.
     pub draft_fallback: bool,
+    /// Mark a draft ready for review once CI has passed on it.
+    pub mark_ready: bool,
     pub labels: Vec<String>,
     pub reviewers: Vec<String>,
     /// The commit's subject. `{title}`, `{task}` and `{issue}` are filled in.
@@ -95,6 +104,7 @@ impl Default for PullRequestPolicy {
         Self {
             draft: true,
             draft_fallback: true,
+            mark_ready: true,
             labels: Vec::new(),
             reviewers: Vec::new(),
             commit_format: "{title}".to_owned(),

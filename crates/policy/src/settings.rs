@@ -27,6 +27,8 @@ pub struct Policy {
     #[serde(deserialize_with = "distinct_rules")]
     pub rules: Vec<Rule>,
     pub profile: String,
+    /// The branches besides the default one that a request may name as its base.
+    pub base_branches: PathScope,
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub approval_expiry: Duration,
@@ -52,6 +54,7 @@ impl Default for Policy {
             assignee: None,
             rules: Vec::new(),
             profile: "default".to_owned(),
+            base_branches: PathScope::default(),
             approval_expiry: Duration::from_hours(72),
             run: RunLimits::default(),
             daily: DailyLimits::default(),

@@ -17,6 +17,9 @@ pub const EVENTS: [&str; 5] = [
     "pull_request_review_comment",
 ];
 
+/// News of CI. Without it, publisher finds the same by looking, some minutes later.
+pub const CI_EVENT: &str = "check_suite";
+
 /// A body that is not what its event name promises.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -34,14 +37,10 @@ pub enum Reading {
 
 /// Reads a body that was sent with `X-GitHub-Event: <name>`.
 pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
-    const KNOWN: [&str; 5] = [
-        "issues",
-        "issue_comment",
-        "pull_request",
-        "pull_request_review",
-        "pull_request_review_comment",
-    ];
-    if !KNOWN.contains(&name) {
+    if name == CI_EVENT {
+        return Ok(checked(body).map_or(Reading::Ignored(Ignored::UnknownEvent), Reading::Event));
+    }
+    if !EVENTS.contains(&name) {
         return Ok(Reading::Ignored(Ignored::UnknownEvent));
     }
     let Envelope { action } = serde_json::from_slice(body)?;
@@ -87,6 +86,32 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
 /// Whether a delivery of this event and action can mean anything to Airlock.
 pub fn is_read(name: &str, action: &str) -> bool {
     reader(name, action).is_some()
+}
+
+/// Only a finished suite on a task's branch means anything.
+fn checked(body: &[u8]) -> Option<Box<Event>> {
+    #[derive(Deserialize)]
+    struct News {
+        action: String,
+        repository: Repository,
+        check_suite: Suite,
+    }
+    #[derive(Deserialize)]
+    struct Suite {
+        head_branch: BranchName,
+        pull_requests: Vec<Item>,
+    }
+    let News { action, repository, check_suite } = serde_json::from_slice(body).ok()?;
+    let task = check_suite.head_branch.task().filter(|_| action == "completed")?;
+    let number = check_suite.pull_requests.first()?.number.into();
+    Some(Box::new(Event {
+        thread: Thread { repo: repository.id, number },
+        sender: Sender::Bot,
+        deed: Deed::Checked,
+        topic: Topic { is_pull_request: true, task: Some(task), ..Topic::default() },
+        at: None,
+        edited_since: false,
+    }))
 }
 
 type Timed = (Deed, Option<DateTime<Utc>>);

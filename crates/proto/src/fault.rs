@@ -13,6 +13,8 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// An update has nothing to merge, which is an answer and no failure.
+    pub const UP_TO_DATE: &str = "up-to-date";
     /// A local rule says no, and will say no again.
     pub fn refused(code: &str, message: impl Into<String>) -> Self {
         Self::new(Code::FailedPrecondition, code, message.into(), false)

@@ -72,7 +72,9 @@ fn patience(purpose: Purpose) -> Duration {
 async fn sit_out(pool: &PgPool, wait: Duration, purpose: Purpose) -> sqlx::Result<bool> {
     let end = Instant::now() + wait;
     while Instant::now() < end {
-        if purpose == Purpose::WriteContents && Control::read(pool).await? == Control::Halted {
+        if matches!(purpose, Purpose::WriteContents | Purpose::MarkReady)
+            && Control::read(pool).await? == Control::Halted
+        {
             return Ok(false);
         }
         tokio::time::sleep_until(end.min(Instant::now() + LOOK_FOR_A_HALT)).await;

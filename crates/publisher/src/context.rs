@@ -111,6 +111,11 @@ impl Listed {
         &self.config.repos[self.index].policy
     }
 
+    pub(crate) fn source(&self) -> &airlock_config::Source {
+        // The loader has made sure that the profile exists.
+        &self.config.profiles[&self.policy().profile].source
+    }
+
     /// For all text that a model wrote, or could have.
     pub(crate) fn sanitizer(&self) -> Sanitizer {
         Sanitizer::new(Options {

@@ -5,6 +5,7 @@
 //! by its own policy, and reads on GitHub for itself whatever a person is said to have written.
 
 mod bucket;
+mod checks;
 mod checkup;
 mod comments;
 mod confirm;
@@ -58,6 +59,7 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     workers.spawn(comments::work(cx.clone()));
     workers.spawn(intake::work(cx.clone()));
     workers.spawn(tidy::work(cx.clone()));
+    workers.spawn(checks::follow(cx.clone()));
 
     let services = access::serves(Role::Publisher);
     let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;

@@ -1,5 +1,6 @@
 //! Pins a run's base, or says why no pull request could come of it before any money is spent.
 
+use airlock_diff_rules::PathScope;
 use airlock_domain::{BranchName, CommitId, RepoId, TaskId, Thread};
 use airlock_github::{Pull, PullEnd, State};
 use airlock_proto::v1::prepare_response::{self, Base};
@@ -8,7 +9,7 @@ use tracing::Instrument as _;
 
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
-use crate::source::HISTORY_DEPTH;
+use crate::source;
 use crate::standing::{self, Standing};
 
 pub(crate) async fn prepare(
@@ -16,7 +17,9 @@ pub(crate) async fn prepare(
     request: v1::PrepareRequest,
 ) -> Result<v1::PrepareResponse> {
     let thread = Thread::from(required(request.thread, "thread")?);
-    let result = match pin(cx, thread, &parse(&request.task_id)?).await {
+    let wanted_base = Some(request.wanted_base.as_str()).filter(|name| !name.is_empty());
+    let result = match pin(cx, thread, &parse(&request.task_id)?, wanted_base, request.update).await
+    {
         Ok(base) => prepare_response::Result::Base(base),
         Err(error) if error.fault().is_retryable() => return Err(error),
         Err(error) => prepare_response::Result::Doomed(error.fault().into()),
@@ -47,7 +50,13 @@ struct Facts<'a> {
     thread_head: Option<&'a PullEnd>,
 }
 
-async fn pin(cx: &Context, thread: Thread, task: &TaskId) -> Result<Base> {
+async fn pin(
+    cx: &Context,
+    thread: Thread,
+    task: &TaskId,
+    wanted_base: Option<&str>,
+    update: bool,
+) -> Result<Base> {
     let repo = cx.listed(thread.repo)?;
     let (github, own_branch) = (&repo.github, BranchName::for_task(task));
     let (standing, own_head, own_pull, prefix) = tokio::join!(
@@ -70,6 +79,16 @@ async fn pin(cx: &Context, thread: Thread, task: &TaskId) -> Result<Base> {
         thread_head: thread_pull.as_ref().map(|pull| &pull.head),
     })?;
 
+    let start = match wanted_base {
+        Some(name) => redirect(
+            start,
+            name,
+            issue.is_pull_request,
+            default_branch,
+            &repo.policy().base_branches,
+        )?,
+        None => start,
+    };
     let base = async {
         match &start {
             Start::Fresh(branch) => Ok((branch, head_of(&repo, branch, default_branch).await?)),
@@ -85,7 +104,8 @@ async fn pin(cx: &Context, thread: Thread, task: &TaskId) -> Result<Base> {
     let publishable = async {
         if !answer_only {
             prefix?;
-            standing::protection(&repo, default_branch).await?;
+            standing::protection(&repo, default_branch, start.target().unwrap_or(default_branch))
+                .await?;
         }
         Ok::<_, Error>(())
     };
@@ -95,7 +115,64 @@ async fn pin(cx: &Context, thread: Thread, task: &TaskId) -> Result<Base> {
 
     warm_mirror(cx, &repo, commit.clone());
     let follow_up = matches!(start, Start::FollowUp { .. });
-    Ok(Base { branch: branch.to_string(), commit: commit.to_string(), follow_up, answer_only })
+    let merged_commit = match update && follow_up {
+        true => pin_merge(cx, &repo, &commit, branch, default_branch).await?.to_string(),
+        false => String::new(),
+    };
+    Ok(Base {
+        branch: branch.to_string(),
+        commit: commit.to_string(),
+        follow_up,
+        answer_only,
+        merged_commit,
+    })
+}
+
+/// The head of `target`, if there is something to merge and a model could finish it.
+async fn pin_merge(
+    cx: &Context,
+    repo: &Listed,
+    head: &CommitId,
+    target: &BranchName,
+    default_branch: &BranchName,
+) -> Result<CommitId> {
+    let tip = head_of(repo, target, default_branch).await?;
+    source::merge(cx, repo, head, &tip).await.map(|_| tip)
+}
+
+impl Start {
+    fn target(&self) -> Option<&BranchName> {
+        match self {
+            Self::Fresh(target) | Self::FollowUp { target, .. } => Some(target),
+            Self::AnswerOnly => None,
+        }
+    }
+}
+
+/// Applies the base branch that a request names.
+fn redirect(
+    start: Start,
+    name: &str,
+    on_a_pull_request: bool,
+    default_branch: &BranchName,
+    allowed: &PathScope,
+) -> Result<Start> {
+    let refuse = |message: String| Err(Error::refused("base-not-allowed", message));
+    match name.parse::<BranchName>() {
+        Ok(wanted) if start.target() == Some(&wanted) => Ok(start),
+        _ if on_a_pull_request || !matches!(start, Start::Fresh(_)) => refuse(
+            "Work on a pull request keeps that one's branch. Ask again without `base:`, or on an issue.".into(),
+        ),
+        Ok(wanted) if wanted.task().is_none() && allowed.contains(&name.into()) => Ok(Start::Fresh(wanted)),
+        _ => {
+            let all = [default_branch.to_string()].into_iter().chain(allowed.patterns().to_vec());
+            refuse(format!(
+                "The request names a base branch that `policy.base_branches` does not allow. Ask \
+                 again with one of: `{}`.",
+                all.collect::<Vec<_>>().join("`, `")
+            ))
+        }
+    }
 }
 
 fn choose(facts: Facts<'_>) -> Result<Start> {
@@ -141,7 +218,7 @@ async fn head_of(repo: &Listed, branch: &BranchName, default: &BranchName) -> Re
         ),
         false => Error::refused(
             "branch-deleted",
-            "This pull request's branch was deleted. Restore it, then ask again.",
+            "The branch to start from does not exist. Check its name or restore it, then ask again.",
         ),
     })
 }
@@ -163,9 +240,9 @@ async fn require_not_rewound(cx: &Context, repo: &Listed, task: &TaskId) -> Resu
 
 /// Fetches the source while the run is being claimed.
 fn warm_mirror(cx: &Context, repo: &Listed, commit: CommitId) {
-    let (mirror, github) = (cx.mirror.clone(), repo.github.clone());
+    let (mirror, github, depth) = (cx.mirror.clone(), repo.github.clone(), repo.source().history);
     let fetch = async move {
-        if let Err(error) = mirror.ensure_history(&github, &commit, HISTORY_DEPTH).await {
+        if let Err(error) = mirror.ensure_history(&github, &commit, depth).await {
             tracing::warn!(%error, "cannot fetch the source ahead of the run");
         }
     };

@@ -43,29 +43,40 @@ pub(crate) async fn thread(
     let (bot, reads) = tokio::join!(cx.bot(&repo), async {
         tokio::try_join!(
             github.comments(number),
-            review(github, number, request.review_id.cast_unsigned()),
+            reviews(github, number, request.review_id.cast_unsigned(), request.review_threads),
             try_join_all(links.iter().map(|link| linked(github, link))),
             thread_author,
         )
     });
-    let (bot, (comments, review, linked, thread_author)) = (bot?.id, reads?);
+    let (bot, (comments, (review, others), linked, thread_author)) = (bot?.id, reads?);
+    let review_threads = unanswered(others, &review, bot);
 
     let mut comments = bounded(comments.into_iter().rev().map(Post::from));
     comments.reverse();
     let linked: Vec<_> = linked.into_iter().flatten().collect();
-    let authors = [&comments, &review, &linked].into_iter().flatten().map(|post| &post.author);
+    let authors = [&comments, &review, &linked, &review_threads]
+        .into_iter()
+        .flatten()
+        .map(|post| &post.author);
     let people: BTreeMap<_, _> = authors
         .chain([&thread_author])
         .flatten()
         .filter(|author| is_person(author))
         .map(|author| (author.id, author.clone()))
         .collect();
-    let on_the_wire = |posts: Vec<Post>| posts.into_iter().map(|post| post.signed(bot)).collect();
+    let on_the_wire = |posts: Vec<Post>| {
+        let mut posts: Vec<_> = posts.into_iter().map(|post| post.signed(bot)).collect();
+        for post in posts.iter_mut().filter(|post| repo.source().withholds(&post.path)) {
+            "[The operator withholds this file.]".clone_into(&mut post.diff_hunk);
+        }
+        posts
+    };
     Ok(v1::ReadThreadResponse {
         writers: writers(&repo, people.into_values().collect()).await?,
         comments: on_the_wire(comments),
         review: on_the_wire(review),
         linked: on_the_wire(linked),
+        review_threads: on_the_wire(review_threads),
     })
 }
 
@@ -109,14 +120,31 @@ pub(crate) async fn if_there<T>(
     }
 }
 
-/// A review's body, then its inline comments.
-async fn review(github: &Repo, pull: u64, id: u64) -> Result<Vec<Post>, GitHub> {
-    if id == 0 {
-        return Ok(Vec::new());
+/// The body and inline comments of the review `id`, and, if `all` are wanted, those of the others.
+async fn reviews(
+    github: &Repo,
+    pull: u64,
+    id: u64,
+    all: bool,
+) -> Result<(Vec<Post>, Vec<Post>), GitHub> {
+    if id == 0 && !all {
+        return Ok(Default::default());
     }
-    let (review, inline) = tokio::try_join!(github.review(pull, id), github.review_comments(pull))?;
-    let inline = inline.into_iter().filter(|comment| comment.review == Some(id)).map(Post::from);
-    Ok(bounded([Post::from(review)].into_iter().chain(inline)))
+    let body = async { if id == 0 { Ok(None) } else { github.review(pull, id).await.map(Some) } };
+    let (body, inline) = tokio::try_join!(body, github.review_comments(pull))?;
+    let (own, others): (Vec<_>, Vec<_>) = inline.into_iter().partition(|it| it.review == Some(id));
+    let review = body.map(Post::from).into_iter().chain(own.into_iter().map(Post::from));
+    Ok((bounded(review), others.into_iter().filter(|_| all).map(Post::from).collect()))
+}
+
+/// The review threads in which `review` speaks, or in which the bot has not had the last word.
+fn unanswered(mut others: Vec<Post>, review: &[Post], bot: UserId) -> Vec<Post> {
+    others.sort_by_key(|post| (post.wire.review_thread, post.wire.created_at));
+    let last_words = others.iter().chain(review);
+    let is_ours = |post: &Post| post.author.as_ref().is_some_and(|author| author.id == bot);
+    let answered: BTreeMap<_, _> =
+        last_words.map(|it| (it.wire.review_thread, is_ours(it))).collect();
+    bounded(others.into_iter().filter(|post| !answered[&post.wire.review_thread]))
 }
 
 async fn linked(github: &Repo, link: &Subject) -> Result<Option<Post>, GitHub> {
@@ -189,9 +217,10 @@ impl From<Review> for Post {
 
 impl From<ReviewComment> for Post {
     fn from(it: ReviewComment) -> Self {
-        let subject = Subject::ReviewComment(it.id.cast_signed());
+        let (subject, root) = (Subject::ReviewComment(it.id.cast_signed()), it.root());
         let mut post = Self::new(subject, it.author, it.body, [it.created_at, it.updated_at]);
         (post.wire.path, post.wire.diff_hunk) = (it.path, it.diff_hunk);
+        post.wire.review_thread = root.cast_signed();
         post
     }
 }

@@ -46,6 +46,13 @@ impl PublisherService for Context {
         Ok(Response::new(crate::reading::pull_request(self, request.into_inner()).await?))
     }
 
+    async fn read_checks(
+        &self,
+        request: Request<v1::ReadChecksRequest>,
+    ) -> Answer<v1::ReadChecksResponse> {
+        Ok(Response::new(crate::checks::read(self, request.into_inner()).await?))
+    }
+
     async fn report(&self, request: Request<v1::ReportRequest>) -> Answer<v1::ReportResponse> {
         Ok(Response::new(crate::report::store(self, request.into_inner()).await?))
     }

@@ -24,6 +24,8 @@ pub(crate) fn grant() -> Grant {
         command_time: Duration::ZERO,
         policy_digest: Digest::of(""),
         approved_command: None,
+        merged_commit: None,
+        review_threads: Vec::new(),
     }
 }
 

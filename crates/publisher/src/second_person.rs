@@ -16,7 +16,7 @@ use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::outbox;
 
-const CONTEXT: &str = "airlock/second-person";
+pub(crate) const CONTEXT: &str = "airlock/second-person";
 const SWEEP: Duration = Duration::from_mins(10);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
 

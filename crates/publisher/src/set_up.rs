@@ -1,4 +1,4 @@
-//! `airlock-publisher set-up`: one request from `airlock init` on stdin, and one answer on stdout.
+//! `airlock-publisher set-up`: one request from `airlock` on stdin, and one answer on stdout.
 
 use std::io::{self, Read as _, Write as _};
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use airlock_config::{Config, Role, Secret};
 use airlock_github::{App, AppInfo, Mirror, Unthrottled};
+use airlock_proto::v1::set_up_request::Export;
 use airlock_proto::v1::set_up_request::{LookUp, Step};
 use airlock_proto::v1::set_up_response::Found;
 use airlock_proto::v1::{SetUpRequest, SetUpResponse};
@@ -15,7 +16,10 @@ use prost::Message as _;
 use secrecy::ExposeSecret as _;
 
 use crate::checkup::checkup;
+use crate::checkup::default_head;
+use crate::context::Listed;
 use crate::context::github_settings;
+use crate::source::Supply;
 
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
 
@@ -45,6 +49,7 @@ async fn take(step: Step, config: &Arc<Config>) -> Result<SetUpResponse> {
         Step::Register(code) => register(config, &code).await,
         Step::LookUp(names) => as_app(config, async |app| look_up(app, config, names).await).await,
         Step::Survey(_) => as_app(config, async |app| survey(app, config).await).await,
+        Step::Export(to) => as_app(config, async |app| export(app, config, to).await).await,
     }
 }
 
@@ -112,5 +117,15 @@ async fn survey(app: &App, config: &Arc<Config>) -> Result<SetUpResponse> {
     // `paths.cache` may be a folder that only the deployed service has.
     let cache = tempfile::tempdir()?;
     let found = checkup(app, &Mirror::open(cache.path())?, config).await;
-    Ok(SetUpResponse { lines: found.lines, jobs: found.jobs, ..Default::default() })
+    let (lines, jobs, dependency_files) = (found.lines, found.jobs, found.dependency_files);
+    Ok(SetUpResponse { lines, jobs, dependency_files, ..Default::default() })
+}
+
+async fn export(app: &App, config: &Arc<Config>, to: Export) -> Result<SetUpResponse> {
+    let id = airlock_domain::RepoId(to.repository_id);
+    let repo = Listed::find(app, config, id).context("that repository is not in [[repos]]")?;
+    let cache = tempfile::tempdir()?;
+    let (mirror, head) = (Mirror::open(cache.path())?, default_head(&repo).await?);
+    Supply::gather(&mirror, &repo, &head, None).await?.export(Path::new(&to.folder)).await?;
+    Ok(SetUpResponse { commit: head.to_string(), ..Default::default() })
 }

@@ -60,8 +60,22 @@ pub(crate) fn check_repository(repository: &Repository) -> Result<()> {
     Ok(())
 }
 
-/// Proof that nothing reaches the default branch without a person's approval.
-pub(crate) async fn protection(repo: &Listed, default_branch: &BranchName) -> Result<Protected> {
+/// Proof that nothing reaches the default branch without a person's approval, nor `target` if it is
+/// one of the base branches that a request may name.
+pub(crate) async fn protection(
+    repo: &Listed,
+    default_branch: &BranchName,
+    target: &BranchName,
+) -> Result<Protected> {
+    if target != default_branch && repo.policy().base_branches.contains(&target.as_str().into()) {
+        judge_protection(repo, &repo.github.protection_facts(target).await?).map_err(|error| {
+            let fault = error.fault();
+            Error::refused(
+                fault.code(),
+                fault.message().replacen("default branch", "base branch", 1),
+            )
+        })?;
+    }
     judge_protection(repo, &repo.github.protection_facts(default_branch).await?)
 }
 
@@ -98,15 +112,18 @@ fn require_protected(verdict: Verdict) -> Result<Protected> {
 pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<()> {
     let own = BranchName::for_task(&grant.task);
     let branch = if grant.follow_up { &own } else { &grant.base_branch };
-    if repo.github.is_on_branch(&grant.base_commit, branch).await? {
-        return Ok(());
+    let merged = grant.merged_commit.iter().map(|commit| (commit, &grant.base_branch));
+    for (commit, branch) in [(&grant.base_commit, branch)].into_iter().chain(merged) {
+        if !repo.github.is_on_branch(commit, branch).await? {
+            let message = format!(
+                "The commit that this run started from, {}, is not on its branch. The branch may \
+             have been rewritten or deleted.",
+                commit.short()
+            );
+            return Err(Error::refused("base-not-on-branch", message));
+        }
     }
-    let message = format!(
-        "The commit that this run started from, {}, is not on its branch. The branch may have been \
-         rewritten or deleted.",
-        grant.base_commit.short()
-    );
-    Err(Error::refused("base-not-on-branch", message))
+    Ok(())
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ async fn empty_old_proposals(pool: &PgPool) -> sqlx::Result<()> {
     let empty = sqlx::query(
         "update proposals
          set submission = '', judgement = '', title = '', summary = '', diff = '', reasons = '{}',
-             card = '', pull_title = '', pull_body = '', outcome = null
+             card = '', pull_title = '', pull_body = '', replies = '[]', outcome = null
          where created_at < now() - interval '30 days' and submission <> ''
              and state in ('published', 'dropped') and version = settled_version",
     );

@@ -1,5 +1,7 @@
 //! Finds the changed paths and loads their content.
 
+use std::collections::BTreeSet;
+
 use airlock_diff_rules::{Change, Mode, RepoPath, Rule, Version};
 use airlock_domain::{CommitId, TreeId};
 
@@ -61,6 +63,14 @@ pub(crate) fn parse_list(output: &[u8], limits: &Limits) -> Result<Vec<Entry>, I
         }
     }
     Ok(entries)
+}
+
+pub(crate) fn first_with_blob<'a>(
+    entries: &'a [Entry],
+    blobs: &BTreeSet<String>,
+) -> Option<&'a RepoPath> {
+    let has_one = |entry: &&Entry| entry.new.as_ref().is_some_and(|new| blobs.contains(&new.id));
+    entries.iter().find(has_one).map(|entry| &entry.path)
 }
 
 /// `None` for a folder, and for the side on which a path does not exist.

@@ -83,9 +83,13 @@ pub(crate) fn inspect(
     let repo = Throwaway::create(quarantine, &objects, base)?;
     let git = repo.git();
     require_commits(&git, base, &prerequisites)?;
-    unpack(&git, pack)?;
+    unpack(&git, pack, quarantine.withheld.is_empty())?;
     require_descent(&git, base, &tip)?;
     let entries = changes::list(&git, base, &tip)?;
+    if let Some(path) = changes::first_with_blob(&entries, &quarantine.withheld) {
+        let message = "This has the content of a file that the operator withholds. Remove it.";
+        return Err(InspectError::refused_at(Rule::ProtectedPath, path, message));
+    }
     let (tree, mut changes) = changes::load(&git, &tip, entries)?;
     let diff = patch::add_lines(&git, base, &tree, &mut changes)?;
     Ok(Inspected { repo, base: base.clone(), tree, changes, diff })
@@ -111,9 +115,12 @@ fn require_commits(
 
 /// `index-pack --strict` vets every object and link. `git fetch` does so for a bundle only from
 /// git 2.46, and `git bundle unbundle` never does.
-fn unpack(git: &Git, pack: File) -> Result<(), InspectError> {
+///
+/// A thin pack has deltas against the base's objects, and so can copy any of them.
+fn unpack(git: &Git, pack: File, may_be_thin: bool) -> Result<(), InspectError> {
     let max_size = format!("--max-input-size={}", git.limits().bundle_bytes);
-    let args = ["--stdin", "--fix-thin", "--strict=badFilemode=error", &max_size];
+    let mut args = vec!["--stdin", "--strict=badFilemode=error", &max_size];
+    args.extend(may_be_thin.then_some("--fix-thin"));
     let run = git.run_on("index-pack", &args, pack)?.within_limits()?;
     if run.status.success() {
         return Ok(());

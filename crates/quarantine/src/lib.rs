@@ -17,6 +17,7 @@ mod inspect;
 mod limits;
 mod patch;
 
+use std::collections::BTreeSet;
 use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -35,6 +36,7 @@ pub use limits::Limits;
 pub struct Quarantine {
     git: PathBuf,
     limits: Limits,
+    withheld: BTreeSet<String>,
 }
 
 impl Quarantine {
@@ -53,7 +55,17 @@ impl Quarantine {
     }
 
     pub fn with_git(git: &Path, limits: Limits) -> Result<Self, Error> {
-        Ok(Self { git: git.canonicalize().map_err(|_| Error::NoGit)?, limits })
+        Ok(Self {
+            git: git.canonicalize().map_err(|_| Error::NoGit)?,
+            limits,
+            withheld: BTreeSet::new(),
+        })
+    }
+
+    /// Refuses bundles that would copy from these blobs of the base, which their author has not seen.
+    #[must_use]
+    pub fn withholding(self, blobs: BTreeSet<String>) -> Self {
+        Self { withheld: blobs, ..self }
     }
 
     /// Unpacks `bundle` and compares the tree of its one ref with that of `base`.

@@ -1,4 +1,5 @@
-//! Packs on disk, by repository and commit. Each file is a line of shallow commits, then the pack.
+//! Packs on disk, by repository and commit. Each file is publisher's header, after its length, and
+//! then the pack.
 //!
 //! An entry appears by a rename and is used through an open file, so that replicas can share the
 //! folder and an eviction never disturbs a reader. The runner never looks inside a pack.
@@ -10,13 +11,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use airlock_domain::{CommitId, RepoId};
+use airlock_proto::v1::source_response::Header;
+use prost::Message as _;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::fs::{self, File};
-use tokio::io::{
-    AsyncBufReadExt as _, AsyncReadExt as _, AsyncSeekExt as _, AsyncWriteExt as _, BufReader,
-};
-
-const MAX_HEADER_BYTES: u64 = 1 << 20;
+use tokio::io::{AsyncReadExt as _, AsyncSeekExt as _, AsyncWriteExt as _};
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -31,7 +30,7 @@ pub(crate) struct Key<'a> {
 pub(crate) struct Entry {
     path: PathBuf,
     file: File,
-    shallow: Vec<CommitId>,
+    pub(crate) header: Header,
     pack_starts_at: u64,
 }
 
@@ -54,22 +53,29 @@ impl Cache {
         let path = self.path(key);
         let file = File::open(&path).await.ok()?.into_std().await;
         _ = file.set_modified(SystemTime::now());
-        let (mut file, mut header) = (File::from_std(file), String::new());
-        BufReader::new((&mut file).take(MAX_HEADER_BYTES)).read_line(&mut header).await.ok()?;
-        let shallow = header.strip_suffix('\n')?.split_whitespace().map(|id| id.parse().ok());
-        let shallow = shallow.collect::<Option<_>>()?;
-        Some(Entry { path, file, shallow, pack_starts_at: header.len() as u64 })
+        let mut file = File::from_std(file);
+        let length = file
+            .read_u32()
+            .await
+            .ok()
+            .filter(|&it| it as usize <= airlock_proto::MAX_MESSAGE_BYTES)?;
+        let mut header = vec![0; length as usize];
+        file.read_exact(&mut header).await.ok()?;
+        let header =
+            Header::decode(&header[..]).ok().filter(|header| !header.edition.is_empty())?;
+        Some(Entry { path, file, header, pack_starts_at: 4 + u64::from(length) })
     }
 
-    pub(crate) async fn draft(&self, key: Key<'_>, shallow: Vec<CommitId>) -> io::Result<Draft> {
+    pub(crate) async fn draft(&self, key: Key<'_>, header: Header) -> io::Result<Draft> {
         // A cache may be deleted at any time.
         Self::at(&self.folder)?;
         let (file, temporary) = NamedTempFile::new_in(&self.folder)?.into_parts();
-        let header = shallow.iter().map(|id| format!("{id} ")).collect::<String>() + "\n";
-        let (path, pack_starts_at) = (self.path(key), header.len() as u64);
-        let entry = Entry { path, file: File::from_std(file), shallow, pack_starts_at };
+        let start =
+            [&(header.encoded_len() as u32).to_be_bytes()[..], &header.encode_to_vec()].concat();
+        let (path, pack_starts_at) = (self.path(key), start.len() as u64);
+        let entry = Entry { path, file: File::from_std(file), header, pack_starts_at };
         let mut draft = Draft { entry, temporary };
-        draft.append(header.as_bytes()).await?;
+        draft.append(&start).await?;
         Ok(draft)
     }
 
@@ -94,7 +100,7 @@ impl Cache {
     }
 
     fn path(&self, Key { repo, commit }: Key<'_>) -> PathBuf {
-        self.folder.join(format!("{repo}-{commit}"))
+        self.folder.join(format!("{repo}-{commit}.source"))
     }
 }
 
@@ -112,10 +118,10 @@ impl Draft {
 }
 
 impl Entry {
-    /// The shallow commits, and the pack from its start.
-    pub(crate) async fn read(&mut self) -> io::Result<(&[CommitId], &mut File)> {
+    /// The pack, from its start.
+    pub(crate) async fn read(&mut self) -> io::Result<&mut File> {
         self.file.seek(SeekFrom::Start(self.pack_starts_at)).await?;
-        Ok((&self.shallow, &mut self.file))
+        Ok(&mut self.file)
     }
 
     pub(crate) async fn discard(&self) {
@@ -131,9 +137,13 @@ mod tests {
         "a".repeat(40).parse().unwrap()
     }
 
+    fn header() -> Header {
+        Header { shallow: vec![commit().to_string()], edition: "1".into(), ..Header::default() }
+    }
+
     async fn put(cache: &Cache, repo: i64) -> Entry {
         let key = Key { repo: RepoId(repo), commit: &commit() };
-        let mut draft = cache.draft(key, vec![commit()]).await.unwrap();
+        let mut draft = cache.draft(key, header()).await.unwrap();
         draft.append(b"PACK\n").await.unwrap();
         assert!(cache.get(key).await.is_none(), "a draft is not an entry");
         let entry = draft.keep().await.unwrap();
@@ -142,9 +152,9 @@ mod tests {
     }
 
     async fn assert_whole(entry: &mut Entry) {
-        let ((shallow, file), mut pack) = (entry.read().await.unwrap(), String::new());
-        file.read_to_string(&mut pack).await.unwrap();
-        assert_eq!((shallow, &*pack), (&[commit()][..], "PACK\n"));
+        let mut pack = String::new();
+        entry.read().await.unwrap().read_to_string(&mut pack).await.unwrap();
+        assert_eq!((&entry.header, &*pack), (&header(), "PACK\n"));
     }
 
     #[tokio::test]

@@ -5,9 +5,12 @@ use std::time::Duration;
 use airlock_config::Profile;
 use airlock_domain::text;
 use airlock_policy::commands::Verdict;
+use airlock_proto::Fault;
 use airlock_proto::v1::session_response::Observation;
 use airlock_proto::v1::{Command, session_request};
-use airlock_sandbox::Tool;
+use airlock_sandbox::{Outcome, Sandbox, Tool};
+
+use crate::faults;
 
 /// A parser's message may quote an argument of any length.
 const MAX_COMPLAINT_BYTES: usize = 600;
@@ -51,7 +54,17 @@ pub(crate) fn rule_on(
     }
 }
 
-pub(crate) fn seconds(time: Duration) -> u32 {
+/// For a command of the operator's, which no rule applies to.
+pub(crate) async fn run(
+    sandbox: &Sandbox,
+    argv: &[String],
+    limit: Duration,
+) -> Result<Outcome, Fault> {
+    let tool = Tool::Run { argv: argv.to_vec(), cwd: None, timeout_seconds: Some(seconds(limit)) };
+    sandbox.tool(&tool).await.map_err(faults::of_sandbox)
+}
+
+fn seconds(time: Duration) -> u32 {
     time.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX)
 }
 

@@ -6,6 +6,8 @@ mod cache;
 mod calls;
 mod capacity;
 mod faults;
+mod format;
+mod furnish;
 mod lease;
 mod notes;
 mod pool;

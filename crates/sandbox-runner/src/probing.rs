@@ -104,6 +104,7 @@ impl SandboxOperatorService for Operator {
         Ok(Response::new(ProbeResponse {
             backend: backend.to_string(),
             checks: checks.collect(),
+            image_record: report.image_record.unwrap_or_default(),
             rootful_engine: backend.has_rootful_engine(),
             engine_is_local: engine_is_local(&config),
             machine: airlock_service::machine(),

@@ -5,13 +5,15 @@ use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
     Observation, Opened, Proposed, Result as Answer, Workspace,
 };
+use airlock_proto::v1::source_response::Header;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
 
 use crate::calls::{self, Ruling};
+use crate::furnish::{self, Problem};
 use crate::verify::Verifier;
 use crate::workshop::Workshop;
-use crate::{faults, notes};
+use crate::{faults, format, notes};
 
 pub(crate) struct Session<'a> {
     workshop: &'a Workshop<'a>,
@@ -19,26 +21,45 @@ pub(crate) struct Session<'a> {
     /// The command that a person approved, until it has been run.
     approved: Option<Digest>,
     verifier: Verifier,
+    source: Header,
+    stale: Vec<Problem>,
 }
 
 impl<'a> Session<'a> {
     pub(crate) async fn open(workshop: &'a Workshop<'a>, open: &Open) -> Result<Self, Fault> {
         let (sandbox, mut source) = workshop.start_and_fetch(&open.grant).await?;
         source.load_into(&sandbox).await?;
+        let stale = furnish::stale_files(&sandbox, workshop.grant.thread.repo).await?;
         if !open.workspace.is_empty() {
             sandbox.restore(&open.workspace[..]).await.map_err(faults::of_sandbox)?;
         }
         let approved = workshop.grant.approved_command.clone();
-        Ok(Self { workshop, sandbox, approved, verifier: Verifier::default() })
+        Ok(Self {
+            workshop,
+            sandbox,
+            approved,
+            verifier: Verifier::default(),
+            source: source.header().clone(),
+            stale,
+        })
     }
 
-    pub(crate) async fn introduction(&self) -> Result<Opened, Fault> {
+    /// This runs the profile's commands, so gate must have vouched for the run.
+    pub(crate) async fn furnish(&self) -> Result<Opened, Fault> {
         let found = self.sandbox.instructions().await.map_err(faults::of_sandbox)?;
-        let command_time = self.workshop.grant.command_time;
-        let notes = notes::for_model(&self.workshop.profile()?, command_time, found.as_ref());
+        let problems = [self.stale.clone(), self.workshop.furnish(&self.sandbox).await?].concat();
+        let config = self.workshop.config();
+        let (profile, command_time) =
+            (self.workshop.profile(&config)?, self.workshop.grant.command_time);
+        let mut notes = notes::about_sandbox(profile, command_time, found.as_ref());
+        notes.extend(notes::about_source(&self.source, &profile.source));
+        notes.extend(problems.iter().map(notes::about_problem));
         let (instructions_path, instructions) =
             found.map(|found| (found.path, found.text)).unwrap_or_default();
-        Ok(Opened { instructions_path, instructions, notes })
+        let shortfalls = problems.into_iter().map(|problem| problem.shortfall).collect();
+        let clean_merge =
+            self.source.merge.as_ref().is_some_and(|merge| merge.conflicts.is_empty());
+        Ok(Opened { instructions_path, instructions, notes, shortfalls, clean_merge })
     }
 
     pub(crate) async fn answer(&mut self, action: Action) -> Result<Answer, Fault> {
@@ -61,22 +82,31 @@ impl<'a> Session<'a> {
     async fn tool(&mut self, call: &session_request::Tool) -> Result<Answer, Fault> {
         let grant = self.workshop.grant;
         let longest = grant.command_time.min(self.workshop.time_left());
-        let tool = match calls::rule_on(call, &self.workshop.profile()?, longest) {
-            Ruling::Run(tool) => tool,
-            Ruling::Refuse(observation) => return Ok(Answer::Observation(observation)),
-            Ruling::Ask(command, tool) => {
-                match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
-                    Some(_) => tool,
-                    None => return Ok(Answer::Ask(command)),
+        let tool =
+            match calls::rule_on(call, self.workshop.profile(&self.workshop.config())?, longest) {
+                Ruling::Run(tool) => tool,
+                Ruling::Refuse(observation) => return Ok(Answer::Observation(observation)),
+                Ruling::Ask(command, tool) => {
+                    match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
+                        Some(_) => tool,
+                        None => return Ok(Answer::Ask(command)),
+                    }
                 }
-            }
-        };
+            };
         let Outcome { ok, output } = self.sandbox.tool(&tool).await.map_err(faults::of_sandbox)?;
         Ok(Answer::Observation(Observation { ok, output, denied: false }))
     }
 
     async fn propose(&mut self, grant: &str) -> Result<Answer, Fault> {
-        let bundle = match self.sandbox.bundle(MAX_BUNDLE_BYTES).await {
+        let (config, mut shortfalls) = (self.workshop.config(), Vec::new());
+        let formats = &self.workshop.profile(&config)?.format;
+        let mut bundle = self.sandbox.bundle(MAX_BUNDLE_BYTES).await;
+        if matches!(bundle, Ok(Some(_))) && !formats.is_empty() {
+            shortfalls =
+                format::format(&self.sandbox, formats, self.workshop.grant.command_time).await?;
+            bundle = self.sandbox.bundle(MAX_BUNDLE_BYTES).await;
+        }
+        let bundle = match bundle {
             Ok(bundle) => bundle,
             Err(error) => return to_mend(error),
         };
@@ -86,7 +116,11 @@ impl<'a> Session<'a> {
             }
             None => Vec::new(),
         };
-        Ok(Answer::Proposed(Proposed { workspace: Some(workspace(bundle)), verifications }))
+        Ok(Answer::Proposed(Proposed {
+            workspace: Some(workspace(bundle)),
+            verifications,
+            shortfalls,
+        }))
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use airlock_domain::CommitId;
 use airlock_grant::Grant;
-use airlock_proto::v1::source_response::Part;
+use airlock_proto::v1::source_response::{self, Header, Part};
 use airlock_proto::v1::{SourceRequest, SourceResponse};
 use airlock_proto::{Fault, parse};
-use airlock_sandbox::{Error, Sandbox};
+use airlock_sandbox::{Error, Layout, Placed, Sandbox};
 use airlock_service::clients::{Publisher, retrying, within};
 use tonic::{Response, Status, Streaming};
 
@@ -46,16 +46,23 @@ impl Sources {
         let attempt = || async {
             let cached = self.cache.get(key).await;
             // Also for a cached commit: whether this run may read it is publisher's decision.
-            let request = SourceRequest { grant: token.to_owned(), cached: cached.is_some() };
+            let edition =
+                cached.as_ref().map(|entry| entry.header.edition.clone()).unwrap_or_default();
+            let request =
+                SourceRequest { grant: token.to_owned(), cached: cached.is_some(), edition };
             let mut publisher = self.publisher.clone();
             let mut parts = publisher.source(within(LONGEST_TRANSFER, request)).await?.into_inner();
-            let entry = match cached {
+            let Some(Part::Header(header)) = parts.message().await?.and_then(|first| first.part)
+            else {
+                return Err(out_of_order().into());
+            };
+            let entry = match cached.filter(|_| header.unchanged) {
                 Some(entry) => {
                     while parts.message().await?.is_some() {}
                     entry
                 }
                 None => {
-                    let entry = self.download(key, parts, largest).await?;
+                    let entry = self.download(key, header, parts, largest).await?;
                     self.cache.trim_to(kept).await;
                     entry
                 }
@@ -68,15 +75,11 @@ impl Sources {
     async fn download(
         &self,
         key: Key<'_>,
+        header: Header,
         mut parts: Streaming<SourceResponse>,
         largest: u64,
     ) -> Result<Entry, Fault> {
-        let out_of_order = || Fault::invalid("The source must be one header and then a pack.");
-        let Some(Part::Header(header)) = parts.message().await?.and_then(|first| first.part) else {
-            return Err(out_of_order());
-        };
-        let shallow = header.shallow.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
-        let mut draft = self.cache.draft(key, shallow).await.map_err(disk_failed)?;
+        let mut draft = self.cache.draft(key, header).await.map_err(disk_failed)?;
         let mut size = 0;
         while let Some(next) = parts.message().await? {
             let Some(Part::Pack(bytes)) = next.part else { return Err(out_of_order()) };
@@ -92,15 +95,37 @@ impl Sources {
 }
 
 impl Source {
+    pub(crate) fn header(&self) -> &Header {
+        &self.entry.header
+    }
+
     pub(crate) async fn load_into(&mut self, sandbox: &Sandbox) -> Result<(), Fault> {
-        let (shallow, pack) = self.entry.read().await.map_err(disk_failed)?;
-        let loaded = sandbox.load(&self.base, shallow, pack).await;
+        let header = self.header().clone();
+        let shallow = header.shallow.iter().map(|id| parse(id)).collect::<Result<Vec<_>, _>>()?;
+        let base =
+            header.merge.as_ref().map_or(Ok(self.base.clone()), |merge| parse(&merge.commit))?;
+        let placed = |all: Vec<source_response::Placed>| {
+            all.into_iter().map(|it| Placed { path: it.path, object: it.object }).collect()
+        };
+        let layout = Layout {
+            submodules: placed(header.submodules),
+            large_files: placed(header.large_files),
+            withheld_paths: header.withheld_paths,
+            withheld_blobs: header.withheld_blobs,
+            is_merge: header.merge.is_some(),
+        };
+        let pack = self.entry.read().await.map_err(disk_failed)?;
+        let loaded = sandbox.load_with(&base, &shallow, &layout, pack).await;
         if let Err(Error::Failed(_)) = loaded {
             // The pack may be what is broken, and would then fail every run on this commit.
             self.entry.discard().await;
         }
         loaded.map_err(faults::of_sandbox)
     }
+}
+
+fn out_of_order() -> Fault {
+    Fault::invalid("The source must be one header and then a pack.")
 }
 
 fn disk_failed(error: std::io::Error) -> Fault {

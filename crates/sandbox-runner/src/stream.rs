@@ -72,9 +72,9 @@ async fn run(
         SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
         let session = opened.insert(session?);
         drop(open);
-        let mut answer = Answer::Opened(session.introduction().await?);
         // Nothing leaves the sandbox, and nothing runs in it, before gate has vouched for the run.
         _ = confirmed.await;
+        let mut answer = Answer::Opened(session.furnish().await?);
         tracing::info!(run = %grant.run, task = %grant.task, "sandbox opened");
         while responses.send(Ok(SessionResponse { result: Some(answer) })).await.is_ok() {
             let Some(action) = queued.recv().await else { break };

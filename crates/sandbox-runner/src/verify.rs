@@ -9,10 +9,10 @@ use airlock_config::Verify;
 use airlock_domain::{Digest, text};
 use airlock_proto::Fault;
 use airlock_proto::v1::{Verification, VerificationOutcome};
-use airlock_sandbox::{Bundle, Outcome, Sandbox, Tool};
+use airlock_sandbox::{Bundle, Outcome, Sandbox};
 
 use crate::workshop::Workshop;
-use crate::{calls, faults};
+use crate::{calls, faults, notes};
 
 const MAX_OUTPUT_BYTES: usize = 8 << 10;
 
@@ -36,8 +36,10 @@ impl Verifier {
         origin: &Sandbox,
         bundle: &Bundle,
     ) -> Result<Vec<Verification>, Fault> {
-        let commands = workshop.profile()?.verify;
-        let changed = match commands.iter().any(|verify| verify.paths.is_some()) {
+        let commands = workshop.profile(&workshop.config())?.verify.clone();
+        // A merge may break anything that either side touched.
+        let is_merge = workshop.grant.merged_commit.is_some();
+        let changed = match !is_merge && commands.iter().any(|verify| verify.paths.is_some()) {
             true => origin.changed_paths().await.map_err(faults::of_sandbox)?,
             false => None,
         };
@@ -63,9 +65,15 @@ impl Verifier {
         let (proposed, mut source) = workshop.start_and_fetch(grant).await?;
         source.load_into(&proposed).await?;
         proposed.restore(&bundle.bytes[..]).await.map_err(faults::of_sandbox)?;
+        let problems = workshop.furnish(&proposed).await?;
+        let causes: String = problems.iter().map(|it| notes::about_problem(it) + "\n\n").collect();
         let mut results = Vec::new();
         for argv in commands {
-            results.push(run_up_to_twice(workshop, &proposed, argv).await?);
+            let mut result = run_up_to_twice(workshop, &proposed, argv).await?;
+            if has_failed(&result) {
+                result.output.insert_str(0, &causes);
+            }
+            results.push(result);
         }
         drop(proposed);
 
@@ -76,6 +84,7 @@ impl Verifier {
         if let Some(last) = results.iter().rposition(is_unexplained) {
             let base = workshop.start().await?;
             source.load_into(&base).await?;
+            workshop.furnish(&base).await?;
             for argv in &commands[..=last] {
                 let passes = run(workshop, &base, argv).await?.ok;
                 self.passes_on_base.insert(argv.to_vec(), passes);
@@ -123,7 +132,5 @@ async fn run_up_to_twice(
 }
 
 async fn run(workshop: &Workshop<'_>, sandbox: &Sandbox, argv: &Argv) -> Result<Outcome, Fault> {
-    let timeout_seconds = Some(calls::seconds(workshop.grant.command_time));
-    let tool = Tool::Run { argv: argv.clone(), cwd: None, timeout_seconds };
-    sandbox.tool(&tool).await.map_err(faults::of_sandbox)
+    calls::run(sandbox, argv, workshop.grant.command_time).await
 }

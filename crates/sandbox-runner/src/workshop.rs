@@ -1,5 +1,6 @@
 //! Makes one run's sandboxes: the model's own, and the fresh ones that verify its work.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_config::{Config, Profile};
@@ -10,6 +11,7 @@ use airlock_sandbox::{Sandbox, Spec};
 use airlock_service::verify_grant;
 use tokio::time::Instant;
 
+use crate::furnish::{self, Problem};
 use crate::source::Source;
 use crate::{Runner, faults};
 
@@ -45,9 +47,17 @@ impl<'a> Workshop<'a> {
         self.out_of_time.saturating_duration_since(Instant::now())
     }
 
-    /// The repository's profile as it is now, so that edited rules reach runs under way.
-    pub(crate) fn profile(&self) -> Result<Profile, Fault> {
-        profile_of(&self.runner.config.get(), self.grant.thread.repo).cloned()
+    /// The configuration as it is now, so that edited rules reach runs under way.
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.runner.config.get()
+    }
+
+    pub(crate) fn profile<'c>(&self, config: &'c Config) -> Result<&'c Profile, Fault> {
+        profile_of(config, self.grant.thread.repo)
+    }
+
+    pub(crate) async fn furnish(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
+        furnish::furnish(sandbox, self.profile(&self.config())?, self.grant.command_time).await
     }
 
     /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current

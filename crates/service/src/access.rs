@@ -35,6 +35,7 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
                     "Confirm",
                     "ReadThread",
                     "ReadPullRequest",
+                    "ReadChecks",
                     "Prepare",
                     "Report",
                     "PassOnDecision",

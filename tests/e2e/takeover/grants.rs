@@ -42,7 +42,7 @@ async fn answers(world: &World, worker: &StandIn, grants: v1::Grants) -> [String
     let v1::Grants { gate, sandbox, publisher } = grants;
     let runner = world.stack.bus_as(Role::SandboxRunner).await.unwrap();
     let record = v1::RecordRequest { grant: gate, ..Default::default() };
-    let source = v1::SourceRequest { grant: sandbox.clone(), cached: true };
+    let source = v1::SourceRequest { grant: sandbox.clone(), cached: true, ..Default::default() };
     let nothing = v1::Change::default();
     let check = v1::CheckRequest { grant: publisher.clone(), change: Some(nothing.clone()) };
     [

@@ -71,7 +71,12 @@ impl StandIn {
         session.ask(request::Action::Tool(request::Tool { name: "write".into(), arguments })).await;
         match session.ask(request::Action::Snapshot(request::Snapshot {})).await {
             response::Result::Workspace(v1::session_response::Workspace { bundle, .. }) => {
-                v1::Change { title: "Write a file".into(), summary: "It is new.".into(), bundle }
+                v1::Change {
+                    title: "Write a file".into(),
+                    summary: "It is new.".into(),
+                    bundle,
+                    replies: Vec::new(),
+                }
             }
             other => panic!("{other:?}"),
         }

@@ -52,7 +52,8 @@ impl Run<'_> {
         }
 
         let tree = proposed.workspace.unwrap_or_default().tree;
-        let proposal = proposal.verified(proposed.verifications, &redactor);
+        let shortfalls = [self.sandbox.shortfalls(), proposed.shortfalls].concat();
+        let proposal = proposal.verified(proposed.verifications, &redactor).despite(shortfalls);
         if let Some(failures) = proposal.failures() {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
             if !insists && !budget::is_spent(&self.lease.left()) {
@@ -72,6 +73,24 @@ impl Run<'_> {
         self.submit(&proposal).await
     }
 
+    /// Proposes a merge that had no conflict, with no model. Returns only if one is needed after all.
+    pub(super) async fn offer_clean_merge(&mut self) -> Result<(), Exit> {
+        let Ok(Answer::Proposed(proposed)) = self.sandbox.propose().await? else { return Ok(()) };
+        let proposal = Proposal::of_a_clean_merge()
+            .verified(proposed.verifications, &self.model.redactor())
+            .despite(self.sandbox.shortfalls());
+        let problem = match proposal.failures() {
+            Some(failures) => failures,
+            None => match self.submit(&proposal).await? {
+                Effect::Failed(findings) => findings,
+                _ => return Err(Exit::Stop(StopReason::Submitted, String::new())),
+            },
+        };
+        let note = format!("The merge had no conflict, so Airlock tried `finish` on it. {problem}");
+        self.memory.notes.push(self.model.redact(&note));
+        Ok(())
+    }
+
     pub(super) async fn submit(&mut self, proposal: &Proposal) -> Result<Effect, Exit> {
         let call = || {
             let request = SubmitRequest {
@@ -80,6 +99,7 @@ impl Run<'_> {
                 verifications: proposal.verifications(),
                 model: self.model.settings.name.clone(),
                 spent: Some(self.lease.spent()),
+                shortfalls: proposal.shortfalls(),
             };
             let mut publisher = self.publisher.clone();
             async move { publisher.submit(within(PUBLISHER_TIMEOUT, request)).await }

@@ -156,6 +156,8 @@ impl<'a> Run<'a> {
                     let note = "The files already hold changes from earlier work on this task. \
                                 Look at them first, with `git status` and `git diff`.";
                     self.memory.notes.push(note.to_owned());
+                } else if self.sandbox.open().await?.clean_merge {
+                    self.offer_clean_merge().await?;
                 }
                 Ok(Turn::Ready(self.new_conversation().await?))
             }
@@ -230,8 +232,9 @@ impl<'a> Run<'a> {
         before_model_call: bool,
     ) -> Result<(), Exit> {
         let (progress, steps) = (Some(self.totals), self.unrecorded_steps.clone());
+        let (grant, shortfalls) = (String::new(), self.sandbox.shortfalls());
         let request =
-            RecordRequest { progress, steps, checkpoint, before_model_call, ..Default::default() };
+            RecordRequest { grant, progress, steps, checkpoint, before_model_call, shortfalls };
         let outcome = self.lease.record(request).await;
         self.recorded = self.totals;
         self.unrecorded_steps.clear();

@@ -1,6 +1,7 @@
 //! `airlock doctor`: the checklist before `auto`, carried out.
 
 mod custody;
+mod images;
 mod sandboxes;
 mod services;
 mod settings;

@@ -7,7 +7,7 @@ mod interview;
 mod keys;
 mod manifest;
 mod names;
-mod publisher;
+mod profile;
 mod rulesets;
 mod settings;
 mod survey;
@@ -53,8 +53,10 @@ pub(super) async fn run(mut arguments: Arguments, context: &Context) -> Outcome 
     let rulesets = rulesets::write(draft.folder())?;
     let survey = survey::walk_through(&arguments, &mut draft, output).await?;
 
+    let profiles = profile::propose(&arguments, &survey.dependency_files, &mut draft, output)?;
     let config = draft.config()?;
     let document = json!({
+        "proposed_profiles": profiles,
         "config": draft.path(),
         "app": {"id": config.github.app_id, "slug": config.github.bot},
         "rulesets": rulesets::json(),

@@ -16,6 +16,7 @@ use airlock_store::audit::{self, Entry};
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
+use super::checks;
 use super::confirm::{self, Confirmation, Confirmed};
 use super::lanes::{Delivery, Lane, Next};
 use super::{orders, proactive, request};
@@ -52,6 +53,7 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery) -> Result<Next> {
     case.event.topic.task = tasks::of_pull_request(&gate.pool, case.event.thread).await?;
     match delivery.lane {
         Lane::Urgent => orders::unconfirmed(&case).await,
+        _ if case.event.deed == Deed::Checked => checks::follow_up(case).await,
         Lane::Assess if !proactive::may_spend(&case).await? => Ok(Next::Wait(config.gate.lease)),
         Lane::Ordered | Lane::Assess => case.confirm_and_act().await,
     }
@@ -96,7 +98,7 @@ impl Case<'_> {
             }
             Decision::Refuse(refusal) => orders::refuse(self, confirmed, refusal).await,
             Decision::Ignore(reason) => self.finish_alone(Verdict::Ignored, reason.as_str()).await,
-            Decision::Closed | Decision::Reviewed => {
+            Decision::Closed | Decision::Reviewed | Decision::Checked => {
                 self.finish_alone(Verdict::Ignored, "review").await
             }
         }

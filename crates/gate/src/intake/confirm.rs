@@ -97,7 +97,7 @@ fn correct(event: &mut Event, found: &Found) -> Result<(), Fault> {
         Deed::CommentedInline { text, review, .. } => {
             (*text, *review) = (found.text.clone(), Some(found.review_id).filter(|&id| id != 0))
         }
-        Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed => {}
+        Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed | Deed::Checked => {}
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! anyone. The rest wait in `lanes`, where each becomes a `case`.
 
 mod case;
+mod checks;
 mod confirm;
 mod lanes;
 mod orders;

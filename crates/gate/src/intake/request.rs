@@ -2,9 +2,11 @@
 
 use airlock_domain::{Person, TaskId, UserId};
 use airlock_policy::Rule;
+use airlock_policy::admission::Decision;
 use airlock_policy::admission::Trigger;
 use airlock_policy::briefing::{self, Author, Briefing, Post, Sources};
 use airlock_policy::event::{Deed, Verdict};
+use airlock_policy::order;
 use airlock_proto::v1::{self, NoticeKind};
 use airlock_proto::{Fault, required};
 use airlock_service::clients::within;
@@ -15,6 +17,7 @@ use super::confirm::Confirmed;
 use super::lanes::Next;
 use crate::context::{PUBLISHER_LIMIT, Result, Tx};
 use crate::follow_up;
+use crate::run::Errand;
 use crate::run::rows::{self, NewRun};
 use crate::tasks::{self, NewTask};
 
@@ -24,6 +27,7 @@ pub(super) struct Work<'a> {
     requester: &'a Person,
     rules: &'a [&'a Rule],
     briefing: Briefing,
+    errand: Errand,
 }
 
 /// A cap that is in the way.
@@ -74,43 +78,27 @@ impl<'a> Work<'a> {
         requester: &'a Person,
         rules: &'a [&'a Rule],
     ) -> Result<Self> {
-        let (event, repository) = (&case.event, confirmed.repository_name());
-        let linked = briefing::linked_comments(
-            event.written().unwrap_or_default(),
-            &case.config.github.repository_url(repository),
-        );
-        let request = v1::ReadThreadRequest {
-            thread: Some(event.thread.into()),
-            review_id: match event.deed {
-                Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => id,
-                _ => 0,
-            },
-            linked: linked.into_iter().map(Into::into).collect(),
+        let (event, bot) = (&case.event, &case.config.github.bot);
+        let author = match event.topic.task {
+            Some(_) => Author::Airlock,
+            None => confirmed.thread_author().clone(),
         };
-        let thread = case
-            .gate
-            .publisher
-            .clone()
-            .read_thread(within(PUBLISHER_LIMIT, request))
-            .await?
-            .into_inner();
-        let posts = |posts: Vec<v1::Post>| posts.into_iter().map(post).collect::<Result<_, _>>();
-        let sources = Sources {
-            event,
-            requester,
-            repository,
-            thread_author: if event.topic.task.is_some() {
-                Author::Airlock
-            } else {
-                confirmed.thread_author().clone()
-            },
-            rules,
-            comments: posts(thread.comments)?,
-            review: posts(thread.review)?,
-            linked: posts(thread.linked)?,
-            writers: thread.writers.into_iter().map(UserId).collect(),
+        let sources =
+            Sources { rules, ..read(case, requester, confirmed.repository_name(), author).await? };
+        let merges_base =
+            matches!(case.decide(confirmed.access()), Decision::Accept(_, Trigger::Update));
+        let briefing = match merges_base {
+            true => briefing::for_update(&sources, case.policy),
+            false => briefing::compose(&sources, case.policy),
         };
-        Ok(Self { confirmed, requester, rules, briefing: briefing::compose(&sources, case.policy) })
+        let is_ours = event.topic.task.is_some();
+        let errand = Errand {
+            wanted_base: event.written().and_then(|text| order::named_base(text, bot)),
+            merges_base,
+            failed_commit: None,
+            review_threads: briefing.review_threads.iter().copied().filter(|_| is_ours).collect(),
+        };
+        Ok(Self { confirmed, requester, rules, briefing, errand })
     }
 
     pub(super) async fn enqueue(
@@ -119,7 +107,7 @@ impl<'a> Work<'a> {
         tx: &mut Tx,
         cause: &str,
     ) -> Result<Result<TaskId, Capped>> {
-        let Self { confirmed, requester, rules, briefing } = self;
+        let Self { confirmed, requester, rules, briefing, errand } = self;
         let (thread, limit) = (case.event.thread, case.policy.daily.tasks_per_thread);
         let task = match &case.event.topic.task {
             Some(task) if follow_up::has_room(tx, task, case.policy).await? => task.clone(),
@@ -144,11 +132,47 @@ impl<'a> Work<'a> {
         rows::enqueue(
             case.gate,
             tx,
-            NewRun { task: &task, thread, cause, requester, briefing, resumes: None },
+            NewRun { task: &task, thread, cause, requester, briefing, resumes: None, errand },
         )
         .await?;
         Ok(Ok(task))
     }
+}
+
+/// Has publisher read the case's thread.
+pub(super) async fn read<'a>(
+    case: &'a Case<'_>,
+    requester: &'a Person,
+    repository: &'a str,
+    thread_author: Author,
+) -> Result<Sources<'a>> {
+    let event = &case.event;
+    let page = case.config.github.repository_url(repository);
+    let linked = briefing::linked_comments(event.written().unwrap_or_default(), &page);
+    let request = v1::ReadThreadRequest {
+        thread: Some(event.thread.into()),
+        review_id: match event.deed {
+            Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => id,
+            _ => 0,
+        },
+        linked: linked.into_iter().map(Into::into).collect(),
+        review_threads: event.topic.is_pull_request && event.post().is_some(),
+    };
+    let mut publisher = case.gate.publisher.clone();
+    let thread = publisher.read_thread(within(PUBLISHER_LIMIT, request)).await?.into_inner();
+    let posts = |posts: Vec<v1::Post>| posts.into_iter().map(post).collect::<Result<_, _>>();
+    Ok(Sources {
+        event,
+        requester,
+        repository,
+        thread_author,
+        rules: &[],
+        comments: posts(thread.comments)?,
+        review: posts(thread.review)?,
+        linked: posts(thread.linked)?,
+        review_threads: posts(thread.review_threads)?,
+        writers: thread.writers.into_iter().map(UserId).collect(),
+    })
 }
 
 fn post(post: v1::Post) -> Result<Post, Fault> {
@@ -163,6 +187,7 @@ fn post(post: v1::Post) -> Result<Post, Fault> {
         text: post.text,
         created_at: time(post.created_at)?,
         updated_at: time(post.updated_at)?,
+        review_thread: Some(post.review_thread).filter(|&root| root != 0),
         code: (!post.path.is_empty()).then_some((post.path, post.diff_hunk)),
     })
 }

@@ -13,6 +13,7 @@ use crate::run::{Run, State, rows, wire_tally};
 use crate::{grants, spend};
 
 const MAX_STEPS: usize = 1_000;
+const MAX_SHORTFALLS: usize = 10;
 const MAX_ARGUMENT_BYTES: usize = 4_000;
 
 /// A run that has just ended still takes its own worker's last record, so that no work and no cost is lost.
@@ -32,6 +33,13 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
     store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
     store_checkpoint(&mut tx, &mut run, request.checkpoint.unwrap_or_default()).await?;
 
+    if !request.shortfalls.is_empty() {
+        let bounded = |v1::Shortfall { kind, subject }| v1::Shortfall {
+            kind,
+            subject: text::head(&subject, 200).to_owned(),
+        };
+        run.shortfalls = request.shortfalls.into_iter().take(MAX_SHORTFALLS).map(bounded).collect();
+    }
     if run.state == State::Running {
         match (policy, run.limit_reached(&limits, request.before_model_call)) {
             (None, _) => {
@@ -45,7 +53,7 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         Some(reason) => Answer::StopReason(reason.to_string()),
         None => Answer::Lease(grants::lease(&config, &limits, &run)?),
     };
-    if run.state == State::Ended && run != before {
+    if (run.state == State::Ended && run != before) || run.shortfalls != before.shortfalls {
         rows::transition(gate, &mut tx, &run).await?;
     } else {
         rows::save(&mut tx, &run).await?;

@@ -46,6 +46,20 @@ pub(crate) struct Base {
     pub(crate) commit: CommitId,
     pub(crate) follow_up: bool,
     pub(crate) answer_only: bool,
+    /// For an update, the head of `branch`.
+    pub(crate) merged: Option<CommitId>,
+}
+
+/// What a run is for, beyond its briefing. A retry has the same.
+#[derive(Debug, Clone, Default, PartialEq, Eq, sqlx::FromRow)]
+pub(crate) struct Errand {
+    /// As the request spells it. Publisher decides whether it is allowed.
+    pub(crate) wanted_base: Option<String>,
+    pub(crate) merges_base: bool,
+    /// The commit whose failed CI the run is to mend.
+    pub(crate) failed_commit: Option<String>,
+    /// Those that its briefing shows.
+    pub(crate) review_threads: Vec<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +71,8 @@ pub(crate) struct Run {
     pub(crate) rules: Vec<String>,
     pub(crate) scope: Option<Vec<String>>,
     pub(crate) resumes: Option<RunId>,
+    pub(crate) errand: Errand,
+    pub(crate) shortfalls: Vec<v1::Shortfall>,
     pub(crate) traceparent: String,
     pub(crate) has_checkpoint: bool,
     /// When the row was read, by the database's clock: the one clock that all replicas share.

@@ -15,6 +15,7 @@ use serde_json::json;
 use sqlx::Row as _;
 use sqlx::postgres::PgRow;
 
+use super::Errand;
 use super::{Base, Run, State};
 use crate::context::{GATE, Gate, Result, Tx};
 use crate::{reports, waiting};
@@ -28,6 +29,7 @@ macro_rules! lock_runs {
                 epoch, lapses, claimed_at, active_ms, calls, input_tokens, output_tokens, cache_read_tokens,
                 cache_write_tokens, cost_micros, steps, denials, denials_in_a_row, ask, decision, decision_epoch,
                 stop_reason, detail, cancelled, proposal, outcome, outcome_version, clock_timestamp() as now,
+                    wanted_base, merges_base, merged_commit, failed_commit, review_threads, shortfalls,
                 exists (select from checkpoints c where c.run_id = r.id) as has_checkpoint
             from runs r join tasks t on t.id = r.task_id where ",
             $($condition)+,
@@ -52,14 +54,16 @@ pub(crate) struct NewRun<'a> {
     pub(crate) requester: &'a Person,
     pub(crate) briefing: &'a airlock_policy::briefing::Briefing,
     pub(crate) resumes: Option<RunId>,
+    pub(crate) errand: &'a Errand,
 }
 
 pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result<RunId> {
     let canary = &new.briefing.canary;
     let id = sqlx::query_scalar(
         "insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing,
-            comments_left_out, canary, resumes, traceparent)
-        values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) returning id",
+            comments_left_out, canary, resumes, traceparent, wanted_base, merges_base,
+                           failed_commit, review_threads)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) returning id",
     )
     .bind(new.task.as_str())
     .bind(new.thread.repo.0)
@@ -72,6 +76,10 @@ pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result
     .bind(Vec::from_iter(canary.iter().copied()))
     .bind(new.resumes.map(|run| run.0))
     .bind(airlock_service::telemetry::traceparent())
+.bind(new.errand.wanted_base.as_deref().map(column::text))
+.bind(new.errand.merges_base)
+.bind(&new.errand.failed_commit)
+.bind(&new.errand.review_threads)
     .fetch_one(&mut **tx)
     .await?;
     let mut run = lock(tx, RunId(id)).await?;
@@ -121,7 +129,7 @@ pub(crate) async fn save(tx: &mut Tx, run: &Run) -> Result<bool> {
             input_tokens = $14, output_tokens = $15, cache_read_tokens = $16, cache_write_tokens = $17,
             cost_micros = $18, steps = $19, denials = $20, denials_in_a_row = $21, ask = $22, ask_code = $23,
             decision = $24, decision_epoch = $25, stop_reason = $26, detail = $27, cancelled = $28, proposal = $29,
-            outcome = $30, outcome_version = $31,
+            outcome = $30, outcome_version = $31, merged_commit = $32, shortfalls = $33,
             ended_at = case when $2 = 'ended' then coalesce(ended_at, now()) end
         where id = $1 returning state = 'ended' and (select state <> 'ended' from before)",
     )
@@ -155,7 +163,9 @@ pub(crate) async fn save(tx: &mut Tx, run: &Run) -> Result<bool> {
     .bind(run.cancelled)
     .bind(run.proposal)
     .bind(run.outcome.as_ref().map(Message::encode_to_vec))
-    .bind(run.outcome_version);
+    .bind(run.outcome_version)
+.bind(base.and_then(|base| base.merged.as_ref()).map(|commit| commit.as_str()))
+.bind(run.shortfalls.iter().map(Message::encode_to_vec).collect::<Vec<_>>());
     Ok(query.fetch_one(&mut **tx).await?)
 }
 
@@ -169,6 +179,7 @@ impl sqlx::FromRow<'_, PgRow> for Run {
                 commit,
                 follow_up: row.try_get("follow_up")?,
                 answer_only: row.try_get("answer_only")?,
+                merged: parsed(row, "merged_commit")?,
             }),
             _ => None,
         };
@@ -186,6 +197,10 @@ impl sqlx::FromRow<'_, PgRow> for Run {
             rules: row.try_get("rules")?,
             scope: row.try_get("scope")?,
             resumes: row.try_get::<Option<_>, _>("resumes")?.map(RunId),
+            errand: Errand::from_row(row)?,
+            shortfalls: (row.try_get::<Vec<Vec<u8>>, _>("shortfalls")?.iter())
+                .map(|stored| Message::decode(&stored[..]).map_err(sqlx::Error::decode))
+                .collect::<sqlx::Result<_>>()?,
             traceparent: row.try_get("traceparent")?,
             has_checkpoint: row.try_get("has_checkpoint")?,
             now: row.try_get("now")?,

@@ -28,6 +28,7 @@ impl Run {
             rules: self.rules.clone(),
             spent: Some(wire_tally(&self.spent())),
             state: Some(state),
+            shortfalls: self.shortfalls.clone(),
         }
     }
 

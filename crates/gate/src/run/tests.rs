@@ -15,6 +15,8 @@ fn running() -> Run {
         rules: Vec::new(),
         scope: None,
         resumes: None,
+        errand: Errand::default(),
+        shortfalls: Vec::new(),
         traceparent: String::new(),
         has_checkpoint: true,
         now: DateTime::UNIX_EPOCH,

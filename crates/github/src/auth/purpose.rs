@@ -8,6 +8,8 @@ pub enum Purpose {
     PullRequests,
     /// Minted only by [`crate::App::with_write_access`].
     WriteContents,
+    /// Minted only by [`crate::App::mark_ready`].
+    MarkReady,
     CommitStatus,
     ReadClassicProtection,
     ReadEnvironments,
@@ -31,6 +33,8 @@ impl Purpose {
             // Opening a pull request reads its two branches.
             Self::PullRequests => &[("contents", Read), ("pull_requests", Write)],
             Self::WriteContents => &[("contents", Write)],
+            // GitHub refuses this without the right to write contents, though it writes none.
+            Self::MarkReady => &[("contents", Write), ("pull_requests", Write)],
             Self::CommitStatus => &[("statuses", Write)],
             Self::ReadClassicProtection | Self::ReadActionsSettings => &[("administration", Read)],
             Self::ReadEnvironments | Self::ReadRuns => &[("actions", Read)],

@@ -1,5 +1,6 @@
 //! HTTP as GitHub wants it: headers, limits, retries, and what each answer means.
 
+mod download;
 mod limits;
 mod refusal;
 mod reply;

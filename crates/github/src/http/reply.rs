@@ -18,7 +18,8 @@ pub(crate) struct Reply {
 impl Reply {
     /// This reply if it is a success, or the error that it stands for.
     pub(crate) fn accepted(self) -> Result<Self> {
-        if self.status.is_success() || self.status == StatusCode::NOT_MODIFIED {
+        let leads_to_a_log = self.status == StatusCode::FOUND && self.call.ends_with("/logs");
+        if self.status.is_success() || self.status == StatusCode::NOT_MODIFIED || leads_to_a_log {
             Ok(self)
         } else {
             Err(refusal::explain(&self))

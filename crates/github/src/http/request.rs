@@ -7,6 +7,7 @@ use url::Url;
 use crate::settings::under;
 use crate::{Error, Result};
 
+const GRAPHQL: &str = "graphql";
 pub(crate) const PAGE_SIZE: usize = 100;
 pub(crate) const MAX_PAGES: usize = 50;
 
@@ -42,6 +43,10 @@ impl Request {
 
     pub(crate) fn post(path: impl Into<String>) -> Self {
         Self::new(Method::POST, path)
+    }
+
+    pub(crate) fn graphql(body: Value) -> Self {
+        Self::post(GRAPHQL).json(body)
     }
 
     pub(crate) fn patch(path: impl Into<String>) -> Self {
@@ -97,6 +102,11 @@ impl Request {
             return Err(Error::NotFound { call: self.to_string() });
         }
         let mut url = under(base, &self.path);
+        // An Enterprise Server has it beside `/api/v3`, and not below.
+        if let Some(root) = url.path().strip_suffix("/v3/graphql").filter(|_| self.path == GRAPHQL)
+        {
+            url.set_path(&format!("{root}/{GRAPHQL}"));
+        }
         if !self.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query);
         }

@@ -98,7 +98,7 @@ impl Mirror {
         for parent in &parents {
             self.ensure(repo, parent).await?;
         }
-        let (folder, git) = self.scratch(repo).await?;
+        let (folder, git) = self.scratch(repo)?;
         let shallow: String = parents.iter().map(|parent| format!("{parent}\n")).collect();
         let alternate = self.git_dir(repo.id).join("objects");
         let pack = std::fs::write(git.path.join("shallow"), shallow)

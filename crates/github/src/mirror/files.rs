@@ -1,6 +1,11 @@
+use std::collections::HashMap;
+
 use airlock_domain::CommitId;
 
+use super::git::Git;
 use crate::{Error, Mirror, Repo, Result};
+
+const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 /// One path in a commit's tree.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -10,7 +15,8 @@ pub struct Entry {
     pub kind: EntryKind,
     /// In bytes; 0 for a submodule.
     pub size: u64,
-    object: String,
+    /// The id of its blob, or of a submodule's commit.
+    pub object: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,12 +31,84 @@ impl Mirror {
     /// Every path of `commit`, folders aside.
     pub async fn paths(&self, repo: &Repo, commit: &CommitId) -> Result<Vec<Entry>> {
         self.ensure(repo, commit).await?;
-        let list = self.cache(repo).command(["ls-tree", "-r", "-z", "--long", commit.as_str()]);
-        String::from_utf8_lossy(&list.run().await?)
-            .split_terminator('\0')
-            .map(parse_entry)
-            .collect::<Option<_>>()
-            .ok_or_else(|| Error::local("list a commit's paths", "git's output was not understood"))
+        self.entries(repo, commit, |_| true).await
+    }
+
+    /// Those paths of a commit in the cache that are `wanted`. That is asked before their sizes are
+    /// known, because looking up each size is what takes time in a large repository.
+    pub async fn entries(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>> {
+        let unexpected =
+            || Error::local("list a commit's paths", "git's output was not understood");
+        let (cache, mut entries) = (self.cache(repo), Vec::new());
+        let list = cache.command(["ls-tree", "-r", "-z", commit.as_str()]).run().await?;
+        for record in String::from_utf8_lossy(&list).split_terminator('\0') {
+            entries.extend(Some(parse_entry(record).ok_or_else(unexpected)?).filter(&wanted));
+        }
+        let blobs: Vec<_> =
+            entries.iter_mut().filter(|it| it.kind != EntryKind::Submodule).collect();
+        if !blobs.is_empty() {
+            let ids: String = blobs.iter().flat_map(|entry| [&entry.object, "\n"]).collect();
+            let look_up = cache.command(["cat-file", "--batch-check=%(objectsize)", "--buffer"]);
+            let sizes = String::from_utf8_lossy(&look_up.input(ids).run().await?).into_owned();
+            for (entry, size) in blobs.into_iter().zip(sizes.lines()) {
+                entry.size = size.parse().map_err(|_| unexpected())?;
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Writes the paths of a commit in the cache that are `wanted` into `folder`, byte for byte.
+    pub async fn check_out(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        folder: &std::path::Path,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<()> {
+        let line = |Entry { kind, object, path, .. }: &Entry| {
+            let mode = match kind {
+                EntryKind::File => "100644",
+                EntryKind::Executable => "100755",
+                EntryKind::Symlink => "120000",
+                EntryKind::Submodule => "160000",
+            };
+            format!("{mode} {object}\t{path}\0")
+        };
+        let index: String = self.entries(repo, commit, wanted).await?.iter().map(line).collect();
+        let (_scratch, git) = self.scratch(repo)?;
+        [folder, &git.path.join("info")]
+            .into_iter()
+            .try_for_each(std::fs::create_dir_all)
+            .and_then(|()| std::fs::write(git.path.join("info/attributes"), VERBATIM))
+            .map_err(|error| Error::local("write the files", error))?;
+        let objects = self.git_dir(repo.id).join("objects");
+        let there =
+            |git: Git| git.env("GIT_OBJECT_DIRECTORY", &objects).env("GIT_WORK_TREE", folder);
+        there(git.command(["update-index", "-z", "--index-info"])).input(index).run().await?;
+        there(git.command(["checkout-index", "--all"])).run().await.map(drop)
+    }
+
+    /// The address of each submodule in a `.gitmodules` file, by its path.
+    pub async fn submodule_urls(
+        &self,
+        repo: &Repo,
+        file: &Entry,
+    ) -> Result<HashMap<String, String>> {
+        let list = self.cache(repo).command(["config", "-z", "--list", "--no-includes", "--blob"]);
+        let list = list.args([&file.object]).run().await?;
+        let list = String::from_utf8_lossy(&list);
+        let settings: HashMap<_, _> =
+            list.split('\0').filter_map(|it| it.split_once('\n')).collect();
+        let with_url = |(key, path): (&&str, &&str)| {
+            let url = settings.get(&*format!("{}.url", key.strip_suffix(".path")?))?;
+            Some((path.to_string(), url.to_string()))
+        };
+        Ok(settings.iter().filter_map(with_url).collect())
     }
 
     /// The content of an entry from [`Mirror::paths`]; for a symlink, its target.
@@ -48,7 +126,7 @@ impl Mirror {
 
 pub(super) fn parse_entry(record: &str) -> Option<Entry> {
     let (fields, path) = record.split_once('\t')?;
-    let [mode, _, object, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else {
+    let [mode, _, object] = fields.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     let kind = match mode {
@@ -57,6 +135,5 @@ pub(super) fn parse_entry(record: &str) -> Option<Entry> {
         "160000" => EntryKind::Submodule,
         _ => EntryKind::File,
     };
-    let size = if kind == EntryKind::Submodule { 0 } else { size.parse().ok()? };
-    Some(Entry { path: path.to_owned(), kind, size, object: object.to_owned() })
+    Some(Entry { path: path.to_owned(), kind, size: 0, object: object.to_owned() })
 }

@@ -1,7 +1,7 @@
 //! A cache of each repository's git objects, and the only ways to write a ref.
 //!
-//! A cache holds nothing but what came from GitHub. A new commit is built in a throwaway
-//! repository beside it, so that unpublished work never mixes with the source.
+//! A cache holds nothing but what came from GitHub, and git's own merges of that. A new commit is
+//! built in a throwaway repository beside it, so that unpublished work never mixes with the source.
 
 mod commit;
 mod files;
@@ -9,15 +9,19 @@ mod files;
 pub mod fuzzing;
 mod git;
 mod history;
+mod lfs;
+mod merge;
 mod push;
 mod remote;
 mod source;
 mod verified;
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use airlock_domain::{CommitId, RepoId};
@@ -28,8 +32,10 @@ pub use self::commit::{Author, CommitSpec, NewCommit};
 pub use self::files::{Entry, EntryKind};
 use self::git::GitDir;
 use self::history::History;
+pub use self::lfs::LargeFile;
+pub use self::merge::{Conflict, Merge, has_conflict_marker};
 use self::remote::Remote;
-pub use self::source::SourcePack;
+pub use self::source::{Assembly, SourcePack};
 use crate::auth::Token;
 use crate::{Error, Purpose, Repo, Result};
 
@@ -42,6 +48,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 #[derive(Debug, Clone)]
 pub struct Mirror {
     folder: PathBuf,
+    /// Within one process, a waiter is woken rather than left to try the file's lock again.
+    turns: Arc<Mutex<HashMap<RepoId, Arc<tokio::sync::Mutex<()>>>>>,
 }
 
 impl Mirror {
@@ -50,7 +58,8 @@ impl Mirror {
         use std::os::unix::fs::DirBuilderExt;
 
         let failed = |error| Error::local(&format!("use the folder {}", folder.display()), error);
-        let mirror = Self { folder: std::path::absolute(folder).map_err(failed)? };
+        let mirror =
+            Self { folder: std::path::absolute(folder).map_err(failed)?, turns: Arc::default() };
         let scratch = mirror.scratch_folder();
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).map_err(failed)?;
         for entry in std::fs::read_dir(scratch).map_err(failed)?.flatten() {
@@ -71,6 +80,9 @@ impl Mirror {
 
     /// Makes sure that the cache has `commit` and its whole tree, fetching only what it lacks.
     pub async fn ensure(&self, repo: &Repo, commit: &CommitId) -> Result<()> {
+        if self.git_dir(repo.id).join(pin_of(commit)).exists() {
+            return Ok(());
+        }
         self.ensure_history(repo, commit, NonZeroU32::MIN).await.map(drop)
     }
 
@@ -84,12 +96,12 @@ impl Mirror {
         let cache = self.cache(repo);
         let _lock = self.lock(repo).await?;
         if !cache.path.exists() {
-            let (fresh, _) = self.scratch(repo).await?;
+            let (fresh, _) = self.scratch(repo)?;
             std::fs::rename(fresh.path(), &cache.path)
                 .map_err(|error| Error::local("create the repository's cache", error))?;
         }
         // A pin is written last, so it marks a fetch that finished.
-        let pin = format!("refs/pins/{commit}");
+        let pin = pin_of(commit);
         if cache.path.join(&pin).exists() {
             let cut = History::read(&cache, commit).await?.cut(commit, depth);
             if cut.is_deep_enough {
@@ -105,8 +117,10 @@ impl Mirror {
         let fetch = |token: Arc<Token>| async move {
             remote.fetch(cache, &token, commit, pin, depth).await
         };
-        repo.app.with_token(repo.id, Purpose::Read, fetch).await?;
-        Ok(History::read(cache, commit).await?.cut(commit, depth).boundary)
+        repo.app.with_token(repo.authority, Purpose::Read, fetch).await?;
+        let history = History::read(cache, commit).await;
+        let history = history.inspect_err(|_| _ = std::fs::remove_file(cache.path.join(pin)))?;
+        Ok(history.cut(commit, depth).boundary)
     }
 
     fn scratch_folder(&self) -> PathBuf {
@@ -118,22 +132,32 @@ impl Mirror {
     }
 
     /// An empty bare repository that lasts as long as the [`TempDir`].
-    async fn scratch(&self, repo: &Repo) -> Result<(TempDir, GitDir)> {
-        let folder = TempDir::new_in(self.scratch_folder())
-            .map_err(|error| Error::local("create a throwaway repository", error))?;
+    fn scratch(&self, repo: &Repo) -> Result<(TempDir, GitDir)> {
+        let create = || {
+            std::fs::create_dir_all(self.scratch_folder())?;
+            let folder = TempDir::new_in(self.scratch_folder())?;
+            for name in ["refs/heads", "objects/info", "objects/pack"] {
+                std::fs::create_dir_all(folder.path().join(name))?;
+            }
+            std::fs::write(folder.path().join("HEAD"), "ref: refs/heads/unborn\n")?;
+            std::fs::write(folder.path().join("config"), "[core]\nbare = true\n").map(|()| folder)
+        };
+        let folder =
+            create().map_err(|error| Error::local("create a throwaway repository", error))?;
         let git = GitDir { path: folder.path().to_owned(), ..self.cache(repo) };
-        git.command(["init", "--quiet", "--bare", "--template="]).run().await?;
         Ok((folder, git))
     }
 
     /// Excludes other fetches of `repo`, in any process, until the file is dropped.
-    async fn lock(&self, repo: &Repo) -> Result<File> {
+    async fn lock(&self, repo: &Repo) -> Result<(File, tokio::sync::OwnedMutexGuard<()>)> {
+        let turn = Arc::clone(crate::lock(&self.turns).entry(repo.id).or_default());
+        let turn = turn.lock_owned().await;
         let failed = |cause| Error::local("lock the repository's cache", cause);
         let file = File::create(self.folder.join(format!("{}.lock", repo.id))).map_err(failed)?;
         let began = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(file),
+                Ok(()) => return Ok((file, turn)),
                 Err(TryLockError::WouldBlock)
                     if began.elapsed() < repo.app.0.settings.git_timeout =>
                 {
@@ -143,4 +167,8 @@ impl Mirror {
             }
         }
     }
+}
+
+fn pin_of(commit: &CommitId) -> String {
+    format!("refs/pins/{commit}")
 }

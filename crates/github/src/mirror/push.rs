@@ -29,7 +29,7 @@ impl Mirror {
         task: &TaskId,
         expected: &CommitId,
     ) -> Result<()> {
-        let (_folder, git) = self.scratch(&access.repo).await?;
+        let (_folder, git) = self.scratch(&access.repo)?;
         swap(access, &git, task, Some(expected), None).await
     }
 }

@@ -1,6 +1,7 @@
 //! GitHub Actions: its settings and what it ran. `None` means that the App may not read them.
 
 use airlock_domain::CommitId;
+use futures::TryStreamExt as _;
 use serde::Deserialize;
 
 use crate::error::if_permitted;
@@ -46,6 +47,22 @@ impl Repo {
         let request = Request::list(self.path("actions/runs")).query("head_sha", commit);
         let pages = if_permitted(self.pages::<Page>(Purpose::ReadRuns, request).await)?;
         Ok(pages.map(|pages| pages.into_iter().flat_map(|page| page.workflow_runs).collect()))
+    }
+
+    /// The last `max_bytes` of a job's log.
+    pub async fn job_log(&self, job: u64, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+        let request = Request::get(self.path(format!("actions/jobs/{job}/logs")));
+        let reply = if_permitted(self.send(Purpose::ReadRuns, &request).await)?;
+        let Some(link) = reply.as_ref().and_then(|it| it.header("location")) else {
+            return Ok(None);
+        };
+        let (app, mut tail) = (&self.app.0, Vec::new());
+        let mut chunks = app.http.download(&app.settings, link, &Default::default()).await?;
+        while let Some(chunk) = chunks.try_next().await? {
+            tail.extend(chunk);
+            tail.drain(..tail.len().saturating_sub(max_bytes));
+        }
+        Ok(Some(tail))
     }
 
     pub async fn workflow_jobs(&self, run: &WorkflowRun) -> Result<Vec<WorkflowJob>> {

@@ -75,6 +75,18 @@ impl Repo {
         Ok(latest.iter().any(|it| matches!(&*it.activity_type, "branch_deletion" | "force_push")))
     }
 
+    /// `None` if the two share no history.
+    pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            merge_base_commit: Object,
+        }
+        let request =
+            Request::get(self.path(format!("compare/{other}...{one}"))).query("per_page", 1);
+        let reply = optional(self.send(Purpose::Read, &request).await)?;
+        reply.map(|reply| Ok(reply.json::<Comparison>()?.merge_base_commit.sha)).transpose()
+    }
+
     /// Whether `commit` is the head of `branch` or an ancestor of it. That a commit can be fetched
     /// proves nothing: GitHub also serves those of forks.
     pub async fn is_on_branch(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {

@@ -29,7 +29,60 @@ pub enum StatusState {
     Failure,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct CheckRun {
+    /// For GitHub Actions, also the id of the job.
+    pub id: u64,
+    pub name: String,
+    /// `None` until it has finished.
+    pub conclusion: Option<String>,
+    app: Option<CheckApp>,
+    output: CheckOutput,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+struct CheckApp {
+    slug: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+struct CheckOutput {
+    title: Option<String>,
+    summary: Option<String>,
+    text: Option<String>,
+}
+
+impl CheckRun {
+    pub fn is_actions_job(&self) -> bool {
+        self.app.as_ref().is_some_and(|app| app.slug.as_deref() == Some("github-actions"))
+    }
+
+    /// What its App wrote about it.
+    pub fn report(&self) -> String {
+        let CheckOutput { title, summary, text } = self.output.clone();
+        [title, summary, text].into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// The latest status of one context.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct ReportedStatus {
+    pub context: String,
+    pub state: String,
+    pub description: Option<String>,
+}
+
 impl Repo {
+    /// The latest run of each check on `commit`.
+    pub async fn check_runs(&self, commit: &CommitId) -> Result<Option<Vec<CheckRun>>> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+        let request = Request::list(self.path(format!("commits/{commit}/check-runs")));
+        let pages = if_permitted(self.pages::<Page>(Purpose::ReadChecks, request).await)?;
+        Ok(pages.map(|pages| pages.into_iter().flat_map(|page| page.check_runs).collect()))
+    }
     /// How many people and teams are an environment's required reviewers. An environment that does
     /// not exist has none: the first job to name it creates it, unprotected.
     pub async fn environment_reviewers(&self, name: &str) -> Result<Option<usize>> {
@@ -80,19 +133,18 @@ impl Repo {
 
     /// The contexts of the statuses on `commit`.
     pub async fn status_contexts(&self, commit: &CommitId) -> Result<Option<BTreeSet<String>>> {
+        let statuses = self.statuses(commit).await?;
+        Ok(statuses.map(|statuses| statuses.into_iter().map(|status| status.context).collect()))
+    }
+
+    pub async fn statuses(&self, commit: &CommitId) -> Result<Option<Vec<ReportedStatus>>> {
         #[derive(Deserialize)]
         struct Page {
-            statuses: Vec<Status>,
+            statuses: Vec<ReportedStatus>,
         }
-        #[derive(Deserialize)]
-        struct Status {
-            context: String,
-        }
-
         let request = Request::list(self.path(format!("commits/{commit}/status")));
-        Ok(if_permitted(self.pages::<Page>(Purpose::ReadStatuses, request).await)?.map(|pages| {
-            pages.into_iter().flat_map(|page| page.statuses).map(|status| status.context).collect()
-        }))
+        let pages = if_permitted(self.pages::<Page>(Purpose::ReadStatuses, request).await)?;
+        Ok(pages.map(|pages| pages.into_iter().flat_map(|page| page.statuses).collect()))
     }
 
     pub async fn create_status(&self, commit: &CommitId, status: CommitStatus<'_>) -> Result<()> {

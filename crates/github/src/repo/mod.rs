@@ -16,13 +16,15 @@ use serde::de::DeserializeOwned;
 
 pub use self::actions::{ActionsSettings, WorkflowJob, WorkflowRun};
 pub use self::branches::Branch;
-pub use self::ci::{CommitStatus, StatusState};
+pub use self::ci::{CheckRun, CommitStatus, ReportedStatus, StatusState};
 pub use self::comments::{Comment, Reaction, Subject};
 pub use self::issues::{EventKind, Issue, IssueEvent, Label, State};
 pub use self::people::{Account, Permission};
 pub use self::polling::{Etag, Polled};
 pub use self::pulls::{NewPull, Pull, PullEnd};
 pub use self::reviews::{Review, ReviewComment, ReviewState};
+use crate::error::optional;
+use crate::http::segment;
 use crate::http::{MAX_PAGES, Reply, Request};
 use crate::{App, Error, Purpose, Result};
 
@@ -34,6 +36,8 @@ pub const MAX_BODY_CHARS: usize = 65_536;
 pub struct Repo {
     pub(crate) app: App,
     pub(crate) id: RepoId,
+    /// The repository whose tokens are used: this one, unless it is a public one without the App.
+    pub(crate) authority: RepoId,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -61,6 +65,18 @@ impl Repo {
         self.send(Purpose::Read, &Request::get(format!("repositories/{}", self.id))).await?.json()
     }
 
+    /// Another repository, to read: one that has the App too, or a public one.
+    pub async fn neighbour(&self, owner: &str, name: &str) -> Result<Option<Self>> {
+        if let Some(found) = self.app.find_repo(owner, name).await? {
+            return Ok(Some(self.app.repo(found.id)));
+        }
+        let request = Request::get(format!("repos/{}/{}", segment(owner), segment(name)));
+        let Some(reply) = optional(self.send(Purpose::Read, &request).await)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { id: reply.json::<Repository>()?.id, ..self.clone() }))
+    }
+
     pub(crate) fn path(&self, rest: impl std::fmt::Display) -> String {
         format!("repositories/{}/{rest}", self.id)
     }
@@ -71,7 +87,7 @@ impl Repo {
         }
         let attempt =
             |token: std::sync::Arc<_>| async move { self.app.send_with(&token, request).await };
-        self.app.with_token(self.id, purpose, attempt).await
+        self.app.with_token(self.authority, purpose, attempt).await
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, rest: String) -> Result<T> {

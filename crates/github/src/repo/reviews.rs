@@ -1,8 +1,11 @@
 use airlock_domain::CommitId;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
+use serde_json::json;
 
+use super::fitting;
 use super::{or_empty, thread_number};
+use crate::Purpose;
 use crate::http::Request;
 use crate::{Account, Repo, Result};
 
@@ -55,7 +58,20 @@ pub struct ReviewComment {
     pub updated_at: DateTime<Utc>,
 }
 
+impl ReviewComment {
+    /// The first comment of its review thread.
+    pub fn root(&self) -> u64 {
+        self.in_reply_to.unwrap_or(self.id)
+    }
+}
+
 impl Repo {
+    /// Answers in the review thread that begins with the comment `root`.
+    pub async fn reply(&self, pull: u64, root: u64, body: &str) -> Result<ReviewComment> {
+        let request = Request::post(self.path(format!("pulls/{pull}/comments/{root}/replies")))
+            .json(json!({"body": fitting(body)?}));
+        self.send(Purpose::Comment, &request).await?.json()
+    }
     /// A pull request's reviews, oldest first.
     pub async fn reviews(&self, pull: u64) -> Result<Vec<Review>> {
         self.list(Request::list(self.path(format!("pulls/{pull}/reviews")))).await

@@ -157,3 +157,20 @@ proptest! {
         prop_assert!(matches!(decided, Decision::Ignore(_) | Decision::Closed | Decision::Reviewed), "{decided:?}");
     }
 }
+
+#[test]
+fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
+    let on_ours = |by, text| {
+        let mut event = comment(by, text);
+        (event.topic.is_pull_request, event.topic.task) = (true, "1-a".parse().ok());
+        decision("", &event)
+    };
+    let accepted = |trigger| Decision::Accept(person(ALICE), trigger);
+    assert_eq!(on_ours(ALICE, "Looks good to me, thanks @Bot!"), Decision::Ignore(Ignored::Praise));
+    for text in ["@bot looks good, but rename it", "@bot done?", "@bot"] {
+        assert_eq!(on_ours(ALICE, text), accepted(Trigger::Mention), "{text}");
+    }
+    assert_eq!(on_ours(ALICE, "@bot update"), accepted(Trigger::Update));
+    assert_eq!(on_ours(MALLORY, "@bot update"), Decision::Ignore(Ignored::MentionFromStranger));
+    assert_eq!(decision("", &comment(ALICE, "@bot update")), accepted(Trigger::Mention));
+}

@@ -10,6 +10,7 @@ fn post(id: i64, author: i64, text: &str) -> Post {
         created_at: seconds(id),
         updated_at: seconds(id),
         code: None,
+        review_thread: None,
     }
 }
 
@@ -26,6 +27,7 @@ fn briefing(issue_author: i64, comments: Vec<Post>, linked: Vec<Post>) -> Briefi
         rules: &[],
         comments,
         review: Vec::new(),
+        review_threads: Vec::new(),
         linked,
         writers: Vec::new(),
     };

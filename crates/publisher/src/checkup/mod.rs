@@ -1,7 +1,10 @@
 //! GitHub's side of `airlock doctor` and `airlock init`. It only reads, and needs no database.
 
 mod repository;
+mod source;
 mod webhook;
+
+pub(crate) use self::source::default_head;
 
 use std::sync::Arc;
 
@@ -34,7 +37,16 @@ pub(crate) async fn checkup(app: &App, mirror: &Mirror, config: &Arc<Config>) ->
     });
     found.lines.push(or_failed("webhook", webhook::check(app, &info, config).await));
     for repo in config.repos.iter().filter_map(|repo| Listed::find(app, config, repo.id)) {
-        let (lines, jobs) = repository::check(app, mirror, &repo).await;
+        let (mut lines, jobs) = repository::check(app, mirror, &repo).await;
+        // A single line says that the repository cannot be reached.
+        if lines.len() > 1 {
+            let checked = source::check(mirror, &repo).await;
+            let line = checked.map(|(line, files)| {
+                found.dependency_files.push(files);
+                line
+            });
+            lines.push(or_failed(source::CHECK, line));
+        }
         let name = if repo.name().is_empty() { repo.id().to_string() } else { repo.name().into() };
         found.lines.extend(lines.into_iter().map(|line| line.about(&name)));
         found.jobs.extend(jobs);

@@ -33,6 +33,17 @@ pub(crate) async fn enqueue(
     rows::put(tx, thread, key, version, Content::Words(column::text(body).into_owned())).await
 }
 
+/// As [`enqueue`], for one answer in the review thread that begins with the comment `root`.
+pub(crate) async fn enqueue_reply(
+    tx: &mut PgConnection,
+    pull: Thread,
+    root: i64,
+    key: &str,
+    body: &str,
+) -> sqlx::Result<()> {
+    rows::put(tx, pull, key, 1, Content::Reply(root, column::text(body).into_owned())).await
+}
+
 /// As [`enqueue`], for an encoded report. Its key cannot name a comment of publisher's own, so
 /// gate cannot write over the card of a held proposal.
 pub(crate) async fn enqueue_report(

@@ -44,6 +44,10 @@ impl Marker {
         airlock_markdown::fit(body.trim_end(), MAX_BODY_CHARS - ending.len()) + &ending
     }
 
+    pub(super) fn ends(&self, body: &str) -> bool {
+        body.trim_end().ends_with(&self.0)
+    }
+
     /// The key's comment as GitHub has it, and the ids of its duplicates. The oldest is kept, so
     /// that two workers never remove each other's.
     ///
@@ -58,8 +62,7 @@ impl Marker {
             .iter()
             .filter(|comment| comment.author.as_ref().is_some_and(|author| author.id == bot))
             .filter(|comment| {
-                comment.body.trim_end().ends_with(&self.0)
-                    || recorded.is_some_and(|shown| shown.id == comment.id)
+                self.ends(&comment.body) || recorded.is_some_and(|shown| shown.id == comment.id)
             })
             .collect();
         ours.sort_by_key(|comment| comment.id);

@@ -16,6 +16,8 @@ const DOUBT: Duration = Duration::from_mins(2);
 pub(super) enum Content {
     Words(String),
     Report(Vec<u8>),
+    /// To the review thread that begins with this comment.
+    Reply(i64, String),
 }
 
 /// A leased row.
@@ -46,16 +48,17 @@ pub(super) async fn put(
     version: i64,
     content: Content,
 ) -> sqlx::Result<()> {
-    let (body, report) = match content {
-        Content::Words(body) => (Some(body), None),
-        Content::Report(report) => (None, Some(report)),
+    let (body, report, reply_to) = match content {
+        Content::Words(body) => (Some(body), None, None),
+        Content::Report(report) => (None, Some(report), None),
+        Content::Reply(root, body) => (Some(body), None, Some(root)),
     };
     let (channel, payload) = Signal::Comments.notification();
     sqlx::query(
         "with stored as (
              insert into comments as old
-                 (repository_id, thread, key, version, body, report, traceparent)
-             values ($1, $2, $3, $4, $5, $6, $7)
+                 (repository_id, thread, key, version, body, report, traceparent, reply_to)
+             values ($1, $2, $3, $4, $5, $6, $7, $10)
              on conflict (repository_id, thread, key) do update
              set version = excluded.version, body = excluded.body, report = excluded.report,
                  traceparent = excluded.traceparent, changed_at = now(),
@@ -74,6 +77,7 @@ pub(super) async fn put(
     .bind(column::text(&telemetry::traceparent()))
     .bind(channel)
     .bind(payload)
+    .bind(reply_to)
     .execute(db)
     .await
     .map(drop)
@@ -113,9 +117,10 @@ impl Row {
             },
             key: row.try_get("key")?,
             version: row.try_get("version")?,
-            content: match row.try_get("body")? {
-                Some(body) => Content::Words(body),
-                None => Content::Report(row.try_get("report")?),
+            content: match (row.try_get("body")?, row.try_get("reply_to")?) {
+                (Some(body), Some(root)) => Content::Reply(root, body),
+                (Some(body), None) => Content::Words(body),
+                (None, _) => Content::Report(row.try_get("report")?),
             },
             traceparent: row.try_get("traceparent")?,
             attempts: row.try_get::<i32, _>("attempts")?.unsigned_abs(),

@@ -64,6 +64,9 @@ async fn send(cx: &Context, row: &Row) -> Result<Sent> {
     let repo = cx.listed(row.thread.repo)?;
     let saying = match &row.content {
         Content::Words(body) => Saying::Comment(body.clone()),
+        Content::Reply(root, body) => {
+            return reply(cx, &repo, row, root.cast_unsigned(), body).await;
+        }
         Content::Report(report) => report::saying(cx, &repo, report, row.attempts).await?,
     };
     match saying {
@@ -101,6 +104,23 @@ async fn converge(cx: &Context, repo: &Listed, row: &Row, body: &str) -> Result<
     }
     let created = repo.github.create_comment(row.thread.number, &text).await?;
     Ok(Sent::Done(Some(Shown::new(created.id, &text))))
+}
+
+/// A reply is written once and never edited. The cap on follow-up runs bounds their number.
+async fn reply(cx: &Context, repo: &Listed, row: &Row, root: u64, body: &str) -> Result<Sent> {
+    let (marker, pull) = (Marker::new(row.thread, &row.key), row.thread.number);
+    let (text, mut shown) = (marker.under(body), row.shown.clone());
+    if shown.is_none() && row.in_doubt {
+        let (bot, all) = (cx.bot(repo).await?.id, repo.github.review_comments(pull).await?);
+        let ours =
+            all.iter().filter(|it| it.author.as_ref().is_some_and(|author| author.id == bot));
+        shown =
+            ours.into_iter().find(|it| marker.ends(&it.body)).map(|it| Shown::new(it.id, &text));
+    }
+    if shown.is_none() {
+        shown = Some(Shown::new(repo.github.reply(pull, root, &text).await?.id, &text));
+    }
+    Ok(Sent::Done(shown))
 }
 
 /// Finds the row's comment on its thread, and removes any duplicate.

@@ -2,6 +2,7 @@
 //! outbox all come through here.
 
 mod text;
+mod unseen;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub(crate) use self::text::Text;
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::grants::{self, Scopes};
+use crate::source::{self, Supply};
 
 /// Each may take half a gigabyte of memory.
 const AT_ONCE: usize = 3;
@@ -67,6 +69,10 @@ impl Accepted {
         })
         .await
     }
+
+    pub(crate) fn changes(&self) -> &[airlock_diff_rules::Change] {
+        self.checked.accepted().map(|content| content.changes()).unwrap_or_default()
+    }
 }
 
 /// A bad change is a refusal. An error means that nothing was judged.
@@ -78,21 +84,37 @@ pub(crate) async fn examine(
 ) -> Result<Examined> {
     let scopes = grants::narrow(repo, grant).await?;
     cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
+    let merge = source::merge_of(cx, repo, grant).await?;
+    let mut quarantine = cx.examiner.quarantine.clone();
+    if !repo.source().withhold.is_empty() {
+        let merge = grant.merged_commit.as_ref().zip(merge.clone());
+        let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
+        quarantine = quarantine.withholding(supply.withheld().await?.blobs);
+    }
     let source = cx.mirror.git_dir(repo.id());
 
     // The turn goes with the work, which a cancelled call does not end.
     let turn = Arc::clone(&cx.examiner.turns).acquire_owned().await;
-    let (quarantine, repo) = (cx.examiner.quarantine.clone(), repo.clone());
-    let (base, change) = (grant.base_commit.clone(), change.clone());
+    let (repo, change, threads) = (repo.clone(), change.clone(), grant.review_threads.clone());
+    // Measured from git's own merge, a change is what the model did and nothing of the base branch.
+    let base = merge.as_ref().map_or(&grant.base_commit, |merge| &merge.commit).clone();
     blocking(move || {
         let _turn = turn;
         let policy = repo.policy();
         let bundle = NamedTempFile::new()?;
         std::fs::write(&bundle, &change.bundle)?;
-        let (checked, judgement) =
-            judge_bundle(&quarantine, &source, &base, bundle.path(), &policy.diff, &scopes)?;
-        let text =
-            Text::check(&change.title, &change.summary, policy.text.max_words, &repo.sanitizer());
+        let settings = match merge {
+            Some(_) => &policy.diff.allowing_no_change(),
+            None => &policy.diff,
+        };
+        let (checked, mut judgement) =
+            judge_bundle(&quarantine, &source, &base, bundle.path(), settings, &scopes)?;
+        if let Some(content) = checked.accepted() {
+            unseen::judge(&mut judgement, content.changes(), repo.source(), merge.as_ref());
+        }
+        let sanitizer = repo.sanitizer();
+        let text = Text::check(&change.title, &change.summary, policy.text.max_words, &sanitizer)
+            .and_then(|text| text.with_replies(&change.replies, &threads, &sanitizer));
         Ok(conclude(checked, judgement, text))
     })
     .await

@@ -1,13 +1,19 @@
 //! The checks on what a model wrote about its change.
 
+use std::collections::BTreeMap;
+
 use airlock_markdown::outbound::{SafeLine, SafeMarkdown, SafeText, Sanitizer};
 use airlock_markdown::word_count;
 use airlock_proto::v1::Verdict;
+use airlock_proto::v1::change::Reply;
 use airlock_proto::v1::judgement::Finding;
 
 const MAX_TITLE_CHARS: usize = 200;
 /// A word can be of any length, so the word cap alone bounds nothing.
 const MAX_SUMMARY_BYTES: usize = 30_000;
+
+const MAX_REPLY_WORDS: usize = 80;
+const MAX_REPLY_BYTES: usize = 2_000;
 
 /// A title and a summary that are well formed, within the cap and sanitised.
 #[derive(Debug, Clone)]
@@ -15,6 +21,8 @@ pub(crate) struct Text {
     title: SafeLine,
     summary: SafeMarkdown,
     plain_summary: SafeText,
+    /// By review thread.
+    replies: BTreeMap<i64, SafeMarkdown>,
 }
 
 impl Text {
@@ -24,10 +32,6 @@ impl Text {
         max_words: usize,
         sanitizer: &Sanitizer,
     ) -> Result<Self, Finding> {
-        let refuse = |rule: &str, message: String| {
-            let level = Verdict::Refuse.into();
-            Err(Finding { rule: rule.to_owned(), level, path: String::new(), message })
-        };
         let (title, summary) = (title.trim(), summary.trim());
         if title.contains(['\n', '\r']) || title.chars().count() > MAX_TITLE_CHARS {
             let message =
@@ -44,12 +48,39 @@ impl Text {
             title: sanitizer.line(title, MAX_TITLE_CHARS),
             summary: sanitizer.sanitize(summary),
             plain_summary: sanitizer.plain(summary),
+            replies: BTreeMap::new(),
         };
         if text.title.as_str().is_empty() || text.summary.as_str().trim().is_empty() {
             let message = "Give a title, and a summary of what changed and why.";
             return refuse("malformed-text", message.to_owned());
         }
         Ok(text)
+    }
+
+    /// A run may answer only the review `threads` that it was shown.
+    pub(crate) fn with_replies(
+        mut self,
+        replies: &[Reply],
+        threads: &[i64],
+        sanitizer: &Sanitizer,
+    ) -> Result<Self, Finding> {
+        for Reply { review_thread, text } in replies {
+            if !threads.contains(review_thread) {
+                let message = format!("The review threads that you can answer are {threads:?}.");
+                return refuse("malformed-text", message);
+            } else if text.len() > MAX_REPLY_BYTES || word_count(text) > MAX_REPLY_WORDS {
+                return refuse(
+                    "too-many-words",
+                    format!("Keep each reply to {MAX_REPLY_WORDS} words."),
+                );
+            }
+            self.replies.insert(*review_thread, sanitizer.sanitize(text.trim()));
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn replies(&self) -> &BTreeMap<i64, SafeMarkdown> {
+        &self.replies
     }
 
     pub(crate) fn title(&self) -> &SafeLine {
@@ -64,6 +95,11 @@ impl Text {
     pub(crate) fn plain_summary(&self) -> &SafeText {
         &self.plain_summary
     }
+}
+
+fn refuse(rule: &str, message: String) -> Result<Text, Finding> {
+    let level = Verdict::Refuse.into();
+    Err(Finding { rule: rule.to_owned(), level, path: String::new(), message })
 }
 
 #[cfg(test)]

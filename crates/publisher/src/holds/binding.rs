@@ -50,7 +50,11 @@ impl Content<'_> {
             text.summary().as_str(),
             text.plain_summary().as_str(),
         ];
-        Digest::of_fields(fields.into_iter().chain(reasons.iter().map(String::as_str)))
+        let merged = grant.merged_commit.iter().map(|commit| format!("merges {commit}"));
+        let replies =
+            text.replies().iter().map(|(to, reply)| format!("reply {to} {}", reply.as_str()));
+        let more: Vec<_> = merged.chain(replies).collect();
+        Digest::of_fields(fields.into_iter().chain(more.iter().chain(reasons).map(String::as_str)))
     }
 }
 

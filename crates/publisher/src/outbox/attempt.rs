@@ -14,8 +14,11 @@ use tracing::Instrument as _;
 
 use super::clearance::{self, Clearance};
 use super::lease::Leased;
+use super::pull::PullText;
+use super::replies;
 use super::setback::{self, Setback};
 use super::{cap, pull, push};
+use crate::checks;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::holds::{self, Hold};
@@ -24,7 +27,7 @@ use crate::{comments, second_person};
 
 enum Ending {
     Held(Hold),
-    Published { pull: Box<Pull>, commit: CommitId, body: String },
+    Published { pull: Box<Pull>, commit: CommitId, text: PullText },
 }
 
 pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
@@ -74,7 +77,7 @@ async fn attempt(cx: &Context, leased: &Leased) -> Result<(Listed, Ending)> {
     if !grant.follow_up {
         pull::decorate(&repo, &pull).await;
     }
-    Ok((repo, Ending::Published { pull: Box::new(pull), commit, body: text.body }))
+    Ok((repo, Ending::Published { pull: Box::new(pull), commit, text }))
 }
 
 /// The commit that an earlier attempt pushed. Once there is one, nothing is pushed again.
@@ -101,7 +104,7 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
     let mut tx = leased.lock(&cx.pool).await?;
     match ending {
         Ok((repo, Ending::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
-        Ok((repo, Ending::Published { pull, commit, body })) => {
+        Ok((repo, Ending::Published { pull, commit, text })) => {
             sqlx::query(
                 "update proposals set state = 'published', delayed_by = null where run_id = $1",
             )
@@ -111,8 +114,10 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
             let thread = airlock_domain::Thread { repo: repo.id(), number: pull.number };
             if grant.follow_up {
                 let key = format!("follow-up:{}", grant.run);
-                comments::enqueue(&mut tx, thread, &key, 1, &body).await?;
+                comments::enqueue(&mut tx, thread, &key, 1, &text.body).await?;
+                replies::send(&mut tx, grant, thread, &commit, &text.replies).await?;
             }
+            checks::watch(&mut tx, thread, repo.config.github.poll_interval).await?;
             if repo.policy().pull_request.second_person_status {
                 second_person::follow(&mut tx, thread, grant).await?;
             }

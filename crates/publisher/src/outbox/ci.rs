@@ -52,7 +52,9 @@ pub(super) async fn exposure(
     )?;
 
     let mut exposure = Exposure::default();
-    for start in BTreeSet::from_iter([grant.base_commit.clone()].into_iter().chain(target)) {
+    for start in BTreeSet::from_iter(
+        [grant.base_commit.clone()].into_iter().chain(target).chain(grant.merged_commit.clone()),
+    ) {
         let snapshot = match start == tip {
             true => Snapshot { base: at_tip.clone(), default_branch: None },
             false => Snapshot {
@@ -137,8 +139,9 @@ async fn analyze(snapshot: Snapshot, context: airlock_exposure::Context) -> Resu
 }
 
 async fn files(mirror: &Mirror, repo: &Listed, commit: &CommitId) -> Result<Files> {
-    let mut entries = mirror.paths(&repo.github, commit).await?;
-    entries.retain(|entry| wants(&entry.path) != Want::No);
+    mirror.ensure(&repo.github, commit).await?;
+    let mut entries =
+        mirror.entries(&repo.github, commit, |it| wants(&it.path) != Want::No).await?;
     let mut files: Files = entries.iter().map(|entry| (entry.path.clone(), Vec::new())).collect();
 
     entries.retain(is_readable_workflow);

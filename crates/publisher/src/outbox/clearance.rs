@@ -16,6 +16,7 @@ use serde_json::json;
 use super::ci::{self, Exposure};
 use super::lease::Leased;
 use super::pull::PullText;
+use super::replies;
 use super::{cap, push};
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
@@ -116,13 +117,18 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
         submission: &submission,
         reasons: &reasons,
         approved_by,
+        weakened_tests: &airlock_diff_rules::weakened_tests(change.changes()),
     };
     let body = pull_request::body(&facts, &repo.sanitizer());
     let always_signed = policy.pull_request.verified_commits == VerifiedCommits::Always;
     Ok(Clearance::Cleared(Box::new(Cleared {
         commit: fresh_commit(cx, repo, leased, &change).await?,
         must_be_signed: always_signed || remote.requires_signatures,
-        pull_text: PullText { title: change.text.title().to_string(), body },
+        pull_text: PullText {
+            title: change.text.title().to_string(),
+            body,
+            replies: replies::draft(repo, grant, &change).await?,
+        },
         pull: remote.pull,
         _protected: remote.protected,
     })))
@@ -153,7 +159,7 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     let guards = async {
         let standing = Standing::read(cx, repo, grant.thread.number).await?;
         let (protected, exposure) = tokio::join!(
-            standing::protection(repo, &standing.repository.default_branch),
+            standing::protection(repo, &standing.repository.default_branch, &grant.base_branch),
             ci::exposure(cx, repo, grant, &standing),
         );
         Ok::<_, Error>((protected?, exposure?, standing))
@@ -179,6 +185,11 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
         return Err(push::moved(grant));
     }
     own_base?;
+    let is_retargeted = |pull: &Pull| pull.base.branch != grant.base_branch.as_str();
+    if grant.merged_commit.is_some() && pull.as_ref().is_some_and(is_retargeted) {
+        let message = "The pull request has another base branch than the one that was merged.";
+        return Err(Error::refused("base-changed", message));
+    }
     Ok(Remote { standing, protected, exposure, pull, requires_signatures: requires_signatures? })
 }
 
@@ -233,12 +244,13 @@ async fn fresh_commit(
 ) -> Result<NewCommit> {
     let grant = leased.grant();
     let author = repo.github.author(cx.bot(repo).await?);
+
     let pack = change.pack().await?;
     let spec = CommitSpec {
         pack: pack.path(),
         tree: &change.tree,
         parent: &grant.base_commit,
-        merged: None,
+        merged: grant.merged_commit.as_ref(),
         author: &author,
         message: &commit::message(grant, &change.text, &repo.policy().pull_request, &author),
         time: leased.created_at,

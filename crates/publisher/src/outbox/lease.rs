@@ -51,7 +51,7 @@ impl Leased {
                  order by run_id limit 1 for update skip locked)
              returning grant_claims, lease, submission, traceparent, created_at, attempts,
                  delayed_by, holds, reasons, digest, approved_by, approved_until,
-                 attempted_commit, pull_title, pull_body,
+                 attempted_commit, pull_title, pull_body, replies,
                  (select commit_id from pushes where run_id = proposals.run_id) as pushed_commit",
         )
         .bind(length.as_secs_f64())
@@ -100,7 +100,7 @@ impl Leased {
         text: &PullText,
     ) -> Result<()> {
         let noted = sqlx::query(
-            "update proposals set attempted_commit = $3, pull_title = $4, pull_body = $5
+            "update proposals set attempted_commit = $3, pull_title = $4, pull_body = $5, replies = $6
              where run_id = $1 and lease = $2 and state = 'publishing'
                  and not exists (select from pushes where run_id = $1)",
         )
@@ -109,6 +109,7 @@ impl Leased {
         .bind(commit.as_str())
         .bind(column::text(&text.title))
         .bind(column::text(&text.body))
+.bind(sqlx::types::Json(&text.replies))
         .execute(pool)
         .await?;
         if noted.rows_affected() == 1 { Ok(()) } else { Err(lost().into()) }

@@ -8,6 +8,7 @@ mod lease;
 mod pull;
 mod push;
 mod reaper;
+mod replies;
 mod setback;
 mod settle;
 

@@ -15,6 +15,8 @@ pub(super) struct PullText {
     pub(super) title: String,
     #[sqlx(rename = "pull_body")]
     pub(super) body: String,
+    #[sqlx(json)]
+    pub(super) replies: Vec<super::replies::Reply>,
 }
 
 pub(super) async fn open(repo: &Listed, grant: &Grant, text: &PullText) -> Result<Pull> {

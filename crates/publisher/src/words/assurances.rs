@@ -39,7 +39,7 @@ fn assurance(rule: Rule) -> Option<&'static str> {
         Rule::FloatingDependency | Rule::UnreadableManifest => {
             "No dependency's version was found to be loosened"
         }
-        Rule::EmptyChange => return None,
+        Rule::EmptyChange | Rule::ConflictMarker => return None,
     })
 }
 

@@ -47,11 +47,17 @@ pub(crate) fn closed(ending: &str, details: &str) -> String {
 /// Shows all of what the model wrote, or none of it: nobody should approve on half a diff.
 pub(crate) fn details(facts: &Facts<'_>) -> String {
     let whole = facts.diff.filter(|_| !facts.comment_is_risky).map(|diff| {
+        let replies = facts
+            .text
+            .replies()
+            .values()
+            .map(|it| format!("**A reply in a review thread:**\n\n{it}\n\n"));
         format!(
-            "{}\n\n**Title:** {}\n\n{}\n\n{}",
+            "{}\n\n**Title:** {}\n\n{}\n\n{}{}",
             overview(facts, true),
             code_span(facts.text.title().as_str()),
             facts.text.summary(),
+            String::from_iter(replies),
             code_block("diff", diff),
         )
     });

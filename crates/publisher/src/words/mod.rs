@@ -8,6 +8,7 @@ pub(crate) mod decision;
 mod notice;
 mod origin;
 pub(crate) mod pull_request;
+mod shortfall;
 mod status;
 mod untrusted;
 mod voice;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use airlock_audit::Head;
 use airlock_diff_rules::{DependencyChange, Judgement};
+use airlock_diff_rules::{WeakenedTest, Weakening};
 use airlock_domain::{Money, text};
 use airlock_github::MAX_BODY_CHARS;
 use airlock_grant::Grant;
@@ -13,6 +14,7 @@ use airlock_proto::v1::{self, VerificationOutcome};
 
 use super::assurances::assurances;
 use super::origin::who_asked;
+use super::shortfall::shortfalls;
 use super::voice::{counted, grouped};
 use crate::examine::Text;
 use crate::holds::Reason;
@@ -20,6 +22,7 @@ use crate::holds::Reason;
 /// With the cap on each quotation, these keep our own part under half of what GitHub takes.
 const MAX_VERIFICATIONS: usize = 10;
 const MAX_DEPENDENCIES: usize = 25;
+const MAX_WEAKENED_TESTS: usize = 15;
 const MAX_QUOTED_CHARS: usize = 120;
 
 pub(crate) struct Facts<'a> {
@@ -29,6 +32,7 @@ pub(crate) struct Facts<'a> {
     pub(crate) judgement: &'a Judgement,
     pub(crate) submission: &'a v1::SubmitRequest,
     pub(crate) reasons: &'a [Reason],
+    pub(crate) weakened_tests: &'a [WeakenedTest],
     pub(crate) approved_by: Option<&'a str>,
     /// The newest sealed record. Quoted on GitHub, it is out of reach of whoever cuts the log short.
     pub(crate) audit_head: Option<&'a Head>,
@@ -58,6 +62,21 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
             "- **Verify:** no verify command was run, so this change is untested.".to_owned(),
         );
     }
+    lines.extend(shortfalls(&submission.shortfalls).iter().map(|caveat| format!("- {caveat}")));
+    if !facts.weakened_tests.is_empty() {
+        lines.push(format!("- **Tests deleted or skipped:** {}", facts.weakened_tests.len()));
+        let listed = facts.weakened_tests.iter().take(MAX_WEAKENED_TESTS);
+        lines.extend(listed.map(|WeakenedTest { path, how }| match how {
+            Weakening::Deleted(name) => format!("  - {} is gone from {}", quote(name), quote(path)),
+            Weakening::Skipped(line) => format!("  - line {line} of {} skips", quote(path)),
+        }));
+    }
+    if let Some(merged) = &grant.merged_commit {
+        lines.push(format!(
+        "- **Merge:** of {} at {merged}. The size and the checks cover only what I changed after git's own merge.",
+        quote(grant.base_branch.as_str())
+    ));
+    }
     let stats = judgement.stats;
     let (files, added, removed) = (stats.files, stats.added_lines, stats.removed_lines);
     let (files, added, removed) = (counted(files, "file"), grouped(added), grouped(removed));
@@ -86,8 +105,12 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         Some(head) => format!("Audit log head: `{head}`"),
         None => "The audit log had no sealed record yet.".to_owned(),
     };
+    let author = match (&grant.merged_commit, submission.spent.unwrap_or_default().calls) {
+        (Some(_), 0) => "Git made this merge, with no model.",
+        _ => "A model wrote this change and the summary above.",
+    };
     let ours = format!(
-        "{origin}\n\n{}\n\n<details><summary>Checks passed</summary>\n\n{passed}\n\n{audit}\n\n</details>\n\nA model wrote this change and the summary above. Task `{}`.",
+        "{origin}\n\n{}\n\n<details><summary>Checks passed</summary>\n\n{passed}\n\n{audit}\n\n</details>\n\n{author} Task `{}`.",
         lines.join("\n"),
         grant.task,
     );
@@ -161,6 +184,7 @@ mod tests {
         let (grant, text) = (&samples::grant(), &samples::text("Fix", summary));
         let (reasons, approved_by) = (&[Reason::Job(samples::exposed_job("KEY"))], Some("bob"));
         let facts = Facts {
+            weakened_tests: &[],
             grant,
             thread_is_pull_request,
             text,

@@ -5,6 +5,7 @@ use airlock_proto::v1::outcome::State as Outcome;
 use airlock_proto::v1::run_status::{Ended, State};
 use airlock_proto::v1::{RunStatus, Waiting};
 
+use super::shortfall::shortfalls;
 use super::voice::{Voice, any_of, name, paragraphs, show, spent};
 
 /// `None` for a status that this version cannot make sense of.
@@ -24,7 +25,8 @@ pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
             self::ended(ended, began, &task, voice)?
         }
     };
-    Some(paragraphs([text, footer(status, &task, voice)]))
+    let caveats = paragraphs(shortfalls(&status.shortfalls));
+    Some(paragraphs([text, caveats, footer(status, &task, voice)]))
 }
 
 /// Whether the status has text that a model may have had a hand in.

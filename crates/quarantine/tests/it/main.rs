@@ -4,6 +4,7 @@
 mod forge;
 mod hostile;
 mod ordinary;
+mod withheld;
 
 use std::{
     collections::BTreeSet,

@@ -9,6 +9,7 @@ use airlock_service::clients::{self, within};
 use tokio::net::TcpStream;
 use tonic::{Response, Status};
 
+use super::images;
 use super::{Line, sandboxes};
 use crate::deployment::{Deployment, QUICK, SLOW};
 
@@ -84,6 +85,14 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
     if let Some(probe) = probes.iter().find_map(|(_, probe)| probe.as_ref().ok()) {
         let publishers_machine = github.as_ref().map_or("", |github| &github.machine);
         lines.extend([sandboxes::engine(probe, publishers_machine), sandboxes::kernel(probe)]);
+    }
+    for files in github.iter().flat_map(|github| &github.dependency_files) {
+        let id = airlock_domain::RepoId(files.repository_id);
+        let is_its = |name: &str| config.policy_of(id).is_some_and(|policy| policy.profile == name);
+        let probe =
+            probes.iter().find(|(name, _)| is_its(name)).and_then(|(_, it)| it.as_ref().ok());
+        let line = probe.and_then(|probe| images::check(files, probe));
+        lines.extend(line.map(|line| line.about(crate::repos::name(config, id))));
     }
     match github {
         Ok(github) => lines.extend(github.lines),

@@ -36,6 +36,9 @@ pub(crate) struct Arguments {
     /// Accept an exposed CI job with what it holds now. May be repeated
     #[arg(long = "accept-job", value_name = "FILE:JOB", conflicts_with = "offline")]
     pub(super) accept_jobs: Vec<String>,
+    /// Use the sandbox profile that is proposed for each repository
+    #[arg(long, conflicts_with = "offline")]
+    pub(super) accept_profiles: bool,
 
     /// Register a new App of this name, in a browser
     #[arg(long, value_name = "NAME", help_heading = "The App", conflicts_with_all = NOT_NEW)]

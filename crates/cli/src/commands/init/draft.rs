@@ -104,6 +104,15 @@ impl Draft {
         self.document["repos"][index]["ci"]["accepted"] = Item::Value(list.into());
     }
 
+    /// Adds the `[profiles.<name>]` table of `text`, and has one repository use it.
+    pub(super) fn adopt_profile(&mut self, repo: RepoId, name: &str, text: &str) -> Result<()> {
+        if let Some(index) = self.position("repos", repo.0) {
+            self.document["repos"][index]["profile"] = Item::Value(name.into());
+            self.document = format!("{}\n{text}", self.document).parse()?;
+        }
+        Ok(())
+    }
+
     /// Where the one with this id is in a list of tables, written in either of TOML's ways.
     fn position(&self, key: &str, id: i64) -> Option<usize> {
         let mut entries = (0..).map_while(|index: usize| self.get(key)?.get(index));

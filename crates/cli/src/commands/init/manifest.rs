@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use airlock_config::{Config, Role, Secret};
 use airlock_policy::PERMISSIONS;
-use airlock_policy::webhook::EVENTS;
+use airlock_policy::webhook::{CI_EVENT, EVENTS};
 use airlock_proto::v1::set_up_request::Step;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use axum::Router;
@@ -21,10 +21,10 @@ use url::{Url, form_urlencoded};
 
 use super::arguments::Arguments;
 use super::draft::Draft;
-use super::publisher;
 use crate::exit::Failure;
 use crate::output::Output;
 use crate::prompt;
+use crate::publisher;
 
 /// As long as GitHub allows for the whole flow.
 const PATIENCE: Duration = Duration::from_hours(1);
@@ -99,7 +99,7 @@ fn manifest(arguments: &Arguments, config: &Config, redirect: &str) -> Value {
     });
     if let Some(url) = &arguments.webhook_url {
         manifest["hook_attributes"] = json!({ "url": url });
-        manifest["default_events"] = json!(EVENTS);
+        manifest["default_events"] = json!([&EVENTS[..], &[CI_EVENT]].concat());
     }
     manifest
 }

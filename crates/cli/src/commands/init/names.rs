@@ -7,9 +7,9 @@ use airlock_proto::v1::set_up_request::{LookUp, Step};
 
 use super::arguments::{Arguments, Named};
 use super::draft::Draft;
-use super::publisher;
 use crate::exit::Failure;
 use crate::output::Output;
+use crate::publisher;
 
 /// How long a person is given to install the App.
 const PATIENCE: Duration = Duration::from_mins(15);
@@ -57,7 +57,8 @@ pub(super) async fn resolve(
             found.out_of_reach.join(", "),
             found.url
         );
-        let someone_is_there = arguments.interactive || arguments.register.is_some();
+        let someone_is_there =
+            arguments.interactive || arguments.register.is_some() || arguments.app_code.is_some();
         if !someone_is_there
             || waiting_since.is_some_and(|since: Instant| since.elapsed() > PATIENCE)
         {

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::draft::Draft;
-use super::publisher;
 use crate::exit::Failure;
 use crate::output::{Output, Page, plain, warn};
+use crate::publisher;
 use crate::{checkup, prompt, repos};
 
 /// Gives the jobs that were not accepted, and the other lines that `doctor` will show.
@@ -27,6 +27,12 @@ pub(super) async fn walk_through(
     survey.lines.retain(|line| {
         line.check != "webhook" && (line.check != "ci-exposure" || survey.jobs.is_empty())
     });
+    let exposed: Vec<_> = survey.jobs.iter().map(|it| format!("{}:{}", it.file, it.job)).collect();
+    for name in arguments.accept_jobs.iter().filter(|name| !exposed.contains(name)) {
+        output.warning(format!(
+            "--accept-job {name} names no job that waits to be accepted, of {exposed:?}"
+        ));
+    }
     for job in std::mem::take(&mut survey.jobs) {
         let (config, repo) = (draft.config()?, RepoId(job.repository_id));
         output.live(|page| describe(page, &repos::name(&config, repo), &job))?;

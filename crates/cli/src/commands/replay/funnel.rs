@@ -119,6 +119,7 @@ impl<'a> Gate<'a, '_> {
             Decision::Ignore(reason) => return Row::ignored(id, reason),
             Decision::Closed => return Row::new(id, Verdict::Ignored, "closed"),
             Decision::Reviewed => return Row::new(id, Verdict::Ignored, "review"),
+            Decision::Checked => return Row::new(id, Verdict::Ignored, "checks"),
             Decision::Assess(event) => {
                 return self.assess(Question { id, event, policy }, repo, act);
             }

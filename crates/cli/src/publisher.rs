@@ -1,4 +1,4 @@
-//! `init` holds no credential of GitHub's. It has publisher's program make each call.
+//! `init` and `image` hold no credential of GitHub's. They have publisher's program make each call.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -11,7 +11,7 @@ use prost::Message as _;
 use tokio::io::AsyncWriteExt as _;
 use tokio::process::Command;
 
-pub(super) async fn take(step: Step, config: &Path) -> Result<SetUpResponse> {
+pub(crate) async fn take(step: Step, config: &Path) -> Result<SetUpResponse> {
     let program =
         airlock_stack::service_program(&airlock_stack::programs_folder()?, Role::Publisher)?;
     let mut child = Command::new(&program)

@@ -1,0 +1,244 @@
+//! A `[profiles.<name>]` table: what a repository's sandboxes are like.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use airlock_diff_rules::{PathScope, ProtectedGlobs, RepoPath};
+use airlock_policy::commands::Commands;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Size;
+
+/// What a repository's sandboxes are like.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub image: String,
+    pub limits: SandboxLimits,
+    /// Every command sees these, so none may be a secret.
+    pub env: BTreeMap<String, String>,
+    /// Host folders that bubblewrap shows besides `/usr`, such as toolchains.
+    pub read_only: Vec<PathBuf>,
+    pub commands: Commands,
+    /// Started in each sandbox, in order.
+    pub services: Vec<Service>,
+    /// A command that runs in each sandbox once its services are ready.
+    pub setup: Vec<String>,
+    pub format: Vec<Format>,
+    pub verify: Vec<Verify>,
+    pub source: Source,
+    /// Present if `airlock image build` makes the image.
+    pub build: Option<Build>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            image: "airlock-sandbox:base".to_owned(),
+            limits: SandboxLimits::default(),
+            env: BTreeMap::new(),
+            read_only: Vec::new(),
+            commands: Commands::default(),
+            services: Vec::new(),
+            setup: Vec::new(),
+            format: Vec::new(),
+            verify: Vec::new(),
+            source: Source::default(),
+            build: None,
+        }
+    }
+}
+
+impl Profile {
+    /// The key of the first mistake that the types let through, and its remedy.
+    pub(crate) fn mistake(&self) -> Option<(&'static str, &'static str)> {
+        const NEEDS_PROGRAM: &str = "`run` needs a program, as in [\"make\", \"test\"]";
+        let is_name = |name: &str, marks: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        let is_repository = |name: &String| {
+            name.split_once('/').is_some_and(|(owner, rest)| {
+                is_name(owner, "-_") && !rest.is_empty() && !rest.contains(['/', ':'])
+            })
+        };
+        let (services, build) = (&self.services, self.build.clone().unwrap_or_default());
+        let is_unique = |name: &str| services.iter().filter(|it| it.name == name).count() == 1;
+        let rules = [
+            (self.verify.iter().all(|it| !it.run.is_empty()), "verify", NEEDS_PROGRAM),
+            (self.format.iter().all(|it| !it.run.is_empty()), "format", NEEDS_PROGRAM),
+            (services.iter().all(|it| !it.run.is_empty()), "services", NEEDS_PROGRAM),
+            (
+                services.iter().all(|it| is_name(&it.name, "-_") && is_unique(&it.name)),
+                "services",
+                "give each a name of its own, of letters, digits, `-` and `_`",
+            ),
+            (
+                self.source.submodules.iter().all(is_repository),
+                "source.submodules",
+                "write each repository as \"owner/name\"",
+            ),
+            (
+                build.from.iter().all(|image| is_name(image, "-_./:@")),
+                "build.from",
+                "write an image's name, as in \"rust:1.95\"",
+            ),
+            (
+                build.packages.iter().all(|package| is_name(package, "-+.=:~")),
+                "build.packages",
+                "write one Debian package in each item, as in [\"postgresql\", \"libpq-dev\"]",
+            ),
+            (
+                build
+                    .scripts
+                    .iter()
+                    .all(|it| it == "." || is_name(it.trim_start_matches('@'), "-_./")),
+                "build.scripts",
+                "write one package's name in each item, or \".\" for the project itself",
+            ),
+        ];
+        rules.into_iter().find(|(holds, ..)| !holds).map(|(_, key, remedy)| (key, remedy))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxLimits {
+    pub memory: Size,
+    pub cpus: f64,
+    /// Threads count too.
+    pub processes: u32,
+    /// The size of `/workspace`, and of `/tmp`.
+    pub workspace: Size,
+}
+
+impl Default for SandboxLimits {
+    fn default() -> Self {
+        Self {
+            memory: Size::gibibytes(4),
+            cpus: 2.0,
+            processes: 512,
+            workspace: Size::gibibytes(2),
+        }
+    }
+}
+
+/// A server that the tests need, on the sandbox's own loopback.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub name: String,
+    pub run: Vec<String>,
+    /// A command that passes once the server can be used.
+    #[serde(default)]
+    pub ready: Vec<String>,
+}
+
+/// A command that tidies a change before it is proposed.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Format {
+    /// The argument `{files}` stands for the changed files within `paths`.
+    pub run: Vec<String>,
+    /// It runs only if one of these changed. Unset: always.
+    pub paths: Option<PathScope>,
+}
+
+/// A command that must pass on the proposed tree.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    pub run: Vec<String>,
+    /// It runs only if one of these changed. Unset: always.
+    pub paths: Option<PathScope>,
+}
+
+/// What publisher supplies of the repository.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    /// Generations of commits.
+    pub history: NonZeroU32,
+    /// The repositories, as `owner/name`, whose commits may be supplied as submodules.
+    pub submodules: Vec<String>,
+    /// How much Git LFS content is supplied in all.
+    pub lfs: Size,
+    /// Files and folders whose content no sandbox gets.
+    pub withhold: ProtectedGlobs,
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self {
+            history: const { NonZeroU32::new(200).unwrap() },
+            submodules: Vec::new(),
+            lfs: Size { bytes: 100 << 20 },
+            withhold: ProtectedGlobs::default(),
+        }
+    }
+}
+
+impl Source {
+    /// A pattern that names a folder covers all that is in it.
+    pub fn withholds(&self, path: impl AsRef<[u8]>) -> bool {
+        let path = path.as_ref();
+        let ends = (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&next| next == b'/'));
+        !self.withhold.is_empty()
+            && ends.into_iter().any(|end| self.withhold.contains(&RepoPath::new(&path[..end])))
+    }
+}
+
+/// How `airlock image build` makes the profile's image.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Build {
+    /// An image with git and the toolchains. Unset: Debian, with those that the repository needs.
+    pub from: Option<String>,
+    /// Debian packages to add.
+    pub packages: Vec<String>,
+    /// The dependencies whose install scripts may run. `.` is the project itself.
+    pub scripts: Vec<String>,
+    /// The folders of the projects to install. Unset: the outermost of each language.
+    pub folders: Option<Vec<String>>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn profile(text: &str) -> Profile {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_withheld_folder_covers_its_files_and_not_its_neighbours() {
+        let source = profile("source.withhold = ['private', '**/*.sops.yml']").source;
+        for path in ["private/a", "Private/deep/b", "private", "env/prod.sops.yml"] {
+            assert!(source.withholds(path), "{path}");
+        }
+        for path in ["private.md", "src/private/a", "env/prod.yml", ""] {
+            assert!(!source.withholds(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn each_mistake_names_its_key() {
+        let good = "services = [{ name = 'db', run = ['postgres'] }]
+            source.submodules = ['acme/.lib']
+            build = { from = 'rust:1.95', packages = ['g++'], scripts = ['.', '@scope/pkg'] }";
+        assert_eq!(profile(good).mistake(), None);
+        for (text, key) in [
+            ("format = [{ run = [] }]", "format"),
+            ("services = [{ name = '../db', run = ['x'] }]", "services"),
+            ("services = [{ name = 'a', run = ['x'] }, { name = 'a', run = ['y'] }]", "services"),
+            ("source.submodules = ['https://example.com/acme/lib']", "source.submodules"),
+            ("build.from = \"debian\\nRUN x\"", "build.from"),
+            ("build.packages = ['git make']", "build.packages"),
+            ("build.scripts = ['--all']", "build.scripts"),
+        ] {
+            assert_eq!(profile(text).mistake().map(|(key, _)| key), Some(key), "{text}");
+        }
+    }
+}

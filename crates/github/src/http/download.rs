@@ -1,0 +1,78 @@
+//! Files that GitHub keeps elsewhere and hands out links to: logs and LFS objects. A link carries
+//! its own authority, so no token of ours goes with it.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt as _};
+use reqwest::RequestBuilder;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use secrecy::{ExposeSecret as _, SecretString};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::{MAX_REPLY_BYTES, Transport, root_cause};
+use crate::{Error, Result, Settings};
+
+impl Transport {
+    pub(crate) async fn download(
+        &self,
+        settings: &Settings,
+        link: &str,
+        headers: &BTreeMap<String, String>,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin + use<>> {
+        const CALL: &str = "a download";
+        let is_safe = |url: &Url| {
+            url.scheme() == "https"
+                || url.origin() == self.base.origin()
+                || url.origin() == settings.git_base.origin()
+        };
+        let Some(url) = Url::parse(link).ok().filter(is_safe) else {
+            return Err(Error::Malformed {
+                call: CALL.into(),
+                cause: "its link is not HTTPS".into(),
+            });
+        };
+        let request = self.client.get(url).timeout(settings.git_timeout);
+        body_of(CALL, headers.iter().fold(request, |it, (name, value)| it.header(name, value)))
+            .await
+    }
+
+    /// Git LFS has its own API, below the repository's address.
+    pub(crate) async fn ask_lfs<T: DeserializeOwned>(
+        &self,
+        url: Url,
+        token: &SecretString,
+        question: String,
+    ) -> Result<T> {
+        const CALL: &str = "the LFS batch call";
+        const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
+        let request =
+            self.client.post(url).basic_auth("x-access-token", Some(token.expose_secret()));
+        let request = request.header(ACCEPT, MEDIA_TYPE).header(CONTENT_TYPE, MEDIA_TYPE);
+        let (mut chunks, mut body) = (body_of(CALL, request.body(question)).await?, Vec::new());
+        while let Some(chunk) = chunks.try_next().await?.filter(|_| body.len() < MAX_REPLY_BYTES) {
+            body.extend(chunk);
+        }
+        serde_json::from_slice(&body)
+            .map_err(|_| Error::Malformed { call: CALL.into(), cause: "it is not JSON".into() })
+    }
+}
+
+async fn body_of(
+    call: &'static str,
+    request: RequestBuilder,
+) -> Result<impl Stream<Item = Result<Bytes>> + Unpin> {
+    let broken = move |error: reqwest::Error| Error::Unavailable {
+        call: call.into(),
+        cause: root_cause(&error.without_url()),
+    };
+    let response = request.send().await.map_err(broken)?;
+    let (call, status) = (call.to_owned(), response.status());
+    match status.as_u16() {
+        200 => Ok(Box::pin(response.bytes_stream().map_err(broken))),
+        401 => Err(Error::Unauthorized(format!("{call} was refused"))),
+        429 | 500.. => Err(Error::Unavailable { call, cause: format!("status {status}") }),
+        code => Err(Error::Refused { call, status: Some(code), message: status.to_string() }),
+    }
+}

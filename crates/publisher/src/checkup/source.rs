@@ -1,0 +1,50 @@
+//! What a sandbox would get of a repository's default branch.
+
+use airlock_domain::{CommitId, Digest};
+use airlock_github::{Entry, EntryKind, Mirror};
+use airlock_proto::v1::{CheckupLine as Line, DependencyFiles};
+
+use crate::context::Listed;
+use crate::error::{Error, Result};
+use crate::source::Supply;
+
+pub(super) const CHECK: &str = "source";
+const MAX_GAPS_SHOWN: usize = 5;
+const MAX_FILES: usize = 500;
+const MAX_LOCK_FILE_BYTES: u64 = 32 << 20;
+
+pub(crate) async fn default_head(repo: &Listed) -> Result<CommitId> {
+    let branch = repo.github.repository().await?.default_branch;
+    let head = repo.github.branch_head(&branch).await?;
+    head.ok_or_else(|| Error::refused("repository-empty", "The repository has no commit yet."))
+}
+
+pub(super) async fn check(mirror: &Mirror, repo: &Listed) -> Result<(Line, DependencyFiles)> {
+    let head = default_head(repo).await?;
+    let mut supply = Supply::gather(mirror, repo, &head, None).await?;
+    supply.add_large_files().await?;
+    let gaps = supply.gaps().iter().take(MAX_GAPS_SHOWN);
+    let gaps: Vec<_> = gaps.map(|gap| format!("{}: {}", gap.path, gap.why)).collect();
+    let line = match supply.gaps().len() {
+        0 => Line::pass(CHECK, "No submodule or LFS file is missing from a sandbox."),
+        count => Line::confirm(
+            CHECK,
+            format!("Not supplied to sandboxes: {count}. {}", gaps.join(" ")),
+            "Change the profile's `source`, or confirm that the tests need none of these.",
+        ),
+    };
+    let is_wanted = |entry: &Entry| {
+        matches!(entry.kind, EntryKind::File | EntryKind::Executable)
+            && airlock_toolchain::is_dependency_file(&entry.path)
+            && !repo.source().withholds(&entry.path)
+    };
+    let mut entries = mirror.entries(&repo.github, &head, is_wanted).await?;
+    entries.retain(|entry| entry.size <= MAX_LOCK_FILE_BYTES);
+    entries.sort_by_key(|entry| entry.path.matches('/').count());
+    let mut files = DependencyFiles { repository_id: repo.id().0, ..Default::default() };
+    for entry in entries.into_iter().take(MAX_FILES) {
+        let content = mirror.read(&repo.github, &entry, MAX_LOCK_FILE_BYTES).await?;
+        files.digests.insert(entry.path, Digest::of(content).to_string());
+    }
+    Ok((line, files))
+}

@@ -1,0 +1,37 @@
+//! The checks that need more than the change: on files that the model never saw, and on what is
+//! left of a merge's conflicts.
+
+use airlock_config::Source;
+use airlock_diff_rules::{Change, Finding, Judgement, Level, RepoPath, Rule, Verdict};
+use airlock_github::{Merge, has_conflict_marker};
+
+pub(super) fn judge(
+    judgement: &mut Judgement,
+    changes: &[Change],
+    source: &Source,
+    merge: Option<&Merge>,
+) {
+    let mut refuse = |rule, path: &RepoPath, message| {
+        judgement.verdict = Verdict::Refuse;
+        judgement.passed.retain(|passed| *passed != rule);
+        judgement.findings.insert(0, Finding::new(rule, Level::Refuse, Some(path), message));
+    };
+    if let Some(change) = changes.iter().find(|change| source.withholds(change.path.as_bytes())) {
+        let message =
+            "The operator withholds this path, so it cannot be changed. Undo this change.";
+        refuse(Rule::ProtectedPath, &change.path, message);
+    }
+    let Some(merge) = merge else { return };
+    let untouched = merge.conflicts.iter().filter(|conflict| conflict.has_markers);
+    let untouched = untouched.map(|conflict| RepoPath::from(conflict.path.as_str()));
+    let untouched = untouched.filter(|path| changes.iter().all(|change| change.path != *path));
+    let is_marked =
+        |change: &&Change| change.new.as_ref().is_some_and(|new| has_conflict_marker(&new.content));
+    for path in untouched.chain(changes.iter().filter(is_marked).map(|it| it.path.clone())) {
+        refuse(
+            Rule::ConflictMarker,
+            &path,
+            "This still has conflict markers. Resolve the conflict.",
+        );
+    }
+}

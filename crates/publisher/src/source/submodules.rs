@@ -1,0 +1,116 @@
+//! Supplies submodules. A repository names them, so only those that the operator lists are read:
+//! otherwise a public repository could have a private one shown to its model.
+
+use airlock_github::{Entry, EntryKind};
+use airlock_proto::parse;
+use airlock_proto::v1::source_response::Gap;
+
+use super::supply::{Part, Supply};
+use crate::error::{Error, Result};
+
+/// Nested ones count too, which also ends a cycle.
+const MAX_SUBMODULES: usize = 50;
+
+impl Supply<'_> {
+    pub(super) async fn add_submodules(&mut self) -> Result<()> {
+        let mut next = 0;
+        while let Some(part) = self.parts.get(next).cloned() {
+            next += 1;
+            let is_due = |entry: &&Entry| {
+                entry.kind == EntryKind::Submodule && !self.withholds(&part, &entry.path)
+            };
+            let links: Vec<_> = part.pointers.iter().filter(is_due).collect();
+            let urls = match part.pointers.iter().find(|entry| entry.path == ".gitmodules") {
+                Some(file) if !links.is_empty() => {
+                    self.mirror.submodule_urls(&part.repo, file).await.unwrap_or_default()
+                }
+                _ => Default::default(),
+            };
+            for link in links {
+                let url = urls.get(&link.path).map(String::as_str).unwrap_or_default();
+                if let Err(error) = self.add_submodule(&part, link, url).await {
+                    self.may_improve |= matches!(error, Error::GitHub(_));
+                    let path = format!("{}{}", part.prefix, link.path);
+                    self.gaps.push(Gap { path, why: error.fault().message().to_owned() });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_submodule(&mut self, outer: &Part, link: &Entry, url: &str) -> Result<()> {
+        let refuse =
+            |why: &str| Error::refused("submodule", format!("This submodule is empty: {why}."));
+        let host = self.repo.config.github.web_url.host_str().unwrap_or_default();
+        let (owner, name) = repository_at(url, host, &outer.name)
+            .ok_or_else(|| refuse("its address is not that of a repository on this GitHub"))?;
+        let (full_name, source) = (format!("{owner}/{name}"), self.repo.source());
+        if !source.submodules.iter().any(|allowed| allowed.eq_ignore_ascii_case(&full_name)) {
+            return Err(refuse(&format!(
+                "{full_name} is not in the profile's `source.submodules`"
+            )));
+        } else if self.parts.len() > MAX_SUBMODULES {
+            return Err(refuse(&format!("only {MAX_SUBMODULES} are supplied")));
+        }
+        let Some(repo) = self.repo.github.neighbour(&owner, &name).await? else {
+            self.may_improve = true;
+            return Err(refuse(&format!("the App is not installed on {full_name}")));
+        };
+        let commit = parse(&link.object)?;
+        self.assembly.add_history(&repo, &commit, source.history).await?;
+        self.add_part(repo, full_name, commit, format!("{}{}/", outer.prefix, link.path)).await
+    }
+}
+
+/// The owner and name in any of git's forms of address. A relative one starts at `outer`.
+fn repository_at(url: &str, host: &str, outer: &str) -> Option<(String, String)> {
+    let path = if let Some(name) = url.strip_prefix("../") {
+        let (owner, _) = outer.split_once('/')?;
+        name.strip_prefix("../").map_or_else(|| format!("{owner}/{name}"), str::to_owned)
+    } else {
+        let (authority, path) = match url.split_once("://") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None => url.split_once(':')?,
+        };
+        let found = authority.rsplit('@').next()?.split(':').next()?;
+        found.eq_ignore_ascii_case(host).then(|| path.to_owned())?
+    };
+    let path = path.trim_end_matches('/');
+    let (owner, name) = path.strip_suffix(".git").unwrap_or(path).split_once('/')?;
+    let is_plain = |part: &str| {
+        !part.trim_matches('.').is_empty()
+            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    };
+    (is_plain(owner) && is_plain(name)).then(|| (owner.to_owned(), name.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_address_on_our_github_names_a_repository() {
+        let read = |url| repository_at(url, "github.com", "acme/widgets");
+        for url in [
+            "https://github.com/acme/lib.git",
+            "https://GitHub.com/acme/lib/",
+            "git@github.com:acme/lib.git",
+            "ssh://git@github.com:22/acme/lib",
+            "../lib.git",
+            "../../acme/lib",
+        ] {
+            assert_eq!(read(url), Some(("acme".into(), "lib".into())), "{url}");
+        }
+        for url in [
+            "https://github.com.example/acme/lib",
+            "https://github.com@example.com/acme/lib",
+            "https://github.com/acme/lib/../../other/secret",
+            "../../../acme/lib",
+            "./lib",
+            "/srv/acme/lib",
+            "",
+        ] {
+            assert_eq!(read(url), None, "{url}");
+        }
+    }
+}

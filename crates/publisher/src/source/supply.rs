@@ -1,0 +1,160 @@
+//! Gathers what a sandbox gets of a repository, and what it has to do without.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use airlock_domain::CommitId;
+use airlock_github::{Assembly, Entry, EntryKind, Merge, Mirror, Repo};
+use airlock_proto::v1::source_response::{self as wire, Gap, Header, Placed};
+use futures::stream::BoxStream;
+
+use crate::context::Listed;
+use crate::error::Result;
+
+const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
+
+pub(crate) struct Supply<'a> {
+    pub(super) mirror: &'a Mirror,
+    pub(super) repo: &'a Listed,
+    pub(super) assembly: Assembly,
+    /// The repository itself, then its submodules, outermost first.
+    pub(super) parts: Vec<Part>,
+    merge: Option<Merge>,
+    pub(super) large_files: Vec<Placed>,
+    pub(super) gaps: Vec<Gap>,
+    /// Something could not be fetched, and might be next time.
+    pub(super) may_improve: bool,
+}
+
+/// One repository's commit, at its place in the workspace.
+#[derive(Clone)]
+pub(super) struct Part {
+    pub(super) repo: Repo,
+    pub(super) name: String,
+    pub(super) commit: CommitId,
+    /// Empty, or a folder and a slash.
+    pub(super) prefix: String,
+    /// Its submodules, `.gitmodules` and `.gitattributes`.
+    pub(super) pointers: Vec<Entry>,
+}
+
+#[derive(Default)]
+pub(crate) struct Withheld {
+    paths: Vec<String>,
+    /// Every version of those files in the history that is supplied.
+    pub(crate) blobs: BTreeSet<String>,
+}
+
+impl<'a> Supply<'a> {
+    /// `merge` is that of another commit into `commit`, and takes its place.
+    pub(crate) async fn gather(
+        mirror: &'a Mirror,
+        repo: &'a Listed,
+        commit: &CommitId,
+        merge: Option<(&CommitId, Merge)>,
+    ) -> Result<Self> {
+        let (github, depth) = (&repo.github, repo.source().history);
+        let mut assembly = mirror.assemble(github)?;
+        assembly.add_history(github, commit, depth).await?;
+        if let Some((target, merge)) = &merge {
+            assembly.add_history(github, target, depth).await?;
+            assembly.add_merge(merge);
+        }
+        let merge = merge.map(|(_, merge)| merge);
+        let commit = merge.as_ref().map_or(commit, |merge| &merge.commit).clone();
+        let (parts, large_files, gaps) = Default::default();
+        let mut supply =
+            Self { mirror, repo, assembly, parts, merge, large_files, gaps, may_improve: false };
+        supply.add_part(github.clone(), repo.name().to_owned(), commit, String::new()).await?;
+        supply.add_submodules().await?;
+        Ok(supply)
+    }
+
+    pub(crate) fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    pub(super) async fn add_part(
+        &mut self,
+        repo: Repo,
+        name: String,
+        commit: CommitId,
+        prefix: String,
+    ) -> Result<()> {
+        let points = |entry: &Entry| {
+            entry.kind == EntryKind::Submodule
+                || entry.path == ".gitmodules"
+                || entry.path.rsplit('/').next() == Some(".gitattributes")
+        };
+        let pointers = self.mirror.entries(&repo, &commit, points).await?;
+        self.parts.push(Part { repo, name, commit, prefix, pointers });
+        Ok(())
+    }
+
+    pub(super) fn withholds(&self, part: &Part, path: impl AsRef<[u8]>) -> bool {
+        self.repo.source().withholds([part.prefix.as_bytes(), path.as_ref()].concat())
+    }
+
+    pub(crate) async fn withheld(&self) -> Result<Withheld> {
+        let mut withheld = Withheld::default();
+        if self.repo.source().withhold.is_empty() {
+            return Ok(withheld);
+        }
+        for part in &self.parts {
+            let blobs = self.assembly.blobs_at(&part.commit, |path| self.withholds(part, path));
+            withheld.blobs.extend(blobs.await?);
+        }
+        // Content that is also at a visible path is no secret, and the checkout needs it.
+        withheld.blobs.remove(EMPTY_BLOB);
+        let mut visible = Vec::new();
+        for part in &self.parts {
+            let matters =
+                |it: &Entry| withheld.blobs.contains(&it.object) || self.withholds(part, &it.path);
+            for entry in self.mirror.entries(&part.repo, &part.commit, matters).await? {
+                match self.withholds(part, &entry.path) {
+                    true => withheld.paths.push(format!("{}{}", part.prefix, entry.path)),
+                    false => visible.push(entry.object),
+                }
+            }
+        }
+        visible.iter().for_each(|blob| _ = withheld.blobs.remove(blob));
+        Ok(withheld)
+    }
+
+    pub(super) async fn pack(
+        self,
+        edition: String,
+    ) -> Result<(Header, BoxStream<'static, airlock_github::Result<bytes::Bytes>>)> {
+        let withheld = self.withheld().await?;
+        let pack = self.assembly.pack(&withheld.blobs)?;
+        let placed = |part: &Part| Placed {
+            path: part.prefix.trim_end_matches('/').to_owned(),
+            object: part.commit.to_string(),
+        };
+        let header = Header {
+            shallow: pack.shallow.iter().map(ToString::to_string).collect(),
+            edition: if self.may_improve { String::new() } else { edition },
+            unchanged: false,
+            merge: self.merge.map(|Merge { commit, conflicts, .. }| wire::Merge {
+                commit: commit.to_string(),
+                conflicts: conflicts.into_iter().map(|conflict| conflict.path).collect(),
+            }),
+            submodules: self.parts.iter().skip(1).map(placed).collect(),
+            large_files: self.large_files,
+            withheld_paths: withheld.paths,
+            withheld_blobs: withheld.blobs.into_iter().collect(),
+            gaps: self.gaps,
+        };
+        Ok((header, pack.chunks))
+    }
+
+    /// Writes the files alone, with no history and with LFS pointers as they are.
+    pub(crate) async fn export(&self, folder: &Path) -> Result<()> {
+        for part in &self.parts {
+            let is_visible = |entry: &Entry| !self.withholds(part, &entry.path);
+            let folder = folder.join(&part.prefix);
+            self.mirror.check_out(&part.repo, &part.commit, &folder, is_visible).await?;
+        }
+        Ok(())
+    }
+}

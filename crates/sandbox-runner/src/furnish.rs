@@ -1,0 +1,80 @@
+//! Makes a loaded sandbox fit to run tests: the image's caches, the services, then `setup`.
+//!
+//! A step that fails ends nothing. Mending it may be the very task, and many need no tests.
+
+use std::time::Duration;
+
+use airlock_config::Profile;
+use airlock_domain::{RepoId, text};
+use airlock_proto::Fault;
+use airlock_proto::v1::Shortfall;
+use airlock_proto::v1::shortfall::Kind;
+use airlock_sandbox::{Error, Sandbox, Service};
+use airlock_toolchain::Record;
+
+use crate::{calls, faults};
+
+const MAX_OUTPUT_BYTES: usize = 2_000;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Problem {
+    pub(crate) shortfall: Shortfall,
+    /// The sandbox wrote it.
+    pub(crate) output: String,
+}
+
+impl Problem {
+    pub(crate) fn new(kind: Kind, subject: &str, output: &str) -> Self {
+        let shortfall = Shortfall { kind: kind.into(), subject: subject.to_owned() };
+        Self { shortfall, output: text::both_ends(output, MAX_OUTPUT_BYTES) }
+    }
+}
+
+pub(crate) async fn image_record(sandbox: &Sandbox) -> Result<Option<Record>, Fault> {
+    let record = sandbox.image_record().await.map_err(faults::of_sandbox)?;
+    Ok(record.as_deref().and_then(Record::parse))
+}
+
+/// To be asked before any change is laid over the base.
+pub(crate) async fn stale_files(sandbox: &Sandbox, repo: RepoId) -> Result<Vec<Problem>, Fault> {
+    let Some(record) = image_record(sandbox).await?.filter(|it| it.repository == repo) else {
+        return Ok(Vec::new());
+    };
+    let now = sandbox.digests(record.files.keys().cloned().collect()).await;
+    let now = now.map_err(faults::of_sandbox)?;
+    let stale = record.stale(|path| now.get(path).cloned());
+    Ok(stale.iter().map(|path| Problem::new(Kind::StaleImage, path, "")).collect())
+}
+
+pub(crate) async fn furnish(
+    sandbox: &Sandbox,
+    profile: &Profile,
+    command_time: Duration,
+) -> Result<Vec<Problem>, Fault> {
+    let mut problems = Vec::new();
+    let set_up = async |argv: &[String]| {
+        let outcome = calls::run(sandbox, argv, command_time).await?;
+        Ok::<_, Fault>(
+            (!outcome.ok).then(|| Problem::new(Kind::SetupFailed, &argv[0], &outcome.output)),
+        )
+    };
+    let has_caches = image_record(sandbox).await?.is_some();
+    if has_caches {
+        problems.extend(set_up(&[Record::PREPARE.to_owned()]).await?);
+    }
+    for airlock_config::Service { name, run, ready } in profile.services.clone() {
+        match sandbox.start_service(Service { name: name.clone(), run, ready }).await {
+            Err(Error::Failed(why)) => {
+                problems.push(Problem::new(Kind::ServiceFailed, &name, &why))
+            }
+            started => started.map_err(faults::of_sandbox)?,
+        }
+    }
+    if !profile.setup.is_empty() {
+        problems.extend(set_up(&profile.setup).await?);
+    }
+    if has_caches || !profile.services.is_empty() || !profile.setup.is_empty() {
+        sandbox.ignore_new_files().await.map_err(faults::of_sandbox)?;
+    }
+    Ok(problems)
+}
