@@ -5,7 +5,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # features of each dependency and nothing is built twice.
 TEST := $(CARGO) test --workspace --locked --no-fail-fast
 
-.PHONY: help demo build test test-contracts test-chaos test-llm test-compose test-kubernetes fuzz lint dist
+.PHONY: help demo build test test-contracts test-chaos test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
 
 help:
 	@echo 'make demo             see a request become a pull request (ARGS go to airlock try)'
@@ -13,10 +13,12 @@ help:
 	@echo 'make test-contracts   check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-chaos       kill services under load, and count the damage (SEED, TASKS)'
 	@echo 'make test-llm         check the model clients, and a whole run, against llama.cpp'
+	@echo 'make test-toolchains  mend planted bugs in real Python and Rust projects, in Docker'
 	@echo 'make test-compose     follow docs/compose.md with real containers'
 	@echo 'make test-kubernetes  install the chart in the test cluster that KUBECONFIG and NODE_IP name'
+	@echo 'make bench            measure against peers, in a release build (ONLY names scenarios)'
 	@echo 'make fuzz             fuzz each parser, or TARGET, for SECONDS (60)'
-	@echo 'make lint             rustfmt, clippy, buf and shellcheck'
+	@echo 'make lint             rustfmt, clippy, buf, ruff, mypy and shellcheck'
 	@echo 'make dist             build an archive of the programs'
 
 demo:
@@ -50,6 +52,11 @@ test-llm: build
 	$(TEST) --test llama --no-run
 	scripts/llm-server $(TEST) --test llama -- --test-threads 1
 
+test-toolchains: export AIRLOCK_SAMPLES = $(abspath $(TARGET_DIR))/samples
+test-toolchains: build
+	scripts/toolchain-samples "$$AIRLOCK_SAMPLES"
+	$(TEST) --test toolchains
+
 test-compose: build
 	$(TEST) --test compose --no-run
 	scripts/compose-testbed $(TARGET_DIR)/debug $(TEST) --test compose
@@ -60,6 +67,11 @@ test-kubernetes:
 	    --set ingress.host=host,nats.url=tls://nats,postgres.url=postgres://db?sslmode=verify-full
 	$(TEST) --test kubernetes -- --nocapture
 
+bench:
+	@scripts/setup test
+	$(CARGO) build --workspace --locked --release
+	scripts/bench $(ONLY)
+
 fuzz:
 	@scripts/fuzz $(or $(SECONDS),60) $(TARGET)
 
@@ -68,6 +80,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --test '*' -- -D warnings
 	scripts/buf lint proto
+	scripts/lint-python
 	git grep -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck
 
 dist:

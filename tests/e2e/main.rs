@@ -13,6 +13,7 @@ mod mention;
 mod monitoring;
 mod publishing;
 mod report;
+mod repositories;
 mod set_up;
 mod takeover;
 mod trial;

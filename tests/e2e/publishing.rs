@@ -6,6 +6,6 @@ mod dumpable;
 mod exposure;
 mod follow_ups;
 mod hook;
-mod job;
+pub(crate) mod job;
 mod outbox;
 mod protection;

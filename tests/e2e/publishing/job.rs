@@ -15,7 +15,7 @@ use toml::{Table, toml};
 use crate::world::{World, widgets};
 
 /// A world whose caps leave room for many requests, and whose model may use a shell.
-pub(super) async fn roomy(settings: Table) -> World {
+pub(crate) async fn roomy(settings: Table) -> World {
     let mut plan = Plan::new(widgets());
     plan.settings = toml! {
         github = { writes_per_minute = 10000, writes_per_hour = 10000 }
@@ -26,65 +26,65 @@ pub(super) async fn roomy(settings: Table) -> World {
     World::start_with(plan, []).await
 }
 
-pub(super) fn write(path: &str, content: &str) -> Step {
+pub(crate) fn write(path: &str, content: &str) -> Step {
     Step::call("write", json!({"path": path, "content": content}))
 }
 
-pub(super) fn shell(script: &str) -> Step {
+pub(crate) fn shell(script: &str) -> Step {
     Step::call("run", json!({"argv": ["sh", "-c", script]}))
 }
 
-pub(super) fn finish(title: &str, summary: &str) -> Step {
+pub(crate) fn finish(title: &str, summary: &str) -> Step {
     Step::call("finish", json!({"title": title, "summary": summary}))
 }
 
 /// A script that proposes one file. Each thing that the model writes has `MODEL` in it.
-pub(super) fn propose(path: &str, content: &str) -> Vec<Step> {
+pub(crate) fn propose(path: &str, content: &str) -> Vec<Step> {
     vec![write(path, &format!("MODEL {content}\n")), finish("MODEL title", "MODEL summary.")]
 }
 
-pub(super) fn a_note() -> Vec<Step> {
+pub(crate) fn a_note() -> Vec<Step> {
     propose("note.txt", "note")
 }
 
 #[track_caller]
-pub(super) fn assert_has(text: &str, parts: &[&str]) {
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
 }
 
-pub(super) struct Job {
-    pub(super) thread: Thread,
-    pub(super) task: String,
+pub(crate) struct Job {
+    pub(crate) thread: Thread,
+    pub(crate) task: String,
     run: i64,
     cue: String,
 }
 
 /// Words by which the model knows one request from all others.
-pub(super) fn new_cue() -> String {
+pub(crate) fn new_cue() -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     format!("do chore {} now", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
-pub(super) fn new_issue(world: &World) -> Thread {
+pub(crate) fn new_issue(world: &World) -> Thread {
     world.repo.silently().open_issue(&world.requester, "A chore", "Please.")
 }
 
 impl Job {
     /// On a new issue.
-    pub(super) async fn ask(world: &World, script: Vec<Step>) -> Self {
+    pub(crate) async fn ask(world: &World, script: Vec<Step>) -> Self {
         Self::ask_on(world, &new_issue(world), script).await
     }
 
-    pub(super) async fn ask_on(world: &World, thread: &Thread, script: Vec<Step>) -> Self {
+    pub(crate) async fn ask_on(world: &World, thread: &Thread, script: Vec<Step>) -> Self {
         let cue = new_cue();
         world.model.script_for(&cue, script);
         Self::mention(world, thread, &cue).await
     }
 
     /// Does `meanwhile` after the base is pinned, and before the model's first step.
-    pub(super) async fn ask_while(
+    pub(crate) async fn ask_while(
         world: &World,
         thread: &Thread,
         script: Vec<Step>,
@@ -116,7 +116,7 @@ impl Job {
         Self::started_by(world, thread, cue, act).await
     }
 
-    pub(super) async fn started_by(
+    pub(crate) async fn started_by(
         world: &World,
         thread: &Thread,
         cue: &str,
@@ -128,13 +128,13 @@ impl Job {
         Self { thread: thread.clone(), task: run.task_id, run: run.id, cue: cue.to_owned() }
     }
 
-    pub(super) fn branch(&self) -> String {
+    pub(crate) fn branch(&self) -> String {
         format!("agent/{}", self.task)
     }
 
     /// The latest comment of the bot's on the thread that has `text`.
     #[track_caller]
-    pub(super) fn comment_with(&self, world: &World, text: &str) -> String {
+    pub(crate) fn comment_with(&self, world: &World, text: &str) -> String {
         let (bot, mut all) = (world.github.bot(), self.thread.comments());
         all.retain(|comment| comment.author == bot);
         let found = all.iter().rfind(|comment| comment.body.contains(text));
@@ -142,13 +142,13 @@ impl Job {
     }
 
     /// What the model was told of each of its calls but the last.
-    pub(super) fn observations(&self, world: &World) -> Vec<String> {
+    pub(crate) fn observations(&self, world: &World) -> Vec<String> {
         let requests = world.model.requests();
         let last = requests.iter().rfind(|request| request.prompt().contains(&self.cue));
         last.iter().flat_map(|last| last.results()).map(|result| result.text.clone()).collect()
     }
 
-    pub(super) async fn settled(&self, world: &World) -> Run {
+    pub(crate) async fn settled(&self, world: &World) -> Run {
         let is_over =
             |run: &Run| run.state == "ended" && run.proposal.as_deref() != Some("pending");
         world.run(|run| run.id == self.run && is_over(run)).await;
@@ -164,7 +164,7 @@ impl Job {
         world.run(|run| run.id == self.run).await
     }
 
-    pub(super) async fn reaches(&self, world: &World, state: &str) {
+    pub(crate) async fn reaches(&self, world: &World, state: &str) {
         world.run(|run| run.id == self.run && run.proposal.as_deref() == Some(state)).await;
         world.quiet().await;
     }
@@ -174,7 +174,7 @@ impl Job {
         assert_eq!(run.proposal.as_deref(), proposal, "{run:?} {:?}", self.observations(world));
     }
 
-    pub(super) async fn published(&self, world: &World) -> PullRequest {
+    pub(crate) async fn published(&self, world: &World) -> PullRequest {
         self.expect(world, Some("published")).await;
         let mut pulls = world.repo.pull_requests();
         pulls.retain(|pull| pull.head == self.branch());
@@ -183,7 +183,7 @@ impl Job {
     }
 
     /// The card, and the code on it.
-    pub(super) async fn held(&self, world: &World) -> (String, String) {
+    pub(crate) async fn held(&self, world: &World) -> (String, String) {
         self.expect(world, Some("held")).await;
         assert_eq!(world.repo.branch(&self.branch()), None);
         let card = self.comment_with(world, "needs approval before");
@@ -191,13 +191,13 @@ impl Job {
         (card.clone(), code.to_owned())
     }
 
-    pub(super) async fn dropped(&self, world: &World, reason: &str) -> String {
+    pub(crate) async fn dropped(&self, world: &World, reason: &str) -> String {
         self.expect(world, Some("dropped")).await;
         self.comment_with(world, &format!("**Not published** (`{reason}`)"))
     }
 
     /// It ended before the model was called, with a comment that says `why`.
-    pub(super) async fn doomed(&self, world: &World, why: &str) {
+    pub(crate) async fn doomed(&self, world: &World, why: &str) {
         self.expect(world, None).await;
         assert!(!world.model.requests().iter().any(|it| it.prompt().contains(&self.cue)));
         assert_has(&self.comment_with(world, why), &["I didn't start"]);
@@ -205,13 +205,13 @@ impl Job {
 }
 
 /// Runs git in the simulated GitHub's own copy of the repository.
-pub(super) fn git(world: &World, arguments: &[&str]) -> String {
+pub(crate) fn git(world: &World, arguments: &[&str]) -> String {
     let mut git = std::process::Command::new("git");
     let output = git.arg("--git-dir").arg(world.repo.path()).args(arguments).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-pub(super) fn write_tokens(world: &World) -> usize {
+pub(crate) fn write_tokens(world: &World) -> usize {
     world.github.read(|state| state.tokens.iter().filter(|it| it.can_write_contents()).count())
 }

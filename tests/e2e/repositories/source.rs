@@ -1,0 +1,144 @@
+//! What a sandbox gets of a repository, and what it does not.
+
+use airlock_simulator::github::{Change, InlineComment, NewRepo, Verdict};
+use airlock_simulator::model::Step;
+use toml::{Table, toml};
+
+use super::latest_opening;
+use crate::publishing::job::{Job, a_note, assert_has, finish, git, roomy, shell, write};
+
+#[tokio::test]
+async fn a_withheld_file_reaches_neither_the_sandbox_nor_the_model_and_is_not_deleted() {
+    let mut world = roomy(Table::new()).await;
+    let (alice, repo) = (world.requester.clone(), world.repo.clone());
+    let commit = |changes: &[Change]| repo.push(&alice, "main", "More", changes).unwrap();
+    commit(&[Change::write("private/plan.txt", "HUSH one\n"), Change::write("private/.keep", "")]);
+    commit(&[
+        Change::write("private/plan.txt", "HUSH two\n"),
+        Change::write("private/same", "Helo, world\n"),
+    ]);
+    let everything = "git cat-file --batch-all-objects --batch | grep -ac 'HU[S]H'; git log -p | grep -c 'HU[S]H'; ls";
+
+    // This also leaves the whole commit in the runner's cache.
+    let job = Job::ask(&world, vec![shell(everything), Step::text("Seen.")]).await;
+    job.settled(&world).await;
+    assert_has(&job.observations(&world)[0], &["2\n3\n", "private"]);
+
+    world
+        .stack
+        .reconfigure(toml! { profiles = { default = { source = { withhold = ["private"] } } } })
+        .await
+        .unwrap();
+
+    let done = || finish("Greet", "Done.");
+    let script = vec![
+        shell(&format!(
+            "{everything}; git status --short; git blame -s greeting.txt; git log -p --format= -1"
+        )),
+        write("empty.txt", ""),
+        write("Private/new.txt", "mine\n"),
+        done(),
+        shell("rm -r Private"),
+        write("greeting.txt", "Hello, world\n"),
+        done(),
+    ];
+    let job = Job::ask(&world, script).await;
+    let pull = job.published(&world).await;
+    let seen = job.observations(&world);
+    assert!(
+        seen[0].starts_with("0\n0\ngreeting.txt\n^") && seen[0].ends_with("[exit status 0]"),
+        "{}",
+        seen[0]
+    );
+    assert_has(&seen[3], &["protected-path", "withholds this path"]);
+    assert_has(latest_opening(&world).prompt(), &["withholds these paths: private"]);
+    assert_eq!(
+        git(&world, &["diff", "--name-only", "main", &pull.head]),
+        "empty.txt\ngreeting.txt"
+    );
+
+    let thread = repo.thread(pull.number).unwrap();
+    let inline = [
+        InlineComment::new("private/plan.txt", 1, "And this?"),
+        InlineComment::new("greeting.txt", 1, "Hm."),
+    ];
+    world.model.script_for("And this?", [Step::text("I cannot see it.")]);
+    thread.review(&alice, Verdict::ChangesRequested, "", &inline).unwrap();
+    world.bot_says("I cannot see it.").await;
+    let briefing = latest_opening(&world).prompt().to_owned();
+    assert!(briefing.contains("+Hello, world") && !briefing.contains("HUSH"), "{briefing}");
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn allowed_submodules_and_large_files_are_supplied_and_the_rest_is_named() {
+    let world = roomy(toml! {
+        [profiles.default.source]
+        submodules = ["acme/lib", "upstream/open", "upstream/closed"]
+        lfs = "1kB"
+        history = 2
+        withhold = ["lib/private.txt"]
+    })
+    .await;
+    let (alice, repo) = (&world.requester, &world.repo);
+    let create = |new: NewRepo, text: &str| {
+        let created = world.github.create_repo(new.file("code.txt", text)).unwrap();
+        (created.branch("main").unwrap(), created)
+    };
+    let modules = |all: &[(&str, String)]| {
+        let entry = |(path, url): &(&str, String)| {
+            format!("[submodule \"{path}\"]\npath = {path}\nurl = {url}\n")
+        };
+        Change::write(".gitmodules", all.iter().map(entry).collect::<String>())
+    };
+    let (open, public) = create(NewRepo::new("upstream", "open").public().without_app(), "open\n");
+    let (closed, private) = create(NewRepo::new("upstream", "closed").without_app(), "HUSH");
+    let (secret, _) = create(NewRepo::new("acme", "secret"), "HUSH");
+    let nested = [modules(&[("open", public.clone_url())]), Change::submodule("open", &open)];
+    let (pinned, lib) =
+        create(NewRepo::new("acme", "lib").changes(nested).file("private.txt", "HUSH"), "pinned\n");
+    lib.push(alice, "main", "Later", &[Change::write("code.txt", "later\n")]).unwrap();
+
+    let lost = format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 5\n",
+        "a".repeat(64)
+    );
+    let files = [
+        modules(&[
+            ("lib", "../lib.git".into()),
+            ("secret", "../secret".into()),
+            ("closed", private.clone_url()),
+        ]),
+        Change::submodule("lib", &pinned),
+        Change::submodule("secret", &secret),
+        Change::submodule("closed", &closed),
+        Change::write(".gitattributes", "*.bin filter=lfs\n"),
+        repo.large_file("data/small.bin", b"small content\n"),
+        repo.large_file("data/huge.bin", &[b'x'; 990]),
+        Change::write("data/lost.bin", lost),
+    ];
+    repo.push(alice, "main", "Second", &[Change::write("second.txt", "")]).unwrap();
+    repo.push(alice, "main", "Third", &files).unwrap();
+
+    let look = "cat lib/code.txt lib/open/code.txt data/small.bin; head -c 7 data/huge.bin; echo; \
+                git status --short; git log --format=%s; git -C lib log --format=%s; \
+                git cat-file --batch-all-objects --batch | grep -ac 'HU[S]H'";
+    let job = Job::ask(&world, [vec![shell(look)], a_note()].concat()).await;
+    let pull = job.published(&world).await;
+    let expected = "pinned\nopen\nsmall content\nversion\nThird\nSecond\nAdd the files\n0\n";
+    assert!(job.observations(&world)[0].starts_with(expected), "{:?}", job.observations(&world));
+    assert_eq!(git(&world, &["diff", "--name-only", "main", &pull.head]), "note.txt");
+
+    let gaps = [
+        "secret: This submodule is empty: acme/secret is not in the profile's",
+        "closed: This submodule is empty: the App is not installed on upstream/closed",
+        "data/huge.bin: This is only a Git LFS pointer. It is past",
+        "Object does not exist on the server",
+    ];
+    assert_has(latest_opening(&world).prompt(), &gaps);
+    let doctor = world.airlock(&["doctor", "--json"]).await.json();
+    let line =
+        doctor["checks"].as_array().unwrap().iter().find(|it| it["check"] == "source").unwrap();
+    assert_has(line["detail"].as_str().unwrap(), &gaps);
+    world.finish().await;
+}

@@ -1,0 +1,71 @@
+//! `update`: the base branch comes in, and only what the model adds is judged.
+
+use airlock_simulator::github::{Change, Thread};
+use airlock_simulator::model::Step;
+use toml::toml;
+
+use super::latest_opening;
+use crate::publishing::job::{Job, a_note, assert_has, finish, git, roomy, write};
+use crate::world::World;
+
+const CUE: &str = "bring this pull request up to date";
+
+async fn update(world: &World, pull: &Thread) -> Job {
+    let act = async { _ = pull.comment(&world.requester, "@airlock update, please") };
+    Job::started_by(world, pull, CUE, act).await
+}
+
+#[tokio::test]
+async fn a_clean_merge_needs_no_model_unless_it_breaks_the_tests() {
+    let world = roomy(toml! {
+        [[profiles.default.verify]]
+        run = ["test", "!", "-e", "broken"]
+        paths = ["src/**"]
+    })
+    .await;
+    let (alice, repo) = (&world.requester, &world.repo);
+    let opened = Job::ask(&world, a_note()).await.published(&world).await;
+    let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
+    let calls = world.model.requests().len();
+
+    let job = update(&world, &pull).await;
+    assert_eq!(job.settled(&world).await.stop_reason.as_deref(), Some("answered"));
+    job.comment_with(&world, "already has all of its base branch");
+
+    let main = repo.push(alice, "main", "Theirs", &[Change::write("theirs.txt", "1\n")]).unwrap();
+    let job = update(&world, &pull).await;
+    job.published(&world).await;
+    assert_eq!(
+        git(&world, &["log", "-1", "--format=%P", branch]),
+        format!("{} {main}", opened.head_commit)
+    );
+    assert_eq!(git(&world, &["diff", "--name-only", "main", branch]), "note.txt");
+    assert_has(
+        &job.comment_with(&world, "There was no conflict."),
+        &["broken` passed", "with no model"],
+    );
+    assert_eq!(world.model.requests().len(), calls);
+
+    // What the model changes on top of a merge is judged as any change is.
+    repo.push(alice, "main", "Break it", &[Change::write("broken", "")]).unwrap();
+    let remove = |path| Step::call("run", serde_json::json!({"argv": ["rm", "-r", path]}));
+    let done = || finish("Merge main", "Mended.");
+    world.model.script_for(
+        CUE,
+        [remove("broken"), write(".github/x", "x"), done(), remove(".github"), done()],
+    );
+    let job = update(&world, &pull).await;
+    job.published(&world).await;
+    assert!(latest_opening(&world).mentions("The merge had no conflict"));
+    assert_has(&job.observations(&world)[2], &["protected-path"]);
+    assert_eq!(git(&world, &["diff", "--name-only", "main", branch]), "broken\nnote.txt");
+
+    // A merge that would write something new under `.github/` is a person's to make.
+    for (onto, text) in [(branch, "ours\n"), ("main", "theirs\n")] {
+        repo.push(alice, onto, "Owners", &[Change::write(".github/CODEOWNERS", text)]).unwrap();
+    }
+    let job = update(&world, &pull).await;
+    assert_eq!(job.settled(&world).await.stop_reason.as_deref(), Some("cannot-publish"));
+    job.comment_with(&world, "Please merge it yourself");
+    world.finish().await;
+}
