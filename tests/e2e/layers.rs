@@ -50,7 +50,9 @@ fn no_service_links_another_or_the_simulator() {
 
 #[test]
 fn decisions_do_no_io() {
-    for pure in ["domain", "policy", "diff-rules", "exposure", "markdown", "secrets", "audit", "toolchain"] {
+    for pure in
+        ["domain", "policy", "diff-rules", "exposure", "markdown", "secrets", "audit", "toolchain"]
+    {
         never_knows(pure, &["tokio", "reqwest", "sqlx", "tonic", "rustix", "tempfile"]);
     }
 }

@@ -45,9 +45,7 @@ async fn a_profile_s_service_outlives_commands_and_its_set_up_stays_out_of_the_c
         write("-n.py", "b  =  2\n"),
         write("greeting.txt", "Hello,  world\n"),
         write("test_x.py", "@pytest.mark.skip\ndef test_a():\n\tpass\n"),
-        shell(
-            "kill $(grep -ls 'http[.]server.8000' /proc/*/cmdline | cut -d/ -f3); while python3 -c \"import socket; socket.create_connection(('127.0.0.1', 8000))\"; do :; done",
-        ),
+        shell("kill -9 $(grep -las 'http[.]server' /proc/*/cmdline | cut -d/ -f3)"),
         client(),
         finish("Tidy", "Tidied."),
     ];
