@@ -109,11 +109,17 @@ fn require_protected(verdict: Verdict) -> Result<Protected> {
 }
 
 /// GitHub also serves the commits of forks, and a fork's code never goes onto our branch.
-pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<()> {
+/// Gives whether the run's commits are still the heads of their branches.
+pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<bool> {
+    let mut are_heads = true;
     let own = BranchName::for_task(&grant.task);
     let branch = if grant.follow_up { &own } else { &grant.base_branch };
     let merged = grant.merged_commit.iter().map(|commit| (commit, &grant.base_branch));
     for (commit, branch) in [(&grant.base_commit, branch)].into_iter().chain(merged) {
+        if repo.github.branch_head(branch).await?.as_ref() == Some(commit) {
+            continue;
+        }
+        are_heads = false;
         if !repo.github.is_on_branch(commit, branch).await? {
             let message = format!(
                 "The commit that this run started from, {}, is not on its branch. The branch may \
@@ -123,7 +129,7 @@ pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<()>
             return Err(Error::refused("base-not-on-branch", message));
         }
     }
-    Ok(())
+    Ok(are_heads)
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 //! Sandboxes that are started before anyone asks, since Docker takes far longer to start one than
-//! to fill it. A spare has held no source and run no command, and is handed out once.
+//! to fill it. A spare has held no source and served no run, and is handed out once.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -113,6 +113,7 @@ impl Pool {
                 runner.proven.require(&runner.backend, &spec, &config).await?;
                 let (spec, started) = (spec.clone(), Instant::now());
                 let sandbox = runner.backend.start(&Spec { deadline, ..spec.clone() }).await?;
+                sandbox.warm_up().await?;
                 let ends = started + deadline;
                 self.stock().spares.push(Spare { sandbox, spec, image, started, ends });
             }

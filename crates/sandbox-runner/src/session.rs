@@ -23,6 +23,8 @@ pub(crate) struct Session<'a> {
     verifier: Verifier,
     source: Header,
     stale: Vec<Problem>,
+    /// The last answer to [`Sandbox::bundle`], if it is known.
+    collected: Option<Option<Bundle>>,
 }
 
 impl<'a> Session<'a> {
@@ -34,13 +36,16 @@ impl<'a> Session<'a> {
             sandbox.restore(&open.workspace[..]).await.map_err(faults::of_sandbox)?;
         }
         let approved = workshop.grant.approved_command.clone();
+        let source = source.header().clone();
+        let collected = (open.workspace.is_empty() && source.merge.is_none()).then_some(None);
         Ok(Self {
             workshop,
             sandbox,
             approved,
             verifier: Verifier::default(),
-            source: source.header().clone(),
+            source,
             stale,
+            collected,
         })
     }
 
@@ -66,7 +71,7 @@ impl<'a> Session<'a> {
         match action {
             Action::Open(_) => Err(Fault::invalid("The session is open already.")),
             Action::Tool(call) => self.tool(&call).await,
-            Action::Snapshot(_) => match self.sandbox.bundle(MAX_BUNDLE_BYTES).await {
+            Action::Snapshot(_) => match self.collect(false).await {
                 Ok(bundle) => Ok(Answer::Workspace(workspace(bundle))),
                 Err(error) => to_mend(error),
             },
@@ -97,14 +102,23 @@ impl<'a> Session<'a> {
         Ok(Answer::Observation(Observation { ok, output, denied: false }))
     }
 
+    /// The changed files. Most turns change none, and then the last bundle stands.
+    async fn collect(&mut self, thorough: bool) -> Result<Option<Bundle>, Error> {
+        let bundle = match self.collected.take() {
+            Some(last) if !self.sandbox.is_touched(thorough).await? => last,
+            _ => self.sandbox.bundle(MAX_BUNDLE_BYTES).await?,
+        };
+        Ok(self.collected.insert(bundle).clone())
+    }
+
     async fn propose(&mut self, grant: &str) -> Result<Answer, Fault> {
         let (config, mut shortfalls) = (self.workshop.config(), Vec::new());
         let formats = &self.workshop.profile(&config)?.format;
-        let mut bundle = self.sandbox.bundle(MAX_BUNDLE_BYTES).await;
+        let mut bundle = self.collect(true).await;
         if matches!(bundle, Ok(Some(_))) && !formats.is_empty() {
             shortfalls =
                 format::format(&self.sandbox, formats, self.workshop.grant.command_time).await?;
-            bundle = self.sandbox.bundle(MAX_BUNDLE_BYTES).await;
+            bundle = self.collect(true).await;
         }
         let bundle = match bundle {
             Ok(bundle) => bundle,

@@ -28,6 +28,12 @@ pub enum Request {
     Restore,
     /// Lists the files in which the last bundle's tree differs from the base.
     ChangedPaths,
+    /// Asks whether a bundle could differ from the last, or from none before the first.
+    IsTouched {
+        thorough: bool,
+    },
+    /// For a sandbox that will wait: brings git into memory, and leaves no trace.
+    WarmUp,
     /// Starts a server that outlives requests, and waits until it is ready.
     Start(Service),
     /// Keeps every untracked file that there is now out of all later bundles.
@@ -81,6 +87,7 @@ pub enum Response {
     Bundle(Option<Change>),
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
+    Touched(bool),
     ImageRecord(Option<String>),
     Digests(BTreeMap<String, Digest>),
     /// The request failed, and the toolbox can take another.

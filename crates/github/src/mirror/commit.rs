@@ -48,12 +48,20 @@ pub struct NewCommit {
     merged: Option<CommitId>,
     pub(super) message: String,
     pub(super) git: GitDir,
+    pub(super) extends_a_head: bool,
     _folder: TempDir,
 }
 
 impl NewCommit {
     pub fn id(&self) -> &CommitId {
         &self.id
+    }
+
+    /// Says that each parent is the head of a branch on GitHub, which spares a push from asking what
+    /// GitHub has. If that is no longer so, the push only sends more than it needs to.
+    #[must_use]
+    pub fn extending_a_head(self, extends_a_head: bool) -> Self {
+        Self { extends_a_head, ..self }
     }
 
     pub(super) fn parents(&self) -> impl Iterator<Item = &CommitId> {
@@ -136,6 +144,7 @@ impl Mirror {
             merged: spec.merged.cloned(),
             message,
             git,
+            extends_a_head: false,
             _folder: folder,
         })
     }

@@ -1,8 +1,9 @@
 use std::collections::HashMap;
 
 use airlock_domain::CommitId;
+use tokio::io::{AsyncBufReadExt as _, BufReader};
 
-use super::git::Git;
+use super::git::{Git, failure};
 use crate::{Error, Mirror, Repo, Result};
 
 const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding\n";
@@ -42,12 +43,23 @@ impl Mirror {
         commit: &CommitId,
         wanted: impl Fn(&Entry) -> bool,
     ) -> Result<Vec<Entry>> {
-        let unexpected =
-            || Error::local("list a commit's paths", "git's output was not understood");
+        const ACTION: &str = "list a commit's paths";
+        let unexpected = || Error::local(ACTION, "git's output was not understood");
         let (cache, mut entries) = (self.cache(repo), Vec::new());
-        let list = cache.command(["ls-tree", "-r", "-z", commit.as_str()]).run().await?;
-        for record in String::from_utf8_lossy(&list).split_terminator('\0') {
-            entries.extend(Some(parse_entry(record).ok_or_else(unexpected)?).filter(&wanted));
+        let (git, list) = cache.command(["ls-tree", "-r", "-z", commit.as_str()]).spawn()?;
+        let read = async {
+            let mut records = BufReader::new(list).split(0);
+            while let Some(record) = records.next_segment().await.map_err(|_| unexpected())? {
+                let entry =
+                    parse_entry(&String::from_utf8_lossy(&record)).ok_or_else(unexpected)?;
+                entries.extend(Some(entry).filter(&wanted));
+            }
+            git.finish().await
+        };
+        let end = tokio::time::timeout(cache.timeout, read).await;
+        let end = end.map_err(|_| Error::local(ACTION, "it took too long"))??;
+        if !end.succeeded {
+            return Err(failure(ACTION, &end.stderr));
         }
         let blobs: Vec<_> =
             entries.iter_mut().filter(|it| it.kind != EntryKind::Submodule).collect();

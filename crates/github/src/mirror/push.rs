@@ -19,7 +19,7 @@ impl Mirror {
         expected: Option<&CommitId>,
     ) -> Result<()> {
         commit.check_destination(access)?;
-        swap(access, &commit.git, task, expected, Some(&commit.id)).await
+        swap(access, &commit.git, task, expected, Some(commit)).await
     }
 
     /// Deletes the task's branch if it is still at `expected`. Succeeds too if it is gone already.
@@ -39,8 +39,9 @@ async fn swap(
     git: &GitDir,
     task: &TaskId,
     old: Option<&CommitId>,
-    new: Option<&CommitId>,
+    new: Option<&NewCommit>,
 ) -> Result<()> {
+    let (negotiate, new) = (new.is_some_and(|it| !it.extends_a_head), new.map(NewCommit::id));
     let branch = BranchName::for_task(task);
     let lease = format!("--force-with-lease={}:{}", branch.full_ref(), or_nothing(old));
     let refspec = format!("{}:{}", or_nothing(new), branch.full_ref());
@@ -49,7 +50,7 @@ async fn swap(
         let push = git
             .command(["push", "--porcelain", &lease, remote.url.as_str(), &refspec])
             // Once the base is no branch's head, git would otherwise send its whole tree again.
-            .config("push.negotiate", new.is_some().to_string());
+            .config("push.negotiate", negotiate.to_string());
         remote.talk(push, &access.token).await?.map_err(|said| explain(&branch, &said))
     };
     match access.token.once_known(attempt).await {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::event::Deed;
 use crate::testing::{ALICE, BOB, MALLORY, event, person, policy, seconds};
 
 fn post(id: i64, author: i64, text: &str) -> Post {

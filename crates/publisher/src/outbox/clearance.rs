@@ -67,6 +67,7 @@ struct Remote {
     exposure: Exposure,
     pull: Option<Pull>,
     requires_signatures: bool,
+    base_is_a_head: bool,
 }
 
 pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Clearance> {
@@ -122,7 +123,9 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
     let body = pull_request::body(&facts, &repo.sanitizer());
     let always_signed = policy.pull_request.verified_commits == VerifiedCommits::Always;
     Ok(Clearance::Cleared(Box::new(Cleared {
-        commit: fresh_commit(cx, repo, leased, &change).await?,
+        commit: fresh_commit(cx, repo, leased, &change)
+            .await?
+            .extending_a_head(remote.base_is_a_head),
         must_be_signed: always_signed || remote.requires_signatures,
         pull_text: PullText {
             title: change.text.title().to_string(),
@@ -184,13 +187,20 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     if !is_as_expected {
         return Err(push::moved(grant));
     }
-    own_base?;
+    let base_is_a_head = own_base?;
     let is_retargeted = |pull: &Pull| pull.base.branch != grant.base_branch.as_str();
     if grant.merged_commit.is_some() && pull.as_ref().is_some_and(is_retargeted) {
         let message = "The pull request has another base branch than the one that was merged.";
         return Err(Error::refused("base-changed", message));
     }
-    Ok(Remote { standing, protected, exposure, pull, requires_signatures: requires_signatures? })
+    Ok(Remote {
+        standing,
+        protected,
+        exposure,
+        pull,
+        requires_signatures: requires_signatures?,
+        base_is_a_head,
+    })
 }
 
 fn reasons_to_hold(

@@ -178,6 +178,20 @@ impl Sandbox {
         }
     }
 
+    /// Whether a bundle could differ from the last, or from none before the first. A quick answer
+    /// will do for a checkpoint, and a proposal needs a `thorough` one.
+    pub async fn is_touched(&self, thorough: bool) -> Result<bool, Error> {
+        match self.link.ask(Request::IsTouched { thorough }, Data::None, SLOW).await? {
+            Response::Touched(touched) => Ok(touched),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    /// Makes a later load quicker.
+    pub async fn warm_up(&self) -> Result<(), Error> {
+        self.command(Request::WarmUp, Data::None).await
+    }
+
     /// Applies an earlier sandbox's bundle to a freshly loaded workspace, as uncommitted changes.
     pub async fn restore(&self, mut bundle: impl AsyncRead + Send + Unpin) -> Result<(), Error> {
         self.command(Request::Restore, Data::Send(&mut bundle)).await

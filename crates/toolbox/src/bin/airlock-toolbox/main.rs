@@ -73,6 +73,8 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         }
         Request::Restore => loaded(slot)?.restore(wire).map(|()| Response::Done)?,
         Request::ChangedPaths => Response::ChangedPaths(loaded(slot)?.changed_paths()?),
+        Request::IsTouched { thorough } => Response::Touched(loaded(slot)?.is_touched(thorough)),
+        Request::WarmUp => repository::warm_up().map(|()| Response::Done)?,
         Request::Start(service) => services::start(&service).map(|()| Response::Done)?,
         Request::IgnoreNewFiles => loaded(slot)?.ignore_new_files().map(|()| Response::Done)?,
         Request::ImageRecord => Response::ImageRecord(image::record()),

@@ -6,6 +6,7 @@
 
 mod checkout;
 mod git;
+mod watcher;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::checkout::Objects;
 use self::git::Git;
+use self::watcher::Watcher;
 
 const OWN_DIR: &str = "/tmp/.airlock/git";
 
@@ -26,8 +28,7 @@ pub(crate) struct Repository {
     is_merge: bool,
     /// A bundle may then hold no delta against the base, which publisher would refuse.
     has_withheld_files: bool,
-    /// What the index held at the last bundle, if it has been left alone since.
-    last: Option<Option<Change>>,
+    watcher: Watcher,
 }
 
 impl Repository {
@@ -45,7 +46,7 @@ impl Repository {
         fs::copy(&index, &copy)?;
         File::open(copy)?.set_modified(index.metadata()?.modified()?)?;
         let (is_merge, has_withheld_files) = (layout.is_merge, !layout.withheld_blobs.is_empty());
-        Ok(Self { base, objects, is_merge, has_withheld_files, last: (!is_merge).then_some(None) })
+        Ok(Self { base, objects, is_merge, has_withheld_files, watcher: Watcher::default() })
     }
 
     pub(crate) fn instructions(&self) -> Result<Option<Instructions>> {
@@ -67,13 +68,18 @@ impl Repository {
         Ok(None)
     }
 
-    pub(crate) fn bundle(&mut self, output: &mut impl Write) -> Result<Option<Change>> {
-        // Most commands change no file, and one look tells.
-        let change = match self.last.take() {
-            Some(last) if is_as_indexed() => last,
-            _ => self.commit()?,
-        };
-        self.last = Some(change.clone());
+    /// Whether the files may differ from those of the last bundle, or of the base before the first.
+    /// Unless asked to be `thorough`, it takes the kernel's word that nothing was written.
+    pub(crate) fn is_touched(&mut self, thorough: bool) -> bool {
+        match self.watcher.saw_a_write() {
+            Some(true) => true,
+            Some(false) if !thorough => false,
+            _ => !is_as_indexed(),
+        }
+    }
+
+    pub(crate) fn bundle(&self, output: &mut impl Write) -> Result<Option<Change>> {
+        let change = self.commit()?;
         if let Some(Change { commit, .. }) = &change {
             write!(output, "# v2 git bundle\n-{} \n{commit} {BUNDLE_REF}\n\n", self.base)?;
             let thin = if self.has_withheld_files { "--no-thin" } else { "--thin" };
@@ -128,8 +134,7 @@ impl Repository {
         Ok((names.0.len() < Head::MAX_BYTES).then(list))
     }
 
-    pub(crate) fn restore(&mut self, bundle: &mut impl Read) -> Result<()> {
-        self.last = None;
+    pub(crate) fn restore(&self, bundle: &mut impl Read) -> Result<()> {
         self.start_from_base()?;
         let mut file = tempfile::NamedTempFile::new_in(OWN_DIR)?;
         io::copy(bundle, &mut file)?;
@@ -152,6 +157,18 @@ impl Repository {
         self.objects.lend_to(Path::new(OWN_DIR), self.base.as_str())?;
         own("read-tree", &["--reset", self.base.as_str()]).run().map(drop)
     }
+}
+
+/// Takes git through the motions of a load, in a folder that is then removed. A new container has
+/// none of its image in memory, and the first run of a program is by far the slowest.
+pub(crate) fn warm_up() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let git = |action, args: &[&str]| Git::new(folder.path(), action, args);
+    git("init", &["--quiet", "--template="]).run()?;
+    let (tree, mut pack) = (git("mktree", &[]).run()?, Vec::new());
+    git("pack-objects", &["--revs", "--stdout"]).pipe(&mut tree.as_bytes(), &mut pack)?;
+    git("index-pack", &["--stdin"]).pipe(&mut &pack[..], &mut io::sink())?;
+    git("read-tree", &["--reset", "-u", &tree]).run().map(drop)
 }
 
 /// False too if git cannot tell, since a command may have ruined the index.

@@ -1,0 +1,159 @@
+//! Decides what a run starts from.
+
+use airlock_diff_rules::PathScope;
+use airlock_domain::{BranchName, CommitId, RepoId};
+use airlock_github::{Pull, PullEnd, State};
+
+use crate::error::{Error, Result};
+
+/// What a run starts from.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Start {
+    /// A new pull request against this branch.
+    Fresh(BranchName),
+    /// More commits on the task's open pull request.
+    FollowUp {
+        target: BranchName,
+        head: CommitId,
+    },
+    AnswerOnly,
+}
+
+/// What GitHub shows of a task and of the thread that it was asked for on.
+pub(super) struct Facts<'a> {
+    pub(super) repo: RepoId,
+    pub(super) default_branch: &'a BranchName,
+    pub(super) own_head: Option<CommitId>,
+    pub(super) own_pull: Option<&'a Pull>,
+    /// Where the thread is a pull request.
+    pub(super) thread_head: Option<&'a PullEnd>,
+}
+
+impl Start {
+    pub(super) fn target(&self) -> Option<&BranchName> {
+        match self {
+            Self::Fresh(target) | Self::FollowUp { target, .. } => Some(target),
+            Self::AnswerOnly => None,
+        }
+    }
+}
+
+/// Applies the base branch that a request names.
+pub(super) fn redirect(
+    start: Start,
+    name: &str,
+    on_a_pull_request: bool,
+    default_branch: &BranchName,
+    allowed: &PathScope,
+) -> Result<Start> {
+    let refuse = |message: String| Err(Error::refused("base-not-allowed", message));
+    match name.parse::<BranchName>() {
+        Ok(wanted) if start.target() == Some(&wanted) => Ok(start),
+        _ if on_a_pull_request || !matches!(start, Start::Fresh(_)) => refuse(
+            "Work on a pull request keeps that one's branch. Ask again without `base:`, or on an issue.".into(),
+        ),
+        Ok(wanted) if wanted.task().is_none() && allowed.contains(&name.into()) => Ok(Start::Fresh(wanted)),
+        _ => {
+            let all = [default_branch.to_string()].into_iter().chain(allowed.patterns().to_vec());
+            refuse(format!(
+                "The request names a base branch that `policy.base_branches` does not allow. Ask \
+                 again with one of: `{}`.",
+                all.collect::<Vec<_>>().join("`, `")
+            ))
+        }
+    }
+}
+
+pub(super) fn choose(facts: Facts<'_>) -> Result<Start> {
+    let refuse = |code, message: &str| Err(Error::refused(code, message));
+    match (facts.own_pull, facts.own_head, facts.thread_head) {
+        (Some(pull), ..) if pull.state == State::Closed => refuse(
+            "pull-request-closed",
+            "This task's pull request is closed. Reopen it, or ask on an issue to start a new task.",
+        ),
+        (Some(_), None, _) => refuse(
+            "branch-deleted",
+            "This task's branch was deleted. Restore it, or ask on an issue to start a new task.",
+        ),
+        (Some(pull), Some(head), _) => Ok(Start::FollowUp { target: branch_of(&pull.base)?, head }),
+        (None, Some(_), _) => refuse(
+            "branch-exists",
+            "This task's branch exists but has no pull request. Open one from it or delete it, \
+             then ask again.",
+        ),
+        (None, None, None) => Ok(Start::Fresh(facts.default_branch.clone())),
+        (None, None, Some(head)) if head.repo != Some(facts.repo) => Ok(Start::AnswerOnly),
+        (None, None, Some(head)) => match branch_of(head)? {
+            branch if branch.task().is_some() => refuse(
+                "other-task",
+                "This pull request's branch belongs to another task. Ask on an issue to start a \
+                 new one.",
+            ),
+            branch => Ok(Start::Fresh(branch)),
+        },
+    }
+}
+
+fn branch_of(end: &PullEnd) -> Result<BranchName> {
+    let message = "The pull request's branch has a name that git could misread. Rename the branch.";
+    end.branch.parse().map_err(|_| Error::refused("unusable-branch", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn commit() -> CommitId {
+        "a".repeat(40).parse().unwrap()
+    }
+
+    fn end(repo: Option<i64>, branch: &str) -> Value {
+        json!({"repo": repo.map(|id| json!({"id": id})), "ref": branch, "sha": commit()})
+    }
+
+    fn check(own: Option<&str>, has_branch: bool, thread: Option<Value>) -> Result<Start, String> {
+        let pull = own.map(|state| {
+            let at = "2025-01-01T00:00:00Z";
+            serde_json::from_value(json!({
+                "id": 1, "number": 43, "title": "", "state": state, "labels": [], "html_url": "",
+                "head": end(Some(7), "agent/42-a"), "base": end(Some(7), "release"),
+                "created_at": at, "updated_at": at,
+            }))
+            .unwrap()
+        });
+        choose(Facts {
+            repo: RepoId(7),
+            default_branch: &"main".parse().unwrap(),
+            own_head: has_branch.then(commit),
+            own_pull: pull.as_ref(),
+            thread_head: thread.map(|head| serde_json::from_value(head).unwrap()).as_ref(),
+        })
+        .map_err(|error| error.fault().code().to_owned())
+    }
+
+    #[test]
+    fn a_new_task_starts_where_it_was_asked_for() {
+        let fresh = |branch: &str| Ok(Start::Fresh(branch.parse().unwrap()));
+        assert_eq!(check(None, false, None), fresh("main"));
+        assert_eq!(check(None, false, Some(end(Some(7), "agents/x"))), fresh("agents/x"));
+        assert_eq!(check(None, false, Some(end(Some(7), "agent/1-b"))).unwrap_err(), "other-task");
+    }
+
+    #[test]
+    fn a_fork_gets_only_an_answer_even_once_it_is_deleted() {
+        for fork in [Some(8), None] {
+            assert_eq!(check(None, false, Some(end(fork, "main"))), Ok(Start::AnswerOnly));
+        }
+    }
+
+    #[test]
+    fn a_follow_up_needs_the_open_pull_request_and_its_branch() {
+        let follow_up = Start::FollowUp { target: "release".parse().unwrap(), head: commit() };
+        assert_eq!(check(Some("open"), true, None), Ok(follow_up));
+        assert_eq!(check(Some("closed"), true, None).unwrap_err(), "pull-request-closed");
+        assert_eq!(check(Some("open"), false, None).unwrap_err(), "branch-deleted");
+        assert_eq!(check(None, true, None).unwrap_err(), "branch-exists");
+    }
+}
