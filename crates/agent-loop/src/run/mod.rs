@@ -55,6 +55,7 @@ pub(crate) async fn attend(bus: Bus, runtime: Runtime, assignment: Assignment) {
     let lease = Lease::new(clients::gate(&bus), &assignment);
     let attending = async {
         let exit = match Model::new(&runtime.config.get()) {
+            _ if runtime.shutdown.is_cancelled() => Exit::Release,
             Ok(model) => Run::new(&bus, &runtime, &lease, model, assignment).supervise().await,
             Err(error) => {
                 tracing::error!(%error, "cannot set up the model");
