@@ -158,8 +158,9 @@ impl<'a> Sandbox<'a> {
                     let (grant, workspace) = (self.lease.grants().sandbox, self.bundle().clone());
                     connect(self.runner.clone(), request::Open { grant, workspace })
                 };
-                let span = tracing::info_span!("open_sandbox");
-                let session = retrying(OPEN_PATIENCE, attempt).instrument(span).await;
+                // Not entered: as the session's parent it would last as long as the session.
+                let _opening = tracing::info_span!("open_sandbox");
+                let session = retrying(OPEN_PATIENCE, attempt).await;
                 session.map_err(|fault| Exit::after(&fault, StopReason::SandboxError))?
             }
         };

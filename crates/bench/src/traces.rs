@@ -62,13 +62,9 @@ impl Trace {
         self.0.iter().filter(move |span| span.name.starts_with(prefix)).map(length)
     }
 
-    /// The milliseconds until the sandbox was open. The session's stream keeps `open_sandbox` from
-    /// ending, so this stops at what agent-loop does next: it records a checkpoint.
+    /// The milliseconds until the sandbox was open.
     pub(crate) fn opening(&self) -> Option<f64> {
-        let mut spans = self.0.iter();
-        let open = spans.find(|span| span.name == "open_sandbox")?;
-        let next = spans.find(|span| span.name == "airlock.v1.GateService/Record")?;
-        Some(rounded((next.start_time_unix_nano - open.start_time_unix_nano) as f64 / 1e6))
+        self.times("open_sandbox").next()
     }
 }
 
