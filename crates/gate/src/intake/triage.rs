@@ -1,6 +1,7 @@
 //! The first look at new deliveries, many at a time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use airlock_config::Config;
 use airlock_domain::{Thread, text};
@@ -20,6 +21,10 @@ use crate::context::{GATE, Gate, Result, Tx};
 /// One replica reads at a time, so that a thread's deliveries enter their lane in order.
 const TURN: i64 = 0x4149_0003_0000_0000;
 
+/// Fewer arrivals than this during one batch are no flood.
+const FLOOD: i64 = 50;
+/// In a flood, how many times as long as it has worked triage rests, and the longest rest.
+const REST: (u32, Duration) = (6, Duration::from_millis(500));
 /// The oldest of each queue, in equal shares, so that one repository's flood holds up no other.
 /// Up to 200 deliveries, and no more than fit in 16 MiB beyond the first. With `=` for `between`,
 /// the planner may walk the primary key through every finished row.
@@ -71,11 +76,25 @@ pub(super) async fn work(gate: &Gate) {
 async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = gate.pool.begin().await?;
     sqlx::query("select pg_advisory_xact_lock($1)").bind(TURN).execute(&mut *tx).await?;
+    let (began, newest_before) = (Instant::now(), newest(&mut *tx).await?);
     let batch: Vec<Stored> = sqlx::query_as(BATCH).fetch_all(&mut *tx).await?;
-    Ok((!batch.is_empty()).then(|| triage(gate.clone(), tx, batch)))
+    let (gate, size) = (gate.clone(), batch.len() as i64);
+    Ok((size > 0).then_some(async move {
+        triage(&gate, tx, batch).await?;
+        // GitHub gives up on a delivery that ingest is slow to take, while a stored one can wait. So
+        // when they come about as fast as they can be read, Postgres is left mostly to ingest.
+        if newest(&gate.pool).await? - newest_before > (size / 2).max(FLOOD) {
+            tokio::time::sleep((began.elapsed() * REST.0).min(REST.1)).await;
+        }
+        Ok(())
+    }))
 }
 
-async fn triage(gate: Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
+async fn newest(db: impl sqlx::PgExecutor<'_>) -> Result<i64> {
+    Ok(sqlx::query_scalar("select coalesce(max(id), 0) from deliveries").fetch_one(db).await?)
+}
+
+async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
     let config = gate.config.get();
     let sort_all = move || {
         batch.into_iter().map(|stored| (sort_alone(&stored, &config), stored)).collect::<Vec<_>>()
