@@ -17,4 +17,5 @@ mod repositories;
 mod set_up;
 mod takeover;
 mod trial;
+mod upgrade;
 mod world;

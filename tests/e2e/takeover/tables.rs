@@ -10,7 +10,9 @@ fn is_meant(role: Role, verb: &str, table: &str, column: &str) -> bool {
     let among = |names: &str, name: &str| names.split(' ').any(|it| it == name);
     let gates_own = "deliveries acts tasks runs checkpoints steps spend reports candidates brakes";
     match (role, verb, table) {
-        (Role::Ingest, "insert", "deliveries") => among("guid event body traceparent", column),
+        (Role::Ingest, "insert", "deliveries") => {
+            among("guid event body traceparent queue", column)
+        }
         (Role::Gate, _, _) if among(gates_own, table) => verb != "truncate",
         (Role::Gate, "select" | "update", "controls")
         | (Role::Gate, "select", "pushes" | "audit_unsealed")

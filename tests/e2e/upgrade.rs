@@ -1,0 +1,54 @@
+//! What a released version stored survives the later migrations.
+
+use airlock_domain::Digest;
+use sqlx::{AssertSqlSafe, raw_sql};
+
+use crate::world::World;
+
+/// How many migrations the first release has, and their digest. They are never edited.
+const RELEASED: (usize, &str) =
+    (5, "cda7d479023816e5be6596ffa1d26263224c7e55ef6594ff6facacbbb2e15e65");
+
+const ROWS: &str = "
+    insert into deliveries (guid, event, body) values ('g', 'issues', 'a body');
+    insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
+        values ('1-a', 1, 'acme/widgets', 1, 'A title', 1, 'alice');
+    insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing)
+        values ('1-a', 1, 1, 'mention', 1, 'alice', 'A briefing');
+    insert into checkpoints (run_id, transcript) values (1, 'a transcript');
+    insert into proposals (run_id, task_id, repository_id, grant_claims, submission, judgement, title, summary, diff)
+        values (1, '1-a', 1, '', '', '', 'A title', 'A summary', 'a diff');
+    insert into comments (repository_id, thread, key, version, body, traceparent) values (1, 1, 'k', 1, 'Words', '')";
+
+const EVERYTHING: &str = "select jsonb_build_array(to_jsonb(d), to_jsonb(t), to_jsonb(r), to_jsonb(k), to_jsonb(p), to_jsonb(c))
+    from deliveries d, tasks t, runs r, checkpoints k, proposals p, comments c";
+
+#[tokio::test]
+async fn the_rows_of_the_first_release_are_whole_after_the_later_migrations() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/store/migrations");
+    let mut files: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
+    files.sort();
+    let scripts: Vec<_> = files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect();
+    let (released, later) = scripts.split_at(RELEASED.0);
+    assert_eq!(Digest::of(released.concat()).as_str(), RELEASED.1);
+
+    let world = World::start([]).await;
+    let mut tx = world.stack.pool().begin().await.unwrap();
+    let old =
+        format!("create schema old; set local search_path = old; {}; {ROWS}", released.concat());
+    raw_sql(AssertSqlSafe(old)).execute(&mut *tx).await.unwrap();
+    let before: serde_json::Value =
+        sqlx::query_scalar(EVERYTHING).fetch_one(&mut *tx).await.unwrap();
+    raw_sql(AssertSqlSafe(later.concat())).execute(&mut *tx).await.unwrap();
+    let after: serde_json::Value =
+        sqlx::query_scalar(EVERYTHING).fetch_one(&mut *tx).await.unwrap();
+    for (index, row) in before.as_array().unwrap().iter().enumerate() {
+        for (column, value) in row.as_object().unwrap() {
+            assert_eq!(&after[index][column], value, "{column}");
+        }
+    }
+    assert_eq!(after[2]["merges_base"], false);
+    tx.rollback().await.unwrap();
+    world.finish().await;
+}
