@@ -26,13 +26,12 @@ async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_req
     assert!(sample.doctor_on_the_image().await.contains("no image that was built for it"));
 
     // A dependency whose install script would run is refused, unless it is named.
-    sample.commit("requirements.txt", |_| "docopt==0.6.2\n".to_owned());
     let (image, refusal) = sample.try_build(&[]).await;
     assert!(
-        image.is_none() && refusal.contains("docopt") && refusal.contains("build.scripts"),
+        image.is_none() && refusal.contains("autopep8") && refusal.contains("build.scripts"),
         "{refusal}"
     );
-    let named = toml! { profiles = { default = { build = { scripts = ["docopt"] } } } };
+    let named = toml! { profiles = { default = { build = { scripts = ["autopep8"] } } } };
     sample.world.stack.reconfigure(named).await.unwrap();
 
     let (image, progress) = sample.build(&[]).await;
@@ -44,7 +43,7 @@ async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_req
         right: r#"list_objects(cur, pattern, verbose, ["i", "s", ""])"#,
         wrong: r#"list_objects(cur, pattern, verbose, ["v", "S", ""])"#,
     };
-    let network = run(&["python3", "-c", "import docopt, socket; print(socket.if_nameindex())"]);
+    let network = run(&["python3", "-c", "import psycopg, socket; print(socket.if_nameindex())"]);
     let (_, [interfaces, failure]) = sample.mend(&bug, network, &TEST).await;
     assert!(interfaces.starts_with("[(1, 'lo')]"), "{interfaces}");
     assert!(failure.contains("FAILED tests/test_specials.py::test_slash_di"), "{failure}");

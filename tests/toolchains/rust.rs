@@ -10,6 +10,7 @@ async fn a_rust_crate_goes_from_a_bug_to_a_verified_pull_request_and_its_image_g
     let profile = toml! {
         verify = [{ run = ["cargo", "test"], paths = ["**/*.rs"] }]
         source = { withhold = ["private"] }
+        build = { packages = [] }
     };
     let mut sample = Sample::start("slug", profile).await;
     sample.commit("private/plan.txt", |_| "HUSH".to_owned());

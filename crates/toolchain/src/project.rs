@@ -129,7 +129,13 @@ fn is_aside(name: &str) -> bool {
 }
 
 fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or((".", path))
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    match folder.strip_suffix("requirements").filter(|_| name.ends_with(".txt")) {
+        // A folder of requirements belongs to the project that it lies in.
+        Some("") => (".", path),
+        Some(outer) if outer.ends_with('/') => (outer.trim_end_matches('/'), &path[outer.len()..]),
+        _ => (folder, name),
+    }
 }
 
 #[cfg(test)]
@@ -142,7 +148,7 @@ mod tests {
         "crates/a/Cargo.toml",
         "docs/requirements.txt",
         "api/pyproject.toml",
-        "api/requirements-dev.txt",
+        "api/requirements/dev.txt",
         "web/package.json",
         "web/yarn.lock",
         "a/b/c/go.mod",
@@ -167,7 +173,9 @@ mod tests {
         assert_eq!(found[2].watched(), ["Cargo.lock"]);
         let python = found[0].watched();
         assert!(
-            ["api/uv.lock", "api/pyproject.toml"].iter().all(|it| python.contains(&it.to_string()))
+            ["api/uv.lock", "api/requirements/dev.txt"]
+                .iter()
+                .all(|it| python.contains(&it.to_string()))
         );
     }
 }

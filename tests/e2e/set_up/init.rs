@@ -25,7 +25,8 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 #[tokio::test]
 async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
-    let site = Site::new(widgets().file(".github/workflows/deploy.yml", DEPLOY)).await;
+    let site =
+        Site::new(widgets().file(".github/workflows/deploy.yml", DEPLOY).file("go.mod", "")).await;
     assert!(site.airlock("init").await.expect(2).stderr.contains("there is no App yet"));
     assert!(!site.path("airlock.toml").exists());
 
@@ -40,7 +41,7 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
     let back = manifest.redirect_url.clone().unwrap();
     let back = format!("{back}?code={}&state=", site.github.confirm_manifest(manifest).unwrap());
     let state = action.split_once("?state=").unwrap().1;
-    init.answer(&[&format!("{back}another"), &format!("{back}{state}"), "yes"]).await;
+    init.answer(&[&format!("{back}another"), &format!("{back}{state}"), "yes", "no"]).await;
     let said = init.succeeds().await;
     for words in ["is not a name", "not from this run", "could start deploy of", "Remedy:"] {
         assert!(said.contains(words), "{words} in {said}");
@@ -72,4 +73,13 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
         site.airlock("init --repo acme/other").await.expect(1).stderr.contains("Install the App")
     );
     assert!(files(&site.path("")) == before, "a file changed");
+
+    let proposed = site.airlock("init --json").await.expect(0).json()["proposed_profiles"].take();
+    assert!(proposed["acme/widgets"].as_str().unwrap().contains("gofmt"), "{proposed}");
+    for _ in 0..2 {
+        site.airlock("init --accept-profiles").await.expect(0);
+    }
+    let config = Config::load(&site.path("airlock.toml")).unwrap();
+    assert_eq!(config.profile_of(site.repo.id()).unwrap().verify[0].run, ["go", "test", "./..."]);
+    assert!(site.read("airlock.toml").contains("# We are frugal."));
 }

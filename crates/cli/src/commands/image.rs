@@ -100,14 +100,20 @@ async fn build(
     context: &Context,
 ) -> Result<Image, Failure> {
     let (name, output) = (&repo.policy.profile, &context.output);
-    if config.repos.iter().any(|other| other.id != repo.id && other.policy.profile == *name) {
+    let profile = config.profile_of(repo.id).cloned().unwrap_or_default();
+    let tag = tag(name, &profile);
+    let shares = |other: &&Repo| {
+        other.id != repo.id
+            && (other.policy.profile == *name
+                || config.profile_of(other.id).is_some_and(|it| it.image == tag))
+    };
+    if let Some(other) = config.repos.iter().find(shares) {
         return Err(Failure::bad_input(format!(
-            "other repositories use the profile {name} too, and must not see what is built from \
-             {}: give it a profile of its own",
+            "{} uses the same profile or image, and must not see what is built from {}: give each its own",
+            repos::name(config, other.id),
             repos::name(config, repo.id)
         )));
     }
-    let profile = config.profile_of(repo.id).cloned().unwrap_or_default();
     let folder = tempfile::tempdir()?;
     let files = folder.path().join("source");
     let commit = match &arguments.from {
@@ -121,8 +127,7 @@ async fn build(
     let files = watched.map(|path| (path.clone(), digests.get(&path).cloned())).collect();
     let record = Record { repository: repo.id, commit, recipe: recipe(&plan, &profile), files };
 
-    let (tag, engine) =
-        (tag(name, &profile), docker::Engine::new(config, arguments.network.clone()));
+    let engine = docker::Engine::new(config, arguments.network.clone());
     let is_fresh = |old: &Record| Record { commit: record.commit.clone(), ..old.clone() } == record;
     let kept = match arguments.if_stale {
         true => engine.inspect(&tag).await?.filter(|(_, old)| old.as_ref().is_some_and(is_fresh)),
@@ -160,19 +165,38 @@ fn recipe(plan: &Plan, profile: &Profile) -> Digest {
     Digest::of_fields([plan.digest().as_str()].into_iter().chain(withheld))
 }
 
-/// The profile's image, unless that is pinned or one that others build on.
+/// The profile's image, unless that is pinned or may be one that this command did not make.
 fn tag(name: &str, profile: &Profile) -> String {
     let image = &profile.image;
     let is_shipped = ["base", "python", "node", "rust", "go"]
         .iter()
         .any(|it| *image == format!("airlock-sandbox:{it}"));
-    let is_own_base =
-        profile.build.as_ref().is_some_and(|build| build.from.as_ref() == Some(image));
-    match is_shipped || is_own_base || image.contains("sha256:") {
+    let is_another_s =
+        profile.build.as_ref().is_none_or(|build| build.from.as_ref() == Some(image));
+    match is_shipped || is_another_s || image.contains("sha256:") {
         true => format!(
             "airlock-sandbox:profile-{}",
             name.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
         ),
         false => image.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_image_that_is_ours_to_build_is_replaced() {
+        let tag = |text: &str| tag("web", &toml::from_str(text).unwrap());
+        assert_eq!(tag("image = 'ours:1'\nbuild = {}"), "ours:1");
+        for text in [
+            "build = {}",
+            "image = 'python:3.12'",
+            "image = 'rust:1'\nbuild.from = 'rust:1'",
+            "image = 'sha256:ab'\nbuild = {}",
+        ] {
+            assert_eq!(tag(text), "airlock-sandbox:profile-web", "{text}");
+        }
     }
 }

@@ -53,7 +53,7 @@ impl Engine {
         )?;
         let uncached = [&online[..], &["--no-cache".to_owned()]].concat();
         self.stage(&plan.fetch(&tools), context, &fetched, &uncached).await.context(
-            "cannot download the dependencies; if one must be built from source, name it in \
+            "cannot install the dependencies; if one must be built from source, name it in \
              `build.scripts`, and behind a proxy see --network and --ca-file",
         )?;
         let offline =
