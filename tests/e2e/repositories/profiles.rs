@@ -16,7 +16,7 @@ const CLIENT: &str = "import socket; socket.create_connection(('127.0.0.1', 8000
 async fn a_profile_s_service_outlives_commands_and_its_set_up_stays_out_of_the_change() {
     let mut world = roomy(toml! {
         [profiles.default]
-        setup = ["sh", "-c", "mkdir 'built [1]' && cp greeting.txt 'built [1]/'"]
+        setup = ["sh", "-c", "mkdir -p 'built [1]' && cp greeting.txt 'built [1]/'"]
         services = [{ name = "web", run = ["sh", "-c", SERVER], ready = ["python3", "-c", CLIENT] }]
         format = [
             { run = ["sed", "-i", "s/  */ /g", "{files}"], paths = ["*.py"] },
@@ -42,7 +42,8 @@ async fn a_profile_s_service_outlives_commands_and_its_set_up_stays_out_of_the_c
         shell("setsid sleep 600 & rm gone.py"),
         shell("! grep -qs '^sleep' /proc/*/cmdline && git status --short"),
         client(),
-        write("-n.py", "b  =  2\n"),
+        write("-n.py", "b  =  2\n")
+            .and_call("write", json!({"path": "built [1]/mine.txt", "content": "x"})),
         write("greeting.txt", "Hello,  world\n"),
         write("test_x.py", "@pytest.mark.skip\ndef test_a():\n\tpass\n"),
         shell("kill -9 $(grep -las 'http[.]server' /proc/*/cmdline | cut -d/ -f3)"),
@@ -54,9 +55,9 @@ async fn a_profile_s_service_outlives_commands_and_its_set_up_stays_out_of_the_c
     let seen = job.observations(&world);
     assert_eq!(seen[1], " D gone.py\n[exit status 0]");
     assert_eq!(seen[2], "[exit status 0]");
-    assert_has(&seen[7], &["the service web has stopped"]);
+    assert_has(&seen[8], &["the service web has stopped"]);
     let changed = git(&world, &["diff", "--name-only", "main", &pull.head]);
-    assert_eq!(changed, "-n.py\ngone.py\ngreeting.txt\ntest_x.py");
+    assert_eq!(changed, "-n.py\nbuilt [1]/mine.txt\ngone.py\ngreeting.txt\ntest_x.py");
     let file = |path| world.repo.file(&pull.head, path).unwrap();
     assert_eq!([file("-n.py"), file("greeting.txt")], ["b = 2\n", "Hello,  world\n"]);
     assert_eq!(pull.body.matches("` passed.").count(), 2, "{}", pull.body);

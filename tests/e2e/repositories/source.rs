@@ -35,7 +35,10 @@ async fn a_withheld_file_reaches_neither_the_sandbox_nor_the_model_and_is_not_de
         shell(&format!(
             "{everything}; git status --short; git blame -s greeting.txt; git log -p --format= -1"
         )),
-        write("empty.txt", ""),
+        shell("git checkout -q HEAD~1 && git checkout -q work && touch empty.txt").and_call(
+            "write",
+            serde_json::json!({"path": "./private/plan.txt", "content": "mine"}),
+        ),
         write("Private/new.txt", "mine\n"),
         done(),
         shell("rm -r Private"),
@@ -50,7 +53,8 @@ async fn a_withheld_file_reaches_neither_the_sandbox_nor_the_model_and_is_not_de
         "{}",
         seen[0]
     );
-    assert_has(&seen[3], &["protected-path", "withholds this path"]);
+    assert_has(&seen[2], &["is withheld"]);
+    assert_has(&seen[4], &["protected-path", "withholds this path"]);
     assert_has(latest_opening(&world).prompt(), &["withholds these paths: private"]);
     assert_eq!(
         git(&world, &["diff", "--name-only", "main", &pull.head]),

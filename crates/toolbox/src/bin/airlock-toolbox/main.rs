@@ -63,7 +63,10 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
     Ok(match request {
         Request::Facts => Response::Facts(facts::gather()?),
         Request::Attempt(attempt) => Response::Attempt(attempts::make(&attempt)?),
-        Request::Tool(tool) => Response::Tool(tools::call(Path::new(WORKSPACE), &tool)),
+        Request::Tool(tool) => {
+            let refusal = slot.as_ref().and_then(|repository| repository.refusal(&tool));
+            Response::Tool(refusal.unwrap_or_else(|| tools::call(Path::new(WORKSPACE), &tool)))
+        }
         Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
         Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
         Request::Load { base, shallow, layout } => {

@@ -19,6 +19,10 @@ const CONFIG: &str = "\
 ";
 /// Files go in and out byte for byte, so that one that nobody touched is never a change.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
+const SPARSE: &str =
+    "[core]\n\tsparseCheckout = true\n[sparse]\n\texpectFilesOutsideOfPatterns = true\n";
+/// Git tries every pattern on every path.
+const MAX_SPARSE_PATHS: usize = 1_000;
 const STAND_IN: &str = "[The operator withholds this file from the sandbox.]\n";
 
 /// The objects of the source, which every git directory in the sandbox borrows.
@@ -71,7 +75,16 @@ impl Objects {
             git("read-tree", &[object]).run()?;
             git("update-index", &["--skip-worktree", "-z", "--stdin"]).on_paths(skipped)?;
         }
-        git("read-tree", &["--reset", "-u", object]).run().map(drop)
+        git("read-tree", &["--reset", "-u", object]).run()?;
+        // Without this, a visit to a commit where such a file differs leaves git unable to return.
+        if (1..=MAX_SPARSE_PATHS).contains(&skipped.len()) {
+            let exclusions =
+                skipped.iter().map(|path| [b"!", &pattern_for(path.as_bytes())[..]].concat());
+            let patterns = [b"/*\n".to_vec()].into_iter().chain(exclusions).flatten();
+            fs::write(git_dir.join("info/sparse-checkout"), patterns.collect::<Vec<_>>())?;
+            fs::write(git_dir.join("config"), [CONFIG, SPARSE].concat())?;
+        }
+        Ok(())
     }
 
     pub(super) fn lend_to(&self, git_dir: &Path, head: &str) -> Result<()> {
@@ -92,6 +105,16 @@ impl Objects {
         fs::write(git_dir.join("info/attributes"), ATTRIBUTES)?;
         fs::write(git_dir.join("HEAD"), "ref: refs/heads/work\n")
     }
+}
+
+/// A line, as in `.gitignore`, that matches this path and no other.
+pub(super) fn pattern_for(path: &[u8]) -> Vec<u8> {
+    let literal = |&byte: &u8| match byte {
+        b'\n' => vec![b'?'],
+        b'\\' | b'*' | b'?' | b'[' | b' ' => vec![b'\\', byte],
+        _ => vec![byte],
+    };
+    [b'/'].into_iter().chain(path.iter().flat_map(literal)).chain([b'\n']).collect()
 }
 
 /// Stores a notice under the id of each withheld blob. Git does not check a blob against its id as

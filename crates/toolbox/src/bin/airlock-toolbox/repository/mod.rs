@@ -13,10 +13,12 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use airlock_domain::{CommitId, TreeId, text};
-use airlock_toolbox::{BUNDLE_REF, Change, Instructions, Layout, MAX_TEXT_BYTES, WORKSPACE};
+use airlock_toolbox::{
+    BUNDLE_REF, Change, Instructions, Layout, MAX_TEXT_BYTES, Outcome, Tool, WORKSPACE,
+};
 use anyhow::{Context, Result, ensure};
 
-use self::checkout::Objects;
+use self::checkout::{Objects, pattern_for};
 use self::git::Git;
 use self::watcher::Watcher;
 
@@ -29,6 +31,8 @@ pub(crate) struct Repository {
     /// A bundle may then hold no delta against the base, which publisher would refuse.
     has_withheld_files: bool,
     watcher: Watcher,
+    /// Withheld files, large files and submodules, in which no change would be seen.
+    fixed: Vec<PathBuf>,
 }
 
 impl Repository {
@@ -45,8 +49,26 @@ impl Repository {
         let (index, copy) = (model_dir().join("index"), Path::new(OWN_DIR).join("index"));
         fs::copy(&index, &copy)?;
         File::open(copy)?.set_modified(index.metadata()?.modified()?)?;
+        let placed = layout.submodules.iter().chain(&layout.large_files).map(|it| &it.path);
+        let fixed = layout
+            .withheld_paths
+            .iter()
+            .chain(placed)
+            .map(|it| Path::new(WORKSPACE).join(it))
+            .collect();
         let (is_merge, has_withheld_files) = (layout.is_merge, !layout.withheld_blobs.is_empty());
-        Ok(Self { base, objects, is_merge, has_withheld_files, watcher: Watcher::default() })
+        Ok(Self { base, objects, is_merge, has_withheld_files, watcher: Watcher::default(), fixed })
+    }
+
+    /// Refuses a write that would be lost without a word.
+    pub(crate) fn refusal(&self, tool: &Tool) -> Option<Outcome> {
+        let (Tool::Write { path, .. } | Tool::Edit { path, .. }) = tool else { return None };
+        let target = Path::new(WORKSPACE).join(path);
+        self.fixed.iter().any(|fixed| target.starts_with(fixed)).then(|| Outcome {
+            ok: false,
+            output: "That file is withheld, in a submodule or in Git LFS, so it cannot be changed."
+                .to_owned(),
+        })
     }
 
     pub(crate) fn instructions(&self) -> Result<Option<Instructions>> {
@@ -106,19 +128,20 @@ impl Repository {
     }
 
     pub(crate) fn ignore_new_files(&self) -> Result<()> {
-        let mut new = Vec::new();
-        own(
-            "ls-files",
-            &["-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"],
-        )
-        .pipe(&mut io::empty(), &mut new)?;
-        let mut patterns = Vec::new();
-        for path in new.split(|&byte| byte == 0).filter(|it| !it.is_empty() && !it.contains(&b'\n'))
-        {
-            let literal =
-                |&byte: &u8| b"\\*?[ ".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
-            patterns.extend([b'/'].into_iter().chain(path.iter().flat_map(literal)).chain([b'\n']));
+        let list = |more: &[&str]| {
+            let mut names = Head(Vec::new());
+            own("ls-files", &[&["-z", "--others", "--exclude-standard"], more].concat())
+                .pipe(&mut io::empty(), &mut names)
+                .map(|()| names.0)
+        };
+        // One by one, so that what the model adds beside them still counts, unless there are too many.
+        let mut new = list(&[])?;
+        if new.len() == Head::MAX_BYTES {
+            new = list(&["--directory", "--no-empty-directory"])?;
         }
+        let whole =
+            new.split_inclusive(|&byte| byte == 0).filter_map(|name| name.strip_suffix(&[0]));
+        let patterns: Vec<_> = whole.flat_map(pattern_for).collect();
         for git_dir in [Path::new(OWN_DIR), &model_dir()] {
             fs::write(git_dir.join("info/exclude"), &patterns)?;
         }
