@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_review_and_its_inline_comments_are_one_act() {
-        let review = Deed::Reviewed { id: 9, text: String::new(), changes_requested: true };
+        let review =
+            Deed::Reviewed { id: 9, text: String::new(), changes_requested: true, approves: false };
         let inline =
             |review| Deed::CommentedInline { id: 1, review: Some(review), text: String::new() };
         assert_eq!(Act::of(&event(ALICE, review.clone())), Act::of(&event(ALICE, inline(9))));

@@ -150,7 +150,12 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
         false => Decision::Ignore(Ignored::Stranger),
     };
     match order_in(event, bot) {
-        Some(Order::Update) if allowed && event.topic.task.is_some() => {
+        // In a review, "update this" is about the code.
+        Some(Order::Update)
+            if allowed
+                && event.topic.task.is_some()
+                && matches!(event.deed, Deed::Commented { .. }) =>
+        {
             return accept(Trigger::Update);
         }
         Some(Order::Work) if allowed && is_only_praise(event, bot) => {
@@ -179,7 +184,8 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
     }
 }
 
-/// "@bot looks good, thanks!" on a pull request asks for nothing.
+/// "@bot looks good, thanks!" on a pull request asks for nothing, and nor does an approval that
+/// names the bot in passing.
 fn is_only_praise(event: &Event, bot: &str) -> bool {
     const PRAISE: &str = "lgtm looks good great nice perfect thanks thank you thx ty work job well \
                           done to me approved awesome";
@@ -188,7 +194,12 @@ fn is_only_praise(event: &Event, bot: &str) -> bool {
     else {
         return false;
     };
+    let is_addressed = airlock_markdown::find_request(post, bot).is_some_and(|it| it.opens_line);
+    if matches!(event.deed, Deed::Reviewed { approves: true, .. }) && !is_addressed {
+        return true;
+    }
     let said = post.to_lowercase().replace(&format!("@{}", bot.to_lowercase()), " ");
+    let said = said.replace(['👍', '🎉', '❤', '🚀', '✅', '🙏'], " good ").replace("+1", " good ");
     let mut words =
         said.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).peekable();
     !said.contains('?')

@@ -45,6 +45,7 @@ pub enum Deed {
         id: i64,
         text: String,
         changes_requested: bool,
+        approves: bool,
     },
     CommentedInline {
         id: i64,

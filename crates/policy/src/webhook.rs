@@ -158,9 +158,12 @@ fn commented_inline(payload: &mut Payload) -> Option<Timed> {
 
 fn reviewed(payload: &mut Payload) -> Option<Timed> {
     let Post { id, body, submitted_at, state, .. } = payload.review.take()?;
-    let changes_requested =
-        state.is_some_and(|state| state.eq_ignore_ascii_case("changes_requested"));
-    Some((Deed::Reviewed { id, text: body.unwrap_or_default(), changes_requested }, submitted_at))
+    let is = |name: &str| state.as_ref().is_some_and(|state| state.eq_ignore_ascii_case(name));
+    let (changes_requested, approves) = (is("changes_requested"), is("approved"));
+    Some((
+        Deed::Reviewed { id, text: body.unwrap_or_default(), changes_requested, approves },
+        submitted_at,
+    ))
 }
 
 fn need<T>(field: Option<T>, name: &'static str) -> Result<T, Unreadable> {

@@ -142,7 +142,10 @@ async fn a_pull_request_lives_through_review_a_commit_failed_ci_and_a_conflict_u
         git(&world, &["diff", "--name-only", "main", branch]),
         "greeting.txt\nhers.txt\ntotal.txt"
     );
-    assert_has(&job.comment_with(&world, "Kept both."), &["1 file", main.as_str()]);
+    assert_has(
+        &job.comment_with(&world, "Kept both."),
+        &["1 file", main.as_str(), "`greeting.txt` is resolved"],
+    );
     assert!(world.github.read(State::bot_ref_updates).iter().all(|update| !update.forced));
 
     // CI passes.

@@ -10,6 +10,7 @@ use crate::{Account, Label, Purpose, Repo, Result, State};
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Pull {
     pub id: u64,
+    #[serde(default)]
     pub node_id: String,
     pub number: u64,
     #[serde(rename = "user")]

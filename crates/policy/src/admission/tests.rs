@@ -83,8 +83,10 @@ fn halting_and_approving_can_be_kept_to_fewer_people() {
 #[test]
 fn only_a_request_for_changes_on_our_pull_request_starts_a_run() {
     let review = |sender, changes_requested, task: Option<&str>| {
-        let mut event =
-            event(sender, Deed::Reviewed { id: 1, text: "Hm.".into(), changes_requested });
+        let mut event = event(
+            sender,
+            Deed::Reviewed { id: 1, text: "Hm.".into(), changes_requested, approves: false },
+        );
         event.topic.is_pull_request = true;
         event.topic.task = task.map(|task| task.parse().unwrap());
         decision("", &event)
@@ -128,6 +130,7 @@ fn any_deed() -> impl Strategy<Value = Deed> {
         any_text().prop_map(|text| Deed::Commented { id: 1, text }),
         any_text().prop_map(|text| Deed::CommentedInline { id: 1, review: Some(2), text }),
         (any_text(), any::<bool>()).prop_map(|(text, changes_requested)| Deed::Reviewed {
+            approves: !changes_requested,
             id: 1,
             text,
             changes_requested
@@ -167,6 +170,21 @@ fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
     };
     let accepted = |trigger| Decision::Accept(person(ALICE), trigger);
     assert_eq!(on_ours(ALICE, "Looks good to me, thanks @Bot!"), Decision::Ignore(Ignored::Praise));
+    assert_eq!(on_ours(ALICE, "@bot 👍"), Decision::Ignore(Ignored::Praise));
+    let in_review = |text: &str, approves| {
+        let mut event = event(
+            ALICE,
+            Deed::Reviewed { id: 1, text: text.into(), changes_requested: false, approves },
+        );
+        (event.topic.is_pull_request, event.topic.task) = (true, "1-a".parse().ok());
+        decision("", &event)
+    };
+    assert_eq!(in_review("Thanks @bot, a neat fix!", true), Decision::Ignore(Ignored::Praise));
+    for (text, approves) in
+        [("Can @bot rename it?", false), ("@bot rename it", true), ("@bot update this", false)]
+    {
+        assert_eq!(in_review(text, approves), accepted(Trigger::Mention), "{text}");
+    }
     for text in ["@bot looks good, but rename it", "@bot done?", "@bot"] {
         assert_eq!(on_ours(ALICE, text), accepted(Trigger::Mention), "{text}");
     }

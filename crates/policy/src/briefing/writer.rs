@@ -187,8 +187,10 @@ impl Writer<'_> {
     fn instructor<'p>(&self, author: &'p Author) -> Option<&'p Person> {
         let Author::Person(person) = author else { return None };
         let access = Access::from_may_write(self.sources.writers.contains(&person.id));
-        (person.id == self.sources.requester.id || self.policy.may_ask(person.id, access))
-            .then_some(person)
+        // Whoever asked for the task may have lost the right by the time that its CI fails.
+        let is_asking =
+            person.id == self.sources.requester.id && self.sources.event.deed != Deed::Checked;
+        (is_asking || self.policy.may_ask(person.id, access)).then_some(person)
     }
 
     /// The forge keeps only the latest text, so one edited since the trigger cannot be shown as it was.

@@ -31,7 +31,7 @@ const TAKE: &str = "
         where due_at <= now() order by due_at limit 1 for update skip locked)
     returning repository_id, pull_request, readied";
 
-/// Starts to follow a pull request that has just been pushed to. CI has not begun, so it is not due.
+/// Starts to follow a pull request, or to follow it closely again.
 pub(crate) async fn watch(
     tx: &mut PgConnection,
     pull: Thread,
@@ -52,11 +52,7 @@ pub(crate) async fn watch(
 }
 
 pub(super) async fn stir(cx: &Context, pull: Thread) -> Result<()> {
-    let stir = sqlx::query(
-        "update watched_pulls set stirred_at = now(), due_at = now()
-         where repository_id = $1 and pull_request = $2",
-    );
-    stir.bind(pull.repo.0).bind(column::count(pull.number)).execute(&cx.pool).await?;
+    watch(&mut *cx.pool.acquire().await?, pull, Duration::ZERO).await?;
     Ok(Signal::Outbox.send(&cx.pool).await?)
 }
 
@@ -86,7 +82,7 @@ async fn look(cx: Context, thread: Thread, readied: bool) -> Result<()> {
         return Ok(());
     }
     let pull = repo.github.pull(thread.number).await?;
-    if pull.state == State::Closed {
+    if pull.state == State::Closed || pull.task().is_none() {
         return Ok(change(REST).await?);
     } else if readies && !pull.draft {
         change(NOTE_READIED).await?;

@@ -55,6 +55,8 @@ pub(crate) struct Accepted {
     /// Redacted, but not escaped.
     pub(crate) diff: String,
     pub(crate) diff_is_whole: bool,
+    /// For an update: each conflict's path, and whether the file is still as git left it.
+    pub(crate) conflicts: Vec<(String, bool)>,
     checked: Arc<Checked>,
 }
 
@@ -115,7 +117,7 @@ pub(crate) async fn examine(
         let sanitizer = repo.sanitizer();
         let text = Text::check(&change.title, &change.summary, policy.text.max_words, &sanitizer)
             .and_then(|text| text.with_replies(&change.replies, &threads, &sanitizer));
-        Ok(conclude(checked, judgement, text))
+        Ok(conclude(checked, judgement, text, merge.as_ref()))
     })
     .await
 }
@@ -154,6 +156,7 @@ fn conclude(
     checked: Checked,
     judgement: Judgement,
     text: Result<Text, v1::judgement::Finding>,
+    merge: Option<&airlock_github::Merge>,
 ) -> Examined {
     let mut told = on_the_wire(&judgement);
     let text = text.map_err(|finding| {
@@ -168,6 +171,7 @@ fn conclude(
             diff: Redactor::default().redact(content.diff()).into_owned()
                 + if content.diff_is_whole() { "" } else { CUT },
             diff_is_whole: content.diff_is_whole(),
+            conflicts: unseen::conflicts(merge, content.changes()),
             checked: Arc::new(checked),
         }),
         _ => None,

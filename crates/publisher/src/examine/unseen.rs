@@ -35,3 +35,10 @@ pub(super) fn judge(
         );
     }
 }
+
+/// Each with whether the file is still as git left it.
+pub(super) fn conflicts(merge: Option<&Merge>, changes: &[Change]) -> Vec<(String, bool)> {
+    let is_left = |path: &str| changes.iter().all(|change| change.path != path.into());
+    let all = merge.iter().flat_map(|merge| &merge.conflicts);
+    all.map(|conflict| (conflict.path.clone(), is_left(&conflict.path))).collect()
+}

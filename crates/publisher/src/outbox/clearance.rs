@@ -118,6 +118,7 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
         submission: &submission,
         reasons: &reasons,
         approved_by,
+        conflicts: &change.conflicts,
         weakened_tests: &airlock_diff_rules::weakened_tests(change.changes()),
     };
     let body = pull_request::body(&facts, &repo.sanitizer());

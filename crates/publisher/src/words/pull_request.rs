@@ -23,6 +23,7 @@ use crate::holds::Reason;
 const MAX_VERIFICATIONS: usize = 10;
 const MAX_DEPENDENCIES: usize = 25;
 const MAX_WEAKENED_TESTS: usize = 15;
+const MAX_CONFLICTS: usize = 15;
 const MAX_QUOTED_CHARS: usize = 120;
 
 pub(crate) struct Facts<'a> {
@@ -32,6 +33,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) judgement: &'a Judgement,
     pub(crate) submission: &'a v1::SubmitRequest,
     pub(crate) reasons: &'a [Reason],
+    /// Each with whether the file is still as git left it.
+    pub(crate) conflicts: &'a [(String, bool)],
     pub(crate) weakened_tests: &'a [WeakenedTest],
     pub(crate) approved_by: Option<&'a str>,
     /// The newest sealed record. Quoted on GitHub, it is out of reach of whoever cuts the log short.
@@ -54,7 +57,11 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     let verifications = submission.verifications.iter().take(MAX_VERIFICATIONS);
     let mut lines: Vec<_> = verifications
         .map(|run| {
-            format!("- **Verify:** {} {}", quote(&run.argv.join(" ")), result(run.outcome()))
+            format!(
+                "- **Verify:** {} {}",
+                quote(&run.argv.join(" ")),
+                result(run.outcome(), grant.merged_commit.is_some())
+            )
         })
         .collect();
     if lines.is_empty() {
@@ -76,6 +83,16 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         "- **Merge:** of {} at {merged}. The size and the checks cover only what I changed after git's own merge.",
         quote(grant.base_branch.as_str())
     ));
+        let (left, resolved): (Vec<_>, Vec<_>) =
+            facts.conflicts.iter().partition(|(_, left)| *left);
+        lines.extend(left.into_iter().chain(resolved).take(MAX_CONFLICTS).map(|(path, left)| {
+            let how = if *left {
+                "**left as git chose**, so one side's change is not in it"
+            } else {
+                "resolved"
+            };
+            format!("  - The conflict in {} is {how}.", quote(path))
+        }));
     }
     let stats = judgement.stats;
     let (files, added, removed) = (stats.files, stats.added_lines, stats.removed_lines);
@@ -120,8 +137,12 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     fit(facts.text.summary().as_str(), room) + RULE + &ours
 }
 
-fn result(outcome: VerificationOutcome) -> &'static str {
+fn result(outcome: VerificationOutcome, is_merge: bool) -> &'static str {
     match outcome {
+        // What it was compared with is git's own merge, and neither parent.
+        VerificationOutcome::Failed | VerificationOutcome::FailedBefore if is_merge => {
+            "**fails** after the merge."
+        }
         VerificationOutcome::Passed => "passed.",
         VerificationOutcome::Flaky => "**failed, then passed** on the same code.",
         VerificationOutcome::Failed => "**fails**, and passed before this change.",
@@ -185,6 +206,7 @@ mod tests {
         let (reasons, approved_by) = (&[Reason::Job(samples::exposed_job("KEY"))], Some("bob"));
         let facts = Facts {
             weakened_tests: &[],
+            conflicts: &[],
             grant,
             thread_is_pull_request,
             text,

@@ -74,7 +74,12 @@ fn a_pull_requests_events_name_its_task() {
     assert!(events.iter().flatten().all(|event| event.topic.is_pull_request));
     assert_eq!(events[0].as_ref().unwrap().topic.task, "7-abc".parse().ok());
     let expected = [
-        Some(Deed::Reviewed { id: 4, text: String::new(), changes_requested: true }),
+        Some(Deed::Reviewed {
+            id: 4,
+            text: String::new(),
+            changes_requested: true,
+            approves: false,
+        }),
         Some(Deed::CommentedInline { id: 5, review: Some(4), text: "Here".into() }),
         None,
         Some(Deed::Commented { id: 3, text: "Hi".into() }),
