@@ -17,8 +17,9 @@ const TEST: [&str; 7] = [
 #[tokio::test]
 async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_request() {
     let test = TEST.to_vec();
+    // The tests make a database in the locale en_US.
     let profile = toml! {
-        build = { packages = ["postgresql"] }
+        build = { packages = ["postgresql", "locales-all"] }
         services = [{ name = "postgres", run = ["airlock-postgres"], ready = ["pg_isready", "-h", "127.0.0.1"] }]
         verify = [{ run = test, paths = ["**/*.py"] }]
     };
@@ -31,7 +32,14 @@ async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_req
         image.is_none() && refusal.contains("autopep8") && refusal.contains("build.scripts"),
         "{refusal}"
     );
-    let named = toml! { profiles = { default = { build = { scripts = ["autopep8"] } } } };
+    let named = toml! {
+        profiles = { default = { build = { scripts = ["autopep8"] } } }
+        // As `airlock lint-workflows` suggests for the project's own CI.
+        [[policy.ci.accepted]]
+        file = ".github/workflows/codeql.yml"
+        job = "analyze"
+        holds = ["writable-token:security-events"]
+    };
     sample.world.stack.reconfigure(named).await.unwrap();
 
     let (image, progress) = sample.build(&[]).await;
