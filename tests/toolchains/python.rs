@@ -54,7 +54,9 @@ async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_req
     let network = run(&["python3", "-c", "import psycopg, socket; print(socket.if_nameindex())"]);
     let (_, [interfaces, failure]) = sample.mend(&bug, network, &TEST).await;
     assert!(interfaces.starts_with("[(1, 'lo')]"), "{interfaces}");
-    assert!(failure.contains("FAILED tests/test_specials.py::test_slash_di"), "{failure}");
-    assert!(failure.contains(" passed") && !failure.contains("skipped"), "{failure}");
+    assert!(
+        failure.contains("test_slash_di") && failure.contains("2 failed, 3 passed"),
+        "{failure}"
+    );
     sample.finish().await;
 }
