@@ -95,9 +95,10 @@ async fn of_size(files: usize) -> Result<Figures> {
     })
     .await?;
     let tasks = collector.tasks();
-    let times = |name| tasks.iter().flat_map(move |task| task.times(name));
+    // Only a task's first snapshot follows a write. The later ones find nothing new.
+    let with_a_change = tasks.iter().filter_map(|task| task.times("snapshot").next());
     figures.open_sandbox_ms = tasks.iter().filter_map(Trace::opening).collect();
-    figures.checkpoint_ms = Samples::new(times("snapshot"))?.median();
+    figures.checkpoint_ms = Samples::new(with_a_change)?.median();
     Ok(figures)
 }
 
