@@ -106,7 +106,8 @@ impl<'a> Session<'a> {
     async fn collect(&mut self, thorough: bool) -> Result<Option<Bundle>, Error> {
         let bundle = match self.collected.take() {
             Some(last) if !self.sandbox.is_touched(thorough).await? => last,
-            _ => self.sandbox.bundle(MAX_BUNDLE_BYTES).await?,
+            _ if thorough => self.sandbox.bundle(MAX_BUNDLE_BYTES).await?,
+            _ => self.sandbox.quick_bundle(MAX_BUNDLE_BYTES).await?,
         };
         Ok(self.collected.insert(bundle).clone())
     }

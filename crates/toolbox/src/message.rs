@@ -32,6 +32,8 @@ pub enum Request {
     IsTouched {
         thorough: bool,
     },
+    /// As [`Request::Bundle`], but looks only at the files that the kernel saw written.
+    QuickBundle,
     /// For a sandbox that will wait: brings git into memory, and leaves no trace.
     WarmUp,
     /// Starts a server that outlives requests, and waits until it is ready.

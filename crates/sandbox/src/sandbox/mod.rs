@@ -166,9 +166,19 @@ impl Sandbox {
 
     /// The changed, unignored files as one commit on the base, or `None` if nothing changed.
     pub async fn bundle(&self, max_bytes: usize) -> Result<Option<Bundle>, Error> {
+        self.receive(Request::Bundle, max_bytes).await
+    }
+
+    /// As [`Sandbox::bundle`], at a cost that goes by the change. It misses a write that the kernel
+    /// does not report, as through a hard link from elsewhere, so it is only for checkpoints.
+    pub async fn quick_bundle(&self, max_bytes: usize) -> Result<Option<Bundle>, Error> {
+        self.receive(Request::QuickBundle, max_bytes).await
+    }
+
+    async fn receive(&self, request: Request, max_bytes: usize) -> Result<Option<Bundle>, Error> {
         let mut bytes = Vec::new();
         let data = Data::Receive { into: &mut bytes, max: max_bytes };
-        match (self.link.ask(Request::Bundle, data, SLOW).await?, bytes.len()) {
+        match (self.link.ask(request, data, SLOW).await?, bytes.len()) {
             (Response::Bundle(None), 0) => Ok(None),
             (Response::Bundle(Some(_)), length) if length > max_bytes => {
                 Err(Error::BundleTooLarge { max_bytes })

@@ -6,6 +6,8 @@ use crate::support::{host_shell, shell, spec};
 
 on_every_backend!(
     the_change_is_the_working_tree_whatever_became_of_git,
+    a_quick_bundle_is_the_thorough_one,
+    only_a_thorough_bundle_looks_at_files_that_were_not_seen_written,
     a_checkpoint_resumes_in_another_sandbox,
     bad_source_fails_and_the_sandbox_lives,
 );
@@ -98,6 +100,64 @@ async fn the_change_is_the_working_tree_whatever_became_of_git(backend: Backend)
     assert!(!instructions.truncated);
     assert!(matches!(sandbox.bundle(100).await, Err(Error::BundleTooLarge { .. })));
     assert!(sandbox.bundle(MAX).await.is_ok());
+}
+
+async fn a_quick_bundle_is_the_thorough_one(backend: Backend) {
+    let origin = Origin::new();
+    origin.shell("mkdir -p d/e; echo x >d/x; echo y >d/e/y; git add d; git commit -qm fourth");
+    let (quick, thorough) = (origin.load(&backend).await, origin.load(&backend).await);
+    for work in [
+        "true",
+        "touch a; echo noise >build.log",
+        "echo two >a; rm b; echo more >>kept.log",
+        "echo one >a; chmod +x d/x",
+        "mkdir -p new/deep; echo 1 >new/deep/file; echo 1 >new/ignored.log",
+        "echo 2 >new/deep/file",
+        "mv new d/moved; mkdir d/moved/later",
+        "echo 3 >d/moved/deep/file; echo 3 >d/moved/later/file",
+        "echo deep >d/moved/.gitignore",
+        "rm d/moved/.gitignore",
+        "echo '!*.log' >.gitignore",
+        "rm a; mkdir a; echo inner >a/file",
+        "mv d/e e; ln -s ../e d/e",
+        "echo through >d/e/y",
+        "rm -r d; echo flat >d",
+        r#"for name in '*' ':(top)x' -dash 'a "b"' "$(printf 'n\nl\377')"; do echo 1 >"$name"; done"#,
+        "git init -q inner; echo 1 >inner/file; git -C inner add file
+         GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' \
+         git -C inner -c user.name=A -c user.email=a@localhost commit -qm first",
+        "echo 2 >inner/other",
+        "rm -rf inner/.git",
+        "seq 1200 | xargs touch",
+        "seq 2 1200 | xargs rm",
+        "for _ in $(seq 9000); do : >1; : >2; done; mkdir unseen",
+        "echo 1 >unseen/file",
+        "git reset -q --hard; git clean -qfdx",
+    ] {
+        shell(&quick, work).await;
+        shell(&thorough, work).await;
+        let expected = thorough.bundle(MAX).await.unwrap().map(|bundle| bundle.change);
+        let found = quick.quick_bundle(MAX).await.unwrap();
+        found.iter().for_each(|bundle| drop(origin.changes_in(bundle)));
+        assert_eq!(found.map(|bundle| bundle.change), expected, "{work}");
+    }
+}
+
+async fn only_a_thorough_bundle_looks_at_files_that_were_not_seen_written(backend: Backend) {
+    let origin = Origin::new();
+    let sandbox = origin.load(&backend).await;
+    // Nothing under `.git` is watched.
+    shell(&sandbox, "ln a .git/alias").await;
+    assert_eq!(sandbox.bundle(MAX).await.unwrap(), None);
+    shell(&sandbox, "echo unseen >.git/alias; mkdir new; echo seen >new/c; rm b").await;
+    let quick = sandbox.quick_bundle(MAX).await.unwrap().unwrap();
+    assert_eq!(origin.changes_in(&quick), "D\tb\nA\tnew/c\n");
+
+    assert!(!sandbox.is_touched(false).await.unwrap());
+    assert!(sandbox.is_touched(true).await.unwrap());
+    let thorough = sandbox.bundle(MAX).await.unwrap().unwrap();
+    assert_eq!(origin.changes_in(&thorough), "M\ta\nD\tb\nA\tnew/c\n");
+    assert!(!sandbox.is_touched(true).await.unwrap());
 }
 
 pub(crate) async fn a_checkpoint_resumes_in_another_sandbox(backend: Backend) {

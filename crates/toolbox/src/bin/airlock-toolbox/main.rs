@@ -68,7 +68,8 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
             Response::Tool(refusal.unwrap_or_else(|| tools::call(Path::new(WORKSPACE), &tool)))
         }
         Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
-        Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
+        Request::Bundle => Response::Bundle(loaded(slot)?.bundle(true, wire)?),
+        Request::QuickBundle => Response::Bundle(loaded(slot)?.bundle(false, wire)?),
         Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
             *slot = Some(Repository::load(base, &shallow, &layout, wire)?);

@@ -1,11 +1,11 @@
 //! Runs the image's git with no configuration but the toolbox's own.
 
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use airlock_toolbox::WORKSPACE;
+use airlock_toolbox::{MAX_TEXT_BYTES, WORKSPACE};
 use anyhow::{Context, Result, ensure};
 
 use crate::both_ends;
@@ -38,6 +38,29 @@ impl Git {
         self
     }
 
+    pub(super) fn with_index(mut self, index: &Path) -> Self {
+        self.command.env("GIT_INDEX_FILE", index);
+        self
+    }
+
+    /// Confines the action to these files and folders.
+    pub(super) fn under<'a>(mut self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        self.command.env("GIT_LITERAL_PATHSPECS", "1").arg("--").args(paths);
+        self
+    }
+
+    /// For an action that ends each entry with NUL. `None` if there are too many.
+    pub(super) fn list(self) -> Result<Option<Vec<Vec<u8>>>> {
+        let head = self.head(&[])?;
+        Ok((head.len() < Head::MAX_BYTES).then(|| entries(&head).map(Vec::from).collect()))
+    }
+
+    /// The start of what it prints.
+    pub(super) fn head(self, mut input: &[u8]) -> Result<Vec<u8>> {
+        let mut head = Head(Vec::new());
+        self.pipe(&mut input, &mut head).map(|()| head.0)
+    }
+
     /// For an action that reads paths from its input, each ended by NUL.
     pub(super) fn on_paths(self, paths: &[&str]) -> Result<()> {
         let list: String = paths.iter().flat_map(|&path| [path, "\0"]).collect();
@@ -67,6 +90,29 @@ impl Git {
         let complaints = complaints.join().unwrap_or_default();
         ensure!(status.success(), "git {} failed ({status}): {}", self.action, complaints.trim());
         fed.and(taken)?;
+        Ok(())
+    }
+}
+
+/// Those that have their closing NUL.
+pub(super) fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split_inclusive(|&byte| byte == 0).filter_map(|entry| entry.strip_suffix(&[0]))
+}
+
+/// Keeps a little more than the longest text, and discards the rest.
+struct Head(Vec<u8>);
+
+impl Head {
+    const MAX_BYTES: usize = 2 * MAX_TEXT_BYTES;
+}
+
+impl Write for Head {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend(bytes.iter().take(Self::MAX_BYTES - self.0.len()));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }

@@ -6,10 +6,13 @@
 
 mod checkout;
 mod git;
+mod splice;
 mod watcher;
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStringExt as _;
 use std::path::{Path, PathBuf};
 
 use airlock_domain::{CommitId, TreeId, text};
@@ -31,6 +34,8 @@ pub(crate) struct Repository {
     /// A bundle may then hold no delta against the base, which publisher would refuse.
     has_withheld_files: bool,
     watcher: Watcher,
+    /// Whether the toolbox's index holds the files of the last bundle.
+    is_indexed: bool,
     /// Withheld files, large files and submodules, in which no change would be seen.
     fixed: Vec<PathBuf>,
 }
@@ -57,7 +62,8 @@ impl Repository {
             .map(|it| Path::new(WORKSPACE).join(it))
             .collect();
         let (is_merge, has_withheld_files) = (layout.is_merge, !layout.withheld_blobs.is_empty());
-        Ok(Self { base, objects, is_merge, has_withheld_files, watcher: Watcher::default(), fixed })
+        let watcher = Watcher::start();
+        Ok(Self { base, objects, is_merge, has_withheld_files, watcher, is_indexed: true, fixed })
     }
 
     /// Refuses a write that would be lost without a word.
@@ -76,10 +82,10 @@ impl Repository {
         for path in ["AGENTS.md", "CLAUDE.md"].into_iter().filter(is_there) {
             // Often one of the two is a link to the other, or into a folder of documents.
             let query = format!("{}:{path}\n", self.base);
-            let mut found = Head(Vec::new());
-            own("cat-file", &["--batch=%(objecttype) %(objectsize)", "--follow-symlinks"])
-                .pipe(&mut query.as_bytes(), &mut found)?;
-            let found = String::from_utf8_lossy(&found.0);
+            let found =
+                own("cat-file", &["--batch=%(objecttype) %(objectsize)", "--follow-symlinks"])
+                    .head(query.as_bytes())?;
+            let found = String::from_utf8_lossy(&found);
             let Some((header, rest)) = found.split_once('\n') else { continue };
             let Some(size) = header.strip_prefix("blob ") else { continue };
             let whole = rest.strip_suffix('\n').unwrap_or(rest);
@@ -96,12 +102,21 @@ impl Repository {
         match self.watcher.saw_a_write() {
             Some(true) => true,
             Some(false) if !thorough => false,
-            _ => !is_as_indexed(),
+            _ => !(self.is_indexed && is_as_indexed()),
         }
     }
 
-    pub(crate) fn bundle(&self, output: &mut impl Write) -> Result<Option<Change>> {
-        let change = self.commit()?;
+    /// Unless asked to be `thorough`, it takes the kernel's word for which files were written.
+    pub(crate) fn bundle(
+        &mut self,
+        thorough: bool,
+        output: &mut impl Write,
+    ) -> Result<Option<Change>> {
+        self.watcher.saw_a_write();
+        self.is_indexed = false;
+        let spliced = if thorough { None } else { self.spliced_tree() };
+        let tree = spliced.map_or_else(|| self.whole_tree(), Ok)?;
+        let change = self.commit(tree)?;
         if let Some(Change { commit, .. }) = &change {
             write!(output, "# v2 git bundle\n-{} \n{commit} {BUNDLE_REF}\n\n", self.base)?;
             let thin = if self.has_withheld_files { "--no-thin" } else { "--thin" };
@@ -111,11 +126,32 @@ impl Repository {
         Ok(change)
     }
 
-    fn commit(&self) -> Result<Option<Change>> {
-        let base = self.base.as_str();
+    fn spliced_tree(&self) -> Option<TreeId> {
+        let suspects = self.watcher.suspects()?;
+        let meets_a_fixed_path = suspects.iter().any(|suspect| {
+            let suspect = Path::new(WORKSPACE).join(suspect);
+            self.fixed.iter().any(|fixed| fixed.starts_with(&suspect) || suspect.starts_with(fixed))
+        });
+        if meets_a_fixed_path {
+            return None;
+        }
+        self.forget_last_bundle().ok()?;
+        splice::tree(Path::new(OWN_DIR), &self.base, suspects).ok()
+    }
+
+    fn whole_tree(&mut self) -> Result<TreeId> {
         self.start_from_base()?;
         own("add", &["--all"]).run()?;
         let tree: TreeId = own("write-tree", &[]).run()?.parse()?;
+        let changed = self.changed_in(tree.as_str())?;
+        let path = |name| OsString::from_vec(name).into();
+        self.watcher.suspect_only(changed.map(|names| names.into_iter().map(path).collect()));
+        self.is_indexed = true;
+        Ok(tree)
+    }
+
+    fn commit(&self, tree: TreeId) -> Result<Option<Change>> {
+        let base = self.base.as_str();
         if !self.is_merge
             && own("rev-parse", &[&format!("{base}^{{tree}}")]).run()? == tree.as_str()
         {
@@ -128,20 +164,17 @@ impl Repository {
     }
 
     pub(crate) fn ignore_new_files(&self) -> Result<()> {
-        let list = |more: &[&str]| {
-            let mut names = Head(Vec::new());
+        let new = |more: &[&str]| {
             own("ls-files", &[&["-z", "--others", "--exclude-standard"], more].concat())
-                .pipe(&mut io::empty(), &mut names)
-                .map(|()| names.0)
         };
         // One by one, so that what the model adds beside them still counts, unless there are too many.
-        let mut new = list(&[])?;
-        if new.len() == Head::MAX_BYTES {
-            new = list(&["--directory", "--no-empty-directory"])?;
-        }
-        let whole =
-            new.split_inclusive(|&byte| byte == 0).filter_map(|name| name.strip_suffix(&[0]));
-        let patterns: Vec<_> = whole.flat_map(pattern_for).collect();
+        let patterns: Vec<_> = match new(&[]).list()? {
+            Some(files) => files.iter().flat_map(|file| pattern_for(file)).collect(),
+            None => {
+                let folders = new(&["--directory", "--no-empty-directory"]).head(&[])?;
+                git::entries(&folders).flat_map(pattern_for).collect()
+            }
+        };
         for git_dir in [Path::new(OWN_DIR), &model_dir()] {
             fs::write(git_dir.join("info/exclude"), &patterns)?;
         }
@@ -149,12 +182,12 @@ impl Repository {
     }
 
     pub(crate) fn changed_paths(&self) -> Result<Option<Vec<String>>> {
-        let mut names = Head(Vec::new());
-        own("diff-tree", &["-r", "-z", "--name-only", self.base.as_str(), BUNDLE_REF, "--"])
-            .pipe(&mut io::empty(), &mut names)?;
-        let list =
-            || String::from_utf8_lossy(&names.0).split_terminator('\0').map(Into::into).collect();
-        Ok((names.0.len() < Head::MAX_BYTES).then(list))
+        let text = |name: Vec<u8>| String::from_utf8_lossy(&name).into_owned();
+        Ok(self.changed_in(BUNDLE_REF)?.map(|names| names.into_iter().map(text).collect()))
+    }
+
+    fn changed_in(&self, tree: &str) -> Result<Option<Vec<Vec<u8>>>> {
+        own("diff-tree", &["-r", "-z", "--name-only", self.base.as_str(), tree, "--"]).list()
     }
 
     pub(crate) fn restore(&self, bundle: &mut impl Read) -> Result<()> {
@@ -170,15 +203,18 @@ impl Repository {
         own("read-tree", &["--reset", "-u", commit.as_str()]).run().map(drop)
     }
 
-    /// Forgets the last bundle, but not the times and sizes of unchanged files, which is what
-    /// spares git from reading them again.
+    /// The index keeps the times and sizes of unchanged files, so git need not read them again.
     fn start_from_base(&self) -> Result<()> {
+        self.forget_last_bundle()?;
+        own("read-tree", &["--reset", self.base.as_str()]).run().map(drop)
+    }
+
+    fn forget_last_bundle(&self) -> Result<()> {
         for folder in ["objects", "refs"] {
             // What cannot be removed only takes up room.
             _ = fs::remove_dir_all(Path::new(OWN_DIR).join(folder));
         }
-        self.objects.lend_to(Path::new(OWN_DIR), self.base.as_str())?;
-        own("read-tree", &["--reset", self.base.as_str()]).run().map(drop)
+        self.objects.lend_to(Path::new(OWN_DIR), self.base.as_str())
     }
 }
 
@@ -196,9 +232,8 @@ pub(crate) fn warm_up() -> Result<()> {
 
 /// False too if git cannot tell, since a command may have ruined the index.
 fn is_as_indexed() -> bool {
-    let mut differing = Head(Vec::new());
     let look = own("ls-files", &["--modified", "--others", "--exclude-standard"]);
-    look.pipe(&mut io::empty(), &mut differing).is_ok() && differing.0.is_empty()
+    look.head(&[]).is_ok_and(|differing| differing.is_empty())
 }
 
 fn own(action: &'static str, args: &[&str]) -> Git {
@@ -207,22 +242,4 @@ fn own(action: &'static str, args: &[&str]) -> Git {
 
 fn model_dir() -> PathBuf {
     Path::new(WORKSPACE).join(".git")
-}
-
-/// Keeps a little more than the longest text, and discards the rest.
-struct Head(Vec<u8>);
-
-impl Head {
-    const MAX_BYTES: usize = 2 * MAX_TEXT_BYTES;
-}
-
-impl Write for Head {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend(bytes.iter().take(Self::MAX_BYTES - self.0.len()));
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

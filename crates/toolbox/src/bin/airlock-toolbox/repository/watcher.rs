@@ -1,9 +1,12 @@
-//! Has the kernel say whether any file was written, so that the many commands that change nothing
-//! cost no look at the workspace, however large it is.
+//! Has the kernel say which files were written, so that a checkpoint need look at no others.
 
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt as _;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use airlock_toolbox::WORKSPACE;
@@ -12,66 +15,136 @@ use rustix::io::Errno;
 
 /// The host limits watches for each user, and all sandboxes are one user.
 const MAX_FOLDERS: usize = 10_000;
+/// Git tries each on every name that it meets, so with more it may as well look everywhere.
+const MAX_SUSPECTS: usize = 1_000;
+/// The kernel's own queue holds as many. A service that never stops writing cannot hold us longer.
+const MAX_EVENTS: usize = 16_384;
 
-#[derive(Default)]
-pub(super) enum Watcher {
-    #[default]
-    NotYet,
-    Watching(OwnedFd),
-    Unable,
+/// Files and folders, from the top of the workspace.
+pub(super) type Paths = BTreeSet<PathBuf>;
+
+pub(super) struct Watcher {
+    /// `None` once the kernel has refused.
+    watches: Option<Watches>,
+    suspects: Option<Paths>,
 }
 
 impl Watcher {
+    /// For a workspace that is as its base commit has it.
+    pub(super) fn start() -> Self {
+        Self { watches: Watches::start().ok(), suspects: Some(Paths::new()) }
+    }
+
     /// Whether anything was written since the last call. `None` if it cannot tell.
     pub(super) fn saw_a_write(&mut self) -> Option<bool> {
-        let seen = match self {
-            Self::NotYet => start().map(|queue| *self = Self::Watching(queue)).map(|()| None),
-            Self::Watching(queue) => drain(queue).map(Some),
-            Self::Unable => Ok(None),
+        let Ok(written) = self.watches.as_mut()?.written() else {
+            self.watches = None;
+            return None;
         };
-        seen.inspect_err(|_| *self = Self::Unable).ok()?
+        let saw = !written.is_empty();
+        let all = self.suspects.take().map(|earlier| earlier.into_iter().chain(written).collect());
+        self.suspect_only(all);
+        Some(saw)
+    }
+
+    /// Outside these, nothing differed from the base at the last [`Self::saw_a_write`].
+    pub(super) fn suspects(&self) -> Option<&Paths> {
+        self.watches.as_ref().and(self.suspects.as_ref())
+    }
+
+    pub(super) fn suspect_only(&mut self, paths: Option<Paths>) {
+        self.suspects =
+            paths.filter(|paths| paths.len() <= MAX_SUSPECTS && !paths.contains(everything()));
     }
 }
 
-fn start() -> io::Result<OwnedFd> {
-    let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-    watch_every_folder(&queue).map(|()| queue)
+fn everything() -> &'static Path {
+    Path::new("")
 }
 
-fn drain(queue: &OwnedFd) -> io::Result<bool> {
-    let mut buffer = [MaybeUninit::uninit(); 4096];
-    let (mut events, mut seen) = (inotify::Reader::new(queue, &mut buffer), None);
-    loop {
-        match events.next() {
-            Ok(event) => *seen.get_or_insert(ReadFlags::empty()) |= event.events(),
-            Err(Errno::AGAIN) => break,
-            Err(error) => return Err(error.into()),
-        }
-    }
-    if seen.is_some_and(|seen| seen.intersects(ReadFlags::ISDIR | ReadFlags::QUEUE_OVERFLOW)) {
-        watch_every_folder(queue)?;
-    }
-    Ok(seen.is_some())
+struct Watches {
+    queue: OwnedFd,
+    folders: HashMap<i32, PathBuf>,
 }
 
-fn watch_every_folder(queue: &OwnedFd) -> io::Result<()> {
-    // Closing counts, since a write through a mapping leaves no other trace.
-    let writes = WatchFlags::MODIFY
-        | WatchFlags::CLOSE_WRITE
-        | WatchFlags::ATTRIB
-        | WatchFlags::CREATE
-        | WatchFlags::DELETE
-        | WatchFlags::MOVE;
-    let mut folders = vec![PathBuf::from(WORKSPACE)];
-    for _ in 0..=MAX_FOLDERS {
-        let Some(folder) = folders.pop() else { return Ok(()) };
-        inotify::add_watch(queue, &folder, writes | WatchFlags::DONT_FOLLOW)?;
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
-                folders.push(entry.path());
+impl Watches {
+    fn start() -> io::Result<Self> {
+        let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        let mut watches = Self { queue, folders: HashMap::new() };
+        watches.watch_under(everything()).map(|()| watches)
+    }
+
+    fn written(&mut self) -> io::Result<Paths> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut events = inotify::Reader::new(&self.queue, &mut buffer);
+        let (mut written, mut new_folders) = (Paths::new(), Paths::new());
+        for count in 1..=MAX_EVENTS {
+            let event = match events.next() {
+                Err(Errno::AGAIN) => break,
+                event => event?,
+            };
+            let kind = event.events();
+            if kind.contains(ReadFlags::QUEUE_OVERFLOW) || count == MAX_EVENTS {
+                new_folders.insert(everything().into());
+            } else if kind.contains(ReadFlags::IGNORED) {
+                self.folders.remove(&event.wd());
+            } else if let Some((folder, name)) = self.folders.get(&event.wd()).zip(event.file_name())
+            {
+                let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+                if path.ends_with(".gitignore") {
+                    written.insert(folder.clone());
+                } else if path != Path::new(".git") {
+                    written.insert(path.clone());
+                }
+                if kind.contains(ReadFlags::ISDIR) && !path.ends_with(".git") {
+                    new_folders.insert(path);
+                }
             }
         }
+        new_folders.iter().try_for_each(|folder| self.watch_under(folder))?;
+        written.append(&mut new_folders);
+        Ok(written)
     }
-    Err(io::Error::other("too many folders"))
+
+    /// A folder that was moved keeps its watch, which learns the new name here.
+    fn watch_under(&mut self, top: &Path) -> io::Result<()> {
+        let mut waiting = vec![top.to_owned()];
+        while let Some(folder) = waiting.pop() {
+            match self.watch(&folder) {
+                Ok(inner) => waiting.extend(inner),
+                Err(gone) if matches!(gone.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                Err(error) => return Err(error),
+            }
+            if self.folders.len() > MAX_FOLDERS {
+                return Err(io::Error::other("too many folders"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the folders in it.
+    fn watch(&mut self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        // Closing counts, since a write through a mapping leaves no other trace.
+        let writes = WatchFlags::MODIFY
+            | WatchFlags::CLOSE_WRITE
+            | WatchFlags::ATTRIB
+            | WatchFlags::CREATE
+            | WatchFlags::DELETE
+            | WatchFlags::MOVE;
+        let place = Path::new(WORKSPACE).join(folder);
+        // Through a link, a folder would be watched under a name that is not its own.
+        if place.canonicalize()? != place {
+            return Ok(Vec::new());
+        }
+        let watch = inotify::add_watch(&self.queue, &place, writes | WatchFlags::ONLYDIR)?;
+        self.folders.insert(watch, folder.to_owned());
+        let mut inner = Vec::new();
+        for entry in fs::read_dir(place)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
+                inner.push(folder.join(entry.file_name()));
+            }
+        }
+        Ok(inner)
+    }
 }
