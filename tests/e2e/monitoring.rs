@@ -161,7 +161,7 @@ async fn get(service: &Service, path: &str) -> String {
     client.get(url).send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
 }
 
-async fn scrape(world: &World) -> String {
+pub(crate) async fn scrape(world: &World) -> String {
     let mut all = String::new();
     for service in world.stack.services() {
         all += &get(service, "metrics").await;
