@@ -52,5 +52,17 @@ async fn a_rust_crate_goes_from_a_bug_to_a_verified_pull_request_and_its_image_g
     let (rebuilt, _) = sample.build(&["--if-stale", "--from", clone.to_str().unwrap()]).await;
     assert_ne!(rebuilt["digest"], image["digest"]);
     assert!(sample.doctor_on_the_image().await.contains("fits the lock files"));
+
+    sample.commit("web/package.json", |_| "{}".to_owned());
+    assert!(sample.doctor_on_the_image().await.contains("web/package.json"));
+
+    // The caches were compiled from what is now to be withheld.
+    let more = toml! { profiles = { default = { source = { withhold = ["private", "src"] } } } };
+    sample.world.stack.reconfigure(more).await.unwrap();
+    assert!(sample.doctor_on_the_image().await.contains("withheld by now"));
+    let calls = sample.world.model.requests().len();
+    sample.world.alice_comments("@airlock look around once more");
+    sample.world.bot_says("withheld by now").await;
+    assert_eq!(sample.world.model.requests().len(), calls);
     sample.finish().await;
 }

@@ -30,16 +30,22 @@ impl Problem {
     }
 }
 
-pub(crate) async fn image_record(sandbox: &Sandbox) -> Result<Option<Record>, Fault> {
+async fn image_record(sandbox: &Sandbox) -> Result<Option<Record>, Fault> {
     let record = sandbox.image_record().await.map_err(faults::of_sandbox)?;
     Ok(record.as_deref().and_then(Record::parse))
 }
 
-/// To be asked before any change is laid over the base.
-pub(crate) async fn stale_files(sandbox: &Sandbox, repo: RepoId) -> Result<Vec<Problem>, Fault> {
-    let Some(record) = image_record(sandbox).await?.filter(|it| it.repository == repo) else {
-        return Ok(Vec::new());
-    };
+/// Refuses an image that shows too much, and otherwise names the files for which it is stale. To be
+/// asked before any change is laid over the base.
+pub(crate) async fn inspect_image(
+    sandbox: &Sandbox,
+    repo: RepoId,
+    profile: &Profile,
+) -> Result<Vec<Problem>, Fault> {
+    let Some(record) = image_record(sandbox).await? else { return Ok(Vec::new()) };
+    if let Some(leak) = record.leak(repo, profile.source.withhold.patterns()) {
+        return Err(Fault::refused("image-unfit", format!("{leak} {}", Record::REBUILD)));
+    }
     let now = sandbox.digests(record.files.keys().cloned().collect()).await;
     let now = now.map_err(faults::of_sandbox)?;
     let stale = record.stale(|path| now.get(path).cloned());

@@ -31,7 +31,8 @@ impl<'a> Session<'a> {
     pub(crate) async fn open(workshop: &'a Workshop<'a>, open: &Open) -> Result<Self, Fault> {
         let (sandbox, mut source) = workshop.start_and_fetch(&open.grant).await?;
         source.load_into(&sandbox).await?;
-        let stale = furnish::stale_files(&sandbox, workshop.grant.thread.repo).await?;
+        let (config, repo) = (workshop.config(), workshop.grant.thread.repo);
+        let stale = furnish::inspect_image(&sandbox, repo, workshop.profile(&config)?).await?;
         if !open.workspace.is_empty() {
             sandbox.restore(&open.workspace[..]).await.map_err(faults::of_sandbox)?;
         }

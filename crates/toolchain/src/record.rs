@@ -13,14 +13,31 @@ pub struct Record {
     pub recipe: Digest,
     /// `None` for a file that the repository did not have.
     pub files: BTreeMap<String, Option<Digest>>,
+    /// The patterns of the paths that the build did not see.
+    #[serde(default)]
+    pub withheld: Vec<String>,
 }
 
 impl Record {
     /// Copies the image's caches to where a sandbox can write them. Every image with a record has it.
     pub const PREPARE: &str = "/etc/airlock/prepare";
 
+    /// The remedy for a [`Record::leak`].
+    pub const REBUILD: &str =
+        "Give the repository a profile of its own, and run `airlock image build` for it.";
+
     pub fn parse(json: &str) -> Option<Self> {
         serde_json::from_str(json).ok()
+    }
+
+    /// Why the image's caches may hold what a run in `repository` must not see.
+    pub fn leak(&self, repository: RepoId, withheld: &[String]) -> Option<&'static str> {
+        if self.repository != repository {
+            return Some("The sandbox's image was built from another repository.");
+        }
+        let is_new = |pattern| !self.withheld.contains(pattern);
+        let why = "The sandbox's image was built from files that may be withheld by now.";
+        withheld.iter().any(is_new).then_some(why)
     }
 
     /// The files that are no longer what the image was built for.
@@ -44,5 +61,17 @@ mod tests {
         let now = |path: &str| (!["went", "never"].contains(&path)).then(|| Digest::of(path));
         let record = Record::parse(&json.to_string()).unwrap();
         assert_eq!(record.stale(now), ["came", "changed", "went"]);
+    }
+
+    #[test]
+    fn an_image_serves_its_own_repository_while_no_more_is_withheld() {
+        let json = serde_json::json!({
+            "repository": 1, "commit": "a".repeat(40), "recipe": Digest::of(""), "files": {},
+            "withheld": ["a", "b"],
+        });
+        let record = Record::parse(&json.to_string()).unwrap();
+        assert_eq!(record.leak(RepoId(1), &["b".into()]), None);
+        assert!(record.leak(RepoId(2), &[]).unwrap().contains("another repository"));
+        assert!(record.leak(RepoId(1), &["b".into(), "c".into()]).unwrap().contains("withheld"));
     }
 }

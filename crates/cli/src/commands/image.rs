@@ -7,7 +7,6 @@ mod source;
 use std::path::PathBuf;
 
 use airlock_config::{Config, Profile, Repo};
-use airlock_domain::Digest;
 use airlock_toolchain::Record;
 use serde::Serialize;
 use serde_json::json;
@@ -125,7 +124,8 @@ async fn build(
         Plan::new(profile.build.clone().unwrap_or_default(), digests.keys().map(String::as_str));
     let watched = plan.projects.iter().flat_map(|project| project.watched());
     let files = watched.map(|path| (path.clone(), digests.get(&path).cloned())).collect();
-    let record = Record { repository: repo.id, commit, recipe: recipe(&plan, &profile), files };
+    let withheld = profile.source.withhold.patterns().to_vec();
+    let record = Record { repository: repo.id, commit, recipe: plan.digest(), files, withheld };
 
     let engine = docker::Engine::new(config, arguments.network.clone());
     let is_fresh = |old: &Record| Record { commit: record.commit.clone(), ..old.clone() } == record;
@@ -157,12 +157,6 @@ async fn build(
         digest,
         built,
     })
-}
-
-/// A path that is newly withheld must leave the image's caches too.
-fn recipe(plan: &Plan, profile: &Profile) -> Digest {
-    let withheld = profile.source.withhold.patterns().iter().map(String::as_str);
-    Digest::of_fields([plan.digest().as_str()].into_iter().chain(withheld))
 }
 
 /// The profile's image, unless that is pinned or may be one that this command did not make.

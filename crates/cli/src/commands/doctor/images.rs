@@ -1,17 +1,22 @@
 //! Whether each repository's image still fits its default branch.
 
+use airlock_config::Profile;
+use airlock_domain::RepoId;
 use airlock_proto::v1::{CheckupLine as Line, DependencyFiles, ProbeResponse};
-use airlock_toolchain::{Record, projects};
+use airlock_toolchain::{Project, Record, projects};
 
 const CHECK: &str = "image";
 
 /// `None` for a repository with no dependencies that Airlock knows how to install.
-pub(super) fn check(files: &DependencyFiles, probe: &ProbeResponse) -> Option<Line> {
-    let record =
-        Record::parse(&probe.image_record).filter(|it| it.repository.0 == files.repository_id);
-    let Some(record) = record else {
-        let has_projects = !projects(files.digests.keys().map(String::as_str), None).is_empty();
-        return has_projects.then(|| {
+pub(super) fn check(
+    files: &DependencyFiles,
+    profile: &Profile,
+    probe: &ProbeResponse,
+) -> Option<Line> {
+    let folders = profile.build.as_ref().and_then(|build| build.folders.as_deref());
+    let projects = projects(files.digests.keys().map(String::as_str), folders);
+    let Some(mut record) = Record::parse(&probe.image_record) else {
+        return (!projects.is_empty()).then(|| {
             Line::confirm(
                 CHECK,
                 "It has dependencies, and its sandboxes have no image that was built for it.",
@@ -19,6 +24,14 @@ pub(super) fn check(files: &DependencyFiles, probe: &ProbeResponse) -> Option<Li
             )
         });
     };
+    if let Some(leak) = record.leak(RepoId(files.repository_id), profile.source.withhold.patterns())
+    {
+        return Some(Line::fail(CHECK, format!("{leak} No run can start."), Record::REBUILD));
+    }
+    // A project that is newer than the image.
+    for path in projects.iter().flat_map(Project::watched) {
+        record.files.entry(path).or_default();
+    }
     Some(match &record.stale(|path| files.digests.get(path)?.parse().ok())[..] {
         [] => Line::pass(
             CHECK,

@@ -91,7 +91,8 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         let is_its = |name: &str| config.policy_of(id).is_some_and(|policy| policy.profile == name);
         let probe =
             probes.iter().find(|(name, _)| is_its(name)).and_then(|(_, it)| it.as_ref().ok());
-        let line = probe.and_then(|probe| images::check(files, probe));
+        let both = config.profile_of(id).zip(probe);
+        let line = both.and_then(|(profile, probe)| images::check(files, profile, probe));
         lines.extend(line.map(|line| line.about(crate::repos::name(config, id))));
     }
     match github {
