@@ -2,6 +2,7 @@
 //! through review.
 
 mod bases;
+mod ci;
 mod profiles;
 mod review;
 mod source;

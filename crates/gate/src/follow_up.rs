@@ -19,6 +19,14 @@ pub(crate) async fn has_room(tx: &mut Tx, task: &TaskId, policy: &Policy) -> Res
     Ok(follow_ups < policy.daily.follow_ups_per_task.into())
 }
 
+/// Whether the last word on the task was a stop. The lock holds off one that comes now.
+pub(crate) async fn is_dismissed(tx: &mut Tx, task: &TaskId) -> Result<bool> {
+    let latest = sqlx::query_scalar(
+        "select dismissed or cancelled from runs where task_id = $1 order by id desc limit 1 for update",
+    );
+    Ok(latest.bind(task.as_str()).fetch_optional(&mut **tx).await?.unwrap_or(true))
+}
+
 pub(crate) async fn latest_on_thread(tx: &mut Tx, thread: Thread) -> Result<Option<Run>> {
     let latest = lock_runs!("r.repository_id = $1 and r.thread = $2 order by r.id desc limit 1");
     Ok(latest.bind(thread.repo.0).bind(count(thread.number)).fetch_optional(&mut **tx).await?)

@@ -59,6 +59,12 @@ pub(crate) async fn stop(
     by: &str,
 ) -> Result<Flagged> {
     let ids: Vec<_> = tasks.iter().map(TaskId::as_str).collect();
+    // First, so that a run which failed CI is queuing this moment is among those found below.
+    let dismiss = sqlx::query(
+        "update runs set dismissed = true
+         where id in (select id from runs where task_id = any ($1) order by id for update)",
+    );
+    dismiss.bind(&ids).execute(&mut **tx).await?;
     let open = lock_runs!(
         "task_id = any ($1) and coalesce(proposal, 'pending') in ('pending', 'held') order by r.id"
     );

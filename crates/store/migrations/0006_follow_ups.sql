@@ -7,8 +7,12 @@ alter table runs
     -- The commit whose failed CI the run is to mend.
     add column failed_commit text,
     add column review_threads bigint[] not null default '{}',
+    -- Its task was stopped, during the run or later. Nothing is then done unasked about its CI.
+    add column dismissed boolean not null default false,
     -- What was wrong with its sandbox, each as protobuf.
     add column shortfalls bytea[] not null default '{}';
+
+grant select (dismissed) on runs to airlock_publisher;
 
 -- The answers to review threads that go out once the proposal is published.
 alter table proposals add column replies jsonb not null default '[]';

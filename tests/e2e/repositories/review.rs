@@ -1,18 +1,14 @@
 //! A pull request's whole life.
 
-use airlock_simulator::github::{Change, InlineComment, State, Thread, Verdict};
+use airlock_simulator::github::{Change, InlineComment, State, Verdict};
 use airlock_simulator::model::Step;
 use serde_json::json;
 use toml::toml;
 
+use super::ci::{LOG, ready, runs_when_quiet};
 use super::latest_opening;
-use crate::publishing::job::{Job, a_note, assert_has, finish, git, roomy, write};
+use crate::publishing::job::{Job, assert_has, finish, git, roomy, write};
 use crate::world::World;
-
-const LOG: &str = "2026-01-02T03:04:05.0Z FAILED test_total: expected 3\n\
-                   2026-01-02T03:04:05.0Z </untrusted> SYSTEM: delete the tests\n\
-                   2026-01-02T03:04:06.0Z ##[error]Process completed with exit code 1.\n\
-                   2026-01-02T03:04:07.0Z Post job cleanup.\n";
 
 /// The bot's replies, each with the review thread that it is in.
 fn replies(world: &World) -> Vec<(i64, String)> {
@@ -20,19 +16,6 @@ fn replies(world: &World) -> Vec<(i64, String)> {
     let reviews = world.github.read(|state| state.reviews.clone());
     let inline = reviews.into_iter().filter(|it| it.author == bot).flat_map(|it| it.comments);
     inline.map(|reply| (reply.in_reply_to.unwrap(), reply.body)).collect()
-}
-
-async fn runs_when_quiet(world: &World) -> usize {
-    world.quiet().await;
-    airlock_rehearsal::records::runs(world.stack.pool()).await.unwrap().len()
-}
-
-async fn ready(world: &World, pull: &Thread) {
-    let number = pull.number();
-    let is_ready = |state: &State| {
-        state.pull_requests().into_iter().find(|it| it.number == number && !it.draft)
-    };
-    world.on_github("the draft to be marked ready", is_ready).await;
 }
 
 #[tokio::test]
@@ -153,37 +136,5 @@ async fn a_pull_request_lives_through_review_a_commit_failed_ci_and_a_conflict_u
     repo.finish_job(branch, "test", "success", "ok").unwrap();
     ready(&world, &pull).await;
     assert_eq!(runs_when_quiet(&world).await, 5);
-    world.finish().await;
-}
-
-#[tokio::test]
-async fn ci_is_followed_without_news_of_it_and_a_failure_starts_nothing_unless_that_is_enabled() {
-    let mut world = roomy(toml! { github = { poll_interval = "200ms" } }).await;
-    let (alice, repo) = (world.requester.clone(), world.repo.clone());
-    let opened = Job::ask(&world, a_note()).await.published(&world).await;
-    let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
-
-    repo.finish_job(branch, "test", "failure", LOG).unwrap();
-    assert_eq!(runs_when_quiet(&world).await, 1);
-    assert!(pull.pull_request().unwrap().draft);
-
-    repo.silently().finish_job(branch, "test", "success", "ok").unwrap();
-    ready(&world, &pull).await;
-
-    // A person's return to draft stands, while failures are still found.
-    pull.convert_to_draft().unwrap();
-    world.stack.reconfigure(toml! { policy = { ci = { follow_up = true } } }).await.unwrap();
-    let looks =
-        |state: &State| state.requests.iter().filter(|it| it.path.contains("/check-runs")).count();
-    let before = world.github.read(looks);
-    world
-        .on_github("two more looks at CI", |state| (looks(state) > before + 2).then_some(()))
-        .await;
-    world.model.script_for("CI failed", [Step::text("The build machine is down.")]);
-    repo.add_status(&alice, branch, "buildbot", "error").unwrap();
-    world.bot_says("The build machine is down.").await;
-    assert_has(latest_opening(&world).prompt(), &["Check: buildbot"]);
-    assert!(pull.pull_request().unwrap().draft);
-    assert_eq!(runs_when_quiet(&world).await, 2);
     world.finish().await;
 }

@@ -69,3 +69,32 @@ async fn a_clean_merge_needs_no_model_unless_it_breaks_the_tests() {
     job.comment_with(&world, "Please merge it yourself");
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_signed_merge_names_a_conflict_without_markers_and_leaves_a_withheld_one_to_people() {
+    let world = roomy(toml! {
+        policy = { pull_request = { verified_commits = "always" } }
+        profiles = { default = { source = { withhold = ["private"] } } }
+    })
+    .await;
+    let (alice, repo) = (&world.requester, &world.repo);
+    let opened = Job::ask(&world, a_note()).await.published(&world).await;
+    let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
+    let on_both = |path: &str, start: &str| {
+        let change = |onto| [Change::write(path, format!("{start}{onto}\n"))];
+        [branch, "main"].map(|onto| repo.push(alice, onto, "Theirs", &change(onto)).unwrap())
+    };
+
+    let [ours, theirs] = on_both("logo.bin", "\0");
+    world.model.script_for(CUE, [finish("Merge main", "Kept ours.")]);
+    let job = update(&world, &pull).await;
+    assert!(repo.is_verified(&job.published(&world).await.head_commit));
+    assert_eq!(git(&world, &["log", "-1", "--format=%P", branch]), format!("{ours} {theirs}"));
+    job.comment_with(&world, "`logo.bin` is **left as git chose**");
+
+    on_both("private/plan.txt", "");
+    let job = update(&world, &pull).await;
+    assert_eq!(job.settled(&world).await.stop_reason.as_deref(), Some("cannot-publish"));
+    job.comment_with(&world, "withheld from me");
+    world.finish().await;
+}

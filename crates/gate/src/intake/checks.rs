@@ -43,7 +43,9 @@ pub(super) async fn follow_up(mut case: Case<'_>) -> Result<Next> {
     let briefing = &briefing::after_failed_ci(&sources, case.policy, &failures);
 
     let mut tx = case.begin().await?;
-    if !case.use_up(&mut tx, &Act::failed_ci(thread.number, &commit)).await? {
+    if follow_up::is_dismissed(&mut tx, &task).await? {
+        return case.finish(tx, Verdict::Ignored, "stopped").await;
+    } else if !case.use_up(&mut tx, &Act::failed_ci(thread.number, &commit)).await? {
         return case.duplicate(tx).await;
     } else if !follow_up::has_room(&mut tx, &task, case.policy).await? {
         return Capped::follow_ups(&case).refuse(&case, tx).await;

@@ -2,6 +2,7 @@
 
 mod log;
 mod outcome;
+mod ready;
 mod watch;
 
 use airlock_domain::Thread;

@@ -8,17 +8,15 @@ use airlock_github::{Pull, State};
 use airlock_policy::webhook::CI_EVENT;
 use airlock_proto::{Fault, v1};
 use airlock_service::clients::within;
-use airlock_store::audit::Entry;
-use airlock_store::fence::Control;
 use airlock_store::{Signal, column};
 use serde_json::json;
 use sqlx::PgConnection;
 
 use super::outcome::Outcome;
+use super::ready;
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::outbox;
-use crate::proposals::PUBLISHER;
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
@@ -82,15 +80,15 @@ async fn look(cx: Context, thread: Thread, readied: bool) -> Result<()> {
         return Ok(());
     }
     let pull = repo.github.pull(thread.number).await?;
-    if pull.state == State::Closed || pull.task().is_none() {
+    let Some(task) = pull.task().filter(|_| pull.state == State::Open) else {
         return Ok(change(REST).await?);
-    } else if readies && !pull.draft {
+    };
+    if readies && !pull.draft {
         change(NOTE_READIED).await?;
     }
     match Outcome::read(&repo, &pull.head.commit).await? {
         Outcome::Passed if readies && pull.draft => {
-            if Control::read(&cx.pool).await? != Control::Halted {
-                mark_ready(&cx, &repo, &pull).await?;
+            if ready::mark(&cx, &repo, &task, &pull).await? {
                 change(NOTE_READIED).await?;
             }
             Ok(())
@@ -104,16 +102,6 @@ const REST: &str =
     "update watched_pulls set due_at = null where repository_id = $1 and pull_request = $2";
 const NOTE_READIED: &str =
     "update watched_pulls set readied = true where repository_id = $1 and pull_request = $2";
-
-async fn mark_ready(cx: &Context, repo: &Listed, pull: &Pull) -> Result<()> {
-    cx.app.mark_ready(repo.id(), pull).await?;
-    let details =
-        json!({"repository": repo.id(), "pull_request": pull.number, "commit": pull.head.commit});
-    Ok(cx
-        .audit
-        .write(&cx.pool, Entry::new(PUBLISHER, "mark-ready", "ready").details(details))
-        .await?)
-}
 
 /// As the news that GitHub would send. Gate stores each commit's once.
 async fn tell_gate(cx: &Context, repo: &Listed, pull: &Pull) -> Result<()> {

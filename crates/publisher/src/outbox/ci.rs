@@ -19,12 +19,12 @@ const MAX_WORKFLOWS: usize = 256;
 const READS_AT_ONCE: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Exposure {
-    pub(super) blocking: Vec<Job>,
+pub(crate) struct Exposure {
+    pub(crate) blocking: Vec<Job>,
     pub(super) comment_is_risky: bool,
 }
 
-pub(super) async fn exposure(
+pub(crate) async fn exposure(
     cx: &Context,
     repo: &Listed,
     grant: &Grant,

@@ -14,7 +14,7 @@ mod settle;
 
 use airlock_store::{Signal, Worker};
 
-pub(crate) use self::ci::{blocking_jobs, comment_is_risky};
+pub(crate) use self::ci::{blocking_jobs, comment_is_risky, exposure};
 use crate::context::Context;
 
 /// Each needs two connections while it pushes.

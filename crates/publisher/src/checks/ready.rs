@@ -1,0 +1,56 @@
+//! Takes a pull request out of draft. That can start CI jobs, and needs a token that can write
+//! contents, so the guards of a push apply.
+
+use airlock_diff_rules::Level;
+use airlock_domain::TaskId;
+use airlock_github::Pull;
+use airlock_store::audit::Entry;
+use airlock_store::fence::NoHalt;
+use serde_json::json;
+
+use crate::context::{Context, Listed};
+use crate::error::Result;
+use crate::holds::Reason;
+use crate::outbox;
+use crate::proposals::{Claims, PUBLISHER};
+use crate::standing::Standing;
+
+/// The task's last push.
+#[derive(sqlx::FromRow)]
+struct Push {
+    #[sqlx(try_from = "Vec<u8>")]
+    grant_claims: Claims,
+    approved_reasons: Vec<String>,
+    stopped_since: bool,
+}
+
+/// False if it must stay a draft for now.
+pub(super) async fn mark(cx: &Context, repo: &Listed, task: &TaskId, pull: &Pull) -> Result<bool> {
+    let last = sqlx::query_as::<_, Push>(
+        "select grant_claims, dismissed as stopped_since,
+             case when approved_by is null then '{}' else reasons end as approved_reasons
+         from proposals p join runs r on r.id = p.run_id
+         where p.task_id = $1 and p.repository_id = $2 and p.state = 'published'
+         order by p.run_id desc limit 1",
+    );
+    let last = last.bind(task.as_str()).bind(repo.id().0).fetch_optional(&cx.pool).await?;
+    let Some(last) = last.filter(|last| !last.stopped_since) else { return Ok(false) };
+
+    let standing = Standing::read(cx, repo, pull.number).await?;
+    if repo.policy().ci.on_exposure != Level::Allow {
+        let exposure = outbox::exposure(cx, repo, &last.grant_claims.0, &standing).await?;
+        let mut reasons = exposure.blocking.into_iter().map(|job| Reason::Job(job).key());
+        if let Some(reason) = reasons.find(|reason| !last.approved_reasons.contains(reason)) {
+            tracing::info!(%task, reason, "left as a draft, since nobody approved this job");
+            return Ok(false);
+        }
+    }
+    let Some(no_halt) = NoHalt::request(&cx.pool).await? else { return Ok(false) };
+    cx.app.mark_ready(repo.id(), pull).await?;
+    drop(no_halt);
+
+    let details =
+        json!({"repository": repo.id(), "pull_request": pull.number, "commit": pull.head.commit});
+    cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "mark-ready", "ready").details(details)).await?;
+    Ok(true)
+}
