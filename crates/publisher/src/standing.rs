@@ -35,6 +35,21 @@ impl Standing {
         }
         Ok(Self { installation, repository, issue })
     }
+
+    /// Work on a pull request keeps that one's branch. Any other base is the policy's to allow.
+    pub(crate) fn require_allowed_base(&self, repo: &Listed, grant: &Grant) -> Result<()> {
+        let base = &grant.base_branch;
+        if grant.follow_up
+            || self.issue.is_pull_request
+            || *base == self.repository.default_branch
+            || repo.policy().base_branches.contains(&base.as_str().into())
+        {
+            return Ok(());
+        }
+        let message = "The base branch is not the default one, and `policy.base_branches` does \
+                       not allow it. Ask again, with a base that is allowed.";
+        Err(Error::refused("base-not-allowed", message))
+    }
 }
 
 pub(crate) fn check_installation(installation: &Installation) -> Result<()> {

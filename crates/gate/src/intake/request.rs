@@ -92,8 +92,11 @@ impl<'a> Work<'a> {
             false => briefing::compose(&sources, case.policy),
         };
         let is_ours = event.topic.task.is_some();
+        // Where no other base is allowed, "parse it with base: 16" is a request like any other.
+        let may_name_a_base = !case.policy.base_branches.is_empty();
+        let written = event.written().filter(|_| may_name_a_base);
         let errand = Errand {
-            wanted_base: event.written().and_then(|text| order::named_base(text, bot)),
+            wanted_base: written.and_then(|text| order::named_base(text, bot)),
             merges_base,
             failed_commit: None,
             review_threads: briefing.review_threads.iter().copied().filter(|_| is_ours).collect(),

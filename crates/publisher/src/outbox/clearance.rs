@@ -162,6 +162,7 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     let branch = BranchName::for_task(&grant.task);
     let guards = async {
         let standing = Standing::read(cx, repo, grant.thread.number).await?;
+        standing.require_allowed_base(repo, grant)?;
         let (protected, exposure) = tokio::join!(
             standing::protection(repo, &standing.repository.default_branch, &grant.base_branch),
             ci::exposure(cx, repo, grant, &standing),
