@@ -88,7 +88,8 @@ impl Watches {
                 new_folders.insert(everything().into());
             } else if kind.contains(ReadFlags::IGNORED) {
                 self.folders.remove(&event.wd());
-            } else if let Some((folder, name)) = self.folders.get(&event.wd()).zip(event.file_name())
+            } else if let Some((folder, name)) =
+                self.folders.get(&event.wd()).zip(event.file_name())
             {
                 let path = folder.join(OsStr::from_bytes(name.to_bytes()));
                 if path.ends_with(".gitignore") {
@@ -112,7 +113,8 @@ impl Watches {
         while let Some(folder) = waiting.pop() {
             match self.watch(&folder) {
                 Ok(inner) => waiting.extend(inner),
-                Err(gone) if matches!(gone.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                Err(gone)
+                    if matches!(gone.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 Err(error) => return Err(error),
             }
             if self.folders.len() > MAX_FOLDERS {
