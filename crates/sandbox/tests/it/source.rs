@@ -31,6 +31,16 @@ impl Origin {
         origin
     }
 
+    /// With enough files for a quick bundle to leave some unread.
+    fn large() -> Self {
+        let origin = Self::new();
+        origin.shell(
+            "mkdir -p d/e many; echo x >d/x; echo y >d/e/y; (cd many; seq 3000 | xargs touch)
+            git add d many; git commit -qm fourth",
+        );
+        origin
+    }
+
     fn shell(&self, script: &str) -> String {
         String::from_utf8(host_shell(self.0.path(), script)).unwrap()
     }
@@ -103,8 +113,7 @@ async fn the_change_is_the_working_tree_whatever_became_of_git(backend: Backend)
 }
 
 async fn a_quick_bundle_is_the_thorough_one(backend: Backend) {
-    let origin = Origin::new();
-    origin.shell("mkdir -p d/e; echo x >d/x; echo y >d/e/y; git add d; git commit -qm fourth");
+    let origin = Origin::large();
     let (quick, thorough) = (origin.load(&backend).await, origin.load(&backend).await);
     for work in [
         "true",
@@ -144,7 +153,7 @@ async fn a_quick_bundle_is_the_thorough_one(backend: Backend) {
 }
 
 async fn only_a_thorough_bundle_looks_at_files_that_were_not_seen_written(backend: Backend) {
-    let origin = Origin::new();
+    let origin = Origin::large();
     let sandbox = origin.load(&backend).await;
     // Nothing under `.git` is watched.
     shell(&sandbox, "ln a .git/alias").await;

@@ -26,6 +26,8 @@ use self::git::Git;
 use self::watcher::Watcher;
 
 const OWN_DIR: &str = "/tmp/.airlock/git";
+/// About 2,000 files. To look at fewer is quicker than to start the programs that a splice takes.
+const LARGE_INDEX_BYTES: u64 = 200_000;
 
 pub(crate) struct Repository {
     base: CommitId,
@@ -36,6 +38,7 @@ pub(crate) struct Repository {
     watcher: Watcher,
     /// Whether the toolbox's index holds the files of the last bundle.
     is_indexed: bool,
+    is_large: bool,
     /// Withheld files, large files and submodules, in which no change would be seen.
     fixed: Vec<PathBuf>,
 }
@@ -61,9 +64,16 @@ impl Repository {
             .chain(placed)
             .map(|it| Path::new(WORKSPACE).join(it))
             .collect();
-        let (is_merge, has_withheld_files) = (layout.is_merge, !layout.withheld_blobs.is_empty());
-        let watcher = Watcher::start();
-        Ok(Self { base, objects, is_merge, has_withheld_files, watcher, is_indexed: true, fixed })
+        Ok(Self {
+            base,
+            objects,
+            is_merge: layout.is_merge,
+            has_withheld_files: !layout.withheld_blobs.is_empty(),
+            watcher: Watcher::start(),
+            is_indexed: true,
+            is_large: index.metadata()?.len() > LARGE_INDEX_BYTES,
+            fixed,
+        })
     }
 
     /// Refuses a write that would be lost without a word.
@@ -114,7 +124,7 @@ impl Repository {
     ) -> Result<Option<Change>> {
         self.watcher.saw_a_write();
         self.is_indexed = false;
-        let spliced = if thorough { None } else { self.spliced_tree() };
+        let spliced = if self.is_large && !thorough { self.spliced_tree() } else { None };
         let tree = spliced.map_or_else(|| self.whole_tree(), Ok)?;
         let change = self.commit(tree)?;
         if let Some(Change { commit, .. }) = &change {
@@ -143,7 +153,7 @@ impl Repository {
         self.start_from_base()?;
         own("add", &["--all"]).run()?;
         let tree: TreeId = own("write-tree", &[]).run()?.parse()?;
-        let changed = self.changed_in(tree.as_str())?;
+        let changed = if self.is_large { self.changed_in(tree.as_str())? } else { None };
         let path = |name| OsString::from_vec(name).into();
         self.watcher.suspect_only(changed.map(|names| names.into_iter().map(path).collect()));
         self.is_indexed = true;
