@@ -92,6 +92,17 @@ async fn a_signed_merge_names_a_conflict_without_markers_and_leaves_a_withheld_o
     assert_eq!(git(&world, &["log", "-1", "--format=%P", branch]), format!("{ours} {theirs}"));
     job.comment_with(&world, "`logo.bin` is **left as git chose**");
 
+    // Somebody changes the base while the model works.
+    on_both("logo.bin", "\0again ");
+    repo.push(alice, "next", "Next", &[Change::write("next.txt", "")]).unwrap();
+    let retargeted = pull.clone();
+    world.model.drive(CUE, move |_| {
+        retargeted.retarget("next").unwrap();
+        async { finish("Merge main", "Kept ours.") }
+    });
+    update(&world, &pull).await.dropped(&world, "base-changed").await;
+    pull.retarget("main").unwrap();
+
     on_both("private/plan.txt", "");
     let job = update(&world, &pull).await;
     assert_eq!(job.settled(&world).await.stop_reason.as_deref(), Some("cannot-publish"));

@@ -192,3 +192,19 @@ async fn neither_gate_nor_ingest_can_speak_for_a_person() {
     assert_eq!(world.github.read(State::bot_ref_updates).len(), 1);
     world.finish().await;
 }
+
+#[tokio::test]
+async fn a_runner_of_an_earlier_release_may_use_its_cache_only_if_nothing_is_withheld() {
+    let mut world = World::start([]).await;
+    let worker = StandIn::take_over(&mut world).await;
+    let (grant, grants) = worker.claim(&world).await;
+    let runner = world.stack.bus_as(Role::SandboxRunner).await.unwrap();
+    let request = v1::SourceRequest { grant: grants.sandbox, cached: true, ..Default::default() };
+    assert!(clients::publisher(&runner).source(request.clone()).await.is_ok());
+
+    let withhold = toml::toml! { profiles = { default = { source = { withhold = ["a"] } } } };
+    world.stack.reconfigure(withhold).await.unwrap();
+    assert_eq!(code(clients::publisher(&runner).source(request).await), "runner-outdated");
+    worker.end(&grant, "answered").await;
+    world.finish().await;
+}

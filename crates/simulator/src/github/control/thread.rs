@@ -122,6 +122,11 @@ impl Thread {
         self.repo.act(|state| state.pull_mut(self.index).map(|pull| pull.draft = true))
     }
 
+    /// Gives the pull request another base branch, and sends no webhook.
+    pub fn retarget(&self, base: &str) -> Result<()> {
+        self.repo.act(|state| state.pull_mut(self.index).map(|pull| pull.base = base.to_owned()))
+    }
+
     /// Merges with a merge commit, draft or not.
     pub fn merge(&self, by: &User) -> Result<CommitId> {
         self.repo.act(|state| state.merge(self.index, by))
