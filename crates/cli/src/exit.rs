@@ -42,7 +42,7 @@ impl Failure {
 
     pub fn message(&self) -> String {
         let (Self::Failed(error) | Self::BadInput(error)) = self;
-        format!("{error:#}")
+        airlock_domain::causes(error.as_ref())
     }
 }
 

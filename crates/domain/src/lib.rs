@@ -1,6 +1,7 @@
 //! Airlock's vocabulary. Each name is parsed once, where it enters a process, so that nothing
 //! deeper takes a bare string for a commit, a branch or a task.
 
+mod causes;
 mod digest;
 mod git;
 mod ids;
@@ -9,6 +10,7 @@ pub mod text;
 mod thread;
 mod usage;
 
+pub use causes::causes;
 pub use digest::Digest;
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RepoId, RunId, TaskId, UserId};

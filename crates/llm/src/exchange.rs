@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_domain::causes;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
@@ -112,9 +113,4 @@ async fn within<T>(
         Ok(result) => result.map_err(|error| Failure::transient(causes(&error.without_url()))),
         Err(_) => Err(Failure::transient(format!("the server sent nothing for {idle:?}"))),
     }
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -55,7 +55,7 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
         Arguments::command().display_name(format!("airlock-{}", role.name())).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let fail = |error: anyhow::Error, status: u8| {
-        eprintln!("airlock-{}: {error:#}", role.name());
+        eprintln!("airlock-{}: {}", role.name(), airlock_domain::causes(error.as_ref()));
         ExitCode::from(status)
     };
     if let Some(address) = arguments.check_health {
