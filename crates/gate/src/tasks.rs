@@ -59,6 +59,14 @@ pub(crate) async fn of_thread(db: impl PgExecutor<'_>, thread: Thread) -> Result
     .await
 }
 
+/// Whether a task of this thread has a pull request that is still open.
+pub(crate) async fn has_open_pull_request(db: impl PgExecutor<'_>, thread: Thread) -> Result<bool> {
+    let open =
+        "select id from tasks where repository_id = $1 and (thread = $2 or pull_request = $2)
+        and pull_request is not null and closed_at is null";
+    Ok(!ids(db, open, thread).await?.is_empty())
+}
+
 pub(crate) async fn requester(db: impl PgExecutor<'_>, task: &TaskId) -> Result<Person> {
     let query = sqlx::query_as("select requester_id, requester_login from tasks where id = $1");
     let (id, login) = query.bind(task.as_str()).fetch_one(db).await?;

@@ -71,7 +71,10 @@ async fn after_a_stop_ci_leads_to_nothing_until_somebody_asks_again() {
     let repo = &world.repo;
     let opened = Job::ask(&world, a_note()).await.published(&world).await;
     let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
-    world.verdict_on(&pull.comment(&world.requester, "@airlock stop")).await;
+    repo.open_issue(&world.requester, "Unrelated", "").comment(&world.requester, "@airlock stop");
+    world.bot_says("I'm not working on anything here.").await;
+    pull.comment(&world.requester, "@airlock stop");
+    world.bot_says("I'll leave the pull request as it is").await;
 
     repo.finish_job(branch, "test", "failure", LOG).unwrap();
     looked_again(&world, branch).await;

@@ -108,9 +108,14 @@ async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
         let overtaken = drop_earlier_requests(case, &mut tx).await?;
         let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
         let flagged = switch::stop(gate, &mut tx, tasks, StopReason::Stopped, by).await?;
+        let no_run = if tasks::has_open_pull_request(&mut *tx, case.event.thread).await? {
+            NoticeKind::StoodDown
+        } else {
+            NoticeKind::NothingToStop
+        };
         let landed = flagged.wait(gate, tx).await?;
         // A stopped run's status comment is answer enough.
-        let idle = (flagged.stopped == 0 && overtaken == 0).then_some(NoticeKind::NothingToStop);
+        let idle = (flagged.stopped == 0 && overtaken == 0).then_some(no_run);
         ((!landed.is_empty()).then_some(NoticeKind::Landed).or(idle), landed)
     } else {
         let wanted = if *command == Command::Halt { Control::Halted } else { Control::Paused };

@@ -31,6 +31,9 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> Option<String> {
             "There is no finished run here to retry. Tell me what you need.".to_owned()
         }
         NoticeKind::NothingToStop => "I'm not working on anything here.".to_owned(),
+        NoticeKind::StoodDown => "No run was in progress. I'll leave the pull request as it is, \
+            whether its CI passes or fails, until somebody asks for another change."
+            .to_owned(),
         NoticeKind::NotAnOperator => format!(
             "Only an operator can pause or halt me. To end the work on this thread, write {}.",
             voice.order("stop")
