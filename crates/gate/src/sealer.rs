@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use airlock_audit::SigningKey;
 use airlock_config::{Config, Role, Secret};
+use airlock_domain::causes;
 use airlock_store::audit;
 use anyhow::{Context as _, Result, ensure};
 
@@ -53,7 +54,7 @@ async fn catch_up(gate: &Gate) -> bool {
         anyhow::Ok(())
     };
     let report = |error: &anyhow::Error| {
-        tracing::warn!(error = format!("{error:#}"), "cannot seal the audit log");
+        tracing::warn!(error = causes(error.as_ref()), "cannot seal the audit log");
     };
     batches.await.inspect_err(report).is_ok()
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use airlock_config::{Config, Role, Secret};
+use airlock_domain::causes;
 use airlock_github::{App, AppInfo, Mirror, Unthrottled};
 use airlock_proto::v1::set_up_request::Export;
 use airlock_proto::v1::set_up_request::{LookUp, Step};
@@ -38,7 +39,7 @@ pub fn set_up(config: &Path) -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("{error:#}");
+            eprintln!("{}", causes(error.as_ref()));
             ExitCode::FAILURE
         }
     }

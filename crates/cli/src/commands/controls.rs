@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use airlock_config::Role;
+use airlock_domain::causes;
 use airlock_proto::v1::{Control, SetControlRequest};
 use airlock_service::clients::within;
 use airlock_store::{Signal, audit, fence};
@@ -71,7 +72,10 @@ pub(super) async fn halt(
     let asked = Instant::now();
     match through_gate(deployment, Control::Halted, arguments).await {
         Ok(switched) => return Ok(switched),
-        Err(error) => output.warning(format!("{error:#}\nWriting the halt to Postgres instead.")),
+        Err(error) => {
+            let cause = causes(error.as_ref());
+            output.warning(format!("{cause}\nWriting the halt to Postgres instead."));
+        }
     }
     let written = tokio::time::timeout(QUICK * 2, write_halt(deployment, arguments)).await;
     written.unwrap_or_else(|elapsed| Err(elapsed.into())).context(

@@ -1,6 +1,7 @@
 //! `halt`, and the incident runbook that can follow it.
 
 use airlock_config::Role;
+use airlock_domain::causes;
 use airlock_proto::v1::{DropQueueRequest, PurgeRequest};
 use airlock_service::clients::within;
 use serde::Serialize;
@@ -41,7 +42,7 @@ impl Action {
     }
 
     fn failed(kind: &str, error: &anyhow::Error) -> Self {
-        Self { error: Some(format!("{error:#}")), ..Self::done(kind, String::new()) }
+        Self { error: Some(causes(error.as_ref())), ..Self::done(kind, String::new()) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use airlock_agent_loop::{assess, model_client};
 use airlock_config::{Config, Model, Provider, Role, Secret};
-use airlock_domain::Usage;
+use airlock_domain::{Usage, causes};
 use airlock_llm::Client;
 use futures::{StreamExt as _, stream};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -26,7 +26,7 @@ pub(super) async fn ask(
     let client = match client(model, config) {
         Ok(client) => client,
         Err(error) => {
-            output.warning(format!("cannot ask the model: {error:#}"));
+            output.warning(format!("cannot ask the model: {}", causes(error.as_ref())));
             return Ok(());
         }
     };
