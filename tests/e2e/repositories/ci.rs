@@ -111,9 +111,13 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
                     runs-on: ubuntu-latest\n    steps:\n      - run: make ${{ secrets.ONE }}\n";
     let change = Change::write(".github/workflows/preview.yml", workflow);
     repo.push(&alice, "main", "Preview", &[change]).unwrap();
+    assert!(pull.comments().is_empty());
     world.stack.reconfigure(marking(true)).await.unwrap();
+    world.bot_says("I have left this as a draft").await;
     looked_again(&world, branch).await;
     assert!(pull.pull_request().unwrap().draft);
+    let [explanation] = &pull.comments()[..] else { panic!("{:?}", pull.comments()) };
+    assert_has(&explanation.body, &["`preview`", "preview.yml", "reads the secret ONE"]);
 
     let job = Job::ask(&world, a_note()).await;
     let (_, code) = job.held(&world).await;
@@ -121,6 +125,8 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
     job.reaches(&world, "published").await;
     let approved = job.published(&world).await;
     repo.finish_job(&approved.head, "test", "success", "ok").unwrap();
-    ready(&world, &repo.thread(approved.number).unwrap()).await;
+    let approved = repo.thread(approved.number).unwrap();
+    ready(&world, &approved).await;
+    assert!(approved.comments().is_empty());
     world.finish().await;
 }

@@ -2,7 +2,8 @@
 //! contents, so the guards of a push apply.
 
 use airlock_diff_rules::Level;
-use airlock_domain::TaskId;
+use airlock_domain::{Digest, TaskId, Thread};
+use airlock_exposure::Job;
 use airlock_github::Pull;
 use airlock_store::audit::Entry;
 use airlock_store::fence::NoHalt;
@@ -11,9 +12,10 @@ use serde_json::json;
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::holds::Reason;
-use crate::outbox;
 use crate::proposals::{Claims, PUBLISHER};
 use crate::standing::Standing;
+use crate::words::card;
+use crate::{comments, outbox};
 
 /// The task's last push.
 #[derive(sqlx::FromRow)]
@@ -39,9 +41,10 @@ pub(super) async fn mark(cx: &Context, repo: &Listed, task: &TaskId, pull: &Pull
     let standing = Standing::read(cx, repo, pull.number).await?;
     if repo.policy().ci.on_exposure != Level::Allow {
         let exposure = outbox::exposure(cx, repo, &last.grant_claims.0, &standing).await?;
-        let mut reasons = exposure.blocking.into_iter().map(|job| Reason::Job(job).key());
-        if let Some(reason) = reasons.find(|reason| !last.approved_reasons.contains(reason)) {
-            tracing::info!(%task, reason, "left as a draft, since nobody approved this job");
+        let mut unapproved = exposure.blocking;
+        unapproved.retain(|job| !last.approved_reasons.contains(&key(job)));
+        if !unapproved.is_empty() {
+            explain(cx, Thread { repo: repo.id(), number: pull.number }, &unapproved).await?;
             return Ok(false);
         }
     }
@@ -53,4 +56,15 @@ pub(super) async fn mark(cx: &Context, repo: &Listed, task: &TaskId, pull: &Pull
         json!({"repository": repo.id(), "pull_request": pull.number, "commit": pull.head.commit});
     cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "mark-ready", "ready").details(details)).await?;
     Ok(true)
+}
+
+/// Once for each set of jobs, however often they are found.
+async fn explain(cx: &Context, pull: Thread, jobs: &[Job]) -> Result<()> {
+    let name = format!("still-a-draft:{}", Digest::of_fields(jobs.iter().map(key)).code());
+    let mut connection = cx.pool.acquire().await?;
+    Ok(comments::enqueue(&mut connection, pull, &name, 1, &card::still_a_draft(jobs)).await?)
+}
+
+fn key(job: &Job) -> String {
+    Reason::Job(job.clone()).key()
 }

@@ -1,4 +1,4 @@
-//! The comment that asks a person to decide on a held proposal.
+//! The comments that ask a person to decide: on a held proposal, or on a draft that is held back.
 
 use std::collections::BTreeSet;
 
@@ -42,6 +42,16 @@ pub(crate) fn open(
 
 pub(crate) fn closed(ending: &str, details: &str) -> String {
     format!("**This change is no longer waiting.** {ending}\n\n{details}")
+}
+
+pub(crate) fn still_a_draft(jobs: &[Job]) -> String {
+    let lines: Vec<_> = jobs.iter().map(|job| job_lines(job, false)).collect();
+    format!(
+        "**CI has passed, but I have left this as a draft.** Marking it ready could start a job \
+         that nobody approved for this change. Read the change, and then mark it ready yourself.\
+         \n\n{}",
+        fit(&lines.join("\n"), MAX_DETAILS_CHARS)
+    )
 }
 
 /// Shows all of what the model wrote, or none of it: nobody should approve on half a diff.
