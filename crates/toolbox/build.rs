@@ -17,6 +17,8 @@ const SHADOWS: [(&str, &str); 7] = [
     ("util", "-l:libutil.a"),
 ];
 
+const SPAWN_IN_FOLDER: &str = "posix_spawn_file_actions_addchdir_np";
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let var = |name| env::var(name).unwrap_or_default();
@@ -30,5 +32,7 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-link-arg-bin=airlock-toolbox=-L{}", folder.display());
     println!("cargo::rustc-link-arg-bin=airlock-toolbox=-static-pie");
+    // The standard library refers to this only weakly. Without it, each command costs a full fork.
+    println!("cargo::rustc-link-arg-bin=airlock-toolbox=-Wl,-u,{SPAWN_IN_FOLDER}");
     Ok(())
 }

@@ -3,7 +3,11 @@ use serde_json::json;
 
 use crate::support::{call, shell, spec, try_shell};
 
-on_every_backend!(a_command_says_how_it_went, nothing_outlives_a_command);
+on_every_backend!(
+    a_command_says_how_it_went,
+    nothing_outlives_a_command,
+    a_lack_of_memory_takes_a_command_before_the_toolbox
+);
 
 async fn a_command_says_how_it_went(backend: Backend) {
     let sandbox = backend.start(&spec()).await.unwrap();
@@ -22,6 +26,14 @@ async fn a_command_says_how_it_went(backend: Backend) {
     shell(&sandbox, "chmod +x sub/where; cp sub/where /tmp; /tmp/where").await;
     let moved = run(json!({"argv": ["./where"], "cwd": "sub"})).await;
     assert_eq!(moved.output, "/workspace/sub\n[exit status 0]");
+
+    shell(&sandbox, r#"echo 'echo "$1"' >sub/bare; chmod +x sub/bare"#).await;
+    let bare = run(json!({"argv": ["sub/bare", "$HOME; *"]})).await;
+    assert_eq!(bare.output, "$HOME; *\n[exit status 0]", "a script with no #! line");
+    assert!(run(json!({"argv": ["sub"]})).await.output.contains("no program"));
+
+    let mute = try_shell(&sandbox, "echo last; exec >&- 2>&-; (exit 1) || exit 4").await;
+    assert_eq!(mute.output, "last\n[exit status 4]");
 
     let long = shell(&sandbox, "seq 200000").await;
     assert!(
@@ -47,6 +59,18 @@ async fn nothing_outlives_a_command(backend: Backend) {
     assert!(!late.ok && late.output.contains("timed out after 1 s"), "{late:?}");
     assert_eq!(shell(&sandbox, COUNT).await, "2\n");
 
+    for endless in ["yes", "exec >&- 2>&-; sleep 999"] {
+        let arguments = json!({"argv": ["sh", "-c", endless], "timeout_seconds": 1});
+        assert!(call(&sandbox, "run", arguments).await.output.contains("timed out"), "{endless}");
+    }
+
     // An orphan that nobody reaped would stay in /proc for ever.
     shell(&sandbox, "pid=$(true & echo $!); while test -e /proc/$pid; do :; done").await;
+}
+
+async fn a_lack_of_memory_takes_a_command_before_the_toolbox(backend: Backend) {
+    let sandbox = backend.start(&spec()).await.unwrap();
+    let scores =
+        "cat /proc/self/oom_score_adj; while grep -qx 1000 /proc/1/oom_score_adj; do :; done";
+    assert_eq!(shell(&sandbox, scores).await, "1000\n");
 }

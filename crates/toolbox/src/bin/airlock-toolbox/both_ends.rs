@@ -7,13 +7,13 @@ use airlock_domain::text;
 
 /// Reads `source` to its end, keeping at most `max` bytes of text and a note on the rest.
 pub(crate) fn read(mut source: impl Read, max: usize) -> String {
-    let mut ends = BothEnds { half: max / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 };
+    let mut ends = BothEnds::new(max);
     // What arrived before a read failed is still the best account there is.
     let _ = io::copy(&mut source, &mut ends);
     ends.into_text()
 }
 
-struct BothEnds {
+pub(crate) struct BothEnds {
     half: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -21,7 +21,11 @@ struct BothEnds {
 }
 
 impl BothEnds {
-    fn into_text(mut self) -> String {
+    pub(crate) fn new(max: usize) -> Self {
+        Self { half: max / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
+    }
+
+    pub(crate) fn into_text(mut self) -> String {
         // Bytes that are not UTF-8 grow when they are replaced, hence the second cut.
         if self.dropped == 0 {
             self.head.extend(self.tail);

@@ -19,6 +19,7 @@ pub(crate) fn become_init(mut args: impl Iterator<Item = String>) -> Result<()> 
         "this program only runs as process 1 of a sandbox; sandbox-runner starts it"
     );
     close_inherited_descriptors()?;
+    crate::oom::prepare();
     // Commands run as the same user. This denies them ptrace and /proc/1/{fd,mem}.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     rustix::process::umask(Mode::WGRP | Mode::WOTH);

@@ -7,6 +7,7 @@ mod facts;
 mod image;
 mod in_pod;
 mod init;
+mod oom;
 mod processes;
 mod repository;
 mod services;

@@ -3,10 +3,8 @@
 //! made or parents it shed.
 
 use std::collections::HashMap;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
 use std::time::Duration;
-use std::{fs, io, iter, thread};
+use std::{fs, iter, thread};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
@@ -14,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use crate::services;
 
 /// Kills all but the services. False if it is known that there was nothing to kill.
-pub(crate) fn kill_all() -> bool {
+fn kill_all() -> bool {
     let keepers = services::keepers();
     if keepers.is_empty() {
         return signal_all(libc::SIGKILL);
@@ -63,17 +61,4 @@ fn strays(keepers: &[Pid]) -> Vec<Pid> {
         line.take(parents.len()).any(|ancestor| keepers.contains(&ancestor))
     };
     parents.keys().copied().filter(|&process| !process.is_init() && !is_kept(process)).collect()
-}
-
-/// Waits for `child`, reaping the orphans that exit meanwhile so that they free their places.
-pub(crate) fn wait_for(child: &Child) -> io::Result<ExitStatus> {
-    loop {
-        match wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid == Pid::from_child(child) => {
-                return Ok(ExitStatus::from_raw(status.as_raw()));
-            }
-            Ok(_) | Err(Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
 }

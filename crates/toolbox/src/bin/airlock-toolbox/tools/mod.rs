@@ -7,6 +7,7 @@ mod protected;
 mod read;
 mod run;
 mod search;
+mod supervise;
 mod write;
 
 use std::borrow::Cow;

@@ -1,14 +1,13 @@
 //! Runs one command, without a shell, and leaves nothing of it behind.
 
-use std::io::{self, ErrorKind};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 use std::time::Duration;
-use std::{fs, thread};
 
-use super::{Answer, BUDGET, Place};
-use crate::{both_ends, processes, services};
+use super::supervise::supervise;
+use super::{Answer, Place};
+use crate::services;
 
 pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     let [program, args @ ..] = argv else {
@@ -17,10 +16,18 @@ pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     if !cwd.metadata()?.is_dir() {
         return Err(format!("{cwd} is not a directory."));
     }
-    let mut command = Command::new(program);
-    // Makefiles and scripts trust `PWD`, and there is no shell to keep it right.
-    command.args(args).current_dir(cwd.path()).env("PWD", cwd.path());
-    let (status, output) = supervise(command, timeout).map_err(|error| match error.kind() {
+    let attempt = |program: &str, leading: &[&str]| {
+        let mut command = Command::new(program);
+        // Makefiles and scripts trust `PWD`, and there is no shell to keep it right.
+        command.args(leading).args(args).current_dir(cwd.path()).env("PWD", cwd.path());
+        supervise(command, timeout)
+    };
+    let ended = attempt(program, &[]).or_else(|error| match error.raw_os_error() {
+        // A script with no `#!` line is for `sh`, as `execvp` has it. The arguments stay data.
+        Some(libc::ENOEXEC) => attempt("/bin/sh", &["-c", r#"exec "$0" "$@""#, program]),
+        _ => Err(error),
+    });
+    let (status, output) = ended.map_err(|error| match error.kind() {
         ErrorKind::NotFound if program.contains(' ') => format!(
             "There is no program {program:?}. No shell splits it: give each argument on its own."
         ),
@@ -49,32 +56,4 @@ pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     } else {
         Err(report + &services::stopped())
     }
-}
-
-/// How the command ended, unless it timed out, and its stdout and stderr in the order written.
-fn supervise(mut command: Command, timeout: Duration) -> io::Result<(Option<ExitStatus>, String)> {
-    // The threads start first, because the command may use up the limit on processes.
-    let (reader, writer) = io::pipe()?;
-    let output = thread::Builder::new().spawn(move || both_ends::read(reader, BUDGET))?;
-    let (running, ended) = mpsc::channel::<()>();
-    let timer = thread::Builder::new().spawn(move || {
-        let timed_out = ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout);
-        if timed_out {
-            processes::kill_all();
-        }
-        timed_out
-    })?;
-
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
-    let child = command.spawn()?;
-    // Its copies of the pipe would keep the reader waiting.
-    drop(command);
-    // When memory runs out, the kernel should pick the command and not the toolbox.
-    let _ = fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000");
-
-    let status = processes::wait_for(&child)?;
-    drop(running);
-    let timed_out = timer.join().unwrap_or(true);
-    processes::kill_and_reap_all();
-    Ok(((!timed_out).then_some(status), output.join().unwrap_or_default()))
 }
