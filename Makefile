@@ -5,13 +5,14 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # features of each dependency and nothing is built twice.
 TEST := $(CARGO) test --workspace --locked --no-fail-fast
 
-.PHONY: help demo build test test-contracts test-chaos test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
+.PHONY: help demo build test test-contracts test-chaos test-controls test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
 
 help:
 	@echo 'make demo             see a request become a pull request (ARGS go to airlock try)'
 	@echo 'make test             run every test that this machine can'
 	@echo 'make test-contracts   check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-chaos       kill services under load, and count the damage (SEED, TASKS)'
+	@echo 'make test-controls    take guards away, and see the tests notice (ONLY names invariants)'
 	@echo 'make test-llm         check the model clients, and a whole run, against llama.cpp'
 	@echo 'make test-toolchains  mend planted bugs in real Python and Rust projects, in Docker'
 	@echo 'make test-compose     follow docs/compose.md with real containers'
@@ -47,6 +48,10 @@ test-contracts: build
 test-chaos: build
 	SEED="$(SEED)" TASKS="$(TASKS)" $(TEST) --test chaos -- --nocapture
 
+test-controls:
+	@scripts/setup test
+	python3 tests/controls/run.py $(ONLY)
+
 test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
 test-llm: build
 	$(TEST) --test llama --no-run
@@ -79,8 +84,11 @@ lint:
 	@scripts/setup lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --test '*' -- -D warnings
+	@# The programs as `cargo install` builds them. Naming a test keeps the features as they are above.
+	$(CARGO) clippy --workspace --locked --features airlock/programs --bins --test e2e -- -D warnings
 	scripts/buf lint proto
 	scripts/lint-python
+	python3 tests/controls/run.py --check
 	git grep -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck
 
 dist:
