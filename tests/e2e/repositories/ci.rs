@@ -109,10 +109,17 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
 
     let workflow = "on: {pull_request: {types: [ready_for_review]}}\njobs:\n  preview:\n    \
                     runs-on: ubuntu-latest\n    steps:\n      - run: make ${{ secrets.ONE }}\n";
-    let change = Change::write(".github/workflows/preview.yml", workflow);
-    repo.push(&alice, "main", "Preview", &[change]).unwrap();
-    assert!(pull.comments().is_empty());
+    let chatops = "on: issue_comment\njobs:\n  chat:\n    runs-on: ubuntu-latest\n    steps:\n      \
+                   - run: echo ${{ github.event.comment.body }} ${{ secrets.TWO }}\n";
+    let [preview, chat] = ["preview", "chat"].map(|name| format!(".github/workflows/{name}.yml"));
+    let changes = [Change::write(&preview, workflow), Change::write(&chat, chatops)];
+    repo.push(&alice, "main", "Preview and chat", &changes).unwrap();
     world.stack.reconfigure(marking(true)).await.unwrap();
+    looked_again(&world, branch).await;
+    world.quiet().await;
+    assert!(pull.comments().is_empty(), "a comment would start the job");
+
+    repo.push(&alice, "main", "No chat", &[Change::delete(&chat)]).unwrap();
     world.bot_says("I have left this as a draft").await;
     looked_again(&world, branch).await;
     assert!(pull.pull_request().unwrap().draft);

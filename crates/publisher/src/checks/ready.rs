@@ -1,6 +1,8 @@
 //! Takes a pull request out of draft. That can start CI jobs, and needs a token that can write
 //! contents, so the guards of a push apply.
 
+use std::collections::BTreeSet;
+
 use airlock_diff_rules::Level;
 use airlock_domain::{Digest, TaskId, Thread};
 use airlock_exposure::Job;
@@ -44,7 +46,15 @@ pub(super) async fn mark(cx: &Context, repo: &Listed, task: &TaskId, pull: &Pull
         let mut unapproved = exposure.blocking;
         unapproved.retain(|job| !last.approved_reasons.contains(&key(job)));
         if !unapproved.is_empty() {
-            explain(cx, Thread { repo: repo.id(), number: pull.number }, &unapproved).await?;
+            let keys = BTreeSet::from_iter(unapproved.iter().map(key));
+            tracing::info!(%task, jobs = ?keys, "left as a draft, since nobody approved these jobs");
+            // Otherwise the comment itself could start one, on code that nobody has read.
+            if !exposure.comment_is_risky {
+                let thread = Thread { repo: repo.id(), number: pull.number };
+                let once = format!("still-a-draft:{}", Digest::of_fields(keys).code());
+                let words = card::still_a_draft(&unapproved);
+                comments::enqueue(&mut *cx.pool.acquire().await?, thread, &once, 1, &words).await?;
+            }
             return Ok(false);
         }
     }
@@ -56,13 +66,6 @@ pub(super) async fn mark(cx: &Context, repo: &Listed, task: &TaskId, pull: &Pull
         json!({"repository": repo.id(), "pull_request": pull.number, "commit": pull.head.commit});
     cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "mark-ready", "ready").details(details)).await?;
     Ok(true)
-}
-
-/// Once for each set of jobs, however often they are found.
-async fn explain(cx: &Context, pull: Thread, jobs: &[Job]) -> Result<()> {
-    let name = format!("still-a-draft:{}", Digest::of_fields(jobs.iter().map(key)).code());
-    let mut connection = cx.pool.acquire().await?;
-    Ok(comments::enqueue(&mut connection, pull, &name, 1, &card::still_a_draft(jobs)).await?)
 }
 
 fn key(job: &Job) -> String {

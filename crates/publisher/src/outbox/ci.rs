@@ -21,7 +21,7 @@ const READS_AT_ONCE: usize = 4;
 #[derive(Default)]
 pub(crate) struct Exposure {
     pub(crate) blocking: Vec<Job>,
-    pub(super) comment_is_risky: bool,
+    pub(crate) comment_is_risky: bool,
 }
 
 pub(crate) async fn exposure(
