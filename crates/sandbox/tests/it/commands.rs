@@ -1,11 +1,12 @@
-use airlock_sandbox::{Backend, Outcome};
+use airlock_sandbox::{Backend, Outcome, Service};
 use serde_json::json;
 
-use crate::support::{call, shell, spec, try_shell};
+use crate::support::{call, python, shell, spec, try_shell};
 
 on_every_backend!(
     a_command_says_how_it_went,
     nothing_outlives_a_command,
+    a_service_that_keeps_a_command_s_output_holds_nothing_up,
     a_lack_of_memory_takes_a_command_before_the_toolbox
 );
 
@@ -73,4 +74,18 @@ async fn a_lack_of_memory_takes_a_command_before_the_toolbox(backend: Backend) {
     let scores =
         "cat /proc/self/oom_score_adj; while grep -qx 1000 /proc/1/oom_score_adj; do :; done";
     assert_eq!(shell(&sandbox, scores).await, "1000\n");
+}
+
+async fn a_service_that_keeps_a_command_s_output_holds_nothing_up(backend: Backend) {
+    const OPEN: &str =
+        "import signal, socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)";
+    let sandbox = backend.start(&spec()).await.unwrap();
+    let keep = format!("{OPEN}; s.bind('/tmp/door'); socket.recv_fds(s, 1, 1); signal.pause()");
+    let run = ["python3", "-c", &keep].map(String::from).into();
+    let ready = ["test", "-S", "/tmp/door"].map(String::from).into();
+    sandbox.start_service(Service { name: "keeper".into(), run, ready }).await.unwrap();
+
+    let hand_over = "s.connect('/tmp/door'); socket.send_fds(s, [b'x'], [1]); print('given')";
+    let outcome = python(&sandbox, &format!("{OPEN}; {hand_over}")).await;
+    assert_eq!(outcome.output, "given\n[exit status 0]");
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::io::{Errno, ioctl_fionread};
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::BUDGET;
@@ -22,7 +22,7 @@ pub(super) fn supervise(
     timeout: Duration,
 ) -> io::Result<(Option<ExitStatus>, String)> {
     let exits = exits()?;
-    let (mut reader, writer) = io::pipe()?;
+    let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
     let child = oom::first_to_go(|| command.spawn())?;
     // Its copies of the pipe would keep the reader waiting.
@@ -31,7 +31,9 @@ pub(super) fn supervise(
     let mut output = BothEnds::new(BUDGET);
     let status = watch(Pid::from_child(&child), exits, &reader, &mut output, timeout);
     processes::kill_and_reap_all();
-    let _ = io::copy(&mut reader, &mut output);
+    // Only what is there already: a service may have been handed the pipe, and keep it open.
+    let rest = ioctl_fionread(&reader)?;
+    io::copy(&mut reader.take(rest), &mut output)?;
     Ok((status?, output.into_text()))
 }
 
