@@ -7,9 +7,11 @@ a real one is looked for.
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +48,8 @@ def misfits(controls: list[Control]) -> list[str]:
         path = ROOT / control.file
         if not path.is_file() or path.read_text().count(control.guard) != 1:
             found.append(f"{control.file} must hold this exactly once: {control.guard}")
+        if not control.says:
+            found.append(f"say how the test fails when {control.what}")
         start = f"| {control.invariant} |"
         if not any(row.startswith(start) and f"`{control.test}`" in row for row in rows):
             found.append(f"docs/security.md lacks {control.test} at invariant {control.invariant}")
@@ -59,23 +63,27 @@ def clone_head() -> None:
 
 
 def cargo(log: Path, seconds: int, verb: str, *arguments: str) -> bool:
-    environment = os.environ | {"CARGO_TARGET_DIR": str(WORK / "build")}
+    # Under CI, a test that this machine cannot run fails instead of passing.
+    environment = os.environ | {"CARGO_TARGET_DIR": str(WORK / "build"), "CI": "true"}
     command = ["cargo", verb, "--workspace", "--locked", *arguments]
     with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=CLONE, env=environment, stdout=output, stderr=output, process_group=0
+        )
         try:
-            ended = subprocess.run(
-                command, cwd=CLONE, env=environment, stdout=output, stderr=output, timeout=seconds
-            )
+            return process.wait(seconds) == 0
         except subprocess.TimeoutExpired:
             raise Broken(f"cargo {verb} took more than {seconds} s") from None
-    return ended.returncode == 0
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def passes(control: Control, log: Path) -> bool:
     suite = ["--lib"] if control.suite == "lib" else ["--test", control.suite]
     if not cargo(log, BUILD_SECONDS, "build", "--bins", "--test", "e2e"):
         raise Broken("it does not compile")
-    cargo(log, BUILD_SECONDS, "test", *suite, control.test)
+    cargo(log, TEST_SECONDS, "test", *suite, control.test)
     counts = re.findall(r"^test result: \w+\. (\d+) passed; (\d+) failed", log.read_text(), re.M)
     passed, failed = (sum(int(count[column]) for count in counts) for column in (0, 1))
     if passed + failed != 1:
@@ -86,6 +94,8 @@ def passes(control: Control, log: Path) -> bool:
 def require_noticed(control: Control, log: Path) -> None:
     path = CLONE / control.file
     whole = path.read_text()
+    if whole.count(control.guard) != 1:
+        raise Broken("the guard is not in HEAD as it is listed; commit it first")
     path.write_text(whole.replace(control.guard, control.without))
     try:
         if passes(control, log):

@@ -2,8 +2,12 @@
 
 use airlock_config::Role;
 use airlock_simulator::github::{Change, Fault, Latch, State};
+use axum::routing::post;
+use axum::{Json, Router};
 use serde_json::{Value, json};
-use toml::Table;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use toml::{Table, toml};
 
 use super::{Hang, Job, finish, mend, reply, world_with, write};
 use crate::world::{World, widgets};
@@ -93,6 +97,34 @@ async fn a_ready_change_is_not_pushed_after_a_halt_or_a_stop() {
     stopped.says(&world, "**Not published**").await;
     world.quiet().await;
     assert_eq!(world.github.read(State::bot_ref_updates).len(), 1);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_stop_during_the_last_checks_prevents_that_push_and_no_other() {
+    // The operator's hook is asked late in an attempt, and before the lock is taken.
+    let (asked, mut questions) = mpsc::channel(2);
+    let hook = async move || {
+        let (allow, allowed) = oneshot::channel::<()>();
+        asked.send(allow).await.unwrap();
+        _ = allowed.await;
+        Json(json!({"allow": true}))
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, Router::new().route("/", post(hook))).into_future());
+    let settings = toml! { hooks = { publish = { url = url, timeout = "2m" } } };
+    let world = world_with(widgets(), settings).await;
+    let [stopped, other] = [(); 2].map(|()| Job::start(&world, [mend(), finish()]));
+    let both = async { [questions.recv().await, questions.recv().await] };
+    let waiting = world.within("both attempts to reach the hook", both).await;
+
+    world.airlock(&["tasks", "stop", &stopped.task(&world).await]).await.expect(0);
+    drop(waiting);
+    other.delivers(&world).await;
+    world.quiet().await;
+    assert_eq!(world.github.read(State::bot_ref_updates).len(), 1, "a stopped run was pushed");
+    stopped.says(&world, "**Not published**").await;
     world.finish().await;
 }
 

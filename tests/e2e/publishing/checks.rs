@@ -68,8 +68,8 @@ async fn refusals_go_back_to_the_model_and_only_github_s_folder_is_beyond_config
     ];
     let job = Job::ask(&world, script).await;
     let pull = job.published(&world).await;
-    assert_has(&job.observations(&world)[1], &[".github/notes.md"]);
     assert_eq!(git(&world, &["diff", "--name-only", "main", &pull.head]), ".npmrc\nMakefile");
+    assert_has(&job.observations(&world)[1], &[".github/notes.md"]);
     assert!(!pull.body.contains("No protected"), "{}", pull.body);
 
     let job =
