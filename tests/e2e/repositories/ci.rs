@@ -2,6 +2,7 @@
 
 use airlock_simulator::github::{Change, State, Thread};
 use airlock_simulator::model::Step;
+use airlock_store::Signal;
 use toml::toml;
 
 use super::latest_opening;
@@ -31,7 +32,12 @@ async fn looked_again(world: &World, branch: &str) {
     let path = format!("{}/check-runs", world.repo.branch(branch).unwrap());
     let looks = |state: &State| state.requests.iter().filter(|it| it.path.contains(&path)).count();
     let before = world.github.read(looks);
-    world.on_github("more looks at CI", |state| (looks(state) > before + 2).then_some(())).await;
+    let looked = async || {
+        // This spares the wait for the worker's slow sweep. It still takes only what is due.
+        Signal::Outbox.send(world.stack.pool()).await.unwrap();
+        (world.github.read(looks) > before + 2).then_some(())
+    };
+    world.until("more looks at CI", looked).await;
 }
 
 #[tokio::test]
@@ -103,8 +109,13 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
     let (alice, repo) = (world.requester.clone(), world.repo.clone());
     let opened = Job::ask(&world, a_note()).await.published(&world).await;
     let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
-    repo.finish_job(branch, "test", "success", "ok").unwrap();
-    looked_again(&world, branch).await;
+    // Each time with news of CI, without which publisher looks ever more rarely.
+    let ci_passes = async |world: &World| {
+        repo.finish_job(branch, "test", "success", "ok").unwrap();
+        world.quiet().await;
+        looked_again(world, branch).await;
+    };
+    ci_passes(&world).await;
     assert!(pull.pull_request().unwrap().draft);
 
     let workflow = "on: {pull_request: {types: [ready_for_review]}}\njobs:\n  preview:\n    \
@@ -115,13 +126,14 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
     let changes = [Change::write(&preview, workflow), Change::write(&chat, chatops)];
     repo.push(&alice, "main", "Preview and chat", &changes).unwrap();
     world.stack.reconfigure(marking(true)).await.unwrap();
-    looked_again(&world, branch).await;
+    ci_passes(&world).await;
     world.quiet().await;
     assert!(pull.comments().is_empty(), "a comment would start the job");
 
     repo.push(&alice, "main", "No chat", &[Change::delete(&chat)]).unwrap();
+    ci_passes(&world).await;
     world.bot_says("I have left this as a draft").await;
-    looked_again(&world, branch).await;
+    ci_passes(&world).await;
     assert!(pull.pull_request().unwrap().draft);
     let [explanation] = &pull.comments()[..] else { panic!("{:?}", pull.comments()) };
     assert_has(&explanation.body, &["`preview`", "preview.yml", "reads the secret ONE"]);
