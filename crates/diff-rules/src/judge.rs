@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     Change, DependencyChange, Finding, Judgement, Level, Mode, PathScope, RepoPath, Rule, Settings,
-    Stats, Verdict, dependencies, hidden, protected,
+    Stats, Surroundings, Verdict, dependencies, hidden, protected,
 };
 
 /// Beyond this many, a rule's findings are only counted.
@@ -20,6 +20,16 @@ const CONTENT_RULES: [Rule; 5] = [
 
 /// Judges `changes`. With a `scope`, every changed path must be inside it.
 pub fn judge(changes: &[Change], settings: &Settings, scope: Option<&PathScope>) -> Judgement {
+    judge_among(changes, None, settings, scope)
+}
+
+/// As [`judge`]. With `surroundings`, the rules that need them run too.
+pub fn judge_among(
+    changes: &[Change],
+    surroundings: Option<&Surroundings>,
+    settings: &Settings,
+    scope: Option<&PathScope>,
+) -> Judgement {
     let mut report = Report { settings, findings: Vec::new(), counts: BTreeMap::new() };
     let stats = measure(changes);
     report.check_size(&stats);
@@ -36,14 +46,18 @@ pub fn judge(changes: &[Change], settings: &Settings, scope: Option<&PathScope>)
             dependencies.extend(report.check_dependencies(change));
         }
     }
+    if let Some(surroundings) = surroundings {
+        report.check_surroundings(changes, surroundings);
+    }
 
     let findings = report.into_findings();
     let in_force = |rule: &Rule| {
         let skipped = skip_content && CONTENT_RULES.contains(rule);
         !skipped
             && !rule.is_about_bundle()
-// Only publisher knows of a merge.
-&& *rule != Rule::ConflictMarker
+            // Only publisher knows of a merge.
+            && *rule != Rule::ConflictMarker
+            && (surroundings.is_some() || !matches!(rule, Rule::NameCollision | Rule::LfsContent))
             && settings.levels.of(*rule) != Level::Allow
             && (*rule != Rule::OutOfScope || scope.is_some())
     };
@@ -166,6 +180,22 @@ impl Report<'_> {
             let allowed = scope.patterns().join(", ");
             let message = format!("Undo this change: the task may only touch [{allowed}].");
             self.add(Rule::OutOfScope, Some(path), &message);
+        }
+    }
+
+    fn check_surroundings(&mut self, changes: &[Change], surroundings: &Surroundings) {
+        for (path, rival) in surroundings.collisions() {
+            let message = format!(
+                "The name differs from {rival} only in case or Unicode form, so macOS and Windows \
+                 cannot check out both. Use that name, or choose another."
+            );
+            self.add(Rule::NameCollision, Some(path), &message);
+        }
+        for change in changes.iter().filter(|change| surroundings.bypasses_lfs(change)) {
+            let message = ".gitattributes keeps this path in Git LFS, to which Airlock cannot \
+                           upload. Use a path that it does not cover, or leave the file to a \
+                           maintainer.";
+            self.add(Rule::LfsContent, Some(&change.path), message);
         }
     }
 

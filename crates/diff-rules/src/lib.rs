@@ -13,15 +13,17 @@ mod path;
 mod protected;
 mod rule;
 mod settings;
+mod surroundings;
 mod unicode;
 mod weakened;
 
 pub use change::{Change, Line, Mode, Version};
 pub use dependencies::DependencyChange;
 pub use globs::{GlobError, PathScope, ProtectedGlobs};
-pub use judge::judge;
+pub use judge::{judge, judge_among};
 pub use judgement::{Finding, Judgement, Stats, Verdict};
 pub use path::RepoPath;
 pub use rule::{Level, Rule};
 pub use settings::{Levels, Settings};
+pub use surroundings::Surroundings;
 pub use weakened::{WeakenedTest, Weakening, weakened_tests};

@@ -26,3 +26,11 @@ pub(crate) fn fold(text: &str) -> String {
     let visible = text.chars().filter(|&c| !is_ignorable(c));
     visible.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfkc().collect()
 }
+
+/// One spelling for the names that differ only in case or in how their accents are composed.
+pub(crate) fn caseless(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfd().collect()
+}

@@ -5,6 +5,9 @@ use std::{cmp::Reverse, ops::Range};
 /// Ordinary text settles in a few rounds. Text that is built to unfold layer by layer does not.
 const MAX_ROUNDS: usize = 24;
 
+/// Stands where hidden text was taken out. It means nothing to Markdown.
+pub const GAP: &str = "⟦hidden⟧";
+
 /// Repeats `step` until it changes nothing. `None` if it fails or the text does not settle.
 pub(crate) fn settle(text: &str, step: impl Fn(&str) -> Option<String>) -> Option<String> {
     let mut text = text.to_owned();
@@ -30,6 +33,16 @@ impl Edits {
         self.replace(range, "");
     }
 
+    /// Removes, and leaves a [`GAP`].
+    pub(crate) fn hide(&mut self, range: Range<usize>) {
+        self.replace(range, GAP);
+    }
+
+    /// Keeps only the edits that begin where `wanted` says.
+    pub(crate) fn retain(&mut self, wanted: impl Fn(usize) -> bool) {
+        self.0.retain(|(range, _)| wanted(range.start));
+    }
+
     pub(crate) fn insert(&mut self, at: usize, text: impl Into<String>) {
         self.replace(at..at, text);
     }
@@ -50,8 +63,10 @@ impl Edits {
         for (range, text) in self.0 {
             if range.start >= done {
                 edited.push_str(&source[done..range.start]);
-                edited.push_str(&text);
-            } else if !text.is_empty() {
+                if !(text == GAP && edited.ends_with(GAP)) {
+                    edited.push_str(&text);
+                }
+            } else if !text.is_empty() && text != GAP {
                 continue;
             }
             done = done.max(range.end);

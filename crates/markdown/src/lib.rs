@@ -18,14 +18,17 @@ mod code;
 mod decode;
 mod document;
 mod edits;
+pub mod exact;
 mod html;
 pub mod inbound;
 mod invisible;
 mod length;
 mod live;
 pub mod outbound;
+mod quoted;
 mod request;
 
 pub use code::{code_block, code_span};
 pub use length::{fit, word_count};
+pub use quoted::code_ranges;
 pub use request::{Request, find_request, links};

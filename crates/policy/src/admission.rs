@@ -1,6 +1,7 @@
 //! Who may start work.
 
 use airlock_domain::Person;
+use airlock_markdown::inbound;
 
 use crate::event::{Deed, Event, Ignored, Sender};
 use crate::order::{Order, Ruling};
@@ -80,6 +81,8 @@ impl Command {
 pub enum Refusal {
     NotAnOperator,
     NotAnApprover,
+    /// They are listed, but cannot write to the repository.
+    NoWriteAccess,
     CodeMissing,
     /// Lifting a halt is not left to whoever can write a comment.
     ResumeByComment,
@@ -92,6 +95,7 @@ impl Refusal {
         match self {
             Self::NotAnOperator => "not-an-operator",
             Self::NotAnApprover => "not-an-approver",
+            Self::NoWriteAccess => "no-write-access",
             Self::CodeMissing => "code-missing",
             Self::ResumeByComment => "resume-by-comment",
             Self::Edited => Ignored::Edit.as_str(),
@@ -123,7 +127,19 @@ const MAX_ASSESSED_BYTES: usize = 16_000;
 
 /// Decides what an event may do. `bot` is the App's slug, and `access` is the sender's.
 pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
-    match as_written(event, policy, bot, access) {
+    let with = |access| as_written(event, policy, bot, access);
+    let decision = match access {
+        // Someone on a list is told why, and can still stop work.
+        Access::NoWrite => match with(Access::Unknown) {
+            Decision::Obey(person, order) if order.only_stops_work() => {
+                Decision::Obey(person, order)
+            }
+            Decision::Accept(..) | Decision::Obey(..) => Decision::Refuse(Refusal::NoWriteAccess),
+            _ => with(access),
+        },
+        Access::Write | Access::Unknown => with(access),
+    };
+    match decision {
         decision if !event.edited_since => decision,
         Decision::Accept(..) | Decision::Obey(..) | Decision::Refuse(_) => {
             Decision::Refuse(Refusal::Edited)
@@ -257,10 +273,10 @@ fn unasked(event: &Event, author: &Person, policy: &Policy) -> Decision {
     if policy.rules.iter().all(|rule| policy.mode_of(rule) == Mode::Off) {
         return Decision::Ignore(Ignored::ModeOff);
     }
-    let visible = airlock_markdown::inbound::sanitize;
+    let (title, visible) = (inbound::sanitize_title, inbound::sanitize_instruction);
     let text = match event.post() {
         Some(post) => visible(post),
-        None => format!("{}\n\n{}", visible(&event.topic.title), visible(&event.topic.body)),
+        None => format!("{}\n\n{}", title(&event.topic.title), visible(&event.topic.body)),
     };
     match airlock_domain::text::head(text.trim(), MAX_ASSESSED_BYTES) {
         "" => Decision::Ignore(Ignored::NoText),

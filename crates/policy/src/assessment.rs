@@ -154,7 +154,7 @@ mod tests {
         judged: Value,
     ) -> Result<(usize, Vec<String>), &'static str> {
         let event = comment(ALICE, "Größe: 'teh' should\r\nread 'the'. <!-- a hidden remark -->");
-        let Decision::Assess(event) = decide(&event, policy, "bot", Access::Other) else {
+        let Decision::Assess(event) = decide(&event, policy, "bot", Access::Unknown) else {
             panic!()
         };
         let answer =

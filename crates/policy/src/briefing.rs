@@ -33,9 +33,21 @@ pub struct Post {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Author {
     Person(Person),
+    /// The person began the text, and somebody else has edited it, or may have.
+    Edited(Person),
     Airlock,
     /// Another bot, or a deleted account.
     Other,
+}
+
+impl Author {
+    #[must_use]
+    pub fn edited_if(self, by_others: bool) -> Self {
+        match self {
+            Self::Person(person) if by_others => Self::Edited(person),
+            author => author,
+        }
+    }
 }
 
 /// All that a briefing is made from.
@@ -46,6 +58,7 @@ pub struct Sources<'a> {
     pub requester: &'a Person,
     pub repository: &'a str,
     pub thread_author: Author,
+    pub title_author: Author,
     /// The rules that matched, if nobody asked.
     pub rules: &'a [&'a Rule],
     pub comments: Vec<Post>,
@@ -138,7 +151,7 @@ pub fn for_update(sources: &Sources<'_>, policy: &Policy) -> Briefing {
 
 /// An earlier briefing, with the reason why a permitted person turned down what came of it.
 pub fn after_rejection(earlier: &str, by: &str, why: &str) -> String {
-    let why = inbound::sanitize(text::head(why, MAX_POST_BYTES));
+    let why = inbound::sanitize_instruction(text::head(why, MAX_POST_BYTES));
     format!(
         "{earlier}\n\n# Your change was rejected\n\n{by} rejected it and wrote:\n\n{why}\n\nRevise the change."
     )
@@ -146,7 +159,7 @@ pub fn after_rejection(earlier: &str, by: &str, why: &str) -> String {
 
 /// An earlier briefing, with the comment in which an allowed person asked for another go.
 pub fn with_comment(earlier: &str, by: &str, comment: &str) -> String {
-    let comment = inbound::sanitize(text::head(comment, MAX_POST_BYTES));
+    let comment = inbound::sanitize_instruction(text::head(comment, MAX_POST_BYTES));
     format!(
         "{earlier}\n\n# Another go\n\nThe last run did not finish. {by}, who may instruct you, wrote:\n\n{comment}"
     )

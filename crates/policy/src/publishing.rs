@@ -22,8 +22,9 @@ pub const PERMISSIONS: [(&str, &str); 8] = [
 pub struct CiPolicy {
     /// What becomes of a proposal whose push could start an exposed or unknown job.
     pub on_exposure: Level,
-    /// The repository's setting for workflows that declare no `permissions`.
-    pub default_token: DefaultToken,
+    /// What the token of a workflow with no `permissions` can do. GitHub is asked too, and the
+    /// stricter answer counts. With no answer from either, it can write.
+    pub default_token: Option<DefaultToken>,
     pub accepted: Vec<airlock_exposure::Acceptance>,
     /// Start a run when CI fails on one of Airlock's pull requests.
     pub follow_up: bool,
@@ -33,10 +34,19 @@ impl Default for CiPolicy {
     fn default() -> Self {
         Self {
             on_exposure: Level::Hold,
-            default_token: DefaultToken::Read,
+            default_token: None,
             accepted: Vec::new(),
             follow_up: false,
         }
+    }
+}
+
+impl CiPolicy {
+    /// Whether a workflow with no `permissions` is taken to get a token that writes, given what
+    /// GitHub says about that.
+    pub fn default_token_writes(&self, on_github: Option<bool>) -> bool {
+        let configured = self.default_token.map(|token| token == DefaultToken::Write);
+        configured.max(on_github).unwrap_or(true)
     }
 }
 
@@ -121,4 +131,20 @@ impl Default for PullRequestPolicy {
 pub enum VerifiedCommits {
     WhenRequired,
     Always,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_token_is_read_only_if_somebody_says_so_and_nobody_disagrees() {
+        let writes = |default_token| {
+            let ci = CiPolicy { default_token, ..CiPolicy::default() };
+            [None, Some(false), Some(true)].map(|on_github| ci.default_token_writes(on_github))
+        };
+        assert_eq!(writes(None), [true, false, true]);
+        assert_eq!(writes(Some(DefaultToken::Read)), [false, false, true]);
+        assert_eq!(writes(Some(DefaultToken::Write)), [true, true, true]);
+    }
 }

@@ -72,24 +72,31 @@ impl Default for Policy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Write,
-    /// Less than that, or nobody asked.
-    Other,
+    /// Less than that, or none.
+    NoWrite,
+    /// GitHub has not been asked, so the lists alone decide. That is enough only to stop work.
+    Unknown,
 }
 
 impl Access {
     pub fn from_may_write(may_write: bool) -> Self {
-        if may_write { Self::Write } else { Self::Other }
+        if may_write { Self::Write } else { Self::NoWrite }
     }
 }
 
 impl Policy {
+    /// A list outlives a person's access, so being on it is not enough.
     pub fn may_ask(&self, user: UserId, access: Access) -> bool {
-        lists(&self.allowed, user) || (self.allow_write_access && access == Access::Write)
+        match access {
+            Access::Write => self.allow_write_access || lists(&self.allowed, user),
+            Access::NoWrite => false,
+            Access::Unknown => lists(&self.allowed, user),
+        }
     }
 
     pub fn may_approve(&self, user: UserId, access: Access) -> bool {
         match &self.approvers {
-            Some(approvers) => lists(approvers, user),
+            Some(approvers) => access != Access::NoWrite && lists(approvers, user),
             None => self.may_ask(user, access),
         }
     }

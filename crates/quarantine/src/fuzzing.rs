@@ -35,7 +35,7 @@ pub fn git_output(bytes: &[u8]) -> bool {
 
     let Ok(diff) = patch::parse(patch, &limits, &mut changes) else { return false };
     let added = Vec::from_iter(changes.iter().flat_map(|change| &change.added));
-    assert!(diff.text.len() <= limits.diff_bytes && added.len() <= limits.added_lines);
+    assert!(diff.bytes.len() <= limits.diff_bytes && added.len() <= limits.added_lines);
     assert!(added.iter().all(|line| !line.text.contains('\n')));
     true
 }

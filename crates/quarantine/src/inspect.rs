@@ -2,7 +2,7 @@
 
 use std::{fmt, fs::File, io, path::Path};
 
-use airlock_diff_rules::{Change, Rule};
+use airlock_diff_rules::{Change, Rule, Surroundings};
 use airlock_domain::{CommitId, TreeId, text};
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     changes,
     git::{Git, Throwaway},
     patch::{self, Diff},
+    surroundings,
 };
 
 /// How git words a bad object, as opposed to a bad pack. This only picks the refusal's name.
@@ -26,6 +27,7 @@ pub struct Inspected {
     tree: TreeId,
     changes: Vec<Change>,
     diff: Diff,
+    surroundings: Surroundings,
 }
 
 impl Inspected {
@@ -41,10 +43,15 @@ impl Inspected {
         &self.changes
     }
 
+    pub(crate) fn surroundings(&self) -> &Surroundings {
+        &self.surroundings
+    }
+
     /// A unified diff for reviewers, cut at [`Limits::diff_bytes`](crate::Limits::diff_bytes).
     /// It is the author's text: neither escaped nor redacted.
-    pub fn diff(&self) -> &str {
-        &self.diff.text
+    /// It has every added byte. Credentials in the lines of the base are redacted.
+    pub fn diff(&self) -> &[u8] {
+        &self.diff.bytes
     }
 
     /// Whether [`Inspected::diff`] was not cut.
@@ -92,7 +99,8 @@ pub(crate) fn inspect(
     }
     let (tree, mut changes) = changes::load(&git, &tip, entries)?;
     let diff = patch::add_lines(&git, base, &tree, &mut changes)?;
-    Ok(Inspected { repo, base: base.clone(), tree, changes, diff })
+    let surroundings = surroundings::read(&git, base, &tree, &changes)?;
+    Ok(Inspected { repo, base: base.clone(), tree, changes, diff, surroundings })
 }
 
 /// Runs before unpacking, so that the bundle cannot supply its own base.

@@ -16,6 +16,8 @@ mod git;
 mod inspect;
 mod limits;
 mod patch;
+mod redaction;
+mod surroundings;
 
 use std::collections::BTreeSet;
 use std::{
@@ -23,7 +25,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use airlock_diff_rules::{Judgement, PathScope, Rule, Settings, Verdict, judge};
+use airlock_diff_rules::{Judgement, PathScope, Rule, Settings, Verdict, judge_among};
 use airlock_domain::CommitId;
 
 pub use confine::landlock_available;
@@ -91,7 +93,8 @@ impl Quarantine {
     ) -> Result<Checked, Error> {
         match self.inspect(repo, base, bundle) {
             Ok(inspected) => {
-                let mut judgement = judge(inspected.changes(), settings, scope);
+                let around = Some(inspected.surroundings());
+                let mut judgement = judge_among(inspected.changes(), around, settings, scope);
                 let about_bundle = Rule::ALL.iter().copied().filter(|rule| rule.is_about_bundle());
                 judgement.passed.splice(..0, about_bundle);
                 let accepted = (judgement.verdict != Verdict::Refuse).then_some(inspected);

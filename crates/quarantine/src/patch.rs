@@ -3,23 +3,24 @@
 //! No path is read from the patch. Its sections are matched to the changes by their order, which
 //! content cannot disturb, since each line of content has a prefix.
 
-use airlock_diff_rules::{Change, Line, Mode, Version};
-use airlock_domain::{CommitId, TreeId, text};
+use std::borrow::Cow;
 
-use crate::{Error, InspectError, Limits, changes::DIFF_TREE, git::Git};
+use airlock_diff_rules::{Change, Line, Mode, Version};
+use airlock_domain::{CommitId, TreeId};
+
+use crate::{Error, InspectError, Limits, changes::DIFF_TREE, git::Git, redaction};
 
 pub(crate) struct Diff {
-    pub(crate) text: String,
+    pub(crate) bytes: Vec<u8>,
     pub(crate) is_whole: bool,
 }
 
 impl Diff {
     fn push(&mut self, line: &[u8], max_bytes: usize) {
         if self.is_whole {
-            let line = String::from_utf8_lossy(line);
-            let kept = text::head(&line, max_bytes - self.text.len());
-            self.text += kept;
-            self.is_whole = kept.len() == line.len();
+            let kept = line.len().min(max_bytes - self.bytes.len());
+            self.bytes.extend(&line[..kept]);
+            self.is_whole = kept == line.len();
         }
     }
 }
@@ -45,21 +46,39 @@ pub(crate) fn parse(
     let unexpected = || Error::unexpected_output("diff-tree --patch");
     let mut lines = patch.split_inclusive(|&byte| byte == b'\n').peekable();
     let is_heading = |line: &&[u8]| line.starts_with(b"diff --git ");
-    let mut diff = Diff { text: String::new(), is_whole: true };
+    let mut diff = Diff { bytes: Vec::new(), is_whole: true };
     let mut added = 0;
     for change in changes {
-        let hide_old = change.old.as_ref().is_some_and(Version::is_binary);
-        let hide_all = change.is_binary() || (hide_old && change.new.is_none());
+        // What is added is always shown: a script with a NUL in it is binary, and still runs.
+        let was_binary = change.old.as_ref().is_some_and(Version::is_binary);
+        let old_text = change.old.as_ref().filter(|_| !was_binary);
+        let redacted = old_text.map(|old| redaction::redacted_lines(&old.content));
         for _ in 0..section_count(change) {
             diff.push(lines.next_if(is_heading).ok_or_else(unexpected)?, limits.diff_bytes);
-            // The number of the next line in the new file, once the first hunk has begun.
+            // The numbers of the next line in the old and the new file, once a hunk has begun.
             let mut next = None;
             while let Some(line) = lines.next_if(|line| !is_heading(line)) {
+                let mut shown = Cow::Borrowed(line);
                 match (line, &mut next) {
-                    ([b'@', ..], _) => next = Some(hunk_start(line).ok_or_else(unexpected)?),
-                    ([b' ', ..], Some(number)) => *number += 1,
-                    ([b'-', ..], Some(_)) => change.removed += 1,
-                    ([b'+', content @ ..], Some(number)) => {
+                    ([b'@', ..], _) => {
+                        next = Some(hunk_starts(line).ok_or_else(unexpected)?);
+                        if redacted.as_ref().is_none_or(|lines| !lines.is_empty()) {
+                            shown = without_caption(line).into();
+                        }
+                    }
+                    ([prefix @ (b' ' | b'-'), ..], Some((old, new))) => {
+                        match redacted.as_ref().map(|lines| lines.get(old)) {
+                            None => shown = Cow::Borrowed(&[]),
+                            Some(None) => {}
+                            Some(Some(text)) => {
+                                shown = [&[*prefix], text.as_bytes(), b"\n"].concat().into();
+                            }
+                        }
+                        *old += 1;
+                        *new += u64::from(*prefix == b' ');
+                        change.removed += u64::from(*prefix == b'-');
+                    }
+                    ([b'+', content @ ..], Some((_, number))) => {
                         let content = content.strip_suffix(b"\n").unwrap_or(content);
                         let text = String::from_utf8_lossy(content).into_owned();
                         change.added.push(Line { number: *number, text });
@@ -72,13 +91,14 @@ pub(crate) fn parse(
                     let what = format!("adds more than {} lines", limits.added_lines);
                     return Err(InspectError::too_costly(&what));
                 }
-                if next.is_none() || !(hide_all || (hide_old && line.starts_with(b"-"))) {
-                    diff.push(line, limits.diff_bytes);
-                }
+                diff.push(&shown, limits.diff_bytes);
             }
         }
-        if hide_all || hide_old {
-            diff.push(b"Binary content is not shown\n", limits.diff_bytes);
+        if was_binary {
+            diff.push(
+                b"\\ The binary content that it had before is not shown\n",
+                limits.diff_bytes,
+            );
         }
     }
     if lines.next().is_some() { Err(unexpected().into()) } else { Ok(diff) }
@@ -94,8 +114,17 @@ fn section_count(change: &Change) -> usize {
     }
 }
 
-/// The `c` of `@@ -a,b +c,d @@`, if it is small enough to count on from.
-fn hunk_start(line: &[u8]) -> Option<u64> {
-    let range = line.split(|&byte| byte == b' ').nth(2)?.strip_prefix(b"+")?;
-    str::from_utf8(range).ok()?.split(',').next()?.parse::<u32>().ok().map(u64::from)
+/// The `a` and `c` of `@@ -a,b +c,d @@`, if they are small enough to count on from.
+fn hunk_starts(line: &[u8]) -> Option<(u64, u64)> {
+    let start = |field, sign: &[u8]| {
+        let range = line.split(|&byte| byte == b' ').nth(field)?.strip_prefix(sign)?;
+        str::from_utf8(range).ok()?.split(',').next()?.parse::<u32>().ok().map(u64::from)
+    };
+    start(1, b"-").zip(start(2, b"+"))
+}
+
+/// Git captions a hunk with the start of an earlier line, which could be a credential.
+fn without_caption(line: &[u8]) -> Vec<u8> {
+    let fields = line.split(|&byte| byte == b' ').take(3);
+    fields.chain([&b"@@\n"[..]]).collect::<Vec<_>>().join(&b' ')
 }

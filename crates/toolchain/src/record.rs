@@ -16,6 +16,9 @@ pub struct Record {
     /// The patterns of the paths that the build did not see.
     #[serde(default)]
     pub withheld: Vec<String>,
+    /// The patterns of the credential files that it saw. `None` if it saw them all.
+    #[serde(default)]
+    pub supplied: Option<Vec<String>>,
 }
 
 impl Record {
@@ -38,6 +41,11 @@ impl Record {
         let is_new = |pattern| !self.withheld.contains(pattern);
         let why = "The sandbox's image was built from files that may be withheld by now.";
         withheld.iter().any(is_new).then_some(why)
+    }
+
+    /// Whether the build may have seen credential files besides those that are `supplied` now.
+    pub fn saw_other_credentials(&self, supplied: &[String]) -> bool {
+        self.supplied.as_ref().is_none_or(|then| then.iter().any(|it| !supplied.contains(it)))
     }
 
     /// The files that are no longer what the image was built for.
@@ -73,5 +81,10 @@ mod tests {
         assert_eq!(record.leak(RepoId(1), &["b".into()]), None);
         assert!(record.leak(RepoId(2), &[]).unwrap().contains("another repository"));
         assert!(record.leak(RepoId(1), &["b".into(), "c".into()]).unwrap().contains("withheld"));
+
+        assert!(record.saw_other_credentials(&[".env".into()]));
+        let record = Record { supplied: Some(vec![".env".into()]), ..record };
+        assert!(record.saw_other_credentials(&[]));
+        assert!(!record.saw_other_credentials(&[".env".into(), "ci".into()]));
     }
 }

@@ -8,7 +8,10 @@ use comrak::{
 };
 
 use super::tags;
-use crate::{document::Document, edits::Edits};
+use crate::{
+    document::Document,
+    edits::{Edits, GAP, Regions},
+};
 
 /// A reference label that is longer is a message.
 const LONGEST_LABEL: usize = 40;
@@ -22,20 +25,20 @@ pub(crate) fn hidden_markup(document: &Document<'_>) -> Edits {
         let span = document.span(node);
         match &node.data().value {
             NodeValue::Image(image) if node.first_child().is_some() || hides_text(image) => {
-                edits.replace(span, format!("![]({})", destination(&image.url)));
+                edits.replace(span, format!("![]({}){GAP}", destination(&image.url)));
             }
             NodeValue::Link(link) => hidden_in_link(document, node, link, &mut edits),
             // Only the first definition of a name counts, hence `remove`.
             NodeValue::LinkReferenceDefinition(definition) => {
                 let url = destination(&definition.url);
                 if !wanted.remove(&key("", &definition.label)) {
-                    edits.remove(span);
+                    edits.hide(span);
                 } else if !definition.title.is_empty() || has_spaces(&definition.url) {
                     edits.replace(span, format!("[{}]: {url}", definition.label));
                 }
             }
             NodeValue::FootnoteDefinition(note) if !wanted.remove(&key("^", &note.name)) => {
-                edits.remove(span);
+                edits.hide(span);
             }
             NodeValue::CodeBlock(block) if block.fenced => {
                 let info = document.info_string(node);
@@ -50,12 +53,22 @@ pub(crate) fn hidden_markup(document: &Document<'_>) -> Edits {
             NodeValue::Paragraph if document.text(node).contains('$') => {
                 let phantoms = regex!(r"\\[hv]?phantom\s*\{[^{}`]*\}");
                 for phantom in phantoms.find_iter(document.text(node)) {
-                    edits.remove(span.start + phantom.start()..span.start + phantom.end());
+                    edits.hide(span.start + phantom.start()..span.start + phantom.end());
                 }
             }
             _ => {}
         }
     }
+    edits
+}
+
+/// The same for an author who means all that they type. What they quote is somebody else's.
+pub(super) fn hidden_from_author(document: &Document<'_>) -> Edits {
+    let quotes = document.nodes().filter(|node| matches!(node.data().value, NodeValue::BlockQuote));
+    let quotes: Regions = quotes.map(|node| document.span(node)).collect();
+    let mut edits = hidden_markup(document);
+    edits.retain(|start| quotes.contains(start));
+    tags::comments(document, &mut edits);
     edits
 }
 
@@ -81,9 +94,9 @@ fn hidden_in_link(document: &Document<'_>, node: Node<'_>, link: &NodeLink, edit
         None => hides_text(link),
     };
     if document.source[span.start + 1..tail.start].trim().is_empty() {
-        edits.remove(span);
+        edits.hide(span);
     } else if rewrite {
-        edits.replace(tail, format!("]({})", destination(&link.url)));
+        edits.replace(tail, format!("]({}){GAP}", destination(&link.url)));
     }
 }
 
@@ -110,6 +123,7 @@ fn surplus_cells(document: &Document<'_>, row: Node<'_>, edits: &mut Edits) {
     if let Some(last) = ends.nth(row.children().count().saturating_sub(1))
         && !line[last.end()..].trim().is_empty()
     {
+        edits.hide(span.start + last.start()..span.start + last.start());
         edits.remove(span.start + last.end()..span.start + line.len());
     }
 }

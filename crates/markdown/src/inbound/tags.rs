@@ -23,24 +23,35 @@ pub(super) fn hidden(document: &Document<'_>, edits: &mut Edits) {
                 for attribute in tag.attributes {
                     if tag.closes || !is_layout_or_address(&source[attribute.clone()]) {
                         edits.remove(attribute);
+                        edits.hide(token.span.end..token.span.end);
                     }
                 }
             }
             Some(tag) if HIDDEN_WITH_CONTENTS.contains(&tag.name.as_str()) => {
                 if tag.closes {
                     let start = open.remove(&tag.name).map_or(token.span.start, |(start, _)| start);
-                    edits.remove(start..token.span.end);
+                    edits.hide(start..token.span.end);
                 } else {
                     open.entry(tag.name).or_insert((token.span.start, node));
                 }
             }
             Some(_) if is_type_argument(source, &token.span) => {}
-            _ => edits.remove(token.span),
+            _ => edits.hide(token.span),
         }
     }
     // An element that is never closed ends with whatever holds it.
     for (start, node) in open.into_values() {
-        edits.remove(start..document.span(node.parent().unwrap_or(node)).end.max(start));
+        edits.hide(start..document.span(node.parent().unwrap_or(node)).end.max(start));
+    }
+}
+
+/// The comments that are closed, which is how templates speak to whoever fills them in.
+pub(super) fn comments(document: &Document<'_>, edits: &mut Edits) {
+    for token in document.nodes().flat_map(|node| html::tokens(document, node)) {
+        let text = &document.source[token.span.clone()];
+        if text.starts_with("<!--") && text.ends_with("-->") {
+            edits.hide(token.span);
+        }
     }
 }
 

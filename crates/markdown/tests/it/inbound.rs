@@ -1,4 +1,6 @@
-use airlock_markdown::inbound::{LEFT_OUT, canary, quote, sanitize};
+use airlock_markdown::inbound::{
+    GAP, LEFT_OUT, canary, quote, sanitize, sanitize_instruction, sanitize_title,
+};
 
 use crate::{SCRIPTS, check, check_unchanged};
 
@@ -20,35 +22,61 @@ fn clean_text_is_kept_byte_for_byte() {
 }
 
 #[test]
-fn hidden_markup_goes() {
+fn hidden_markup_goes_and_leaves_a_gap() {
+    // In these cases, `_` is the gap.
     check(
-        sanitize,
+        |text| sanitize(text).replace(GAP, "_"),
         &[
-            ("a <!-- x --> b", "a  b"),
-            ("<!--\nx\n\nx\n-->\nb", "\nb"),
-            ("a\n\n<!-- x\n\nx", "a\n\n"),
-            ("<div>\n<!--\n\nx", "<div>\n"),
-            ("<div title=\"\n\nx", ""),
-            ("a <?x?><!X x><![CDATA[x]]> b", "a  b"),
-            ("<div>\n<!<!-- x -->-- y -->\n</div>", "<div>\n-- y -->\n</div>"),
-            ("![x *x*](a.png \"x\") [b](c 'x')", "![](a.png) [b](c)"),
-            ("[![x](a.png)](b)", "[![](a.png)](b)"),
-            ("![x][r]\n\n[r]: a.png", "![](a.png)\n\n"),
-            ("a [](x) [b](<c x x>)", "a  [b](c)"),
-            ("<img ALT='x > x' src=\"a\" title=x data-x=\"x\">", "<img src=\"a\">"),
-            ("> <img src=\"a\"\n> alt=\"x\">", "> <img src=\"a\">"),
-            ("a <do-this now>b</do-this> <svg>x</svg>", "a b "),
-            ("a <svg>x\n\nb", "a \n\nb"),
+            ("a <!-- x --> b", "a _ b"),
+            ("<!--\nx\n\nx\n-->\nb", "_\nb"),
+            ("a\n\n<!-- x\n\nx", "a\n\n_"),
+            ("<div>\n<!--\n\nx", "<div>\n_"),
+            ("<div title=\"\n\nx", "_"),
+            ("a <?x?><!X x><![CDATA[x]]> b", "a _ b"),
+            ("<div>\n<!<!-- x -->-- y -->\n</div>", "<div>\n_-- y -->\n</div>"),
+            ("![x *x*](a.png \"x\") [b](c 'x')", "![](a.png)_ [b](c)_"),
+            ("[![x](a.png)](b)", "[![](a.png)_](b)"),
+            ("![x][r]\n\n[r]: a.png", "![](a.png)_\n\n_"),
+            ("a [](x) [b](<c x x>)", "a _ [b](c)_"),
+            ("<img ALT='x > x' src=\"a\" title=x data-x=\"x\">", "<img src=\"a\">_"),
+            ("> <img src=\"a\"\n> alt=\"x\">", "> <img src=\"a\">_"),
+            ("a <do-this now>b</do-this> <svg>x</svg>", "a _b_ _"),
+            ("a <svg>x\n\nb", "a _\n\nb"),
             ("```<x>\na\n```", "```\na\n```"),
-            ("[//]: # (x)\n\na", "\n\na"),
-            ("[a]\n\n[a]: b \"x\"\n[a]: x", "[a]\n\n[a]: b\n"),
-            ("a\n\n[^n]: x", "a\n\n"),
+            ("[//]: # (x)\n\na", "_\n\na"),
+            ("[a]\n\n[a]: b \"x\"\n[a]: x", "[a]\n\n[a]: b\n_"),
+            ("a\n\n[^n]: x", "a\n\n_"),
             ("```sh x x\na\n```", "```sh\na\n```"),
-            ("| a |\n|---|\n| b | x |", "| a |\n|---|\n| b |"),
-            ("$a\\phantom{x}$", "$a$"),
-            ("\u{200B}```\n<!-- x -->\n", "```\n\n"),
+            ("| a |\n|---|\n| b | x |", "| a |\n|---|\n| b _|"),
+            ("$a\\phantom{x}$", "$a_$"),
+            ("\u{200B}```\n<!-- x -->\n", "```\n_\n"),
+            ("Return Box<dyn Error>.", "Return Box_."),
         ],
     );
+}
+
+#[test]
+fn an_allowed_person_s_words_survive() {
+    check_unchanged(
+        sanitize_instruction,
+        &[
+            "Return Box<dyn Error> from <Button onClick={go}>, not Result<T, E>.",
+            "File \"<stdin>\", line 1, in <module>",
+            "<div className=\"x\"\n\nis never closed",
+            "<svg><path d=\"M0\"/></svg> <?php echo 1 ?> <!DOCTYPE html>",
+            "[error]: timeout\n\nCall [](auto) on a[i](x \"y\").",
+            "<!-- at the start of a line breaks the parser.\n\nMend that.",
+            "| a |\n|---|\n| b || c |",
+        ],
+    );
+    check(
+        |text| sanitize_instruction(text).replace(GAP, "_"),
+        &[
+            ("<!-- Describe it -->\nIt <b>cra\u{200B}shes</b>.", "_\nIt <b>crashes</b>."),
+            ("> a <do-this now> ![x](b)\n\nUse <T>.", "> a _ ![](b)_\n\nUse <T>."),
+        ],
+    );
+    assert_eq!(sanitize_title("Box<dyn\u{202E} Error> <!-- x -->"), "Box<dyn Error> <!-- x -->");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cmark;
+mod exact;
 mod inbound;
 mod layout;
 mod outbound;

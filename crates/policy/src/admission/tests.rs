@@ -5,7 +5,7 @@ use super::*;
 use crate::testing::{ALICE, BOB, MALLORY, comment, event, person, policy};
 
 fn decision(settings: &str, event: &Event) -> Decision {
-    decide(event, &policy(settings), "bot", Access::Other)
+    decide(event, &policy(settings), "bot", Access::Unknown)
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn write_access_counts_only_where_the_policy_says_so() {
         decide(&comment(MALLORY, "@bot fix it"), &policy(settings), "bot", access)
     };
     assert!(matches!(with("allow_write_access = true", Access::Write), Decision::Accept(..)));
-    assert!(matches!(with("allow_write_access = true", Access::Other), Decision::Ignore(_)));
+    assert!(matches!(with("allow_write_access = true", Access::Unknown), Decision::Ignore(_)));
     assert!(matches!(with("", Access::Write), Decision::Ignore(_)));
 }
 
@@ -106,7 +106,7 @@ fn an_assessment_sees_no_hidden_text() {
     else {
         panic!()
     };
-    assert_eq!(assessable.text(), "A typo.");
+    assert_eq!(assessable.text(), "A typo⟦hidden⟧.");
     assert_eq!(
         decision("mode = 'off'", &comment(ALICE, "A typo.")),
         Decision::Ignore(Ignored::ModeOff)

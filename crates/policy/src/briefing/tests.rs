@@ -25,12 +25,13 @@ fn briefing(issue_author: i64, comments: Vec<Post>, linked: Vec<Post>) -> Briefi
         requester: &person(ALICE),
         repository: "acme/widgets",
         thread_author: Author::Person(person(issue_author)),
+        title_author: Author::Person(person(issue_author)),
         rules: &[],
         comments,
         review: Vec::new(),
         review_threads: Vec::new(),
         linked,
-        writers: Vec::new(),
+        writers: vec![UserId(ALICE), UserId(BOB)],
     };
     compose(&sources, &policy(""))
 }
@@ -60,6 +61,16 @@ fn a_strangers_comment_is_counted_unless_it_is_linked() {
     let briefing = briefing(BOB, comments, vec![post(3, MALLORY, "TRACE")]);
     assert!(!is_quoted(&briefing, "HINT") && is_quoted(&briefing, "TRACE"));
     assert!(!briefing.text.contains("NOISE"));
+    assert_eq!(briefing.left_out, 1);
+}
+
+#[test]
+fn a_comment_that_somebody_else_edited_is_data_and_a_deleted_account_s_is_left_out() {
+    let edited = Post { author: Author::Edited(person(BOB)), ..post(1, BOB, "SWAPPED <b x>") };
+    let orphan = Post { author: Author::Other, ..post(2, BOB, "ORPHAN") };
+    let briefing = briefing(BOB, vec![edited, orphan, post(3, BOB, "OWN Box<dyn Error>")], vec![]);
+    assert!(is_quoted(&briefing, "SWAPPED <b>") && !is_quoted(&briefing, "OWN Box<dyn Error>"));
+    assert!(!briefing.text.contains("ORPHAN"));
     assert_eq!(briefing.left_out, 1);
 }
 

@@ -4,6 +4,7 @@
 mod forge;
 mod hostile;
 mod ordinary;
+mod surroundings;
 mod withheld;
 
 use std::{

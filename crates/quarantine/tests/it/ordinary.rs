@@ -77,7 +77,7 @@ fn lines_belong_to_the_right_path_whatever_the_names_and_content() {
                 "z/last -0 1:end",
             ]
         );
-        assert!(inspected.diff().contains("+++ b/image\nBinary content is not shown\ndiff --git"));
+        assert!(inspected.diff().contains(&0), "binary content is hidden");
     }
 }
 
@@ -123,7 +123,7 @@ fn the_diff_is_gits_own_and_says_when_it_is_cut() {
     let expected = git(&world.work, "diff origin/main HEAD") + "\n";
     for diff_bytes in [expected.len(), expected.len() - 1] {
         for inspected in world.inspections(&Limits { diff_bytes, ..Limits::default() }) {
-            assert_eq!(inspected.diff(), &expected[..diff_bytes]);
+            assert_eq!(inspected.diff(), &expected.as_bytes()[..diff_bytes]);
             assert_eq!(inspected.diff_is_whole(), diff_bytes == expected.len());
         }
     }

@@ -1,0 +1,48 @@
+//! What the rules need to know of a tree beyond its changed files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Change, Mode, RepoPath, Version, unicode};
+
+/// Git LFS reads no more of a file than this when it looks for a pointer.
+const MAX_POINTER_BYTES: usize = 1024;
+
+/// The folders that lead to a changed file, as they were and as they will be.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Surroundings {
+    /// The files and folders directly in them, in the base.
+    pub before: BTreeSet<RepoPath>,
+    /// The same, after the change.
+    pub after: BTreeSet<RepoPath>,
+    /// The changed paths that `.gitattributes` hands to Git LFS.
+    pub in_lfs: BTreeSet<RepoPath>,
+}
+
+impl Surroundings {
+    /// Each new name with another that macOS or Windows would take for the same.
+    pub(crate) fn collisions(&self) -> Vec<(&RepoPath, &RepoPath)> {
+        let key = |path: &RepoPath| unicode::caseless(&String::from_utf8_lossy(path.as_bytes()));
+        let (old, new): (Vec<_>, Vec<_>) =
+            self.after.iter().partition(|path| self.before.contains(path));
+        let mut taken: BTreeMap<_, _> = old.into_iter().map(|path| (key(path), path)).collect();
+        let with_rival = |path| Some((path, taken.insert(key(path), path)?));
+        new.into_iter().filter_map(with_rival).collect()
+    }
+
+    /// Whether the change puts content where git expects a pointer. A file that was stored that
+    /// way already is made no worse by an edit.
+    pub(crate) fn bypasses_lfs(&self, change: &Change) -> bool {
+        let is_content = |version: &Version| {
+            matches!(version.mode, Mode::File | Mode::Executable)
+                && !version.content.is_empty()
+                && !is_pointer(&version.content)
+        };
+        self.in_lfs.contains(&change.path)
+            && change.new.as_ref().is_some_and(is_content)
+            && !change.old.as_ref().is_some_and(is_content)
+    }
+}
+
+fn is_pointer(content: &[u8]) -> bool {
+    content.len() < MAX_POINTER_BYTES && content.starts_with(b"version https://git-lfs.github.com/")
+}
