@@ -45,6 +45,7 @@ pub enum Trigger {
 pub(crate) enum Source {
     AgentBranch,
     MergeCommit,
+    BaseBranch,
     DefaultBranch,
 }
 
@@ -102,6 +103,10 @@ impl Event {
                 of_pull("pull_request").on_merge_commit(),
                 of_pull("pull_request_target"),
             ]);
+            // github.com runs the default branch's copy, and older servers that of the base branch.
+            if context.base_branch != context.default_branch {
+                events.push(of_pull("pull_request_target").on_base_branch(context));
+            }
         }
         for name in ["pull_request_review", "pull_request_review_comment"] {
             let mut event = new(name, None, Trigger::Review).about_pull_request(context, &agent);
@@ -248,6 +253,12 @@ impl Event {
         }
         self.with("ref", Values::name("refs/heads/", agent))
             .with("ref_name", Values::name("", agent))
+    }
+
+    fn on_base_branch(mut self, context: &Context) -> Self {
+        self.source = Source::BaseBranch;
+        self.with("ref", Values::text(context.base_branch.full_ref()))
+            .with("ref_name", Values::text(context.base_branch.as_str()))
     }
 
     fn on_merge_commit(mut self) -> Self {

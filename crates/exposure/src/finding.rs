@@ -46,9 +46,12 @@ macro_rules! reasons {
     };
 }
 
-const KEEP_OUT: &str = "Put the job in an environment with required reviewers, or keep the agent out of it. \
+/// A skipped job satisfies a required check, so the advice must never be to skip the tests.
+const KEEP_OUT: &str = "Move the steps that need it to a job of their own, so that the tests run without it. \
+    Keep the agent out of that job alone: a skipped job passes as a required check. \
     For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`. \
-    For comments: `if: github.event.sender.type != 'Bot'`.";
+    For comments: `if: github.event.sender.type != 'Bot'`. \
+    Or give that job an environment with required reviewers, which a private repository has only on Enterprise.";
 const NOTHING: &str = "Nothing to do.";
 
 reasons! {
@@ -61,12 +64,16 @@ reasons! {
         "Give `id-token: write` only to a job that agent branches cannot start, or that waits for a reviewer.";
     WritableToken "writable-token" Exposes "has a GITHUB_TOKEN that can write ({})"
         "Set `permissions: {contents: read}`, and move the steps that write to a job that the agent cannot start.";
+    CanApprove "can-approve" Exposes "may be able to approve the agent's pull request with its GITHUB_TOKEN"
+        "Under Settings, Actions, General, turn off \"Allow GitHub Actions to create and approve pull requests\". \
+        The App needs read access to Administration to see that.";
     SelfHosted "self-hosted" Exposes "runs on a self-hosted runner ({})" KEEP_OUT;
     RunnerGroup "runner-group" Exposes "runs in the runner group {}" KEEP_OUT;
     ScriptInjection "script-injection" Exposes "pastes {}, which the bot writes, into a script"
         "Put the value in `env:` and read it as a variable, such as \"$TITLE\".";
     Environment "environment" Exposes "runs in the environment {}"
-        "Give the environment required reviewers.";
+        "Give the environment required reviewers, which a private repository has only on Enterprise. \
+        Otherwise keep the agent out of the job, and run the tests in another.";
     UnknownRunner "unknown-runner" Doubt "runs on {}, which is not known to be a standard GitHub runner"
         "Name a standard runner, or accept the job if the runner is discarded after each job.";
     UnknownEnvironment "unknown-environment" Opaque "runs in an environment whose name is computed: {}"
@@ -77,6 +84,8 @@ reasons! {
         "Correct the file and save it as UTF-8, or delete it.";
     RemoteWorkflow "remote-workflow" Opaque "calls {}, which is outside this commit"
         "Call a copy in this repository as `./.github/workflows/NAME.yml`, or read it and accept the job.";
+    RequiredWorkflow "required-workflow" Opaque "is required by a ruleset, and cannot be read"
+        "Install the App on the repository that holds the workflow, or read it and accept the job.";
     MissingWorkflow "missing-workflow" Opaque "calls {}, which is missing or cannot be read"
         "Correct the path or the called file.";
     CallLimit "call-limit" Opaque "calls {} in a cycle, or beyond the limit on nested calls"
@@ -88,7 +97,7 @@ reasons! {
     NeedsApproval "needs-approval" Note "waits for the environment {}, which is a gate if it has required reviewers"
         "Make sure that the environment has required reviewers.";
     NoReviewers "no-reviewers" Note "is not held back by the environment {}, which has no required reviewers"
-        "Add required reviewers under Settings, Environments.";
+        "Add required reviewers under Settings, Environments. A private repository has them only on Enterprise.";
     ReviewersUnknown "reviewers-unknown" Note "relies on the environment {}, whose reviewers GitHub did not show"
         "Give the App read access to Actions, or check the environment and accept the job.";
     NotTriggered "not-triggered" Note "is started by nothing that the bot does" NOTHING;
@@ -96,7 +105,7 @@ reasons! {
     UnpinnedAction "unpinned-action" Note "uses {}, which is not pinned to a commit"
         "Replace the tag or branch with a full commit id.";
     DefaultToken "default-token" Note
-        "names no `permissions`, so its token is taken to be read-only, but a repository setting decides"
+        "names no `permissions`, so it is exposed if the repository's default token can write"
         "Add `permissions: {contents: read}` to the workflow.";
 }
 

@@ -110,8 +110,12 @@ fn token(writes: Option<&Writes>, context: &Context) -> Findings {
         "id-token" => Finding::new(Reason::Oidc, ""),
         scope => Finding::new(Reason::WritableToken, scope),
     };
-    match writes {
-        Some(writes) => writes.iter().map(|scope| finding(scope)).collect(),
-        None => context.default_token_writes.then(|| finding("default")).into_iter().collect(),
-    }
+    let scopes: Vec<&str> = match writes {
+        Some(writes) => writes.iter().map(String::as_str).collect(),
+        None => Vec::from_iter(context.default_token_writes.then_some("default")),
+    };
+    let approves = context.workflows_may_approve
+        && scopes.iter().any(|scope| matches!(*scope, "pull-requests" | "write-all" | "default"));
+    let approval = approves.then(|| Finding::new(Reason::CanApprove, ""));
+    scopes.into_iter().map(finding).chain(approval).collect()
 }

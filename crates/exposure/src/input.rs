@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_domain::BranchName;
+use airlock_domain::{BranchName, RepoId};
 
 use crate::builders;
 
@@ -22,6 +22,15 @@ pub struct Snapshot {
     pub default_branch: Option<Files>,
 }
 
+/// A workflow, usually of another repository, that a ruleset runs on this one's pull requests.
+#[derive(Debug, Clone)]
+pub struct RequiredWorkflow {
+    pub repository: RepoId,
+    pub path: String,
+    /// That repository's workflows. Without the one at `path`, it is `unknown`.
+    pub files: Files,
+}
+
 /// What is known about the repository and the proposal.
 #[derive(Debug, Clone)]
 pub struct Context {
@@ -34,6 +43,8 @@ pub struct Context {
     pub bot_login: Option<String>,
     /// Whether the repository gives a writable token to workflows that name no `permissions`.
     pub default_token_writes: bool,
+    /// Whether the repository lets a workflow's token approve pull requests.
+    pub workflows_may_approve: bool,
 }
 
 impl Context {
@@ -45,6 +56,7 @@ impl Context {
             branch: None,
             bot_login: None,
             default_token_writes: false,
+            workflows_may_approve: false,
         }
     }
 }

@@ -8,6 +8,7 @@
 
 mod acceptance;
 mod builders;
+mod chain;
 mod event;
 mod expr;
 mod finding;
@@ -25,7 +26,7 @@ mod workflow;
 pub use acceptance::Acceptance;
 pub use event::Trigger;
 pub use finding::{Finding, Reason};
-pub use input::{Context, Files, MAX_FILE_BYTES, Snapshot, Want, wants};
+pub use input::{Context, Files, MAX_FILE_BYTES, RequiredWorkflow, Snapshot, Want, wants};
 pub use job::{Accepted, Job, Reviewers, Verdict};
-pub use reach::analyze;
+pub use reach::{analyze, analyze_required};
 pub use report::Report;

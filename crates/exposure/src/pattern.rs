@@ -30,6 +30,11 @@ pub(crate) fn selects(patterns: &[Option<String>], name: &Name) -> Truth {
     })
 }
 
+/// Whether `pattern` matches itself and nothing else.
+pub(crate) fn is_literal(pattern: &str) -> bool {
+    !pattern.contains(['*', '?', '+', '[', '\\']) && !pattern.contains("${{")
+}
+
 pub(crate) fn matches(pattern: &str, name: &Name) -> Truth {
     let (Some(steps), Name::Exactly(text) | Name::Under(text)) = (parse(pattern), name) else {
         return Truth::Maybe;

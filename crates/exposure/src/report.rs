@@ -46,8 +46,17 @@ impl Report {
     /// Whether a comment by the bot could start an exposed or unknown job. Acceptances do not
     /// count: a card is posted before anyone has read the text on it.
     pub fn comment_is_risky(&self) -> bool {
+        self.is_risky(Trigger::Comment)
+    }
+
+    /// The same for the bot's reply in a review thread.
+    pub fn reply_is_risky(&self) -> bool {
+        self.is_risky(Trigger::Review)
+    }
+
+    fn is_risky(&self, trigger: Trigger) -> bool {
         self.routes().any(|route| {
-            route.trigger == Trigger::Comment && route.verdict(&self.answers) >= Verdict::Unknown
+            route.trigger == trigger && route.verdict(&self.answers) >= Verdict::Unknown
         })
     }
 

@@ -43,6 +43,12 @@ impl On {
         })
     }
 
+    /// A ruleset starts a workflow on the usual steps of a pull request, whatever its filters say.
+    pub(crate) fn fires_when_required(&self, event: &Event) -> bool {
+        self.0.contains_key(event.name)
+            && event.action.is_some_and(|action| DEFAULT_PULL_REQUEST_TYPES.contains(&action))
+    }
+
     /// The workflows that this one follows through `workflow_run`, by name or pattern.
     pub(crate) fn upstreams(&self) -> Vec<String> {
         let Some(filters) = self.0.get("workflow_run") else { return Vec::new() };

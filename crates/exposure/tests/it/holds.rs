@@ -173,3 +173,20 @@ fn unpinned_actions_only_warn() {
         assert_eq!(summary(job(&report, "j")), "clean");
     }
 }
+
+#[test]
+fn a_token_that_could_approve_holds_more_than_one_that_could_not() {
+    for (may_approve, permissions, approves) in [
+        (true, "", true),
+        (true, "permissions: write-all", true),
+        (true, "permissions: {pull-requests: write}", true),
+        (true, "permissions: {issues: write}", false),
+        (false, "permissions: {pull-requests: write}", false),
+    ] {
+        let context =
+            Context { default_token_writes: true, workflows_may_approve: may_approve, ..context() };
+        let report =
+            lint_in(&context, &[("ci", &workflow("push", &format!("{RUNNER}, {permissions}")))]);
+        assert_eq!(job(&report, "j").holds.contains("can-approve"), approves, "{permissions}");
+    }
+}

@@ -107,7 +107,8 @@ fn each_event_runs_the_copy_that_github_would() {
         ("push", "main", Exposed, Clean),
         ("pull_request", "main", Exposed, Exposed),
         ("pull_request", "release", Exposed, Clean),
-        ("pull_request_target", "release", Clean, Exposed),
+        ("pull_request_target", "main", Clean, Exposed),
+        ("pull_request_target", "release", Exposed, Exposed),
         ("issue_comment", "main", Clean, Exposed),
     ] {
         let context = Context { base_branch: target.parse().unwrap(), ..context() };
@@ -117,5 +118,90 @@ fn each_event_runs_the_copy_that_github_would() {
         };
         assert_eq!(verdict(SECRET, RUNNER), secret_at_base, "{on} to {target}");
         assert_eq!(verdict(RUNNER, SECRET), secret_at_tip, "{on} to {target}");
+    }
+}
+
+#[test]
+fn a_target_workflow_of_the_base_branch_sees_that_branch_as_its_ref() {
+    let context = Context { base_branch: "release".parse().unwrap(), ..context() };
+    for (branch, expected) in [("release", Exposed), ("other", Unreachable)] {
+        let body = format!("if: \"github.ref_name == '{branch}'\", {SECRET}");
+        let report = lint_in(&context, &[("ci", &workflow("pull_request_target", &body))]);
+        assert_eq!(job(&report, "j").verdict, expected, "{branch}");
+    }
+}
+
+/// The time to analyse `count` workflows, each of which follows `upstreams`.
+fn time_chain(count: usize, upstreams: impl Fn(usize) -> String) -> std::time::Duration {
+    let file = |n| {
+        let on = format!("{{push: null, workflow_run: {{workflows: [{}]}}}}", upstreams(n));
+        let text = format!("name: w{n}\n{}", workflow(&on, SECRET));
+        (format!(".github/workflows/w{n}.yml"), text.into_bytes())
+    };
+    let snapshot = Snapshot { base: (0..count).map(file).collect(), default_branch: None };
+    let start = std::time::Instant::now();
+    let report = analyze(&snapshot, &context());
+    let elapsed = start.elapsed();
+    assert_eq!(report.blocking().filter(|it| it.events.contains("workflow_run")).count(), count);
+    elapsed
+}
+
+#[test]
+fn dense_chains_cost_little_more_than_sparse_ones() {
+    const COUNT: usize = 250;
+    let every = Vec::from_iter((0..COUNT).map(|n| format!("w{n}"))).join(", ");
+    let sparse = time_chain(COUNT, |n| format!("w{}", (n + 1) % COUNT));
+    // Cubic work makes each of these hundreds of times as slow.
+    for (shape, dense) in [
+        ("names", time_chain(COUNT, |_| every.clone())),
+        ("a pattern", time_chain(COUNT, |_| "'w*'".to_owned())),
+        ("undefined workflows", time_chain(COUNT, |n| format!("'w*', absent{n}"))),
+    ] {
+        assert!(dense < sparse * 60, "{shape}: {dense:?}, against {sparse:?}");
+    }
+}
+
+#[test]
+fn a_pattern_too_costly_to_try_follows_everything() {
+    let build = format!("name: {}\n{}", "b".repeat(20_000), workflow("issue_comment", RUNNER));
+    for (length, risky) in [(10, false), (1000, true)] {
+        let on = format!("{{workflow_run: {{workflows: ['{}*']}}}}", "x".repeat(length));
+        let report = lint(&[("build", &build), ("follow", &workflow(&on, SECRET))]);
+        assert_eq!(report.comment_is_risky(), risky);
+    }
+}
+
+#[test]
+fn a_required_workflow_runs_on_the_pull_request_whatever_its_filters() {
+    let judge = |workflows: &[(&str, &str)]| {
+        let required = airlock_exposure::RequiredWorkflow {
+            repository: airlock_domain::RepoId(7),
+            path: ".github/workflows/scan.yml".to_owned(),
+            files: files(workflows),
+        };
+        let report = airlock_exposure::analyze_required(&required, &context());
+        Vec::from_iter(report.blocking().map(|job| format!("{} {}", job.file, summary(job))))
+    };
+    let filtered = "{pull_request: {branches: [other], types: [locked]}}";
+    let file = "repository-7/.github/workflows/scan.yml";
+    assert_eq!(
+        judge(&[("scan", &workflow(filtered, SECRET))]),
+        [format!("{file} exposed secret:T")]
+    );
+    assert_eq!(judge(&[]), [format!("{file} unknown required-workflow")]);
+    assert!(judge(&[("scan", &workflow("merge_group", SECRET))]).is_empty());
+    let (clean, neighbour) = (workflow(filtered, RUNNER), workflow("pull_request", SECRET));
+    assert!(judge(&[("scan", &clean), ("neighbour", &neighbour)]).is_empty());
+}
+
+#[test]
+fn a_reply_and_a_comment_start_different_jobs() {
+    for (on, body, expected) in [
+        ("pull_request_review_comment", SECRET, (true, false)),
+        ("pull_request_review_comment", RUNNER, (false, false)),
+        ("issue_comment", SECRET, (false, true)),
+    ] {
+        let report = lint(&[("ci", &workflow(on, body))]);
+        assert_eq!((report.reply_is_risky(), report.comment_is_risky()), expected, "{on}");
     }
 }
