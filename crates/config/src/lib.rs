@@ -18,12 +18,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{Digest, RepoId};
 use airlock_policy::Policy;
-use airlock_policy::budget::DailyBudget;
+use airlock_policy::budget::{DailyBudget, Prices};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use error::Error;
-pub use model::{Model, OutputCap, Provider};
+pub use model::{CacheTtl, Model, OutputCap, Pricing, Provider, Thinking, WORKSPACE_HEADER};
 pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
 pub use sandbox::{Backend, KubernetesSandbox, Sandbox};
 pub use schema::schema;
@@ -117,6 +117,11 @@ impl Config {
         let policies = self.repos.iter().map(|repo| &repo.policy);
         let common = self.repos.is_empty().then_some(&self.policy);
         policies.chain(common).map(|policy| policy.profile.as_str()).collect()
+    }
+
+    /// `None` if the model is free.
+    pub fn prices(&self) -> Option<Prices> {
+        self.model.as_ref()?.pricing().prices()
     }
 
     pub fn secrets(&self, role: Role) -> Secrets {

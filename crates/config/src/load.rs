@@ -162,6 +162,9 @@ fn check(config: &Config) -> Result<(), Mistake> {
     }
     check_proxy("github.proxy", config.github.proxy.as_ref())?;
     check_proxy("model.proxy", config.model.as_ref().and_then(|model| model.proxy.as_ref()))?;
+    if let Some((name, why)) = config.model.as_ref().and_then(crate::Model::bad_header) {
+        return Err(Mistake::at(name, why).under("model.headers"));
+    }
     if config.postgres.url.password().is_some() || !config.postgres.url.username().is_empty() {
         return Err(Mistake::at(
             "postgres.url",

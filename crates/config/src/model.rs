@@ -1,3 +1,9 @@
+mod catalog;
+mod pricing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -6,7 +12,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+use self::catalog::Name;
+pub use self::pricing::Pricing;
 use crate::sections::constant_url;
+
+/// Says which workspace pays, for an Anthropic key that is not tied to one.
+pub const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 
 /// The `[model]` table. What is unset takes the client's default.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -20,12 +31,21 @@ pub struct Model {
     pub ca_file: Option<PathBuf>,
     /// An HTTP proxy. Unset: what `HTTPS_PROXY` and `NO_PROXY` say.
     pub proxy: Option<Url>,
+    /// Sent with every request, such as `anthropic-workspace-id`. No credential belongs here.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
     /// In tokens. A conversation is compacted before it fills this.
     #[serde(default = "context_window")]
     pub context_window: u64,
     pub max_output_tokens: Option<u32>,
     pub output_cap: Option<OutputCap>,
+    /// Unset: `medium` for a model that would otherwise not reason.
     pub effort: Option<String>,
+    /// Unset: the way that the named Claude model knows.
+    pub thinking: Option<Thinking>,
+    /// Unset: `5m` in Anthropic's format and for Claude through OpenRouter.
+    pub cache_ttl: Option<CacheTtl>,
+    /// Unset: as many as fit into 20 minutes.
     pub retries: Option<u32>,
     #[serde(with = "humantime_serde", default)]
     #[schemars(with = "Option<String>")]
@@ -33,7 +53,7 @@ pub struct Model {
     #[serde(with = "humantime_serde", default)]
     #[schemars(with = "Option<String>")]
     pub idle_timeout: Option<Duration>,
-    /// Without prices, limits in dollars do nothing.
+    /// Unset: the list prices of a well-known model, none for a local one, and else high ones.
     pub prices: Option<Prices>,
 }
 
@@ -50,6 +70,82 @@ impl Model {
             }
         })
     }
+
+    /// What to ask for in Anthropic's format.
+    pub fn thinking(&self) -> Option<Thinking> {
+        self.thinking.or_else(|| Name::new(&self.name).thinking())
+    }
+
+    pub fn effort(&self) -> Option<&str> {
+        let is_needed = match self.provider {
+            Provider::Anthropic => false,
+            // OpenAI's own Chat Completions refuses an effort together with tools.
+            Provider::OpenAiChat => self.is_routed(),
+            Provider::OpenAiResponses => true,
+        };
+        let is_wanted =
+            self.thinking != Some(Thinking::Off) && Name::new(&self.name).reasons_on_request();
+        self.effort.as_deref().or((is_needed && is_wanted).then_some("medium"))
+    }
+
+    /// What to ask for. Other providers cache unasked, and may refuse the request.
+    pub fn cache_ttl(&self) -> Option<CacheTtl> {
+        let must_ask = self.provider == Provider::Anthropic
+            || (self.is_routed() && Name::new(&self.name).is_claude());
+        let ttl = self.cache_ttl.or(must_ask.then_some(CacheTtl::FiveMinutes));
+        ttl.filter(|&ttl| ttl != CacheTtl::Off)
+    }
+
+    /// Whether it is reached through OpenRouter, or a gateway that names Claude as OpenRouter does.
+    fn is_routed(&self) -> bool {
+        let host = self.url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        host == "openrouter.ai"
+            || host.ends_with(".openrouter.ai")
+            || self.name.trim_start_matches('~').starts_with("anthropic/")
+    }
+
+    /// The first header that may not be sent, and why.
+    pub(crate) fn bad_header(&self) -> Option<(&str, &'static str)> {
+        self.headers.iter().find_map(|(name, value)| {
+            let lower = name.to_lowercase();
+            let is_name = !name.is_empty()
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+            let ends = ["authorization", "api-key", "token", "secret", "cookie"];
+            let why = if !is_name || !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+                "write a header's name, and a value of printable ASCII"
+            } else if ends.iter().any(|end| lower.ends_with(end)) {
+                "this file holds no secret: the model's key goes in secrets/agent-loop/model.key"
+            } else if lower == "host"
+                || lower == "transfer-encoding"
+                || lower.starts_with("content-")
+            {
+                "Airlock sets this header itself"
+            } else {
+                return None;
+            };
+            Some((name.as_str(), why))
+        })
+    }
+}
+
+/// How a model is asked to think, in Anthropic's format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Thinking {
+    Adaptive,
+    Budget,
+    Off,
+}
+
+/// How long the provider is asked to cache a prompt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum CacheTtl {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
+    #[serde(rename = "off")]
+    Off,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

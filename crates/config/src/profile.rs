@@ -1,5 +1,7 @@
 //! A `[profiles.<name>]` table: what a repository's sandboxes are like.
 
+mod credentials;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -9,6 +11,7 @@ use airlock_policy::commands::Commands;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::credentials::Guess;
 use crate::Size;
 
 /// What a repository's sandboxes are like.
@@ -165,8 +168,10 @@ pub struct Source {
     pub submodules: Vec<String>,
     /// How much Git LFS content is supplied in all.
     pub lfs: Size,
-    /// Files and folders whose content no sandbox gets.
+    /// Files and folders whose content no sandbox gets, besides credential files.
     pub withhold: ProtectedGlobs,
+    /// Credential files that the tests need, and that the model may therefore read.
+    pub supply: PathScope,
 }
 
 impl Default for Source {
@@ -176,18 +181,53 @@ impl Default for Source {
             submodules: Vec::new(),
             lfs: Size { bytes: 100 << 20 },
             withhold: ProtectedGlobs::default(),
+            supply: PathScope::default(),
         }
     }
 }
 
 impl Source {
-    /// A pattern that names a folder covers all that is in it.
-    pub fn withholds(&self, path: impl AsRef<[u8]>) -> bool {
-        let path = path.as_ref();
-        let ends = (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&next| next == b'/'));
+    /// So much of a file's start decides whether it holds credentials.
+    pub const TELLING_BYTES: usize = 256 << 10;
+
+    /// Whether `withhold` lists the path. A pattern that names a folder covers all that is in it.
+    pub fn lists(&self, path: impl AsRef<[u8]>) -> bool {
         !self.withhold.is_empty()
-            && ends.into_iter().any(|end| self.withhold.contains(&RepoPath::new(&path[..end])))
+            && with_folders(path.as_ref()).any(|it| self.withhold.contains(&it))
     }
+
+    /// Whether the file is withheld whatever it holds.
+    pub fn withholds(&self, path: impl AsRef<[u8]>) -> bool {
+        self.lists(&path) || self.guess(path.as_ref()) == Guess::Credentials
+    }
+
+    /// Whether the file is withheld with some content or other.
+    pub fn may_withhold(&self, path: impl AsRef<[u8]>) -> bool {
+        self.lists(&path) || self.guess(path.as_ref()) != Guess::Ordinary
+    }
+
+    pub fn withholds_file(&self, path: impl AsRef<[u8]>, content: &[u8]) -> bool {
+        self.withholds(&path) || self.may_withhold(&path) && Self::holds_credentials(content)
+    }
+
+    /// Decides about a file that [`Self::may_withhold`] names and [`Self::withholds`] does not.
+    pub fn holds_credentials(content: &[u8]) -> bool {
+        credentials::are_in(&content[..content.len().min(Self::TELLING_BYTES)])
+    }
+
+    fn guess(&self, path: &[u8]) -> Guess {
+        match credentials::guess(path) {
+            Guess::Ordinary => Guess::Ordinary,
+            _ if with_folders(path).any(|it| self.supply.contains(&it)) => Guess::Ordinary,
+            guess => guess,
+        }
+    }
+}
+
+/// Each folder on the way to `path`, and then `path` itself.
+fn with_folders(path: &[u8]) -> impl Iterator<Item = RepoPath> {
+    let ends = (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&next| next == b'/'));
+    ends.map(|end| RepoPath::new(&path[..end]))
 }
 
 /// How `airlock image build` makes the profile's image.
@@ -221,6 +261,16 @@ mod tests {
         for path in ["private.md", "src/private/a", "env/prod.yml", ""] {
             assert!(!source.withholds(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_credential_file_is_supplied_only_if_it_is_named_and_not_listed_too() {
+        let source = profile("source = { supply = ['ci', '.env'], withhold = ['ci/live'] }").source;
+        let withheld = |path, content: &str| source.withholds_file(path, content.as_bytes());
+        assert!(!withheld(".env", "") && !withheld("ci/.env", ""));
+        assert!(withheld("api/.env", "") && withheld("ci/live/.env", ""));
+        assert!(withheld(".npmrc", "_authToken=x") && !withheld(".npmrc", "fund=false"));
+        assert!(!withheld("notes.txt", "_authToken=x"));
     }
 
     #[test]

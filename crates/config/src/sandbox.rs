@@ -61,6 +61,8 @@ pub struct KubernetesSandbox {
     /// The runner's own address, where it listens for each pod's probe.
     pub pod_ip: Option<IpAddr>,
     pub probe_port: u16,
+    /// Where Airlock listens on every node, for the same probe. With 0, nodes are not probed.
+    pub node_probe_port: u16,
     /// How long a change of network policy may take to reach a pod.
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
@@ -77,6 +79,7 @@ impl Default for KubernetesSandbox {
             runtime_class: None,
             pod_ip: None,
             probe_port: 8470,
+            node_probe_port: 8471,
             policy_wait: Duration::from_secs(30),
             reserve_percent: 25,
         }

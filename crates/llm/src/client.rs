@@ -1,21 +1,28 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use airlock_domain::{Usage, text};
 use airlock_secrets::Redactor;
 use backon::{BackoffBuilder, ExponentialBuilder};
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 use url::{Host, Url};
 
-use crate::error::Failure;
+use crate::error::{Cause, Failure};
 use crate::meter::Meter;
 use crate::wire::{self, CallIds, Draft};
-use crate::{Conversation, Error, ErrorKind, Provider, Reply, Settings, SettingsError, exchange};
+use crate::{
+    Bill, Conversation, Error, ErrorKind, Provider, Reply, Settings, SettingsError, exchange,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A wait of zero would never grow.
+const MIN_BACKOFF: Duration = Duration::from_millis(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
+const FEW_RETRIES: u32 = 5;
 const MAX_MESSAGE_BYTES: usize = 600;
 
 /// Clones share their connections.
@@ -25,6 +32,7 @@ pub struct Client {
     endpoint: Url,
     headers: HeaderMap,
     settings: Settings,
+    has_connected: Arc<AtomicBool>,
 }
 
 impl Client {
@@ -53,7 +61,13 @@ impl Client {
             }
         }
         let http = http.build().map_err(SettingsError::Http)?;
-        Ok(Self { http, endpoint, headers: headers(&settings)?, settings })
+        Ok(Self {
+            http,
+            endpoint,
+            headers: headers(&settings)?,
+            settings,
+            has_connected: Arc::default(),
+        })
     }
 
     /// The same client with another key.
@@ -64,6 +78,15 @@ impl Client {
 
     /// Asks for the model's next turn. Dropping the future hangs up, which stops the model.
     pub async fn complete(&self, conversation: &Conversation) -> Result<Reply, Error> {
+        self.complete_on(conversation, &mut Bill::default()).await
+    }
+
+    /// The same, on a new `bill` that says what the call cost even if it is dropped.
+    pub async fn complete_on(
+        &self,
+        conversation: &Conversation,
+        bill: &mut Bill,
+    ) -> Result<Reply, Error> {
         let Settings { provider, total_timeout, .. } = self.settings;
         if !conversation.suits(provider) {
             let failure =
@@ -73,31 +96,31 @@ impl Client {
         let body = wire::request(&self.settings, conversation);
         let started = Instant::now();
         let time_left = || total_timeout.saturating_sub(started.elapsed());
-        let mut backoff = self.backoff();
-        let (mut usage, mut usage_is_estimate, mut attempts) = (Usage::default(), false, 0);
+        let (mut backoff, mut attempts) = (self.backoff(), 0);
         loop {
             attempts += 1;
-            let mut meter = Meter::default();
-            let outcome = timeout(time_left(), self.attempt(&body, conversation, &mut meter)).await;
+            let meter = bill.open(conversation.estimated_tokens());
+            let outcome = timeout(time_left(), self.attempt(&body, conversation, meter)).await;
             let outcome = outcome.unwrap_or_else(|_| {
-                Err(Failure::transient(format!("no whole reply came within {total_timeout:?}")))
+                Err(Failure::timed_out(format!("no whole reply came within {total_timeout:?}")))
             });
-            let cost = meter.settle(conversation.estimated_tokens());
-            if outcome.is_ok() || meter.has_started() {
-                usage = usage + cost;
-                usage_is_estimate |= cost != meter.reported;
+            let cost = bill.close(outcome.as_ref().err());
+            if !outcome.as_ref().is_err_and(|failure| failure.cause == Cause::Unreachable) {
+                self.has_connected.store(true, Ordering::Relaxed);
             }
             let failure = match outcome {
                 Ok(draft) => {
-                    let reply = draft.into_reply(&self.settings, cost);
+                    let reply = draft.into_reply(&self.settings, conversation, cost);
+                    let (usage, usage_is_estimate) = (bill.usage(), bill.is_estimate);
                     return Ok(Reply { usage, usage_is_estimate, attempts, ..reply });
                 }
                 Err(failure) => failure,
             };
             let wait = backoff
                 .next()
+                .filter(|_| self.may_retry(conversation, attempts, bill))
                 .map(|wait| wait + failure.retry_after.unwrap_or_default().min(time_left()));
-            let error = self.error(failure, usage, attempts);
+            let error = self.error(failure, bill.usage(), attempts);
             match wait {
                 Some(wait) if error.kind == ErrorKind::Transient && wait < time_left() => {
                     tracing::warn!(attempts, ?wait, %error, "retrying the model call");
@@ -105,6 +128,16 @@ impl Client {
                 }
                 _ => return Err(error),
             }
+        }
+    }
+
+    /// Waiting out an outage is free. Replies that break off are paid for, though, and an address
+    /// that has never answered is more likely wrong than busy.
+    fn may_retry(&self, conversation: &Conversation, attempts: u32, bill: &Bill) -> bool {
+        let is_known = self.has_connected.load(Ordering::Relaxed) || conversation.has_turns();
+        match self.settings.retries {
+            Some(retries) => attempts <= retries,
+            None => bill.broken_replies <= FEW_RETRIES && (is_known || attempts <= FEW_RETRIES),
         }
     }
 
@@ -123,9 +156,9 @@ impl Client {
 
     fn backoff(&self) -> impl Iterator<Item = Duration> + Send {
         ExponentialBuilder::new()
-            .with_min_delay(self.settings.retry_delay.min(MAX_BACKOFF))
+            .with_min_delay(self.settings.retry_delay.clamp(MIN_BACKOFF, MAX_BACKOFF))
             .with_max_delay(MAX_BACKOFF)
-            .with_max_times(self.settings.retries as usize)
+            .without_max_times()
             .with_jitter()
             .build()
     }
@@ -147,6 +180,11 @@ fn headers(settings: &Settings) -> Result<HeaderMap, SettingsError> {
     } else {
         ("authorization", "Bearer ")
     };
+    for (name, value) in &settings.headers {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let (name, value) = header.ok_or_else(|| SettingsError::Header(name.clone()))?;
+        headers.insert(name, value);
+    }
     if let Some(key) = &settings.api_key {
         // A key read from a file often ends in a newline.
         let key = key.expose_secret().trim();

@@ -110,6 +110,21 @@ impl Conversation {
         self.tokens.max(self.bytes as u64 / 5)
     }
 
+    /// A lone question has no next request to pay off the writing of a cache.
+    pub(crate) fn is_worth_caching(&self) -> bool {
+        !self.tools.is_empty() || self.has_turns()
+    }
+
+    /// Whether the model's last turn had no call, and was answered in words.
+    pub(crate) fn was_sent_back(&self) -> bool {
+        let last = self.entries.iter().rfind(|entry| !matches!(entry, Entry::User(_)));
+        matches!(last, Some(Entry::Assistant(_)))
+    }
+
+    pub(crate) fn has_turns(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Assistant(_)))
+    }
+
     pub(crate) fn suits(&self, provider: Provider) -> bool {
         let foreign =
             |entry: &Entry| matches!(entry, Entry::Assistant(turn) if turn.provider != provider);
@@ -150,12 +165,20 @@ pub enum Turn {
 }
 
 impl Turn {
-    /// The text of each tool result so far.
-    pub fn results(&self) -> impl Iterator<Item = &str> {
+    fn conversation(&self) -> &Conversation {
         let (Self::Ready(conversation)
         | Self::Calling(Calling { conversation, .. })
         | Self::Ended(Ended(conversation))) = self;
-        conversation.entries.iter().filter_map(|entry| match entry {
+        conversation
+    }
+
+    pub fn estimated_tokens(&self) -> u64 {
+        self.conversation().estimated_tokens()
+    }
+
+    /// The text of each tool result so far.
+    pub fn results(&self) -> impl Iterator<Item = &str> {
+        self.conversation().entries.iter().filter_map(|entry| match entry {
             Entry::Result { result, .. } => Some(result.text.as_str()),
             _ => None,
         })

@@ -46,6 +46,8 @@ pub enum SettingsError {
     BaseUrl,
     #[error("the model's API key is empty or has characters that a header cannot carry")]
     ApiKey,
+    #[error("`{0}` in the model's headers cannot be sent as a header")]
+    Header(String),
     #[error("cannot set up HTTPS for the model; check the system's CA certificates")]
     Http(#[source] reqwest::Error),
     #[error("the model's CA file {} cannot be read, or holds no PEM certificate", .0.display())]
@@ -59,15 +61,29 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     pub(crate) status: Option<u16>,
     pub(crate) retry_after: Option<Duration>,
+    pub(crate) cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// No connection was made.
+    Unreachable,
+    /// We hung up, while the model may have been at work.
+    TimedOut,
+    Other,
 }
 
 impl Failure {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None }
+        Self { kind, message: message.into(), status: None, retry_after: None, cause: Cause::Other }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Transient, message)
+    }
+
+    pub(crate) fn timed_out(message: impl Into<String>) -> Self {
+        Self { cause: Cause::TimedOut, ..Self::transient(message) }
     }
 
     pub(crate) fn ended_early() -> Self {

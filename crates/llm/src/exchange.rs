@@ -7,7 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 
-use crate::error::Failure;
+use crate::error::{Cause, Failure};
 use crate::meter::Meter;
 use crate::sse::{Event, Reader};
 use crate::wire::Assembler;
@@ -110,7 +110,10 @@ async fn within<T>(
     io: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T, Failure> {
     match tokio::time::timeout(idle, io).await {
-        Ok(result) => result.map_err(|error| Failure::transient(causes(&error.without_url()))),
-        Err(_) => Err(Failure::transient(format!("the server sent nothing for {idle:?}"))),
+        Ok(result) => result.map_err(|error| Failure {
+            cause: if error.is_connect() { Cause::Unreachable } else { Cause::Other },
+            ..Failure::transient(causes(&error.without_url()))
+        }),
+        Err(_) => Err(Failure::timed_out(format!("the server sent nothing for {idle:?}"))),
     }
 }

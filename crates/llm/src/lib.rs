@@ -29,11 +29,13 @@
 //! }
 //! ```
 
+mod bill;
 mod classify;
 mod client;
 mod conversation;
 mod error;
 mod exchange;
+mod markup;
 mod meter;
 mod reply;
 mod settings;
@@ -41,10 +43,12 @@ mod sse;
 mod verbatim;
 mod wire;
 
+pub use bill::Bill;
 pub use client::Client;
 pub use conversation::{Calling, Conversation, Ended, Tool, ToolResult, Turn};
 pub use error::{Error, ErrorKind, SettingsError};
+pub use markup::holds_markup;
 pub use reply::{Reply, Stop, ToolCall};
-pub use settings::{OutputCap, Provider, Settings};
+pub use settings::{CacheTtl, OutputCap, Provider, Settings, Thinking};
 #[cfg(any(test, fuzzing))]
 pub use wire::fuzzing;

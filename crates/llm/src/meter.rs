@@ -17,7 +17,11 @@ pub(crate) struct Meter {
 impl Meter {
     /// Notes a piece of generated text.
     pub(crate) fn saw(&mut self, piece: &Value) {
-        self.output_bytes += piece.as_str().map_or(0, str::len);
+        self.saw_bytes(piece.as_str().map_or(0, str::len));
+    }
+
+    pub(crate) fn saw_bytes(&mut self, bytes: usize) {
+        self.output_bytes += bytes;
     }
 
     /// Takes OpenAI's counts, in which cached tokens are part of the prompt.
@@ -29,14 +33,15 @@ impl Meter {
         let cache_read = cached.unwrap_or(0).min(prompt);
         let cache_write =
             details["cache_write_tokens"].as_u64().unwrap_or(0).min(prompt - cache_read);
-        let output = usage[output_key].as_u64().unwrap_or(0);
+        // Gemini bills thinking as output, but counts it only in the total.
+        let beyond_prompt = usage["total_tokens"].as_u64().unwrap_or(0).saturating_sub(prompt);
+        let output = usage[output_key].as_u64().unwrap_or(0).max(beyond_prompt);
         let input = prompt - cache_read - cache_write;
         self.reported = Usage { input, output, cache_read, cache_write };
     }
 
-    /// Whether there is any sign that the model began to work.
-    pub(crate) fn has_started(&self) -> bool {
-        self.output_bytes > 0 || self.reported != Usage::default()
+    pub(crate) fn has_output(&self) -> bool {
+        self.output_bytes > 0 || self.reported.output > 0
     }
 
     /// The reported usage, with an estimate for each side that is missing.

@@ -8,7 +8,11 @@ use crate::verbatim::Verbatim;
 /// One turn of the model.
 #[derive(Debug, Clone)]
 pub struct Reply {
+    /// Without reasoning or any other markup of the model's template.
     pub text: String,
+    /// Something in the turn was neither usable words nor a call that the server recognised: a
+    /// call written as text, say. Then `text` is empty, and the model should be told.
+    pub is_garbled: bool,
     pub stop: Stop,
     /// What to charge: this turn and the failed attempts before it.
     pub usage: Usage,

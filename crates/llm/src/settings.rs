@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,6 +32,23 @@ pub enum OutputCap {
     MaxCompletionTokens,
 }
 
+/// How a model is asked to think, in Anthropic's format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Thinking {
+    /// As much as it sees fit.
+    Adaptive,
+    /// With up to half of its output, for models that know no other way.
+    Budget,
+    Off,
+}
+
+/// How long a provider that caches only on request is to keep a prompt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CacheTtl {
+    FiveMinutes,
+    OneHour,
+}
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub provider: Provider,
@@ -38,6 +56,8 @@ pub struct Settings {
     pub base_url: Url,
     pub model: String,
     pub api_key: Option<SecretString>,
+    /// Sent with every request.
+    pub headers: BTreeMap<String, String>,
     /// Takes all traffic, whatever the environment says.
     pub proxy: Option<Url>,
     /// A PEM file of certificate authorities that the system does not know.
@@ -47,12 +67,16 @@ pub struct Settings {
     pub output_cap: OutputCap,
     /// Passed on as it is, since the values differ by model.
     pub effort: Option<String>,
+    /// `None` leaves it to the model.
+    pub thinking: Option<Thinking>,
+    /// `None` sends no `cache_control`, which OpenAI's own servers refuse.
+    pub cache_ttl: Option<CacheTtl>,
     /// The longest silence from the server before an attempt is given up.
     pub idle_timeout: Duration,
     /// The longest that one call may take, with all its retries.
     pub total_timeout: Duration,
-    /// Attempts after the first.
-    pub retries: u32,
+    /// Attempts after the first. `None`: as many as `total_timeout` has room for.
+    pub retries: Option<u32>,
     /// The wait before the first retry. It doubles each time.
     pub retry_delay: Duration,
 }
@@ -65,14 +89,17 @@ impl Settings {
             base_url,
             model: model.into(),
             api_key: None,
+            headers: BTreeMap::new(),
             proxy: None,
             extra_ca_file: None,
             max_output_tokens: 32_000,
             output_cap: OutputCap::default(),
             effort: None,
+            thinking: None,
+            cache_ttl: (provider == Provider::Anthropic).then_some(CacheTtl::FiveMinutes),
             idle_timeout: Duration::from_secs(5 * 60),
             total_timeout: Duration::from_secs(20 * 60),
-            retries: 5,
+            retries: None,
             retry_delay: Duration::from_secs(1),
         }
     }

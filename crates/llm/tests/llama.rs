@@ -19,7 +19,7 @@ const DICTATION: &str = r#"Repeat this exactly:
 fn client(provider: Provider, max_output_tokens: u32) -> Client {
     let url = std::env::var("AIRLOCK_TEST_LLM_URL").expect("run this through scripts/llm-server");
     let settings = Settings::new(provider, url.parse().unwrap(), "test-model");
-    Client::new(Settings { max_output_tokens, retries: 0, ..settings }).unwrap()
+    Client::new(Settings { max_output_tokens, retries: Some(0), ..settings }).unwrap()
 }
 
 fn with_tools(prompt: &str) -> Conversation {

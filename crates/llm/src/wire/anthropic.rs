@@ -5,11 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::calls::replay_object;
-use super::{Assembler, CallIds, Draft, Object, check_room, extend_text, refused, stop, text_of};
+use super::{
+    Assembler, CallIds, Draft, Object, check_room, extend_text, mark_for_cache, refused, text_of,
+};
 use crate::conversation::Entry;
 use crate::error::Failure;
 use crate::meter::Meter;
-use crate::{Conversation, Settings, Tool};
+use crate::{Conversation, Settings, Thinking, Tool};
+
+/// The API takes no smaller budget.
+const MIN_THINKING_TOKENS: u32 = 1024;
 
 pub(super) fn request(settings: &Settings, conversation: &Conversation) -> Value {
     let mut body =
@@ -17,14 +22,23 @@ pub(super) fn request(settings: &Settings, conversation: &Conversation) -> Value
     if let Some(effort) = &settings.effort {
         body["output_config"] = json!({"effort": effort});
     }
+    let budget = settings.max_output_tokens / 2;
+    match settings.thinking {
+        Some(Thinking::Adaptive) => body["thinking"] = json!({"type": "adaptive"}),
+        Some(Thinking::Budget) if budget >= MIN_THINKING_TOKENS => {
+            body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        Some(Thinking::Off) => body["thinking"] = json!({"type": "disabled"}),
+        Some(Thinking::Budget) | None => {}
+    }
     if !conversation.tools.is_empty() {
         body["tools"] = conversation.tools.iter().map(tool).collect();
     }
     if !conversation.system.trim().is_empty() {
         body["system"] = json!([{"type": "text", "text": conversation.system}]);
-        mark_for_cache(&mut body["system"][0]);
+        mark_for_cache(&mut body["system"][0], settings);
     }
-    body["messages"] = messages(conversation);
+    body["messages"] = messages(settings, conversation);
     body
 }
 
@@ -32,7 +46,7 @@ fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema.value()})
 }
 
-fn messages(conversation: &Conversation) -> Value {
+fn messages(settings: &Settings, conversation: &Conversation) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
     for entry in &conversation.entries {
         let (role, blocks) = match entry {
@@ -54,16 +68,15 @@ fn messages(conversation: &Conversation) -> Value {
         }
     }
     // One marker writes the cache. The other sits where the previous request wrote it, because a
-    // marker looks back only 20 blocks. A lone question has no next request to pay off the write.
-    if !conversation.tools.is_empty() || messages.len() > 1 {
+    // marker looks back only 20 blocks.
+    if conversation.is_worth_caching() {
         let from_user = messages.iter_mut().rev().filter(|(role, _)| *role == "user");
-        from_user.take(2).filter_map(|(_, content)| content.last_mut()).for_each(mark_for_cache);
+        from_user
+            .take(2)
+            .filter_map(|(_, content)| content.last_mut())
+            .for_each(|block| mark_for_cache(block, settings));
     }
     messages.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect()
-}
-
-fn mark_for_cache(block: &mut Value) {
-    block["cache_control"] = json!({"type": "ephemeral"});
 }
 
 #[derive(Default)]
@@ -144,7 +157,7 @@ impl Assembler for Message {
                 self.stop_details["category"].as_str().unwrap_or("no category given"),
             ));
         }
-        let mut draft = Draft::new(stop(&reason)?);
+        let mut draft = Draft::ended_by(&reason)?;
         if !self.done {
             return Err(Failure::ended_early());
         }

@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::calls::replay_text;
+use super::content::Content;
 use super::{
     Assembler, CallIds, Draft, Object, check_room, extend_text, items, refused, stop, text_of,
 };
@@ -64,9 +65,13 @@ fn messages(conversation: &Conversation) -> Vec<Value> {
 
 #[derive(Default)]
 pub(super) struct Completion {
-    /// Everything but the calls, unknown fields included.
+    /// Everything but the content and the calls, unknown fields included.
     message: Object,
+    content: Content,
+    /// Some servers send `""` beside calls, and want it back.
+    saw_content: bool,
     calls: Vec<PartialCall>,
+    whole: Value,
     finish_reason: Option<String>,
     saw_choice: bool,
     done: bool,
@@ -76,13 +81,28 @@ impl Completion {
     fn extend(&mut self, key: &str, value: &Value, meter: &mut Meter) -> Result<(), Failure> {
         match (key, value) {
             ("role", _) | (_, Value::Null) => {}
+            ("tool_calls", Value::Object(_)) => self.extend_calls(value, meter)?,
             ("tool_calls", _) => {
-                for piece in items(value) {
-                    meter.saw(&piece["function"]["arguments"]);
-                    self.extend_calls(piece)?;
+                items(value).iter().try_for_each(|piece| self.extend_calls(piece, meter))?;
+            }
+            // The older form, of which some servers send a blank one in every chunk.
+            ("function_call", _) => {
+                let piece = json!({"function": value});
+                let (_, name, arguments) = read_piece(&piece);
+                if !name.is_empty() || !arguments.is_empty() {
+                    self.extend_calls(&piece, meter)?;
                 }
             }
-            ("content" | "refusal" | "reasoning" | "reasoning_content", _) => {
+            ("content", _) => {
+                self.saw_content = true;
+                let before = self.content.bytes();
+                self.content.extend(value);
+                meter.saw_bytes(self.content.bytes() - before);
+            }
+            (
+                "refusal" | "reasoning" | "reasoning_content" | "reasoning_text" | "thinking",
+                Value::String(_),
+            ) => {
                 meter.saw(value);
                 extend_text(&mut self.message, key, value);
             }
@@ -96,7 +116,12 @@ impl Completion {
         Ok(())
     }
 
-    fn extend_calls(&mut self, piece: &Value) -> Result<(), Failure> {
+    fn is_empty(&self) -> bool {
+        self.content.text.is_empty() && self.calls.is_empty()
+    }
+
+    fn extend_calls(&mut self, piece: &Value, meter: &mut Meter) -> Result<(), Failure> {
+        meter.saw(&piece["function"]["arguments"]);
         let index = piece["index"].as_u64();
         let open = self.calls.iter_mut().rev().find(|call| index.is_none() || call.index == index);
         if let Some(call) = open.filter(|call| !call.is_followed_by(piece)) {
@@ -191,6 +216,10 @@ impl Assembler for Completion {
         for (key, value) in choice["delta"].as_object().into_iter().flatten() {
             self.extend(key, value, meter)?;
         }
+        // Some servers send the whole message at the end, after its pieces or in their place.
+        if choice["message"].is_object() {
+            self.whole = choice["message"].clone();
+        }
         // A later chunk cannot take back a bad end.
         if self
             .finish_reason
@@ -212,21 +241,32 @@ impl Assembler for Completion {
         self.done
     }
 
-    fn finish(self: Box<Self>, ids: &mut CallIds) -> Result<Draft, Failure> {
-        let Self { mut message, calls, finish_reason, saw_choice, done } = *self;
-        let refusal = text_of(&message, "refusal");
-        if !refusal.is_empty() {
-            return Err(refused(refusal));
+    fn finish(mut self: Box<Self>, ids: &mut CallIds) -> Result<Draft, Failure> {
+        if let (true, Value::Object(whole)) = (self.is_empty(), self.whole.take()) {
+            for (key, value) in &whole {
+                self.message.remove(key);
+                self.extend(key, value, &mut Meter::default())?;
+            }
+        }
+        let Self {
+            mut message, content, calls, finish_reason, saw_choice, saw_content, done, ..
+        } = *self;
+        let refusal = content.refusal.clone() + text_of(&message, "refusal");
+        if !refusal.trim().is_empty() {
+            return Err(refused(&refusal));
         }
         // Servers leave out the reason or the terminator. Without both, the stream broke.
-        let mut draft = Draft::new(match finish_reason {
-            Some(reason) => stop(&reason)?,
-            None if done && saw_choice => Stop::EndTurn,
+        let mut draft = match finish_reason {
+            Some(reason) => Draft::ended_by(&reason)?,
+            None if done && saw_choice => Draft::new(Stop::EndTurn),
             None => return Err(Failure::ended_early()),
-        });
-        draft.text = text_of(&message, "content").to_owned();
+        };
         message.insert("role".into(), "assistant".into());
-        message.entry("content").or_insert(Value::Null);
+        message.insert(
+            "content".into(),
+            if saw_content { replay_content(&content) } else { Value::Null },
+        );
+        (draft.text, draft.has_unread) = (content.text, content.has_unread);
         let mut replayed = Vec::new();
         for PartialCall { id, name, arguments, unknown, .. } in calls {
             let arguments = Value::from(arguments);
@@ -245,4 +285,14 @@ impl Assembler for Completion {
         draft.parts.push(message);
         Ok(draft)
     }
+}
+
+/// Reasoning that came as a part goes back as one, in the form that Mistral uses.
+fn replay_content(content: &Content) -> Value {
+    if content.reasoning.is_empty() {
+        return content.text.as_str().into();
+    }
+    let part = |text: &str| json!({"type": "text", "text": text});
+    let thinking = json!({"type": "thinking", "thinking": [part(&content.reasoning)]});
+    [thinking].into_iter().chain((!content.text.is_empty()).then(|| part(&content.text))).collect()
 }

@@ -17,7 +17,8 @@ pub fn stream(bytes: &[u8]) {
     }
     let Some(events) = whole else { return };
     for provider in [Provider::Anthropic, Provider::OpenAiChat, Provider::OpenAiResponses] {
-        let Some(Draft { calls, .. }) = assemble(provider, &events) else { continue };
+        let Some(Draft { calls, text, .. }) = assemble(provider, &events) else { continue };
+        assert!(crate::markup::words(&text, &["read"]).is_none_or(|it| it.len() <= text.len()));
         let ids: HashSet<_> = calls.iter().map(|call| call.id.as_str()).collect();
         assert!(ids.len() == calls.len() && !ids.contains("") && calls.len() <= MAX_PARTS);
         assert!(calls.iter().flat_map(|call| &call.arguments).all(|value| value.is_object()));

@@ -3,19 +3,20 @@
 mod anthropic;
 mod calls;
 mod chat;
+mod content;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod responses;
 
 use airlock_domain::{Usage, text};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::calls::CallIds;
 use crate::error::Failure;
 use crate::meter::Meter;
 use crate::reply::NativeTurn;
 use crate::verbatim::Verbatim;
-use crate::{Conversation, ErrorKind, Provider, Reply, Settings, Stop, ToolCall};
+use crate::{CacheTtl, Conversation, ErrorKind, Provider, Reply, Settings, Stop, ToolCall, markup};
 
 /// The most blocks, calls or items in one turn.
 const MAX_PARTS: usize = 512;
@@ -23,11 +24,24 @@ const MAX_PARTS: usize = 512;
 type Object = Map<String, Value>;
 
 pub(crate) fn request(settings: &Settings, conversation: &Conversation) -> Value {
-    match settings.provider {
-        Provider::Anthropic => anthropic::request(settings, conversation),
+    let mut body = match settings.provider {
+        Provider::Anthropic => return anthropic::request(settings, conversation),
         Provider::OpenAiChat => chat::request(settings, conversation),
         Provider::OpenAiResponses => responses::request(settings, conversation),
+    };
+    // OpenRouter moves a marker at the top level to the end of the conversation.
+    if conversation.is_worth_caching() {
+        mark_for_cache(&mut body, settings);
     }
+    body
+}
+
+fn mark_for_cache(object: &mut Value, settings: &Settings) {
+    object["cache_control"] = match settings.cache_ttl {
+        Some(CacheTtl::FiveMinutes) => json!({"type": "ephemeral"}),
+        Some(CacheTtl::OneHour) => json!({"type": "ephemeral", "ttl": "1h"}),
+        None => return,
+    };
 }
 
 pub(crate) fn assembler(provider: Provider) -> Box<dyn Assembler> {
@@ -57,15 +71,37 @@ pub(crate) struct Draft {
     /// [`Stop::EndTurn`] for any good end: servers do not reliably say whether there are calls.
     stop: Stop,
     parts: Vec<Object>,
+    /// The server sent something that is neither text, reasoning nor a call.
+    has_unread: bool,
+    /// The server says that the turn ended in calls.
+    claims_calls: bool,
 }
 
 impl Draft {
     fn new(stop: Stop) -> Self {
-        Self { text: String::new(), calls: Vec::new(), stop, parts: Vec::new() }
+        let (text, calls, parts) = Default::default();
+        Self { text, calls, stop, parts, has_unread: false, claims_calls: false }
+    }
+
+    fn ended_by(reason: &str) -> Result<Self, Failure> {
+        let claims_calls = matches!(reason, "tool_use" | "tool_calls" | "function_call");
+        Ok(Self { claims_calls, ..Self::new(stop(reason)?) })
     }
 
     /// The one place that decides whether a turn's calls may run and whether it is kept.
-    pub(crate) fn into_reply(self, settings: &Settings, usage: Usage) -> Reply {
+    pub(crate) fn into_reply(
+        self,
+        settings: &Settings,
+        conversation: &Conversation,
+        usage: Usage,
+    ) -> Reply {
+        let tools: Vec<_> = conversation.tools.iter().map(|tool| tool.name.as_str()).collect();
+        // A server's parser can swallow a call and leave the words that led up to it.
+        let lost_a_call = self.claims_calls && self.calls.is_empty();
+        let words = markup::words(&self.text, &tools).filter(|_| !self.has_unread && !lost_a_call);
+        // What may be a call or a quotation is asked about once.
+        let may_ask = self.calls.is_empty() && !conversation.was_sent_back();
+        let words = words.filter(|words| !(may_ask && markup::ends_in_quoted_call(words, &tools)));
         let provider = settings.provider;
         let (stop, keep) = match self.stop {
             // Under Responses, llama.cpp calls a turn completed even when it was cut off.
@@ -78,7 +114,8 @@ impl Draft {
         };
         let parts = self.parts.into_iter().map(|part| Verbatim::new(part.into()));
         Reply {
-            text: self.text,
+            is_garbled: words.is_none(),
+            text: words.unwrap_or_default(),
             stop,
             usage,
             usage_is_estimate: false,

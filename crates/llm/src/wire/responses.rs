@@ -4,6 +4,7 @@ use airlock_domain::Digest;
 use serde_json::{Value, json};
 
 use super::calls::replay_text;
+use super::content::Content;
 use super::{Assembler, CallIds, Draft, Object, check_room, items, refused, stop, text_of};
 use crate::conversation::Entry;
 use crate::error::Failure;
@@ -64,6 +65,8 @@ fn input(entry: &Entry) -> Vec<Value> {
 #[derive(Default)]
 pub(super) struct Response {
     output: Vec<Object>,
+    /// The text as it was streamed, for a server that never sends its message whole.
+    streamed: String,
     stop: Option<Stop>,
 }
 
@@ -99,6 +102,10 @@ impl Assembler for Response {
         match event["type"].as_str().and_then(|name| name.strip_prefix("response.")) {
             // The copy in `output_item.added` may be partial.
             Some("output_item.done") => self.add(&event["item"]),
+            Some("output_text.delta") => {
+                self.streamed += event["delta"].as_str().unwrap_or_default();
+                Ok(())
+            }
             Some(status @ ("completed" | "incomplete" | "failed" | "cancelled")) => {
                 self.end(status, &event["response"])
             }
@@ -111,12 +118,32 @@ impl Assembler for Response {
     }
 
     fn finish(mut self: Box<Self>, ids: &mut CallIds) -> Result<Draft, Failure> {
-        let mut draft = Draft::new(self.stop.ok_or_else(Failure::ended_early)?);
+        let mut draft = Draft::new(self.stop.take().ok_or_else(Failure::ended_early)?);
+        if !self.streamed.trim().is_empty()
+            && !self.output.iter().any(|item| text_of(item, "type") == "message")
+        {
+            let content = json!([{"type": "output_text", "text": self.streamed}]);
+            let message = json!({"type": "message", "role": "assistant", "content": content});
+            let calls = self.output.iter().position(|item| text_of(item, "type") != "reasoning");
+            let at = calls.unwrap_or(self.output.len());
+            self.output.splice(at..at, message.as_object().cloned());
+        }
         // Reasoning is refused in the history unless the item that it led to follows.
         while self.output.pop_if(|item| text_of(item, "type") == "reasoning").is_some() {}
         for mut item in self.output {
             match text_of(&item, "type") {
-                "message" => draft.text += &message_text(&item)?,
+                "message" => {
+                    let mut content = Content::default();
+                    content.extend(item.get("content").unwrap_or(&Value::Null));
+                    if !content.refusal.is_empty() {
+                        return Err(refused(&content.refusal));
+                    }
+                    if !draft.text.is_empty() && !content.text.is_empty() {
+                        draft.text += "\n\n";
+                    }
+                    draft.text += &content.text;
+                    draft.has_unread |= content.has_unread;
+                }
                 "function_call" => {
                     let sent = item.get("arguments").cloned().unwrap_or_default();
                     let call = ids.call(text_of(&item, "call_id"), text_of(&item, "name"), &sent);
@@ -125,20 +152,15 @@ impl Assembler for Response {
                     item.insert("arguments".into(), replay_text(&call, &sent).into());
                     draft.calls.push(call);
                 }
+                // No such tool was offered, and a call with no result would spoil the history.
+                kind if kind.ends_with("_call") => {
+                    draft.has_unread = true;
+                    continue;
+                }
                 _ => {}
             }
             draft.parts.push(item);
         }
         Ok(draft)
     }
-}
-
-fn message_text(message: &Object) -> Result<String, Failure> {
-    let parts = message.get("content").into_iter().flat_map(items);
-    parts
-        .map(|part| match part["refusal"].as_str() {
-            Some(explanation) => Err(refused(explanation)),
-            None => Ok(part["text"].as_str().unwrap_or_default()),
-        })
-        .collect()
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use airlock_llm::{Client, Error, Provider, Reply, Settings};
+use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::{Json, Router};
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::support::{settings, task};
 
 pub(crate) struct Canned {
     pub(crate) url: String,
-    requests: Arc<Mutex<Vec<Value>>>,
+    requests: Arc<Mutex<Vec<(HeaderMap, Value)>>>,
 }
 
 impl Canned {
@@ -21,10 +22,10 @@ impl Canned {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let requests = Arc::<Mutex<Vec<Value>>>::default();
+        let requests = Arc::<Mutex<Vec<_>>>::default();
         let seen = requests.clone();
-        let app = Router::new().fallback(move |Json(body): Json<Value>| {
-            seen.lock().unwrap().push(body);
+        let app = Router::new().fallback(move |headers: HeaderMap, Json(body): Json<Value>| {
+            seen.lock().unwrap().push((headers, body));
             std::future::ready(respond())
         });
         tokio::spawn(axum::serve(listener, app).into_future());
@@ -53,6 +54,10 @@ impl Canned {
     }
 
     pub(crate) fn requests(&self) -> Vec<Value> {
-        self.requests.lock().unwrap().clone()
+        self.requests.lock().unwrap().iter().map(|(_, body)| body.clone()).collect()
+    }
+
+    pub(crate) fn first_headers(&self) -> HeaderMap {
+        self.requests.lock().unwrap()[0].0.clone()
     }
 }

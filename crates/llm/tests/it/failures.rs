@@ -1,9 +1,12 @@
 //! What each kind of failure leads to, in every format.
 
+use std::time::Duration;
+
 use airlock_domain::Usage;
-use airlock_llm::{Client, ErrorKind, Provider, Settings, SettingsError, Stop};
+use airlock_llm::{Bill, Client, ErrorKind, Provider, Settings, SettingsError, Stop};
 use airlock_simulator::model::{self, API_KEY, Fault, Model, Progress, Step};
 
+use crate::canned::Canned;
 use crate::support::{PROVIDERS, carry_on, play, read, scripted, settings, task};
 
 #[tokio::test]
@@ -26,6 +29,54 @@ async fn retries_run_out() {
         (ErrorKind::Transient, Some(500), Usage::default())
     );
     assert_eq!((error.attempts, model.requests().len()), (3, 3));
+}
+
+fn patient(url: &str) -> Settings {
+    let defaults = Settings::new(Provider::Anthropic, url.parse().unwrap(), "m");
+    Settings { retries: defaults.retries, ..settings(Provider::Anthropic, url) }
+}
+
+#[tokio::test]
+async fn by_default_an_overload_is_waited_out_until_the_deadline() {
+    let model = Model::start().await.unwrap();
+    model.script(vec![Step::http_error(529); 8].into_iter().chain([read("a")]));
+    let client = Client::new(patient(&model.url())).unwrap();
+    assert_eq!(client.complete(&task("Mend it.")).await.unwrap().attempts, 9);
+
+    let server = Canned::stream([
+        serde_json::json!({"type": "message_start", "message": {"usage": {"input_tokens": 70}}}),
+        serde_json::json!({"type": "error", "error": {"type": "overloaded_error"}}),
+    ])
+    .await;
+    let total_timeout = Duration::from_secs(3);
+    let error =
+        server.ask_with(Settings { total_timeout, ..patient(&server.url) }).await.unwrap_err();
+    assert!(error.kind == ErrorKind::Transient && error.attempts > 6, "{error:?}");
+    assert!(error.usage.input < 3 * 70, "the wait was charged: {error:?}");
+}
+
+#[tokio::test]
+async fn broken_replies_and_an_address_that_never_answered_get_few_retries() {
+    let model = Model::start().await.unwrap();
+    model.script(vec![Step::fault(Fault::BrokenStream); 20]);
+    // Ours, and not listening.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    for url in [model.url(), format!("http://{}", closed.local_addr().unwrap())] {
+        let client = Client::new(patient(&url)).unwrap();
+        assert_eq!(client.complete(&task("Mend it.")).await.unwrap_err().attempts, 6, "{url}");
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_call_is_charged_an_estimate() {
+    let (model, client) = scripted(Provider::OpenAiChat, [Step::fault(Fault::Stall)]).await;
+    let (conversation, mut bill) = (task("Mend it."), Bill::default());
+    tokio::select! {
+        outcome = client.complete_on(&conversation, &mut bill) => panic!("{outcome:?}"),
+        _ = model.wait_for(|request| request.progress == Progress::Stalled) => {}
+    }
+    assert_eq!(bill.usage().input, conversation.estimated_tokens());
 }
 
 #[tokio::test]

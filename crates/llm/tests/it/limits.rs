@@ -29,6 +29,7 @@ async fn silence_ends_an_attempt() {
         .unwrap_err();
     assert_eq!((error.kind, error.attempts), (ErrorKind::Transient, 3));
     assert!(error.message.contains("sent nothing"), "{error}");
+    assert_eq!(error.usage.input, 3 * crate::support::task("Mend it.").estimated_tokens());
 }
 
 #[tokio::test]

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use crate::canned::Canned;
 use crate::support::{play, task};
 
-fn delta(delta: Value) -> Value {
+pub(crate) fn delta(delta: Value) -> Value {
     json!({"choices": [{"delta": delta}]})
 }
 
-fn finish(reason: &str) -> Value {
+pub(crate) fn finish(reason: &str) -> Value {
     json!({"choices": [{"delta": {}, "finish_reason": reason}]})
 }
 
@@ -24,7 +24,7 @@ fn piece(index: Option<u32>, id: Option<&str>, name: Option<&str>, arguments: Va
     )
 }
 
-fn anthropic(blocks: &[Value], reason: &str) -> Vec<Value> {
+pub(crate) fn anthropic(blocks: &[Value], reason: &str) -> Vec<Value> {
     let start = |(index, block)| json!({"type": "content_block_start", "index": index, "content_block": block});
     let end = [
         json!({"type": "message_delta", "delta": {"stop_reason": reason}}),
@@ -121,6 +121,17 @@ async fn usage_is_found_on_the_last_choice_or_else_estimated() {
             (task("Mend it.").estimated_tokens(), 10)
         );
         assert!(reply.usage_is_estimate);
+    }
+}
+
+#[tokio::test]
+async fn thinking_that_shows_only_in_the_total_is_output() {
+    for (total, output) in [(103, 94), (10, 1), (0, 1)] {
+        let mut last = finish("stop");
+        last["usage"] = json!({"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": total});
+        let server = Canned::stream([delta(json!({"content": "4"})), last]).await;
+        let usage = server.ask(OpenAiChat).await.unwrap().usage;
+        assert_eq!((usage.input, usage.output), (9, output));
     }
 }
 

@@ -10,7 +10,7 @@ pub(crate) const PROVIDERS: [Provider; 3] =
 pub(crate) fn settings(provider: Provider, url: &str) -> Settings {
     Settings {
         api_key: Some(API_KEY.into()),
-        retries: 2,
+        retries: Some(2),
         retry_delay: Duration::from_millis(1),
         ..Settings::new(provider, url.parse().unwrap(), "test-model")
     }
