@@ -49,8 +49,8 @@ pub enum Error {
     )]
     PrefixTaken,
     #[error(
-        "GitHub refused the push because the branch's workflow files differ from the default \
-         branch's, which happens when a workflow changes during a task."
+        "GitHub refused the push because the base branch's workflow files differ from the default \
+         branch's. Bring them up to date there."
     )]
     WorkflowRefusal,
     #[error("GitHub refused the push: {violation} ({detail}).")]

@@ -27,14 +27,14 @@ pub use installation::{Installation, Level, PermissionProblem};
 pub use mirror::fuzzing;
 pub use mirror::{
     Assembly, Author, CommitSpec, Conflict, Entry, EntryKind, LargeFile, Merge, Mirror, NewCommit,
-    SourcePack, has_conflict_marker,
+    Reapplied, SourcePack, Tag, has_conflict_marker,
 };
 pub use registration::{FoundRepo, Registered, Webhook, register};
 pub use repo::{
-    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Etag, EventKind, Issue,
-    IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo,
-    ReportedStatus, Repository, Review, ReviewComment, ReviewState, State, StatusState, Subject,
-    WorkflowJob, WorkflowRun,
+    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Editors, Edits, Etag,
+    EventKind, Issue, IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull,
+    PullEnd, Reaction, Repo, ReportedStatus, Repository, Review, ReviewComment, ReviewState, State,
+    StatusState, Subject, WorkflowJob, WorkflowRun,
 };
 pub use settings::Settings;
 

@@ -3,6 +3,7 @@
 mod jwt;
 mod observer;
 mod purpose;
+mod replication;
 mod tokens;
 mod write;
 

@@ -6,6 +6,7 @@ pub enum Purpose {
     Read,
     Comment,
     PullRequests,
+    AskTeams,
     /// Minted only by [`crate::App::with_write_access`].
     WriteContents,
     /// Minted only by [`crate::App::mark_ready`].
@@ -32,6 +33,8 @@ impl Purpose {
             Self::Comment => &[("issues", Write), ("pull_requests", Write)],
             // Opening a pull request reads its two branches.
             Self::PullRequests => &[("contents", Read), ("pull_requests", Write)],
+            // A team cannot be named without the right to see the organisation's members.
+            Self::AskTeams => &[("contents", Read), ("members", Read), ("pull_requests", Write)],
             Self::WriteContents => &[("contents", Write)],
             // GitHub refuses this without the right to write contents, though it writes none.
             Self::MarkReady => &[("contents", Write), ("pull_requests", Write)],

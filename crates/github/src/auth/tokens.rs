@@ -17,8 +17,6 @@ use crate::{App, Error, Installation, Purpose, Result, lock};
 
 /// A cached token is replaced when it has less than this left.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(5 * 60);
-/// How long GitHub may answer 401 to a token that it has just issued.
-const REPLICATION_TIME: Duration = Duration::from_secs(5);
 const CONCURRENT_REVOCATIONS: usize = 8;
 
 pub(crate) struct Token {
@@ -26,31 +24,16 @@ pub(crate) struct Token {
     pub(super) minted_for: (RepoId, Purpose),
     installation: Installation,
     purpose: Purpose,
-    minted: Instant,
+    pub(super) minted: Instant,
     lifetime: Duration,
+    /// In its repository: elsewhere a token works before GitHub knows what it reaches.
+    pub(super) has_worked: AtomicBool,
     revoked: AtomicBool,
 }
 
 impl Token {
-    fn lasts(&self, more: Duration) -> bool {
+    pub(super) fn lasts(&self, more: Duration) -> bool {
         !self.revoked.load(Ordering::Relaxed) && self.minted.elapsed() + more < self.lifetime
-    }
-
-    /// Runs `attempt`, again while it is unauthorized and the token may still be replicating.
-    pub(crate) async fn once_known<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let mut pause = Duration::from_millis(100);
-        loop {
-            match attempt().await {
-                Err(Error::Unauthorized(_))
-                    if self.minted.elapsed() < REPLICATION_TIME && self.lasts(pause) => {}
-                outcome => return outcome,
-            }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(1));
-        }
     }
 }
 
@@ -103,9 +86,9 @@ impl App {
     {
         let began = Instant::now();
         let token = self.cached_token(repo, purpose, None).await?;
-        let refusal = match token.once_known(|| attempt(token.clone())).await {
+        let refusal = match self.once_known(&token, || attempt(token.clone())).await {
             Err(error) if token.minted < began => error,
-            outcome => return outcome,
+            outcome => return outcome.map_err(|error| token.explain(error)),
         };
         let outdated = match refusal {
             Error::Unauthorized(_) => true,
@@ -116,15 +99,19 @@ impl App {
             _ => false,
         };
         if !outdated {
-            return Err(refusal);
+            return Err(token.explain(refusal));
         }
         let token = self.cached_token(repo, purpose, Some(&token)).await?;
-        token.once_known(|| attempt(token.clone())).await
+        let outcome = self.once_known(&token, || attempt(token.clone())).await;
+        outcome.map_err(|error| token.explain(error))
     }
 
     pub(crate) async fn send_with(&self, token: &Token, request: &Request) -> Result<Reply> {
         let meter = Meter::Installation(token.installation.id);
-        self.0.http.send(request, &token.secret, meter).await?.accepted()
+        let reply = self.0.http.send(request, &token.secret, meter).await?.accepted()?;
+        let own = format!(" /repositories/{}/", token.minted_for.0);
+        token.has_worked.fetch_or(format!("{request}/").contains(&own), Ordering::Relaxed);
+        Ok(reply)
     }
 
     /// Returns when one write with `token` may go.
@@ -183,6 +170,7 @@ impl App {
             purpose,
             minted: Instant::now(),
             lifetime: (minted.expires_at - reply.date()).to_std().unwrap_or_default(),
+            has_worked: AtomicBool::new(false),
             revoked: AtomicBool::new(false),
         });
         lock(&self.0.tokens.live).retain(|token| token.lasts(Duration::ZERO));
@@ -199,7 +187,7 @@ impl App {
         let request = Request::delete("installation/token");
         let attempt =
             || async { self.0.http.send_once(&request, Some(&token.secret)).await?.accepted() };
-        match (|| token.once_known(attempt)).retry(RETRIES).when(Error::is_passing).await {
+        match (|| self.once_known(token, attempt)).retry(RETRIES).when(Error::is_passing).await {
             Ok(_) | Err(Error::Unauthorized(_)) => {
                 token.revoked.store(true, Ordering::Relaxed);
                 self.tell_observer(token, true).await;

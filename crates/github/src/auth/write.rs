@@ -25,7 +25,8 @@ impl WriteAccess {
     }
 
     pub(crate) async fn send_unthrottled(&self, request: &Request) -> Result<Reply> {
-        self.token.once_known(|| self.repo.app.send_with(&self.token, request)).await
+        let (app, token) = (&self.repo.app, &self.token);
+        app.once_known(token, || app.send_with(token, request)).await
     }
 }
 

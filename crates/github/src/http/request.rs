@@ -85,11 +85,14 @@ impl Request {
     }
 
     pub(crate) fn is_read(&self) -> bool {
+        // GraphQL is always posted, and says in its first word whether it changes anything.
+        let document = self.body.as_ref().and_then(|body| body["query"].as_str());
         self.method == Method::GET
+            || (self.path == GRAPHQL && document.is_some_and(|it| it.starts_with("query")))
     }
 
     pub(crate) fn creates_content(&self) -> bool {
-        self.body.is_some()
+        self.body.is_some() && !self.is_read()
     }
 
     pub(crate) fn too_many_pages(&self) -> Error {

@@ -106,24 +106,8 @@ impl Mirror {
         for parent in &parents {
             self.ensure(repo, parent).await?;
         }
-        let (folder, git) = self.scratch(repo)?;
-        let shallow: String = parents.iter().map(|parent| format!("{parent}\n")).collect();
-        let alternate = self.git_dir(repo.id).join("objects");
-        let pack = std::fs::write(git.path.join("shallow"), shallow)
-            .and_then(|()| {
-                let alternates = git.path.join("objects/info/alternates");
-                std::fs::write(alternates, alternate.as_os_str().as_bytes())
-            })
-            .and_then(|()| std::fs::File::open(spec.pack))
-            .map_err(|error| Error::local("prepare the commit", error))?;
-
+        let (folder, git) = self.unpack(repo, spec.pack, spec.tree, &parents).await?;
         let tree = spec.tree.as_str();
-        verify(git.command(["index-pack", "--stdin", "--strict", "--fix-thin"]).input_file(pack))
-            .await?;
-        verify(git.command(["rev-list", "--quiet", "--objects", tree, "--"])).await?;
-        if verify(git.command(["cat-file", "-t", tree])).await? != b"tree\n" {
-            return Err(Error::TreeMismatch(format!("{tree} is not a tree")));
-        }
 
         let message = format!("{}\n", spec.message.trim_end());
         let mut write = git
@@ -147,6 +131,35 @@ impl Mirror {
             extends_a_head: false,
             _folder: folder,
         })
+    }
+
+    /// A throwaway repository that has `tree` whole, from `pack` and the cache's `commits`.
+    pub(super) async fn unpack(
+        &self,
+        repo: &Repo,
+        pack: &Path,
+        tree: &TreeId,
+        commits: &[&CommitId],
+    ) -> Result<(TempDir, GitDir)> {
+        let (folder, git) = self.scratch(repo)?;
+        let shallow: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
+        let alternate = self.git_dir(repo.id).join("objects");
+        let pack = std::fs::write(git.path.join("shallow"), shallow)
+            .and_then(|()| {
+                let alternates = git.path.join("objects/info/alternates");
+                std::fs::write(alternates, alternate.as_os_str().as_bytes())
+            })
+            .and_then(|()| std::fs::File::open(pack))
+            .map_err(|error| Error::local("prepare the commit", error))?;
+
+        let tree = tree.as_str();
+        verify(git.command(["index-pack", "--stdin", "--strict", "--fix-thin"]).input_file(pack))
+            .await?;
+        verify(git.command(["rev-list", "--quiet", "--objects", tree, "--"])).await?;
+        if verify(git.command(["cat-file", "-t", tree])).await? != b"tree\n" {
+            return Err(Error::TreeMismatch(format!("{tree} is not a tree")));
+        }
+        Ok((folder, git))
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) const MAX_DETAIL_BYTES: usize = 600;
 
 const CONFIG: [(&str, &str); 5] = [
     ("core.hooksPath", "/dev/null"),
-    // Others borrow the cache's objects, so none may ever be pruned or repacked away.
+    // Others borrow the cache's objects, so git may never prune them on its own.
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("protocol.version", "2"),

@@ -48,6 +48,19 @@ impl History {
         Self { parents: graph.lines().filter_map(entry).collect(), shallow: ids(shallow).collect() }
     }
 
+    /// The least depth at which the history of `tip` has `ancestor`.
+    pub(super) fn depth_of(&self, tip: &CommitId, ancestor: &CommitId) -> Option<NonZeroU32> {
+        let parents = |commit: &CommitId| self.parents.get(commit).into_iter().flatten();
+        let (mut seen, mut generation) = (HashSet::from([tip]), vec![tip]);
+        let mut depth = NonZeroU32::MIN;
+        while !seen.contains(ancestor) {
+            generation =
+                generation.into_iter().flat_map(parents).filter(|p| seen.insert(p)).collect();
+            depth = depth.checked_add(1).filter(|_| !generation.is_empty())?;
+        }
+        Some(depth)
+    }
+
     /// Keeps the commits that are fewer than `depth` steps from `tip`.
     pub(super) fn cut(&self, tip: &CommitId, depth: NonZeroU32) -> Cut {
         let parents = |commit: &CommitId| self.parents.get(commit).into_iter().flatten();

@@ -16,6 +16,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt as _;
 
 use super::remote::Remote;
+use super::upkeep::mark_used;
 use super::{Entry, Mirror};
 use crate::auth::Token;
 use crate::settings::under;
@@ -84,7 +85,7 @@ impl Mirror {
         let place = |file: &LargeFile| self.git_dir(repo.id).join("lfs").join(file.digest.as_str());
         let mut outcomes = Vec::new();
         for files in files.chunks(OBJECTS_PER_CALL) {
-            let missing: Vec<_> = files.iter().filter(|file| !place(file).exists()).collect();
+            let missing: Vec<_> = files.iter().filter(|file| !mark_used(&place(file))).collect();
             let offers =
                 if missing.is_empty() { Ok(Vec::new()) } else { offers(repo, &missing).await };
             for file in files {

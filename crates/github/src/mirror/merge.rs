@@ -7,7 +7,7 @@ use airlock_domain::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 
 use super::Mirror;
-use super::git::{Git, failure};
+use super::git::{Git, GitDir, failure};
 use crate::{Error, Repo, Result};
 
 const ACTION: &str = "merge the base branch";
@@ -80,39 +80,57 @@ impl Mirror {
         let (_folder, scratch) = self.scratch(repo)?;
         let objects = self.git_dir(repo.id).join("objects");
         let git = |action| scratch.command([action]).env("GIT_OBJECT_DIRECTORY", &objects);
-        let commit = async |tree: &str, parents: &[&CommitId]| {
-            let write = git("commit-tree").args([tree, "-m", "Merge the base branch"]);
-            let write = write.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-            anonymous(write).parse::<CommitId>().await
-        };
-        // Three commits stand in for the history between them, which the cache may lack.
-        let root = commit(&format!("{ancestor}^{{tree}}"), &[]).await?;
-        for (name, side) in SIDES.into_iter().zip(sides) {
-            let stand_in = commit(&format!("{side}^{{tree}}"), &[&root]).await?;
-            std::fs::write(scratch.path.join("refs/heads").join(name), format!("{stand_in}\n"))
-                .map_err(|error| Error::local(ACTION, error))?;
-        }
-        let merging =
-            git("merge-tree").args(["--write-tree", "--name-only", "--no-messages", "-z"]);
-        let output = merging.args(SIDES).output().await?;
-        let output = output.ok_or_else(|| Error::local(ACTION, "it took too long"))?;
-        // Conflicts make it fail too, but then it has printed a tree.
-        let printed = String::from_utf8_lossy(&output.stdout);
-        let mut fields = printed.split_terminator('\0');
-        let tree = fields.next().and_then(|tree| tree.parse::<TreeId>().ok());
-        let tree = tree.ok_or_else(|| failure(ACTION, &output.stderr))?;
+        let (tree, paths) =
+            merge_trees(&scratch, git, sides.map(CommitId::as_str), ancestor).await?;
         let mut conflicts = Vec::new();
-        for path in fields {
+        for path in paths {
             let content =
                 git("cat-file").args(["blob", &format!("{tree}:{path}")]).output().await?;
             let has_markers = content.is_none_or(|it| has_conflict_marker(&it.stdout));
-            conflicts.push(Conflict { path: path.to_owned(), has_markers });
+            conflicts.push(Conflict { path, has_markers });
         }
         let github = async |of: &str| git("ls-tree").args([of, ".github"]).run().await;
         let known = [github(sides[0].as_str()).await?, github(sides[1].as_str()).await?];
         let mixes_github_folder = !known.contains(&github(tree.as_str()).await?);
-        Ok(Merge { commit: commit(tree.as_str(), &sides).await?, conflicts, mixes_github_folder })
+        let commit = commit(git, tree.as_str(), &sides).await?;
+        Ok(Merge { commit, conflicts, mixes_github_folder })
     }
+}
+
+/// Merges the trees of two `sides`, and names the paths that conflict. `git` runs in `scratch`.
+pub(super) async fn merge_trees(
+    scratch: &GitDir,
+    git: impl Fn(&'static str) -> Git + Copy,
+    sides: [&str; 2],
+    ancestor: &CommitId,
+) -> Result<(TreeId, Vec<String>)> {
+    // Three commits stand in for the history between them, which the cache may lack.
+    let root = commit(git, &format!("{ancestor}^{{tree}}"), &[]).await?;
+    for (name, side) in SIDES.into_iter().zip(sides) {
+        let stand_in = commit(git, &format!("{side}^{{tree}}"), &[&root]).await?;
+        std::fs::write(scratch.path.join("refs/heads").join(name), format!("{stand_in}\n"))
+            .map_err(|error| Error::local(ACTION, error))?;
+    }
+    let merging = git("merge-tree").args(["--write-tree", "--name-only", "--no-messages", "-z"]);
+    let output = merging.args(SIDES).output().await?;
+    let output = output.ok_or_else(|| Error::local(ACTION, "it took too long"))?;
+    // Conflicts make it fail too, but then it has printed a tree.
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut fields = printed.split_terminator('\0');
+    let tree = fields.next().and_then(|tree| tree.parse::<TreeId>().ok());
+    let tree = tree.ok_or_else(|| failure(ACTION, &output.stderr))?;
+    Ok((tree, fields.map(str::to_owned).collect()))
+}
+
+/// The same arguments always make the same commit.
+pub(super) async fn commit(
+    git: impl Fn(&'static str) -> Git,
+    tree: &str,
+    parents: &[&CommitId],
+) -> Result<CommitId> {
+    let write = git("commit-tree").args([tree, "-m", "Merge the base branch"]);
+    let write = write.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
+    anonymous(write).parse().await
 }
 
 fn anonymous(git: Git) -> Git {

@@ -12,8 +12,11 @@ mod history;
 mod lfs;
 mod merge;
 mod push;
+mod reapply;
 mod remote;
 mod source;
+mod tags;
+mod upkeep;
 mod verified;
 
 use std::collections::HashMap;
@@ -34,14 +37,15 @@ use self::git::GitDir;
 use self::history::History;
 pub use self::lfs::LargeFile;
 pub use self::merge::{Conflict, Merge, has_conflict_marker};
+pub use self::reapply::Reapplied;
 use self::remote::Remote;
 pub use self::source::{Assembly, SourcePack};
+pub use self::tags::Tag;
+use self::upkeep::mark_used;
 use crate::auth::Token;
 use crate::{Error, Purpose, Repo, Result};
 
 const LOCK_RETRY: Duration = Duration::from_millis(20);
-/// Far longer than any throwaway repository is in use.
-const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// One shallow bare repository for each repository id. Tasks and processes may share the folder,
 /// and it may be emptied whenever none is running.
@@ -62,25 +66,19 @@ impl Mirror {
             Self { folder: std::path::absolute(folder).map_err(failed)?, turns: Arc::default() };
         let scratch = mirror.scratch_folder();
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch).map_err(failed)?;
-        for entry in std::fs::read_dir(scratch).map_err(failed)?.flatten() {
-            let age = entry.metadata().and_then(|m| m.modified()).map(|time| time.elapsed());
-            if matches!(age, Ok(Ok(age)) if age > ABANDONED_AFTER) {
-                // Another process may be clearing it too.
-                let _ = std::fs::remove_dir_all(entry.path());
-            }
-        }
+        mirror.clear_scratch();
         Ok(mirror)
     }
 
     /// The bare repository that caches `repo`, whose object store others may borrow after
-    /// [`Mirror::ensure`]. Objects are only ever added to it.
+    /// [`Mirror::ensure`]. It loses no object within an hour of that.
     pub fn git_dir(&self, repo: RepoId) -> PathBuf {
         self.folder.join(format!("{repo}.git"))
     }
 
     /// Makes sure that the cache has `commit` and its whole tree, fetching only what it lacks.
     pub async fn ensure(&self, repo: &Repo, commit: &CommitId) -> Result<()> {
-        if self.git_dir(repo.id).join(pin_of(commit)).exists() {
+        if mark_used(&self.git_dir(repo.id).join(pin_of(commit))) {
             return Ok(());
         }
         self.ensure_history(repo, commit, NonZeroU32::MIN).await.map(drop)
@@ -94,15 +92,11 @@ impl Mirror {
         depth: NonZeroU32,
     ) -> Result<Vec<CommitId>> {
         let cache = self.cache(repo);
-        let _lock = self.lock(repo).await?;
-        if !cache.path.exists() {
-            let (fresh, _) = self.scratch(repo)?;
-            std::fs::rename(fresh.path(), &cache.path)
-                .map_err(|error| Error::local("create the repository's cache", error))?;
-        }
+        let _lock = self.lock(repo.id, cache.timeout).await?;
+        self.create(repo, &cache)?;
         // A pin is written last, so it marks a fetch that finished.
         let pin = pin_of(commit);
-        if cache.path.join(&pin).exists() {
+        if mark_used(&cache.path.join(&pin)) {
             let cut = History::read(&cache, commit).await?.cut(commit, depth);
             if cut.is_deep_enough {
                 return Ok(cut.boundary);
@@ -131,6 +125,16 @@ impl Mirror {
         GitDir { path: self.git_dir(repo.id), timeout: repo.app.0.settings.git_timeout }
     }
 
+    /// Makes an empty bare repository unless there is one. The caller holds the lock.
+    fn create(&self, repo: &Repo, git: &GitDir) -> Result<()> {
+        if git.path.exists() {
+            return Ok(());
+        }
+        let (fresh, _) = self.scratch(repo)?;
+        std::fs::rename(fresh.path(), &git.path)
+            .map_err(|error| Error::local("create the repository's cache", error))
+    }
+
     /// An empty bare repository that lasts as long as the [`TempDir`].
     fn scratch(&self, repo: &Repo) -> Result<(TempDir, GitDir)> {
         let create = || {
@@ -149,18 +153,20 @@ impl Mirror {
     }
 
     /// Excludes other fetches of `repo`, in any process, until the file is dropped.
-    async fn lock(&self, repo: &Repo) -> Result<(File, tokio::sync::OwnedMutexGuard<()>)> {
-        let turn = Arc::clone(crate::lock(&self.turns).entry(repo.id).or_default());
+    async fn lock(
+        &self,
+        repo: RepoId,
+        patience: Duration,
+    ) -> Result<(File, tokio::sync::OwnedMutexGuard<()>)> {
+        let turn = Arc::clone(crate::lock(&self.turns).entry(repo).or_default());
         let turn = turn.lock_owned().await;
         let failed = |cause| Error::local("lock the repository's cache", cause);
-        let file = File::create(self.folder.join(format!("{}.lock", repo.id))).map_err(failed)?;
+        let file = File::create(self.folder.join(format!("{repo}.lock"))).map_err(failed)?;
         let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok((file, turn)),
-                Err(TryLockError::WouldBlock)
-                    if began.elapsed() < repo.app.0.settings.git_timeout =>
-                {
+                Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
                     tokio::time::sleep(LOCK_RETRY).await;
                 }
                 Err(error) => return Err(failed(error.into())),

@@ -51,9 +51,9 @@ async fn swap(
             .command(["push", "--porcelain", &lease, remote.url.as_str(), &refspec])
             // Once the base is no branch's head, git would otherwise send its whole tree again.
             .config("push.negotiate", negotiate.to_string());
-        remote.talk(push, &access.token).await?.map_err(|said| explain(&branch, &said))
+        remote.talk(push, &access.token).await?.map(drop).map_err(|said| explain(&branch, &said))
     };
-    match access.token.once_known(attempt).await {
+    match access.repo.app.once_known(&access.token, attempt).await {
         // When a connection breaks, git may send the push again and lose the race against itself.
         Err(doubt @ (Error::BranchMoved(_) | Error::Ambiguous { .. })) => {
             match access.repo.branch_head(&branch).await {
@@ -104,6 +104,10 @@ fn explain(branch: &BranchName, said: &str) -> Error {
 pub(super) fn rule_refusal(said: &str) -> Option<Error> {
     let lower = said.to_lowercase();
     let says = |phrase: &str| lower.contains(phrase);
+    // GitHub ran out of time while it looked for changed workflows.
+    if says("unable to determine if workflow can be") {
+        return Some(Error::Unavailable { call: CALL.to_owned(), cause: detail(said) });
+    }
     if says("refusing to allow a github app") {
         return Some(Error::WorkflowRefusal);
     }
@@ -150,6 +154,15 @@ mod tests {
         let status = "The requested URL returned error: 403";
         assert!(check(&format!("error: RPC failed; HTTP 403 curl 22 {status}")).is_passing());
         assert!(!check(&format!("fatal: unable to access 'a.git/': {status}")).is_passing());
+    }
+
+    #[test]
+    fn a_workflow_check_that_timed_out_passes() {
+        let timed_out = "! [remote rejected] (Unable to determine if workflow can be created or \
+                         updated due to timeout; `workflows` scope may be required.)";
+        assert!(check(timed_out).is_passing());
+        let refused = "! [remote rejected] (refusing to allow a GitHub App to create or update)";
+        assert_eq!(check(refused), Error::WorkflowRefusal);
     }
 
     #[test]

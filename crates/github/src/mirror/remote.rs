@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use airlock_domain::{CommitId, text};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,7 +13,7 @@ use super::git::{Git, GitDir, MAX_DETAIL_BYTES};
 use crate::auth::Token;
 use crate::http::segment;
 use crate::settings::{is_loopback, under};
-use crate::{Error, Repo, Result};
+use crate::{Error, Purpose, Repo, Result};
 
 /// How this machine reaches the outside. The API client honours the same variables.
 const NETWORK_VARIABLES: [&str; 7] =
@@ -55,13 +56,20 @@ impl Remote {
         if said.contains("not our ref") || said.contains("unadvertised object") {
             return Err(Error::CommitMissing(commit.clone()));
         }
-        let call = "git fetch";
-        Err(http_refusal(call, &said)
-            .unwrap_or_else(|| Error::Unavailable { call: call.to_owned(), cause: detail(&said) }))
+        Err(failed_read(&said))
+    }
+
+    /// What a git prints that only reads from `repo`.
+    pub(super) async fn read(&self, repo: &Repo, git: impl Fn() -> Git) -> Result<Vec<u8>> {
+        let git = &git;
+        let read = |token: Arc<Token>| async move {
+            self.talk(git(), &token).await?.map_err(|said| failed_read(&said))
+        };
+        repo.app.with_token(repo.authority, Purpose::Read, read).await
     }
 
     /// Runs `git` with `token`. The inner error is all that a failed git said, less the token.
-    pub(super) async fn talk(&self, git: Git, token: &Token) -> Result<Result<(), String>> {
+    pub(super) async fn talk(&self, git: Git, token: &Token) -> Result<Result<Vec<u8>, String>> {
         let secret = token.secret.expose_secret();
         let basic = BASE64_STANDARD.encode(format!("x-access-token:{secret}"));
         let mut git = git
@@ -86,7 +94,7 @@ impl Remote {
             }
         }
         Ok(match git.output().await? {
-            Some(output) if output.succeeded => Ok(()),
+            Some(output) if output.succeeded => Ok(output.stdout),
             Some(output) => {
                 let said = output.stderr + &String::from_utf8_lossy(&output.stdout);
                 Err(said.replace(secret, "[token]").replace(&basic, "[token]"))
@@ -94,6 +102,12 @@ impl Remote {
             None => Err("it took too long".to_owned()),
         })
     }
+}
+
+fn failed_read(said: &str) -> Error {
+    let call = "git fetch";
+    http_refusal(call, said)
+        .unwrap_or_else(|| Error::Unavailable { call: call.to_owned(), cause: detail(said) })
 }
 
 /// The error for a git that was turned away before it could move any object.

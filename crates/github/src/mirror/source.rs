@@ -1,6 +1,8 @@
 //! Packs source for a sandbox: commits of one repository or several, with some history.
 
-use std::collections::BTreeSet;
+mod blobs;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
@@ -13,8 +15,8 @@ use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::Mirror;
 use super::git::{GitDir, failure};
+use super::{Mirror, Tag};
 use crate::{Error, Repo, Result};
 
 const ACTION: &str = "pack the source";
@@ -35,7 +37,8 @@ pub struct Assembly {
     git: GitDir,
     folder: TempDir,
     caches: BTreeSet<PathBuf>,
-    shallow: BTreeSet<CommitId>,
+    /// Where the history of each added commit is cut.
+    boundaries: BTreeMap<CommitId, Vec<CommitId>>,
     objects: Vec<String>,
 }
 
@@ -54,26 +57,59 @@ impl Mirror {
 
     pub fn assemble(&self, repo: &Repo) -> Result<Assembly> {
         let (folder, git) = self.scratch(repo)?;
-        let (caches, shallow, objects) = Default::default();
-        Ok(Assembly { mirror: self.clone(), git, folder, caches, shallow, objects })
+        let (caches, boundaries, objects) = Default::default();
+        Ok(Assembly { mirror: self.clone(), git, folder, caches, boundaries, objects })
     }
 }
 
 impl Assembly {
+    /// Adding a commit again changes its depth.
     pub async fn add_history(
         &mut self,
         repo: &Repo,
         commit: &CommitId,
         depth: NonZeroU32,
     ) -> Result<()> {
-        self.shallow.extend(self.mirror.ensure_history(repo, commit, depth).await?);
+        let boundary = self.mirror.ensure_history(repo, commit, depth).await?;
+        self.boundaries.insert(commit.clone(), boundary);
         self.caches.insert(self.mirror.git_dir(repo.id).join("objects"));
         self.objects.push(commit.to_string());
         let caches: Vec<_> = self.caches.iter().map(|path| path.as_os_str().as_bytes()).collect();
-        let shallow: String = self.shallow.iter().map(|id| format!("{id}\n")).collect();
+        let shallow: String = self.shallow().iter().map(|id| format!("{id}\n")).collect();
         std::fs::write(self.git.path.join("objects/info/alternates"), caches.join(&b'\n'))
             .and_then(|()| std::fs::write(self.git.path.join("shallow"), shallow))
             .map_err(|error| Error::local(ACTION, error))
+    }
+
+    fn shallow(&self) -> Vec<CommitId> {
+        BTreeSet::from_iter(self.boundaries.values().flatten()).into_iter().cloned().collect()
+    }
+
+    /// The added history of `commit`, children before their parents.
+    pub async fn history(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
+        let list = self.git.command(["rev-list", "--date-order", commit.as_str(), "--"]);
+        let list = list.run().await?;
+        Ok(String::from_utf8_lossy(&list).lines().filter_map(|id| id.parse().ok()).collect())
+    }
+
+    /// Their commits must have been added.
+    pub async fn add_tags(&mut self, repo: &Repo, tags: &[Tag]) -> Result<()> {
+        self.mirror.ensure_annotations(repo, tags).await?;
+        self.objects.extend(tags.iter().map(|tag| tag.object.clone()));
+        Ok(())
+    }
+
+    /// A tag of the same name on `commit`, whose annotation says where the real one is.
+    pub async fn add_stand_in(&mut self, real: &Tag, commit: &CommitId) -> Result<Tag> {
+        let annotation = format!(
+            "object {commit}\ntype commit\ntag {}\ntagger Airlock <airlock@localhost> 0 +0000\n\n\
+             A stand-in: the real tag is on {}, which is older than the history here.\n",
+            real.name, real.commit
+        );
+        let store = self.git.command(["hash-object", "-w", "-t", "tag", "--stdin"]);
+        let object: String = store.input(annotation).parse().await?;
+        self.objects.push(object.clone());
+        Ok(Tag { name: real.name.clone(), object, commit: commit.clone() })
     }
 
     /// Both its parents must have been added.
@@ -122,7 +158,7 @@ impl Assembly {
             unwanted.chain(self.objects.iter().map(|id| format!("{id}\n"))).collect();
         let pack = ["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"];
         let (git, stdout) = self.git.command(pack).input(list).spawn()?;
-        let patience = self.git.timeout;
+        let (patience, shallow) = (self.git.timeout, self.shallow());
         let read = move |(git, mut stdout, folder): (
             super::git::Running,
             tokio::process::ChildStdout,
@@ -140,6 +176,6 @@ impl Assembly {
             timeout(patience, next).await.map_err(|_| Error::local(ACTION, "it took too long"))?
         };
         let chunks = futures::stream::try_unfold((git, stdout, self.folder), read).boxed();
-        Ok(SourcePack { shallow: self.shallow.into_iter().collect(), chunks })
+        Ok(SourcePack { shallow, chunks })
     }
 }

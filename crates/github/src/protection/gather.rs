@@ -3,18 +3,28 @@ use std::collections::BTreeMap;
 use airlock_domain::BranchName;
 use serde::Deserialize;
 
+use super::required::Requirements;
 use super::{Bypass, Classic, Facts, ReviewRule, Ruleset};
 use crate::error::{if_permitted, optional};
 use crate::http::{MAX_PAGES, PAGE_SIZE, Request, segment};
 use crate::{Error, Purpose, Repo, Result};
 
 #[derive(Deserialize)]
-struct Rule {
+pub(super) struct Rule {
     #[serde(rename = "type")]
     kind: String,
     ruleset_id: u64,
     #[serde(default)]
-    parameters: Option<Reviews>,
+    pub(super) parameters: Option<Parameters>,
+}
+
+/// Those of each kind of rule that is read. Their names do not overlap.
+#[derive(Deserialize, Default)]
+pub(super) struct Parameters {
+    #[serde(flatten)]
+    reviews: Reviews,
+    #[serde(flatten)]
+    pub(super) requirements: Requirements,
 }
 
 /// The review settings of a ruleset or of classic protection, which differ in one name.
@@ -73,7 +83,7 @@ impl Repo {
         let mut reviews = BTreeMap::<u64, ReviewRule>::new();
         for rule in rules.into_iter().filter(|rule| rule.kind == "pull_request") {
             let review = reviews.entry(rule.ruleset_id).or_default();
-            *review = review.and(rule.parameters.unwrap_or_default().rule());
+            *review = review.and(rule.parameters.unwrap_or_default().reviews.rule());
         }
         let mut rulesets = Vec::new();
         for (id, review) in reviews {
@@ -108,7 +118,7 @@ impl Repo {
     }
 
     /// This list is not promised a `Link` header, so only a short page without one ends it.
-    async fn rules(&self, branch: &BranchName) -> Result<Vec<Rule>> {
+    pub(super) async fn rules(&self, branch: &BranchName) -> Result<Vec<Rule>> {
         let list = Request::list(self.path(format!("rules/branches/{}", segment(branch.as_str()))));
         let mut rules = Vec::new();
         for number in 1..=MAX_PAGES {

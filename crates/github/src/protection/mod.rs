@@ -6,6 +6,7 @@
 mod gather;
 mod judge;
 mod reason;
+mod required;
 
 use airlock_domain::{BranchName, RepoId};
 use chrono::NaiveDate;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::judge::{Protected, Verdict, judge};
 pub use self::reason::Reason;
+pub use self::required::WorkflowFile;
 
 /// What a token could read of one branch's protection.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use airlock_domain::CommitId;
 use futures::TryStreamExt as _;
 use serde::Deserialize;
 
-use crate::error::if_permitted;
+use crate::error::{if_permitted, optional};
 use crate::http::Request;
 use crate::{Purpose, Repo, Result};
 
@@ -15,11 +15,18 @@ pub struct ActionsSettings {
     pub can_approve_pull_request_reviews: bool,
 }
 
+impl ActionsSettings {
+    pub fn default_token_writes(&self) -> bool {
+        self.default_workflow_permissions != "read"
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct WorkflowRun {
     pub id: u64,
     pub path: String,
     pub event: String,
+    pub check_suite_id: Option<u64>,
     pub status: Option<String>,
     pub conclusion: Option<String>,
 }
@@ -34,8 +41,9 @@ pub struct WorkflowJob {
 impl Repo {
     pub async fn actions_settings(&self) -> Result<Option<ActionsSettings>> {
         let request = Request::get(self.path("actions/permissions/workflow"));
-        let reply = if_permitted(self.send(Purpose::ReadActionsSettings, &request).await)?;
-        reply.map(|reply| reply.json()).transpose()
+        let reply =
+            if_permitted(optional(self.send(Purpose::ReadActionsSettings, &request).await))?;
+        reply.flatten().map(|reply| reply.json()).transpose()
     }
 
     pub async fn workflow_runs(&self, commit: &CommitId) -> Result<Option<Vec<WorkflowRun>>> {

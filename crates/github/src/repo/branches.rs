@@ -1,4 +1,5 @@
 use airlock_domain::{BranchName, CommitId};
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use crate::error::optional;
@@ -61,18 +62,42 @@ impl Repo {
         Ok(())
     }
 
-    /// Whether the last thing that happened to `branch` took commits off it: a deletion or a
-    /// forced push.
-    pub async fn was_taken_back(&self, branch: &BranchName) -> Result<bool> {
+    /// Whether the last thing that happened to `branch` came after `since`, and took commits off
+    /// it: a deletion or a forced push.
+    pub async fn was_taken_back(&self, branch: &BranchName, since: DateTime<Utc>) -> Result<bool> {
         #[derive(Deserialize)]
         struct Activity {
             activity_type: String,
+            timestamp: DateTime<Utc>,
         }
 
         let request = Request::get(self.path("activity"));
         let request = request.query("ref", branch.full_ref()).query("per_page", 1);
         let latest: Vec<Activity> = self.send(Purpose::Read, &request).await?.json()?;
-        Ok(latest.iter().any(|it| matches!(&*it.activity_type, "branch_deletion" | "force_push")))
+        // GitHub counts in whole seconds.
+        let mut recent = latest.iter().filter(|it| it.timestamp.timestamp() >= since.timestamp());
+        Ok(recent.any(|it| matches!(&*it.activity_type, "branch_deletion" | "force_push")))
+    }
+
+    /// Whether one of the latest forced pushes to `branch` went over a head that had `commit`.
+    pub async fn was_forced_off(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Activity {
+            activity_type: String,
+            before: String,
+        }
+
+        let request = Request::get(self.path("activity")).query("ref", branch.full_ref());
+        let request = request.query("activity_type", "force_push").query("per_page", 20);
+        let latest: Vec<Activity> = self.send(Purpose::Read, &request).await?.json()?;
+        let forced = latest.iter().filter(|it| it.activity_type == "force_push");
+        let heads: Vec<CommitId> = forced.filter_map(|it| it.before.parse().ok()).collect();
+        for head in heads {
+            if head == *commit || self.merge_base(commit, &head).await?.as_ref() == Some(commit) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// `None` if the two share no history.

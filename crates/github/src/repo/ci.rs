@@ -37,7 +37,13 @@ pub struct CheckRun {
     /// `None` until it has finished.
     pub conclusion: Option<String>,
     app: Option<CheckApp>,
+    check_suite: Option<SuiteId>,
     output: CheckOutput,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+struct SuiteId {
+    id: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -54,7 +60,15 @@ struct CheckOutput {
 
 impl CheckRun {
     pub fn is_actions_job(&self) -> bool {
-        self.app.as_ref().is_some_and(|app| app.slug.as_deref() == Some("github-actions"))
+        self.app_slug() == Some("github-actions")
+    }
+
+    pub fn app_slug(&self) -> Option<&str> {
+        self.app.as_ref()?.slug.as_deref()
+    }
+
+    pub fn suite(&self) -> Option<u64> {
+        self.check_suite.map(|suite| suite.id)
     }
 
     /// What its App wrote about it.
@@ -73,7 +87,7 @@ pub struct ReportedStatus {
 }
 
 impl Repo {
-    /// The latest run of each check on `commit`.
+    /// The latest run of each check in each suite on `commit`, superseded suites included.
     pub async fn check_runs(&self, commit: &CommitId) -> Result<Option<Vec<CheckRun>>> {
         #[derive(Deserialize)]
         struct Page {
@@ -83,6 +97,7 @@ impl Repo {
         let pages = if_permitted(self.pages::<Page>(Purpose::ReadChecks, request).await)?;
         Ok(pages.map(|pages| pages.into_iter().flat_map(|page| page.check_runs).collect()))
     }
+
     /// How many people and teams are an environment's required reviewers. An environment that does
     /// not exist has none: the first job to name it creates it, unprotected.
     pub async fn environment_reviewers(&self, name: &str) -> Result<Option<usize>> {
@@ -108,7 +123,8 @@ impl Repo {
         }
     }
 
-    /// The slugs of the Apps that have a check suite on `commit`.
+    /// The slugs of the Apps that have run a check on `commit`. GitHub also makes an empty suite
+    /// for each installed App that could.
     pub async fn check_apps(&self, commit: &CommitId) -> Result<Option<BTreeSet<String>>> {
         #[derive(Deserialize)]
         struct Page {
@@ -117,6 +133,7 @@ impl Repo {
         #[derive(Deserialize)]
         struct Suite {
             app: Option<SuiteApp>,
+            latest_check_runs_count: u64,
         }
         #[derive(Deserialize)]
         struct SuiteApp {
@@ -126,7 +143,8 @@ impl Repo {
 
         let request = Request::list(self.path(format!("commits/{commit}/check-suites")));
         Ok(if_permitted(self.pages::<Page>(Purpose::ReadChecks, request).await)?.map(|pages| {
-            let apps = pages.into_iter().flat_map(|page| page.check_suites).filter_map(|s| s.app);
+            let suites = pages.into_iter().flat_map(|page| page.check_suites);
+            let apps = suites.filter(|it| it.latest_check_runs_count > 0).filter_map(|it| it.app);
             apps.map(|app| app.slug.unwrap_or(app.name)).collect()
         }))
     }

@@ -11,6 +11,7 @@ use crate::{Account, Purpose, Repo, Result};
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Comment {
     pub id: u64,
+    pub node_id: String,
     #[serde(rename = "issue_url", deserialize_with = "thread_number")]
     pub thread: u64,
     #[serde(rename = "user")]

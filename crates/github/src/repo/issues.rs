@@ -10,6 +10,7 @@ use crate::{Account, Repo, Result};
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Issue {
     pub id: u64,
+    pub node_id: String,
     pub number: u64,
     #[serde(rename = "user")]
     pub author: Option<Account>,

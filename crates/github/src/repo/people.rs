@@ -55,8 +55,23 @@ impl Repo {
         optional(self.send(Purpose::Read, &request).await)?.map(|reply| reply.json()).transpose()
     }
 
-    /// GitHub asks by login, so the answer counts only if that login still has the person's id.
+    /// GitHub asks by login, which may have changed since we learnt it, or passed to somebody else.
     pub async fn permission(&self, person: &Person) -> Result<Permission> {
+        if let Some(permission) = self.permission_of(person).await? {
+            return Ok(permission);
+        }
+        let request = Request::get(format!("user/{}", person.id));
+        let Some(reply) = optional(self.send(Purpose::Read, &request).await)? else {
+            return Ok(Permission::None);
+        };
+        let now = reply.json::<Account>()?.person();
+        let renamed =
+            if now.login == person.login { None } else { self.permission_of(&now).await? };
+        Ok(renamed.unwrap_or(Permission::None))
+    }
+
+    /// `None` unless that login has the person's id.
+    async fn permission_of(&self, person: &Person) -> Result<Option<Permission>> {
         #[derive(Deserialize)]
         struct Answer {
             permission: Permission,
@@ -66,6 +81,6 @@ impl Repo {
         let path = format!("collaborators/{}/permission", segment(&person.login));
         Ok(optional(self.read::<Answer>(path).await)?
             .filter(|answer| answer.user.as_ref().is_some_and(|user| user.id == person.id))
-            .map_or(Permission::None, |answer| answer.permission))
+            .map(|answer| answer.permission))
     }
 }

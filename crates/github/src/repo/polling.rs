@@ -3,7 +3,10 @@ use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 
 use crate::http::{MAX_PAGES, PAGE_SIZE, Request};
-use crate::{Comment, Issue, Purpose, Quota, Repo, Result, ReviewComment};
+use crate::{Comment, Issue, Pull, Purpose, Quota, Repo, Result, ReviewComment};
+
+/// Each pull request in a list is large, and few change between two polls.
+const PULLS_PER_PAGE: usize = 25;
 
 /// Names one answer to a poll. Asking whether it still holds costs no quota.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +35,38 @@ impl Repo {
     ) -> Result<Polled<Issue>> {
         let request = Request::list(self.path("issues")).query("state", "all");
         self.poll(request, since, seen, |issue: &Issue| issue.updated_at).await
+    }
+
+    /// The open pull requests that changed at or after `since`, and never `more`. This list takes
+    /// no time to start from, so it is read from its newest end.
+    pub async fn pulls_since(
+        &self,
+        since: DateTime<Utc>,
+        seen: Option<&Etag>,
+    ) -> Result<Polled<Pull>> {
+        let request = Request::get(self.path("pulls"))
+            .query("state", "open")
+            .query("sort", "updated")
+            .query("direction", "desc")
+            .query("per_page", PULLS_PER_PAGE);
+        let first = request.clone().unless_matching(seen.map(|etag| etag.0.as_str()));
+        let mut reply = self.send(Purpose::Read, &first).await?;
+        let (quota, at, mut items) = (Quota::of(&reply), reply.date(), Vec::<Pull>::new());
+        if reply.status == StatusCode::NOT_MODIFIED {
+            return Ok(Polled { items, more: false, etag: seen.cloned(), quota, at });
+        }
+        let etag = reply.header("etag").map(|etag| Etag(etag.to_owned()));
+        for _ in 0..MAX_PAGES {
+            items.extend(reply.json::<Vec<Pull>>()?);
+            let is_recent = items.last().is_some_and(|last| last.updated_at >= since);
+            match reply.next_page(&request)?.filter(|_| is_recent) {
+                Some(next) => reply = self.send(Purpose::Read, &next).await?,
+                None => break,
+            }
+        }
+        items.retain(|pull| pull.updated_at >= since);
+        items.reverse();
+        Ok(Polled { items, more: false, etag, quota, at })
     }
 
     pub async fn comments_since(

@@ -1,11 +1,21 @@
+use std::time::Duration;
+
 use airlock_domain::{BranchName, CommitId, RepoId, TaskId};
+use backon::{ExponentialBuilder, Retryable as _};
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{fitting, or_empty};
 use crate::http::Request;
-use crate::{Account, Label, Purpose, Repo, Result, State};
+use crate::{Account, Error, Label, Purpose, Repo, Result, State};
+
+/// While GitHub cannot see what was just written: from 10 ms, for about five seconds in all.
+const UNTIL_VISIBLE: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_factor(5.0)
+    .with_max_delay(Duration::from_secs(2))
+    .with_max_times(6);
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Pull {
@@ -96,6 +106,7 @@ impl Repo {
         Ok(pulls)
     }
 
+    /// Waits a moment for a branch that has only just been pushed.
     pub async fn create_pull(&self, pull: NewPull<'_>) -> Result<Pull> {
         let request = Request::post(self.path("pulls")).json(json!({
             "head": BranchName::for_task(pull.task),
@@ -104,7 +115,12 @@ impl Repo {
             "body": fitting(pull.body)?,
             "draft": pull.draft,
         }));
-        self.send(Purpose::PullRequests, &request).await?.json()
+        let is_early = |error: &Error| match error {
+            Error::InvalidBranch { field } => field == "head",
+            error => *error == Error::NothingToMerge,
+        };
+        let open = || self.send(Purpose::PullRequests, &request);
+        open.retry(UNTIL_VISIBLE.with_max_times(4)).when(is_early).await?.json()
     }
 
     pub async fn update_pull(&self, number: u64, title: &str, body: &str) -> Result<Pull> {
@@ -115,19 +131,26 @@ impl Repo {
         self.edit_pull(number, json!({"state": "closed"})).await
     }
 
-    /// Asks `users`, by login, and `teams`, by slug, to review.
+    /// Asks `users`, by login, and `teams`, by slug, to review. GitHub refuses a whole request for
+    /// one name, so each has its own. The error is the first refusal, after all have been asked.
     pub async fn request_reviewers(
         &self,
         number: u64,
         users: &[String],
         teams: &[String],
     ) -> Result<()> {
-        if users.is_empty() && teams.is_empty() {
-            return Ok(());
+        let path = self.path(format!("pulls/{number}/requested_reviewers"));
+        let mut outcome = Ok(());
+        for (purpose, field, names) in [
+            (Purpose::PullRequests, "reviewers", users),
+            (Purpose::AskTeams, "team_reviewers", teams),
+        ] {
+            for name in names {
+                let request = Request::post(&path).json(json!({field: [name]}));
+                outcome = outcome.and(self.add_to_new_pull(purpose, &request).await);
+            }
         }
-        let request = Request::post(self.path(format!("pulls/{number}/requested_reviewers")))
-            .json(json!({"reviewers": users, "team_reviewers": teams}));
-        self.send(Purpose::PullRequests, &request).await.map(drop)
+        outcome
     }
 
     /// Adds labels to a pull request.
@@ -137,7 +160,20 @@ impl Repo {
         }
         let request = Request::post(self.path(format!("issues/{number}/labels")))
             .json(json!({"labels": labels}));
-        self.send(Purpose::PullRequests, &request).await.map(drop)
+        self.add_to_new_pull(Purpose::PullRequests, &request).await
+    }
+
+    /// For an addition that is safe to repeat, to a pull request that GitHub may not see yet.
+    async fn add_to_new_pull(&self, purpose: Purpose, request: &Request) -> Result<()> {
+        let may_pass = |error: &Error| match error {
+            // "Review cannot be requested from", "Reviews may only be requested from".
+            Error::Refused { status: Some(422), message, .. } => {
+                !message.contains("requested from")
+            }
+            Error::NotFound { .. } | Error::Ambiguous { .. } | Error::Unavailable { .. } => true,
+            _ => false,
+        };
+        (|| self.send(purpose, request)).retry(UNTIL_VISIBLE).when(may_pass).await.map(drop)
     }
 
     async fn edit_pull(&self, number: u64, changes: Value) -> Result<Pull> {

@@ -12,6 +12,7 @@ use crate::{Account, Repo, Result};
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Review {
     pub id: u64,
+    pub node_id: String,
     #[serde(rename = "user")]
     pub author: Option<Account>,
     #[serde(default, deserialize_with = "or_empty")]
@@ -40,6 +41,7 @@ pub enum ReviewState {
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct ReviewComment {
     pub id: u64,
+    pub node_id: String,
     #[serde(rename = "pull_request_url", deserialize_with = "thread_number")]
     pub thread: u64,
     #[serde(rename = "pull_request_review_id")]

@@ -148,9 +148,18 @@ impl Git {
 
     /// Copies a commit and its history from another repository on this machine.
     pub(crate) fn fetch(&self, from: &Path, revision: &str, into: &str) -> Result<()> {
+        self.fetch_with(&["--no-tags"], from, revision, into)
+    }
+
+    /// The same, with the tags in that history.
+    pub(crate) fn import(&self, from: &Path, revision: &str, into: &str) -> Result<()> {
+        self.fetch_with(&[], from, revision, into)
+    }
+
+    fn fetch_with(&self, options: &[&str], from: &Path, revision: &str, into: &str) -> Result<()> {
         let (from, refspec) = (from.to_string_lossy(), format!("+{revision}:{into}"));
-        self.text(&["fetch", "--quiet", "--no-tags", "--update-shallow", "--", &from, &refspec])
-            .map(drop)
+        let fetch = ["fetch", "--quiet", "--update-shallow"];
+        self.text(&[&fetch, options, &["--", &from, &refspec]].concat()).map(drop)
     }
 
     pub(crate) fn is_ancestor(&self, old: &CommitId, new: &CommitId) -> bool {

@@ -25,6 +25,7 @@ mod git;
 mod http;
 mod json;
 mod keys;
+mod lag;
 mod manifest;
 mod push;
 mod records;
@@ -41,6 +42,7 @@ pub use accounts::{Access, Permissions, Role, User, UserKind};
 pub use control::{Change, GitHub, InlineComment, NewRepo, Options, Repo, Thread};
 pub use faults::{Fault, Latch};
 pub use keys::AppKey;
+pub use lag::Lag;
 pub use manifest::Manifest;
 pub use records::{
     Caller, Comment, Delivery, Issue, PullRequest, Reaction, RefUpdate, Request, Review,

@@ -22,9 +22,25 @@ pub struct Issue {
     pub closed_at: Option<Time>,
     pub(crate) events: Vec<IssueEvent>,
     pub(crate) pull: Option<Pull>,
+    /// Of its title and body, and of the comments and reviews on it, oldest first.
+    pub(crate) edits: Vec<Edit>,
+    /// The first comment of each review thread that is resolved.
+    pub(crate) resolved_threads: Vec<i64>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Edit {
+    pub node_id: String,
+    pub of_title: bool,
+    pub editor: User,
+    pub at: Time,
 }
 
 impl Issue {
+    pub(crate) fn node_id(&self) -> String {
+        self.pull.as_ref().map_or(format!("I_{}", self.id), |pull| format!("PR_{}", pull.id))
+    }
+
     pub(crate) fn state(&self) -> &'static str {
         if self.closed_at.is_some() { "closed" } else { "open" }
     }

@@ -35,12 +35,16 @@ pub(crate) struct Settings {
     pub classic: Option<Reviews>,
     pub free_plan: bool,
     pub no_drafts: bool,
-    pub refuse_stale_workflows: bool,
+    pub accept_stale_workflows: bool,
     /// Each environment's required reviewers.
     pub environments: BTreeMap<String, Vec<User>>,
     pub checks: Vec<Check>,
     pub jobs: Vec<WorkflowJob>,
     pub actions_may_approve: bool,
+    /// Otherwise a workflow's default token can write, as in organisations from before 2023.
+    pub read_only_workflow_token: bool,
+    /// The checks that classic protection requires.
+    pub classic_checks: Vec<String>,
     /// The digests of its Git LFS objects.
     pub large_files: BTreeSet<Digest>,
 }
@@ -69,6 +73,8 @@ pub(crate) struct Check {
     pub app: String,
     pub name: String,
     pub conclusion: String,
+    /// For a job of GitHub Actions, what started its workflow, which is named after it.
+    pub event: Option<&'static str>,
     /// For a job of GitHub Actions, the digest of its log.
     pub log: Option<Digest>,
     pub at: Time,

@@ -141,13 +141,37 @@ pub(crate) fn judge(
 }
 
 fn changed_workflow(repo: &Repository, git: &Git, new: &CommitId) -> Result<Option<String>> {
-    let log = ["log", "--format=", "--name-only", "--no-renames", "--full-history", "-m"];
+    // Of a merge, only what differs from every parent.
+    let log = ["log", "--format=", "--name-only", "--no-renames", "--full-history", "-c"];
     let range = [new.as_str(), "--not", "--branches", "--", WORKFLOWS];
-    let mut paths = git.text(&[&log[..], &range[..]].concat())?;
-    if paths.is_empty() && repo.settings.refuse_stale_workflows {
-        paths = git.text(&["diff", "--name-only", "HEAD", new.as_str(), "--", WORKFLOWS])?;
+    match first_path(git.text(&[&log[..], &range[..]].concat())?) {
+        None if !repo.settings.accept_stale_workflows => stale_workflow(git, new),
+        changed => Ok(changed),
     }
-    Ok(paths.lines().find(|path| !path.is_empty()).map(str::to_owned))
+}
+
+/// A workflow that the default branch has changed since `new` left it, unless one of people's
+/// branches has the same workflows as `new`.
+fn stale_workflow(git: &Git, new: &CommitId) -> Result<Option<String>> {
+    let differing = |other: &str| {
+        git.text(&["diff", "--name-only", other, new.as_str(), "--", WORKFLOWS]).map(first_path)
+    };
+    let Some(path) = differing("HEAD")? else { return Ok(None) };
+    let Some(fork_point) = git.merge_base(&git.resolve("HEAD")?, new) else { return Ok(None) };
+    if differing(fork_point.as_str())?.is_some() {
+        return Ok(None);
+    }
+    for (name, tip) in git.refs()? {
+        let is_peoples = name.starts_with("refs/heads/") && !name.starts_with("refs/heads/agent/");
+        if is_peoples && differing(tip.as_str())?.is_none() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(path))
+}
+
+fn first_path(paths: String) -> Option<String> {
+    paths.lines().find(|path| !path.is_empty()).map(str::to_owned)
 }
 
 fn violation(

@@ -36,7 +36,11 @@ impl Server {
 
     async fn receive(self, request: axum::extract::Request) -> Reply {
         let (head, body) = request.into_parts();
-        let Some(path) = head.uri.path().strip_prefix(&self.prefix) else {
+        let asked = head.uri.path();
+        // An Enterprise Server has GraphQL beside `/api/v3`, and not below.
+        let beside = self.prefix.strip_suffix("/v3").and_then(|api| asked.strip_prefix(api));
+        let graphql = beside.filter(|path| *path == "/graphql");
+        let Some(path) = graphql.or(asked.strip_prefix(&self.prefix)) else {
             return Reply::not_found();
         };
         let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
@@ -49,6 +53,10 @@ impl Server {
             headers: head.headers,
             body,
         };
+        let early = self.shared.change(|state| state.refuse_if_early(self.surface, &incoming));
+        if let Some(refusal) = early {
+            return refusal;
+        }
         let (index, fault) = self.shared.change(|state| state.arrive(self.surface, &incoming));
         let reply = self.answer(incoming, fault.as_ref()).await;
         let now = self.shared.change(|state| {

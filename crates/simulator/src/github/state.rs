@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::accounts::Installation;
 use super::faults::Injection;
+use super::lag::Replication;
 use super::manifest::Pending;
 use super::repository::Repository;
 use super::rest::RateLimits;
@@ -54,6 +55,9 @@ pub struct State {
     pub ref_updates: Vec<RefUpdate>,
     pub tokens: Vec<Token>,
     pub requests: Vec<Request>,
+    /// The method and path of each request that a [`Lag`](super::Lag) refused. These are not among
+    /// `requests`, and use up no injected fault.
+    pub too_early: Vec<String>,
     pub deliveries: Vec<Delivery>,
     pub(crate) app: App,
     pub(crate) api_url: String,
@@ -64,6 +68,7 @@ pub struct State {
     pub(crate) hook: Option<Hook>,
     pub(crate) manifest: Option<Pending>,
     pub(crate) injections: Vec<Injection>,
+    pub(crate) replication: Replication,
     pub(crate) rate_limits: RateLimits,
     pub(crate) clock_offset: TimeDelta,
     pub(crate) manner: Manner,
@@ -95,6 +100,7 @@ impl State {
             ref_updates: Vec::new(),
             tokens: Vec::new(),
             requests: Vec::new(),
+            too_early: Vec::new(),
             deliveries: Vec::new(),
             users: vec![app.bot.clone(), User::ghost()],
             app,
@@ -105,6 +111,7 @@ impl State {
             hook: None,
             manifest: None,
             injections: Vec::new(),
+            replication: Replication::default(),
             rate_limits: RateLimits::default(),
             clock_offset: TimeDelta::zero(),
             manner: Manner::default(),

@@ -68,7 +68,8 @@ async fn a_permission_belongs_to_an_id_and_not_to_a_login() {
     };
     assert!(check(world.alice.id, "alice").await.can_write());
     assert_eq!(check(reader.id, "bob").await, Permission::Read);
-    assert_eq!(check(reader.id, "alice").await, Permission::None);
+    // He was once called alice, and gets what is his and not what is hers.
+    assert_eq!(check(reader.id, "alice").await, Permission::Read);
     assert_eq!(check(UserId(1), "nobody").await, Permission::None);
 }
 

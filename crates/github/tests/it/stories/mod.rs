@@ -1,9 +1,11 @@
 mod conversation;
 mod credentials;
 mod faults;
+mod lag;
 mod protection;
 mod pulls;
 mod pushing;
 mod source;
+mod upkeep;
 mod verified;
 mod world;

@@ -93,3 +93,30 @@ async fn builders_and_environments_are_read_only_with_their_optional_permissions
     repo.create_status(&head, status).await.unwrap();
     assert_eq!(repo.status_contexts(&head).await, Ok(Some(["two-eyes".into()].into())));
 }
+
+#[tokio::test]
+async fn required_checks_and_workflows_come_from_rulesets_and_classic_protection() {
+    let world = World::new().await;
+    let (repo, main) = (&world.repo, branch("main"));
+    assert_eq!(repo.required_checks(&main).await, Ok([].into()));
+    let file = |reference| json!({"repository_id": repo.id(), "path": "a.yml", "ref": reference});
+    let rules = [
+        json!({"type": "required_status_checks", "parameters": {
+            "required_status_checks": [{"context": "test"}],
+            "strict_required_status_checks_policy": false,
+        }}),
+        json!({"type": "workflows", "parameters": {
+            "workflows": [file("refs/heads/main"), file("refs/tags/gone")],
+        }}),
+    ];
+    world.origin.set_rulesets([Ruleset::new(1, rules.map(Rule::Other))]);
+    world.origin.set_classic_protection(Some(Reviews::STRICT));
+    world.origin.set_classic_checks(&["build"]);
+    assert_eq!(repo.required_checks(&main).await, Ok(["build".into(), "test".into()].into()));
+
+    let mut commits = Vec::new();
+    for file in repo.required_workflows(&main).await.unwrap() {
+        commits.push(repo.locate(&file).await.unwrap().map(|(_, commit)| commit));
+    }
+    assert_eq!(commits, [Some(world.head()), None]);
+}

@@ -1,5 +1,5 @@
 use airlock_domain::CommitId;
-use airlock_github::{CommitSpec, Error, Violation};
+use airlock_github::{CommitSpec, Error, Reapplied, Violation};
 use airlock_simulator::github::{Branches, Fault, NewRepo, Rule, Ruleset};
 
 use super::world::{BRANCH, World, branch, shell, task};
@@ -108,7 +108,6 @@ async fn refusals_by_workflows_and_rules_are_told_apart() {
         assert!(found, "{error:?}");
     }
     world.origin.set_rulesets([]);
-    world.origin.set_refuse_stale_workflows(true);
     world.alice_writes("main", ".github/workflows/ci.yml", "on: push\n");
     assert_eq!(world.push(&commit, None).await, Err(Error::WorkflowRefusal));
     assert_eq!(world.push(&world.commit(&world.head(), FIX).await, None).await, Ok(()));
@@ -155,4 +154,27 @@ async fn a_branch_is_deleted_only_at_the_expected_commit() {
     assert_eq!(delete(&theirs).await, Ok(()));
     assert_eq!(world.origin.branch(BRANCH), None);
     assert_eq!(delete(&theirs).await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_change_is_carried_to_another_base_unless_it_conflicts_or_is_there_already() {
+    let world = World::new().await;
+    let checked = world.change(&world.head(), FIX);
+    world.mirror.ensure(&world.repo, &checked.parent).await.unwrap();
+    let onto = async |path, text| {
+        let tip = world.alice_writes("main", path, text);
+        world.mirror.ensure(&world.repo, &tip).await.unwrap();
+        let commits = [&checked.parent, &tip];
+        world.mirror.reapply(&world.repo, &checked.pack, &checked.tree, commits).await.unwrap()
+    };
+    let Reapplied::Bundle(bundle) = onto("n", "1").await else { panic!("no bundle") };
+    std::fs::write(world.folder.path().join("bundle"), bundle).unwrap();
+    let script = format!(
+        "git clone -q '{}' copy; cd copy; git pull -q --ff-only ../bundle work
+         git diff --name-only origin/main; cat README.md n",
+        world.origin.path().display()
+    );
+    assert_eq!(shell(world.folder.path(), &script), "README.md\nHello\n1");
+    assert_eq!(onto("README.md", "Hallo\n").await, Reapplied::Conflicts(vec!["README.md".into()]));
+    assert_eq!(onto("README.md", "Hello\n").await, Reapplied::AlreadyThere);
 }

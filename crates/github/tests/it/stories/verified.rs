@@ -96,7 +96,6 @@ async fn the_apis_refusals_are_told_apart_as_gits_are() {
     assert!(matches!(error, Error::RuleViolation { violation: Violation::Other, .. }), "{error:?}");
 
     world.origin.set_rulesets([]);
-    world.origin.set_refuse_stale_workflows(true);
     world.alice_writes("main", ".github/workflows/ci.yml", "on: push\n");
     assert_eq!(push(&world, &commit, None).await, Err(Error::WorkflowRefusal));
 }

@@ -4,7 +4,7 @@ use airlock_domain::RepoId;
 use serde_json::{Value, json};
 
 use crate::github::json::merged;
-use crate::github::records::{Happening, IssueEvent, Pull};
+use crate::github::records::{Edit, Happening, IssueEvent, Pull};
 use crate::github::{Comment, Issue, State, User};
 
 impl State {
@@ -36,6 +36,8 @@ impl State {
             closed_at: None,
             events: Vec::new(),
             pull,
+            edits: Vec::new(),
+            resolved_threads: Vec::new(),
         });
         self.issue_changed(index, author, json!({"action": "opened"}));
         index
@@ -66,9 +68,17 @@ impl State {
                 changes.insert(field.to_owned(), json!({"from": std::mem::replace(text, new)}));
             }
         }
+        for field in changes.keys() {
+            self.note_edit(issue, self.issues[issue].node_id(), field == "title", editor);
+        }
         if !changes.is_empty() {
             self.issue_changed(issue, editor, json!({"action": "edited", "changes": changes}));
         }
+    }
+
+    pub(crate) fn note_edit(&mut self, issue: usize, node_id: String, of_title: bool, by: &User) {
+        let edit = Edit { node_id, of_title, editor: by.clone(), at: self.now() };
+        self.issues[issue].edits.push(edit);
     }
 
     /// Labels, assigns, closes or reopens. What is already so leaves no event.
@@ -121,6 +131,9 @@ impl State {
         comment.earlier_bodies.push(from.clone());
         comment.updated_at = now;
         let comment = comment.clone();
+        if let Some(issue) = self.issue_index(comment.repo, comment.number) {
+            self.note_edit(issue, format!("IC_{}", comment.id), false, editor);
+        }
         let details = json!({"action": "edited", "changes": {"body": {"from": from}}});
         self.comment_changed(&comment, editor, details);
         comment

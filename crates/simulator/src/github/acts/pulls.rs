@@ -5,7 +5,9 @@ use serde_json::json;
 
 use crate::github::git::{Git, Identity};
 use crate::github::records::{Happening, Pull, PullSize};
-use crate::github::{Error, InlineComment, Result, Review, ReviewComment, State, User, Verdict};
+use crate::github::{
+    Error, InlineComment, Result, Review, ReviewComment, Rule, State, User, Verdict,
+};
 
 pub(crate) struct NewPull<'a> {
     pub title: &'a str,
@@ -128,6 +130,15 @@ impl State {
         let (git, now) = (&self.repo(repo).git, self.now());
         let base_ref = format!("refs/heads/{}", pull.base);
         let parents = [git.resolve(&base_ref)?, pull.head_commit];
+        let mut rules = self.repo(repo).rulesets_for(&pull.base).flat_map(|set| &set.rules);
+        let needs_signatures = rules.any(|rule| matches!(rule, Rule::RequiredSignatures));
+        drop(rules);
+        if needs_signatures {
+            let added = git.commits(&[&format!("{}..{}", parents[0], parents[1])])?;
+            if !added.iter().all(|commit| self.repo(repo).signed.contains(commit)) {
+                return Err(Error::Refused("commits must have verified signatures".to_owned()));
+            }
+        }
         let tree =
             git.text(&["merge-tree", "--write-tree", parents[0].as_str(), parents[1].as_str()])?;
         let message = format!("Merge pull request #{number} from {}", pull.head);
@@ -194,7 +205,6 @@ impl State {
             comments,
         };
         self.reviews.push(review.clone());
-        self.issues[issue].updated_at = review.submitted_at;
         let pull = self.simple_pull_json(&self.issues[issue]);
         // Webhooks differ from REST: a lower-case state, and null for no text.
         let mut submitted = self.review_json(&review);

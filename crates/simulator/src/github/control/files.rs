@@ -9,7 +9,8 @@ use crate::github::{Result, UserKind};
 const ACTIONS: &str = "github-actions";
 
 impl Repo {
-    /// Ends a job of GitHub Actions on the head of `branch`, and announces its suite.
+    /// Ends a job of GitHub Actions on the head of `branch`, and announces its suite. The commit
+    /// keeps the job's earlier runs, and gains the push's duplicate that `concurrency` cancelled.
     pub fn finish_job(&self, branch: &str, name: &str, conclusion: &str, log: &str) -> Result<()> {
         let (commit, repo) = (self.git().resolve(branch)?, self.id());
         let pulls =
@@ -21,11 +22,21 @@ impl Repo {
                 "id": id, "head_branch": branch, "head_sha": commit, "status": "completed",
                 "conclusion": conclusion, "pull_requests": pulls,
             });
-            let (app, name, conclusion) = (ACTIONS.into(), name.to_owned(), conclusion.to_owned());
+            let run = |id, event, conclusion: &str, log| Check {
+                id,
+                commit: commit.clone(),
+                app: ACTIONS.into(),
+                name: name.to_owned(),
+                conclusion: conclusion.to_owned(),
+                event: Some(event),
+                log,
+                at,
+            };
+            let duplicate =
+                (conclusion != "skipped").then(|| run(state.next_id(), "push", "cancelled", None));
             let checks = &mut state.repo_mut(repo).settings.checks;
-            // GitHub lists only the latest run of a check.
-            checks.retain(|earlier| (&earlier.commit, &earlier.name) != (&commit, &name));
-            checks.push(Check { id, commit, app, name, conclusion, log, at });
+            checks.push(run(id, "pull_request", conclusion, log));
+            checks.extend(duplicate);
             let sender = state.account(&format!("{ACTIONS}[bot]"), UserKind::Bot);
             let news = json!({"action": "completed", "check_suite": suite});
             state.announce(repo, "check_suite", &sender, news);

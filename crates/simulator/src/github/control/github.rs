@@ -1,6 +1,7 @@
 //! The running simulator and its App.
 
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_domain::{InstallationId, UserId};
@@ -15,7 +16,8 @@ use crate::github::server::Server;
 use crate::github::state::{App, Shared};
 use crate::github::webhooks::{self, Hook};
 use crate::github::{
-    AppKey, Delivery, Error, Fault, Manifest, Permissions, Result, State, Surface, User, UserKind,
+    AppKey, Delivery, Error, Fault, Lag, Manifest, Permissions, Result, State, Surface, User,
+    UserKind,
 };
 
 #[derive(Debug, Clone)]
@@ -28,6 +30,8 @@ pub struct Options {
     pub api_prefix: String,
     /// How long [`GitHub::wait_for`] waits.
     pub patience: Duration,
+    /// Where it makes the folder for its repositories.
+    pub scratch: PathBuf,
 }
 
 impl Default for Options {
@@ -39,6 +43,7 @@ impl Default for Options {
             slug: "airlock".to_owned(),
             api_prefix: String::new(),
             patience,
+            scratch: std::env::temp_dir(),
         }
     }
 }
@@ -61,7 +66,8 @@ impl GitHub {
         let git = TcpListener::bind((options.ip, 0)).await?;
         let api_url = format!("http://{}{api_prefix}", api.local_addr()?);
         let git_url = format!("http://{}", git.local_addr()?);
-        let folder = tempfile::Builder::new().prefix("airlock-github-").tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("airlock-github-").tempdir_in(&options.scratch)?;
         let shared = Shared::new(State::new(app, api_url, git_url, folder));
         let stop = CancellationToken::new();
         let sender = webhooks::send_forever(shared.clone(), webhooks::client()?);
@@ -219,6 +225,11 @@ impl GitHub {
 
     pub fn clear_faults(&self) {
         self.shared.change(|state| state.injections.clear());
+    }
+
+    /// Sets how long new tokens, pushes and pull requests take to be visible.
+    pub fn set_lag(&self, lag: Lag) {
+        self.shared.change(|state| state.replication.lag = lag);
     }
 
     /// Sets how many requests an installation may make in an hour.

@@ -7,7 +7,7 @@ use airlock_domain::{CommitId, InstallationId, RepoId};
 
 use crate::github::git::{Git, Identity, TreeEdit};
 use crate::github::repository::{Repository, Settings};
-use crate::github::{Error, Permissions, Result, Ruleset, State, UserKind};
+use crate::github::{Access, Error, Permissions, Result, Ruleset, State, UserKind};
 
 const SUBMODULE: &str = "160000";
 
@@ -73,6 +73,7 @@ pub struct NewRepo {
     default_branch: String,
     installation: Option<InstallationId>,
     with_app: bool,
+    read_only_workflow_token: bool,
     history: Option<(PathBuf, String)>,
     changes: Vec<Change>,
 }
@@ -88,6 +89,7 @@ impl NewRepo {
             default_branch: "main".to_owned(),
             installation: None,
             with_app: true,
+            read_only_workflow_token: false,
             history: None,
             changes: Vec::new(),
         }
@@ -112,6 +114,11 @@ impl NewRepo {
 
     pub fn without_app(self) -> Self {
         Self { with_app: false, ..self }
+    }
+
+    /// As in a new organisation. The App may read Administration, where that setting shows.
+    pub fn with_read_only_workflow_token(self) -> Self {
+        Self { read_only_workflow_token: true, ..self }
     }
 
     /// Starts from a commit (a full id, a ref or `HEAD`) of a repository on this machine, which
@@ -145,7 +152,11 @@ impl NewRepo {
         let wanted =
             self.installation.or(present).unwrap_or_else(|| InstallationId(state.next_id()));
         if self.with_app && present != Some(wanted) {
-            state.install(wanted, &owner, Permissions::usual());
+            let permissions = match self.read_only_workflow_token {
+                true => Permissions::usual().with("administration", Access::Read),
+                false => Permissions::usual(),
+            };
+            state.install(wanted, &owner, permissions);
         }
         let repository = Repository {
             id,
@@ -157,7 +168,11 @@ impl NewRepo {
             created_at: state.now(),
             git,
             selected: self.with_app,
-            settings: Settings { rulesets: vec![Ruleset::strict()], ..Settings::default() },
+            settings: Settings {
+                rulesets: vec![Ruleset::strict()],
+                read_only_workflow_token: self.read_only_workflow_token,
+                ..Settings::default()
+            },
             roles: BTreeMap::new(),
             former_names: Vec::new(),
             signed: BTreeSet::new(),
@@ -169,7 +184,7 @@ impl NewRepo {
     fn fill(&self, git: &Git, author: &Identity) -> Result<()> {
         let branch = format!("refs/heads/{}", self.default_branch);
         if let Some((repository, commit)) = &self.history {
-            git.fetch(&std::path::absolute(repository)?, commit, &branch)?;
+            git.import(&std::path::absolute(repository)?, commit, &branch)?;
         }
         if self.history.is_none() || !self.changes.is_empty() {
             let first = commit(git, git.tip(&branch), author, "Add the files", &self.changes)?;

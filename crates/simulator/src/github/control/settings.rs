@@ -36,6 +36,12 @@ impl Repo {
         self.configure(|settings| settings.classic = reviews);
     }
 
+    /// Sets the checks that classic protection requires, where there is any.
+    pub fn set_classic_checks(&self, names: &[&str]) {
+        let names = names.iter().map(|&name| name.to_owned()).collect();
+        self.configure(|settings| settings.classic_checks = names);
+    }
+
     /// On the Free plan a private repository has no protection, and asking about it gives 403.
     pub fn set_free_plan(&self, free: bool) {
         self.configure(|settings| settings.free_plan = free);
@@ -45,10 +51,10 @@ impl Repo {
         self.configure(|settings| settings.no_drafts = !supported);
     }
 
-    /// Also refuses a push whose workflows are merely older than the default branch's, as GitHub
-    /// is reported to.
+    /// Whether a push is refused whose workflows are merely older than the default branch's. It is
+    /// unless switched off, as GitHub is reported to refuse it.
     pub fn set_refuse_stale_workflows(&self, refuse: bool) {
-        self.configure(|settings| settings.refuse_stale_workflows = refuse);
+        self.configure(|settings| settings.accept_stale_workflows = !refuse);
     }
 
     pub fn set_jobs(&self, jobs: impl IntoIterator<Item = WorkflowJob>) {
@@ -59,6 +65,11 @@ impl Repo {
     /// "Allow GitHub Actions to create and approve pull requests".
     pub fn set_actions_may_approve(&self, may: bool) {
         self.configure(|settings| settings.actions_may_approve = may);
+    }
+
+    /// "Workflow permissions": what the token of a workflow with no `permissions` can do.
+    pub fn set_workflow_token_writes(&self, writes: bool) {
+        self.configure(|settings| settings.read_only_workflow_token = !writes);
     }
 
     pub fn set_environment(&self, name: &str, required_reviewers: &[User]) {
@@ -78,6 +89,7 @@ impl Repo {
                 app,
                 name,
                 conclusion,
+                event: None,
                 log: None,
                 at: state.now(),
             };

@@ -39,7 +39,7 @@ impl State {
         let (repo_url, number) = (self.repo_url(issue.repo), issue.number);
         let url = format!("{repo_url}/issues/{number}");
         let mut fields = json!({
-            "id": issue.id, "node_id": format!("I_{}", issue.id), "url": url,
+            "id": issue.id, "node_id": issue.node_id(), "url": url,
             "repository_url": repo_url, "comments": self.comments_on(issue).count(),
         });
         if let Some(pull) = &issue.pull {

@@ -4,7 +4,7 @@ use airlock_domain::{CommitId, RepoId};
 use serde_json::{Value, json};
 
 use super::merged;
-use crate::github::{Issue, Review, ReviewComment, State, Verdict};
+use crate::github::{Issue, Review, ReviewComment, State, Time, Verdict};
 
 impl State {
     /// A pull request as lists have it: without its size or `merged`.
@@ -34,7 +34,14 @@ impl State {
             fields["_links"][name] = json!({"href": href});
             fields[format!("{name}_url")] = json!(href);
         }
-        Some(merged(fields, self.thread_json(issue)))
+        let mut json = merged(fields, self.thread_json(issue));
+        json["updated_at"] = json!(self.pull_updated_at(issue));
+        Some(json)
+    }
+
+    /// A review updates the pull request and, as GitHub is reported to have it, not its issue.
+    pub(crate) fn pull_updated_at(&self, issue: &Issue) -> Time {
+        self.reviews_of(issue).map(|review| review.submitted_at).fold(issue.updated_at, Time::max)
     }
 
     pub(crate) fn pull_json(&self, issue: &Issue) -> Option<Value> {

@@ -13,17 +13,20 @@ use crate::github::{Time, WorkflowJob};
 
 /// A run of one job.
 struct Run {
-    id: usize,
+    id: i64,
     job: WorkflowJob,
     branch: String,
     commit: CommitId,
+    /// `None` while it runs.
+    conclusion: Option<String>,
 }
 
 pub(super) fn route(call: &Call, path: &[&str]) -> Answer {
     if path == ["permissions", "workflow"] {
         call.need_even_if_public(&["administration"], Read)?;
+        let is_read_only = call.repository().settings.read_only_workflow_token;
         return Reply::ok(json!({
-            "default_workflow_permissions": "read",
+            "default_workflow_permissions": if is_read_only { "read" } else { "write" },
             "can_approve_pull_request_reviews": call.repository().settings.actions_may_approve,
         }));
     }
@@ -47,7 +50,7 @@ pub(super) fn route(call: &Call, path: &[&str]) -> Answer {
             Ok(Reply::raw(302, "").header("location", storage::link(call.state, log)))
         }
         ["runs", id, "jobs"] => {
-            let id: usize = number(id)?;
+            let id: i64 = number(id)?;
             let run = runs.iter().find(|run| run.id == id).ok_or_else(Reply::not_found)?;
             Reply::ok(json!({"total_count": 1, "jobs": [job_json(call, run)]}))
         }
@@ -66,17 +69,34 @@ fn runs(call: &Call) -> Vec<Run> {
     for (event, branch, commit) in pushes.chain(pulls) {
         for job in call.repository().settings.jobs.iter().filter(|job| job.event == event) {
             let (job, branch, commit) = (job.clone(), branch.clone(), commit.clone());
-            runs.push(Run { id: runs.len() + 1, job, branch, commit });
+            // Apart from the ids of checks, which their runs share.
+            let id = runs.last().map_or(1 << 50, |last: &Run| last.id + 1);
+            runs.push(Run { id, job, branch, commit, conclusion: None });
         }
     }
+    let finished = call.repository().settings.checks.iter().filter_map(|check| {
+        Some(Run {
+            id: check.id,
+            job: WorkflowJob::new(check.event?, &check.name),
+            branch: String::new(),
+            commit: check.commit.clone(),
+            conclusion: Some(check.conclusion.clone()),
+        })
+    });
+    runs.extend(finished);
     runs
 }
 
 fn common(call: &Call, run: &Run) -> Value {
-    let Run { id, job, branch, commit } = run;
+    let Run { id, job, branch, commit, conclusion } = run;
+    let status = match conclusion {
+        Some(_) => "completed",
+        None if job.awaits_approval => "waiting",
+        None => "in_progress",
+    };
     json!({
         "id": id, "node_id": format!("WFR_{id}"), "head_branch": branch, "head_sha": commit,
-        "status": if job.awaits_approval { "waiting" } else { "in_progress" }, "conclusion": null,
+        "status": status, "conclusion": conclusion,
         "url": format!("{}/actions/runs/{id}", call.repo_url()), "created_at": Time::UNIX_EPOCH,
         "html_url": format!("{}/actions/runs/{id}", call.state.repo_page(call.repo)),
     })
@@ -88,7 +108,7 @@ fn run_json(call: &Call, run: &Run) -> Value {
         "run_number": run.id, "display_title": run.branch, "event": run.job.event,
         "path": run.job.workflow, "workflow_id": 1, "updated_at": Time::UNIX_EPOCH,
         "head_commit": null, "head_repository": repository, "repository": repository,
-        "pull_requests": [],
+        "pull_requests": [], "check_suite_id": run.id,
     });
     for name in ["jobs", "logs", "check_suite", "cancel", "rerun", "artifacts", "workflow"] {
         let url = format!("{}/actions/runs/{}/{name}", call.repo_url(), run.id);

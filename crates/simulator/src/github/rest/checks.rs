@@ -14,6 +14,8 @@ use crate::github::json::{id_for, merged};
 use crate::github::repository::Check;
 
 const MAX_DESCRIPTION_CHARS: usize = 140;
+/// An App that is installed on every repository and builds none. It still gets a suite on each commit.
+const IDLE_APP: &str = "cloudflare-workers-and-pages";
 
 pub(super) fn create_status(call: &mut Call, commit: &str) -> Answer {
     #[derive(Deserialize)]
@@ -124,7 +126,18 @@ pub(super) fn runs(call: &Call, name: &str) -> Answer {
 pub(super) fn suites(call: &Call, name: &str) -> Answer {
     call.need(&["checks"], Read)?;
     let head = call.git().read_commit(&commit_at(call, name)?)?;
-    let checks = checks_at(call, &head.id);
+    let idle = Check {
+        id: id_for(head.id.as_str()),
+        commit: head.id.clone(),
+        app: IDLE_APP.to_owned(),
+        name: String::new(),
+        conclusion: String::new(),
+        event: None,
+        log: None,
+        at: call.repository().created_at,
+    };
+    let mut checks = checks_at(call, &head.id);
+    checks.push(&idle);
     let page = call.page(&checks, |check| {
         let url = format!("{}/check-suites/{}", call.repo_url(), check.id);
         let suite = json!({
@@ -139,7 +152,12 @@ pub(super) fn suites(call: &Call, name: &str) -> Answer {
                 "committer": {"name": head.committer.name, "email": head.committer.email},
             },
         });
-        merged(check_json(call, check), suite)
+        let mut suite = merged(check_json(call, check), suite);
+        if check.app == IDLE_APP {
+            (suite["status"], suite["conclusion"]) = ("queued".into(), Value::Null);
+            suite["latest_check_runs_count"] = 0.into();
+        }
+        suite
     });
     Ok(paging::wrapped(page, "check_suites", checks.len()))
 }

@@ -75,12 +75,17 @@ fn activity(call: &Call) -> Answer {
 fn branch(call: &Call, name: &str) -> Answer {
     let commit = call.git().branch(name).ok_or_else(|| Reply::error(404, "Branch not found"))?;
     let classic = call.repository().classic_for(name).is_some();
+    let required = if classic { &call.repository().settings.classic_checks[..] } else { &[] };
+    let checks: Vec<_> = required.iter().map(|it| json!({"context": it, "app_id": null})).collect();
     let url = format!("{}/branches/{}", call.repo_url(), segment(name));
     let page = format!("{}/tree/{}", call.state.repo_page(call.repo), segment(name));
     Reply::ok(json!({
         "name": name, "commit": call.state.commit_json(call.repo, &commit)?,
         "protected": classic || call.repository().rulesets_for(name).next().is_some(),
-        "protection": {"enabled": classic}, "protection_url": format!("{url}/protection"),
+        "protection": {
+            "enabled": classic, "required_status_checks": {"contexts": required, "checks": checks},
+        },
+        "protection_url": format!("{url}/protection"),
         "_links": {"self": url, "html": page},
     }))
 }

@@ -67,7 +67,7 @@ fn list(call: &Call) -> Answer {
     pulls.retain(wanted);
     let newest_first = call.incoming.param("sort").is_none_or(|sort| sort == "created");
     paging::sort(call.incoming, &mut pulls, newest_first, |it| {
-        (it.created_at, it.updated_at, it.id)
+        (it.created_at, call.state.pull_updated_at(it), it.id)
     });
     Ok(call.page(&pulls, |issue| json!(call.state.simple_pull_json(issue))))
 }
@@ -154,6 +154,12 @@ fn request_reviewers(call: &mut Call, index: usize) -> Answer {
         team_reviewers: Vec<String>,
     }
     let Asked { reviewers, team_reviewers } = call.incoming.json()?;
+    let sees_teams = call.need_even_if_public(&["members"], Read).is_ok();
+    if let Some(team) = team_reviewers.first().filter(|_| !sees_teams) {
+        return Err(custom(&format!(
+            "Could not resolve to a node with the global id of 'T_{team}'."
+        )));
+    }
     let collaborator = |login: &String| {
         let user = call.state.user(login)?;
         let repo = call.repository();

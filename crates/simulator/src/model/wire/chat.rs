@@ -12,7 +12,9 @@ const FIELDS: &str = "model messages tools tool_choice parallel_tool_calls strea
                       max_tokens max_completion_tokens reasoning_effort prompt_cache_key";
 
 pub(super) fn read(body: &Value, history: &mut History) -> Result<(), String> {
-    only_fields(body, FIELDS)?;
+    // OpenRouter takes a cache marker for Claude. OpenAI refuses one.
+    let is_claude = body["model"].as_str().is_some_and(|name| name.starts_with("anthropic/"));
+    only_fields(body, &format!("{FIELDS}{}", if is_claude { " cache_control" } else { "" }))?;
     let has_both_caps = !body["max_tokens"].is_null() && !body["max_completion_tokens"].is_null();
     require(!has_both_caps, "give max_tokens or max_completion_tokens, not both")?;
     for definition in list(body, "tools")? {

@@ -12,7 +12,9 @@ const FIELDS: &str = "model input instructions tools tool_choice parallel_tool_c
                       include max_output_tokens reasoning prompt_cache_key text metadata";
 
 pub(super) fn read(body: &Value, history: &mut History) -> Result<(), String> {
-    only_fields(body, FIELDS)?;
+    // OpenRouter takes a cache marker for Claude. OpenAI refuses one.
+    let is_claude = body["model"].as_str().is_some_and(|name| name.starts_with("anthropic/"));
+    only_fields(body, &format!("{FIELDS}{}", if is_claude { " cache_control" } else { "" }))?;
     require(body["store"] == false, "the simulator stores nothing, so store must be false")?;
     require(
         body["max_output_tokens"].as_u64().is_none_or(|cap| cap >= 16),

@@ -4,6 +4,7 @@ mod conventions;
 mod conversation;
 mod credentials;
 mod git_data;
+mod lag;
 mod protection;
 mod pushes;
 mod set_up;

@@ -56,16 +56,34 @@ async fn a_workflow_change_needs_the_permission() {
 }
 
 #[tokio::test]
-async fn a_stale_base_is_refused_only_when_switched_on() {
+async fn a_branch_that_is_behind_on_a_workflow_is_refused_until_it_catches_up() {
     let world = World::new().await;
     let checkout = world.checkout().await;
     checkout.commit("one", "").await;
-    world.push("main", ".github/workflows/ci.yml", "on: push");
-    checkout.git("push origin HEAD:refs/heads/agent/0").await.unwrap();
-    world.repo.set_refuse_stale_workflows(true);
-    assert_refused(checkout.git(PUSH).await, "without `workflows` permission");
-    checkout.git("pull --rebase").await.unwrap();
     checkout.git(PUSH).await.unwrap();
+    checkout.commit("two", "").await;
+    world.push("main", ".github/workflows/ci.yml", "on: push");
+    for push in [PUSH, "push origin HEAD:refs/heads/agent/2"] {
+        assert_refused(checkout.git(push).await, "without `workflows` permission");
+    }
+    world.repo.set_branch(&world.maintainer, "release", "main~").unwrap();
+    checkout.git("push origin HEAD:refs/heads/agent/2").await.unwrap();
+    world.repo.delete_branch(&world.maintainer, "release").unwrap();
+    checkout.git("pull --no-rebase --no-edit").await.unwrap();
+    checkout.git(PUSH).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_unsigned_commit_can_be_pushed_but_not_merged_where_the_base_requires_signatures() {
+    let world = World::new().await;
+    world.repo.set_rulesets([Ruleset::new(2, [Rule::RequiredSignatures])]);
+    let checkout = world.checkout().await;
+    checkout.commit("one", "").await;
+    checkout.git(PUSH).await.unwrap();
+    let pull = world.repo.open_pull_request(&world.maintainer, "agent/1", "One", "").unwrap();
+    assert_refused(pull.merge(&world.maintainer).map_err(|it| it.to_string()), "signatures");
+    world.repo.set_rulesets([]);
+    pull.merge(&world.maintainer).unwrap();
 }
 
 #[tokio::test]

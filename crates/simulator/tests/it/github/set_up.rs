@@ -42,4 +42,20 @@ async fn a_push_starts_its_jobs_and_the_settings_need_administration() {
     world.token = world.token(json!({})).await;
     let settings = world.get("actions/permissions/workflow").await.is(200);
     assert_eq!(settings["can_approve_pull_request_reviews"], false);
+    assert_eq!(settings["default_workflow_permissions"], "write");
+}
+
+#[tokio::test]
+async fn a_commit_keeps_superseded_and_empty_suites() {
+    let world = World::new().await;
+    for conclusion in ["failure", "success"] {
+        world.repo.finish_job("main", "test", conclusion, "").unwrap();
+    }
+    let all = json!(["failure", "cancelled", "success", "cancelled"]);
+    let checks = world.get("commits/main/check-runs").await.is(200);
+    assert_eq!(each(&checks["check_runs"], "conclusion"), all);
+    let runs = world.get("actions/runs").await.is(200);
+    assert_eq!(each(&runs["workflow_runs"], "conclusion"), all);
+    let suites = world.get("commits/main/check-suites").await.is(200);
+    assert_eq!(each(&suites["check_suites"], "latest_check_runs_count"), json!([1, 1, 1, 1, 0]));
 }

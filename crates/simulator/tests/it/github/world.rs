@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use airlock_simulator::github::{AppKey, Change, GitHub, NewRepo, Options, Repo, Role, User};
+use airlock_simulator::github::{AppKey, Change, GitHub, Lag, NewRepo, Options, Repo, Role, User};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::RequestBuilder;
@@ -77,6 +77,8 @@ impl World {
 
     pub(super) async fn with(options: Options) -> Self {
         let github = GitHub::start(options).await.unwrap();
+        // A bare client does not try again.
+        github.set_lag(Lag::NONE);
         let repo = NewRepo::new("acme", "widgets").file("README.md", "Helo\n");
         let repo = github.create_repo(repo).unwrap();
         let maintainer = repo.add_user("maintainer", Role::Maintain);
