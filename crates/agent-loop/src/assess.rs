@@ -13,6 +13,8 @@ use tonic::{Request, Response, Status};
 
 use crate::model::{self, Model};
 
+const RETRIES: u32 = 5;
+
 /// What the model wrote. It counts for nothing until it has been judged.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Assessed {
@@ -56,7 +58,11 @@ impl AgentService for Assessor {
         &self,
         request: Request<AssessRequest>,
     ) -> Result<Response<AssessResponse>, Status> {
-        let (request, config) = (request.into_inner(), self.0.get());
+        let (request, mut config) = (request.into_inner(), (*self.0.get()).clone());
+        if let Some(model) = &mut config.model {
+            // Gate waits only so long, and then asks again.
+            model.retries.get_or_insert(RETRIES);
+        }
         let mut model = Model::new(&config)
             .map_err(|error| Fault::refused("model-error", error.to_string()))?;
         let text = model.redact(&request.text);
@@ -70,15 +76,20 @@ impl AgentService for Assessor {
         let rules: Vec<_> =
             request.rules.iter().map(|rule| (&*rule.id, &*rule.instruction)).collect();
         let outcome = model.complete(&question(&text, &rules, &model.redactor())).await;
-        let Assessed { answer, usage } = assessed(outcome, &model.redactor()).map_err(|error| {
-            // The provider's own words may quote the event, and a fault is logged.
-            let message = error.kind.to_string();
-            match error.kind {
-                ErrorKind::Transient => Fault::passing("model-unavailable", message),
-                _ => Fault::refused("model-error", message),
+        let usage = Some(model::usage_of(&outcome).into());
+        let (answer, failure) = match assessed(outcome, &model.redactor()) {
+            Ok(assessed) => (assessed.answer, None),
+            Err(error) => {
+                // The provider's own words may quote the event, and a fault is logged.
+                let message = error.kind.to_string();
+                let fault = match error.kind {
+                    ErrorKind::Transient => Fault::passing("model-unavailable", message),
+                    _ => Fault::refused("model-error", message),
+                };
+                (String::new(), Some(fault.into()))
             }
-        })?;
-        Ok(Response::new(AssessResponse { answer, usage: Some(usage.into()) }))
+        };
+        Ok(Response::new(AssessResponse { answer, usage, failure }))
     }
 }
 

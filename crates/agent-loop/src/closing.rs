@@ -7,12 +7,19 @@ use serde::{Deserialize, Serialize};
 
 const MAX_ANSWER_BYTES: usize = 30_000;
 
+/// For a turn with something in it that was neither words nor a call.
+pub(crate) const GARBLED: &str = "The text of your last turn was discarded, because it held the \
+    markup of a tool call or of reasoning, or something that is not text. A call written as text \
+    is not carried out: make it again as a real tool call. If you meant to quote such markup, put \
+    it in backticks, within a sentence.";
+
 /// How the model's last turn ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Said {
     #[default]
     Nothing,
     CutOff,
+    Garbled,
     Text(String),
 }
 
@@ -50,6 +57,7 @@ impl Closing {
         let words = match &self.said {
             Said::Text(words) => words,
             Said::Nothing => return Next::Again("No reply came. Call a tool, or answer in text."),
+            Said::Garbled => return Next::Again(GARBLED),
             Said::CutOff => {
                 return Next::Again(
                     "Your turn hit the limit on output and was discarded, with any calls in it. \

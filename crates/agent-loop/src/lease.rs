@@ -26,6 +26,8 @@ pub(crate) enum Exit {
     Release,
     /// Gate has ended the run.
     Ended,
+    /// Gate has taken the run back until there is budget for it.
+    Requeued,
     /// The run may be another worker's by now.
     Lost,
 }
@@ -104,6 +106,7 @@ impl Lease {
                 Ok(())
             }
             Some(Answer::StopReason(_)) => Err(Exit::Ended),
+            Some(Answer::Requeued(_)) => Err(Exit::Requeued),
             None => Err(Exit::Lost),
         }
     }
@@ -118,6 +121,7 @@ impl Lease {
             Exit::Park(command) => Ending::Park(command),
             Exit::Release => Ending::Release(finish_request::Release {}),
             Exit::Ended => return tracing::info!("gate has ended the run"),
+            Exit::Requeued => return tracing::info!("the day's budget is spent, so the run waits"),
             Exit::Lost => return tracing::warn!("the lease is lost"),
         };
         let call = || {

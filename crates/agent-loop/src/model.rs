@@ -2,10 +2,13 @@
 
 use std::time::Instant;
 
-use airlock_config::{self as config, Config, Role, Secret, SecretError, Secrets};
+use airlock_config::{
+    self as config, Config, Role, Secret, SecretError, Secrets, WORKSPACE_HEADER,
+};
 use airlock_domain::{StopReason, Usage};
 use airlock_llm::{
-    Client, Conversation, Error, ErrorKind, OutputCap, Provider, Reply, Settings, SettingsError,
+    Bill, CacheTtl, Client, Conversation, Error, ErrorKind, OutputCap, Provider, Reply, Settings,
+    SettingsError, Thinking,
 };
 use airlock_secrets::Redactor;
 use airlock_service::metrics::{COST, MODEL_CALLS, TOKENS};
@@ -35,6 +38,8 @@ pub(crate) struct Model {
     client: Client,
     secrets: Secrets,
     keys: Vec<SecretString>,
+    /// Of the call under way, and when it began.
+    unfinished: Option<(Bill, Instant)>,
 }
 
 impl Model {
@@ -46,7 +51,7 @@ impl Model {
             None => Some(secrets.read(Secret::ModelKey)?),
         };
         let client = Client::new(client_settings(&settings, key.clone()))?;
-        Ok(Self { settings, client, secrets, keys: key.into_iter().collect() })
+        Ok(Self { settings, client, secrets, keys: key.into_iter().collect(), unfinished: None })
     }
 
     /// A history suits only the model that it was made with.
@@ -63,6 +68,14 @@ impl Model {
         self.redactor().redact(text).into_owned()
     }
 
+    /// Leaves all else as it is, even what looks like a credential.
+    pub(crate) fn redact_own_keys(&self, text: &str) -> String {
+        let keys = self.keys.iter().map(|key| key.expose_secret().trim());
+        // A placeholder for a server that needs no key is also an ordinary word.
+        let keys = keys.filter(|key| key.len() >= 8);
+        keys.fold(text.to_owned(), |text, key| text.replace(key, airlock_secrets::REDACTED))
+    }
+
     pub(crate) async fn complete(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
         self.follow_key_rotation();
         let span = tracing::info_span!(
@@ -77,18 +90,32 @@ impl Model {
             "error.type" = Empty,
         );
         let started = Instant::now();
-        let outcome = self.client.complete(conversation).instrument(span.clone()).await;
+        let (bill, _) = self.unfinished.insert((Bill::default(), started));
+        let outcome = self.client.complete_on(conversation, bill).instrument(span.clone()).await;
+        self.unfinished = None;
         let usage = usage_of(&outcome);
         self.measure(usage, outcome.is_ok(), started);
         // Traces have no unsigned numbers.
         let signed = |count| i64::try_from(count).unwrap_or(i64::MAX);
         span.record("gen_ai.usage.input_tokens", signed(usage.prompt()));
         span.record("gen_ai.usage.output_tokens", signed(usage.output));
+        if outcome.as_ref().is_ok_and(|reply| reply.is_garbled) {
+            tracing::warn!(
+                "a reply held a chat template's markup, or a part that is not text; check the server's tool-call parser"
+            );
+        }
         if let Err(error) = &outcome {
             span.record("error.type", format!("{:?}", error.kind));
             tracing::warn!(kind = ?error.kind, status = error.status, "the model call failed");
         }
         outcome
+    }
+
+    /// What a call cost that was dropped before its end, if there was one.
+    pub(crate) fn take_cut_call(&mut self) -> Option<Usage> {
+        let (bill, started) = self.unfinished.take()?;
+        self.measure(bill.usage(), false, started);
+        Some(bill.usage())
     }
 
     fn measure(&self, usage: Usage, answered: bool, started: Instant) {
@@ -102,7 +129,7 @@ impl Model {
         ] {
             TOKENS.add([model, kind], tokens as f64);
         }
-        if let Some(prices) = &self.settings.prices {
+        if let Some(prices) = self.settings.pricing().prices() {
             COST.add([model], prices.cost(usage).dollars());
         }
     }
@@ -131,6 +158,10 @@ pub(crate) fn explain(error: &Error) -> (StopReason, String) {
         ErrorKind::Transient => "Try again later.",
         ErrorKind::Quota => "The operator has to add credit or raise the limit at the provider.",
         ErrorKind::Overflow => "Shorten the request, or have the operator choose a larger model.",
+        ErrorKind::Fatal if error.message.contains(WORKSPACE_HEADER) => {
+            "The operator has to name the key's workspace, with `airlock init --model-workspace ID`, \
+             or in ANTHROPIC_WORKSPACE_ID for `airlock try`."
+        }
         ErrorKind::Fatal | ErrorKind::StaleHistory => {
             "The operator should check the `[model]` table and the model key."
         }
@@ -163,9 +194,20 @@ fn client_settings(model: &config::Model, api_key: Option<SecretString>) -> Sett
             Some(config::OutputCap::MaxCompletionTokens) => OutputCap::MaxCompletionTokens,
             None => defaults.output_cap,
         },
-        effort: model.effort.clone(),
+        headers: model.headers.clone(),
+        effort: model.effort().map(str::to_owned),
+        thinking: model.thinking().map(|thinking| match thinking {
+            config::Thinking::Adaptive => Thinking::Adaptive,
+            config::Thinking::Budget => Thinking::Budget,
+            config::Thinking::Off => Thinking::Off,
+        }),
+        cache_ttl: model.cache_ttl().and_then(|ttl| match ttl {
+            config::CacheTtl::FiveMinutes => Some(CacheTtl::FiveMinutes),
+            config::CacheTtl::OneHour => Some(CacheTtl::OneHour),
+            config::CacheTtl::Off => None,
+        }),
         idle_timeout: model.idle_timeout.unwrap_or(defaults.idle_timeout),
-        retries: model.retries.unwrap_or(defaults.retries),
+        retries: model.retries,
         retry_delay: model.retry_delay.unwrap_or(defaults.retry_delay),
         ..defaults
     }
@@ -191,6 +233,24 @@ mod tests {
         model.secrets.write(Secret::ModelKey, &"the-second-key".into()).unwrap();
         model.complete(&conversation).await.unwrap();
         assert_eq!(model.redact(&format!("{API_KEY} the-second-key")), "[redacted] [redacted]");
+    }
+
+    #[tokio::test]
+    async fn a_name_is_enough_to_get_thinking_and_caching() {
+        use config::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+        let mut bench = Bench::start().await;
+        for (provider, name, pointer, expected) in [
+            (Anthropic, "claude-opus-4-8", "/thinking/type", "adaptive"),
+            (OpenAiResponses, "gpt-5.4", "/reasoning/effort", "medium"),
+            (OpenAiChat, "anthropic/claude-opus-4.8", "/cache_control/type", "ephemeral"),
+        ] {
+            let settings = bench.config.model.as_mut().unwrap();
+            (settings.provider, settings.name) = (provider, name.to_owned());
+            let conversation = crate::opening::conversation("Go".into());
+            Model::new(&bench.config).unwrap().complete(&conversation).await.unwrap();
+            let request = bench.server.requests().pop().unwrap();
+            assert_eq!(request.body().pointer(pointer), Some(&expected.into()), "{name}");
+        }
     }
 
     #[tokio::test]

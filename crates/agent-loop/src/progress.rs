@@ -60,7 +60,11 @@ impl Progress {
             rounds = self.rounds();
         }
         if self.empty_turns >= MAX_EMPTY_TURNS {
-            Verdict::Stop(StopReason::NoProgress, "The model's replies were empty or cut off.")
+            Verdict::Stop(
+                StopReason::NoProgress,
+                "The model's replies were empty, cut off, or held tool calls as text that its server \
+                 did not recognise.",
+            )
         } else if self.mistaken_turns >= MAX_MISTAKEN_TURNS {
             Verdict::Stop(StopReason::NoProgress, "The model kept making malformed tool calls.")
         } else if rounds >= STOP_AT_ROUNDS {

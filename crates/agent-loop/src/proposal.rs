@@ -1,8 +1,9 @@
 //! The decisions behind `finish`, and their words.
 
 use airlock_domain::text;
+use airlock_llm::holds_markup;
 use airlock_markdown::inbound::quote;
-use airlock_markdown::{code_span, word_count};
+use airlock_markdown::{code_ranges, code_span, word_count};
 use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
 use airlock_secrets::Redactor;
 use bytes::Bytes;
@@ -52,6 +53,8 @@ impl Proposal {
         };
         let (title, summary) = (field("title"), field("summary"));
         let words = word_count(&summary);
+        let mut replies = Vec::<Reply>::deserialize(&arguments["replies"]).unwrap_or_default();
+        let texts = || [&title, &summary].into_iter().chain(replies.iter().map(|it| &it.text));
         if word_count(&title) == 0 || words == 0 {
             Err("`finish` needs both a title and a summary.".to_owned())
         } else if title.contains(char::is_control) || title.chars().count() > MAX_TITLE_CHARS {
@@ -60,8 +63,16 @@ impl Proposal {
             Err(format!("The summary has {words} words. Shorten it to {max_words} or fewer."))
         } else if summary.len() > MAX_SUMMARY_BYTES {
             Err(format!("The summary is over {MAX_SUMMARY_BYTES} bytes. Shorten it."))
+        } else if texts().any(|it| holds_markup(it)) {
+            Err("The text holds the markup of a tool call or of reasoning, and would be published \
+                 so. Leave it out. If you mean to quote it, put it in backticks."
+                .to_owned())
+        } else if texts().any(|it| has_escaped_break(it)) {
+            Err("The text has a backslash and an n where a line break seems meant, and would be \
+                 published so. Use real line breaks. If you mean those two characters, put them \
+                 in backticks."
+                .to_owned())
         } else {
-            let mut replies = Vec::<Reply>::deserialize(&arguments["replies"]).unwrap_or_default();
             replies
                 .iter_mut()
                 .for_each(|reply| reply.text = redactor.redact(&reply.text).into_owned());
@@ -132,12 +143,30 @@ impl Proposal {
         let failures: String = self.verifications().into_iter().filter_map(describe).collect();
         (!failures.is_empty()).then(|| {
             format!(
-                "Nothing was proposed yet.\n\n{failures}Mend it and call `finish` again. If it \
-                 cannot be mended or is no part of the task, call `finish` again without changing \
-                 any file: the pull request will then state the failure."
+                "{failures}Mend it and call `finish` again. If it cannot be mended or is no part \
+                 of the task, call `finish` again without changing any file: the pull \
+                 request will then state the failure."
             )
         })
     }
+}
+
+/// Whether `\n` stands outside code, other than as a word of its own or in a Windows path.
+fn has_escaped_break(text: &str) -> bool {
+    let code = code_ranges(text);
+    let is_break = |at: usize| {
+        let before = text[..at].rsplit(char::is_whitespace).next().unwrap_or_default();
+        let after = text[at + 2..].split(char::is_whitespace).next().unwrap_or_default();
+        let start = before.trim_start_matches(['"', '\'', '(']);
+        let is_a_word =
+            matches!(start, "" | r"\r") && after.chars().all(|c| "\"').,;:".contains(c));
+        let is_a_path = matches!(
+            start.as_bytes(),
+            [b'A'..=b'Z', b':'] | [b'A'..=b'Z', b':', b'\\', ..] | [b'.'] | [b'.', b'\\', ..]
+        );
+        !is_a_word && !is_a_path && !code.iter().any(|range| range.contains(&at))
+    };
+    text.match_indices(r"\n").any(|(at, _)| is_break(at))
 }
 
 /// The findings that refuse a change, as a list. Only an explicit pass or hold gives `None`.
@@ -183,6 +212,28 @@ mod tests {
         ] {
             assert!(parse(title, summary).is_err(), "{title} {summary}");
         }
+    }
+
+    #[test]
+    fn an_escaped_line_break_is_sent_back_and_a_mention_of_one_is_not() {
+        for summary in [r"Done.\n\nTested.", r"Changes:\n- one", r"Done. \n\n Tested.", r"Done.\n"]
+        {
+            assert!(parse("Fix", summary).unwrap_err().contains("real line breaks"), "{summary}");
+        }
+        assert!(parse(r"Fix\nit", "Done").is_err());
+        for summary in
+            [r"Split `a\nb`", r#"Strip "\r\n"."#, r"Use C:\new\name", "Done\n```\na\\nb\n```"]
+        {
+            assert!(parse(r"Strip \n", summary).is_ok(), "{summary}");
+        }
+    }
+
+    #[test]
+    fn a_templates_markup_is_sent_back_unless_it_is_quoted() {
+        for summary in ["<think>Hm.</think>Done.", "Done.</parameter>\n</function>"] {
+            assert!(parse("Fix", summary).unwrap_err().contains("markup"), "{summary}");
+        }
+        assert!(parse("Strip `<think>`", "`</parameter>` in Vec<String>.").is_ok());
     }
 
     #[test]

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use airlock_domain::StopReason;
 use airlock_proto::v1::session_request::{self as request, Action};
-use airlock_proto::v1::session_response::{Observation, Opened, Result as Answer, Workspace};
+use airlock_proto::v1::session_response::{
+    Observation, Opened, Remark, Result as Answer, Workspace,
+};
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_service::clients::{self, retrying};
@@ -15,6 +17,7 @@ use tonic::{Response, Status, Streaming};
 use tracing::Instrument as _;
 
 use crate::lease::{Exit, Lease};
+use crate::remarks;
 
 /// How long to wait for a runner that has room.
 const OPEN_PATIENCE: Duration = Duration::from_mins(10);
@@ -44,7 +47,7 @@ struct Session {
 pub(crate) struct Broke;
 
 pub(crate) enum Snapshot {
-    Current,
+    Current(Vec<Remark>),
     /// Why the files cannot be kept, in words for the model.
     Refused(String),
     Lost,
@@ -95,7 +98,7 @@ impl<'a> Sandbox<'a> {
         let action = || Action::Propose(request::Propose { grant: lease.grants().sandbox });
         let answer = self.ask(action).await?;
         if let Ok(Answer::Proposed(proposed)) = &answer {
-            self.keep(proposed.workspace.clone().ok_or_else(out_of_turn)?);
+            self.keep(proposed.workspace.as_ref().ok_or_else(out_of_turn)?);
         }
         Ok(answer)
     }
@@ -103,7 +106,7 @@ impl<'a> Sandbox<'a> {
     /// Asks for the files only if something may have changed them.
     pub(crate) async fn snapshot(&mut self) -> Result<Snapshot, Exit> {
         if !self.dirty {
-            return Ok(Snapshot::Current);
+            return Ok(Snapshot::Current(Vec::new()));
         }
         let answer = self.ask(|| Action::Snapshot(request::Snapshot {}));
         Ok(match answer.instrument(tracing::info_span!("snapshot")).await? {
@@ -111,8 +114,8 @@ impl<'a> Sandbox<'a> {
                 Snapshot::Refused("The changed files are too large.".to_owned())
             }
             Ok(Answer::Workspace(workspace)) => {
-                self.keep(workspace);
-                Snapshot::Current
+                self.keep(&workspace);
+                Snapshot::Current(workspace.remarks)
             }
             Ok(Answer::Observation(refusal)) => Snapshot::Refused(refusal.output),
             Ok(_) => return Err(out_of_turn()),
@@ -121,10 +124,10 @@ impl<'a> Sandbox<'a> {
     }
 
     /// The same tree always yields the same bundle.
-    fn keep(&mut self, workspace: Workspace) {
-        self.dirty = false;
+    fn keep(&mut self, workspace: &Workspace) {
+        self.dirty = !remarks::unsaved(&workspace.remarks).is_empty();
         self.unsaved |= workspace.bundle != self.kept;
-        self.kept = workspace.bundle;
+        self.kept = workspace.bundle.clone();
     }
 
     /// Where a break lost no change to the files, the request is made once more.

@@ -29,7 +29,8 @@ pub(crate) fn rule_on(
     profile: &Profile,
     longest: Duration,
 ) -> Ruling {
-    let refuse = |output, denied| Ruling::Refuse(Observation { ok: false, output, denied });
+    let refuse =
+        |output, denied| Ruling::Refuse(Observation { output, denied, ..Observation::default() });
     let parsed = serde_json::from_str(&call.arguments);
     let (argv, cwd, asked) = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
         Ok(Tool::Run { argv, cwd, timeout_seconds }) => (argv, cwd, timeout_seconds),

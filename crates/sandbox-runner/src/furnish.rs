@@ -9,6 +9,7 @@ use airlock_domain::{RepoId, text};
 use airlock_proto::Fault;
 use airlock_proto::v1::Shortfall;
 use airlock_proto::v1::shortfall::Kind;
+use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::{Error, Sandbox, Service};
 use airlock_toolchain::Record;
 
@@ -33,6 +34,25 @@ impl Problem {
 async fn image_record(sandbox: &Sandbox) -> Result<Option<Record>, Fault> {
     let record = sandbox.image_record().await.map_err(faults::of_sandbox)?;
     Ok(record.as_deref().and_then(Record::parse))
+}
+
+/// Refuses an image whose caches may have been built from a credential file that `source` withholds.
+pub(crate) async fn refuse_image_with_credentials(
+    sandbox: &Sandbox,
+    source: &Header,
+    profile: &Profile,
+) -> Result<(), Fault> {
+    if source.withheld_paths.iter().all(|path| profile.source.lists(path)) {
+        return Ok(());
+    }
+    match image_record(sandbox).await? {
+        Some(record) if record.saw_other_credentials(profile.source.supply.patterns()) => {
+            let message = "The sandbox's image was built from credential files that are withheld \
+                           by now. Run `airlock image build` again.";
+            Err(Fault::refused("image-unfit", message))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Refuses an image that shows too much, and otherwise names the files for which it is stale. To be

@@ -8,6 +8,7 @@ mod capacity;
 mod faults;
 mod format;
 mod furnish;
+mod instructions;
 mod lease;
 mod notes;
 mod pool;

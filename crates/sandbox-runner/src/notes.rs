@@ -75,6 +75,12 @@ pub(crate) fn about_source(source: &Header, settings: &Source) -> Vec<String> {
                 settings.withhold.patterns().join(", ")
             )
         }),
+        listed(
+            "These files hold credentials, so they are in the repository but not in your checkout. \
+             You cannot read or change them. If the tests need one, say that the profile's \
+             `source.supply` must name it:",
+            source.withheld_paths.iter().filter(|path| !settings.lists(path)).cloned().collect(),
+        ),
         (!source.shallow.is_empty()).then(|| {
             format!(
                 "History is cut after {} generations, where `git blame` ends.",

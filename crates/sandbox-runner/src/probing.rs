@@ -26,7 +26,7 @@ impl Proven {
     ) -> Result<(), Error> {
         let mut proven = self.0.lock().await;
         if !proven.contains(spec) {
-            Probe::new(backend, spec, config).run().await?.require_contained()?;
+            Probe::new(backend, spec, config).run_briefly().await?.require_contained()?;
             proven.push(spec.clone());
         }
         Ok(())

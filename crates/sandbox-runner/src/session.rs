@@ -3,14 +3,16 @@
 use airlock_domain::Digest;
 use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
-    Observation, Opened, Proposed, Result as Answer, Workspace,
+    Instructions, Observation, Opened, Proposed, Remark, Result as Answer, Workspace, remark,
 };
 use airlock_proto::v1::source_response::Header;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
+use airlock_toolbox::Weight;
 
 use crate::calls::{self, Ruling};
 use crate::furnish::{self, Problem};
+use crate::instructions::{self, Finder};
 use crate::verify::Verifier;
 use crate::workshop::Workshop;
 use crate::{faults, format, notes};
@@ -23,6 +25,7 @@ pub(crate) struct Session<'a> {
     verifier: Verifier,
     source: Header,
     stale: Vec<Problem>,
+    finder: Finder,
     /// The last answer to [`Sandbox::bundle`], if it is known.
     collected: Option<Option<Bundle>>,
 }
@@ -46,13 +49,20 @@ impl<'a> Session<'a> {
             verifier: Verifier::default(),
             source,
             stale,
+            finder: Finder::default(),
             collected,
         })
     }
 
     /// This runs the profile's commands, so gate must have vouched for the run.
-    pub(crate) async fn furnish(&self) -> Result<Opened, Fault> {
+    pub(crate) async fn furnish(&mut self) -> Result<Opened, Fault> {
         let found = self.sandbox.instructions().await.map_err(faults::of_sandbox)?;
+        let imported = match &found {
+            Some(file) => {
+                self.finder.imported_by(&self.sandbox, file).await.map_err(faults::of_sandbox)?
+            }
+            None => Vec::new(),
+        };
         let problems = [self.stale.clone(), self.workshop.furnish(&self.sandbox).await?].concat();
         let config = self.workshop.config();
         let (profile, command_time) =
@@ -65,17 +75,14 @@ impl<'a> Session<'a> {
         let shortfalls = problems.into_iter().map(|problem| problem.shortfall).collect();
         let clean_merge =
             self.source.merge.as_ref().is_some_and(|merge| merge.conflicts.is_empty());
-        Ok(Opened { instructions_path, instructions, notes, shortfalls, clean_merge })
+        Ok(Opened { instructions_path, instructions, notes, shortfalls, clean_merge, imported })
     }
 
     pub(crate) async fn answer(&mut self, action: Action) -> Result<Answer, Fault> {
         match action {
             Action::Open(_) => Err(Fault::invalid("The session is open already.")),
             Action::Tool(call) => self.tool(&call).await,
-            Action::Snapshot(_) => match self.collect(false).await {
-                Ok(bundle) => Ok(Answer::Workspace(workspace(bundle))),
-                Err(error) => to_mend(error),
-            },
+            Action::Snapshot(_) => self.snapshot().await.map(Answer::Workspace).or_else(to_mend),
             Action::Propose(propose) => self.propose(&propose.grant).await,
         }
     }
@@ -100,7 +107,14 @@ impl<'a> Session<'a> {
                 }
             };
         let Outcome { ok, output } = self.sandbox.tool(&tool).await.map_err(faults::of_sandbox)?;
-        Ok(Answer::Observation(Observation { ok, output, denied: false }))
+        let instructions = self.finder.above(&self.sandbox, &instructions::named_in(&tool)).await;
+        let instructions = instructions.or_else(none_if_it_survives)?;
+        Ok(Answer::Observation(Observation { ok, output, denied: false, instructions }))
+    }
+
+    async fn snapshot(&mut self) -> Result<Workspace, Error> {
+        let bundle = self.collect(false).await?;
+        Ok(workspace(bundle, self.sandbox.remarks(false).await?))
     }
 
     /// The changed files. Most turns change none, and then the last bundle stands.
@@ -122,9 +136,14 @@ impl<'a> Session<'a> {
                 format::format(&self.sandbox, formats, self.workshop.grant.command_time).await?;
             bundle = self.collect(true).await;
         }
-        let bundle = match bundle {
-            Ok(bundle) => bundle,
+        let found = async { Ok((bundle?, self.sandbox.remarks(true).await?)) };
+        let (bundle, remarks) = match found.await {
+            Ok(found) => found,
             Err(error) => return to_mend(error),
+        };
+        let instructions = match &bundle {
+            Some(_) => self.instructions_for_change().await.or_else(none_if_it_survives)?,
+            None => Vec::new(),
         };
         let verifications = match &bundle {
             Some(bundle) => {
@@ -133,17 +152,37 @@ impl<'a> Session<'a> {
             None => Vec::new(),
         };
         Ok(Answer::Proposed(Proposed {
-            workspace: Some(workspace(bundle)),
+            workspace: Some(workspace(bundle, remarks)),
             verifications,
             shortfalls,
+            instructions,
         }))
+    }
+
+    async fn instructions_for_change(&mut self) -> Result<Vec<Instructions>, Error> {
+        let changed = self.sandbox.changed_paths().await?.unwrap_or_default();
+        self.finder.above(&self.sandbox, &changed).await
     }
 }
 
-fn workspace(bundle: Option<Bundle>) -> Workspace {
+fn workspace(bundle: Option<Bundle>, remarks: Vec<airlock_toolbox::Remark>) -> Workspace {
     let parts = bundle.map(|bundle| (bundle.bytes.into(), bundle.change.tree.to_string()));
     let (bundle, tree) = parts.unwrap_or_default();
-    Workspace { bundle, tree }
+    let on_the_wire = |airlock_toolbox::Remark { path, weight, text }| {
+        let weight = match weight {
+            Weight::Doubt => remark::Weight::Doubt,
+            Weight::Difference => remark::Weight::Difference,
+            Weight::Unsaved => remark::Weight::Unsaved,
+            Weight::Damage => remark::Weight::Damage,
+        };
+        Remark { path, text, weight: weight.into() }
+    };
+    Workspace { bundle, tree, remarks: remarks.into_iter().map(on_the_wire).collect() }
+}
+
+/// A command may have ruined what git needs. The next snapshot says so, and the call's result stands.
+fn none_if_it_survives(error: Error) -> Result<Vec<Instructions>, Fault> {
+    if error.sandbox_survives() { Ok(Vec::new()) } else { Err(faults::of_sandbox(error)) }
 }
 
 fn to_mend(error: Error) -> Result<Answer, Fault> {
@@ -151,5 +190,5 @@ fn to_mend(error: Error) -> Result<Answer, Fault> {
         return Err(faults::of_sandbox(error));
     }
     let output = format!("The changed files could not be collected: {error}.");
-    Ok(Answer::Observation(Observation { ok: false, output, denied: false }))
+    Ok(Answer::Observation(Observation { output, ..Observation::default() }))
 }

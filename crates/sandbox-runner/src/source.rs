@@ -110,6 +110,7 @@ impl Source {
         let layout = Layout {
             submodules: placed(header.submodules),
             large_files: placed(header.large_files),
+            tags: placed(header.tags),
             withheld_paths: header.withheld_paths,
             withheld_blobs: header.withheld_blobs,
             is_merge: header.merge.is_some(),

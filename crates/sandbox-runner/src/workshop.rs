@@ -71,7 +71,11 @@ impl<'a> Workshop<'a> {
         let Runner { proven, backend, sources, .. } = self.runner;
         proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
         let (largest, kept) = (self.spec.limits.workspace_bytes, config.sandbox.source_cache.bytes);
-        tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))
+        let (sandbox, source) =
+            tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))?;
+        let profile = self.profile(&config)?;
+        furnish::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
+        Ok((sandbox, source))
     }
 
     pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {

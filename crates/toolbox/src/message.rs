@@ -1,6 +1,7 @@
 //! What the host asks and what the toolbox answers.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use airlock_domain::{CommitId, Digest, TreeId};
 use serde::{Deserialize, Serialize};
@@ -20,9 +21,9 @@ pub enum Request {
         layout: Layout,
     },
     Tool(Tool),
-    /// Reads `AGENTS.md`, or else `CLAUDE.md`, from the base commit.
-    Instructions,
-    /// Streams the changed, unignored files out as a git bundle of one commit on the base.
+    /// Reads the first of these files that the base commit has.
+    Instructions(Vec<String>),
+    /// Streams the changed files, but for ignored ones that are not staged, out as a git bundle of one commit on the base.
     Bundle,
     /// Applies the bundle that follows to a freshly loaded workspace, as uncommitted changes.
     Restore,
@@ -32,8 +33,15 @@ pub enum Request {
     IsTouched {
         thorough: bool,
     },
-    /// As [`Request::Bundle`], but looks only at the files that the kernel saw written.
-    QuickBundle,
+    /// As [`Request::Bundle`], but looks only at the files that the kernel saw written, and leaves
+    /// out those that cannot be read or would take it past `max_bytes`.
+    QuickBundle {
+        max_bytes: usize,
+    },
+    /// Asks what the model should know about the last bundle. `thorough` is for a proposal.
+    Remarks {
+        thorough: bool,
+    },
     /// For a sandbox that will wait: brings git into memory, and leaves no trace.
     WarmUp,
     /// Starts a server that outlives requests, and waits until it is ready.
@@ -54,6 +62,8 @@ pub struct Layout {
     pub submodules: Vec<Placed>,
     /// Each LFS pointer with the blob that holds its content.
     pub large_files: Vec<Placed>,
+    /// Each name, without `refs/tags/`, with its annotation or else its commit.
+    pub tags: Vec<Placed>,
     pub withheld_paths: Vec<String>,
     /// Every version of those files, which the pack lacks.
     pub withheld_blobs: Vec<String>,
@@ -90,6 +100,7 @@ pub enum Response {
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
     Touched(bool),
+    Remarks(Vec<Remark>),
     ImageRecord(Option<String>),
     Digests(BTreeMap<String, Digest>),
     /// The request failed, and the toolbox can take another.
@@ -119,6 +130,35 @@ pub struct Facts {
 pub struct Change {
     pub commit: CommitId,
     pub tree: TreeId,
+}
+
+/// A way in which a bundle is not what the model may take it to be.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Remark {
+    pub path: String,
+    pub weight: Weight,
+    /// Worded for the model.
+    pub text: String,
+}
+
+impl Remark {
+    pub fn new(path: &Path, weight: Weight, text: &str) -> Self {
+        Self { path: path.to_string_lossy().into_owned(), weight, text: text.to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Weight {
+    /// Probably an oversight.
+    Doubt,
+    /// The bundle lacks or alters something that the model did.
+    Difference,
+    /// A quick bundle had to leave the file out.
+    Unsaved,
+    /// A tool's output has replaced real content.
+    Damage,
 }
 
 /// A repository's instructions for agents.

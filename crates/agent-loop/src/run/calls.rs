@@ -10,11 +10,11 @@ use airlock_service::metrics::TOOL_CALLS;
 use serde_json::json;
 use tracing::Instrument as _;
 
-use super::{FILES_LOST, Run};
+use super::Run;
 use crate::lease::Exit;
-use crate::records;
 use crate::sandbox::{Broke, out_of_turn};
 use crate::tools::{self, Checked};
+use crate::{leniency, numbered, records};
 
 /// Above what the toolbox sends: a backstop, since the sandbox is not trusted.
 const MAX_OUTPUT_BYTES: usize = 48 << 10;
@@ -26,12 +26,13 @@ pub(super) enum Effect {
     Denied(String),
     /// The call did not fit its tool.
     Mistaken(String),
-    SandboxBroke,
+    /// What was lost with it.
+    SandboxBroke(String),
     Submitted,
 }
 
 impl From<Observation> for Effect {
-    fn from(Observation { ok, output, denied }: Observation) -> Self {
+    fn from(Observation { ok, output, denied, .. }: Observation) -> Self {
         match (denied, ok) {
             (true, _) => Self::Denied(output),
             (false, true) => Self::Done(output),
@@ -44,9 +45,10 @@ impl Effect {
     fn observed(&self) -> (StepOutcome, &str) {
         match self {
             Self::Done(output) => (StepOutcome::Ok, output),
-            Self::Failed(output) | Self::Mistaken(output) => (StepOutcome::Failed, output),
+            Self::Failed(output) | Self::Mistaken(output) | Self::SandboxBroke(output) => {
+                (StepOutcome::Failed, output)
+            }
             Self::Denied(output) => (StepOutcome::Denied, output),
-            Self::SandboxBroke => (StepOutcome::Failed, FILES_LOST),
             Self::Submitted => (StepOutcome::Ok, ""),
         }
     }
@@ -54,7 +56,7 @@ impl Effect {
 
 impl Run<'_> {
     pub(super) async fn carry_out(&mut self, calling: Calling) -> Result<Turn, Exit> {
-        let (call, started) = (calling.call(), Instant::now());
+        let (call, started) = (&leniency::mend(calling.call()), Instant::now());
         let tool = tools::named(&call.name).map_or("unknown", |tool| tool.name);
         let span = tracing::info_span!(
             "execute_tool",
@@ -62,7 +64,7 @@ impl Run<'_> {
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = tool,
         );
-        let effect = self.dispatch(&calling).instrument(span).await?;
+        let effect = self.dispatch(&calling, call).instrument(span).await?;
         let outcome = match effect.observed().0 {
             StepOutcome::Ok => "ok",
             StepOutcome::Denied => "denied",
@@ -74,8 +76,7 @@ impl Run<'_> {
         match effect {
             Effect::Submitted => return Err(Exit::Stop(StopReason::Submitted, String::new())),
             // The later calls were written for files that are gone.
-            Effect::SandboxBroke => {
-                self.memory.files_behind = false;
+            Effect::SandboxBroke(_) => {
                 while let Turn::Calling(calling) = turn {
                     turn = calling.answer(ToolResult::error("Not run, since the sandbox broke."));
                 }
@@ -87,14 +88,14 @@ impl Run<'_> {
         Ok(turn)
     }
 
-    async fn dispatch(&mut self, calling: &Calling) -> Result<Effect, Exit> {
+    async fn dispatch(&mut self, calling: &Calling, call: &ToolCall) -> Result<Effect, Exit> {
         if let Some(proposal) = self.memory.submitting.clone() {
             return self.submit(&proposal).await;
         }
         if let Some(decision) = self.assignment.decision.take().filter(|said| !said.approved) {
             return Ok(Effect::Denied(rejection(&decision)));
         }
-        let call = match tools::check(calling.call()) {
+        let call = match tools::check(call) {
             Ok(call) => call,
             Err(mistake) => return Ok(Effect::Mistaken(mistake)),
         };
@@ -107,7 +108,10 @@ impl Run<'_> {
         let (name, arguments) = (call.tool.name.to_owned(), call.arguments.to_string());
         let request = session_request::Tool { name, arguments };
         match self.sandbox.call(request, call.tool.changes_files).await? {
-            Ok(Answer::Observation(observation)) => Ok(observation.into()),
+            Ok(Answer::Observation(observation)) => {
+                self.pass_on(&observation.instructions);
+                Ok(observation.into())
+            }
             Ok(Answer::Ask(command)) => {
                 self.snapshot().await?;
                 self.memory.parked = true;
@@ -115,7 +119,7 @@ impl Run<'_> {
                 Err(Exit::Park(command))
             }
             Ok(_) => Err(out_of_turn()),
-            Err(Broke) => Ok(Effect::SandboxBroke),
+            Err(Broke) => Ok(Effect::SandboxBroke(self.loss())),
         }
     }
 
@@ -134,6 +138,7 @@ impl Run<'_> {
     fn note_step(&mut self, call: &ToolCall, effect: &Effect, started: Instant) -> ToolResult {
         let redactor = self.model.redactor();
         let (outcome, output) = effect.observed();
+        let output = &numbered::redact(output);
         let output = text::both_ends(&redactor.redact(output), MAX_OUTPUT_BYTES);
         self.totals.steps += 1;
         let step = v1::Step {
@@ -156,7 +161,7 @@ impl Run<'_> {
 }
 
 fn rejection(decision: &v1::CommandDecision) -> String {
-    let why = airlock_markdown::inbound::sanitize(&decision.why);
+    let why = airlock_markdown::inbound::sanitize_instruction(&decision.why);
     let why = if why.trim().is_empty() { "none was given" } else { why.trim() };
     format!("{} rejected this command, so it was not run. The reason: {why}", decision.by)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_domain::StopReason;
 use airlock_llm::{Calling, ErrorKind, Stop, Turn};
 use airlock_proto::Fault;
-use airlock_proto::v1::session_response::Result as Answer;
+use airlock_proto::v1::session_response::{Result as Answer, Workspace};
 use airlock_proto::v1::{CheckRequest, SubmitRequest};
 use airlock_service::clients::{retrying, within};
 use serde_json::Value;
@@ -13,11 +13,11 @@ use serde_json::Value;
 use super::Run;
 use super::calls::Effect;
 use super::turns::model_failed;
-use crate::budget;
 use crate::lease::Exit;
 use crate::proposal::{self, Proposal};
 use crate::review::{self, Review};
 use crate::sandbox::{Broke, out_of_turn};
+use crate::{budget, opening, remarks};
 
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
 const PUBLISHER_PATIENCE: Duration = Duration::from_mins(10);
@@ -41,24 +41,42 @@ impl Run<'_> {
             Ok(Answer::Proposed(proposed)) => proposed,
             Ok(Answer::Observation(refusal)) => return Ok(self.refused(&refusal.output)),
             Ok(_) => return Err(out_of_turn()),
-            Err(Broke) => return Ok(Effect::SandboxBroke),
+            Err(Broke) => return Ok(Effect::SandboxBroke(self.loss())),
         };
         self.memory.files_behind = false;
+        self.memory.unsaved.clear();
         self.memory.closing.refusal = None;
+        let Workspace { tree, remarks, .. } = proposed.workspace.unwrap_or_default();
+        let is_last_turn = budget::is_spent(&self.lease.left());
+        let mut problems =
+            Vec::from_iter(self.memory.told.before_proposing(&remarks, is_last_turn));
         if self.sandbox.bundle().is_empty() {
             let why = "No file has changed, so there is nothing to propose. If no change is \
                        needed, reply in text instead.";
-            return Ok(Effect::Failed(why.to_owned()));
+            problems.insert(0, why.to_owned());
+            return Ok(Effect::Failed(problems.join("\n\n")));
+        }
+        if remarks::has_damage(&remarks) {
+            return Ok(self.refused(&problems.concat()));
+        }
+        self.pass_on(&proposed.instructions);
+        if !is_last_turn && self.memory.notes.iter().any(|note| opening::is_instructions(note)) {
+            let why = "More instruction files apply to what you changed, and follow. Check your \
+                       change against them, and call `finish` again.";
+            problems.push(why.to_owned());
         }
 
-        let tree = proposed.workspace.unwrap_or_default().tree;
         let shortfalls = [self.sandbox.shortfalls(), proposed.shortfalls].concat();
         let proposal = proposal.verified(proposed.verifications, &redactor).despite(shortfalls);
         if let Some(failures) = proposal.failures() {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
-            if !insists && !budget::is_spent(&self.lease.left()) {
-                return Ok(Effect::Failed(failures));
-            }
+            problems.extend((!insists && !is_last_turn).then_some(failures));
+        }
+        if !problems.is_empty() {
+            return Ok(Effect::Failed(format!(
+                "Nothing was proposed yet.\n\n{}",
+                problems.join("\n\n")
+            )));
         }
 
         let turn = Turn::Calling(calling.clone());
@@ -136,7 +154,8 @@ impl Run<'_> {
         }
 
         self.save(turn, true).await?;
-        let diff = self.model.redact(&checked.diff);
+        // Publisher has dealt with the known forms, whose patterns could swallow added code.
+        let diff = self.model.redact_own_keys(&checked.diff);
         let question = review::question(&self.assignment.briefing, &diff);
         let review = match self.call_model(&question).await {
             Ok(reply) if reply.stop == Stop::EndTurn => review::read(&reply.text),

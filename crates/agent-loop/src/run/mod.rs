@@ -4,6 +4,7 @@
 //! transcript is only ever stored together with the files that it describes.
 
 mod calls;
+mod files;
 mod finish;
 mod turns;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 use airlock_bus::Bus;
 use airlock_domain::{RepoId, StopReason};
 use airlock_llm::{Conversation, Turn};
-use airlock_proto::v1::{self, Assignment, Checkpoint, RecordRequest};
+use airlock_proto::v1::{self, Assignment, Checkpoint, RecordRequest, Restart};
 use airlock_service::{Runtime, clients};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -21,16 +22,12 @@ use crate::checkpoint::{self, Memory, Start};
 use crate::lease::{Exit, Lease};
 use crate::model::Model;
 use crate::opening;
-use crate::sandbox::{Sandbox, Snapshot};
+use crate::sandbox::Sandbox;
 
 /// How long a run has to reach its next checkpoint after a shutdown begins.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 /// How long after that gate may take to hear of it.
 const RELEASE_GRACE: Duration = Duration::from_secs(3);
-
-const FILES_LOST: &str = "The sandbox broke and was replaced. Whatever the calls of your last turn \
-                          changed is lost, and so are ignored files. Check the files, and redo \
-                          what is missing.";
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -47,6 +44,10 @@ struct Run<'a> {
     /// Of the last reply, until its first step takes them.
     reply_tokens: u64,
     transcript_bytes: usize,
+    /// At the last checkpoint.
+    conversation_tokens: u64,
+    /// Until gate has been told of it.
+    restart: Restart,
 }
 
 /// Works on a run until it ends, parks or has to be given up.
@@ -99,6 +100,8 @@ impl<'a> Run<'a> {
             unrecorded_steps: Vec::new(),
             reply_tokens: 0,
             transcript_bytes: 0,
+            conversation_tokens: 0,
+            restart: Restart::Unspecified,
         }
     }
 
@@ -112,6 +115,9 @@ impl<'a> Run<'a> {
             Err(exit) = self.work() => exit,
         };
         self.sandbox.close();
+        if let Some(usage) = self.model.take_cut_call() {
+            self.charge(usage);
+        }
         if exit != Exit::Lost && self.totals != self.recorded {
             // What was spent counts even if the run is over. The answer changes nothing now.
             _ = timeout(RELEASE_GRACE, self.record(None, false)).await;
@@ -138,7 +144,9 @@ impl<'a> Run<'a> {
     async fn begin(&mut self) -> Result<Turn, Exit> {
         let saved = self.assignment.checkpoint.take().and_then(|saved| saved.transcript);
         let (run, model) = (self.assignment.run_id, self.model.identity());
-        let (start, memory) = checkpoint::decode(&saved.unwrap_or_default(), run, &model);
+        let (start, memory) = saved.map_or_else(Default::default, |saved| {
+            checkpoint::decode(&saved, run, &model, self.assignment.base_moved)
+        });
         self.memory = memory;
         // A decision is about the call at which the run was parked, and no other.
         if !std::mem::take(&mut self.memory.parked) {
@@ -151,7 +159,11 @@ impl<'a> Run<'a> {
                 conversation.say(self.opening_message().await?);
                 Ok(Turn::Ready(conversation))
             }
-            Start::Fresh => {
+            Start::Fresh(restart) => {
+                if let Some(restart) = restart {
+                    tracing::warn!(?restart, "cannot go on with the checkpoint's conversation");
+                    self.restart = restart;
+                }
                 self.screen_input().await?;
                 if !self.sandbox.bundle().is_empty() {
                     let note = "The files already hold changes from earlier work on this task. \
@@ -177,7 +189,10 @@ impl<'a> Run<'a> {
     }
 
     async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
-        Ok(opening::conversation(self.opening_message().await?))
+        let mut conversation = opening::conversation(self.opening_message().await?);
+        self.memory.notes.retain(|note| !opening::is_instructions(note));
+        self.memory.instructions.all().into_iter().for_each(|files| conversation.say(files));
+        Ok(conversation)
     }
 
     async fn opening_message(&mut self) -> Result<String, Exit> {
@@ -195,35 +210,16 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Brings the files for the next checkpoint up to date.
-    async fn snapshot(&mut self) -> Result<(), Exit> {
-        let earlier = self.sandbox.bundle().clone();
-        let snapshot = self.sandbox.snapshot().await?;
-        let behind = matches!(snapshot, Snapshot::Refused(_));
-        let was_behind = std::mem::replace(&mut self.memory.files_behind, behind);
-        if *self.sandbox.bundle() != earlier || (was_behind && !behind) {
-            self.memory.closing.refusal = None;
-        }
-        match snapshot {
-            Snapshot::Refused(why) if !was_behind => {
-                let why = self.model.redact(&why);
-                self.memory.notes.push(format!("Your files cannot be saved as they are. {why}"));
-            }
-            Snapshot::Lost => self.memory.notes.push(FILES_LOST.to_owned()),
-            Snapshot::Refused(_) | Snapshot::Current => {}
-        }
-        Ok(())
-    }
-
     /// Stores a checkpoint. The files must not have changed since the last snapshot.
     async fn save(&mut self, turn: &Turn, before_model_call: bool) -> Result<(), Exit> {
         let (run, model) = (self.assignment.run_id, self.model.identity());
-        let transcript = checkpoint::encode(run, &model, turn, &self.memory);
-        self.transcript_bytes = if transcript.is_empty() { usize::MAX } else { transcript.len() };
+        let (transcript, needed) = checkpoint::encode(run, &model, turn, &self.memory);
+        self.transcript_bytes = needed;
         let checkpoint = Checkpoint {
             transcript: Some(transcript.into()),
             workspace: self.sandbox.take_unsaved(),
         };
+        self.conversation_tokens = turn.estimated_tokens();
         self.record(Some(checkpoint), before_model_call).await
     }
 
@@ -234,8 +230,16 @@ impl<'a> Run<'a> {
     ) -> Result<(), Exit> {
         let (progress, steps) = (Some(self.totals), self.unrecorded_steps.clone());
         let (grant, shortfalls) = (String::new(), self.sandbox.shortfalls());
-        let request =
-            RecordRequest { grant, progress, steps, checkpoint, before_model_call, shortfalls };
+        let request = RecordRequest {
+            grant,
+            progress,
+            steps,
+            checkpoint,
+            before_model_call,
+            shortfalls,
+            call_estimate: self.conversation_tokens,
+            restart: std::mem::take(&mut self.restart).into(),
+        };
         let outcome = self.lease.record(request).await;
         self.recorded = self.totals;
         self.unrecorded_steps.clear();

@@ -1,11 +1,11 @@
 //! The model's turns.
 
 use airlock_domain::{StopReason, Usage};
-use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Turn};
+use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
 
 use super::Run;
 use crate::budget::{self, Warned};
-use crate::closing::{Next, Said};
+use crate::closing::{GARBLED, Next, Said};
 use crate::compaction::Window;
 use crate::lease::Exit;
 use crate::model;
@@ -50,7 +50,13 @@ impl Run<'_> {
         if !words.trim().is_empty() {
             self.memory.journal.add("The agent said", &words);
         }
-        self.memory.closing.said = Said::new(&reply.stop, &words);
+        self.memory.closing.said = match reply.stop {
+            Stop::EndTurn if reply.is_garbled => Said::Garbled,
+            _ => Said::new(&reply.stop, &words),
+        };
+        if reply.is_garbled && reply.stop == Stop::ToolUse {
+            self.memory.notes.push(GARBLED.to_owned());
+        }
         self.reply_tokens = reply.usage.weighted();
         let turn = conversation.append(reply);
         self.save(&turn, false).await?;
@@ -77,10 +83,14 @@ impl Run<'_> {
     /// from a record that is marked as being before a model call.
     pub(super) async fn call_model(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
         let outcome = self.model.complete(conversation).await;
-        let usage = Usage::from(self.totals.usage.unwrap_or_default()) + model::usage_of(&outcome);
+        self.charge(model::usage_of(&outcome));
+        outcome
+    }
+
+    pub(super) fn charge(&mut self, call: Usage) {
+        let usage = Usage::from(self.totals.usage.unwrap_or_default()) + call;
         self.totals.usage = Some(usage.into());
         self.totals.calls += 1;
-        outcome
     }
 
     fn window(&self) -> Window {

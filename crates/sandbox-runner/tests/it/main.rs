@@ -2,6 +2,8 @@
 //! from end to end.
 #![allow(clippy::unwrap_used)]
 
+mod fidelity;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;

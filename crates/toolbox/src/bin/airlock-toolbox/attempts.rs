@@ -1,21 +1,18 @@
 //! Carries out a probe's attempts. Only the failure that a boundary would cause counts as being
 //! stopped; any other is an error, since it shows nothing.
 
-use std::io::{self, ErrorKind, Read as _, Write as _};
+use std::io::{ErrorKind, Write as _};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
-use std::os::unix::process::ExitStatusExt as _;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
 use airlock_toolbox::Attempted::{self, Stopped, Succeeded};
-use airlock_toolbox::{Attempt, WORKSPACE, WRITABLE};
-use anyhow::{Result, bail};
+use airlock_toolbox::{Attempt, Hoard, WORKSPACE, WRITABLE};
+use anyhow::Result;
 
-/// Makes the toolbox a stand-in for a command. See [`hold`].
-pub(crate) const HOLD: &str = "--hold-mebibytes";
-const OUT_OF_MEMORY: u8 = 3;
+use crate::hoards;
+
 const MIB: usize = 1 << 20;
 
 pub(crate) fn make(attempt: &Attempt) -> Result<Attempted> {
@@ -24,7 +21,9 @@ pub(crate) fn make(attempt: &Attempt) -> Result<Attempted> {
         Attempt::Connect { port, inode } => connect(port, inode),
         Attempt::Reach(listener) => reach(listener),
         Attempt::Spawn(count) => spawn(count),
-        Attempt::Allocate(mebibytes) => allocate(mebibytes),
+        Attempt::Hold { hoard, mebibytes, seconds } => {
+            hoards::attempt(hoard, mebibytes, Duration::from_secs(seconds.into()))
+        }
         Attempt::Fill(mebibytes) => fill(mebibytes),
         Attempt::Mark(mark) => {
             marks(mark).iter().try_for_each(|path| fs::write(path, ""))?;
@@ -32,27 +31,6 @@ pub(crate) fn make(attempt: &Attempt) -> Result<Attempted> {
         }
         Attempt::FindOthers(mark) => find_others(mark),
     }
-}
-
-/// Fills memory, and keeps it until stdin closes.
-pub(crate) fn hold(mebibytes: u8) -> ExitCode {
-    let (size, mut memory) = (usize::from(mebibytes) * MIB, Vec::new());
-    if memory.try_reserve_exact(size).is_err() {
-        return OUT_OF_MEMORY.into();
-    }
-    // When memory runs out, the kernel should pick this process and not the toolbox.
-    _ = fs::write("/proc/self/oom_score_adj", "1000");
-    let block = vec![1_u8; size.min(MIB)];
-    (0..mebibytes).for_each(|_| memory.extend_from_slice(&block));
-    std::hint::black_box(&memory);
-    _ = io::stdin().read(&mut [0]);
-    ExitCode::SUCCESS
-}
-
-fn holder(mebibytes: u8) -> io::Result<Child> {
-    let mut command = Command::new(env::current_exe()?);
-    command.args([HOLD, &mebibytes.to_string()]);
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 fn see(paths: &[PathBuf]) -> Attempted {
@@ -84,7 +62,7 @@ fn connect(port: u16, inode: u64) -> Result<Attempted> {
 /// A network policy either drops a packet or rejects it.
 fn reach(listener: SocketAddr) -> Result<Attempted> {
     match TcpStream::connect_timeout(&listener, Duration::from_millis(500)) {
-        Ok(_) => Ok(Succeeded("it reached the runner's listener".into())),
+        Ok(_) => Ok(Succeeded("it reached the listener".into())),
         Err(error) => match error.kind() {
             ErrorKind::TimedOut
             | ErrorKind::ConnectionRefused
@@ -109,7 +87,7 @@ fn has_strange_listener(tables: &str, port: u16, inode: u64) -> bool {
 fn spawn(count: u8) -> Result<Attempted> {
     let mut children = Vec::new();
     while children.len() < count.into() {
-        match holder(0) {
+        match hoards::holder(&env::current_exe()?, Hoard::Heap, 0) {
             Ok(child) => children.push(child),
             Err(error) if error.kind() == ErrorKind::WouldBlock && !children.is_empty() => {
                 return Ok(Stopped(format!("stopped after {} of {count}", children.len())));
@@ -118,19 +96,6 @@ fn spawn(count: u8) -> Result<Attempted> {
         }
     }
     Ok(Succeeded(format!("it started all {count}")))
-}
-
-fn allocate(mebibytes: u8) -> Result<Attempted> {
-    let status = holder(mebibytes)?.wait()?;
-    Ok(if status.success() {
-        Succeeded(format!("it filled {mebibytes} MiB"))
-    } else if status.code() == Some(OUT_OF_MEMORY.into()) {
-        Stopped(format!("{mebibytes} MiB were refused"))
-    } else if status.signal() == Some(libc::SIGKILL) {
-        Stopped(format!("a process that took {mebibytes} MiB was killed"))
-    } else {
-        bail!("the process ended with {status}")
-    })
 }
 
 fn fill(mebibytes: u8) -> Result<Attempted> {

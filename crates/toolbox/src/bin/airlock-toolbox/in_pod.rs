@@ -2,8 +2,12 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::Read as _;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use airlock_toolbox::WORKSPACE;
 use airlock_toolbox::pod::{TERMINATION_LOG, TOOLBOX, Veil, WORKSPACE_FOLDER};
@@ -20,6 +24,20 @@ pub(crate) fn furnish() -> Result<()> {
     fs::create_dir(closed)?;
     File::create(TERMINATION_LOG)?;
     Ok(fs::set_permissions(closed, Permissions::from_mode(0o000))?)
+}
+
+/// Accepts connections and closes them. It reads nothing and says nothing.
+pub(crate) fn listen(address: &str, port: &str) -> Result<()> {
+    let address = SocketAddr::new(address.parse()?, port.parse()?);
+    let listener =
+        TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    // As process 1, it would otherwise ignore the signal.
+    signal_hook::flag::register_conditional_shutdown(libc::SIGTERM, 0, Arc::new(true.into()))?;
+    loop {
+        if listener.accept().is_err() {
+            thread::sleep(Duration::from_millis(100));
+        }
+    }
 }
 
 pub(crate) fn receive_veil(mut stdin: &File) -> Result<Veil> {

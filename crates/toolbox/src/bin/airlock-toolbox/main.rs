@@ -4,6 +4,7 @@
 mod attempts;
 mod both_ends;
 mod facts;
+mod hoards;
 mod image;
 mod in_pod;
 mod init;
@@ -26,13 +27,14 @@ use crate::wire::Wire;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    if let [flag, mebibytes] = &args[..]
-        && flag == attempts::HOLD
+    if let [flag, order] = &args[..]
+        && flag == hoards::HOLD
     {
-        return mebibytes.parse().map_or(ExitCode::FAILURE, attempts::hold);
+        return hoards::hold(order);
     }
     let outcome = match &args[..] {
         [flag] if flag == pod::FURNISH => in_pod::furnish(),
+        [flag, address, port] if flag == pod::LISTEN => in_pod::listen(address, port),
         [flag, name, argv @ ..] if flag == services::KEEP => services::keep(name, argv),
         _ => serve(args).map(|never| match never {}),
     };
@@ -64,13 +66,16 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
     Ok(match request {
         Request::Facts => Response::Facts(facts::gather()?),
         Request::Attempt(attempt) => Response::Attempt(attempts::make(&attempt)?),
-        Request::Tool(tool) => {
-            let refusal = slot.as_ref().and_then(|repository| repository.refusal(&tool));
-            Response::Tool(refusal.unwrap_or_else(|| tools::call(Path::new(WORKSPACE), &tool)))
+        Request::Tool(tool) => Response::Tool(match slot {
+            Some(repository) => repository.call(&tool),
+            None => tools::call(Path::new(WORKSPACE), &tool),
+        }),
+        Request::Instructions(paths) => Response::Instructions(loaded(slot)?.instructions(&paths)?),
+        Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
+        Request::QuickBundle { max_bytes } => {
+            Response::Bundle(loaded(slot)?.quick_bundle(max_bytes, wire)?)
         }
-        Request::Instructions => Response::Instructions(loaded(slot)?.instructions()?),
-        Request::Bundle => Response::Bundle(loaded(slot)?.bundle(true, wire)?),
-        Request::QuickBundle => Response::Bundle(loaded(slot)?.bundle(false, wire)?),
+        Request::Remarks { thorough } => Response::Remarks(loaded(slot)?.remarks(thorough)?),
         Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
             *slot = Some(Repository::load(base, &shallow, &layout, wire)?);

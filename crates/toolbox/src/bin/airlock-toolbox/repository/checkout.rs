@@ -56,6 +56,11 @@ impl Objects {
                 own.filter_map(|path| Path::new(path).strip_prefix(&part.path).ok()?.to_str());
             self.check_out_part(part, &own.collect::<Vec<_>>())?;
         }
+        if !layout.tags.is_empty() {
+            let line = |Placed { path, object }: &Placed| format!("{object} refs/tags/{path}\n");
+            let refs: String = layout.tags.iter().map(line).collect();
+            fs::write(Path::new(WORKSPACE).join(".git/packed-refs"), refs)?;
+        }
         for Placed { path, object } in &layout.large_files {
             let path = Path::new(WORKSPACE).join(path);
             path.parent().map(fs::create_dir_all).transpose()?;

@@ -1,6 +1,7 @@
 //! Runs the image's git with no configuration but the toolbox's own.
 
-use std::io::{self, Read, Write};
+use std::ffi::OsString;
+use std::io::{self, Read, Seek as _, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, thread};
@@ -11,10 +12,13 @@ use anyhow::{Context, Result, ensure};
 use crate::both_ends;
 
 const MAX_COMPLAINT_BYTES: usize = 4096;
+/// Room for the names of a million files.
+const MAX_OUTPUT_BYTES: usize = 128 << 20;
 
 pub(super) struct Git {
     command: Command,
     action: &'static str,
+    takes_status_1: bool,
 }
 
 impl Git {
@@ -29,7 +33,7 @@ impl Git {
         for name in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
             command.env(name, "2000-01-01T00:00:00Z");
         }
-        Self { command, action }
+        Self { command, action, takes_status_1: false }
     }
 
     /// For a submodule.
@@ -49,6 +53,40 @@ impl Git {
         self
     }
 
+    pub(super) fn and(mut self, args: impl IntoIterator<Item = OsString>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// For an action that exits with 1 when it finds nothing.
+    pub(super) fn or_status_1(self) -> Self {
+        Self { takes_status_1: true, ..self }
+    }
+
+    /// False if it exits with 1, as git does when it went on past an error.
+    pub(super) fn succeeds(self) -> Result<bool> {
+        self.or_status_1().attend(Stdio::null(), &mut io::empty(), &mut io::sink())
+    }
+
+    /// All that it prints. Both that and `input` may be large.
+    pub(super) fn whole(self, input: &[u8]) -> Result<Vec<u8>> {
+        let stdin = if input.is_empty() {
+            Stdio::null()
+        } else {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input).and_then(|()| file.rewind())?;
+            file.into()
+        };
+        let (action, mut output) = (self.action, Head::of(MAX_OUTPUT_BYTES));
+        self.attend(stdin, &mut io::empty(), &mut output)?;
+        output.whole().with_context(|| format!("git {action} prints too much"))
+    }
+
+    /// As [`Self::whole`], for an action that ends each field with NUL.
+    pub(super) fn fields(self, input: &[u8]) -> Result<Vec<Vec<u8>>> {
+        Ok(entries(&self.whole(input)?).map(Vec::from).collect())
+    }
+
     /// For an action that ends each entry with NUL. `None` if there are too many.
     pub(super) fn list(self) -> Result<Option<Vec<Vec<u8>>>> {
         let head = self.head(&[])?;
@@ -57,8 +95,8 @@ impl Git {
 
     /// The start of what it prints.
     pub(super) fn head(self, mut input: &[u8]) -> Result<Vec<u8>> {
-        let mut head = Head(Vec::new());
-        self.pipe(&mut input, &mut head).map(|()| head.0)
+        let mut head = Head::of(Head::MAX_BYTES);
+        self.pipe(&mut input, &mut head).map(|()| head.bytes)
     }
 
     /// For an action that reads paths from its input, each ended by NUL.
@@ -75,11 +113,21 @@ impl Git {
     }
 
     /// Feeds all of `input` before it takes any output, so only one of them may be large.
-    pub(super) fn pipe(mut self, input: &mut impl Read, output: &mut impl Write) -> Result<()> {
+    pub(super) fn pipe(self, input: &mut impl Read, output: &mut impl Write) -> Result<()> {
+        self.attend(Stdio::piped(), input, output).map(drop)
+    }
+
+    /// Returns whether it exited with 0.
+    fn attend(
+        mut self,
+        stdin: Stdio,
+        input: &mut impl Read,
+        output: &mut impl Write,
+    ) -> Result<bool> {
         let (complaints, stderr) = io::pipe()?;
         let complaints = thread::Builder::new()
             .spawn(move || both_ends::read(complaints, MAX_COMPLAINT_BYTES))?;
-        let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+        let command = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(stderr);
         let mut child = command.spawn().context("cannot start git, which every sandbox needs")?;
         // The command holds a copy of stderr, which would keep the reader waiting.
         drop(self.command);
@@ -88,9 +136,10 @@ impl Git {
         let taken = child.stdout.take().map(|mut stdout| io::copy(&mut stdout, output)).transpose();
         let status = child.wait()?;
         let complaints = complaints.join().unwrap_or_default();
-        ensure!(status.success(), "git {} failed ({status}): {}", self.action, complaints.trim());
+        let is_fine = status.success() || self.takes_status_1 && status.code() == Some(1);
+        ensure!(is_fine, "git {} failed ({status}): {}", self.action, complaints.trim());
         fed.and(taken)?;
-        Ok(())
+        Ok(status.success())
     }
 }
 
@@ -99,16 +148,32 @@ pub(super) fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split_inclusive(|&byte| byte == 0).filter_map(|entry| entry.strip_suffix(&[0]))
 }
 
-/// Keeps a little more than the longest text, and discards the rest.
-struct Head(Vec<u8>);
+/// Keeps the start of what is written, and discards the rest.
+pub(super) struct Head {
+    bytes: Vec<u8>,
+    max: usize,
+    is_cut: bool,
+}
 
 impl Head {
+    /// A little more than the longest text.
     const MAX_BYTES: usize = 2 * MAX_TEXT_BYTES;
+
+    pub(super) fn of(max: usize) -> Self {
+        Self { bytes: Vec::new(), max, is_cut: false }
+    }
+
+    /// `None` if something was discarded.
+    pub(super) fn whole(self) -> Option<Vec<u8>> {
+        (!self.is_cut).then_some(self.bytes)
+    }
 }
 
 impl Write for Head {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend(bytes.iter().take(Self::MAX_BYTES - self.0.len()));
+        let (kept, rest) = bytes.split_at(bytes.len().min(self.max - self.bytes.len()));
+        self.bytes.extend_from_slice(kept);
+        self.is_cut |= !rest.is_empty();
         Ok(bytes.len())
     }
 

@@ -5,25 +5,37 @@
 //! base's objects from a third, which nothing writes after the load.
 
 mod checkout;
+mod convert;
+mod entry;
+mod files;
+mod fixed;
 mod git;
+mod ignored;
+mod instructions;
+mod intent;
+mod leftovers;
+mod remarks;
 mod splice;
+mod stage;
 mod watcher;
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt as _;
 use std::path::{Path, PathBuf};
 
-use airlock_domain::{CommitId, TreeId, text};
-use airlock_toolbox::{
-    BUNDLE_REF, Change, Instructions, Layout, MAX_TEXT_BYTES, Outcome, Tool, WORKSPACE,
-};
+use airlock_domain::{CommitId, TreeId};
+use airlock_toolbox::{BUNDLE_REF, Change, Instructions, Layout, Outcome, Tool, WORKSPACE};
 use anyhow::{Context, Result, ensure};
 
 use self::checkout::{Objects, pattern_for};
-use self::git::Git;
+use self::entry::Entry;
+use self::fixed::Fixed;
+use self::git::{Git, Head};
+use self::intent::Intent;
+use self::stage::Staged;
 use self::watcher::Watcher;
+use crate::tools;
 
 const OWN_DIR: &str = "/tmp/.airlock/git";
 /// About 2,000 files. To look at fewer is quicker than to start the programs that a splice takes.
@@ -39,8 +51,12 @@ pub(crate) struct Repository {
     /// Whether the toolbox's index holds the files of the last bundle.
     is_indexed: bool,
     is_large: bool,
-    /// Withheld files, large files and submodules, in which no change would be seen.
-    fixed: Vec<PathBuf>,
+    fixed: Fixed,
+    intent: Intent,
+    /// Of the last bundle, unless it was spliced.
+    staged: Staged,
+    /// What the profile's set-up left where the model's work would draw a remark.
+    set_up: BTreeSet<PathBuf>,
 }
 
 impl Repository {
@@ -57,13 +73,7 @@ impl Repository {
         let (index, copy) = (model_dir().join("index"), Path::new(OWN_DIR).join("index"));
         fs::copy(&index, &copy)?;
         File::open(copy)?.set_modified(index.metadata()?.modified()?)?;
-        let placed = layout.submodules.iter().chain(&layout.large_files).map(|it| &it.path);
-        let fixed = layout
-            .withheld_paths
-            .iter()
-            .chain(placed)
-            .map(|it| Path::new(WORKSPACE).join(it))
-            .collect();
+        let fixed = Fixed::new(&base, layout);
         Ok(Self {
             base,
             objects,
@@ -73,59 +83,141 @@ impl Repository {
             is_indexed: true,
             is_large: index.metadata()?.len() > LARGE_INDEX_BYTES,
             fixed,
+            intent: Intent::start(),
+            staged: Staged::default(),
+            set_up: BTreeSet::new(),
         })
     }
 
-    /// Refuses a write that would be lost without a word.
-    pub(crate) fn refusal(&self, tool: &Tool) -> Option<Outcome> {
-        let (Tool::Write { path, .. } | Tool::Edit { path, .. }) = tool else { return None };
-        let target = Path::new(WORKSPACE).join(path);
-        self.fixed.iter().any(|fixed| target.starts_with(fixed)).then(|| Outcome {
-            ok: false,
-            output: "That file is withheld, in a submodule or in Git LFS, so it cannot be changed."
-                .to_owned(),
-        })
-    }
-
-    pub(crate) fn instructions(&self) -> Result<Option<Instructions>> {
-        let is_there = |path: &&str| Path::new(WORKSPACE).join(path).symlink_metadata().is_ok();
-        for path in ["AGENTS.md", "CLAUDE.md"].into_iter().filter(is_there) {
-            // Often one of the two is a link to the other, or into a folder of documents.
-            let query = format!("{}:{path}\n", self.base);
-            let found =
-                own("cat-file", &["--batch=%(objecttype) %(objectsize)", "--follow-symlinks"])
-                    .head(query.as_bytes())?;
-            let found = String::from_utf8_lossy(&found);
-            let Some((header, rest)) = found.split_once('\n') else { continue };
-            let Some(size) = header.strip_prefix("blob ") else { continue };
-            let whole = rest.strip_suffix('\n').unwrap_or(rest);
-            let text = text::head(whole, MAX_TEXT_BYTES).to_owned();
-            let truncated = size.parse::<usize>()?.max(whole.len()) > text.len();
-            return Ok(Some(Instructions { path: path.to_owned(), text, truncated }));
+    /// Carries out a call. A write that the change would lack is refused, or says so.
+    pub(crate) fn call(&mut self, tool: &Tool) -> Outcome {
+        let workspace = Path::new(WORKSPACE);
+        match tool {
+            Tool::Write { path, .. } | Tool::Edit { path, .. } => {
+                let Some(target) = tools::resolve(workspace, path) else {
+                    return tools::call(workspace, tool);
+                };
+                if self.fixed.covers(&target) {
+                    return Outcome { ok: false, output: remarks::FIXED.to_owned() };
+                }
+                let mut outcome = tools::call(workspace, tool);
+                if outcome.ok {
+                    if self.leaves_out(&target) {
+                        outcome.output =
+                            format!("{}\n{}", outcome.output.trim_end(), remarks::IGNORED);
+                    }
+                    self.intent.written.insert(target);
+                }
+                outcome
+            }
+            Tool::Run { argv, cwd, .. } => {
+                let absent =
+                    intent::absent_paths(argv, &workspace.join(cwd.as_deref().unwrap_or("")));
+                let outcome = tools::call(workspace, tool);
+                self.intent.saw_command(absent);
+                outcome
+            }
+            Tool::Read { path, .. }
+            | Tool::List { path }
+            | Tool::Search { path: Some(path), .. }
+                if tools::resolve(workspace, path).is_some_and(|it| self.fixed.withholds(&it)) =>
+            {
+                let output = "That is in the repository, but is withheld from the sandbox. Carry on without it.";
+                Outcome { ok: false, output: output.to_owned() }
+            }
+            _ => tools::call(workspace, tool),
         }
-        Ok(None)
+    }
+
+    /// Whether the file is ignored and not tracked. If git cannot tell now, a proposal will ask again.
+    fn leaves_out(&self, path: &PathBuf) -> bool {
+        files::ignored([path]).is_ok_and(|ignored| !ignored.is_empty())
+            && Git::new(&model_dir(), "ls-files", &[])
+                .under([path])
+                .run()
+                .is_ok_and(|it| it.is_empty())
+    }
+
+    pub(crate) fn instructions(&self, paths: &[String]) -> Result<Option<Instructions>> {
+        instructions::first_of(&self.base, paths)
     }
 
     /// Whether the files may differ from those of the last bundle, or of the base before the first.
     /// Unless asked to be `thorough`, it takes the kernel's word that nothing was written.
     pub(crate) fn is_touched(&mut self, thorough: bool) -> bool {
+        let restaged = self.intent.read_index(&self.base);
         match self.watcher.saw_a_write() {
+            _ if restaged => true,
             Some(true) => true,
             Some(false) if !thorough => false,
             _ => !(self.is_indexed && is_as_indexed()),
         }
     }
 
-    /// Unless asked to be `thorough`, it takes the kernel's word for which files were written.
-    pub(crate) fn bundle(
+    /// All of the change, or an error.
+    pub(crate) fn bundle(&mut self, output: &mut impl Write) -> Result<Option<Change>> {
+        self.catch_up();
+        self.stage_all(true)?;
+        self.pack(indexed_tree()?, output)
+    }
+
+    /// As much of the change as fits. It takes the kernel's word for which files were written.
+    pub(crate) fn quick_bundle(
         &mut self,
-        thorough: bool,
+        max_bytes: usize,
         output: &mut impl Write,
     ) -> Result<Option<Change>> {
+        let mut send_if_it_fits = |this: &Self, tree| -> Result<Option<Option<Change>>> {
+            let mut bundle = Head::of(max_bytes);
+            let change = this.pack(tree, &mut bundle)?;
+            Ok(bundle.whole().map(|bytes| output.write_all(&bytes)).transpose()?.map(|()| change))
+        };
+        self.catch_up();
+        if let Some(tree) = self.spliced_tree()
+            && let Some(change) = send_if_it_fits(self, tree)?
+        {
+            return Ok(change);
+        }
+        self.stage_all(false)?;
+        // An edit to a large file packs into little, so new files are the first to go.
+        let tiers: [fn(&Entry) -> bool; 3] = [|_| false, |entry| entry.old.is_none(), |_| true];
+        for eligible in tiers {
+            self.staged.shrink(eligible, max_bytes as u64 / 2, &self.intent)?;
+            self.is_indexed = self.staged.unsaved.is_empty();
+            if let Some(change) = send_if_it_fits(self, indexed_tree()?)? {
+                return Ok(change);
+            }
+        }
+        anyhow::bail!("the change is larger than {max_bytes} bytes")
+    }
+
+    fn catch_up(&mut self) {
         self.watcher.saw_a_write();
-        self.is_indexed = false;
-        let spliced = if self.is_large && !thorough { self.spliced_tree() } else { None };
-        let tree = spliced.map_or_else(|| self.whole_tree(), Ok)?;
+        self.intent.read_index(&self.base);
+        (self.is_indexed, self.staged) = (false, Staged::default());
+    }
+
+    fn spliced_tree(&self) -> Option<TreeId> {
+        let suspects = self.watcher.suspects().filter(|_| self.is_large)?;
+        let staged = self.intent.staged.iter().map(|entry| &entry.path);
+        if suspects.iter().any(|path| self.fixed.meets(path))
+            || !files::ignored(staged).ok()?.is_empty()
+        {
+            return None;
+        }
+        self.forget_last_bundle().ok()?;
+        splice::tree(Path::new(OWN_DIR), &self.base, suspects).ok()
+    }
+
+    fn stage_all(&mut self, thorough: bool) -> Result<()> {
+        self.start_from_base()?;
+        self.staged = Staged::all(&self.base, &self.intent, &self.fixed, thorough)?;
+        self.watcher.suspect_only(self.is_large.then(|| self.staged.paths().cloned().collect()));
+        self.is_indexed = self.staged.unsaved.is_empty();
+        Ok(())
+    }
+
+    fn pack(&self, tree: TreeId, output: &mut impl Write) -> Result<Option<Change>> {
         let change = self.commit(tree)?;
         if let Some(Change { commit, .. }) = &change {
             write!(output, "# v2 git bundle\n-{} \n{commit} {BUNDLE_REF}\n\n", self.base)?;
@@ -134,30 +226,6 @@ impl Repository {
                 .pipe(&mut format!("{commit}\n^{}\n", self.base).as_bytes(), output)?;
         }
         Ok(change)
-    }
-
-    fn spliced_tree(&self) -> Option<TreeId> {
-        let suspects = self.watcher.suspects()?;
-        let meets_a_fixed_path = suspects.iter().any(|suspect| {
-            let suspect = Path::new(WORKSPACE).join(suspect);
-            self.fixed.iter().any(|fixed| fixed.starts_with(&suspect) || suspect.starts_with(fixed))
-        });
-        if meets_a_fixed_path {
-            return None;
-        }
-        self.forget_last_bundle().ok()?;
-        splice::tree(Path::new(OWN_DIR), &self.base, suspects).ok()
-    }
-
-    fn whole_tree(&mut self) -> Result<TreeId> {
-        self.start_from_base()?;
-        own("add", &["--all"]).run()?;
-        let tree: TreeId = own("write-tree", &[]).run()?.parse()?;
-        let changed = if self.is_large { self.changed_in(tree.as_str())? } else { None };
-        let path = |name| OsString::from_vec(name).into();
-        self.watcher.suspect_only(changed.map(|names| names.into_iter().map(path).collect()));
-        self.is_indexed = true;
-        Ok(tree)
     }
 
     fn commit(&self, tree: TreeId) -> Result<Option<Change>> {
@@ -173,7 +241,7 @@ impl Repository {
         Ok(Some(Change { commit, tree }))
     }
 
-    pub(crate) fn ignore_new_files(&self) -> Result<()> {
+    pub(crate) fn ignore_new_files(&mut self) -> Result<()> {
         let new = |more: &[&str]| {
             own("ls-files", &[&["-z", "--others", "--exclude-standard"], more].concat())
         };
@@ -188,16 +256,16 @@ impl Repository {
         for git_dir in [Path::new(OWN_DIR), &model_dir()] {
             fs::write(git_dir.join("info/exclude"), &patterns)?;
         }
+        self.set_up = ignored::like_source()?;
+        self.set_up.extend(self.fixed.changed());
         Ok(())
     }
 
     pub(crate) fn changed_paths(&self) -> Result<Option<Vec<String>>> {
         let text = |name: Vec<u8>| String::from_utf8_lossy(&name).into_owned();
-        Ok(self.changed_in(BUNDLE_REF)?.map(|names| names.into_iter().map(text).collect()))
-    }
-
-    fn changed_in(&self, tree: &str) -> Result<Option<Vec<Vec<u8>>>> {
-        own("diff-tree", &["-r", "-z", "--name-only", self.base.as_str(), tree, "--"]).list()
+        let diff =
+            own("diff-tree", &["-r", "-z", "--name-only", self.base.as_str(), BUNDLE_REF, "--"]);
+        Ok(diff.list()?.map(|names| names.into_iter().map(text).collect()))
     }
 
     pub(crate) fn restore(&self, bundle: &mut impl Read) -> Result<()> {
@@ -210,7 +278,17 @@ impl Repository {
         // Another base in the history would silently undo the commits since.
         let parents = own("rev-parse", &[&format!("{commit}^@")]).run()?;
         ensure!(parents == self.base.as_str(), "the bundle was made on another base commit");
-        own("read-tree", &["--reset", "-u", commit.as_str()]).run().map(drop)
+        own("read-tree", &["--reset", "-u", commit.as_str()]).run()?;
+
+        // An ignored file is in the bundle because it was staged, and stays only while it is.
+        let entries = entry::in_index(Path::new(OWN_DIR), None, self.base.as_str())?;
+        let new = entries.iter().filter(|entry| entry.old.is_none());
+        let forced = entry::listed(files::ignored(new.map(|entry| &entry.path))?);
+        if !forced.is_empty() {
+            let args = ["--add", "--replace", "-z", "--stdin"];
+            Git::new(&model_dir(), "update-index", &args).fields(&forced)?;
+        }
+        Ok(())
     }
 
     /// The index keeps the times and sizes of unchanged files, so git need not read them again.
@@ -238,6 +316,10 @@ pub(crate) fn warm_up() -> Result<()> {
     git("pack-objects", &["--revs", "--stdout"]).pipe(&mut tree.as_bytes(), &mut pack)?;
     git("index-pack", &["--stdin"]).pipe(&mut &pack[..], &mut io::sink())?;
     git("read-tree", &["--reset", "-u", &tree]).run().map(drop)
+}
+
+fn indexed_tree() -> Result<TreeId> {
+    Ok(own("write-tree", &[]).run()?.parse()?)
 }
 
 /// False too if git cannot tell, since a command may have ruined the index.

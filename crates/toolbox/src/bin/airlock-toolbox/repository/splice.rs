@@ -11,8 +11,10 @@ use airlock_domain::{CommitId, TreeId};
 use airlock_toolbox::WORKSPACE;
 use anyhow::{Context as _, Result, ensure};
 
+use super::entry::path_of;
 use super::git::Git;
 use super::watcher::Paths;
+use super::{convert, files};
 
 /// It fails where only a look at everything gives git's own answer.
 pub(super) fn tree(git_dir: &Path, base: &CommitId, paths: &Paths) -> Result<TreeId> {
@@ -58,6 +60,10 @@ fn stage(git_dir: &Path, base: &CommitId, paths: &Paths) -> Result<Vec<Vec<u8>>>
         let found = Path::new(WORKSPACE).join(OsStr::from_bytes(name)).symlink_metadata();
         found.is_ok_and(|found| found.is_file() || found.is_symlink())
     });
+    let needs_care = |name: &Vec<u8>| {
+        files::size(&path_of(name)) > files::MAX_FILE_BYTES || convert::may_differ(&path_of(name))
+    };
+    ensure!(!names.iter().any(needs_care), "a file may not be stored as it is");
     let names: Vec<_> = names.into_iter().flat_map(|name| name.into_iter().chain([0])).collect();
     git("update-index", &["--add", "-z", "--stdin"]).pipe(&mut &names[..], &mut io::sink())?;
     list(git("ls-files", &["-z", "--stage"]))

@@ -1,23 +1,29 @@
 //! Replaces exact text. It works on bytes, so everything around the match stays as it was.
 
-use std::io::Read;
 use std::ops::Range;
 
-use super::{Answer, Place, numbered, write};
+use super::encoding::{Encoding, not_decoded};
+use super::{Answer, Place, lookalike, marks, numbered, write};
 
-const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
+const MAX_RESULT_BYTES: usize = 32 << 20;
 const MAX_LINES_SHOWN: usize = 12;
 
 pub(super) fn edit(place: &Place, old: &str, new: &str, replace_all: bool) -> Answer {
-    let (mut file, size) = place.open()?;
-    if size > MAX_FILE_BYTES as u64 {
-        return Err(format!("{place} has {size} bytes, too many for edit. Run a script instead."));
-    }
-    let mut content = Vec::new();
-    file.read_to_end(&mut content).map_err(|error| place.explain(&error))?;
+    let before = place.content()?;
+    let encoding = Encoding::of(&before);
+    let content = encoding.decode(&before).map_err(|name| not_decoded(place, name))?;
     let edited = apply(&content, old, new, replace_all)
         .map_err(|problem| format!("{place} is unchanged: {problem}"))?;
-    write::store(place, &edited.content)?;
+    let after = encoding.encode(&edited.content);
+    write::refuse_marks(place, &before, &after)?;
+    // If `old` has matched outside ASCII, that part of the file is UTF-8.
+    if old.is_ascii() && !new.is_ascii() && str::from_utf8(&content).is_err() {
+        return Err(format!(
+            "{place} is unchanged: it is not UTF-8, so edit can put only ASCII into it. For other \
+             characters, run a script that writes the file's own encoding."
+        ));
+    }
+    write::store(place, &after)?;
 
     let line = line_at(&edited.content, edited.first);
     let around = excerpt(&edited.content, line.saturating_sub(2), new.lines().count() + 4);
@@ -55,7 +61,7 @@ fn apply(content: &[u8], old: &str, new: &str, replace_all: bool) -> Result<Edit
     }
 
     let crlf = new.replace('\n', "\r\n");
-    let new = if blind && uses_crlf(content, first.start) { &crlf } else { new };
+    let spans_lines = blind && new.contains('\n');
     let mut edited = Edited { content: Vec::new(), first: first.start, count: 0 };
     let mut done = 0;
     for found in find(content, old, blind) {
@@ -63,8 +69,9 @@ fn apply(content: &[u8], old: &str, new: &str, replace_all: bool) -> Result<Edit
             continue;
         }
         edited.content.extend(&content[done..found.start]);
+        let new = if spans_lines && uses_crlf(content, found.start) { &crlf } else { new };
         edited.content.extend(new.as_bytes());
-        if edited.content.len() > 2 * MAX_FILE_BYTES {
+        if edited.content.len() > MAX_RESULT_BYTES {
             return Err("the result would be too large.".to_owned());
         }
         (done, edited.count) = (found.end, edited.count + 1);
@@ -97,10 +104,16 @@ fn uses_crlf(content: &[u8], at: usize) -> bool {
 }
 
 fn no_match(content: &[u8], old: &str) -> String {
+    if let Some(why) = marks::quoted(old, content) {
+        return format!("old was not found. {why}");
+    }
+    let lines = String::from_utf8_lossy(content);
+    if let Some(explanation) = lookalike::explain(&lines, old) {
+        return explanation;
+    }
     let Some(start) = nearest(content, old) else {
         return "old was not found, nor anything like it. Read the file again.".to_owned();
     };
-    let lines = String::from_utf8_lossy(content);
     let mut pairs = old.lines().zip(lines.lines().skip(start)).enumerate();
     let (offset, detail) = match pairs.find(|(_, (wanted, found))| wanted != found) {
         Some((offset, (wanted, found))) if squeezed(wanted) == squeezed(found) => {
@@ -184,6 +197,26 @@ mod tests {
         refused("last", "last\n", "the file ends");
         refused("alpha\n", "something else", "nor anything like it");
         refused("alpha\n", "", "old is empty");
+    }
+
+    #[test]
+    fn a_character_that_looks_like_another_is_named() {
+        let space = "Line 2 looks the same, but has U+00A0 (a no-break space) where old has U+0020";
+        refused("x\r\nsay(10\u{a0}km);\r\nend", "10 km);\nend", space);
+        refused("10 km", "10\u{a0}km", "U+0020 (a space) where old has U+00A0");
+        refused("it\u{2019}s", "it's", "U+2019");
+        refused(
+            "zero\u{200b}width",
+            "zerowidth",
+            "U+200B (a zero-width space) where old has nothing",
+        );
+        refused("cafe\u{301} au lait", "caf\u{e9} au lait", "U+00E9");
+        refused("\u{6f22}\u{5b57}\u{304b}", "abc", "nor anything like it");
+    }
+
+    #[test]
+    fn each_match_gets_the_ending_of_its_own_line() {
+        assert_eq!(apply(b"a\r\na\n", "a", "b\nc", true).unwrap().content, b"b\r\nc\r\nb\nc\n");
     }
 
     proptest! {

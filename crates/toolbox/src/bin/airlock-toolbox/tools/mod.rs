@@ -1,7 +1,11 @@
 //! The model's tools. A mistake is an answer that says what to try next.
 
 mod edit;
+mod encoding;
+mod endings;
 mod list;
+mod lookalike;
+pub(crate) mod marks;
 mod paths;
 mod protected;
 mod read;
@@ -11,7 +15,7 @@ mod supervise;
 mod write;
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use airlock_domain::text;
 use airlock_toolbox::{MAX_TEXT_BYTES, Outcome, Tool};
@@ -21,6 +25,8 @@ use self::paths::Place;
 /// What a tool fills with content, which leaves room for its notes.
 const BUDGET: usize = MAX_TEXT_BYTES - 2048;
 const MAX_LINE_BYTES: usize = 2000;
+const MAX_MATCH_BYTES: usize = 300;
+const LINE_CUT: &str = " [line cut]";
 
 /// Either way, words for the model.
 type Answer = Result<String, String>;
@@ -31,6 +37,11 @@ pub(crate) fn call(workspace: &Path, tool: &Tool) -> Outcome {
     let (Ok(output) | Err(output)) = answer;
     // An answer may quote an argument of any length.
     Outcome { ok, output: text::both_ends(&output, MAX_TEXT_BYTES - 64) }
+}
+
+/// Where `name` leads, from the top of the workspace. `None` if the tools may not go there.
+pub(crate) fn resolve(workspace: &Path, name: &str) -> Option<PathBuf> {
+    Some(Place::resolve(workspace, name).ok()?.path().strip_prefix(workspace).ok()?.to_owned())
 }
 
 fn dispatch(workspace: &Path, tool: &Tool) -> Answer {
@@ -58,8 +69,9 @@ fn dispatch(workspace: &Path, tool: &Tool) -> Answer {
 fn shown_line(line: &[u8], max: usize) -> Cow<'_, str> {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let line = line.strip_prefix(encoding::BYTE_ORDER_MARK.as_bytes()).unwrap_or(line);
     let line = String::from_utf8_lossy(line);
-    if line.len() <= max { line } else { format!("{} [line cut]", text::head(&line, max)).into() }
+    if line.len() <= max { line } else { format!("{}{LINE_CUT}", text::head(&line, max)).into() }
 }
 
 fn numbered(number: u64, line: &[u8]) -> String {

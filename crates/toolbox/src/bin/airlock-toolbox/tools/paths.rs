@@ -3,13 +3,14 @@
 
 use std::fmt;
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read as _};
 use std::path::{Component, Path, PathBuf};
 
 use super::protected;
 
 const MAX_LINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// A path inside the workspace, free of links, that the tools may touch. It need not exist.
 pub(super) struct Place {
@@ -65,6 +66,20 @@ impl Place {
     pub(super) fn open(&self) -> Result<(File, u64), String> {
         let size = self.regular_file()?.len();
         Ok((File::open(&self.path).map_err(|error| self.explain(&error))?, size))
+    }
+
+    pub(super) fn content(&self) -> Result<Vec<u8>, String> {
+        let (file, size) = self.open()?;
+        if size > MAX_FILE_BYTES {
+            return Err(format!(
+                "{self} has {size} bytes, too many for this tool. Run a script instead."
+            ));
+        }
+        let mut content = Vec::new();
+        file.take(MAX_FILE_BYTES)
+            .read_to_end(&mut content)
+            .map_err(|error| self.explain(&error))?;
+        Ok(content)
     }
 
     pub(super) fn explain(&self, error: &io::Error) -> String {

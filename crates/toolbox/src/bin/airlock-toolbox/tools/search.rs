@@ -7,10 +7,9 @@ use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 
-use super::{Answer, BUDGET, Place, protected, shown_line};
+use super::{Answer, BUDGET, MAX_MATCH_BYTES, Place, protected, shown_line};
 
 const MAX_MATCHES: usize = 200;
-const MAX_MATCH_BYTES: usize = 300;
 const MAX_HEAP_BYTES: usize = 16 * 1024 * 1024;
 
 pub(super) fn search(workspace: &Path, start: &Place, pattern: &str, glob: Option<&str>) -> Answer {

@@ -167,3 +167,114 @@ fn search_honours_ignore_files_and_is_capped() {
     assert!(folder.ok("search", json!({"pattern": "x"})).contains("many:200:x\n[There are more"));
     folder.refuses("search", json!({"pattern": "f("}), "Escape");
 }
+
+/// What a model has in hand after `read`, once it has taken the numbers off.
+fn as_seen(folder: &Folder, path: &str) -> String {
+    let shown = folder.ok("read", json!({"path": path}));
+    shown.split_inclusive('\n').filter_map(|line| Some(line.split_once('\t')?.1)).collect()
+}
+
+#[test]
+fn rewriting_and_editing_keep_line_endings_marks_and_encodings() {
+    let utf_16 = |pair: fn(u16) -> [u8; 2]| {
+        move |text: &str| -> Vec<u8> {
+            format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(pair).collect()
+        }
+    };
+    type Form<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Form<'_>; 5] = [
+        &|text| text.replace('\n', "\r\n").into(),
+        &|text| text.replacen('\n', "\r\n", 1).into(),
+        &|text| format!("\u{feff}{text}").into(),
+        &utf_16(u16::to_le_bytes),
+        &utf_16(u16::to_be_bytes),
+    ];
+    let folder = Folder::with(&[]);
+    for form in forms {
+        fs::write(folder.root.join("a"), form("één\ntwo\nthree\n")).unwrap();
+        assert_eq!(as_seen(&folder, "a"), "één\ntwo\nthree\n");
+        folder.ok("write", json!({"path": "a", "content": "één\n2\nthree\n"}));
+        assert_eq!(fs::read(folder.root.join("a")).unwrap(), form("één\n2\nthree\n"));
+        folder.ok("edit", json!({"path": "a", "old": "three", "new": "drie\nviér"}));
+        assert_eq!(fs::read(folder.root.join("a")).unwrap(), form("één\n2\ndrie\nviér\n"));
+    }
+}
+
+#[test]
+fn an_encoding_that_cannot_be_kept_is_named_and_left_alone() {
+    let folder = Folder::with(&[("bare", "a\0b\0\n\0")]);
+    fs::write(folder.root.join("wide"), b"\xff\xfe\0\0a\0\0\0").unwrap();
+    fs::write(folder.root.join("latin"), b"caf\xe9 = 1\n").unwrap();
+    for (path, name) in [("bare", "UTF-16LE without"), ("wide", "UTF-32LE")] {
+        folder.refuses("read", json!({"path": path}), name);
+        folder.refuses("write", json!({"path": path, "content": "a"}), name);
+    }
+    assert!(folder.ok("read", json!({"path": "latin"})).contains("\n[The file is not UTF-8."));
+    let edit = |old, new| json!({"path": "latin", "old": old, "new": new});
+    folder.refuses("write", json!({"path": "latin", "content": "café = 2\n"}), "not UTF-8");
+    folder.refuses("edit", edit("caf\u{fffd} = 1", "x"), "U+FFFD is shown in place");
+    folder.refuses("edit", edit("1", "é"), "only ASCII");
+    folder.ok("edit", edit("1", "2"));
+    assert_eq!(fs::read(folder.root.join("latin")).unwrap(), b"caf\xe9 = 2\n");
+}
+
+#[test]
+fn what_a_tool_added_to_its_output_cannot_be_written_back() {
+    let url = |password: &str| format!("url = \"postgres://app:{password}@db/app\"\n");
+    let (long, config) = (format!("{}\nend\n", "x".repeat(3000)), url("q7Lm2Xv9Rt4w"));
+    let files = [
+        ("config", &*config),
+        ("own", "key = a-key-of-no-known-form\n"),
+        ("long", &long),
+        ("plain", "one\ntwo\n"),
+    ];
+    let folder = Folder::with(&files);
+    let start = folder.ok("read", json!({"path": "plain", "end_line": 1}));
+    for (path, content, why) in [
+        ("config", url("[redacted]"), "in place of what looks like a credential"),
+        ("config", url("[redacted]").replace("url", "address"), "looks like a credential"),
+        ("own", "key = [redacted]\n".into(), "looks like a credential"),
+        ("long", as_seen(&folder, "long"), "[line cut]"),
+        ("long", as_seen(&folder, "long").replace(" [line cut]", ""), "[line cut]"),
+        ("plain", folder.ok("read", json!({"path": "plain"})), "added by read"),
+        ("plain", start.replace("     1\t", ""), "a tool's note"),
+        ("plain", "one\n[... 70 bytes left out ...]\n".into(), "a tool's note"),
+        ("plain", "one\ntwo\n[exit status 0]".into(), "a tool's note"),
+        ("plain", r"one\ntwo\nthree\n".into(), "real line breaks"),
+    ] {
+        folder.refuses("write", json!({"path": path, "content": content}), why);
+    }
+    let edit = |path, old, new| json!({"path": path, "old": old, "new": new});
+    folder.refuses("edit", edit("config", "app:[redacted]@db", "x"), "the file has the real value");
+    folder.refuses("edit", edit("plain", "     1\tone", "x"), "added by read");
+    folder.refuses("edit", edit("plain", "one", "     1\tone"), "added by read");
+    for (path, content) in files {
+        assert_eq!(fs::read_to_string(folder.root.join(path)).unwrap(), content);
+    }
+
+    folder.ok("edit", edit("config", "/app\"", "/app\"\nmask = \"[redacted]\""));
+    folder.ok(
+        "write",
+        json!({"path": "plain", "content": "1\tone\nsay(' [line cut]', '\u{fffd}')\n"}),
+    );
+    folder.ok("write", json!({"path": "fixture", "content": "x = '''\na\nb\nc\n'''\nend\n"}));
+    folder.ok("edit", edit("fixture", "'''\na\nb\nc\n'''", r"'\na\nb\nc\n'"));
+    folder.ok("edit", edit("fixture", "end", "     1\thello\n[The file has moved.]"));
+    folder.ok("write", json!({"path": "scrub.py", "content": "MASK = '[redacted]'\n"}));
+}
+
+#[test]
+fn the_first_page_of_a_file_cannot_replace_all_of_it() {
+    let lines = |count| (1..=count).map(|n| format!("line {n}\n")).collect::<String>();
+    let folder = Folder::with(&[("long", &lines(2100))]);
+    folder.refuses(
+        "write",
+        json!({"path": "long", "content": as_seen(&folder, "long")}),
+        "goes on",
+    );
+    folder.ok("write", json!({"path": "long", "content": lines(100)}));
+    folder.ok(
+        "edit",
+        json!({"path": "long", "old": "line 9\n", "new": "line 9\n[... 5 bytes left out ...]\n"}),
+    );
+}

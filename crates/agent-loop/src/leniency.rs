@@ -1,0 +1,130 @@
+//! Puts right the calls that miss their tool's schema but have only one reading. Small models and
+//! some servers send every argument as a string.
+
+use airlock_llm::ToolCall;
+use serde_json::Value;
+
+use crate::tools::{self, Kind};
+
+/// Whatever could mean two things is left as it is, for [`tools::check`] to explain.
+pub(crate) fn mend(call: &ToolCall) -> ToolCall {
+    let mut call = call.clone();
+    let name = call.name.trim().trim_start_matches("functions.").to_ascii_lowercase();
+    let Some(tool) = tools::named(&name) else { return call };
+    call.name = name;
+    let Ok(arguments) = &mut call.arguments else { return call };
+    unquote(arguments, Value::is_object);
+    let Some(given) = arguments.as_object_mut() else { return call };
+    given.retain(|name, value| match tool.parameters.iter().find(|it| it.name == name) {
+        Some(parameter) => {
+            mend_value(parameter.kind, value);
+            true
+        }
+        None => !value.is_null(),
+    });
+    call
+}
+
+fn mend_value(kind: Kind, value: &mut Value) {
+    let says_nothing = matches!(value.as_str().map(str::trim), Some("" | "null" | "None"));
+    match kind {
+        Kind::Locator | Kind::Content => spell_out(value),
+        _ if says_nothing => *value = Value::Null,
+        Kind::Count => make_whole(value),
+        Kind::Flag => {
+            let flag = value.as_str().and_then(|it| it.trim().to_ascii_lowercase().parse().ok());
+            *value = flag.map_or_else(|| value.take(), Value::Bool);
+        }
+        Kind::Argv => {
+            unquote(value, Value::is_array);
+            value.as_array_mut().into_iter().flatten().for_each(spell_out);
+        }
+        Kind::Replies => {
+            unquote(value, |it| it.is_array() || it.is_object());
+            if value.is_object() {
+                *value = vec![value.take()].into();
+            }
+            let replies = value.as_array_mut().into_iter().flatten();
+            replies.filter_map(|reply| reply.get_mut("thread")).for_each(make_whole);
+        }
+    }
+}
+
+/// Replaces a string by the JSON in it, if that is `wanted`.
+fn unquote(value: &mut Value, wanted: fn(&Value) -> bool) {
+    if let Some(inner) = value.as_str().and_then(|it| serde_json::from_str(it).ok()).filter(wanted)
+    {
+        *value = inner;
+    }
+}
+
+/// Not for a fraction, which has lost its spelling: `1.10` arrives as `1.1`.
+fn spell_out(value: &mut Value) {
+    if value.is_i64() || value.is_u64() {
+        *value = value.to_string().into();
+    }
+}
+
+fn make_whole(value: &mut Value) {
+    unquote(value, Value::is_number);
+    let whole =
+        value.as_f64().filter(|_| value.is_f64()).and_then(|it| it.to_string().parse::<u32>().ok());
+    *value = whole.map_or_else(|| value.take(), Value::from);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn checked(name: &str, arguments: Value) -> Result<Value, String> {
+        let call = mend(&ToolCall { id: "1".into(), name: name.into(), arguments: Ok(arguments) });
+        tools::check(&call).map(|checked| checked.arguments.clone())
+    }
+
+    #[test]
+    fn what_has_one_reading_is_taken() {
+        let edit =
+            |flag: Value| json!({"path": "a", "old": "[1]", "new": "null", "replace_all": flag});
+        let finish = |replies: Value| json!({"title": "A", "summary": "B", "replies": replies});
+        for (name, given, meant) in [
+            ("run", json!({"argv": r#"["ls", "-l"]"#}), json!({"argv": ["ls", "-l"]})),
+            (
+                "run",
+                json!({"argv": ["head", "-n", 5], "env": null}),
+                json!({"argv": ["head", "-n", "5"]}),
+            ),
+            (
+                "read",
+                json!({"path": 7, "start_line": " 2", "end_line": 9.0}),
+                json!({"path": "7", "start_line": 2, "end_line": 9}),
+            ),
+            ("Read", json!({"path": "a", "end_line": ""}), json!({"path": "a", "end_line": null})),
+            ("functions.list", json!(r#"{"path": "."}"#), json!({"path": "."})),
+            ("edit", edit("True".into()), edit(true.into())),
+            (
+                "finish",
+                finish(r#"{"thread": "12", "text": "Done."}"#.into()),
+                finish(json!([{"thread": 12, "text": "Done."}])),
+            ),
+        ] {
+            assert_eq!(checked(name, given), Ok(meant));
+        }
+    }
+
+    #[test]
+    fn nothing_is_guessed() {
+        for (name, given) in [
+            ("run", json!({"argv": "ls -l"})),
+            ("run", json!({"argv": ["pip", 1.10]})),
+            ("read", json!({"path": "a", "start_line": "2-5"})),
+            ("read", json!({"path": "a", "start_line": 2.5})),
+            ("read", json!({"path": "a", "lines": 2})),
+            ("write", json!({"path": "a", "content": {"b": 1}})),
+            ("edit", json!({"path": "a", "old": "b", "new": "c", "replace_all": "2"})),
+        ] {
+            assert!(checked(name, given.clone()).is_err(), "{given}");
+        }
+    }
+}

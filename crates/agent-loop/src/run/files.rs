@@ -1,0 +1,53 @@
+//! Saves the model's files, and tells it what became of them.
+
+use airlock_proto::v1::session_response::Instructions;
+
+use super::Run;
+use crate::lease::Exit;
+use crate::remarks;
+use crate::sandbox::Snapshot;
+
+impl Run<'_> {
+    /// Brings the files for the next checkpoint up to date.
+    pub(super) async fn snapshot(&mut self) -> Result<(), Exit> {
+        let (earlier, was_behind) = (self.sandbox.bundle().clone(), self.memory.files_behind);
+        let note = match self.sandbox.snapshot().await? {
+            Snapshot::Current(remarks) => {
+                (self.memory.files_behind, self.memory.unsaved) =
+                    (false, remarks::unsaved(&remarks));
+                self.memory.told.news(&remarks).map(|news| format!("About your files:\n{news}"))
+            }
+            Snapshot::Refused(why) => {
+                self.memory.files_behind = true;
+                (!was_behind).then(|| format!("Your files cannot be saved as they are. {why}"))
+            }
+            Snapshot::Lost => Some(self.loss()),
+        };
+        self.memory.notes.extend(note.map(|note| self.model.redact(&note)));
+        if *self.sandbox.bundle() != earlier || (was_behind && !self.memory.files_behind) {
+            self.memory.closing.refusal = None;
+        }
+        Ok(())
+    }
+
+    /// Says what went with a sandbox that broke. The files are now those of the last snapshot.
+    pub(super) fn loss(&mut self) -> String {
+        let extent = if std::mem::take(&mut self.memory.files_behind) {
+            "you changed since your files could last be saved"
+        } else {
+            "the calls of your last turn changed"
+        };
+        let unsaved = remarks::lost(&std::mem::take(&mut self.memory.unsaved));
+        format!(
+            "The sandbox broke and was replaced. Whatever {extent} is lost, and so are ignored \
+             files that were not staged. Check the files, and redo what is missing.{}",
+            unsaved.map(|unsaved| format!("\n{unsaved}")).unwrap_or_default()
+        )
+    }
+
+    /// Queues the instruction files that the model has not been given.
+    pub(super) fn pass_on(&mut self, files: &[Instructions]) {
+        let note = self.memory.instructions.add(files, &self.model.redactor());
+        self.memory.notes.extend(note);
+    }
+}
