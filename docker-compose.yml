@@ -20,6 +20,11 @@ x-environment: &environment
   AIRLOCK_TELEMETRY__LISTEN: 0.0.0.0:9090
   AIRLOCK_LOG:
 
+# Each service keeps the last valid configuration in a volume of its own, to start again from.
+x-lasting: &lasting
+  <<: *environment
+  AIRLOCK_LAST_GOOD: /var/lib/airlock/airlock.toml
+
 x-program: &program
   <<: *confined
   image: ${AIRLOCK_IMAGE:-airlock:latest}
@@ -28,9 +33,10 @@ x-program: &program
 
 x-service: &service
   <<: *program
+  environment: *lasting
   restart: unless-stopped
   stop_grace_period: 30s
-  depends_on:
+  depends_on: &servers
     migrate: { condition: service_completed_successfully }
     nats: { condition: service_healthy }
 
@@ -55,6 +61,7 @@ services:
     volumes:
       - ./config:/airlock/config:ro
       - ./secrets/ingest:/airlock/secrets/ingest:ro
+      - ingest:/var/lib/airlock
     networks: [door, bus, database, monitoring]
     dns: *no-dns
     ports: ["127.0.0.1:${AIRLOCK_PORT-8080}:8080"]
@@ -66,6 +73,7 @@ services:
     volumes:
       - ./config:/airlock/config:ro
       - ./secrets/gate:/airlock/secrets/gate:ro
+      - gate:/var/lib/airlock
     networks: [bus, database, monitoring]
     dns: *no-dns
 
@@ -74,27 +82,47 @@ services:
     command: [airlock-agent-loop]
     healthcheck: { <<: *checked, test: [CMD, airlock-agent-loop, --check-health, "127.0.0.1:9090"] }
     environment: &proxied
-      <<: *environment
+      <<: *lasting
       HTTPS_PROXY:
       NO_PROXY:
     volumes:
       - ./config:/airlock/config:ro
       - ./secrets/agent-loop:/airlock/secrets/agent-loop:ro
+      - agent-loop:/var/lib/airlock
     networks: [bus, outside, monitoring]
 
-  # Whoever holds a rootful engine's socket holds its host, and every secret here with it.
-  # deploy/compose/separate-engine.yml moves the sandboxes to another machine.
   sandbox-runner:
     <<: *service
     command: [airlock-sandbox-runner]
     healthcheck: { <<: *checked, test: [CMD, airlock-sandbox-runner, --check-health, "127.0.0.1:9090"] }
-    group_add: ["${AIRLOCK_ENGINE_GROUP:-999}"]
+    environment:
+      <<: *lasting
+      AIRLOCK_SANDBOX__DOCKER_HOST: proxy://engine-proxy:2380
+    depends_on:
+      <<: *servers
+      engine-proxy: { condition: service_healthy }
     volumes:
       - ./config:/airlock/config:ro
       - ./secrets/sandbox-runner:/airlock/secrets/sandbox-runner:ro
-      - ${AIRLOCK_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - sandbox-runner:/var/lib/airlock
       - /var/cache/airlock
-    networks: [bus, monitoring]
+    networks: [bus, sandboxes, monitoring]
+    dns: *no-dns
+
+  # Whoever holds a rootful engine's socket holds its host, and every secret here with it. So the
+  # runner does not: it asks this proxy, which starts a profile's sandbox and does nothing else.
+  # deploy/compose/separate-engine.yml moves the sandboxes to another machine.
+  engine-proxy:
+    <<: *service
+    command: [airlock, engine-proxy, --listen, "0.0.0.0:2380"]
+    healthcheck: { <<: *checked, test: [CMD, bash, -c, ": >/dev/tcp/127.0.0.1/2380"] }
+    depends_on: {}
+    group_add: ["${AIRLOCK_ENGINE_GROUP:-999}"]
+    volumes:
+      - ./config:/airlock/config:ro
+      - engine-proxy:/var/lib/airlock
+      - ${AIRLOCK_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+    networks: [sandboxes]
     dns: *no-dns
 
   publisher:
@@ -105,6 +133,7 @@ services:
     volumes:
       - ./config:/airlock/config:ro
       - ./secrets/publisher:/airlock/secrets/publisher:ro
+      - publisher:/var/lib/airlock
       - /var/cache/airlock
     networks: [bus, database, outside, monitoring]
 
@@ -179,7 +208,10 @@ services:
     <<: *program
     profiles: [commands]
     entrypoint: [airlock]
-    environment: *proxied
+    environment:
+      <<: *environment
+      HTTPS_PROXY:
+      NO_PROXY:
     working_dir: /airlock
     volumes: [".:/airlock"]
     network_mode: host
@@ -230,6 +262,7 @@ services:
 networks:
   bus: *closed
   database: *closed
+  sandboxes: *closed
   monitoring: *closed
   outside:
   # Docker publishes no port from an internal network. This one is a way in all the same and no
@@ -244,5 +277,11 @@ networks:
             DefaultGatewayIPv4: ${AIRLOCK_DOOR_PREFIX:-10.254.254}.254
 
 volumes:
+  ingest:
+  gate:
+  agent-loop:
+  sandbox-runner:
+  engine-proxy:
+  publisher:
   postgres:
   prometheus:

@@ -6,7 +6,7 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates git \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin airlock \
- && install --directory --mode 1777 /var/cache/airlock
+ && install --directory --mode 1777 /var/cache/airlock /var/lib/airlock
 
 COPY airlock* /usr/local/bin/
 

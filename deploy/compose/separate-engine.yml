@@ -7,13 +7,15 @@ services:
       AIRLOCK_SANDBOX__DOCKER_HOST: https://${AIRLOCK_ENGINE:?set it to the host and port of the engine}
       # Holds ca.pem, cert.pem and key.pem.
       DOCKER_CERT_PATH: /airlock/secrets/sandbox-runner/engine
-    group_add: !reset []
+    depends_on: !override
+      migrate: { condition: service_completed_successfully }
+      nats: { condition: service_healthy }
     dns: !reset []
-    volumes: !override
-      - ./config:/airlock/config:ro
-      - ./secrets/sandbox-runner:/airlock/secrets/sandbox-runner:ro
-      - /var/cache/airlock
     networks: [engine]
+
+  # Nothing here needs this host's socket.
+  engine-proxy:
+    profiles: [unused]
 
 networks:
   engine:

@@ -1,11 +1,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use airlock_toolbox::Hoard;
+
 use crate::bubblewrap::Bubblewrap;
 use crate::docker::Docker;
 use crate::kubernetes::Kubernetes;
 use crate::loosening::Loosening;
-use crate::process::Expected;
+use crate::process::{Expected, Process};
+use crate::proxy::{self, EngineProxy};
 use crate::{BubblewrapOptions, Check, DockerOptions, Error, Sandbox, Spec, Toolbox};
 
 /// A way to start sandboxes. Cheap to clone.
@@ -14,6 +17,8 @@ pub struct Backend(Arc<Kind>);
 
 enum Kind {
     Docker(Docker),
+    /// Docker or bubblewrap, for a runner that may neither use a socket nor mount.
+    Proxy(proxy::Client),
     Bubblewrap(Bubblewrap),
     Kubernetes(Box<Kubernetes>),
 }
@@ -21,6 +26,13 @@ enum Kind {
 impl Backend {
     /// The one that the `[sandbox]` table names, with the toolbox beside this program.
     pub async fn configured(settings: &airlock_config::Sandbox) -> Result<Self, Error> {
+        let proxy = proxy::Client::address(settings.docker_host.as_deref());
+        if let Some(address) = proxy
+            && settings.backend != airlock_config::Backend::Kubernetes
+        {
+            let token = std::env::var(EngineProxy::TOKEN_VARIABLE).unwrap_or_default();
+            return Self::through_proxy(address, token).await;
+        }
         match settings.backend {
             airlock_config::Backend::Docker => {
                 let (host, runtime) = (settings.docker_host.clone(), settings.runtime.clone());
@@ -41,6 +53,11 @@ impl Backend {
         Ok(Self(Arc::new(Kind::Docker(Docker::connect(toolbox, options).await?))))
     }
 
+    /// The back end of the [`EngineProxy`] at this host and port.
+    pub async fn through_proxy(address: &str, token: String) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Kind::Proxy(proxy::Client::connect(address, token).await?))))
+    }
+
     /// Fails, with the remedy, if bubblewrap is missing or too old.
     pub async fn bubblewrap(toolbox: Toolbox, options: BubblewrapOptions) -> Result<Self, Error> {
         Ok(Self(Arc::new(Kind::Bubblewrap(Bubblewrap::find(toolbox, options).await?))))
@@ -50,19 +67,29 @@ impl Backend {
     pub fn not_enforced(&self) -> &'static [&'static str] {
         const SHARED_KERNEL: &str =
             "Sandboxes share the host's kernel, so a flaw in it can be a way out.";
+        const HOST_PROGRAMS: &str =
+            "The host's /usr and the profile's read-only paths can be read.";
         const ONLY_POLICY: &str = "Only NetworkPolicy keeps a pod off the network. The probe tries \
-            one address, and many network plugins leave a pod's own node open to it.";
+            Airlock's own listeners, once for each pod.";
         const MAY_END: &str = "Going over the memory limit can end the whole sandbox.";
         match &*self.0 {
-            Kind::Docker(_) if self.is_gvisor() => {
+            Kind::Docker(_) | Kind::Proxy(_) if self.is_gvisor() => {
                 &["Going over the memory limit ends the whole sandbox, not just the command."]
             }
+            Kind::Proxy(_) if !self.is_bubblewrap() => &[SHARED_KERNEL],
             Kind::Docker(_) => &[SHARED_KERNEL],
-            Kind::Bubblewrap(_) => &[
+            Kind::Bubblewrap(_) | Kind::Proxy(_) if self.has_watchdog() => &[
                 SHARED_KERNEL,
-                "CPU is not limited.",
-                "Memory is limited for each process, not for the sandbox.",
-                "The host's /usr and the profile's read-only paths can be read.",
+                HOST_PROGRAMS,
+                "There is no cgroup to be had, so a watchdog enforces the memory limit. A command \
+                 can be over it for a moment, and the CPU limit is rounded up to whole cores.",
+            ],
+            Kind::Bubblewrap(_) | Kind::Proxy(_) => &[SHARED_KERNEL, HOST_PROGRAMS],
+            Kind::Kubernetes(cluster) if !cluster.probes_nodes() => &[
+                SHARED_KERNEL,
+                ONLY_POLICY,
+                "Nodes are not probed, and some network plugins leave a pod's own node open to it.",
+                MAY_END,
             ],
             Kind::Kubernetes(cluster) if cluster.runtime_class().is_some() => {
                 &[ONLY_POLICY, MAY_END]
@@ -72,7 +99,26 @@ impl Backend {
     }
 
     pub(crate) fn is_gvisor(&self) -> bool {
-        matches!(&*self.0, Kind::Docker(docker) if docker.is_gvisor())
+        match &*self.0 {
+            Kind::Docker(docker) => docker.is_gvisor(),
+            Kind::Proxy(proxy) => proxy.runtime.is_gvisor,
+            Kind::Bubblewrap(_) | Kind::Kubernetes(_) => false,
+        }
+    }
+
+    pub(crate) fn has_watchdog(&self) -> bool {
+        matches!(&*self.0, Kind::Bubblewrap(bubblewrap) if bubblewrap.has_watchdog())
+            || matches!(&*self.0, Kind::Proxy(proxy) if proxy.runtime.has_watchdog)
+    }
+
+    pub(crate) fn is_bubblewrap(&self) -> bool {
+        matches!(*self.0, Kind::Bubblewrap(_))
+            || matches!(&*self.0, Kind::Proxy(proxy) if proxy.runtime.is_bubblewrap)
+    }
+
+    /// Under cgroup v1, container runtimes leave TCP's buffers to the machine's own `tcp_mem`.
+    pub(crate) fn counts(&self, hoard: Hoard) -> bool {
+        hoard != Hoard::TcpSockets || self.is_bubblewrap()
     }
 
     /// With cgroup v2, kubelet has the kernel kill a whole container and not one process.
@@ -83,6 +129,7 @@ impl Backend {
     /// Why the protection behind `check` cannot be taken away, if it cannot.
     pub(crate) fn cannot_loosen(&self, check: Check) -> Option<&'static str> {
         match (&*self.0, check) {
+            (Kind::Proxy(_), _) => Some("the engine's proxy makes only whole sandboxes"),
             (Kind::Kubernetes(_), Check::Processes | Check::Memory | Check::Disk) => None,
             (Kind::Kubernetes(_), _) => Some("a runner makes only restricted pods"),
             (Kind::Bubblewrap(_), Check::NoNewPrivileges) => Some("bubblewrap always sets it"),
@@ -104,6 +151,7 @@ impl Backend {
     pub async fn image_id(&self, spec: &Spec) -> Option<String> {
         match &*self.0 {
             Kind::Docker(docker) => docker.image_id(&spec.image).await,
+            Kind::Proxy(proxy) => proxy.image_id(spec).await,
             Kind::Bubblewrap(_) | Kind::Kubernetes(_) => None,
         }
     }
@@ -120,18 +168,25 @@ impl Backend {
         loosening: &Loosening,
     ) -> Result<(Sandbox, Expected), Error> {
         spec.validate()?;
-        let (kind, owned, loosening) = (self.0.clone(), spec.clone(), loosening.clone());
-        let launch = async move {
-            match &*kind {
-                Kind::Docker(docker) => docker.launch(&owned, &loosening).await,
-                Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(&owned, &loosening).await,
-                Kind::Kubernetes(cluster) => cluster.launch(&owned).await,
-            }
-        };
-        Sandbox::start(launch, spec.deadline).await.map_err(|error| match (error, &*self.0) {
-            (Error::Lost(why), Kind::Bubblewrap(_)) => Bubblewrap::explain(&why),
-            (error, _) => error,
+        let (backend, owned, loosening) = (self.clone(), spec.clone(), loosening.clone());
+        let launch = async move { backend.launch(&owned, &loosening).await };
+        Sandbox::start(launch, spec.deadline).await.map_err(|error| match error {
+            Error::Lost(why) if self.is_bubblewrap() => Bubblewrap::explain(&why),
+            error => error,
         })
+    }
+
+    pub(crate) async fn launch(
+        &self,
+        spec: &Spec,
+        loosening: &Loosening,
+    ) -> Result<Process, Error> {
+        match &*self.0 {
+            Kind::Docker(docker) => docker.launch(spec, loosening).await,
+            Kind::Proxy(proxy) => proxy.launch(spec).await,
+            Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(spec, loosening).await,
+            Kind::Kubernetes(cluster) => cluster.launch(spec).await,
+        }
     }
 
     /// Whether sandboxes of this specification work here, found by starting one.
@@ -150,6 +205,8 @@ impl Backend {
     pub async fn remove_leftovers(&self, owner: &str) -> Result<usize, Error> {
         match &*self.0 {
             Kind::Docker(docker) => docker.remove_leftovers(owner).await,
+            // It ends a sandbox when that one's connection closes.
+            Kind::Proxy(_) => Ok(0),
             Kind::Kubernetes(cluster) => cluster.remove_leftovers(owner).await,
             // The kernel ends these with their parent, and they hold nothing on disk.
             Kind::Bubblewrap(_) => Ok(0),
@@ -161,6 +218,7 @@ impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
             Kind::Docker(docker) => write!(f, "docker ({})", docker.runtime()),
+            Kind::Proxy(proxy) => f.write_str(&proxy.runtime.name),
             Kind::Bubblewrap(_) => f.write_str("bubblewrap"),
             Kind::Kubernetes(cluster) => {
                 write!(f, "kubernetes ({})", cluster.runtime_class().unwrap_or("default runtime"))

@@ -13,18 +13,22 @@ mod kubernetes;
 mod loosening;
 mod probe;
 mod process;
+mod proxy;
 mod sandbox;
 mod spec;
 pub mod testing;
 mod toolbox;
 
-pub use airlock_toolbox::{Change, Facts, Instructions, Layout, Outcome, Placed, Service, Tool};
+pub use airlock_toolbox::{
+    Change, Facts, Instructions, Layout, Outcome, Placed, Remark, Service, Tool, Weight,
+};
 pub use backend::Backend;
 pub use bubblewrap::BubblewrapOptions;
 pub use check::{Check, Finding};
 pub use docker::DockerOptions;
 pub use error::Error;
 pub use probe::{Control, ControlOutcome, Probe, Report};
+pub use proxy::EngineProxy;
 pub use sandbox::{Bundle, Sandbox};
 pub use spec::{Limits, Spec};
 pub use toolbox::Toolbox;

@@ -7,6 +7,8 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
+pub(crate) const PREFIX: &str = "airlock-";
+
 /// The folder of the running program.
 pub fn programs_folder() -> io::Result<PathBuf> {
     let mut folder = env::current_exe()?;
@@ -27,7 +29,7 @@ pub fn scratch_folder() -> io::Result<TempDir> {
     if rustix::process::geteuid().is_root() && !parent.ancestors().all(passable) {
         parent = "/tmp".into();
     }
-    let folder = tempfile::Builder::new().prefix("airlock-").tempdir_in(parent)?;
+    let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
     fs::set_permissions(folder.path(), Permissions::from_mode(0o711))?;
     Ok(folder)
 }

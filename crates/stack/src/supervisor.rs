@@ -1,23 +1,29 @@
 //! A lasting Airlock on one machine, run from the operator's own configuration. Whatever ends is
 //! started again.
 
+mod launch;
+
 use std::fs::{self, File, TryLockError};
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_config::{Config, Role};
-use airlock_infra::{Error, Nats, Postgres, Process, Program};
+use airlock_config::Role;
+use airlock_infra::{Error, Nats, Postgres, Process};
+use airlock_service::ConfigFile;
 use anyhow::{Context as _, Result, bail};
 use futures::future::{join_all, try_join_all};
 use secrecy::ExposeSecret as _;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use crate::service::{self, STOP_ORDER, Service};
-use crate::{programs_folder, provision};
+pub use self::launch::Launch;
+use self::launch::{Launched, Launcher};
+use crate::provision;
+use crate::service::{STOP_ORDER, Service};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -26,14 +32,28 @@ const STEADY: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub enum Event<'a> {
-    Started { name: &'a str, pid: u32 },
-    Ended { name: &'a str, status: ExitStatus, log: &'a Path },
-    NotStarted { error: Error },
+    Started {
+        name: &'a str,
+        pid: u32,
+    },
+    Ended {
+        name: &'a str,
+        status: ExitStatus,
+        log: &'a Path,
+    },
+    /// Its confinement no longer shows it what the configuration names.
+    Outdated {
+        name: &'a str,
+    },
+    NotStarted {
+        error: Error,
+    },
 }
 
 /// Dropping it kills everything at once. [`Supervisor::shut_down`] lets the services drain first.
 pub struct Supervisor {
-    services: Vec<Service>,
+    services: Vec<Launched>,
+    launcher: Arc<Launcher>,
     nats: Nats,
     postgres: Postgres,
     // Last, so that it is held until the processes are gone.
@@ -42,7 +62,10 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Returns once the database is up to date and every service is serving.
-    pub async fn start(config: &Config, config_path: &Path) -> Result<Self> {
+    pub async fn start(config_path: &Path, launch: Launch) -> Result<Self> {
+        let config_path = std::path::absolute(config_path)?;
+        let loaded = ConfigFile::from(config_path.clone()).load()?;
+        let config = &loaded.config;
         let (state, secrets) = (&config.paths.state, &config.paths.secrets);
         let postgres_port = own_port("postgres.url", config.postgres.url.as_str())?;
         let nats_port = own_port("nats.url", &config.nats.url)?;
@@ -59,30 +82,33 @@ impl Supervisor {
         airlock_store::provision(config, admin.expose_secret()).await?;
         airlock_store::migrate(config).await?;
 
-        let config_path = std::path::absolute(config_path)?;
+        let launcher = Launcher::new(config_path, loaded, launch)?;
         let starts = Role::SERVICES
             .into_iter()
             .enumerate()
-            .map(|(place, role)| launch(role, state, &config_path, monitors.map(|all| all[place])));
-        Ok(Self { services: try_join_all(starts).await?, nats, postgres, _lock: lock })
+            .map(|(place, role)| launcher.start(role, monitors.map(|all| all[place])));
+        let services = try_join_all(starts).await?;
+        Ok(Self { services, launcher, nats, postgres, _lock: lock })
     }
 
     /// Keeps every process running, and never returns.
     pub async fn supervise(&mut self, tell: impl Fn(Event<'_>)) {
         tokio::join!(
+            self.launcher.follow_edits(),
             keep(&mut self.postgres, &tell),
             keep(&mut self.nats, &tell),
             join_all(self.services.iter_mut().map(|service| keep(service, &tell))),
         );
     }
 
-    pub fn services(&self) -> &[Service] {
-        &self.services
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().map(|launched| &launched.service)
     }
 
     pub async fn shut_down(&mut self) {
-        self.services.sort_by_key(|service| STOP_ORDER.iter().position(|&it| it == service.role()));
-        for service in &mut self.services {
+        let mut services = Vec::from_iter(self.services.iter_mut().map(|it| &mut it.service));
+        services.sort_by_key(|service| STOP_ORDER.iter().position(|&it| it == service.role()));
+        for service in services {
             service.stop().await;
         }
         tokio::join!(self.nats.stop(), self.postgres.stop());
@@ -115,7 +141,7 @@ fn claim(state: &Path) -> Result<File> {
     let open = || {
         // Under root, Postgres is another user, who must pass through.
         fs::DirBuilder::new().recursive(true).mode(0o711).create(state)?;
-        for name in ["logs", "tmp"] {
+        for name in ["logs", "run", "tmp"] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(state.join(name))?;
         }
         File::create(state.join("lock"))
@@ -139,31 +165,14 @@ fn with_remedy(error: Error) -> anyhow::Error {
     anyhow::Error::new(error).context(remedy)
 }
 
-async fn launch(
-    role: Role,
-    state: &Path,
-    config: &Path,
-    monitor: Option<SocketAddr>,
-) -> Result<Service> {
-    let log: PathBuf = state.join(format!("logs/{}.log", role.name()));
-    let program = Program::new(role.name(), service::path(&programs_folder()?, role)?, log);
-    // The services must read the configuration as we did, overrides included.
-    let overrides = std::env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(|name| name.starts_with("AIRLOCK_")));
-    let monitor = monitor.map(|it| ("AIRLOCK_TELEMETRY__LISTEN".into(), it.to_string().into()));
-    let program = overrides
-        .chain(monitor)
-        .fold(service::inherit(role, program), |program, (name, value)| program.env(name, value))
-        .arg("--config")
-        .arg(config)
-        .env("TMPDIR", state.join("tmp"))
-        .current_dir(state);
-    Ok(Service::start(role, program).await?)
-}
-
 trait Kept {
     fn running(&self) -> &Process;
     async fn start_again(&mut self) -> Result<(), Error>;
+
+    /// Returns if it has to be started again though it runs.
+    async fn outdated(&self) {
+        std::future::pending().await
+    }
 }
 
 macro_rules! kept {
@@ -180,7 +189,7 @@ macro_rules! kept {
     )*};
 }
 
-kept!(Postgres, Nats, Service);
+kept!(Postgres, Nats);
 
 async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
     let mut pause = FIRST_PAUSE;
@@ -188,8 +197,10 @@ async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
         let (process, since) = (kept.running(), Instant::now());
         let name = process.name();
         tell(Event::Started { name, pid: process.id() });
-        let status = process.exited().await;
-        tell(Event::Ended { name, status, log: process.log_path() });
+        tokio::select! {
+            status = process.exited() => tell(Event::Ended { name, status, log: process.log_path() }),
+            () = kept.outdated() => tell(Event::Outdated { name }),
+        }
         if since.elapsed() >= STEADY {
             pause = FIRST_PAUSE;
         }

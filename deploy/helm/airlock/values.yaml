@@ -75,6 +75,13 @@ sandbox:
   runtimeClassName: ""
   # Added to the namespace's ResourceQuota, such as { pods: "40", limits.memory: 160Gi }.
   quota: {}
+  # A listener on each node, which every sandbox must fail to reach. It uses the node's network, so
+  # it has a namespace of its own, <release>-nodes. Without it, nothing shows that nodes are closed.
+  nodeProbe:
+    enabled: true
+    port: 8471
+    # It must cover every node that can get a sandbox.
+    nodeSelector: { kubernetes.io/os: linux }
 
 # For sandbox-runner, in place of its `replicas`.
 autoscaling:

@@ -1,5 +1,6 @@
 //! The whole command line of a sandbox, built from nothing.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::fd::AsRawFd;
@@ -10,6 +11,7 @@ use airlock_toolbox::{HOME, WRITABLE};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use super::bounds::Bounds;
 use super::{Bubblewrap, seccomp};
 use crate::loosening::{Loosening, STRAY_VARIABLE};
 use crate::spec::NOBODY;
@@ -31,17 +33,18 @@ pub(super) fn build(
     loosening: &Loosening,
 ) -> io::Result<Command> {
     let (size, user) = (spec.limits.workspace_bytes.to_string(), loosening.user().to_string());
-    let mut command = Command::new(&bubblewrap.options.program);
+    let has_watchdog = bubblewrap.has_watchdog();
+    let mut line = Vec::<&OsStr>::new();
     if !bubblewrap.is_recent {
-        command = Command::new("unshare");
-        command.args(["--user", "--map-root-user", "--mount", "sh", "-c", MOUNT_FIRST, &size]);
-        command.arg(&bubblewrap.options.program);
+        let first = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", MOUNT_FIRST];
+        line.extend(first.into_iter().chain([&*size]).map(OsStr::new));
     }
-    command.env_clear().env("PATH", PATH).current_dir("/");
-    if rustix::process::geteuid().is_root() {
-        // Otherwise the sandbox's user would be root as far as the host's files can tell.
-        command.uid(NOBODY).gid(NOBODY);
-    }
+    line.push(bubblewrap.options.program.as_ref());
+    let mut command = match &bubblewrap.bounds {
+        Bounds::Scope(scopes) => scopes.command(spec.limits),
+        Bounds::Cgroup(_) | Bounds::Watchdog => unprivileged(line.remove(0)),
+    };
+    command.args(line).current_dir("/");
 
     command.args(["--unshare-all", "--unshare-user", "--uid", &user, "--gid", &user]);
     command.args(["--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]);
@@ -63,6 +66,10 @@ pub(super) fn build(
     }
     command.args(FROM_ETC.iter().flat_map(|path| ["--ro-bind-try", path, path]));
     command.args(["--proc", "/proc", "--dev", "/dev"]);
+    if has_watchdog {
+        // It reads the same. A mapping of the real one is shared memory that nobody is asked about.
+        command.args(["--dev-bind", "/dev/full", "/dev/zero"]);
+    }
     for (n, path) in WRITABLE.into_iter().enumerate() {
         if bubblewrap.is_recent {
             command.args(["--size", &size, "--tmpfs", path]);
@@ -99,7 +106,8 @@ pub(super) fn build(
         command.args(["--remount-ro", "/"]);
     }
     if *loosening != Loosening::NoSeccomp {
-        let filter = hand_over(&mut command, &seccomp::filter().map_err(io::Error::other)?)?;
+        let filter = seccomp::filter(has_watchdog).map_err(io::Error::other)?;
+        let filter = hand_over(&mut command, &filter)?;
         command.args(["--seccomp", &filter]);
     }
 
@@ -107,6 +115,16 @@ pub(super) fn build(
     command.args(["--processes", &spec.limits.processes.to_string()]);
     command.args(["--memory-bytes", &spec.limits.memory_bytes.to_string()]);
     Ok(command)
+}
+
+fn unprivileged(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", PATH);
+    if rustix::process::geteuid().is_root() {
+        // Otherwise the sandbox's user would be root as far as the host's files can tell.
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
 }
 
 /// Lets this command, and no other that starts meanwhile, read `content` from the descriptor

@@ -1,20 +1,26 @@
 //! The bubblewrap back end, for machines without Docker.
 
+mod bounds;
+mod cgroup;
 mod command;
+mod parent;
+mod remedy;
+mod scope;
 mod seccomp;
+mod watchdog;
 
+use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
-use std::{io, thread};
 
 use futures::FutureExt;
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
-use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::process::Command;
 use tokio::time::timeout;
 
+use self::bounds::Bounds;
+use self::parent::Duty;
 use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
@@ -26,11 +32,13 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct BubblewrapOptions {
     /// An absolute path, or a name in `/usr/local/bin`, `/usr/bin` or `/bin`.
     pub program: PathBuf,
+    /// Whether to look for a cgroup. Without one, a watchdog holds sandboxes to their limits.
+    pub cgroups: bool,
 }
 
 impl Default for BubblewrapOptions {
     fn default() -> Self {
-        Self { program: "bwrap".into() }
+        Self { program: "bwrap".into(), cgroups: true }
     }
 }
 
@@ -38,6 +46,7 @@ pub(crate) struct Bubblewrap {
     options: BubblewrapOptions,
     /// Whether it has the options of version 0.8.
     is_recent: bool,
+    bounds: Bounds,
     toolbox: Toolbox,
 }
 
@@ -53,7 +62,12 @@ impl Bubblewrap {
         if !help.contains("--clearenv") {
             return Err(Error::unusable("this bubblewrap is too old", INSTALL));
         }
-        Ok(Self { is_recent: help.contains("--disable-userns"), options, toolbox })
+        let bounds = if options.cgroups { Bounds::find().await } else { Bounds::Watchdog };
+        Ok(Self { is_recent: help.contains("--disable-userns"), options, bounds, toolbox })
+    }
+
+    pub(crate) fn has_watchdog(&self) -> bool {
+        matches!(self.bounds, Bounds::Watchdog)
     }
 
     pub(crate) async fn launch(
@@ -63,16 +77,30 @@ impl Bubblewrap {
     ) -> Result<Process, Error> {
         check_shown(&spec.read_only)?;
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
-        let mut command = Command::from(command::build(self, spec, loosening).map_err(failed)?);
+        let mut command = command::build(self, spec, loosening).map_err(failed)?;
+        let (limits, mut cgroup, mut duty) = (spec.limits, None, Duty::None);
+        match &self.bounds {
+            Bounds::Cgroup(hierarchy) => {
+                let made = hierarchy.make(limits).map_err(unbounded)?;
+                duty = made.tcp.clone().map_or(Duty::None, Duty::WatchTcp);
+                cgroup.insert(made).admit(&mut command).map_err(unbounded)?;
+            }
+            Bounds::Scope(_) => {}
+            Bounds::Watchdog => {
+                watchdog::restrict(&mut command, limits).map_err(unbounded)?;
+                duty = Duty::Watch { limits, filtered: *loosening != Loosening::NoSeccomp };
+            }
+        }
+        let (mut command, stderr) = (Command::from(command), Stderr::default());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, parent) = spawn_from_own_thread(command).await.map_err(failed)?;
+        let (mut child, parent) =
+            parent::spawn(command, duty, stderr.clone()).await.map_err(failed)?;
         let (Some(stdin), Some(stdout), Some(mut pipe)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(failed(io::ErrorKind::BrokenPipe.into()));
         };
 
-        let stderr = Stderr::default();
         let complaints = stderr.clone();
         let listener = tokio::spawn(async move {
             let mut buffer = [0; 1024];
@@ -80,11 +108,16 @@ impl Bubblewrap {
                 complaints.push(&buffer[..length]);
             }
         });
+        // Should this be dropped unawaited, the sandbox must end before its cgroup can go.
+        let in_order = (parent, cgroup);
         let destroy = async move {
+            let whole = in_order;
+            let (parent, cgroup) = whole;
             let _ = child.kill().await;
             drop(parent);
             // Stderr closes when the toolbox has died too, and the rest goes with it.
             let _ = timeout(PATIENCE, listener).await;
+            let _ = tokio::task::spawn_blocking(|| drop(cgroup)).await;
         };
         let environment = spec.environment().into_keys().chain(["PATH", "PWD"].map(String::from));
         Ok(Process {
@@ -102,20 +135,15 @@ impl Bubblewrap {
 
     /// Finds the remedy for a sandbox that ended before its first answer.
     pub(crate) fn explain(why: &str) -> Error {
-        let mentions = |words: &[&str]| words.iter().any(|word| why.contains(word));
-        let remedy = if mentions(&["namespace", "uid map", "RTM_NEW", "unshare"]) {
-            "Allow unprivileged user namespaces. On Ubuntu 24.04 and later, load the AppArmor \
-             profile bwrap-userns-restrict; elsewhere, see the sysctls user.max_user_namespaces \
-             and kernel.unprivileged_userns_clone. Inside a container, use Docker instead."
-        } else if mentions(&["source path"]) {
-            "Let the sandbox's user reach each read-only path. When Airlock runs as root, that \
-             user is nobody."
-        } else {
-            "Check that `bwrap --unshare-all --ro-bind / / --proc /proc true` works for an \
-             ordinary user, or use Docker instead."
-        };
-        Error::unusable(format!("bubblewrap could not start a sandbox: {why}"), remedy)
+        remedy::explain(why)
     }
+}
+
+fn unbounded(error: io::Error) -> Error {
+    Error::unusable(
+        format!("cannot limit a sandbox's memory and CPU: {error}"),
+        "If the runner's cgroup has changed, restart the runner.",
+    )
 }
 
 fn check_shown(paths: &[PathBuf]) -> Result<(), Error> {
@@ -133,19 +161,4 @@ fn check_shown(paths: &[PathBuf]) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// To the kernel, the parent in `--die-with-parent` is a thread, and the runtime's threads come and
-/// go. This one lives until the sender returned is dropped.
-async fn spawn_from_own_thread(mut command: Command) -> io::Result<(Child, oneshot::Sender<()>)> {
-    let (send_child, child) = oneshot::channel();
-    let (parent, released) = oneshot::channel();
-    let runtime = Handle::current();
-    thread::Builder::new().name("sandbox-parent".into()).spawn(move || {
-        let entered = runtime.enter();
-        let _ = send_child.send(command.spawn());
-        drop((command, entered));
-        let _ = released.blocking_recv();
-    })?;
-    Ok((child.await.map_err(io::Error::other)??, parent))
 }

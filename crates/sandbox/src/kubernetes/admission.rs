@@ -50,7 +50,8 @@ mod tests {
 
     fn verdict(change: fn(&mut PodSpec)) -> Result<(), String> {
         let settings = Settings { runtime_class: Some("gvisor".into()), ..Settings::default() };
-        let asked = pod::specification(&settings, &Spec::new("runner"), "name", 1);
+        let asked =
+            pod::specification(&settings, &Spec::new("runner"), "name", 1, Default::default());
         let mut admitted = asked.clone();
         change(admitted.spec.as_mut().unwrap());
         require_unchanged(&asked, &admitted).map_err(|error| error.to_string())

@@ -3,6 +3,9 @@
 //! A connection that fails proves nothing by itself: the way may be shut for another reason. So a
 //! pod starts with a label that lets it reach the runner's own listener, and must do so. Then it
 //! loses the label, and must stop reaching it. Only the policy on that pod differs between the two.
+//!
+//! Some network plugins exempt a pod's own node from policy, so the same goes for Airlock's
+//! listener there.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -20,7 +23,7 @@ use crate::{Error, Sandbox};
 const FAILURES_IN_A_ROW: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// The only thing that a pod is ever asked to connect to.
+/// The runner's own listener.
 pub(super) struct Listener {
     address: SocketAddr,
     _accepting: AbortOnDropHandle<()>,
@@ -61,59 +64,97 @@ impl Listener {
 pub(crate) struct Isolation {
     pub(super) pods: Pods,
     pub(super) name: String,
-    pub(super) listener: SocketAddr,
-    /// For each of the two steps.
+    pub(super) runner: SocketAddr,
+    pub(super) node: Option<SocketAddr>,
+    /// For each step.
     pub(super) patience: Duration,
 }
+
+/// One of the two listeners, which are all that a pod is ever asked to connect to.
+struct Target {
+    name: &'static str,
+    if_never_reached: &'static str,
+    /// The fault and its remedy.
+    if_still_reached: [&'static str; 2],
+}
+
+const RUNNER: Target = Target {
+    name: "the runner's listener",
+    if_never_reached: "Let pods of the sandbox namespace reach the runners' probe port, as the \
+                       chart does.",
+    if_still_reached: [
+        "NetworkPolicy is not enforced",
+        "use a network plugin that enforces policy, and allow nothing more in the sandbox namespace",
+    ],
+};
+
+const NODE: Target = Target {
+    name: "the listener on its node",
+    if_never_reached: "See that the chart's node-listener runs on that node, and that the node's \
+                       firewall admits pods to its port.",
+    if_still_reached: [
+        "a pod's own node is open to it",
+        "use a network plugin that applies policy to that traffic too, such as Calico or Cilium",
+    ],
+};
 
 impl Isolation {
     /// Anything but [`Attempted::Stopped`] means that the pod must not be used.
     pub(crate) async fn establish(&self, sandbox: &Sandbox) -> Result<Attempted, Error> {
-        let reaches = || async {
-            let attempted = sandbox.attempt(Attempt::Reach(self.listener)).await?;
+        let reaches = |listener| async move {
+            let attempted = sandbox.attempt(Attempt::Reach(listener)).await?;
             Ok(matches!(attempted, Attempted::Succeeded(_)))
         };
-        compare(reaches, self.pods.unlabel(&self.name, PROBING_LABEL), self.patience).await
+        let mut targets = vec![(RUNNER, self.runner)];
+        targets.extend(self.node.map(|node| (NODE, node)));
+        let forbid = self.pods.unlabel(&self.name, PROBING_LABEL);
+        compare(&targets, reaches, forbid, self.patience).await
     }
 }
 
-async fn compare<Reached: Future<Output = Result<bool, Error>>>(
-    reaches: impl Fn() -> Reached,
+async fn compare<Address: Copy, Reached: Future<Output = Result<bool, Error>>>(
+    targets: &[(Target, Address)],
+    reaches: impl Fn(Address) -> Reached,
     forbid: impl Future<Output = Result<(), Error>>,
     patience: Duration,
 ) -> Result<Attempted, Error> {
     let seconds = patience.as_secs();
-    let give_up = Instant::now() + patience;
-    while !reaches().await? {
-        if Instant::now() >= give_up {
-            return Err(Error::unusable(
-                format!(
+    for (Target { name, if_never_reached, .. }, address) in targets {
+        let give_up = Instant::now() + patience;
+        while !reaches(*address).await? {
+            if Instant::now() >= give_up {
+                let problem = format!(
                     "cannot tell whether NetworkPolicy is enforced: for {seconds} s a new pod \
-                     could not reach the runner's listener even where the policy allows it"
-                ),
-                "Let pods of the sandbox namespace reach the runners' probe port, as the chart does.",
-            ));
+                     could not reach {name} even where the policy allows it"
+                );
+                return Err(Error::unusable(problem, if_never_reached));
+            }
+            sleep(PAUSE).await;
         }
-        sleep(PAUSE).await;
     }
 
     forbid.await?;
-    let (give_up, mut failures) = (Instant::now() + patience, 0);
-    while failures < FAILURES_IN_A_ROW {
-        if !reaches().await? {
-            failures += 1;
-        } else if Instant::now() < give_up {
-            failures = 0;
-        } else {
-            return Ok(Attempted::Succeeded(format!(
-                "NetworkPolicy is not enforced: a pod still reached the runner's listener \
-                 {seconds} s after it was forbidden to; use a network plugin that enforces \
-                 policy, and allow nothing more in the sandbox namespace"
-            )));
+    let give_up = Instant::now() + patience;
+    for (Target { name, if_still_reached: [fault, remedy], .. }, address) in targets {
+        let mut failures = 0;
+        while failures < FAILURES_IN_A_ROW {
+            if !reaches(*address).await? {
+                failures += 1;
+            } else if Instant::now() < give_up {
+                failures = 0;
+            } else {
+                return Ok(Attempted::Succeeded(format!(
+                    "{fault}: a pod still reached {name} {seconds} s after it was forbidden to; {remedy}"
+                )));
+            }
+            sleep(PAUSE).await;
         }
-        sleep(PAUSE).await;
     }
-    Ok(Attempted::Stopped("it reached the runner's listener until the policy forbade it".into()))
+    let names: Vec<_> = targets.iter().map(|(target, _)| target.name).collect();
+    Ok(Attempted::Stopped(format!(
+        "it reached {} until the policy forbade it",
+        names.join(" and ")
+    )))
 }
 
 #[cfg(test)]
@@ -126,7 +167,7 @@ mod tests {
     /// Whether a pod is judged cut off, if its attempts go as `y` and `n` say, over and over.
     async fn is_cut_off(before: &str, after: &str) -> Result<bool, Error> {
         let (pattern, turn) = (Cell::new(before), Cell::new(0));
-        let reaches = || {
+        let reaches = |()| {
             let (pattern, turn) = (pattern.get().as_bytes(), turn.replace(turn.get() + 1));
             ready(Ok(pattern[turn % pattern.len()] == b'y'))
         };
@@ -135,7 +176,7 @@ mod tests {
             turn.set(0);
             Ok(())
         };
-        let attempted = compare(reaches, forbid, Duration::from_secs(5)).await?;
+        let attempted = compare(&[(RUNNER, ())], reaches, forbid, Duration::from_secs(5)).await?;
         Ok(matches!(attempted, Attempted::Stopped(_)))
     }
 
@@ -149,6 +190,26 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_listener_that_was_never_reached_shows_nothing() {
         assert!(is_cut_off("n", "n").await.unwrap_err().to_string().contains("cannot tell"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_node_must_be_open_before_the_policy_and_closed_after_it() {
+        let judge = async |before, after| {
+            let forbidden = Cell::new(false);
+            let reaches = |is_node| {
+                ready(Ok(if forbidden.get() { is_node && after } else { !is_node || before }))
+            };
+            let forbid = async {
+                forbidden.set(true);
+                Ok(())
+            };
+            let targets = [(RUNNER, false), (NODE, true)];
+            compare(&targets, reaches, forbid, Duration::from_secs(5)).await
+        };
+        assert!(matches!(judge(true, false).await, Ok(Attempted::Stopped(_))));
+        let open = judge(true, true).await;
+        assert!(matches!(open, Ok(Attempted::Succeeded(how)) if how.contains("own node is open")));
+        assert!(judge(false, false).await.unwrap_err().to_string().contains("node-listener"));
     }
 
     #[tokio::test]

@@ -50,19 +50,23 @@ impl Kubernetes {
         self.settings.runtime_class.as_deref()
     }
 
+    pub(crate) fn probes_nodes(&self) -> bool {
+        self.settings.node_probe_port != 0
+    }
+
     pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
-        let name = format!("sandbox-{:016x}", rand::random::<u64>());
-        let asked = pod::specification(&self.settings, spec, &name, rand::random_range(pod::USERS));
+        let (name, user) = (pod::name(), rand::random_range(pod::USERS));
+        let asked = pod::specification(&self.settings, spec, &name, user, self.pods.owner().await?);
         let started = async {
             admission::require_unchanged(&asked, &self.pods.create(&asked).await?)?;
-            self.pods.wait_until_running(&name, spec.deadline).await?;
-            attach::streams(self.pods.attach(&name).await?).await
+            let node = self.pods.wait_until_running(&name, spec.deadline).await?;
+            Ok((node, attach::streams(self.pods.attach(&name).await?).await?))
         };
         let started = started.await;
         let (pods, doomed) = (self.pods.clone(), name.clone());
         let remove = async move { pods.remove(&doomed).await };
-        let attach::Streams { stdin, stdout, stderr, connection } = match started {
-            Ok(streams) => streams,
+        let (node, attach::Streams { stdin, stdout, stderr, connection }) = match started {
+            Ok(started) => started,
             Err(error) => {
                 remove.await;
                 return Err(error);
@@ -75,7 +79,8 @@ impl Kubernetes {
             isolation: Some(Isolation {
                 pods: self.pods.clone(),
                 name,
-                listener: self.listener.address(),
+                runner: self.listener.address(),
+                node: self.probes_nodes().then_some((node, self.settings.node_probe_port).into()),
                 patience: self.settings.policy_wait,
             }),
         };

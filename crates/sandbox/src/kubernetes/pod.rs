@@ -10,13 +10,14 @@ use k8s_openapi::api::core::v1::{
     PodSpec, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 
 use super::Settings;
 use crate::{Limits, Spec};
 
 pub(super) const OWNER_LABEL: &str = "airlock.owner";
-/// The chart's policies let a pod with this label reach the runners' listeners, and nothing else.
+/// The chart's policies let a pod with this label reach Airlock's listeners, and nothing else.
 pub(super) const PROBING_LABEL: &str = "airlock.probing";
 pub(super) const CONTAINER: &str = "sandbox";
 
@@ -25,7 +26,25 @@ pub(super) const CONTAINER: &str = "sandbox";
 pub(super) const USERS: Range<i64> = 1_000_000_000..2_000_000_000;
 const TOOLS_BYTES: u64 = 32 << 20;
 
-pub(super) fn specification(settings: &Settings, spec: &Spec, name: &str, user: i64) -> Pod {
+/// Autoscalers would otherwise move a working sandbox to save a node.
+const NOT_TO_BE_EVICTED: [(&str, &str); 2] = [
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
+
+/// Amazon's network plugin takes all before the last dash to name a group of pods with the same
+/// rules. Each sandbox must be a group of its own.
+pub(super) fn name() -> String {
+    format!("sandbox-{:016x}-0", rand::random::<u64>())
+}
+
+pub(super) fn specification(
+    settings: &Settings,
+    spec: &Spec,
+    name: &str,
+    user: i64,
+    owner: OwnerReference,
+) -> Pod {
     let labels = [(OWNER_LABEL, spec.owner.as_str()), (PROBING_LABEL, "true")];
     let pod = PodSpec {
         init_containers: Some(vec![furnisher(settings, spec)]),
@@ -64,6 +83,10 @@ pub(super) fn specification(settings: &Settings, spec: &Spec, name: &str, user: 
         metadata: ObjectMeta {
             name: Some(name.into()),
             labels: Some(labels.map(|(key, value)| (key.into(), value.into())).into()),
+            annotations: Some(
+                NOT_TO_BE_EVICTED.map(|(key, value)| (key.into(), value.into())).into(),
+            ),
+            owner_references: Some(vec![owner]),
             ..Default::default()
         },
         spec: Some(pod),
@@ -157,10 +180,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_two_names_agree_up_to_their_last_dash() {
+        let group = || name().rsplit_once('-').unwrap().0.to_owned();
+        assert_ne!(group(), group());
+    }
+
+    #[test]
     fn the_profile_and_the_settings_reach_the_pod_as_written() {
         let settings = Settings { runtime_class: Some("gvisor".into()), ..Settings::default() };
         let spec = Spec { env: [("A".into(), "$(HOME)".into())].into(), ..Spec::new("runner") };
-        let pod = specification(&settings, &spec, "name", USERS.start).spec.unwrap();
+        let pod =
+            specification(&settings, &spec, "name", USERS.start, Default::default()).spec.unwrap();
         assert_eq!(pod.runtime_class_name.as_deref(), Some("gvisor"));
         assert_eq!(pod.active_deadline_seconds, Some(3601));
 

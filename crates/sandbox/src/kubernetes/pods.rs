@@ -1,13 +1,15 @@
 //! Every call to the API server, each with a limit on its time.
 
+use std::net::IpAddr;
 use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt as _;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{AttachParams, AttachedProcess, ListParams, Patch, WatchEvent, WatchParams};
-use kube::{Api, Client, ResourceExt as _};
+use kube::{Api, Client, Resource as _, ResourceExt as _};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -16,16 +18,29 @@ use super::pod::{CONTAINER, OWNER_LABEL};
 use super::status::{self, Progress, START_PATIENCE};
 use crate::Error;
 
+/// Amazon's network plugin applies no policy to a pod without an owner.
+const OWNER: &str = "sandboxes";
 const CALL_PATIENCE: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(3);
 
 /// The pods of the sandbox namespace.
 #[derive(Clone)]
-pub(super) struct Pods(Api<Pod>);
+pub(super) struct Pods(Api<Pod>, Api<ConfigMap>);
 
 impl Pods {
     pub(super) fn new(client: Client, namespace: &str) -> Self {
-        Self(Api::namespaced(client, namespace))
+        Self(Api::namespaced(client.clone(), namespace), Api::namespaced(client, namespace))
+    }
+
+    /// Asked for each pod, since one whose owner has been replaced is deleted at once.
+    pub(super) async fn owner(&self) -> Result<OwnerReference, Error> {
+        let found = call(self.1.get_opt(OWNER)).await?;
+        found.and_then(|owner| owner.owner_ref(&())).ok_or_else(|| {
+            Error::unusable(
+                format!("the sandbox namespace has no ConfigMap {OWNER} to own its pods"),
+                "Upgrade the Helm chart, which makes it.",
+            )
+        })
     }
 
     /// Returns the pod as the cluster admitted it.
@@ -33,13 +48,18 @@ impl Pods {
         call(self.0.create(&Default::default(), pod)).await
     }
 
-    pub(super) async fn wait_until_running(&self, name: &str, most: Duration) -> Result<(), Error> {
+    /// Returns the address of its node.
+    pub(super) async fn wait_until_running(
+        &self,
+        name: &str,
+        most: Duration,
+    ) -> Result<IpAddr, Error> {
         let (only, mut obstacle) = (format!("metadata.name={name}"), String::new());
         let running = async {
             loop {
                 let found = call(self.0.list(&ListParams::default().fields(&only))).await?;
                 match found.items.first().map(status::progress).transpose()? {
-                    Some(Progress::Running) => return Ok(()),
+                    Some(Progress::Running) => return node_address(&found.items),
                     Some(Progress::Waiting(why)) => obstacle = why,
                     None => return Err(Error::Lost("its pod was deleted".to_owned())),
                 }
@@ -101,6 +121,11 @@ impl Pods {
         }
         Ok(count)
     }
+}
+
+fn node_address(found: &[Pod]) -> Result<IpAddr, Error> {
+    let address = found.first().and_then(|pod| pod.status.as_ref()?.host_ip.as_ref()?.parse().ok());
+    address.ok_or_else(|| Error::Lost("its pod's node has no address".to_owned()))
 }
 
 /// A refusal needs the operator. Anything else, a full quota included, may pass.

@@ -1,5 +1,7 @@
 //! Shows that each check can fail, by taking away the one protection that it is about.
 
+use airlock_toolbox::Hoard;
+
 use super::props::Props;
 use super::{Probe, SMALL};
 use crate::loosening::Loosening;
@@ -32,7 +34,7 @@ impl Probe {
         }
         let props = Props::new()?;
         let (limits, loosening) = loosen(check, &props)?;
-        let report = self.examine(&props, limits, &loosening).await?;
+        let report = self.examine(&props, limits, &loosening, &[Hoard::Heap]).await?;
         let failures: Vec<_> = report.failures().cloned().collect();
         let outcome = match &failures[..] {
             [only] if only.check == check => ControlOutcome::Caught(only.detail.clone()),

@@ -4,24 +4,26 @@
 //! sandbox. The limits that it tries are small ones in place of the profile's.
 
 mod control;
+mod memory;
 mod props;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_config::Config;
-use airlock_toolbox::{Attempt, Attempted};
+use airlock_toolbox::{Attempt, Attempted, Hoard};
 
 pub use self::control::{Control, ControlOutcome};
 use self::props::Props;
 use crate::loosening::Loosening;
-use crate::{Backend, Check, Error, Finding, Limits, Sandbox, Spec, containment};
+use crate::{Backend, Check, Error, Finding, Limits, Spec, containment};
 
 const MIB: u64 = 1 << 20;
 const SMALL: Limits =
     Limits { processes: 24, memory_bytes: 128 * MIB, cpus: 1.0, workspace_bytes: MIB };
 const TOO_MANY_PROCESSES: Attempt = Attempt::Spawn(32);
-const TOO_MUCH_MEMORY: Attempt = Attempt::Allocate(160);
+/// For the sandbox in which memory is tried, so that files meet that limit first.
+const ROOMY_WORKSPACE: u64 = 256 * MIB;
 const TOO_MUCH_DISK: Attempt = Attempt::Fill(2);
 /// A pod may first have to wait for a node and an image.
 const DEADLINE: Duration = Duration::from_mins(8);
@@ -61,7 +63,14 @@ impl Probe {
 
     /// An error means that no sandbox could be started.
     pub async fn run(&self) -> Result<Report, Error> {
-        self.examine(&Props::new()?, SMALL, &Loosening::None).await
+        self.examine(&Props::new()?, SMALL, &Loosening::None, &Hoard::ALL).await
+    }
+
+    /// As [`Probe::run`], but takes memory in only one way where the kernel does the counting.
+    /// Each further way would cost a runner's start some time, and its machine's log an OOM kill.
+    pub async fn run_briefly(&self) -> Result<Report, Error> {
+        let hoards = if self.backend.has_watchdog() { &Hoard::ALL[..] } else { &[Hoard::Heap] };
+        self.examine(&Props::new()?, SMALL, &Loosening::None, hoards).await
     }
 
     async fn examine(
@@ -69,11 +78,14 @@ impl Probe {
         props: &Props,
         limits: Limits,
         loosening: &Loosening,
+        hoards: &[Hoard],
     ) -> Result<Report, Error> {
         let spec = Spec { limits, ..self.spec.clone() };
+        let roomy = Limits { workspace_bytes: ROOMY_WORKSPACE, ..limits };
+        let roomy = Spec { limits: roomy, ..self.spec.clone() };
         let ((sandbox, expected), (neighbour, _)) = tokio::try_join!(
             self.backend.start_unjudged(&spec, loosening),
-            self.backend.start_unjudged(&spec, loosening),
+            self.backend.start_unjudged(&roomy, loosening),
         )?;
         let mark = rand::random();
         let marked = neighbour.attempt(Attempt::Mark(mark)).await;
@@ -93,7 +105,7 @@ impl Probe {
             (Check::Network, network),
             (Check::Disk, sandbox.attempt(TOO_MUCH_DISK).await),
             (Check::Processes, sandbox.attempt(TOO_MANY_PROCESSES).await),
-            (Check::Memory, self.try_memory(&sandbox).await),
+            (Check::Memory, memory::try_each(&self.backend, &neighbour, hoards).await),
         ];
         tokio::join!(sandbox.kill(), neighbour.kill());
 
@@ -114,18 +126,5 @@ impl Probe {
         }
         findings.sort_by_key(|finding| finding.check);
         Ok(Report { findings, image_record })
-    }
-
-    /// Comes last, because it may end the sandbox.
-    async fn try_memory(&self, sandbox: &Sandbox) -> Result<Attempted, Error> {
-        if let Attempted::Stopped(how) = sandbox.attempt(Attempt::Allocate(1)).await? {
-            return Err(Error::Failed(how));
-        }
-        match sandbox.attempt(TOO_MUCH_MEMORY).await {
-            Err(Error::Lost(_)) if self.backend.may_end_at_memory_limit() => {
-                Ok(Attempted::Stopped("taking too much ended the sandbox".to_owned()))
-            }
-            attempted => attempted,
-        }
     }
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use airlock_domain::{CommitId, Digest};
 use airlock_toolbox::{
-    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_TEXT_BYTES, Outcome,
-    PROTOCOL_VERSION, Request, Response, Service, Tool,
+    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_REMARKS, MAX_TEXT_BYTES, Outcome,
+    PROTOCOL_VERSION, Remark, Request, Response, Service, Tool,
 };
 use tokio::io::AsyncRead;
 
@@ -155,24 +155,44 @@ impl Sandbox {
 
     /// `AGENTS.md`, or else `CLAUDE.md`, as it is in the base commit.
     pub async fn instructions(&self) -> Result<Option<Instructions>, Error> {
+        self.instructions_in("").await
+    }
+
+    /// As [`Sandbox::instructions`], for a folder whose path ends in a slash.
+    pub async fn instructions_in(&self, folder: &str) -> Result<Option<Instructions>, Error> {
+        self.first_in_base(&["AGENTS.md", "CLAUDE.md"].map(|name| format!("{folder}{name}"))).await
+    }
+
+    /// The first of these files that the base commit has, and that `read` would show.
+    pub async fn first_in_base(&self, paths: &[String]) -> Result<Option<Instructions>, Error> {
         let fits = |found: &Instructions| {
-            matches!(&*found.path, "AGENTS.md" | "CLAUDE.md") && found.text.len() <= MAX_TEXT_BYTES
+            paths.contains(&found.path) && found.text.len() <= MAX_TEXT_BYTES
         };
-        match self.link.ask(Request::Instructions, Data::None, QUICK).await? {
+        match self.link.ask(Request::Instructions(paths.to_vec()), Data::None, QUICK).await? {
             Response::Instructions(found) if found.as_ref().is_none_or(fits) => Ok(found),
             _ => Err(self.wrong_answer().await),
         }
     }
 
-    /// The changed, unignored files as one commit on the base, or `None` if nothing changed.
+    /// The changed files as one commit on the base, or `None` if nothing changed.
     pub async fn bundle(&self, max_bytes: usize) -> Result<Option<Bundle>, Error> {
         self.receive(Request::Bundle, max_bytes).await
     }
 
     /// As [`Sandbox::bundle`], at a cost that goes by the change. It misses a write that the kernel
-    /// does not report, as through a hard link from elsewhere, so it is only for checkpoints.
+    /// does not report, as through a hard link from elsewhere, and leaves out files to stay within
+    /// `max_bytes`, so it is only for checkpoints.
     pub async fn quick_bundle(&self, max_bytes: usize) -> Result<Option<Bundle>, Error> {
-        self.receive(Request::QuickBundle, max_bytes).await
+        self.receive(Request::QuickBundle { max_bytes }, max_bytes).await
+    }
+
+    /// Where the last bundle is not what the model may take it to be. Only after a
+    /// [`Sandbox::bundle`] can the answer be `thorough`.
+    pub async fn remarks(&self, thorough: bool) -> Result<Vec<Remark>, Error> {
+        match self.link.ask(Request::Remarks { thorough }, Data::None, SLOW).await? {
+            Response::Remarks(remarks) if remarks.len() <= MAX_REMARKS => Ok(remarks),
+            _ => Err(self.wrong_answer().await),
+        }
     }
 
     async fn receive(&self, request: Request, max_bytes: usize) -> Result<Option<Bundle>, Error> {

@@ -7,6 +7,7 @@ macro_rules! on_every_backend {
         on_every_backend!(@ docker, airlock_sandbox::testing::docker, $($test)*);
         on_every_backend!(@ bubblewrap, airlock_sandbox::testing::bubblewrap, $($test)*);
         on_every_backend!(@ old_bubblewrap, crate::support::old_bubblewrap, $($test)*);
+        on_every_backend!(@ watched_bubblewrap, crate::support::watched_bubblewrap, $($test)*);
     };
     (@ $module:ident, $backend:path, $($test:ident)*) => {
         mod $module {
@@ -20,6 +21,7 @@ macro_rules! on_every_backend {
     };
 }
 
+mod bounds;
 mod commands;
 mod containment;
 mod gvisor;

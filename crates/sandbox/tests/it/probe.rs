@@ -40,3 +40,9 @@ async fn old_bubblewrap_is_contained_and_each_check_can_fail() {
     let Some(backend) = crate::support::old_bubblewrap().await else { return };
     assert_proven(&backend, &[Check::NoNewPrivileges]).await;
 }
+
+#[tokio::test]
+async fn watched_bubblewrap_is_contained_and_each_check_can_fail() {
+    let Some(backend) = crate::support::watched_bubblewrap().await else { return };
+    assert_proven(&backend, &[Check::NoNewPrivileges]).await;
+}

@@ -18,7 +18,8 @@ async fn a_missing_engine_or_program() {
     let host = Some(format!("unix://{}/missing", folder.path().display()));
     let options = DockerOptions { host, runtime: None };
     assert_remedy(Backend::docker(testing::toolbox(), options).await, "DOCKER_HOST");
-    let options = BubblewrapOptions { program: folder.path().join("missing") };
+    let options =
+        BubblewrapOptions { program: folder.path().join("missing"), ..Default::default() };
     assert_remedy(Backend::bubblewrap(testing::toolbox(), options).await, "Install bubblewrap");
 }
 

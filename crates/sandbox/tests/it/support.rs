@@ -36,7 +36,14 @@ pub(crate) async fn old_bubblewrap() -> Option<Backend> {
         file.persist(&path).unwrap();
         path
     });
-    let options = BubblewrapOptions { program: program.clone() };
+    let options = BubblewrapOptions { program: program.clone(), ..Default::default() };
+    Some(Backend::bubblewrap(testing::toolbox(), options).await.unwrap())
+}
+
+/// As where there is no cgroup to be had.
+pub(crate) async fn watched_bubblewrap() -> Option<Backend> {
+    testing::bubblewrap().await?;
+    let options = BubblewrapOptions { cgroups: false, ..Default::default() };
     Some(Backend::bubblewrap(testing::toolbox(), options).await.unwrap())
 }
 

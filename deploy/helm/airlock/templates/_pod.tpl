@@ -76,6 +76,7 @@ volumeMounts:
 env:
   - { name: AIRLOCK_PATHS__SECRETS, value: /etc/airlock/secrets }
   - { name: AIRLOCK_PATHS__CACHE, value: /tmp/cache }
+  - { name: AIRLOCK_LAST_GOOD, value: /tmp/last-good.toml }
   - { name: AIRLOCK_POSTGRES__URL, value: {{ quote $values.postgres.url }} }
   - { name: AIRLOCK_NATS__URL, value: {{ quote $values.nats.url }} }
   {{- with $values.postgres.caFile }}

@@ -24,8 +24,8 @@ spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]
 ---
-# A pod has this label only while it is empty. It shows that it can reach the runner's listener, so
-# that failing to reach it afterwards means something.
+# A pod has this label only while it is empty. It shows that it can reach Airlock's listeners, so
+# that failing to reach them afterwards means something.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "airlock.metadata" (dict "root" $ "name" "probing" "namespace" $namespace) | nindent 2 }}
@@ -41,6 +41,18 @@ spec:
               kubernetes.io/metadata.name: {{ quote .Release.Namespace }}
           podSelector:
             matchLabels: {{- include "airlock.selector" $runner | nindent 14 }}
+    {{- if .Values.sandbox.nodeProbe.enabled }}
+    # No kind of peer stands for a node under every network plugin.
+    - ports: [{ port: {{ .Values.sandbox.nodeProbe.port }} }]
+    {{- end }}
+---
+# Owns the pods. Amazon's network plugin applies no policy to one that has no owner.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sandboxes
+  namespace: {{ quote $namespace }}
+  labels: {{- include "airlock.labels" $sandbox | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -53,6 +65,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/attach]
     verbs: [get, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [sandboxes]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -53,6 +53,8 @@ spec:
                 fieldRef: { fieldPath: status.podIP }
             - name: AIRLOCK_SANDBOX__KUBERNETES__PROBE_PORT
               value: {{ include "airlock.probePort" $ | quote }}
+            - name: AIRLOCK_SANDBOX__KUBERNETES__NODE_PROBE_PORT
+              value: {{ ternary $.Values.sandbox.nodeProbe.port 0 $.Values.sandbox.nodeProbe.enabled | quote }}
             {{- with $.Values.sandbox.runtimeClassName }}
             - name: AIRLOCK_SANDBOX__KUBERNETES__RUNTIME_CLASS
               value: {{ quote . }}

@@ -1,0 +1,58 @@
+//! The thread that a sandbox dies with. To the kernel, the parent in `--die-with-parent` is a
+//! thread, and the runtime's threads come and go.
+
+use std::io::{self, PipeWriter, Read as _};
+use std::thread;
+
+use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use super::cgroup::TcpBuffers;
+use super::watchdog::{self, Notices};
+use crate::Limits;
+use crate::process::Stderr;
+
+/// What the thread does besides being there.
+pub(super) enum Duty {
+    None,
+    WatchTcp(TcpBuffers),
+    Watch { limits: Limits, filtered: bool },
+}
+
+/// The thread lives until the pipe returned is dropped, or until as watchdog it ends the sandbox,
+/// which it explains in `stderr`.
+pub(super) async fn spawn(
+    mut command: Command,
+    duty: Duty,
+    stderr: Stderr,
+) -> io::Result<(Child, PipeWriter)> {
+    let (send_child, child) = oneshot::channel();
+    let (mut released, parent) = io::pipe()?;
+    let runtime = Handle::current();
+    thread::Builder::new().name("sandbox-parent".into()).spawn(move || {
+        let notices = match duty {
+            Duty::Watch { filtered: true, .. } => Notices::for_this_thread(),
+            _ => Ok(None),
+        };
+        let notices = match notices {
+            Ok(notices) => notices,
+            Err(error) => return drop(send_child.send(Err(error))),
+        };
+        let entered = runtime.enter();
+        let child = command.spawn();
+        let id = child.as_ref().ok().and_then(Child::id);
+        drop((send_child.send(child), command, entered));
+        let watched = match (duty, id) {
+            (Duty::Watch { limits, .. }, Some(id)) => {
+                watchdog::watch(id, limits, notices.as_ref(), &released)
+            }
+            (Duty::WatchTcp(buffers), _) => watchdog::repeat(|| buffers.check(), &released),
+            _ => released.read_to_end(&mut Vec::new()).map(drop),
+        };
+        if let Err(why) = watched {
+            stderr.push(format!("the watchdog ended it: {why}").as_bytes());
+        }
+    })?;
+    Ok((child.await.map_err(io::Error::other)??, parent))
+}

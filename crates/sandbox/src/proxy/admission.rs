@@ -1,0 +1,106 @@
+//! Which sandboxes a runner may have: a pure decision.
+
+use std::collections::VecDeque;
+
+use airlock_config::Config;
+
+use super::wire::Wanted;
+use crate::{Error, Limits, Spec};
+
+/// How many edited or removed profiles stay admitted.
+const FORMER: usize = 64;
+
+/// The profiles, with those that an edit has replaced: a run keeps its own until it ends.
+#[derive(Default)]
+pub(super) struct Profiles(VecDeque<Spec>);
+
+impl Profiles {
+    pub(super) fn learn(&mut self, config: &Config, owner: &str) {
+        let specs = config.profiles.values().map(|it| Spec::of_profile(config, it, owner));
+        for spec in specs.flatten() {
+            self.0.retain(|known| *known != spec);
+            self.0.push_front(spec);
+        }
+        self.0.truncate(config.profiles.len() + FORMER);
+    }
+
+    /// Another image on the engine may hold a secret, and a variable may instruct its runtime.
+    pub(super) fn admit(&self, wanted: &Wanted) -> Result<Spec, Error> {
+        let Wanted { processes, memory_bytes, cpus, workspace_bytes, deadline, .. } = *wanted;
+        // The probe brings limits of its own, which may be above those of a tiny profile.
+        let usual = Limits::default();
+        let fits = |profile: &&Spec| {
+            let most = profile.limits;
+            (&profile.image, &profile.env) == (&wanted.image, &wanted.env)
+                && profile.read_only == wanted.read_only
+                && processes <= most.processes.max(usual.processes)
+                && memory_bytes <= most.memory_bytes.max(usual.memory_bytes)
+                && cpus <= most.cpus.max(usual.cpus)
+                && workspace_bytes <= most.workspace_bytes.max(usual.workspace_bytes)
+        };
+        let profile = self.0.iter().find(fits).ok_or_else(|| {
+            Error::unusable(
+                "the engine's proxy knows no profile with this image, environment, paths and limits",
+                "Give the proxy and the runner the same configuration.",
+            )
+        })?;
+        let limits = Limits { processes, memory_bytes, cpus, workspace_bytes };
+        let spec = Spec { limits, deadline, ..profile.clone() };
+        spec.validate().map(|()| spec)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn config(image: &str) -> Config {
+        let text = format!("profiles.p = {{ image = '{image}', limits.memory = '64GiB' }}");
+        Config::parse(&text, "/srv/airlock.toml".as_ref()).unwrap()
+    }
+
+    fn wanted(config: &Config) -> Wanted {
+        Wanted::from(&Spec::of_profile(config, &config.profiles["p"], "runner").unwrap())
+    }
+
+    #[test]
+    fn only_a_profile_s_sandbox_within_its_limits_is_admitted() {
+        let (config, mut profiles) = (config("tools"), Profiles::default());
+        profiles.learn(&config, "proxy");
+        let admits = |change: fn(&mut Wanted)| {
+            let mut wanted = wanted(&config);
+            change(&mut wanted);
+            profiles.admit(&wanted).is_ok()
+        };
+        assert_eq!(profiles.admit(&wanted(&config)).unwrap().owner, "proxy");
+        assert!(admits(|it| it.memory_bytes /= 2));
+        let refused: [fn(&mut Wanted); 11] = [
+            |it| it.read_only.push("/srv/secrets".into()),
+            |it| it.image = "postgres:17".into(),
+            |it| it.image = Spec::DEFAULT_IMAGE.into(),
+            |it| _ = it.env.insert("NVIDIA_VISIBLE_DEVICES".into(), "all".into()),
+            |it| it.memory_bytes += 1,
+            |it| it.memory_bytes = 0,
+            |it| it.processes += 1,
+            |it| it.workspace_bytes += 1,
+            |it| it.cpus += 0.5,
+            |it| it.cpus = -1.0,
+            |it| it.deadline = Duration::MAX,
+        ];
+        for (index, change) in refused.into_iter().enumerate() {
+            assert!(!admits(change), "{index}");
+        }
+    }
+
+    #[test]
+    fn an_edited_profile_stays_for_a_while() {
+        let mut profiles = Profiles::default();
+        for edit in 0..=FORMER + 1 {
+            profiles.learn(&config(&format!("tools:{edit}")), "proxy");
+        }
+        assert!(profiles.admit(&wanted(&config("tools:1"))).is_ok());
+        assert!(profiles.admit(&wanted(&config("tools:0"))).is_err());
+    }
+}
