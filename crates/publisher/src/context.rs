@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::bucket::Bucket;
 use crate::error::{Error, Result};
 use crate::examine::Examiner;
+use crate::source::Remembered;
 use crate::tokens::Recorder;
 
 const DATABASE_CONNECTIONS: u32 = 16;
@@ -33,6 +34,7 @@ pub(crate) struct Context {
     pub(crate) app: App,
     pub(crate) mirror: Mirror,
     pub(crate) examiner: Examiner,
+    pub(crate) withheld: Remembered,
     pub(crate) gate: clients::Gate,
     bot: Arc<OnceCell<Account>>,
 }
@@ -57,6 +59,7 @@ impl Context {
             config: runtime.config,
             shutdown: runtime.shutdown,
             pool,
+            withheld: Remembered::default(),
             gate,
             bot: Arc::default(),
         })

@@ -38,9 +38,7 @@ impl Scopes {
 /// Refuses a grant that the current policy would not give.
 pub(crate) async fn narrow(repo: &Listed, grant: &Grant) -> Result<Scopes> {
     let policy = repo.policy();
-    let is_listed = policy.may_ask(grant.requester.id, Access::Other);
-    let may_write = !is_listed
-        && policy.allow_write_access
+    let may_write = policy.may_ask(grant.requester.id, Access::Write)
         && repo.github.permission(&grant.requester).await?.can_write();
     scopes(policy, grant, Access::from_may_write(may_write))
 }
@@ -52,8 +50,8 @@ fn scopes(policy: &Policy, grant: &Grant, access: Access) -> Result<Scopes> {
     });
     let paths: Vec<_> = rules.flat_map(|rule| rule.paths.patterns()).collect();
     if !by_a_person && paths.is_empty() {
-        let message = "The current policy no longer lets this person or rule start work here. \
-                       Someone who is allowed can ask again.";
+        let message = "The current policy no longer lets this person or rule start work here, or \
+                       they have lost write access. Someone who is allowed can ask again.";
         return Err(Fault::denied("not-allowed", message).into());
     }
     let mut scopes = Vec::from_iter(grant.scope.clone());
@@ -94,21 +92,22 @@ mod tests {
 
     #[test]
     fn only_someone_whom_the_policy_allows_has_a_free_hand() {
-        assert_eq!(check("auto", samples::ALICE, None, Access::Other), Some(vec![]));
+        assert_eq!(check("auto", samples::ALICE, None, Access::Write), Some(vec![]));
+        assert_eq!(check("auto", samples::ALICE, None, Access::NoWrite), None);
         assert_eq!(check("auto", STRANGER, None, Access::Write), Some(vec![]));
-        assert_eq!(check("auto", STRANGER, None, Access::Other), None);
+        assert_eq!(check("auto", STRANGER, None, Access::NoWrite), None);
     }
 
     #[test]
     fn a_rule_counts_only_while_it_is_automatic() {
-        assert_eq!(check("auto", STRANGER, Some("docs/*"), Access::Other).unwrap(), ["docs/*"]);
-        assert_eq!(check("observe", STRANGER, Some("docs/*"), Access::Other), None);
+        assert_eq!(check("auto", STRANGER, Some("docs/*"), Access::NoWrite).unwrap(), ["docs/*"]);
+        assert_eq!(check("observe", STRANGER, Some("docs/*"), Access::NoWrite), None);
     }
 
     #[test]
     fn a_wide_grant_is_narrowed_by_the_rule_as_it_is_now() {
         for user in [STRANGER, samples::ALICE] {
-            assert_eq!(check("auto", user, Some("**"), Access::Other).unwrap(), ["**", "docs/*"]);
+            assert_eq!(check("auto", user, Some("**"), Access::NoWrite).unwrap(), ["**", "docs/*"]);
         }
     }
 }

@@ -59,8 +59,8 @@ pub(crate) async fn insert(
 ) -> sqlx::Result<bool> {
     let inserted = sqlx::query(
         "insert into proposals (run_id, task_id, repository_id, grant_claims, submission, judgement,
-                                title, summary, diff, traceparent)
-         select id, $3, $4, $5, $6, $7, $8, $9, $10, $11 from runs
+                                title, summary, diff, traceparent, replies)
+         select id, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12 from runs
          where id = $1 and epoch = $2 and state = 'running' and not cancelled
          on conflict do nothing",
     )
@@ -72,9 +72,10 @@ pub(crate) async fn insert(
     .bind(submission.encode_to_vec())
     .bind(judgement.encode_to_vec())
     .bind(column::text(change.text.title().as_str()))
-    .bind(column::text(change.text.summary().as_str()))
-    .bind(change.diff.as_bytes())
+    .bind(column::text(change.text.plain_summary().as_str()))
+    .bind(change.diff.bytes())
     .bind(telemetry::traceparent())
+    .bind(sqlx::types::Json(change.text.written_replies()))
     .execute(&mut *tx)
     .await?;
     Signal::Outbox.send(tx).await?;

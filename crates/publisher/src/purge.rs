@@ -66,25 +66,32 @@ impl Purge {
     }
 
     async fn step(&mut self, kind: &str, target: String, work: impl Future<Output = Result<()>>) {
+        self.record("started", kind, &target, None).await;
         let outcome = if self.dry_run { Ok(()) } else { work.await };
         self.note(kind, target, outcome).await;
     }
 
     async fn note(&mut self, kind: &str, target: String, outcome: Result<()>) {
         let error = outcome.err().map(|error| error.fault().message().to_owned());
-        if !self.dry_run {
-            let entry =
-                Entry::new(&self.by, "purge", if error.is_some() { "failed" } else { "done" })
-                    .details(json!({"kind": kind, "target": target, "error": error}));
-            if let Err(error) = self.cx.audit.write(&self.cx.pool, entry).await {
-                tracing::error!(%error, kind, target, "cannot record a step of the purge");
-            }
-        }
+        let outcome = if error.is_some() { "failed" } else { "done" };
+        self.record(outcome, kind, &target, error.as_deref()).await;
         self.actions.push(Action {
             kind: kind.to_owned(),
             target,
             error: error.unwrap_or_default(),
         });
+    }
+
+    /// In an incident, a step that cannot be recorded is still taken.
+    async fn record(&self, outcome: &str, kind: &str, target: &str, error: Option<&str>) {
+        if self.dry_run {
+            return;
+        }
+        let details = json!({"kind": kind, "target": target, "error": error});
+        let entry = Entry::new(&self.by, "purge", outcome).details(details);
+        if let Err(error) = self.cx.audit.write(&self.cx.pool, entry).await {
+            tracing::error!(%error, kind, target, "cannot record a step of the purge");
+        }
     }
 
     async fn drop_proposals(&mut self) -> Result<()> {

@@ -1,9 +1,9 @@
 //! What gate may learn of a thread or a pull request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{Subject, Thread, UserId};
-use airlock_github::{Account, Comment, Error as GitHub, Repo, Review, ReviewComment};
+use airlock_github::{Account, Comment, Error as GitHub, Issue, Repo, Review, ReviewComment};
 use airlock_proto::{required, v1};
 use chrono::{DateTime, Utc};
 use futures::future::try_join_all;
@@ -22,6 +22,7 @@ const CONCURRENT_LOOKUPS: usize = 8;
 /// A comment of either kind, or a review.
 struct Post {
     author: Option<Account>,
+    node_id: String,
     wire: v1::Post,
 }
 
@@ -34,45 +35,48 @@ pub(crate) async fn thread(
     let github = &repo.github;
     let links = request.linked.into_iter().take(MAX_LINKED).map(Subject::try_from);
     let links = links.collect::<Result<Vec<_>, _>>()?;
-    let thread_author = async {
-        match repo.policy().allow_write_access {
-            true => Ok(github.issue(number).await?.author),
-            false => Ok(None),
-        }
-    };
     let (bot, reads) = tokio::join!(cx.bot(&repo), async {
         tokio::try_join!(
             github.comments(number),
             reviews(github, number, request.review_id.cast_unsigned(), request.review_threads),
             try_join_all(links.iter().map(|link| linked(github, link))),
-            thread_author,
+            github.issue(number),
         )
     });
-    let (bot, (comments, (review, others), linked, thread_author)) = (bot?.id, reads?);
-    let review_threads = unanswered(others, &review, bot);
+    let (bot, (comments, (review, others), linked, issue)) = (bot?.id, reads?);
+    let review_threads =
+        unresolved(github, &issue, unanswered(others, &review, bot), &review).await?;
 
     let mut comments = bounded(comments.into_iter().rev().map(Post::from));
     comments.reverse();
     let linked: Vec<_> = linked.into_iter().flatten().collect();
-    let authors = [&comments, &review, &linked, &review_threads]
-        .into_iter()
-        .flatten()
-        .map(|post| &post.author);
-    let people: BTreeMap<_, _> = authors
-        .chain([&thread_author])
+    let posts = || [&comments, &review, &linked, &review_threads].into_iter().flatten();
+    let people: BTreeMap<_, _> = posts()
+        .map(|post| &post.author)
+        .chain([&issue.author])
         .flatten()
         .filter(|author| is_person(author))
         .map(|author| (author.id, author.clone()))
         .collect();
+    let writers = writers(&repo, people.into_values().collect()).await?;
+    let texts = posts().map(|post| (&*post.node_id, &post.author));
+    let texts = texts.chain([(&*issue.node_id, &issue.author)]);
+    let foreign = ForeignEdits::read(github, texts, &writers).await?;
     let on_the_wire = |posts: Vec<Post>| {
-        let mut posts: Vec<_> = posts.into_iter().map(|post| post.signed(bot)).collect();
-        for post in posts.iter_mut().filter(|post| repo.source().withholds(&post.path)) {
+        let marked = |post: Post| v1::Post {
+            edited_by_others: foreign.bodies.contains(&post.node_id),
+            ..post.signed(bot)
+        };
+        let mut posts: Vec<_> = posts.into_iter().map(marked).collect();
+        for post in posts.iter_mut().filter(|post| repo.source().may_withhold(&post.path)) {
             "[The operator withholds this file.]".clone_into(&mut post.diff_hunk);
         }
         posts
     };
     Ok(v1::ReadThreadResponse {
-        writers: writers(&repo, people.into_values().collect()).await?,
+        writers,
+        title_edited_by_others: foreign.titles.contains(&issue.node_id),
+        body_edited_by_others: foreign.bodies.contains(&issue.node_id),
         comments: on_the_wire(comments),
         review: on_the_wire(review),
         linked: on_the_wire(linked),
@@ -147,6 +151,53 @@ fn unanswered(mut others: Vec<Post>, review: &[Post], bot: UserId) -> Vec<Post> 
     bounded(others.into_iter().filter(|post| !answered[&post.wire.review_thread]))
 }
 
+/// Leaves out the threads that somebody has marked as resolved, unless `review` speaks in them.
+async fn unresolved(
+    github: &Repo,
+    pull: &Issue,
+    mut posts: Vec<Post>,
+    review: &[Post],
+) -> Result<Vec<Post>, GitHub> {
+    if !posts.is_empty() {
+        let first_comments = github.resolved_threads(&pull.node_id).await?;
+        let resolved = posts.iter().filter(|post| first_comments.contains(&post.node_id));
+        let mut resolved: BTreeSet<_> = resolved.map(|post| post.wire.review_thread).collect();
+        resolved.retain(|&thread| review.iter().all(|post| post.wire.review_thread != thread));
+        posts.retain(|post| !resolved.contains(&post.wire.review_thread));
+    }
+    Ok(posts)
+}
+
+/// The node ids of the writers' texts that somebody else has edited, or may have.
+#[derive(Default)]
+struct ForeignEdits {
+    bodies: BTreeSet<String>,
+    titles: BTreeSet<String>,
+}
+
+impl ForeignEdits {
+    async fn read<'a>(
+        github: &Repo,
+        texts: impl Iterator<Item = (&'a str, &'a Option<Account>)>,
+        writers: &[i64],
+    ) -> Result<Self, GitHub> {
+        let (ids, authors): (Vec<_>, Vec<_>) = texts
+            .filter_map(|(id, author)| Some((id, author.as_ref()?.id)))
+            .filter(|(_, author)| writers.contains(&author.0))
+            .unzip();
+        let mut foreign = Self::default();
+        for ((id, author), edits) in ids.iter().zip(authors).zip(github.edits(&ids).await?) {
+            if !edits.as_ref().is_some_and(|edits| edits.body.are_only(author)) {
+                foreign.bodies.insert((*id).to_owned());
+            }
+            if !edits.is_some_and(|edits| edits.title.are_only(author)) {
+                foreign.titles.insert((*id).to_owned());
+            }
+        }
+        Ok(foreign)
+    }
+}
+
 async fn linked(github: &Repo, link: &Subject) -> Result<Option<Post>, GitHub> {
     Ok(match *link {
         Subject::Comment(id) => if_there(github.comment(id.cast_unsigned())).await?.map(Post::from),
@@ -178,6 +229,7 @@ fn bounded(posts: impl Iterator<Item = Post>) -> Vec<Post> {
 impl Post {
     fn new(
         subject: Subject,
+        node_id: String,
         author: Option<Account>,
         text: String,
         at: [DateTime<Utc>; 2],
@@ -186,6 +238,7 @@ impl Post {
         let subject = Some(subject.into());
         Self {
             author,
+            node_id,
             wire: v1::Post { subject, text, created_at, updated_at, ..Default::default() },
         }
     }
@@ -204,21 +257,22 @@ impl Post {
 impl From<Comment> for Post {
     fn from(it: Comment) -> Self {
         let subject = Subject::Comment(it.id.cast_signed());
-        Self::new(subject, it.author, it.body, [it.created_at, it.updated_at])
+        Self::new(subject, it.node_id, it.author, it.body, [it.created_at, it.updated_at])
     }
 }
 
 impl From<Review> for Post {
     fn from(it: Review) -> Self {
         let at = it.submitted_at.unwrap_or_default();
-        Self::new(Subject::Review(it.id.cast_signed()), it.author, it.body, [at, at])
+        Self::new(Subject::Review(it.id.cast_signed()), it.node_id, it.author, it.body, [at, at])
     }
 }
 
 impl From<ReviewComment> for Post {
     fn from(it: ReviewComment) -> Self {
         let (subject, root) = (Subject::ReviewComment(it.id.cast_signed()), it.root());
-        let mut post = Self::new(subject, it.author, it.body, [it.created_at, it.updated_at]);
+        let mut post =
+            Self::new(subject, it.node_id, it.author, it.body, [it.created_at, it.updated_at]);
         (post.wire.path, post.wire.diff_hunk) = (it.path, it.diff_hunk);
         post.wire.review_thread = root.cast_signed();
         post

@@ -9,12 +9,15 @@ use airlock_domain::{BranchName, CommitId, Person, RepoId, TaskId, Thread, UserI
 use airlock_github::{CommitStatus, Review, ReviewState, State, StatusState};
 use airlock_grant::Grant;
 use airlock_proto::parse;
+use airlock_store::audit::Entry;
 use airlock_store::{Signal, column};
+use serde_json::json;
 use sqlx::PgConnection;
 
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::outbox;
+use crate::proposals::PUBLISHER;
 
 pub(crate) const CONTEXT: &str = "airlock/second-person";
 const SWEEP: Duration = Duration::from_mins(10);
@@ -120,6 +123,9 @@ async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
     };
     let shown = format!("{head} {state:?}");
     if shown != kept.shown {
+        let details = json!({"repository": repo.id(), "pull_request": number, "commit": head, "state": state});
+        let entry = Entry::new(PUBLISHER, "set-status", "started").details(details);
+        cx.audit.write(&cx.pool, entry).await?;
         github.create_status(&head, CommitStatus { state, context: CONTEXT, description }).await?;
     }
     Ok(Some(shown))
@@ -143,8 +149,6 @@ fn second_people(reviews: &[Review], head: &CommitId, requesters: &[i64]) -> Vec
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     /// Each review is by a user, of a kind of account, in a state, of a commit. User 1 asked, and
@@ -153,8 +157,10 @@ mod tests {
         let review = |&(id, kind, state, commit): &(i64, &str, &str, &str)| {
             let user = json!({"id": id, "login": "x", "type": kind});
             let commit = commit.repeat(40);
-            let found =
-                json!({"id": 1, "user": user, "state": state, "commit_id": commit, "html_url": ""});
+            let found = json!({
+                "id": 1, "node_id": "", "user": user, "state": state, "commit_id": commit,
+                "html_url": "",
+            });
             serde_json::from_value(found).unwrap()
         };
         let reviews: Vec<_> = reviews.iter().map(review).collect();

@@ -15,7 +15,7 @@ pub(crate) async fn check(cx: &Context, request: v1::CheckRequest) -> Result<v1:
     grants::require_lease(cx, &grant).await?;
     let examined = examine(cx, &repo, &grant, &required(request.change, "change")?).await?;
     cx.audit.write(&cx.pool, entry(&grant, "check", &examined)).await?;
-    let diff = examined.accepted.map(|change| change.diff).unwrap_or_default();
+    let diff = examined.accepted.map(|change| change.diff.for_a_model()).unwrap_or_default();
     Ok(v1::CheckResponse { judgement: Some(examined.judgement), diff })
 }
 

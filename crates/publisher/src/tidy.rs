@@ -20,6 +20,9 @@ pub(crate) async fn work(cx: Context) {
             if let Err(error) = tidied.await {
                 tracing::warn!(%error, "cannot delete old rows");
             }
+            if let Err(error) = cx.mirror.tidy(cx.config.get().sandbox.source_cache.bytes).await {
+                tracing::warn!(%error, "cannot tidy the mirror");
+            }
             tokio::time::sleep(EVERY).await;
         }
     };

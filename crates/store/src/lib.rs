@@ -20,6 +20,8 @@ pub use setup::{migrate, provision};
 pub use signals::{Listener, Signal, Signals};
 pub use worker::Worker;
 
+const PATIENCE: Duration = Duration::from_secs(5);
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{} has no role in the database", .0.name())]
@@ -28,6 +30,11 @@ pub enum Error {
     Secret(#[from] SecretError),
     #[error("cannot use Postgres; check `postgres.url` and that the server is up: {0}")]
     Database(#[from] sqlx::Error),
+    #[error(
+        "Postgres does not answer at {address} ({cause}): start Airlock, with `airlock up` or \
+         `docker compose up --detach`, or check `postgres.url`"
+    )]
+    Unreachable { address: String, cause: String },
     #[error("cannot migrate the database: {0}")]
     Migration(#[from] sqlx::migrate::MigrateError),
 }
@@ -36,15 +43,30 @@ pub enum Error {
 pub async fn connect(config: &Config, role: Role, max_connections: u32) -> Result<PgPool, Error> {
     let user = role.database_user().ok_or(Error::NoRole(role))?;
     let password = config.secrets(role).read(Secret::PostgresPassword)?;
-    let options = PgConnectOptions::from_url(&config.postgres.url)?
+    let options = portable(PgConnectOptions::from_url(&config.postgres.url)?)
         .username(user)
         .password(password.expose_secret())
-        .application_name(role.name())
-        .disable_statement_logging();
-    let pool = PgPoolOptions::new()
-        .max_connections(max_connections)
-        .acquire_timeout(Duration::from_secs(5));
-    Ok(pool.connect_with(options).await?)
+        .application_name(role.name());
+    let pool = PgPoolOptions::new().max_connections(max_connections).acquire_timeout(PATIENCE);
+    match pool.clone().connect_with(options.clone()).await {
+        // The pool tries again until its time is up, and forgets why it failed.
+        Err(sqlx::Error::PoolTimedOut) => {
+            let cause = match tokio::time::timeout(PATIENCE, options.connect()).await {
+                Ok(Ok(_)) => return Ok(pool.connect_lazy_with(options)),
+                Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
+                Ok(Err(error)) => return Err(error.into()),
+                Err(_) => "it is silent".to_owned(),
+            };
+            let address = format!("{}:{}", options.get_host(), options.get_port());
+            Err(Error::Unreachable { address, cause })
+        }
+        pool => Ok(pool?),
+    }
+}
+
+/// PgBouncer refuses a client that asks for `extra_float_digits`, which binary values do not need.
+fn portable(options: PgConnectOptions) -> PgConnectOptions {
+    options.extra_float_digits(None).disable_statement_logging()
 }
 
 pub async fn answers(pool: PgPool) -> bool {

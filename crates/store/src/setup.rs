@@ -13,11 +13,12 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, PgConnection};
 use crate::Error;
 
 /// Creates what is missing of the roles and the database, and gives each role the password in its
-/// folder of secrets. `admin_url` is that of a user who may do so.
+/// folder of secrets. `admin_url` is that of a superuser or, as on a managed server, of a user
+/// who may create roles and databases.
 pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
-    let mut admin =
-        admin_url.parse::<PgConnectOptions>()?.disable_statement_logging().connect().await?;
-    let database = config.postgres.url.path().trim_start_matches('/');
+    let mut admin = crate::portable(admin_url.parse::<PgConnectOptions>()?).connect().await?;
+    let target = PgConnectOptions::from_url(&config.postgres.url)?;
+    let database = target.get_database().unwrap_or_default();
     for role in Role::ALL {
         let Some(user) = role.database_user() else { continue };
         let password = config.secrets(role).read(Secret::PostgresPassword)?;
@@ -26,9 +27,28 @@ pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
             true => "alter role %I login password %L",
             false => "create role %I login password %L",
         };
-        define(&mut admin, verb, &[user, &stored_form(password.expose_secret())]).await?;
+        let (plain, stored) = (password.expose_secret(), stored_form(password.expose_secret()));
+        match define(&mut admin, verb, &[user, &stored]).await {
+            // Some hosted servers take only a password that they can hash themselves.
+            // After any other error, trying again would only put the password in the server's log.
+            Err(sqlx::Error::Database(error))
+                if stored != plain && wants_plain(error.message()) =>
+            {
+                define(&mut admin, verb, &[user, plain]).await?;
+            }
+            outcome => outcome?,
+        }
     }
-    if !exists(&mut admin, "select from pg_database where datname = $1", database).await? {
+    // Only a member of a role may give it a database.
+    let outsider =
+        "select from pg_roles where rolname = current_user and rolname <> $1 and not rolsuper";
+    if exists(&mut admin, outsider, "airlock_operator").await? {
+        define(&mut admin, "grant %I to current_user", &["airlock_operator"]).await?;
+    }
+    if exists(&mut admin, "select from pg_database where datname = $1", database).await? {
+        // A provider's console makes it for the administrator, and then the operator could not use it.
+        define(&mut admin, "alter database %I owner to airlock_operator", &[database]).await?;
+    } else {
         define(
             &mut admin,
             "create database %I owner airlock_operator encoding 'UTF8' template template0",
@@ -36,6 +56,8 @@ pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
         )
         .await?;
     }
+    // As the owner: for anyone else, these two only warn.
+    define(&mut admin, "set role %I", &["airlock_operator"]).await?;
     define(&mut admin, "revoke all on database %I from public", &[database]).await?;
     let services =
         "grant connect on database %I to airlock_ingest, airlock_gate, airlock_publisher";
@@ -70,6 +92,12 @@ fn stored_form(password: &str) -> String {
     let [salt, stored, server] =
         [&salt, stored.as_ref(), key(b"Server Key").as_ref()].map(|bytes| STANDARD.encode(bytes));
     format!("SCRAM-SHA-256$1:{salt}${stored}:{server}")
+}
+
+fn wants_plain(complaint: &str) -> bool {
+    let complaint = complaint.to_lowercase();
+    let forms = ["plain", "cleartext", "hashed", "encrypted"];
+    complaint.contains("password") && forms.iter().any(|form| complaint.contains(form))
 }
 
 async fn exists(admin: &mut PgConnection, query: &'static str, name: &str) -> sqlx::Result<bool> {

@@ -1,5 +1,6 @@
 //! CI on Airlock's own pull requests: a pass takes one out of draft, and a failure may start a run.
 
+mod current;
 mod log;
 mod outcome;
 mod ready;

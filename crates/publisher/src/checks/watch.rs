@@ -87,8 +87,8 @@ async fn look(cx: Context, thread: Thread, readied: bool) -> Result<()> {
         change(NOTE_READIED).await?;
     }
     match Outcome::read(&repo, &pull.head.commit).await? {
-        Outcome::Passed if readies && pull.draft => {
-            if ready::mark(&cx, &repo, &task, &pull).await? {
+        Outcome::Passed(results) if readies && pull.draft => {
+            if ready::mark(&cx, &repo, &task, &pull, &results).await? {
                 change(NOTE_READIED).await?;
             }
             Ok(())

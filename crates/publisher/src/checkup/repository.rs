@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use airlock_exposure::Job;
 use airlock_github::protection::{Bypass, Classic, Fact, Facts, Reason};
-use airlock_github::{ActionsSettings, App, Installation, Level, Mirror};
+use airlock_github::{ActionsSettings, App, Installation, Level, Mirror, Purpose};
 use airlock_policy::{DefaultToken, PERMISSIONS};
 use airlock_proto::v1::{CheckupLine as Line, ExposedJob};
 use chrono::Utc;
@@ -43,6 +43,7 @@ pub(super) async fn check(
         agent_branch(repo),
     );
     let mut lines = vec![permissions(&installation)];
+    lines.extend(team_reviewers(&installation, &repo.policy().pull_request.reviewers));
     match facts {
         Ok(facts) => lines.extend([protection(repo, &facts), bypass(repo, &facts)]),
         Err(error) => lines.push(or_failed("merge-protection", Err(error.into()))),
@@ -59,8 +60,8 @@ pub(super) async fn check(
 
 fn permissions(installation: &Installation) -> Line {
     let is_used = |name: &str, level: Level| {
-        // For `second_person_status`.
-        (name, level) == ("statuses", Level::Write)
+        // For `second_person_status`, and for teams among the reviewers.
+        matches!((name, level), ("statuses", Level::Write) | ("members", Level::Read))
             || PERMISSIONS.contains(&(name, &level.to_string()))
     };
     let unused = installation.permissions.iter().filter(|(name, level)| !is_used(name, **level));
@@ -73,6 +74,20 @@ fn permissions(installation: &Installation) -> Line {
             "Remove them in the App's settings.",
         ),
     }
+}
+
+fn team_reviewers(installation: &Installation, reviewers: &[String]) -> Option<Line> {
+    const CHECK: &str = "team-reviewers";
+    let team = reviewers.iter().find(|name| name.contains('/'))?;
+    Some(match installation.allows(Purpose::AskTeams) {
+        true => Line::pass(CHECK, "The App can ask teams for a review."),
+        false => Line::fail(
+            CHECK,
+            format!("The App cannot see the team {team}, so it cannot ask it for a review."),
+            "In the App's settings, give it read access to the organisation's Members, then \
+             accept the change on the installation.",
+        ),
+    })
 }
 
 fn protection(repo: &Listed, facts: &Facts) -> Line {
@@ -131,7 +146,7 @@ fn exposed_job(repo: &Listed, job: &Job) -> ExposedJob {
     }
 }
 
-fn actions(settings: Option<&ActionsSettings>, assumed: DefaultToken) -> [Line; 2] {
+fn actions(settings: Option<&ActionsSettings>, assumed: Option<DefaultToken>) -> [Line; 2] {
     const APPROVAL: &str = "actions-approval";
     const TOKEN: &str = "actions-token";
     const FORBID: &str = "Under Settings, Actions, General, \"Allow GitHub Actions to create and \
@@ -142,14 +157,18 @@ fn actions(settings: Option<&ActionsSettings>, assumed: DefaultToken) -> [Line; 
         let detail = "The App may not read Administration, where this setting is.";
         return [Line::confirm(APPROVAL, detail, FORBID), Line::confirm(TOKEN, detail, RESTRICT)];
     };
-    let writes = settings.default_workflow_permissions != "read";
+    let writes = settings.default_token_writes();
     [
         match settings.can_approve_pull_request_reviews {
             true => Line::fail(APPROVAL, "A workflow can approve the agent's work.", FORBID),
             false => Line::pass(APPROVAL, "Workflows cannot approve pull requests."),
         },
-        match writes && assumed == DefaultToken::Read {
-            true => Line::fail(TOKEN, "A workflow's token can write by default.", RESTRICT),
+        match writes && assumed != Some(DefaultToken::Write) {
+            true => Line::fail(
+                TOKEN,
+                "A workflow's token can write by default, so each job with no `permissions` is exposed.",
+                RESTRICT,
+            ),
             false => Line::pass(TOKEN, "The default token can do no more than the policy assumes."),
         },
     ]
@@ -165,5 +184,29 @@ async fn agent_branch(repo: &Listed) -> Result<Line> {
             "Rename or delete that branch.",
         )),
         Err(error) => Err(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn reading_members_is_optional_until_a_team_is_to_review() {
+        let passes = |line: Line| line.remedy.is_empty();
+        let check = |members: Option<&str>, reviewer: &str| {
+            let mut granted = json!({"contents": "write", "pull_requests": "write"});
+            if let Some(level) = members {
+                granted["members"] = json!(level);
+            }
+            let app = serde_json::from_value(json!({"id": 1, "permissions": granted})).unwrap();
+            (passes(permissions(&app)), team_reviewers(&app, &[reviewer.into()]).map(passes))
+        };
+        assert_eq!(check(None, "bob"), (true, None));
+        assert_eq!(check(None, "acme/docs"), (true, Some(false)));
+        assert_eq!(check(Some("read"), "acme/docs"), (true, Some(true)));
+        assert_eq!(check(Some("write"), "bob"), (false, None));
     }
 }

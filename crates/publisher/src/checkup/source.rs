@@ -25,11 +25,24 @@ pub(super) async fn check(mirror: &Mirror, repo: &Listed) -> Result<(Line, Depen
     supply.add_large_files().await?;
     let gaps = supply.gaps().iter().take(MAX_GAPS_SHOWN);
     let gaps: Vec<_> = gaps.map(|gap| format!("{}: {}", gap.path, gap.why)).collect();
+    let mut credentials = supply.withheld().await?.paths;
+    credentials.retain(|path| !repo.source().lists(path));
+    let shown = Vec::from_iter(credentials.iter().take(MAX_GAPS_SHOWN).map(String::as_str));
+    let withheld = match credentials.len() {
+        0 => String::new(),
+        count => format!(
+            " Credential files that are withheld, unless `source.supply` names them: {count} ({}).",
+            shown.join(", ")
+        ),
+    };
     let line = match supply.gaps().len() {
-        0 => Line::pass(CHECK, "No submodule or LFS file is missing from a sandbox."),
+        0 => Line::pass(
+            CHECK,
+            format!("No submodule or LFS file is missing from a sandbox.{withheld}"),
+        ),
         count => Line::confirm(
             CHECK,
-            format!("Not supplied to sandboxes: {count}. {}", gaps.join(" ")),
+            format!("Not supplied to sandboxes: {count}. {}{withheld}", gaps.join(" ")),
             "Change the profile's `source`, or confirm that the tests need none of these.",
         ),
     };

@@ -4,6 +4,7 @@
 //! idempotency key, so a write that went unconfirmed puts the row *in doubt*: until that write can
 //! no longer land, the worker looks at the thread before it trusts its own record.
 
+pub(crate) mod guard;
 mod plan;
 mod rows;
 mod send;
@@ -11,18 +12,20 @@ mod send;
 use std::time::Duration;
 
 use airlock_domain::Thread;
-use airlock_store::{Signal, Worker, column};
+use airlock_store::{Signal, Worker};
 use sqlx::{PgConnection, PgExecutor};
 
-use self::rows::Content;
+pub(crate) use self::guard::Guarded;
 pub(crate) use self::rows::forget_old;
+use self::rows::{Body, Content};
 use crate::context::Context;
 
 const CONCURRENCY: usize = 8;
 const SWEEP: Duration = Duration::from_secs(1);
 
 /// Has the one comment that `key` names on `thread` say `body`, unless a `version` at least as high
-/// is already stored. It is sent when the transaction commits. `body` must be safe to post as it is.
+/// is already stored. It is sent when the transaction commits. `body` must be safe to post as it is,
+/// and have nothing that a model wrote.
 pub(crate) async fn enqueue(
     tx: &mut PgConnection,
     thread: Thread,
@@ -30,18 +33,36 @@ pub(crate) async fn enqueue(
     version: i64,
     body: &str,
 ) -> sqlx::Result<()> {
-    rows::put(tx, thread, key, version, Content::Words(column::text(body).into_owned())).await
+    rows::put(
+        tx,
+        thread,
+        key,
+        version,
+        Content::Words(Body { text: body.to_owned(), fallback: None }),
+    )
+    .await
 }
 
-/// As [`enqueue`], for one answer in the review thread that begins with the comment `root`.
+/// As [`enqueue`], for words that a model had a hand in.
+pub(crate) async fn enqueue_guarded(
+    tx: &mut PgConnection,
+    thread: Thread,
+    key: &str,
+    version: i64,
+    body: &Guarded,
+) -> sqlx::Result<()> {
+    rows::put(tx, thread, key, version, Content::Words(body.into())).await
+}
+
+/// As [`enqueue_guarded`], for one answer in the review thread that begins with the comment `root`.
 pub(crate) async fn enqueue_reply(
     tx: &mut PgConnection,
     pull: Thread,
     root: i64,
     key: &str,
-    body: &str,
+    body: &Guarded,
 ) -> sqlx::Result<()> {
-    rows::put(tx, pull, key, 1, Content::Reply(root, column::text(body).into_owned())).await
+    rows::put(tx, pull, key, 1, Content::Reply(root, body.into())).await
 }
 
 /// As [`enqueue`], for an encoded report. Its key cannot name a comment of publisher's own, so

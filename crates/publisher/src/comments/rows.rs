@@ -8,16 +8,29 @@ use airlock_store::{Signal, column};
 use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, PgPool, Row as _};
 
+use super::Guarded;
 use super::plan::Shown;
 
 /// How long a write that GitHub did not confirm may still land.
 const DOUBT: Duration = Duration::from_mins(2);
 
 pub(super) enum Content {
-    Words(String),
+    Words(Body),
     Report(Vec<u8>),
     /// To the review thread that begins with this comment.
-    Reply(i64, String),
+    Reply(i64, Body),
+}
+
+pub(super) struct Body {
+    pub(super) text: String,
+    /// Set if a model had a hand in the text.
+    pub(super) fallback: Option<String>,
+}
+
+impl From<&Guarded> for Body {
+    fn from(it: &Guarded) -> Self {
+        Self { text: it.text.clone(), fallback: Some(it.fallback.clone()) }
+    }
 }
 
 /// A leased row.
@@ -57,11 +70,11 @@ pub(super) async fn put(
     sqlx::query(
         "with stored as (
              insert into comments as old
-                 (repository_id, thread, key, version, body, report, traceparent, reply_to)
-             values ($1, $2, $3, $4, $5, $6, $7, $10)
+                 (repository_id, thread, key, version, body, report, traceparent, reply_to, fallback)
+             values ($1, $2, $3, $4, $5, $6, $7, $10, $11)
              on conflict (repository_id, thread, key) do update
              set version = excluded.version, body = excluded.body, report = excluded.report,
-                 traceparent = excluded.traceparent, changed_at = now(),
+                 fallback = excluded.fallback, traceparent = excluded.traceparent, changed_at = now(),
                  due_at = case when old.attempts > 0 then old.due_at
                                else least(old.due_at, now()) end
              where excluded.version > old.version
@@ -72,12 +85,13 @@ pub(super) async fn put(
     .bind(column::count(thread.number))
     .bind(column::text(key))
     .bind(version)
-    .bind(body)
+    .bind(body.as_ref().map(|body| column::text(&body.text)))
     .bind(report)
     .bind(column::text(&telemetry::traceparent()))
     .bind(channel)
     .bind(payload)
     .bind(reply_to)
+    .bind(body.as_ref().and_then(|body| body.fallback.as_deref()).map(column::text))
     .execute(db)
     .await
     .map(drop)
@@ -108,6 +122,7 @@ pub(super) async fn take(pool: &PgPool, lease: Duration) -> sqlx::Result<Option<
 impl Row {
     fn read(row: &PgRow) -> sqlx::Result<Self> {
         let comment: Option<i64> = row.try_get("comment_id")?;
+        let (text, fallback): (Option<_>, _) = (row.try_get("body")?, row.try_get("fallback")?);
         Ok(Self {
             id: row.try_get("id")?,
             lease: row.try_get("lease")?,
@@ -117,7 +132,7 @@ impl Row {
             },
             key: row.try_get("key")?,
             version: row.try_get("version")?,
-            content: match (row.try_get("body")?, row.try_get("reply_to")?) {
+            content: match (text.map(|text| Body { text, fallback }), row.try_get("reply_to")?) {
                 (Some(body), Some(root)) => Content::Reply(root, body),
                 (Some(body), None) => Content::Words(body),
                 (None, _) => Content::Report(row.try_get("report")?),

@@ -7,8 +7,9 @@ use airlock_service::telemetry;
 use chrono::Utc;
 use tracing::Instrument as _;
 
+use super::guard::{self, Place};
 use super::plan::{self, Marker, Next, Shown};
-use super::rows::{Content, Row};
+use super::rows::{Body, Content, Row};
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::lease;
@@ -63,8 +64,12 @@ async fn record(cx: &Context, row: &Row, outcome: Result<Sent>) -> sqlx::Result<
 async fn send(cx: &Context, row: &Row) -> Result<Sent> {
     let repo = cx.listed(row.thread.repo)?;
     let saying = match &row.content {
-        Content::Words(body) => Saying::Comment(body.clone()),
+        Content::Words(body) => {
+            Saying::Comment(postable(cx, &repo, row, body, Place::Conversation).await?.to_owned())
+        }
         Content::Reply(root, body) => {
+            let place = Place::ReviewThread { pull: row.thread.number };
+            let body = postable(cx, &repo, row, body, place).await?;
             return reply(cx, &repo, row, root.cast_unsigned(), body).await;
         }
         Content::Report(report) => report::saying(cx, &repo, report, row.attempts).await?,
@@ -82,6 +87,19 @@ async fn send(cx: &Context, row: &Row) -> Result<Sent> {
             done => Ok(done),
         },
     }
+}
+
+async fn postable<'a>(
+    cx: &Context,
+    repo: &Listed,
+    row: &Row,
+    body: &'a Body,
+    place: Place,
+) -> Result<&'a str> {
+    Ok(match &body.fallback {
+        Some(fallback) if guard::withholds(cx, repo, place, row.attempts).await? => fallback,
+        _ => &body.text,
+    })
 }
 
 async fn converge(cx: &Context, repo: &Listed, row: &Row, body: &str) -> Result<Sent> {

@@ -29,6 +29,19 @@ pub(super) enum Evidence {
     Events(Vec<IssueEvent>),
 }
 
+impl Evidence {
+    /// Of the text that the actor wrote, if the act has one.
+    pub(super) fn node_id<'a>(&'a self, issue: &'a Issue) -> Option<&'a str> {
+        match self {
+            Self::Thread => Some(&issue.node_id),
+            Self::Comment(it) => Some(&it.node_id),
+            Self::Review(it) => Some(&it.node_id),
+            Self::Inline(it) => Some(&it.node_id),
+            Self::Events(_) => None,
+        }
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Unconfirmed {
     NotSubmitted,

@@ -4,6 +4,7 @@ mod judge;
 
 use airlock_domain::{Subject, Thread, UserId};
 use airlock_github::{Account, Repo};
+use airlock_policy::Access;
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use airlock_proto::{required, v1};
 use chrono::Utc;
@@ -36,15 +37,24 @@ pub(crate) async fn confirm(
         (None, _) => Err(Answer::Missing("There is no such thread.".to_owned())),
         (_, None) => Err(Answer::Missing("There is no such comment or review.".to_owned())),
         (Some(issue), Some(evidence)) => {
-            judge::judge(&claim, &issue, evidence, Utc::now()).map_err(Answer::from)
+            let text = evidence.node_id(&issue).map(str::to_owned);
+            let judged = judge::judge(&claim, &issue, evidence, Utc::now());
+            judged.map(|(actor, found)| (actor, found, text)).map_err(Answer::from)
         }
     };
     let answer = match judged {
-        Ok((actor, found)) => Answer::Found(Found {
-            may_write: may_write(&repo, &actor).await?,
-            repository_name: repository.full_name,
-            ..found
-        }),
+        Ok((actor, found, text)) => {
+            let own = is_own_text(&repo.github, &actor, text.as_deref());
+            match tokio::try_join!(may_write(&repo, &actor), own)? {
+                (_, None) => Answer::Missing("GitHub does not say who edited it.".to_owned()),
+                (may_write, Some(is_own)) => Answer::Found(Found {
+                    may_write,
+                    edited: found.edited || !is_own,
+                    repository_name: repository.full_name,
+                    ..found
+                }),
+            }
+        }
         Err(answer) => answer,
     };
     Ok(v1::ConfirmResponse { result: Some(answer) })
@@ -65,8 +75,16 @@ async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_github
     })
 }
 
+/// Anyone with write access can edit another person's words. `None` if GitHub does not show them yet.
+async fn is_own_text(repo: &Repo, actor: &Account, node_id: Option<&str>) -> Result<Option<bool>> {
+    let Some(node_id) = node_id else { return Ok(Some(true)) };
+    let edits = repo.edits(&[node_id]).await?.pop().flatten();
+    Ok(edits.map(|edits| edits.body.are_only(actor.id) && edits.title.are_only(actor.id)))
+}
+
 /// GitHub is asked only where the answer matters.
 pub(crate) async fn may_write(repo: &Listed, account: &Account) -> Result<bool> {
-    Ok(repo.policy().allow_write_access
-        && repo.github.permission(&account.person()).await?.can_write())
+    let (policy, id) = (repo.policy(), account.id);
+    let matters = policy.may_ask(id, Access::Write) || policy.may_approve(id, Access::Write);
+    Ok(matters && repo.github.permission(&account.person()).await?.can_write())
 }

@@ -1,6 +1,7 @@
 //! Judges a change: its text, its bundle in quarantine, and the diff rules. `Check`, `Submit` and the
 //! outbox all come through here.
 
+mod diff;
 mod text;
 mod unseen;
 
@@ -12,21 +13,18 @@ use airlock_domain::{CommitId, TreeId};
 use airlock_grant::Grant;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES, v1};
 use airlock_quarantine::{Checked, Limits, Quarantine};
-use airlock_secrets::Redactor;
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 
-pub(crate) use self::text::Text;
+pub(crate) use self::diff::Diff;
+pub(crate) use self::text::{Text, ThreadReply};
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::grants::{self, Scopes};
-use crate::source::{self, Supply};
+use crate::source;
 
 /// Each may take half a gigabyte of memory.
 const AT_ONCE: usize = 3;
-/// Ends a diff that is not whole, so that nobody takes it for all of the change.
-const CUT: &str =
-    "\nTHE DIFF IS CUT HERE. The rest of the change is too long to keep for review.\n";
 
 #[derive(Clone)]
 pub(crate) struct Examiner {
@@ -52,9 +50,7 @@ pub(crate) struct Accepted {
     pub(crate) text: Text,
     pub(crate) judgement: Judgement,
     pub(crate) tree: TreeId,
-    /// Redacted, but not escaped.
-    pub(crate) diff: String,
-    pub(crate) diff_is_whole: bool,
+    pub(crate) diff: Diff,
     /// For an update: each conflict's path, and whether the file is still as git left it.
     pub(crate) conflicts: Vec<(String, bool)>,
     checked: Arc<Checked>,
@@ -87,12 +83,8 @@ pub(crate) async fn examine(
     let scopes = grants::narrow(repo, grant).await?;
     cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
     let merge = source::merge_of(cx, repo, grant).await?;
-    let mut quarantine = cx.examiner.quarantine.clone();
-    if !repo.source().withhold.is_empty() {
-        let merge = grant.merged_commit.as_ref().zip(merge.clone());
-        let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
-        quarantine = quarantine.withholding(supply.withheld().await?.blobs);
-    }
+    let withheld = source::withheld_blobs(cx, repo, grant, merge.as_ref()).await?;
+    let quarantine = cx.examiner.quarantine.clone().withholding(withheld);
     let source = cx.mirror.git_dir(repo.id());
 
     // The turn goes with the work, which a cancelled call does not end.
@@ -168,9 +160,7 @@ fn conclude(
             text,
             judgement,
             tree: content.tree().clone(),
-            diff: Redactor::default().redact(content.diff()).into_owned()
-                + if content.diff_is_whole() { "" } else { CUT },
-            diff_is_whole: content.diff_is_whole(),
+            diff: Diff::new(content.diff(), content.diff_is_whole(), content.changes()),
             conflicts: unseen::conflicts(merge, content.changes()),
             checked: Arc::new(checked),
         }),

@@ -7,6 +7,7 @@ use airlock_markdown::word_count;
 use airlock_proto::v1::Verdict;
 use airlock_proto::v1::change::Reply;
 use airlock_proto::v1::judgement::Finding;
+use serde::{Deserialize, Serialize};
 
 const MAX_TITLE_CHARS: usize = 200;
 /// A word can be of any length, so the word cap alone bounds nothing.
@@ -23,6 +24,13 @@ pub(crate) struct Text {
     plain_summary: SafeText,
     /// By review thread.
     replies: BTreeMap<i64, SafeMarkdown>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ThreadReply {
+    pub(crate) review_thread: i64,
+    /// Safe to post.
+    pub(crate) text: String,
 }
 
 impl Text {
@@ -81,6 +89,15 @@ impl Text {
 
     pub(crate) fn replies(&self) -> &BTreeMap<i64, SafeMarkdown> {
         &self.replies
+    }
+
+    /// The replies, as they are stored.
+    pub(crate) fn written_replies(&self) -> Vec<ThreadReply> {
+        let reply = |(&review_thread, text): (_, &SafeMarkdown)| ThreadReply {
+            review_thread,
+            text: text.as_str().to_owned(),
+        };
+        self.replies.iter().map(reply).collect()
     }
 
     pub(crate) fn title(&self) -> &SafeLine {

@@ -16,7 +16,12 @@ pub(super) fn judge(
         judgement.passed.retain(|passed| *passed != rule);
         judgement.findings.insert(0, Finding::new(rule, Level::Refuse, Some(path), message));
     };
-    if let Some(change) = changes.iter().find(|change| source.withholds(change.path.as_bytes())) {
+    // A new file with a credential's name replaces nothing unseen, so it is for the other rules.
+    let is_withheld = |change: &&Change| match &change.old {
+        Some(old) => source.withholds_file(change.path.as_bytes(), &old.content),
+        None => source.lists(change.path.as_bytes()),
+    };
+    if let Some(change) = changes.iter().find(is_withheld) {
         let message =
             "The operator withholds this path, so it cannot be changed. Undo this change.";
         refuse(Rule::ProtectedPath, &change.path, message);

@@ -91,9 +91,8 @@ async fn answer(
     person: Person,
 ) -> Result<String> {
     let policy = repo.policy();
-    let may_approve = policy.may_approve(person.id, Access::Other)
-        || (policy.may_approve(person.id, Access::Write)
-            && repo.github.permission(&person).await?.can_write());
+    let may_approve = policy.may_approve(person.id, Access::Write)
+        && repo.github.permission(&person).await?.can_write();
     let ruling = written.ruling(&repo.config.github.bot, may_approve, Utc::now());
 
     let mut tx = cx.pool.begin().await?;

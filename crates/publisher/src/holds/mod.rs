@@ -18,7 +18,7 @@ use sqlx::PgConnection;
 pub(crate) use self::binding::{Content, LastHold, Reason};
 pub(crate) use self::comment::pass_on_decision;
 pub(crate) use self::decide::decide_proposal;
-use crate::comments;
+use crate::comments::{self, Guarded};
 use crate::context::{Context, Listed};
 use crate::error::Result;
 use crate::proposals::{self, Claims, PUBLISHER};
@@ -34,7 +34,9 @@ pub(crate) struct Hold {
     pub(crate) reasons: Vec<String>,
     pub(crate) digest: Digest,
     /// The part of the card that stays when the hold ends.
-    pub(crate) details: String,
+    pub(crate) details: Guarded,
+    /// What `airlock tasks diff` shows from now on.
+    pub(crate) diff: Vec<u8>,
 }
 
 /// Holds a proposal whose row the caller has locked, and posts its card.
@@ -49,7 +51,7 @@ pub(crate) async fn place(
     sqlx::query(
         "update proposals
          set state = 'held', due_at = $2, attempts = 0, delayed_by = null, counted_on = null,
-             holds = $3, reasons = $4, digest = $5, code = $6, card = $7,
+             holds = $3, reasons = $4, digest = $5, code = $6, card = $7, diff = $8,
              approved_by = null, approved_until = null
          where run_id = $1",
     )
@@ -59,13 +61,14 @@ pub(crate) async fn place(
     .bind(&hold.reasons)
     .bind(hold.digest.as_str())
     .bind(code)
-    .bind(column::text(&hold.details))
+    .bind(column::text(&hold.details.text))
+    .bind(&hold.diff)
     .execute(&mut *tx)
     .await?;
 
     let approvers = repo.policy().approvers_to_notify(&grant.requester);
     let body = card::open(&repo.config.github.bot, &approvers, code, expires, &hold.details);
-    comments::enqueue(&mut *tx, grant.thread, &card_key(code), CARD_OPEN, &body).await?;
+    comments::enqueue_guarded(&mut *tx, grant.thread, &card_key(code), CARD_OPEN, &body).await?;
     let details = json!({"digest": hold.digest, "reasons": hold.reasons});
     let entry = Entry::new(PUBLISHER, "hold", "held").details(details);
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
@@ -103,9 +106,9 @@ impl Waiting {
 
     async fn close_card(&self, tx: &mut PgConnection, ending: &str) -> Result<()> {
         if let Some(code) = self.code.as_ref().filter(|_| self.state == "held") {
-            let body = card::closed(ending, &self.card);
-            comments::enqueue(&mut *tx, self.grant().thread, &card_key(code), CARD_CLOSED, &body)
-                .await?;
+            let Grant { thread, task, .. } = self.grant();
+            let body = card::closed(ending, &self.card, task);
+            comments::enqueue_guarded(tx, *thread, &card_key(code), CARD_CLOSED, &body).await?;
         }
         Ok(())
     }

@@ -54,21 +54,26 @@ impl Cursor {
         interval: Duration,
         round: impl Future<Output = Result<Duration>>,
     ) -> sqlx::Result<()> {
-        let pause = match lease::holding(self.length, || self.renew(), round).await {
+        let (pause, failure) = match lease::holding(self.length, || self.renew(), round).await {
             None => return Ok(()),
-            Some(Ok(pause)) => pause,
+            Some(Ok(pause)) => (pause, None),
             Some(Err(error)) => {
                 tracing::warn!(source = self.source, %error, "a round of intake failed");
                 let limited = error.retry_at().and_then(|at| (at - Utc::now()).to_std().ok());
-                limited.unwrap_or_default().max(interval)
+                (
+                    limited.unwrap_or_default().max(interval),
+                    Some(error.to_string().replace('\0', "")),
+                )
             }
         };
         let release = sqlx::query(
-            "update cursors set leased_until = null, due_at = now() + make_interval(secs => $3)
+            "update cursors set leased_until = null, due_at = now() + make_interval(secs => $3),
+                 failures = case when $4::text is null then 0 else failures + 1 end,
+                 last_error = left($4, 500)
              where source = $1 and lease = $2",
         );
         let release = release.bind(&self.source).bind(self.lease).bind(pause.as_secs_f64());
-        release.execute(&self.pool).await.map(drop)
+        release.bind(failure).execute(&self.pool).await.map(drop)
     }
 
     pub(super) async fn save(

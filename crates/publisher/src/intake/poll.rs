@@ -1,13 +1,13 @@
 //! Finds events without webhooks.
 //!
-//! Whatever happens on a thread updates it. So one conditional request tells which threads changed,
-//! and only those are read.
+//! Whatever happens on a thread updates it, though a review may update only the pull request and
+//! not its issue. So two conditional requests tell which threads changed, and only those are read.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use airlock_domain::RepoId;
-use airlock_github::{Error as GitHub, Etag, Issue, Repo};
+use airlock_github::{Error as GitHub, Etag, Issue, Pull, Repo};
 use airlock_proto::v1;
 use airlock_service::clients::{retrying, within};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -18,6 +18,7 @@ use super::happenings::{self, Activity};
 use super::pace;
 use crate::context::Context;
 use crate::error::Result;
+use crate::reading::if_there;
 
 /// How long GitHub may take to show a change in its lists. That stretch is read again.
 const LAG: TimeDelta = TimeDelta::seconds(5);
@@ -27,9 +28,13 @@ const MAX_BACKLOG: TimeDelta = TimeDelta::days(3);
 const BATCH: usize = 16;
 const GATE_PATIENCE: Duration = Duration::from_secs(10);
 
-/// For each repository, the last answer that said "nothing since".
 #[derive(Default)]
-pub(super) struct Poller(HashMap<RepoId, (DateTime<Utc>, Etag)>);
+pub(super) struct Poller {
+    /// For each repository, the last answer that said "nothing since".
+    issues: HashMap<RepoId, (DateTime<Utc>, Etag)>,
+    /// The last list of its pull requests that was dealt with.
+    pulls: HashMap<RepoId, Etag>,
+}
 
 impl Poller {
     pub(super) async fn rounds_if_due(&mut self, cx: &Context) -> sqlx::Result<()> {
@@ -61,23 +66,33 @@ impl Poller {
                 now
             }
         };
-        let (mut since, mut events) = (cursor.resume_at.unwrap_or(floor), 0);
+        let mut since = cursor.resume_at.unwrap_or(floor);
+        let pulls = github.pulls_since(floor, self.pulls.get(&repo)).await?;
+        let mut events =
+            reviews(cx, github, &pulls.items, floor.max(pulls.at - MAX_BACKLOG), since).await?;
+        self.pulls.extend(pulls.etag.map(|etag| (repo, etag)));
+        let newest_pull = pulls.items.last().map(|pull| pull.updated_at);
+        // The pull requests were listed first, so their time bounds the floor.
+        let floor_after = |newest: DateTime<Utc>| {
+            next_floor(floor, newest.max(newest_pull.unwrap_or(newest)), pulls.at)
+        };
+
         let quota = loop {
-            let quiet = self.0.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
+            let quiet = self.issues.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
             let page = github.issues_since(since, quiet).await?;
             let recent = floor.max(page.at - MAX_BACKLOG);
             for issue in page.items.iter().filter(|issue| issue.updated_at >= recent) {
                 events += hand_in(cx, &read(github, issue, recent).await?).await?;
             }
             let Some(newest) = page.items.last().map(|issue| issue.updated_at) else {
-                self.0.extend(page.etag.map(|etag| (repo, (since, etag))));
-                if since != floor {
-                    cursor.save(next_floor(floor, since, page.at), None).await?;
+                self.issues.extend(page.etag.map(|etag| (repo, (since, etag))));
+                if since != floor || newest_pull.is_some() {
+                    cursor.save(floor_after(since), None).await?;
                 }
                 break page.quota;
             };
             if !page.more {
-                cursor.save(next_floor(floor, newest, page.at), None).await?;
+                cursor.save(floor_after(newest), None).await?;
                 break page.quota;
             }
             // The floor stays: a thread on a later page can have events older than this one's.
@@ -95,6 +110,24 @@ impl Poller {
 /// Past the `newest` change of a whole listing, as far as nothing more can turn up before it.
 fn next_floor(floor: DateTime<Utc>, newest: DateTime<Utc>, listed: DateTime<Utc>) -> DateTime<Utc> {
     floor.max((newest + TimeDelta::seconds(1)).min(listed - LAG))
+}
+
+/// Hands in what happened on those of `pulls` that the list of issues will not show as changed.
+async fn reviews(
+    cx: &Context,
+    github: &Repo,
+    pulls: &[Pull],
+    floor: DateTime<Utc>,
+    issues_from: DateTime<Utc>,
+) -> Result<usize> {
+    let mut events = 0;
+    for pull in pulls.iter().filter(|pull| pull.updated_at >= floor) {
+        let issue = if_there(github.issue(pull.number)).await?;
+        if let Some(issue) = issue.filter(|issue| issue.updated_at < floor.max(issues_from)) {
+            events += hand_in(cx, &read(github, &issue, floor).await?).await?;
+        }
+    }
+    Ok(events)
 }
 
 /// A thread that cannot be read, now or ever, must not hold up the others.

@@ -1,6 +1,7 @@
 //! One attempt to publish a proposal, from wherever the last one got to.
 
 use airlock_domain::{BranchName, CommitId};
+use airlock_github::Error::InvalidBranch;
 use airlock_github::Pull;
 use airlock_proto::parse;
 use airlock_proto::v1::outcome::{self, State};
@@ -15,18 +16,20 @@ use tracing::Instrument as _;
 use super::clearance::{self, Clearance};
 use super::lease::Leased;
 use super::pull::PullText;
+use super::reapply::{self, Moved};
 use super::replies;
-use super::setback::{self, Setback};
+use super::setback::{self, Attempt, Setback};
 use super::{cap, pull, push};
 use crate::checks;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::holds::{self, Hold};
 use crate::proposals::{self, PUBLISHER};
-use crate::{comments, second_person};
+use crate::{comments, second_person, words};
 
 enum Ending {
     Held(Hold),
+    Reapplied(Box<Moved>),
     Published { pull: Box<Pull>, commit: CommitId, text: PullText },
 }
 
@@ -48,7 +51,7 @@ pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Res
 
 async fn attempt(cx: &Context, leased: &Leased) -> Result<(Listed, Ending)> {
     let grant = leased.grant();
-    setback::require_attempts_left(leased.attempts)?;
+    setback::require_attempts_left(leased.attempts, leased.cut_off)?;
     let repo = cx.listed(grant.thread.repo)?;
     // These two only save calls to GitHub. The fence and the cap decide, further on.
     if Control::read(&cx.pool).await? == Control::Halted {
@@ -62,13 +65,27 @@ async fn attempt(cx: &Context, leased: &Leased) -> Result<(Listed, Ending)> {
         Some(commit) => {
             (commit, leased.pull_text.clone(), repo.github.find_pull(&grant.task).await?)
         }
-        None => match clearance::clear(cx, &repo, leased).await? {
-            Clearance::Held(hold) => return Ok((repo, Ending::Held(hold))),
-            Clearance::Cleared(cleared) => {
-                let commit = push::push(cx, &repo, leased, &cleared).await?;
-                (commit, cleared.pull_text().clone(), cleared.pull().cloned())
+        None => {
+            let pushed = match clearance::clear(cx, &repo, leased).await {
+                Ok(Clearance::Held(hold)) => {
+                    let moved = Box::pin(reapply::before_hold(cx, &repo, leased)).await?;
+                    return Ok((repo, moved.map_or(Ending::Held(hold), Ending::Reapplied)));
+                }
+                Ok(Clearance::Cleared(cleared)) => {
+                    push::push(cx, &repo, leased, &cleared).await.map(|commit| (commit, cleared))
+                }
+                Err(error) => Err(error),
+            };
+            match pushed {
+                Ok((commit, cleared)) => {
+                    (commit, cleared.pull_text().clone(), cleared.pull().cloned())
+                }
+                Err(error) => {
+                    let moved = Box::pin(reapply::after(cx, &repo, leased, error)).await?;
+                    return Ok((repo, Ending::Reapplied(moved)));
+                }
             }
-        },
+        }
     };
     let pull = match known_pull {
         Some(pull) => pull,
@@ -92,9 +109,13 @@ async fn landed(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Option<C
     match (is_there, leased.pushed_commit.is_some()) {
         (true, true) => {}
         (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, &commit).await?,
-        // A push that never landed and one that a person has undone leave the same branch.
-        (false, false) if !repo.github.was_taken_back(&branch).await? => return Ok(None),
-        (false, _) => return Err(push::moved(grant)),
+        // A push that a person has undone leaves the same branch as one that never landed, or as
+        // one that GitHub does not show yet.
+        (false, _) if repo.github.was_taken_back(&branch, leased.created_at).await? => {
+            return Err(push::moved(grant));
+        }
+        (false, false) => return Ok(None),
+        (false, true) => return Err(InvalidBranch { field: "head".to_owned() }.into()),
     }
     Ok(Some(commit))
 }
@@ -104,6 +125,7 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
     let mut tx = leased.lock(&cx.pool).await?;
     match ending {
         Ok((repo, Ending::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
+        Ok((_, Ending::Reapplied(moved))) => reapply::store(cx, &mut tx, grant, *moved).await?,
         Ok((repo, Ending::Published { pull, commit, text })) => {
             sqlx::query(
                 "update proposals set state = 'published', delayed_by = null where run_id = $1",
@@ -114,7 +136,8 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
             let thread = airlock_domain::Thread { repo: repo.id(), number: pull.number };
             if grant.follow_up {
                 let key = format!("follow-up:{}", grant.run);
-                comments::enqueue(&mut tx, thread, &key, 1, &text.body).await?;
+                let body = words::pushed::comment(&text.body, &grant.task, &commit);
+                comments::enqueue_guarded(&mut tx, thread, &key, 1, &body).await?;
                 replies::send(&mut tx, grant, thread, &commit, &text.replies).await?;
             }
             checks::watch(&mut tx, thread, repo.config.github.poll_interval).await?;
@@ -148,7 +171,10 @@ async fn record_setback(
         attempts = leased.attempts,
         "not published: {error}"
     );
-    match Setback::of(error, leased.attempts, &cx.config.get().github.bot, Utc::now()) {
+    let (config, delayed_by) = (cx.config.get(), leased.delayed_by.as_deref());
+    let attempt =
+        Attempt { number: leased.attempts, delayed_by, task: &grant.task, bot: &config.github.bot };
+    match Setback::of(error, attempt, Utc::now()) {
         Setback::Drop(dropped) => proposals::abandon(cx, tx, grant, PUBLISHER, dropped).await,
         Setback::Delay { told, until, counts } => {
             sqlx::query(

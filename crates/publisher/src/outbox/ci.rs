@@ -1,15 +1,19 @@
 //! Gathers what `airlock-exposure` needs to say which jobs a push could start.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod analyst;
+
+use std::collections::BTreeSet;
 
 use airlock_domain::{BranchName, CommitId};
-use airlock_exposure::{Files, Job, MAX_FILE_BYTES, Report, Reviewers, Snapshot, Want, wants};
-use airlock_github::{App, Entry, EntryKind, Installation, Mirror, Purpose};
+use airlock_exposure::{
+    Files, Job, MAX_FILE_BYTES, Report, RequiredWorkflow, Snapshot, Want, wants,
+};
+use airlock_github::{App, Entry, EntryKind, Installation, Mirror, Purpose, Repo};
 use airlock_grant::Grant;
-use airlock_policy::DefaultToken;
-use airlock_proto::Fault;
+use airlock_proto::parse;
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 
+use self::analyst::Analyst;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::standing::Standing;
@@ -39,17 +43,18 @@ pub(crate) async fn exposure(
         }
     };
     let (tip, target, bot) = tokio::try_join!(head(repo, default_branch), target, cx.bot(repo))?;
+    let (at_tip, checks, required) = tokio::try_join!(
+        files(&cx.mirror, &repo.github, &tip),
+        checks(repo, &standing.installation, &tip),
+        required_workflows(&cx.mirror, repo, &grant.base_branch),
+    )?;
     let context = airlock_exposure::Context {
-        default_branch: default_branch.clone(),
         base_branch: grant.base_branch.clone(),
         branch: Some(BranchName::for_task(&grant.task)),
         bot_login: Some(bot.login.clone()),
-        default_token_writes: ci.default_token == DefaultToken::Write,
+        ..airlock_exposure::Context::new(default_branch.clone())
     };
-    let (at_tip, checks) = tokio::try_join!(
-        files(&cx.mirror, repo, &tip),
-        checks(repo, &standing.installation, &tip)
-    )?;
+    let analyst = Analyst::new(repo, context);
 
     let mut exposure = Exposure::default();
     for start in BTreeSet::from_iter(
@@ -58,15 +63,15 @@ pub(crate) async fn exposure(
         let snapshot = match start == tip {
             true => Snapshot { base: at_tip.clone(), default_branch: None },
             false => Snapshot {
-                base: files(&cx.mirror, repo, &start).await?,
+                base: files(&cx.mirror, &repo.github, &start).await?,
                 default_branch: Some(at_tip.clone()),
             },
         };
-        let report = analyze(snapshot, context.clone()).await?;
-        let answers = reviewers(repo, report.environments()).await?;
-        exposure.add(
-            &report.with_reviewers(&answers).with_checks(&checks).with_acceptances(&ci.accepted),
-        );
+        let report = analyst.workflows(snapshot).await?;
+        exposure.add(&report.with_checks(&checks).with_acceptances(&ci.accepted));
+    }
+    for workflow in required {
+        exposure.add(&analyst.required(workflow).await?.with_acceptances(&ci.accepted));
     }
     Ok(exposure)
 }
@@ -74,19 +79,40 @@ pub(crate) async fn exposure(
 /// Whether a comment by the bot could start an exposed or unknown job. A comment's workflows come
 /// from the default branch alone.
 pub(crate) async fn comment_is_risky(cx: &Context, repo: &Listed) -> Result<bool> {
-    let default_branch = repo.github.repository().await?.default_branch;
-    let (tip, bot) = tokio::try_join!(head(repo, &default_branch), cx.bot(repo))?;
-    let context = airlock_exposure::Context {
-        base_branch: default_branch.clone(),
-        default_branch,
-        branch: None,
-        bot_login: Some(bot.login.clone()),
-        default_token_writes: repo.policy().ci.default_token == DefaultToken::Write,
-    };
-    let snapshot = Snapshot { base: files(&cx.mirror, repo, &tip).await?, default_branch: None };
-    let report = analyze(snapshot, context).await?;
-    let answers = reviewers(repo, report.environments()).await?;
-    Ok(report.with_reviewers(&answers).comment_is_risky())
+    let (tip, context) = default_branch(cx, repo).await?;
+    let base = files(&cx.mirror, &repo.github, &tip).await?;
+    let snapshot = Snapshot { base, default_branch: None };
+    Ok(Analyst::new(repo, context).workflows(snapshot).await?.comment_is_risky())
+}
+
+/// The same for a reply in a review thread, whose workflows come from the pull request's merge with
+/// its target.
+pub(crate) async fn reply_is_risky(cx: &Context, repo: &Listed, pull: u64) -> Result<bool> {
+    let pull = repo.github.pull(pull).await?;
+    let base_branch: BranchName = parse(&pull.base.branch)?;
+    let ((tip, context), target) =
+        tokio::try_join!(default_branch(cx, repo), head(repo, &base_branch))?;
+    let analyst = Analyst::new(repo, airlock_exposure::Context { base_branch, ..context });
+    let at_tip = files(&cx.mirror, &repo.github, &tip).await?;
+    for side in [pull.head.commit, target] {
+        let base = files(&cx.mirror, &repo.github, &side).await?;
+        let snapshot = Snapshot { base, default_branch: Some(at_tip.clone()) };
+        if analyst.workflows(snapshot).await?.reply_is_risky() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Its head, and the context of what the bot does there.
+async fn default_branch(
+    cx: &Context,
+    repo: &Listed,
+) -> Result<(CommitId, airlock_exposure::Context)> {
+    let branch = repo.github.repository().await?.default_branch;
+    let (tip, bot) = tokio::try_join!(head(repo, &branch), cx.bot(repo))?;
+    let bot_login = Some(bot.login.clone());
+    Ok((tip, airlock_exposure::Context { bot_login, ..airlock_exposure::Context::new(branch) }))
 }
 
 /// The jobs that would hold up a new task's push from the tip of the default branch.
@@ -97,18 +123,23 @@ pub(crate) async fn blocking_jobs(
     installation: &Installation,
     default_branch: &BranchName,
 ) -> Result<Vec<Job>> {
-    let (tip, ci) = (head(repo, default_branch).await?, &repo.policy().ci);
+    let (tip, accepted) = (head(repo, default_branch).await?, &repo.policy().ci.accepted);
     let context = airlock_exposure::Context {
         bot_login: Some(format!("{}[bot]", app.info().await?.slug)),
-        default_token_writes: ci.default_token == DefaultToken::Write,
         ..airlock_exposure::Context::new(default_branch.clone())
     };
-    let (base, checks) =
-        tokio::try_join!(files(mirror, repo, &tip), checks(repo, installation, &tip))?;
-    let report = analyze(Snapshot { base, default_branch: None }, context).await?;
-    let answers = reviewers(repo, report.environments()).await?;
-    let report = report.with_reviewers(&answers).with_checks(&checks);
-    Ok(report.with_acceptances(&ci.accepted).blocking().cloned().collect())
+    let (base, checks, required) = tokio::try_join!(
+        files(mirror, &repo.github, &tip),
+        checks(repo, installation, &tip),
+        required_workflows(mirror, repo, default_branch),
+    )?;
+    let (analyst, mut exposure) = (Analyst::new(repo, context), Exposure::default());
+    let report = analyst.workflows(Snapshot { base, default_branch: None }).await?;
+    exposure.add(&report.with_checks(&checks).with_acceptances(accepted));
+    for workflow in required {
+        exposure.add(&analyst.required(workflow).await?.with_acceptances(accepted));
+    }
+    Ok(exposure.blocking)
 }
 
 impl Exposure {
@@ -130,24 +161,31 @@ async fn head(repo: &Listed, branch: &BranchName) -> Result<CommitId> {
     repo.github.branch_head(branch).await?.ok_or_else(|| Error::refused("target-deleted", message))
 }
 
-async fn analyze(snapshot: Snapshot, context: airlock_exposure::Context) -> Result<Report> {
-    let analysis =
-        tokio::task::spawn_blocking(move || airlock_exposure::analyze(&snapshot, &context));
-    let failed =
-        |error| Fault::passing("check-failed", format!("The workflows were not read: {error}."));
-    Ok(analysis.await.map_err(failed)?)
+async fn required_workflows(
+    mirror: &Mirror,
+    repo: &Listed,
+    target: &BranchName,
+) -> Result<Vec<RequiredWorkflow>> {
+    let mut required = Vec::new();
+    for file in repo.github.required_workflows(target).await? {
+        let files = match repo.github.locate(&file).await? {
+            Some((holder, commit)) => files(mirror, &holder, &commit).await?,
+            None => Files::new(),
+        };
+        required.push(RequiredWorkflow { repository: file.repository_id, path: file.path, files });
+    }
+    Ok(required)
 }
 
-async fn files(mirror: &Mirror, repo: &Listed, commit: &CommitId) -> Result<Files> {
-    mirror.ensure(&repo.github, commit).await?;
-    let mut entries =
-        mirror.entries(&repo.github, commit, |it| wants(&it.path) != Want::No).await?;
+async fn files(mirror: &Mirror, repo: &Repo, commit: &CommitId) -> Result<Files> {
+    mirror.ensure(repo, commit).await?;
+    let mut entries = mirror.entries(repo, commit, |it| wants(&it.path) != Want::No).await?;
     let mut files: Files = entries.iter().map(|entry| (entry.path.clone(), Vec::new())).collect();
 
     entries.retain(is_readable_workflow);
     entries.truncate(MAX_WORKFLOWS);
     let read = |entry: Entry| async move {
-        let content = mirror.read(&repo.github, &entry, MAX_FILE_BYTES as u64).await?;
+        let content = mirror.read(repo, &entry, MAX_FILE_BYTES as u64).await?;
         Ok::<_, Error>((entry.path, content))
     };
     let reads = stream::iter(entries).map(read).buffer_unordered(READS_AT_ONCE);
@@ -181,19 +219,4 @@ async fn checks(
         },
     )?;
     Ok(apps.into_iter().chain(contexts).flatten().collect())
-}
-
-async fn reviewers(
-    repo: &Listed,
-    environments: BTreeSet<String>,
-) -> Result<BTreeMap<String, Reviewers>> {
-    let ask = |name: String| async move {
-        let answer = match repo.github.environment_reviewers(&name).await? {
-            None => Reviewers::Unknown,
-            Some(0) => Reviewers::NotRequired,
-            Some(_) => Reviewers::Required,
-        };
-        Ok((name, answer))
-    };
-    stream::iter(environments).map(ask).buffer_unordered(READS_AT_ONCE).try_collect().await
 }

@@ -7,8 +7,8 @@ use airlock_domain::BranchName;
 use airlock_github::protection::Protected;
 use airlock_github::{CommitSpec, NewCommit, Pull, State};
 use airlock_grant::Grant;
-use airlock_policy::VerifiedCommits;
-use airlock_proto::{required, v1};
+use airlock_hooks::Denial;
+use airlock_proto::{Fault, required, v1};
 use airlock_store::audit::Entry;
 use chrono::Utc;
 use serde_json::json;
@@ -17,6 +17,7 @@ use super::ci::{self, Exposure};
 use super::lease::Leased;
 use super::pull::PullText;
 use super::replies;
+use super::signing::Signing;
 use super::{cap, push};
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
@@ -35,7 +36,7 @@ pub(super) enum Clearance {
 /// A commit of exactly the tree that passed every check. Only [`clear`] builds one.
 pub(super) struct Cleared {
     commit: NewCommit,
-    must_be_signed: bool,
+    signing: Signing,
     pull_text: PullText,
     pull: Option<Pull>,
     _protected: Protected,
@@ -46,8 +47,8 @@ impl Cleared {
         &self.commit
     }
 
-    pub(super) fn must_be_signed(&self) -> bool {
-        self.must_be_signed
+    pub(super) fn signing(&self) -> Signing {
+        self.signing
     }
 
     pub(super) fn pull_text(&self) -> &PullText {
@@ -66,7 +67,7 @@ struct Remote {
     protected: Protected,
     exposure: Exposure,
     pull: Option<Pull>,
-    requires_signatures: bool,
+    signing: Signing,
     base_is_a_head: bool,
 }
 
@@ -84,16 +85,25 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
     let content = Content { grant, tree: &change.tree, text: &change.text };
     let approved_by = leased.last_hold.approver(content, &keys, Utc::now());
     if !reasons.is_empty() && approved_by.is_none() {
+        if !change.diff.is_whole() {
+            let message = "The change needs approval, and its diff is too long for anybody to be \
+                           shown all of it. Ask for it in smaller parts.";
+            return Err(Error::refused("too-long-to-approve", message));
+        }
         let details = card::details(&card::Facts {
             grant,
             text: &change.text,
             reasons: &reasons,
-            diff: change.diff_is_whole.then_some(&change.diff),
-            comment_is_risky: remote.exposure.comment_is_risky,
+            diff: &change.diff,
         });
+        let details = match &leased.written_on {
+            Some(written_on) => details.under(&pull_request::reapplied(grant, written_on)),
+            None => details,
+        };
         let number = leased.last_hold.holds + 1;
         let digest = content.digest(number, &keys);
-        return Ok(Clearance::Held(Hold { number, reasons: keys, digest, details }));
+        let diff = change.diff.bytes().to_vec();
+        return Ok(Clearance::Held(Hold { number, reasons: keys, digest, details, diff }));
     }
     if !grant.follow_up {
         cap::take_place(&cx.pool, repo, leased).await?;
@@ -118,16 +128,16 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
         submission: &submission,
         reasons: &reasons,
         approved_by,
+        written_on: leased.written_on.as_deref(),
         conflicts: &change.conflicts,
         weakened_tests: &airlock_diff_rules::weakened_tests(change.changes()),
     };
     let body = pull_request::body(&facts, &repo.sanitizer());
-    let always_signed = policy.pull_request.verified_commits == VerifiedCommits::Always;
     Ok(Clearance::Cleared(Box::new(Cleared {
         commit: fresh_commit(cx, repo, leased, &change)
             .await?
             .extending_a_head(remote.base_is_a_head),
-        must_be_signed: always_signed || remote.requires_signatures,
+        signing: remote.signing,
         pull_text: PullText {
             title: change.text.title().to_string(),
             body,
@@ -138,7 +148,7 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
     })))
 }
 
-async fn examine_again(
+pub(super) async fn examine_again(
     cx: &Context,
     repo: &Listed,
     grant: &Grant,
@@ -163,20 +173,20 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     let guards = async {
         let standing = Standing::read(cx, repo, grant.thread.number).await?;
         standing.require_allowed_base(repo, grant)?;
-        let (protected, exposure) = tokio::join!(
+        let (protected, exposure, signing) = tokio::join!(
             standing::protection(repo, &standing.repository.default_branch, &grant.base_branch),
             ci::exposure(cx, repo, grant, &standing),
+            Signing::read(repo, grant, &standing.repository.default_branch),
         );
-        Ok::<_, Error>((protected?, exposure?, standing))
+        Ok::<_, Error>((protected?, exposure?, signing?, standing))
     };
-    let (guards, head, pull, own_base, requires_signatures) = tokio::join!(
+    let (guards, head, pull, own_base) = tokio::join!(
         guards,
         github.branch_head(&branch),
         github.find_pull(&grant.task),
         standing::require_own_base(repo, grant),
-        github.requires_signed_commits(&branch),
     );
-    let ((protected, exposure, standing), head, pull) = (guards?, head?, pull?);
+    let ((protected, exposure, signing, standing), head, pull) = (guards?, head?, pull?);
     let is_as_expected = match pull.as_ref().map(|pull| pull.state) {
         Some(State::Closed) => {
             let message = "This task's pull request was closed. Reopen it first.";
@@ -196,11 +206,11 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
         return Err(Error::refused("base-changed", message));
     }
     Ok(Remote {
+        signing: signing.under(&protected),
         standing,
         protected,
         exposure,
         pull,
-        requires_signatures: requires_signatures?,
         base_is_a_head,
     })
 }
@@ -237,13 +247,17 @@ async fn ask_hook(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<()>
         "tree": change.tree,
         "title": change.text.title().as_str(),
         "summary": change.text.summary().as_str(),
-        "diff": change.diff,
-        "diff_is_whole": change.diff_is_whole,
+        "diff": change.diff.text(),
+        "diff_is_whole": change.diff.is_whole(),
     });
     airlock_hooks::ask(hook, &question).await.map_err(|denial| {
         let said =
             airlock_markdown::code_span(repo.sanitizer().line(&denial.to_string(), 600).as_str());
-        Error::refused("hook-denied", format!("Nothing was pushed: {said}."))
+        let message = format!("Nothing was pushed: {said}.");
+        match denial {
+            Denial::Said(_) => Error::refused("hook-denied", message),
+            Denial::Unanswered(_) => Fault::passing("hook-unanswered", message).into(),
+        }
     })
 }
 

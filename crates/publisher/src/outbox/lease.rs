@@ -25,6 +25,10 @@ pub(super) struct Leased {
     pub(super) created_at: DateTime<Utc>,
     /// This one included.
     pub(super) attempts: i32,
+    /// The attempts just before this one that never came to an end.
+    pub(super) cut_off: i32,
+    /// The commit that the model worked on, if the change has been applied to another since.
+    pub(super) written_on: Option<String>,
     pub(super) delayed_by: Option<String>,
     #[sqlx(flatten)]
     pub(super) last_hold: LastHold,
@@ -41,6 +45,7 @@ impl Leased {
         sqlx::query_as(
             "update proposals
              set state = 'publishing', lease = lease + 1, attempts = attempts + 1,
+                 cut_off = case when state = 'publishing' then cut_off + 1 else 0 end,
                  due_at = now() + make_interval(secs => $1)
              where run_id = (
                  select run_id from proposals
@@ -50,7 +55,7 @@ impl Leased {
                          and (select state from controls) <> 'halted'))
                  order by run_id limit 1 for update skip locked)
              returning grant_claims, lease, submission, traceparent, created_at, attempts,
-                 delayed_by, holds, reasons, digest, approved_by, approved_until,
+                 cut_off, written_on, delayed_by, holds, reasons, digest, approved_by, approved_until,
                  attempted_commit, pull_title, pull_body, replies,
                  (select commit_id from pushes where run_id = proposals.run_id) as pushed_commit",
         )

@@ -8,13 +8,15 @@ mod lease;
 mod pull;
 mod push;
 mod reaper;
+mod reapply;
 mod replies;
 mod setback;
 mod settle;
+mod signing;
 
 use airlock_store::{Signal, Worker};
 
-pub(crate) use self::ci::{blocking_jobs, comment_is_risky, exposure};
+pub(crate) use self::ci::{blocking_jobs, comment_is_risky, exposure, reply_is_risky};
 use crate::context::Context;
 
 /// Each needs two connections while it pushes.

@@ -1,6 +1,7 @@
 //! The push: inside the fence, with a token that lives no longer than it takes.
 
 use airlock_domain::{BranchName, CommitId};
+use airlock_github::Error::{NotVerified, TreeMismatch};
 use airlock_github::{Mirror, Violation, WriteAccess};
 use airlock_grant::Grant;
 use airlock_store::audit::Entry;
@@ -10,6 +11,7 @@ use serde_json::json;
 use super::clearance::Cleared;
 use super::lease::Leased;
 use super::setback;
+use super::signing::Signing;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::proposals::PUBLISHER;
@@ -24,6 +26,7 @@ pub(super) async fn push(
     let (grant, local) = (leased.grant(), cleared.commit().id());
     let mut permit = permit(cx, grant).await?;
     leased.note_push(&cx.pool, local, cleared.pull_text()).await?;
+    cx.audit.write(&cx.pool, entry(grant, "start-push", "started", local)).await?;
     let pushing = cx.app.with_write_access(repo.id(), async |access| {
         permit.still_held().await?;
         Ok::<_, Error>(write(&cx.mirror, access, leased, cleared).await?)
@@ -36,7 +39,7 @@ pub(super) async fn push(
                 && repo.github.is_on_branch(local, &BranchName::for_task(&grant.task)).await
                     == Ok(true);
             if !landed {
-                let entry = entry(grant, error.fault().code(), local);
+                let entry = entry(grant, "push", error.fault().code(), local);
                 cx.audit.write(&cx.pool, entry).await?;
                 return Err(error);
             }
@@ -55,7 +58,16 @@ async fn write(
 ) -> airlock_github::Result<CommitId> {
     let grant = leased.grant();
     let (task, commit, expected) = (&grant.task, cleared.commit(), expected_head(grant));
-    if !cleared.must_be_signed() {
+    if cleared.signing() == Signing::ToMerge {
+        match mirror.push_verified(access, task, commit, expected).await {
+            // A person can sign it, which costs less than doing the work again.
+            Err(error @ (NotVerified { .. } | TreeMismatch(_))) => {
+                tracing::warn!(%error, "pushing unsigned, though the base may require signatures");
+            }
+            outcome => return outcome,
+        }
+    }
+    if cleared.signing() != Signing::ToPush {
         match mirror.push(access, task, commit, expected).await {
             // Classic protection may ask for signatures where the App cannot see it. If it did so
             // of an earlier attempt, the branch may have that one's signed commit by now.
@@ -80,7 +92,7 @@ pub(super) async fn confirm(
     grant: &Grant,
     commit: &CommitId,
 ) -> Result<()> {
-    cx.audit.write(&cx.pool, entry(grant, "pushed", commit)).await?;
+    cx.audit.write(&cx.pool, entry(grant, "push", "pushed", commit)).await?;
     Ok(permit.pushed(commit).await?)
 }
 
@@ -92,8 +104,8 @@ pub(super) fn moved(grant: &Grant) -> Error {
     airlock_github::Error::BranchMoved(BranchName::for_task(&grant.task)).into()
 }
 
-fn entry(grant: &Grant, outcome: &str, commit: &CommitId) -> Entry {
-    Entry::new(PUBLISHER, "push", outcome).run(&grant.task, grant.run).details(json!({
+fn entry(grant: &Grant, what: &'static str, outcome: &str, commit: &CommitId) -> Entry {
+    Entry::new(PUBLISHER, what, outcome).run(&grant.task, grant.run).details(json!({
         "repository": grant.thread.repo,
         "branch": BranchName::for_task(&grant.task),
         "expected": expected_head(grant),

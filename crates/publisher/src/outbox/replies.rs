@@ -3,29 +3,20 @@
 use airlock_diff_rules::RepoPath;
 use airlock_domain::{CommitId, Thread};
 use airlock_grant::Grant;
-use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use crate::comments;
 use crate::context::Listed;
 use crate::error::Result;
 use crate::examine::Accepted;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Reply {
-    review_thread: i64,
-    /// Safe to post.
-    text: String,
-}
+pub(super) use crate::examine::ThreadReply as Reply;
+use crate::words::pushed;
 
 /// The model's replies. If it gave none, each thread whose file has changed is told that much.
 pub(super) async fn draft(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<Vec<Reply>> {
-    let written = change.text.replies();
+    let written = change.text.written_replies();
     if grant.review_threads.is_empty() || !written.is_empty() {
-        let reply = |(&review_thread, text): (_, &airlock_markdown::outbound::SafeMarkdown)| {
-            Reply { review_thread, text: text.as_str().to_owned() }
-        };
-        return Ok(written.iter().map(reply).collect());
+        return Ok(written);
     }
     let text = format!(
         "I changed this file: {}. My comment on the pull request says how.",
@@ -52,8 +43,7 @@ pub(super) async fn send(
 ) -> sqlx::Result<()> {
     for Reply { review_thread, text } in replies {
         let key = format!("reply:{}:{review_thread}", grant.run);
-        // GitHub links the commit by itself.
-        let body = format!("{text}\n\n<sub>Pushed in {commit}</sub>");
+        let body = pushed::reply(text, &grant.task, commit);
         comments::enqueue_reply(tx, pull, *review_thread, &key, &body).await?;
     }
     Ok(())

@@ -5,18 +5,19 @@ use airlock_domain::{Subject, Thread};
 use airlock_proto::v1::report::Content;
 use airlock_proto::{Fault, v1};
 use airlock_service::telemetry;
+use airlock_store::audit::Entry;
 use prost::Message as _;
+use serde_json::json;
 use tracing::Instrument as _;
 
 use crate::comments;
+use crate::comments::guard::{self, Place};
 use crate::context::{Context, Listed};
 use crate::error::Result;
-use crate::outbox::comment_is_risky;
+use crate::proposals::PUBLISHER;
 use crate::words::{self, Voice};
 
 const MAX_KEY_BYTES: usize = 500;
-/// How often a passing fault may keep us from the workflows before the model's text is left out.
-const EXPOSURE_ATTEMPTS: u32 = 4;
 
 /// What a report comes to on GitHub.
 #[derive(Debug, PartialEq, Eq)]
@@ -33,6 +34,7 @@ pub(crate) async fn store(cx: &Context, request: v1::ReportRequest) -> Result<v1
             Ok(thread) => thread,
             Err(error) => {
                 tracing::warn!(%error, "skipped a report");
+                give_up(cx, &report).await?;
                 continue;
             }
         };
@@ -42,6 +44,22 @@ pub(crate) async fn store(cx: &Context, request: v1::ReportRequest) -> Result<v1
             .await?;
     }
     Ok(v1::ReportResponse {})
+}
+
+/// Puts a skipped report on record, and tells its thread if that is one of ours.
+async fn give_up(cx: &Context, report: &v1::Report) -> Result<()> {
+    let details = json!({
+        "repository_id": report.thread.map(|it| it.repository_id), "thread": report.thread.map(|it| it.number),
+    });
+    cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "report", "dropped").details(details)).await?;
+    let notice = v1::Notice { kind: v1::NoticeKind::ReportLost.into(), detail: String::new() };
+    let key = format!("lost:{}", report.version);
+    let stand_in = v1::Report { key, content: Some(Content::Notice(notice)), ..report.clone() };
+    if let Ok(thread) = address(cx, &stand_in) {
+        let facts = stand_in.encode_to_vec();
+        comments::enqueue_report(&cx.pool, thread, &stand_in.key, report.version, facts).await?;
+    }
+    Ok(())
 }
 
 /// Where a report goes. One that cannot be worded must not displace a version that can.
@@ -63,17 +81,7 @@ pub(crate) async fn saying(
 ) -> Result<Saying> {
     let report = v1::Report::decode(stored).map_err(|_| not_understood())?;
     let guarded = quotes_the_model(&report)
-        && match comment_is_risky(cx, repo).await {
-            Ok(risky) => risky,
-            Err(error) if error.retry_at().is_some() => return Err(error),
-            Err(error) if error.fault().is_retryable() && attempts < EXPOSURE_ATTEMPTS => {
-                return Err(error);
-            }
-            Err(error) => {
-                tracing::warn!(%error, "cannot tell what a comment starts, so it has no model text");
-                true
-            }
-        };
+        && guard::withholds(cx, repo, Place::Conversation, attempts).await?;
     word_for(repo, &report, guarded)
 }
 

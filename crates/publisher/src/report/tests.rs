@@ -152,6 +152,15 @@ fn model_text_stays_out_of_a_comment_that_could_start_an_exposed_job() {
 }
 
 #[test]
+fn nothing_in_a_command_is_hidden_from_its_approver() {
+    let shown = |script: &str| text(card(&["sh", "-c", script], CODE), false);
+    assert!(shown("a #\rrm\u{200b} 'b'").contains(r"sh -c $'a #\x0drm\xe2\x80\x8b \'b\''"));
+    let disguised = shown("echo x://u:a;reboot;@host");
+    assert!(!disguised.contains("echo") && disguised.contains("airlock tasks show 7-abc"));
+    assert!(shown("echo x://u@host").contains("sh -c 'echo x://u@host'"));
+}
+
+#[test]
 fn a_command_is_shown_whole_or_not_at_all() {
     let shown = |length| text(card(&[&"x".repeat(length)], CODE), false).contains("xxx");
     assert!(shown(7_000) && !shown(8_000));

@@ -1,7 +1,11 @@
 //! Supplies the content of Git LFS files, the smallest first, up to the profile's limit.
 
+use std::path::Path;
+
+use airlock_config::Source;
 use airlock_github::{Entry, EntryKind};
 use airlock_proto::v1::source_response::{Gap, Placed};
+use tokio::io::AsyncReadExt as _;
 
 use super::supply::{Part, Supply};
 use crate::error::Result;
@@ -36,6 +40,9 @@ impl Supply<'_> {
             let places = self.mirror.fetch_large_files(&part.repo, fitting).await;
             for (file, place) in fitting.iter().zip(places) {
                 match place {
+                    Ok(place) if self.holds_credentials(&part, &file.path, &place).await => {
+                        self.gaps.push(gap(&file.path, "Its content holds credentials."));
+                    }
                     Ok(place) => {
                         let object = self.assembly.add_file(&place).await?;
                         let path = format!("{}{}", part.prefix, file.path);
@@ -49,6 +56,16 @@ impl Supply<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A file that cannot be read may hold anything.
+    async fn holds_credentials(&self, part: &Part, path: &str, content: &Path) -> bool {
+        let read = async {
+            let (file, mut start) = (tokio::fs::File::open(content).await?, Vec::new());
+            file.take(Source::TELLING_BYTES as u64).read_to_end(&mut start).await.map(|_| start)
+        };
+        self.repo.source().may_withhold(part.place_of(path))
+            && read.await.ok().is_none_or(|start| Source::holds_credentials(&start))
     }
 
     /// Spares every other repository the search for pointers.

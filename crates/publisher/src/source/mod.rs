@@ -3,6 +3,10 @@
 mod large_files;
 mod submodules;
 mod supply;
+mod tags;
+mod withheld;
+
+use std::collections::BTreeSet;
 
 use airlock_domain::{CommitId, Digest};
 use airlock_github::Merge;
@@ -13,6 +17,7 @@ use futures::stream::{self, BoxStream, StreamExt as _};
 use tonic::Status;
 
 pub(crate) use self::supply::Supply;
+pub(crate) use self::withheld::Remembered;
 use crate::context::{Context, Listed};
 use crate::error::{Error, Result};
 use crate::{grants, standing};
@@ -25,7 +30,7 @@ pub(crate) async fn source(
     let (grant, repo) = grants::verify(cx, &request.grant, Action::Source)?;
     grants::require_lease(cx, &grant).await?;
     tokio::try_join!(grants::narrow(&repo, &grant), standing::require_own_base(&repo, &grant))?;
-    let edition = edition(&repo, &grant);
+    let edition = edition(&repo, &grant).await?;
     // A runner from before there were editions holds the plain commit.
     let plain_will_do = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
     let (header, chunks) = match (request.cached, request.edition.as_str()) {
@@ -33,15 +38,21 @@ pub(crate) async fn source(
             let message = "The runner is older than publisher, and this run needs a newer one.";
             return Err(Error::refused("runner-outdated", message));
         }
-        (true, held) if held.is_empty() || held == edition => {
+        (true, held) if held == edition => {
             (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
         }
         _ => {
             let merge = merge_of(cx, &repo, &grant).await?;
             let merge = grant.merged_commit.as_ref().zip(merge);
             let mut supply = Supply::gather(&cx.mirror, &repo, &grant.base_commit, merge).await?;
+            supply.add_tags(&grant.base_commit).await?;
             supply.add_large_files().await?;
-            supply.pack(edition).await?
+            let withheld = supply.withheld().await?;
+            if !supply.may_improve {
+                cx.withheld
+                    .put((repo.id(), grant.base_commit.clone(), edition.clone()), &withheld.blobs);
+            }
+            supply.pack(edition, withheld).await?
         }
     };
     let header = stream::iter([Ok(Part::Header(header))]);
@@ -51,6 +62,26 @@ pub(crate) async fn source(
         Err(error) => Err(Error::from(error).into()),
     });
     Ok(responses.boxed())
+}
+
+/// The blobs that the run's sandbox lacks, and that its change must not bring to light.
+pub(crate) async fn withheld_blobs(
+    cx: &Context,
+    repo: &Listed,
+    grant: &Grant,
+    merge: Option<&Merge>,
+) -> Result<BTreeSet<String>> {
+    let key = (repo.id(), grant.base_commit.clone(), edition(repo, grant).await?);
+    if let Some(blobs) = cx.withheld.get(&key) {
+        return Ok(blobs);
+    }
+    let merge = grant.merged_commit.as_ref().zip(merge.cloned());
+    let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
+    let blobs = supply.withheld().await?.blobs;
+    if !supply.may_improve {
+        cx.withheld.put(key, &blobs);
+    }
+    Ok(blobs)
 }
 
 /// What an update starts from, and is measured against. `None` for any other run.
@@ -81,7 +112,7 @@ pub(crate) async fn merge(
         || merge.conflicts.iter().any(|it| it.path.starts_with(".github/"))
     {
         "Both branches have changed `.github/`, which I may never change"
-    } else if merge.conflicts.iter().any(|it| repo.source().withholds(&it.path)) {
+    } else if merge.conflicts.iter().any(|it| repo.source().may_withhold(&it.path)) {
         "The merge has a conflict in a file that is withheld from me"
     } else {
         return Ok(merge);
@@ -89,8 +120,18 @@ pub(crate) async fn merge(
     Err(Error::refused("merge-needs-a-person", format!("{place}. Please merge it yourself.")))
 }
 
-fn edition(repo: &Listed, grant: &Grant) -> String {
-    let airlock_config::Source { history, submodules, lfs, withhold } = repo.source();
-    let shape = serde_json::json!([history, submodules, lfs.bytes, withhold, grant.merged_commit]);
-    Digest::of(shape.to_string()).to_string()
+/// Names all that shapes a commit's pack, so that a runner's copy is not used once that changes.
+async fn edition(repo: &Listed, grant: &Grant) -> Result<String> {
+    let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
+    let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
+    let shape = serde_json::json!([
+        history,
+        submodules,
+        may_have_private_parts,
+        lfs.bytes,
+        withhold,
+        supply,
+        grant.merged_commit
+    ]);
+    Ok(Digest::of(shape.to_string()).to_string())
 }

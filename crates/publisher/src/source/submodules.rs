@@ -1,5 +1,6 @@
 //! Supplies submodules. A repository names them, so only those that the operator lists are read:
-//! otherwise a public repository could have a private one shown to its model.
+//! otherwise it could have any other shown to its model. Repositories share profiles, so a public
+//! one gets no private submodule even if that is listed: the model could publish what it reads.
 
 use airlock_github::{Entry, EntryKind};
 use airlock_proto::parse;
@@ -56,6 +57,11 @@ impl Supply<'_> {
             self.may_improve = true;
             return Err(refuse(&format!("the App is not installed on {full_name}")));
         };
+        let (inner, own) = tokio::try_join!(repo.repository(), self.repo.github.repository())?;
+        if inner.private && !own.private {
+            self.may_improve = true;
+            return Err(refuse(&format!("{full_name} is private, and this repository is public")));
+        }
         let commit = parse(&link.object)?;
         self.assembly.add_history(&repo, &commit, source.history).await?;
         self.add_part(repo, full_name, commit, format!("{}{}/", outer.prefix, link.path)).await

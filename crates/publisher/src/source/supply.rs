@@ -1,6 +1,5 @@
 //! Gathers what a sandbox gets of a repository, and what it has to do without.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use airlock_domain::CommitId;
@@ -8,10 +7,9 @@ use airlock_github::{Assembly, Entry, EntryKind, Merge, Mirror, Repo};
 use airlock_proto::v1::source_response::{self as wire, Gap, Header, Placed};
 use futures::stream::BoxStream;
 
+use super::withheld::Withheld;
 use crate::context::Listed;
 use crate::error::Result;
-
-const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 
 pub(crate) struct Supply<'a> {
     pub(super) mirror: &'a Mirror,
@@ -22,6 +20,7 @@ pub(crate) struct Supply<'a> {
     merge: Option<Merge>,
     pub(super) large_files: Vec<Placed>,
     pub(super) gaps: Vec<Gap>,
+    pub(super) tags: Vec<Placed>,
     /// Something could not be fetched, and might be next time.
     pub(super) may_improve: bool,
 }
@@ -38,11 +37,11 @@ pub(super) struct Part {
     pub(super) pointers: Vec<Entry>,
 }
 
-#[derive(Default)]
-pub(crate) struct Withheld {
-    paths: Vec<String>,
-    /// Every version of those files in the history that is supplied.
-    pub(crate) blobs: BTreeSet<String>,
+impl Part {
+    /// The path in the workspace of one of this part's.
+    pub(super) fn place_of(&self, path: impl AsRef<[u8]>) -> Vec<u8> {
+        [self.prefix.as_bytes(), path.as_ref()].concat()
+    }
 }
 
 impl<'a> Supply<'a> {
@@ -62,9 +61,18 @@ impl<'a> Supply<'a> {
         }
         let merge = merge.map(|(_, merge)| merge);
         let commit = merge.as_ref().map_or(commit, |merge| &merge.commit).clone();
-        let (parts, large_files, gaps) = Default::default();
-        let mut supply =
-            Self { mirror, repo, assembly, parts, merge, large_files, gaps, may_improve: false };
+        let (parts, large_files, gaps, tags) = Default::default();
+        let mut supply = Self {
+            mirror,
+            repo,
+            assembly,
+            parts,
+            merge,
+            large_files,
+            gaps,
+            tags,
+            may_improve: false,
+        };
         supply.add_part(github.clone(), repo.name().to_owned(), commit, String::new()).await?;
         supply.add_submodules().await?;
         Ok(supply)
@@ -92,40 +100,14 @@ impl<'a> Supply<'a> {
     }
 
     pub(super) fn withholds(&self, part: &Part, path: impl AsRef<[u8]>) -> bool {
-        self.repo.source().withholds([part.prefix.as_bytes(), path.as_ref()].concat())
-    }
-
-    pub(crate) async fn withheld(&self) -> Result<Withheld> {
-        let mut withheld = Withheld::default();
-        if self.repo.source().withhold.is_empty() {
-            return Ok(withheld);
-        }
-        for part in &self.parts {
-            let blobs = self.assembly.blobs_at(&part.commit, |path| self.withholds(part, path));
-            withheld.blobs.extend(blobs.await?);
-        }
-        // Content that is also at a visible path is no secret, and the checkout needs it.
-        withheld.blobs.remove(EMPTY_BLOB);
-        let mut visible = Vec::new();
-        for part in &self.parts {
-            let matters =
-                |it: &Entry| withheld.blobs.contains(&it.object) || self.withholds(part, &it.path);
-            for entry in self.mirror.entries(&part.repo, &part.commit, matters).await? {
-                match self.withholds(part, &entry.path) {
-                    true => withheld.paths.push(format!("{}{}", part.prefix, entry.path)),
-                    false => visible.push(entry.object),
-                }
-            }
-        }
-        visible.iter().for_each(|blob| _ = withheld.blobs.remove(blob));
-        Ok(withheld)
+        self.repo.source().withholds(part.place_of(path))
     }
 
     pub(super) async fn pack(
         self,
         edition: String,
+        withheld: Withheld,
     ) -> Result<(Header, BoxStream<'static, airlock_github::Result<bytes::Bytes>>)> {
-        let withheld = self.withheld().await?;
         let pack = self.assembly.pack(&withheld.blobs)?;
         let placed = |part: &Part| Placed {
             path: part.prefix.trim_end_matches('/').to_owned(),
@@ -141,17 +123,20 @@ impl<'a> Supply<'a> {
             }),
             submodules: self.parts.iter().skip(1).map(placed).collect(),
             large_files: self.large_files,
-            withheld_paths: withheld.paths,
+            withheld_paths: withheld.paths.into_iter().collect(),
             withheld_blobs: withheld.blobs.into_iter().collect(),
             gaps: self.gaps,
+            tags: self.tags,
         };
         Ok((header, pack.chunks))
     }
 
     /// Writes the files alone, with no history and with LFS pointers as they are.
     pub(crate) async fn export(&self, folder: &Path) -> Result<()> {
+        let withheld = self.withheld().await?.paths;
         for part in &self.parts {
-            let is_visible = |entry: &Entry| !self.withholds(part, &entry.path);
+            let is_visible =
+                |it: &Entry| !withheld.contains(&format!("{}{}", part.prefix, it.path));
             let folder = folder.join(&part.prefix);
             self.mirror.check_out(&part.repo, &part.commit, &folder, is_visible).await?;
         }

@@ -22,7 +22,9 @@ fn assurance(rule: Rule) -> Option<&'static str> {
         | Rule::MalformedObject
         | Rule::ResourceLimit
         | Rule::GitDirectory => "The git objects are well formed, and build on the expected commit",
-        Rule::ProtectedPath | Rule::UnsafePath => "No protected or oddly named file is touched",
+        Rule::ProtectedPath | Rule::UnsafePath | Rule::NameCollision => {
+            "No protected or oddly named file is touched"
+        }
         Rule::HeldPath => "No file that needs approval is touched",
         Rule::OutOfScope => "The change stays within the paths that it was allowed",
         Rule::TooManyFiles | Rule::TooManyLines | Rule::TooManyBytes => {
@@ -39,7 +41,7 @@ fn assurance(rule: Rule) -> Option<&'static str> {
         Rule::FloatingDependency | Rule::UnreadableManifest => {
             "No dependency's version was found to be loosened"
         }
-        Rule::EmptyChange | Rule::ConflictMarker => return None,
+        Rule::EmptyChange | Rule::LfsContent | Rule::ConflictMarker => return None,
     })
 }
 

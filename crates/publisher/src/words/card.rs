@@ -2,27 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{BranchName, Person};
+use airlock_domain::{BranchName, Person, TaskId};
 use airlock_exposure::Job;
 use airlock_grant::Grant;
-use airlock_markdown::{code_block, code_span, fit};
+use airlock_markdown::{code_block, code_span, fit, inbound};
 use chrono::{DateTime, Utc};
 
 use super::origin::{mention, who_asked};
-use crate::examine::Text;
+use crate::comments::Guarded;
+use crate::examine::{Diff, Text};
 use crate::holds::Reason;
 
 /// Leaves room in a comment for the lines above the details.
 const MAX_DETAILS_CHARS: usize = 60_000;
 const MAX_NOTIFIED: usize = 50;
+const COULD_START_A_JOB: &str = "A comment here could start a CI job that holds secrets, so nothing \
+    that the model wrote is shown";
 
 pub(crate) struct Facts<'a> {
     pub(crate) grant: &'a Grant,
     pub(crate) text: &'a Text,
     pub(crate) reasons: &'a [Reason],
-    /// `None` if it is too long to have been kept whole.
-    pub(crate) diff: Option<&'a str>,
-    pub(crate) comment_is_risky: bool,
+    pub(crate) diff: &'a Diff,
 }
 
 pub(crate) fn open(
@@ -30,18 +31,20 @@ pub(crate) fn open(
     approvers: &[Person],
     code: &str,
     expires: DateTime<Utc>,
-    details: &str,
-) -> String {
+    details: &Guarded,
+) -> Guarded {
     let notified: String = approvers.iter().take(MAX_NOTIFIED).map(|p| mention(p) + " ").collect();
-    format!(
+    let heading = format!(
         "{notified}**This change needs approval before it is pushed.** Reply by {} with one of:\n\n\
-         - `@{bot} approve {code}`\n- `@{bot} reject {code} what to do instead`\n\n{details}",
+         - `@{bot} approve {code}`\n- `@{bot} reject {code} what to do instead`",
         expires.format("%F %R UTC"),
-    )
+    );
+    details.under(&heading)
 }
 
-pub(crate) fn closed(ending: &str, details: &str) -> String {
-    format!("**This change is no longer waiting.** {ending}\n\n{details}")
+pub(crate) fn closed(ending: &str, details: &str, task: &TaskId) -> Guarded {
+    let details = Guarded { text: details.to_owned(), fallback: pointer(COULD_START_A_JOB, task) };
+    details.under(&format!("**This change is no longer waiting.** {ending}"))
 }
 
 pub(crate) fn still_a_draft(jobs: &[Job]) -> String {
@@ -55,30 +58,39 @@ pub(crate) fn still_a_draft(jobs: &[Job]) -> String {
 }
 
 /// Shows all of what the model wrote, or none of it: nobody should approve on half a diff.
-pub(crate) fn details(facts: &Facts<'_>) -> String {
-    let whole = facts.diff.filter(|_| !facts.comment_is_risky).map(|diff| {
-        let replies = facts
-            .text
-            .replies()
-            .values()
-            .map(|it| format!("**A reply in a review thread:**\n\n{it}\n\n"));
-        format!(
-            "{}\n\n**Title:** {}\n\n{}\n\n{}{}",
-            overview(facts, true),
-            code_span(facts.text.title().as_str()),
-            facts.text.summary(),
-            String::from_iter(replies),
-            code_block("diff", diff),
-        )
-    });
-    whole.filter(|whole| whole.chars().count() <= MAX_DETAILS_CHARS).unwrap_or_else(|| {
-        let why = match facts.comment_is_risky {
-            true => "A comment here could start a CI job that holds secrets, so nothing that the model wrote is shown",
-            false => "The change is too long to show here",
-        };
-        let pointer = format!("{why}. Read it with `airlock tasks diff {}`.", facts.grant.task);
-        format!("{}\n\n{pointer}", fit(&overview(facts, false), MAX_DETAILS_CHARS))
-    })
+pub(crate) fn details(facts: &Facts<'_>) -> Guarded {
+    let without = |why| {
+        let overview = fit(&overview(facts, false), MAX_DETAILS_CHARS);
+        format!("{overview}\n\n{}", pointer(why, &facts.grant.task))
+    };
+    let text = match facts.diff.for_a_card().map(|diff| whole(facts, &diff)) {
+        Some(whole) if whole.chars().count() <= MAX_DETAILS_CHARS => whole,
+        Some(_) => without("The change is too long to show here"),
+        None => without("The change adds what looks like a credential, so it is not shown here"),
+    };
+    Guarded { text, fallback: without(COULD_START_A_JOB) }
+}
+
+fn whole(facts: &Facts<'_>, diff: &str) -> String {
+    let text = facts.text;
+    let mut parts = vec![
+        overview(facts, true),
+        format!("**Title:** {}", code_span(text.title().as_str())),
+        text.summary().to_string(),
+    ];
+    // A commit message is not Markdown, so it keeps what the summary above drops or hides.
+    let message = text.plain_summary().as_str();
+    if inbound::sanitize(message) != text.summary().as_str() {
+        parts.push(format!("**In the commit message:**\n\n{}", code_block("text", message)));
+    }
+    let replies = text.replies().values();
+    parts.extend(replies.map(|reply| format!("**A reply in a review thread:**\n\n{reply}")));
+    parts.push(code_block("diff", diff));
+    parts.join("\n\n")
+}
+
+fn pointer(why: &str, task: &TaskId) -> String {
+    format!("{why}. Read it with `airlock tasks diff {task}`.")
 }
 
 fn overview(facts: &Facts<'_>, quote_the_model: bool) -> String {
@@ -128,33 +140,43 @@ fn job_lines(job: &Job, quote_the_model: bool) -> String {
 
 #[cfg(test)]
 mod tests {
-    use airlock_diff_rules::{Finding, Level, Rule};
+    use airlock_diff_rules::{Change, Finding, Level, Line, Rule};
 
     use super::*;
     use crate::samples;
 
-    fn card(diff: Option<&str>, comment_is_risky: bool) -> String {
+    fn card(added: &str, summary: &str) -> Guarded {
         let path = "MODEL-path".into();
         let finding = Finding::new(Rule::HeldPath, Level::Hold, Some(&path), "MODEL-message");
         let reasons = &[Reason::Diff(finding), Reason::Job(samples::exposed_job("KEY"))];
-        let (grant, text) = (&samples::grant(), &samples::text("MODEL-title", "MODEL-summary"));
-        let details = details(&Facts { grant, text, reasons, diff, comment_is_risky });
+        let (grant, text) = (&samples::grant(), &samples::text("MODEL-title", summary));
+        let lines = vec![Line { number: 1, text: added.to_owned() }];
+        let change = Change { path, old: None, new: None, added: lines, removed: 0 };
+        let diff = &Diff::new(format!("+{added}\n").as_bytes(), true, &[change]);
+        let details = details(&Facts { grant, text, reasons, diff });
         open("bot", std::slice::from_ref(&grant.requester), "c0de", DateTime::UNIX_EPOCH, &details)
     }
 
     #[test]
     fn a_card_shows_the_whole_change_and_each_remedy() {
-        let card = card(Some("+MODEL-diff\n"), false);
+        let card = card("MODEL-diff", "MODEL-summary").text;
         assert!(card.starts_with("@alice ") && card.contains("`@bot approve c0de`"));
         assert_eq!(card.matches("MODEL").count(), 5);
         assert!(card.contains("reads the secret KEY") && card.contains("required reviewers"));
     }
 
     #[test]
+    fn what_only_the_commit_message_would_show_is_on_the_card() {
+        let card = card("a", "Why. <!-- unseen -->").text;
+        assert!(card.contains("```text\nWhy. <!-- unseen -->\n```"), "{card}");
+    }
+
+    #[test]
     fn otherwise_it_has_no_word_of_the_models() {
-        let long = "+MODEL\n".repeat(10_000);
-        for card in [card(Some("+MODEL\n"), true), card(Some(&long), false), card(None, false)] {
-            assert!(!card.contains("MODEL"), "{card}");
+        let (long, token) = ("MODEL ".repeat(10_000), format!("ghp_{}", "aB3dE5gH7".repeat(4)));
+        let card = |added| card(added, "MODEL-summary");
+        for card in [card("MODEL").fallback, card(&long).text, card(&token).text] {
+            assert!(!card.contains("MODEL") && !card.contains(&token), "{card}");
             assert!(card.contains("`held-path`") && card.contains("airlock tasks diff 42-k7m2xq"));
         }
     }

@@ -1,9 +1,8 @@
 //! Asks the approvers, by name, for a decision on a command.
 
 use airlock_domain::Digest;
-use airlock_markdown::code_block;
+use airlock_markdown::{code_block, exact};
 use airlock_proto::v1::CommandCard;
-use airlock_secrets::Redactor;
 use chrono::DateTime;
 
 use super::voice::{Voice, any_of, mention, name, paragraphs, show, withheld};
@@ -19,15 +18,19 @@ pub(crate) fn command_card(card: &CommandCard, voice: &Voice<'_>) -> Option<Stri
     }
     let expiry = DateTime::from_timestamp(card.expires_at, 0)?.format("%F %R UTC");
 
-    let redactor = Redactor::default();
-    let word = |text: &String| quoted(&redactor.redact(text));
-    let mut line = command.argv.iter().map(word).collect::<Vec<_>>().join(" ");
+    let mut line = command.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
     if !command.directory.is_empty() {
-        line = format!("cd {}\n{line}", word(&command.directory));
+        line = format!("cd {}\n{line}", quoted(&command.directory));
     }
     let block = code_block("text", &line);
     let shown = if voice.guarded {
         withheld("the command", &task)
+    } else if command.argv.iter().chain([&command.directory]).any(|word| has_credential(word)) {
+        // Redacting it would hide a part of what is approved.
+        format!(
+            "It has what looks like a credential. An operator can read it with {}.",
+            show(&task)
+        )
     } else if block.chars().count() > MAX_COMMAND_CHARS {
         format!("It is too long to show here. An operator can read it with {}.", show(&task))
     } else {
@@ -48,11 +51,18 @@ pub(crate) fn command_card(card: &CommandCard, voice: &Voice<'_>) -> Option<Stri
     ]))
 }
 
+fn has_credential(word: &str) -> bool {
+    airlock_secrets::find(word).next().is_some()
+}
+
 /// As a shell would need it, so that a reader sees where each argument ends.
 fn quoted(argument: &str) -> String {
     let plain = argument.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./=:,+%".contains(&b));
     match plain && !argument.is_empty() {
         true => argument.to_owned(),
+        false if !exact::is_plain(argument) => {
+            format!("$'{}'", exact::escape(argument.as_bytes()).replace('\'', r"\'"))
+        }
         false => format!("'{}'", argument.replace('\'', r"'\''")),
     }
 }

@@ -38,7 +38,8 @@ impl Answer {
             }
             Self::NotAnApprover => (
                 "not-an-approver",
-                "You are not among this repository's approvers. Ask one of them to decide.",
+                "You are not among this repository's approvers with write access. Ask one of them \
+                 to decide.",
             ),
             Self::InAReview => (
                 "in-a-review",

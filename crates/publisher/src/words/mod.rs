@@ -8,6 +8,7 @@ pub(crate) mod decision;
 mod notice;
 mod origin;
 pub(crate) mod pull_request;
+pub(crate) mod pushed;
 mod shortfall;
 mod status;
 mod untrusted;

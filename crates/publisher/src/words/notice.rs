@@ -41,6 +41,11 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> Option<String> {
         NoticeKind::NotAnApprover => {
             "Only an approver can decide that, so nothing has changed.".to_owned()
         }
+        NoticeKind::NoWriteAccess => {
+            "That takes write access to this repository, which GitHub says \
+            you don't have, so nothing has changed."
+                .to_owned()
+        }
         NoticeKind::CodeMissing => format!(
             "I need the whole code from the request for approval: {} or {}.",
             voice.order("approve <code>"),
@@ -66,6 +71,29 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> Option<String> {
                 .to_owned(),
             voice.passage(&notice.detail),
         ]),
+        NoticeKind::CheckpointUnreadable => "My saved conversation couldn't be read, so I'm going \
+            on in a new one. The files I had changed are kept."
+            .to_owned(),
+        NoticeKind::CheckpointTooLarge => "My conversation was too large to save, so I'm going on \
+            in a new one. The files I had changed are kept."
+            .to_owned(),
+        NoticeKind::ModelChanged => "The model has changed since my work was saved, so I'm going \
+            on in a new conversation. The files I had changed are kept."
+            .to_owned(),
+        NoticeKind::BranchMoved => {
+            "The branch has moved since my work was saved. I'm going on from \
+            its new head, where I'll have to make my unpublished changes again."
+                .to_owned()
+        }
+        NoticeKind::CheckpointDeleted => {
+            "My saved work has been deleted, so I'm starting afresh.".to_owned()
+        }
+        NoticeKind::ReportLost => "One of my messages for this thread couldn't be read, so what I \
+            last said here may be out of date. An operator can look with `airlock tasks list`."
+            .to_owned(),
+        NoticeKind::BriefingDeleted => "That request ended more than 30 days ago, and I no longer \
+            have it. Please tell me what you need in a new comment."
+            .to_owned(),
         NoticeKind::Landed => format!(
             "The stop came too late for {}: the push had already landed. Close the pull request \
              if you don't want it.",

@@ -37,6 +37,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) conflicts: &'a [(String, bool)],
     pub(crate) weakened_tests: &'a [WeakenedTest],
     pub(crate) approved_by: Option<&'a str>,
+    /// The commit that the model worked on, if the change has been applied to another since.
+    pub(crate) written_on: Option<&'a str>,
     /// The newest sealed record. Quoted on GitHub, it is out of reach of whoever cuts the log short.
     pub(crate) audit_head: Option<&'a Head>,
 }
@@ -69,6 +71,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
             "- **Verify:** no verify command was run, so this change is untested.".to_owned(),
         );
     }
+    lines.extend(facts.written_on.map(|commit| format!("- {}", reapplied(grant, commit))));
     lines.extend(shortfalls(&submission.shortfalls).iter().map(|caveat| format!("- {caveat}")));
     if !facts.weakened_tests.is_empty() {
         lines.push(format!("- **Tests deleted or skipped:** {}", facts.weakened_tests.len()));
@@ -135,6 +138,17 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     let ours = fit(&ours, MAX_BODY_CHARS / 2);
     let room = MAX_BODY_CHARS - ours.chars().count() - RULE.len();
     fit(facts.text.summary().as_str(), room) + RULE + &ours
+}
+
+pub(crate) fn reapplied(grant: &Grant, written_on: &str) -> String {
+    let onto = match &grant.merged_commit {
+        Some(merged) => format!("the merge of {} and {merged}", grant.base_commit),
+        None => grant.base_commit.to_string(),
+    };
+    format!(
+        "**The base moved:** this was written on {written_on}, and git has applied it to {onto}. \
+         I checked it again there, but no verify command ran again."
+    )
 }
 
 fn result(outcome: VerificationOutcome, is_merge: bool) -> &'static str {
@@ -214,6 +228,7 @@ mod tests {
             submission,
             reasons,
             approved_by,
+            written_on: None,
             audit_head: None,
         };
         body(&facts, &samples::sanitizer())

@@ -12,7 +12,13 @@ use super::voice::{Voice, any_of, name, paragraphs, show, spent};
 pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
     let task = status.task_id.parse().ok()?;
     let stop = voice.order("stop");
+    let began = status.spent.is_some_and(|spent| spent.calls > 0);
     let text = match status.state.as_ref()? {
+        State::Queued(waiting) if began && *waiting == i32::from(Waiting::DailyBudget) => {
+            "**Queued.** The day's budget is spent. My work is saved, and I'll go on when there is \
+             more."
+                .to_owned()
+        }
         State::Queued(waiting) => format!("**Queued.** {}", queued((*waiting).try_into().ok()?)?),
         State::Working(_) => format!("**Working on it.** To call it off, write {stop}."),
         State::Parked(parked) => format!(
@@ -20,10 +26,7 @@ pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
             any_of(&parked.approvers, name),
             voice.value(&parked.code)
         ),
-        State::Ended(ended) => {
-            let began = status.spent.is_some_and(|spent| spent.calls > 0);
-            self::ended(ended, began, &task, voice)?
-        }
+        State::Ended(ended) => self::ended(ended, began, &task, voice)?,
     };
     let caveats = paragraphs(shortfalls(&status.shortfalls));
     Some(paragraphs([text, caveats, footer(status, &task, voice)]))
@@ -93,7 +96,9 @@ fn ended(ended: &Ended, began: bool, task: &TaskId, voice: &Voice<'_>) -> Option
         StopReason::Closed => "The issue or pull request was closed.",
     };
     let next = next_step(reason, ended.resumable, task, voice);
-    Some(paragraphs([format!("**Stopped.** {cause}"), detail(), next]))
+    // Each model call follows a checkpoint, so a run that made one has had saved work.
+    let deleted = if began && !ended.resumable { "My saved work is no longer kept." } else { "" };
+    Some(paragraphs([format!("**Stopped.** {cause}"), detail(), deleted.to_owned(), next]))
 }
 
 fn next_step(reason: StopReason, resumable: bool, task: &TaskId, voice: &Voice<'_>) -> String {

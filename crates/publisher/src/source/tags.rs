@@ -1,0 +1,77 @@
+//! Supplies tags, so that `git describe` and the builds that rely on it find a version.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use airlock_domain::CommitId;
+use airlock_github::Tag;
+use airlock_proto::v1::source_response::Placed;
+
+use super::Supply;
+use crate::error::Result;
+
+const MAX_TAGS: usize = 2_000;
+/// How many times its usual depth the history may have, to reach a tag.
+const STRETCH: NonZeroU32 = NonZeroU32::new(5).unwrap();
+
+impl Supply<'_> {
+    /// Adds the tags in the history of `commit`, or else the nearest. A run can do without them.
+    pub(super) async fn add_tags(&mut self, commit: &CommitId) -> Result<()> {
+        let all = self.mirror.tags(&self.repo.github).await;
+        let all = self.or_none(all);
+        let mut tags = self.within_history(&all, commit).await?;
+        let mut stand_in = None;
+        if tags.is_empty() && !all.is_empty() {
+            let nearest = self.mirror.nearest_tag(&self.repo.github, commit, &all).await;
+            if let Some((nearest, depth)) = self.or_none(nearest) {
+                self.stretch(commit, depth).await?;
+                tags = self.within_history(&all, commit).await?;
+                let oldest = self.assembly.history(commit).await?.pop();
+                if let Some(oldest) = oldest.filter(|_| tags.is_empty()) {
+                    stand_in = Some(self.assembly.add_stand_in(nearest, &oldest).await?);
+                }
+            }
+        }
+        let added = self.assembly.add_tags(&self.repo.github, &tags).await;
+        let tags = self.or_none(added.map(|()| tags)).into_iter().chain(stand_in);
+        self.tags = tags.map(|tag| Placed { path: tag.name, object: tag.object }).collect();
+        Ok(())
+    }
+
+    fn or_none<T: Default>(&mut self, fetched: airlock_github::Result<T>) -> T {
+        fetched.unwrap_or_else(|error| {
+            tracing::warn!(%error, "the source goes without its tags");
+            self.may_improve = true;
+            T::default()
+        })
+    }
+
+    /// The latest, if there are too many.
+    async fn within_history(&self, all: &[Tag], commit: &CommitId) -> Result<Vec<Tag>> {
+        if all.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut tagged = BTreeMap::<_, Vec<_>>::new();
+        for tag in all {
+            tagged.entry(&tag.commit).or_default().push(tag);
+        }
+        let history = self.assembly.history(commit).await?;
+        let tags = history.iter().filter_map(|commit| tagged.get(commit)).flatten();
+        Ok(tags.take(MAX_TAGS).copied().cloned().collect())
+    }
+
+    /// Deepens the history, unless that is too far or adds a version of a withheld file: the checks
+    /// on a change know only the versions in the usual history.
+    async fn stretch(&mut self, commit: &CommitId, depth: NonZeroU32) -> Result<()> {
+        let (github, usual) = (&self.repo.github, self.repo.source().history);
+        if depth <= usual || depth > usual.saturating_mul(STRETCH) {
+            return Ok(());
+        }
+        let withheld = self.withheld().await?.blobs;
+        self.assembly.add_history(github, commit, depth).await?;
+        if self.withheld().await?.blobs != withheld {
+            self.assembly.add_history(github, commit, usual).await?;
+        }
+        Ok(())
+    }
+}

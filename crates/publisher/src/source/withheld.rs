@@ -1,0 +1,96 @@
+//! The files that no sandbox gets: those that the profile lists, and committed credentials.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use airlock_config::Source;
+use airlock_domain::{CommitId, RepoId};
+use airlock_github::{Entry, EntryKind};
+
+use super::supply::Supply;
+use crate::error::Result;
+
+const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
+const MAX_REMEMBERED: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Withheld {
+    pub(crate) paths: BTreeSet<String>,
+    /// Every version of those files in the history that is supplied.
+    pub(crate) blobs: BTreeSet<String>,
+}
+
+impl Supply<'_> {
+    pub(crate) async fn withheld(&self) -> Result<Withheld> {
+        let (source, mut blobs) = (self.repo.source(), BTreeSet::new());
+        let (mut doubtful, mut files) = (BTreeSet::new(), Vec::new());
+        for part in &self.parts {
+            let may_withhold = |path: &[u8]| source.may_withhold(part.place_of(path));
+            let (named, entries) = tokio::try_join!(
+                self.assembly.blobs_named(&part.commit, may_withhold),
+                self.mirror
+                    .entries(&part.repo, &part.commit, |it| may_withhold(it.path.as_bytes())),
+            )?;
+            let present = entries.iter().filter(|it| it.kind != EntryKind::Submodule);
+            let present = present.map(|it| (it.object.clone(), it.path.clone().into_bytes()));
+            for (blob, path) in named.into_iter().chain(present) {
+                match self.withholds(part, path) {
+                    true => blobs.insert(blob),
+                    false => doubtful.insert(blob),
+                };
+            }
+            if !source.withhold.is_empty() {
+                let is_listed = |path: &[u8]| source.lists(part.place_of(path));
+                blobs.extend(self.assembly.blobs_at(&part.commit, is_listed).await?);
+            }
+            files.extend(entries.into_iter().map(|entry| (part, entry)));
+        }
+        let (max_bytes, holds) = (Source::TELLING_BYTES, Source::holds_credentials);
+        let credentials = self.assembly.blobs_holding(doubtful, max_bytes, holds).await?;
+        files.retain(|(part, it)| {
+            self.withholds(part, &it.path) || credentials.contains(&it.object)
+        });
+        let paths: BTreeSet<_> =
+            files.iter().map(|(part, it)| format!("{}{}", part.prefix, it.path)).collect();
+        blobs.extend(credentials);
+
+        // Content that is also at a visible path is no secret, and the checkout needs it.
+        blobs.remove(EMPTY_BLOB);
+        for part in &self.parts {
+            if blobs.is_empty() {
+                break;
+            }
+            let shows_one = |it: &Entry| {
+                blobs.contains(&it.object)
+                    && !paths.contains(&format!("{}{}", part.prefix, it.path))
+            };
+            for entry in self.mirror.entries(&part.repo, &part.commit, shows_one).await? {
+                blobs.remove(&entry.object);
+            }
+        }
+        Ok(Withheld { paths, blobs })
+    }
+}
+
+/// A repository, a base commit and an edition.
+pub(super) type Key = (RepoId, CommitId, String);
+
+/// The withheld blobs of the latest sources. Each check of a change needs them, and finding them
+/// takes a walk through the history.
+#[derive(Clone, Default)]
+pub(crate) struct Remembered(Arc<Mutex<VecDeque<Memory>>>);
+
+type Memory = (Key, BTreeSet<String>);
+
+impl Remembered {
+    pub(super) fn get(&self, key: &Key) -> Option<BTreeSet<String>> {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.iter().find(|(known, _)| known == key).map(|(_, blobs)| blobs.clone())
+    }
+
+    pub(super) fn put(&self, key: Key, blobs: &BTreeSet<String>) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.push_front((key, blobs.clone()));
+        all.truncate(MAX_REMEMBERED);
+    }
+}
