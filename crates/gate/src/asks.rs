@@ -63,7 +63,7 @@ pub(crate) async fn decide(
     );
     let parked = parked.bind(&ruling.code).bind(repo.map(|repo| repo.0));
     let Some(mut run) = parked.fetch_optional(&mut **tx).await? else { return Ok(None) };
-    let why = airlock_markdown::inbound::sanitize(text::head(&ruling.why, 4_000));
+    let why = airlock_markdown::inbound::sanitize_instruction(text::head(&ruling.why, 4_000));
     let entry =
         Entry::new(by, "command-approval", if ruling.approve { "approved" } else { "rejected" });
     gate.audit

@@ -90,6 +90,11 @@ async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<Run
         let message = "The task's last run is still under way, or was published. Stop it first, or ask on its pull request.";
         return Err(Fault::refused("nothing-to-retry", message).into());
     }
+    if latest.is_pruned {
+        let message =
+            "The task's briefing was deleted 30 days after its last run. Ask again on its thread.";
+        return Err(Fault::refused("nothing-to-retry", message).into());
+    }
     if resume && !latest.is_resumable() {
         return Err(Fault::refused(
             "nothing-to-continue",

@@ -12,6 +12,7 @@ use airlock_store::Signal;
 use tracing::Instrument as _;
 
 use crate::context::{Gate, Result, Tx};
+use crate::losses::Loss;
 use crate::run::rows::{self, lock_runs};
 use crate::run::{Base, Run, State};
 use crate::waiting::behind_another;
@@ -72,7 +73,7 @@ async fn prepare(gate: Gate, run: Run) -> Result<()> {
             rows::transition(&gate, &mut tx, &run).await?;
         }
         Ok(base) => {
-            run.base = Some(inherit(&mut tx, &run, base).await?);
+            run.base = Some(inherit(&gate, &mut tx, &run, base).await?);
             rows::save(&mut tx, &run).await?;
             Signal::Run(run.id).send(&mut *tx).await?;
         }
@@ -109,26 +110,28 @@ fn read(answer: v1::PrepareResponse) -> Result<Base, Fault> {
     }
 }
 
-/// A checkpoint makes sense only on its own base. A run that resumes one keeps that base, unless
-/// the task's branch has moved since: then it starts afresh from the branch.
-async fn inherit(tx: &mut Tx, run: &Run, fresh: Base) -> Result<Base> {
+/// A checkpoint's files make sense only on their own base. A run that resumes one keeps that base,
+/// unless the task's branch has moved since: then it takes the conversation alone to the new one.
+async fn inherit(gate: &Gate, tx: &mut Tx, run: &Run, fresh: Base) -> Result<Base> {
     let Some(earlier) = run.resumes else { return Ok(fresh) };
-    match rows::lock(tx, earlier).await?.base {
-        Some(kept)
-            if kept.commit == fresh.commit || (!fresh.follow_up && kept.branch == fresh.branch) =>
-        {
-            let copied = copy_checkpoint(tx, earlier, run.id).await?;
-            Ok(if copied {
-                Base { commit: kept.commit, merged: kept.merged, ..fresh }
-            } else {
-                fresh
-            })
+    let kept = rows::lock(tx, earlier).await?.base.filter(|kept| {
+        kept.commit == fresh.commit || (!fresh.follow_up && kept.branch == fresh.branch)
+    });
+    let loss = match (copy_checkpoint(tx, earlier, run.id, kept.is_none()).await?, kept) {
+        (true, Some(kept)) => {
+            return Ok(Base { commit: kept.commit, merged: kept.merged, ..fresh });
         }
-        _ => Ok(fresh),
-    }
+        (true, None) => Loss::BranchMoved,
+        (false, _) => Loss::Deleted,
+    };
+    loss.tell(gate, tx, run).await?;
+    Ok(fresh)
 }
 
-async fn copy_checkpoint(tx: &mut Tx, from: RunId, to: RunId) -> Result<bool> {
-    let copy = "insert into checkpoints (run_id, transcript, workspace) select $2, transcript, workspace from checkpoints where run_id = $1";
-    Ok(sqlx::query(copy).bind(from.0).bind(to.0).execute(&mut **tx).await?.rows_affected() == 1)
+async fn copy_checkpoint(tx: &mut Tx, from: RunId, to: RunId, base_moved: bool) -> Result<bool> {
+    let copy = sqlx::query(
+        "insert into checkpoints (run_id, transcript, workspace, base_moved)
+        select $2, transcript, case when $3 then '' else workspace end, $3 or base_moved from checkpoints where run_id = $1",
+    );
+    Ok(copy.bind(from.0).bind(to.0).bind(base_moved).execute(&mut **tx).await?.rows_affected() == 1)
 }

@@ -8,7 +8,7 @@ use airlock_policy::budget::Spend;
 use airlock_store::column::{count, from_count};
 use sqlx::PgExecutor;
 
-use crate::context::Result;
+use crate::context::{Result, Tx};
 
 pub(crate) async fn add(db: impl PgExecutor<'_>, repo: RepoId, spend: Spend) -> Result<()> {
     if spend != Spend::default() {
@@ -25,7 +25,16 @@ pub(crate) async fn add(db: impl PgExecutor<'_>, repo: RepoId, spend: Spend) -> 
     Ok(())
 }
 
-/// The ids of the listed repositories that may start more work today.
+/// In order, so that two transactions cannot wait for each other's rows.
+pub(crate) async fn add_all(tx: &mut Tx, mut charges: Vec<(RepoId, Spend)>) -> Result<()> {
+    charges.sort_by_key(|(repo, _)| repo.0);
+    for (repo, spend) in charges {
+        add(&mut **tx, repo, spend).await?;
+    }
+    Ok(())
+}
+
+/// The ids of the listed repositories that may call the model again today.
 pub(crate) async fn funded(config: &Config, db: impl PgExecutor<'_>) -> Result<Vec<i64>> {
     let today = "select repository_id, tokens, cost_micros from spend where day = (now() at time zone 'utc')::date";
     let rows: Vec<(i64, i64, i64)> = sqlx::query_as(today).fetch_all(db).await?;

@@ -9,17 +9,7 @@ use tokio::time::Instant;
 use crate::context::{GATE, Gate, Result};
 use crate::run::State;
 use crate::run::rows::{self, lock_runs};
-use crate::{brakes, switch, waiting};
-
-/// Each removes a bounded number of rows. Acts must outlast the three days in which a
-/// delivery can be confirmed, or one could be acted on twice.
-const RETENTION: [&str; 3] = [
-    "delete from deliveries where id in (select id from deliveries
-        where received_at < now() - interval '30 days' and state in ('done', 'set-aside') limit 20000)",
-    "delete from acts where used_at < now() - interval '30 days'",
-    "delete from checkpoints c using runs r, tasks t where r.id = c.run_id and t.id = r.task_id and r.state = 'ended'
-        and (c.saved_at < now() - interval '7 days' or t.closed_at is not null or r.stop_reason = 'closed')",
-];
+use crate::{brakes, retention, spend, switch, waiting};
 
 /// Sweeps between two rounds of the slower chores.
 const CHORES_EVERY: u32 = 12;
@@ -29,7 +19,8 @@ pub(crate) async fn work(gate: &Gate) {
     let mut chores_due = Instant::now();
     while !gate.shutdown.is_cancelled() {
         let interval = gate.config.get().gate.sweep_interval();
-        let mut outcomes = vec![overdue(gate).await, waiting::refresh(gate).await];
+        let mut outcomes =
+            vec![overdue(gate).await, unreported_calls(gate).await, waiting::refresh(gate).await];
         if Instant::now() >= chores_due {
             chores_due = Instant::now() + interval * CHORES_EVERY;
             outcomes.push(chores(gate).await);
@@ -57,6 +48,7 @@ async fn overdue(gate: &Gate) -> Result<()> {
         "state in ('running', 'parked')
             and (due_at < now() or active_ms / 1000.0 + extract(epoch from now() - claimed_at) >= $1) order by r.id"
     );
+    let mut charges = Vec::new();
     for mut run in late.bind(shortest.as_secs_f64()).fetch_all(&mut *tx).await? {
         match (run.state, run.due_at < run.now) {
             (State::Parked, true) => run.end(StopReason::ApprovalExpired, ""),
@@ -65,6 +57,7 @@ async fn overdue(gate: &Gate) -> Result<()> {
                 gate.audit
                     .write(&mut *tx, Entry::new(GATE, "grant", "lapsed").run(&run.task, run.id))
                     .await?;
+                charges.push((run.thread.repo, run.charge_lost_call(config.prices().as_ref())));
                 run.lapse();
             }
             _ => match run.limit_reached(&limit(run.thread.repo), false) {
@@ -74,6 +67,23 @@ async fn overdue(gate: &Gate) -> Result<()> {
         }
         rows::transition(gate, &mut tx, &run).await?;
     }
+    spend::add_all(&mut tx, charges).await?;
+    Ok(tx.commit().await?)
+}
+
+/// Charges the calls of runs that were ended from outside, and whose workers never reported.
+async fn unreported_calls(gate: &Gate) -> Result<()> {
+    let prices = gate.config.get().prices();
+    let mut tx = gate.pool.begin().await?;
+    let silent = lock_runs!(
+        "call_estimate > 0 and state = 'ended' and due_at < now() order by r.id limit 100"
+    );
+    let mut charges = Vec::new();
+    for mut run in silent.fetch_all(&mut *tx).await? {
+        charges.push((run.thread.repo, run.charge_lost_call(prices.as_ref())));
+        rows::transition(gate, &mut tx, &run).await?;
+    }
+    spend::add_all(&mut tx, charges).await?;
     Ok(tx.commit().await?)
 }
 
@@ -95,9 +105,7 @@ async fn expire_deliveries(gate: &Gate) -> Result<()> {
 
 async fn chores(gate: &Gate) -> Result<()> {
     expire_deliveries(gate).await?;
-    for statement in RETENTION {
-        sqlx::query(statement).execute(&gate.pool).await?;
-    }
+    retention::enforce(gate).await?;
     // A pull request that nobody reviews sends no event.
     for repo in
         gate.config.get().repos.iter().filter(|repo| repo.policy.brake.review_baseline.is_some())

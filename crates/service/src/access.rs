@@ -4,6 +4,8 @@ use airlock_bus::access::Identity;
 use airlock_config::Role;
 use airlock_proto::v1;
 
+use crate::health;
+
 pub const GATE: &str = v1::gate_service_server::SERVICE_NAME;
 pub const GATE_OPERATOR: &str = v1::gate_operator_service_server::SERVICE_NAME;
 pub const AGENT: &str = v1::agent_service_server::SERVICE_NAME;
@@ -72,11 +74,14 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
     }
 }
 
-/// A role's entry in the access list of nats-server.
+/// A role's entry in the access list of nats-server. The operator may also ask for anyone's health.
 pub fn identity(role: Role, public_key: &str) -> Identity {
-    let identity = serves(role)
-        .iter()
-        .fold(Identity::new(role.name(), public_key), |identity, service| identity.serves(service));
+    let served = serves(role).iter().copied().chain(health::service(role));
+    let mut identity = served.fold(Identity::new(role.name(), public_key), Identity::serves);
+    if role == Role::Operator {
+        let everyone = Role::SERVICES.into_iter().filter_map(health::service);
+        identity = everyone.fold(identity, |identity, service| identity.calls(service, ["Health"]));
+    }
     calls(role).iter().fold(identity, |identity, (service, methods)| {
         identity.calls(service, methods.iter().copied())
     })

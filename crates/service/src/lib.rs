@@ -3,13 +3,15 @@
 
 pub mod access;
 pub mod clients;
+pub mod config_file;
+pub mod health;
 mod live;
 pub mod metrics;
 mod monitor;
 pub mod telemetry;
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use airlock_bus::Bus;
@@ -22,6 +24,7 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+pub use config_file::{ConfigFile, Loaded};
 pub use live::{LiveConfig, RELOAD_FAILED, RELOADED};
 pub use monitor::{MONITORING, Monitor};
 
@@ -35,6 +38,9 @@ struct Arguments {
     /// The configuration file
     #[arg(long, env = "AIRLOCK_CONFIG", default_value = "airlock.toml")]
     config: PathBuf,
+    /// Read the configuration's text from this copy, which `airlock up` keeps
+    #[arg(long, value_name = "FILE")]
+    config_copy: Option<PathBuf>,
     /// Ask the running service whether it is ready, at ADDRESS or else at `telemetry.listen`
     #[arg(long, value_name = "ADDRESS")]
     check_health: Option<Option<SocketAddr>>,
@@ -58,12 +64,15 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
         eprintln!("airlock-{}: {}", role.name(), airlock_domain::causes(error.as_ref()));
         ExitCode::from(status)
     };
+    let file = ConfigFile::from(arguments.config);
+    let file = arguments.config_copy.into_iter().fold(file, ConfigFile::through_copy);
     if let Some(address) = arguments.check_health {
-        let outcome = check_health(address, &arguments.config);
+        let outcome = check_health(address, &file);
         return outcome.map_or_else(|error| fail(error, 1), |()| ExitCode::SUCCESS);
     }
-    let config = match Config::load(&arguments.config) {
-        Ok(config) => config,
+    // If this is the last good one, the first look at the file logs why.
+    let config = match file.load() {
+        Ok(loaded) => loaded.config,
         Err(error) => return fail(error.into(), 2),
     };
     let outcome =
@@ -75,12 +84,10 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
                 if let Some(address) = config.telemetry.listen {
                     monitor.listen(address).await?;
                 }
-                let outcome = serve(Runtime {
-                    config: LiveConfig::watch(config, arguments.config),
-                    shutdown,
-                    monitor,
-                })
-                .await;
+                let runtime =
+                    Runtime { config: LiveConfig::watch(config, file), shutdown, monitor };
+                tokio::spawn(health::serve(role, runtime.clone()));
+                let outcome = serve(runtime).await;
                 telemetry.flush().await;
                 outcome
             })
@@ -88,10 +95,10 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
     outcome.map_or_else(|error| fail(error, 1), |()| ExitCode::SUCCESS)
 }
 
-fn check_health(address: Option<SocketAddr>, config: &Path) -> anyhow::Result<()> {
+fn check_health(address: Option<SocketAddr>, file: &ConfigFile) -> anyhow::Result<()> {
     monitor::ask_if_ready(match address {
         Some(address) => address,
-        None => Config::load(config)?.telemetry.listen.context("`telemetry.listen` is not set")?,
+        None => file.load()?.config.telemetry.listen.context("`telemetry.listen` is not set")?,
     })
 }
 

@@ -1,13 +1,14 @@
 //! The configuration as it is now. A valid edit takes effect within a second; an invalid one is
 //! logged, and the last good configuration stays.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_config::Config;
+use airlock_config::{Config, Error};
 use airlock_domain::Digest;
 use tokio::sync::watch;
+
+use crate::ConfigFile;
 
 /// The messages that follow an edit.
 pub const RELOADED: &str = "configuration reloaded";
@@ -17,32 +18,40 @@ pub const RELOAD_FAILED: &str = "the edited configuration is invalid, so the las
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
-pub struct LiveConfig(watch::Receiver<Arc<Config>>);
+pub struct LiveConfig {
+    current: watch::Receiver<Arc<Config>>,
+    file: ConfigFile,
+}
 
 impl LiveConfig {
-    pub fn watch(config: Config, path: PathBuf) -> Self {
-        let (sender, receiver) = watch::channel(Arc::new(config));
-        tokio::spawn(follow(path, sender));
-        Self(receiver)
+    pub fn watch(config: Config, file: impl Into<ConfigFile>) -> Self {
+        let ((sender, current), file) = (watch::channel(Arc::new(config)), file.into());
+        tokio::spawn(follow(file.clone(), sender));
+        Self { current, file }
     }
 
     /// Take it once for each decision, so that the decision sees one version.
     pub fn get(&self) -> Arc<Config> {
-        Arc::clone(&self.0.borrow())
+        Arc::clone(&self.current.borrow())
+    }
+
+    /// What is wrong with the file as it is now.
+    pub(crate) fn mistake(&self) -> Option<Error> {
+        self.file.load().map_or_else(Some, |loaded| loaded.mistake)
     }
 }
 
-async fn follow(path: PathBuf, sender: watch::Sender<Arc<Config>>) {
+async fn follow(file: ConfigFile, sender: watch::Sender<Arc<Config>>) {
     let mut seen = Ok(sender.borrow().digest.clone());
     while tokio::time::timeout(LOOK_EVERY, sender.closed()).await.is_err() {
-        let text = Config::read_text(&path);
+        let text = file.read_text();
         let now = text.as_ref().map(Digest::of).map_err(Clone::clone);
         // An editor empties the file before it writes it.
         if now == seen || text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
             continue;
         }
         seen = now;
-        match text.and_then(|text| Config::parse(&text, &path)) {
+        match text.and_then(|text| file.accept(&text)) {
             Ok(config) => {
                 let digest = config.digest.clone();
                 sender.send_replace(Arc::new(config));

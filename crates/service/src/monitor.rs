@@ -87,7 +87,7 @@ impl Monitor {
         Ok(address)
     }
 
-    async fn why_not_ready(&self) -> Option<String> {
+    pub(crate) async fn why_not_ready(&self) -> Option<String> {
         if self.shutdown.is_cancelled() {
             return Some("draining".to_owned());
         }

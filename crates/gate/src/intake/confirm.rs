@@ -12,8 +12,11 @@ use chrono::DateTime;
 use super::case::Case;
 use crate::context::{PUBLISHER_LIMIT, Result};
 
-/// A webhook can outrun GitHub's own API by a moment.
+/// A webhook can outrun GitHub's own API, so what is missing is looked for while the delivery is
+/// fresh, and at least this often.
 const LOOKS: i32 = 3;
+/// GitHub may stamp an issue's event and its update this many seconds apart.
+const SAME_ACT: i64 = 5;
 
 pub(super) enum Confirmation {
     Confirmed(Confirmed),
@@ -58,11 +61,20 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
     };
     let answer =
         case.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
+    // A label or an assignment has no id. Until its event shows, an older one is found instead.
+    let awaits_event =
+        case.delivery.is_fresh && matches!(event.deed, Deed::Labeled(_) | Deed::Assigned(_));
+    let is_older = |found: &Found| event.at.is_some_and(|at| found.at + SAME_ACT < at.timestamp());
+    let not_yet = |why: String| Err(Fault::passing("not-there-yet", why).into());
     let found = match required(answer.result, "result")? {
-        Answer::Found(found) => found,
-        Answer::Missing(why) if case.delivery.attempts < LOOKS => {
-            return Err(Fault::passing("not-there-yet", why).into());
+        Answer::Found(found) if awaits_event && is_older(&found) => {
+            return not_yet("The thread has only an older event.".to_owned());
         }
+        Answer::Found(found) => found,
+        Answer::Missing(why) if case.delivery.is_fresh || case.delivery.attempts < LOOKS => {
+            return not_yet(why);
+        }
+        Answer::Mismatch(why) if awaits_event => return not_yet(why),
         Answer::Missing(why) | Answer::Mismatch(why) => {
             tracing::warn!(why, "GitHub does not confirm a delivery");
             return Ok(Confirmation::Unconfirmed);

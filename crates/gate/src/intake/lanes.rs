@@ -26,7 +26,8 @@ const LEASE_NEXT: &str = "
                     where e.state = 'ordered' and e.repository_id = repo.id and e.thread = d.thread and e.id < d.id))
             order by id limit 1) next
         order by random() limit 1)
-    returning id, guid, event, body, traceparent, attempts, state as lane";
+    returning id, guid, event, body, traceparent, attempts, state as lane,
+        received_at > now() - interval '1 minute' as is_fresh";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
@@ -65,6 +66,8 @@ pub(super) struct Delivery {
     /// This one included.
     pub(super) attempts: i32,
     pub(super) lane: Lane,
+    /// GitHub's API may not show yet what it tells of.
+    pub(super) is_fresh: bool,
 }
 
 /// What is left to do with a delivery.

@@ -23,7 +23,7 @@ use crate::{asks, switch, tasks};
 
 /// What is done on a delivery's word alone, because it can only stop work, and must work while GitHub's API is down.
 pub(super) async fn unconfirmed(case: &Case<'_>) -> Result<Next> {
-    match case.decide(Access::Other) {
+    match case.decide(Access::Unknown) {
         Decision::Closed => closed(case).await,
         Decision::Obey(_, command) if command.only_stops_work() => stop_work(case, &command).await,
         // The policy has changed since triage.
@@ -54,6 +54,7 @@ pub(super) async fn refuse(case: &Case<'_>, _: &Confirmed, refusal: Refusal) -> 
         Refusal::NotAnApprover => NoticeKind::NotAnApprover,
         Refusal::CodeMissing => NoticeKind::CodeMissing,
         Refusal::ResumeByComment => NoticeKind::ResumeElsewhere,
+        Refusal::NoWriteAccess => NoticeKind::NoWriteAccess,
         Refusal::Edited => NoticeKind::Edited,
     };
     case.react(&mut tx).await?;
@@ -163,6 +164,12 @@ async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result
     case.react(&mut tx).await?;
     let resume = *command == Command::Continue;
     let latest = follow_up::latest_on_thread(&mut tx, case.event.thread).await?;
+    if latest.as_ref().is_some_and(|run| run.is_pruned) {
+        case.answer(&mut tx, NoticeKind::BriefingDeleted, "").await?;
+        return case
+            .finish(tx, Verdict::Rejected, &format!("nothing-to-{}", command.as_str()))
+            .await;
+    }
     let Some(latest) =
         latest.filter(|run| if resume { run.is_resumable() } else { run.is_repeatable() })
     else {

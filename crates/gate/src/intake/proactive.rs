@@ -20,7 +20,7 @@ use crate::context::Result;
 use crate::{brakes, spend};
 
 const LIMIT: Duration = Duration::from_mins(10);
-/// A failed assessment may have cost money that nobody counted, so it is not repeated for long.
+/// A failed assessment may have cost money, so it is not repeated for long.
 const ATTEMPTS: i32 = 5;
 
 /// An assessment waits, as a run does, for the kill switch and the daily budget.
@@ -103,14 +103,24 @@ async fn ask(case: &Case<'_>, event: &Assessable) -> Result<Result<String, Fault
         text: event.text().to_owned(),
         rules: case.policy.rules.iter().map(rule).collect(),
     };
-    let answer = match case.gate.agent.clone().assess(within(LIMIT, request)).await {
-        Ok(answer) => answer.into_inner(),
-        Err(status) => return Ok(Err(status.into())),
+    let (usage, outcome) = match case.gate.agent.clone().assess(within(LIMIT, request)).await {
+        Ok(answer) => {
+            let v1::AssessResponse { answer, usage, failure } = answer.into_inner();
+            let fault = failure.map(|failure| match failure.retryable {
+                true => Fault::passing(&failure.code, failure.message),
+                false => Fault::refused(&failure.code, failure.message),
+            });
+            (Usage::from(usage.unwrap_or_default()), fault.map_or(Ok(answer), Err))
+        }
+        Err(status) => {
+            // The model may have been at work when we hung up.
+            let was_cut = status.code() == tonic::Code::DeadlineExceeded;
+            let input = if was_cut { event.text().len().div_ceil(3) as u64 } else { 0 };
+            (Usage { input, ..Usage::default() }, Err(status.into()))
+        }
     };
-    let usage = Usage::from(answer.usage.unwrap_or_default());
-    let prices = case.config.model.as_ref().and_then(|model| model.prices);
-    let cost = prices.map(|prices| prices.cost(usage)).unwrap_or_default();
+    let cost = case.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
     spend::add(&case.gate.pool, case.event.thread.repo, Spend { tokens: usage.weighted(), cost })
         .await?;
-    Ok(Ok(answer.answer))
+    Ok(outcome)
 }

@@ -168,7 +168,8 @@ pub(super) async fn read<'a>(
         event,
         requester,
         repository,
-        thread_author,
+        title_author: thread_author.clone().edited_if(thread.title_edited_by_others),
+        thread_author: thread_author.edited_if(thread.body_edited_by_others),
         rules: &[],
         comments: posts(thread.comments)?,
         review: posts(thread.review)?,
@@ -184,7 +185,9 @@ fn post(post: v1::Post) -> Result<Post, Fault> {
         subject: required(post.subject, "subject")?.try_into()?,
         author: match post.author {
             _ if post.ours => Author::Airlock,
-            Some(person) if !post.by_bot => Author::Person(person.into()),
+            Some(person) if !post.by_bot => {
+                Author::Person(person.into()).edited_if(post.edited_by_others)
+            }
             _ => Author::Other,
         },
         text: post.text,

@@ -158,7 +158,7 @@ fn sort(stored: &Stored, config: &Config) -> Sorted {
         return Sorted::Ignored(Ignored::UnlistedRepository);
     };
     let decision = |access| decide(&event, policy, &config.github.bot, access);
-    let lane = match decision(Access::Other) {
+    let lane = match decision(Access::Unknown) {
         Decision::Closed => Lane::Urgent,
         Decision::Obey(_, command) if command.only_stops_work() => Lane::Urgent,
         // Only GitHub knows whether the sender may write. What even a writer could not do is finished here.

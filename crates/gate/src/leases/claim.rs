@@ -74,8 +74,8 @@ async fn assign(
     let limits = config.policy_of(run.thread.repo).unwrap_or(&config.policy).run;
     run.claim(config.gate.lease);
     let lease = grants::lease(config, &limits, &run)?;
-    let (briefing, transcript, workspace): (String, Option<Vec<u8>>, Option<Vec<u8>>) =
-        sqlx::query_as("select briefing, transcript, workspace from runs left join checkpoints on run_id = id where id = $1")
+    let (briefing, transcript, workspace, base_moved): (String, Option<Vec<u8>>, Option<Vec<u8>>, bool) =
+        sqlx::query_as("select briefing, transcript, workspace, base_moved is true from runs left join checkpoints on run_id = id where id = $1")
             .bind(run.id.0)
             .fetch_one(&mut *tx)
             .await?;
@@ -92,7 +92,7 @@ async fn assign(
     rows::transition(gate, &mut tx, &run).await?;
     tx.commit().await?;
 
-    let priced = config.model.as_ref().is_some_and(|model| model.prices.is_some());
+    let priced = config.prices().is_some();
     let whole = limits.left(&Tally { cost: priced.then(Default::default), ..Tally::default() });
     Ok(v1::Assignment {
         run_id: run.id.0,
@@ -114,5 +114,6 @@ async fn assign(
         decision: run.current_decision().cloned(),
         limits: Some(wire_tally(&whole)),
         traceparent: run.traceparent,
+        base_moved,
     })
 }

@@ -12,6 +12,8 @@ pub(crate) async fn finish(gate: &Gate, request: v1::FinishRequest) -> Result<()
     if run.state != State::Running {
         return Ok(());
     }
+    // The worker has reported all that it spent.
+    run.call_estimate = 0;
     match required(request.ending, "ending")? {
         Ending::Stop(stop) => run.end(parse(&stop.reason)?, &stop.detail),
         Ending::Release(_) => run.release(),

@@ -1,6 +1,6 @@
 use airlock_domain::{StopReason, text};
 use airlock_policy::budget::RunLimits;
-use airlock_proto::v1::record_response::Answer;
+use airlock_proto::v1::record_response::{Answer, Requeued};
 use airlock_proto::v1::{self, StepOutcome};
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES, MAX_TRANSCRIPT_BYTES};
 use airlock_store::Signal;
@@ -8,7 +8,8 @@ use airlock_store::audit::Entry;
 use airlock_store::column::{self, count};
 use serde_json::json;
 
-use crate::context::{Gate, Result, Tx};
+use crate::context::{GATE, Gate, Result, Tx};
+use crate::losses::Loss;
 use crate::run::{Run, State, rows, wire_tally};
 use crate::{grants, spend};
 
@@ -28,8 +29,15 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
     let limits = policy.unwrap_or(&config.policy).run;
 
     let progress = request.progress.unwrap_or_default();
-    let prices = config.model.as_ref().and_then(|model| model.prices.as_ref());
-    let added = run.absorb(progress.calls, progress.usage.unwrap_or_default().into(), prices);
+    let usage = progress.usage.unwrap_or_default().into();
+    let mut added = run.absorb(progress.calls, usage, config.prices().as_ref());
+    // A heartbeat says nothing of the call under way.
+    if request.progress.is_some() {
+        run.call_estimate = 0;
+    }
+    if let Some(loss) = Loss::of(request.restart()) {
+        loss.tell(gate, &mut tx, &run).await?;
+    }
     store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
     store_checkpoint(&mut tx, &mut run, request.checkpoint.unwrap_or_default()).await?;
 
@@ -49,11 +57,23 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
             (_, None) => run.due_in(config.gate.lease),
         }
     }
+    if run.state == State::Running && request.before_model_call {
+        spend::add(&mut *tx, run.thread.repo, std::mem::take(&mut added)).await?;
+        if spend::funded(&config, &mut *tx).await?.contains(&run.thread.repo.0) {
+            run.call_estimate = request.call_estimate;
+        } else {
+            tracing::info!(task = %run.task, run = %run.id, "the day's budget is spent, so the run waits");
+            let entry = Entry::new(GATE, "grant", "daily-budget").run(&run.task, run.id);
+            gate.audit.write(&mut *tx, entry).await?;
+            run.wait_for_budget();
+        }
+    }
     let answer = match run.stop_reason {
         Some(reason) => Answer::StopReason(reason.to_string()),
+        None if run.state == State::Queued => Answer::Requeued(Requeued {}),
         None => Answer::Lease(grants::lease(&config, &limits, &run)?),
     };
-    if (run.state == State::Ended && run != before) || run.shortfalls != before.shortfalls {
+    if (run.state != State::Running && run != before) || run.shortfalls != before.shortfalls {
         rows::transition(gate, &mut tx, &run).await?;
     } else {
         rows::save(&mut tx, &run).await?;
@@ -132,7 +152,8 @@ async fn store_checkpoint(tx: &mut Tx, run: &mut Run, checkpoint: v1::Checkpoint
     }
     sqlx::query(
         "insert into checkpoints as c values ($1, coalesce($2, ''::bytea), coalesce($3, ''::bytea)) on conflict (run_id)
-        do update set transcript = coalesce($2, c.transcript), workspace = coalesce($3, c.workspace), saved_at = now()",
+        do update set transcript = coalesce($2, c.transcript), workspace = coalesce($3, c.workspace),
+            base_moved = false, saved_at = now()",
     )
     .bind(run.id.0)
     .bind(transcript)

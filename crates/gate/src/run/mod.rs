@@ -75,6 +75,8 @@ pub(crate) struct Run {
     pub(crate) shortfalls: Vec<v1::Shortfall>,
     pub(crate) traceparent: String,
     pub(crate) has_checkpoint: bool,
+    /// Its briefing and its steps have been deleted, so it cannot be run again.
+    pub(crate) is_pruned: bool,
     /// When the row was read, by the database's clock: the one clock that all replicas share.
     pub(crate) now: DateTime<Utc>,
 
@@ -91,6 +93,8 @@ pub(crate) struct Run {
     pub(crate) calls: u64,
     pub(crate) usage: Usage,
     cost: Option<Money>,
+    /// The tokens of a model call that is under way, or zero.
+    pub(crate) call_estimate: u64,
     pub(crate) steps: u32,
     denials: Denials,
 
@@ -147,6 +151,17 @@ impl Run {
         Spend { tokens: added.weighted(), cost: cost.unwrap_or_default() }
     }
 
+    /// Counts the call that a silent worker had under way, since the provider bills it.
+    pub(crate) fn charge_lost_call(&mut self, prices: Option<&Prices>) -> Spend {
+        match std::mem::take(&mut self.call_estimate) {
+            0 => Spend::default(),
+            input => {
+                let usage = self.usage + Usage { input, ..Usage::default() };
+                self.absorb(self.calls.saturating_add(1), usage, prices)
+            }
+        }
+    }
+
     /// Counts a step, unless it was counted before.
     pub(crate) fn count_step(&mut self, number: u32, denied: bool) -> bool {
         let new = number > self.steps;
@@ -176,6 +191,12 @@ impl Run {
     pub(crate) fn release(&mut self) {
         self.leave_worker(self.now);
         (self.state, self.waiting) = (State::Queued, Waiting::Worker);
+    }
+
+    /// It goes on from its checkpoint when the day's budget has room again.
+    pub(crate) fn wait_for_budget(&mut self) {
+        self.release();
+        self.waiting = Waiting::DailyBudget;
     }
 
     /// The worker went silent. Should it wake, its epoch is stale.

@@ -30,6 +30,7 @@ macro_rules! lock_runs {
                 cache_write_tokens, cost_micros, steps, denials, denials_in_a_row, ask, decision, decision_epoch,
                 stop_reason, detail, cancelled, proposal, outcome, outcome_version, clock_timestamp() as now,
                     wanted_base, merges_base, merged_commit, failed_commit, review_threads, shortfalls,
+                call_estimate, pruned,
                 exists (select from checkpoints c where c.run_id = r.id) as has_checkpoint
             from runs r join tasks t on t.id = r.task_id where ",
             $($condition)+,
@@ -129,7 +130,7 @@ pub(crate) async fn save(tx: &mut Tx, run: &Run) -> Result<bool> {
             input_tokens = $14, output_tokens = $15, cache_read_tokens = $16, cache_write_tokens = $17,
             cost_micros = $18, steps = $19, denials = $20, denials_in_a_row = $21, ask = $22, ask_code = $23,
             decision = $24, decision_epoch = $25, stop_reason = $26, detail = $27, cancelled = $28, proposal = $29,
-            outcome = $30, outcome_version = $31, merged_commit = $32, shortfalls = $33,
+            outcome = $30, outcome_version = $31, merged_commit = $32, shortfalls = $33, call_estimate = $34,
             ended_at = case when $2 = 'ended' then coalesce(ended_at, now()) end
         where id = $1 returning state = 'ended' and (select state <> 'ended' from before)",
     )
@@ -165,7 +166,8 @@ pub(crate) async fn save(tx: &mut Tx, run: &Run) -> Result<bool> {
     .bind(run.outcome.as_ref().map(Message::encode_to_vec))
     .bind(run.outcome_version)
 .bind(base.and_then(|base| base.merged.as_ref()).map(|commit| commit.as_str()))
-.bind(run.shortfalls.iter().map(Message::encode_to_vec).collect::<Vec<_>>());
+.bind(run.shortfalls.iter().map(Message::encode_to_vec).collect::<Vec<_>>())
+    .bind(count(run.call_estimate));
     Ok(query.fetch_one(&mut **tx).await?)
 }
 
@@ -203,6 +205,8 @@ impl sqlx::FromRow<'_, PgRow> for Run {
                 .collect::<sqlx::Result<_>>()?,
             traceparent: row.try_get("traceparent")?,
             has_checkpoint: row.try_get("has_checkpoint")?,
+            is_pruned: row.try_get("pruned")?,
+            call_estimate: amount("call_estimate")?,
             now: row.try_get("now")?,
             state: row.try_get("state")?,
             waiting: row

@@ -1,5 +1,6 @@
 //! A run as its status comment should show it.
 
+use airlock_domain::StopReason;
 use airlock_policy::Policy;
 use airlock_policy::budget::Tally;
 use airlock_proto::v1::{self, run_status};
@@ -54,7 +55,8 @@ impl Run {
     }
 
     pub(crate) fn is_resumable(&self) -> bool {
-        self.is_repeatable() && self.has_checkpoint
+        // A closing has its checkpoint deleted within a minute.
+        self.is_repeatable() && self.has_checkpoint && self.stop_reason != Some(StopReason::Closed)
     }
 
     pub(super) fn ask_code(&self) -> Option<String> {

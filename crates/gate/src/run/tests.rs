@@ -19,6 +19,8 @@ fn running() -> Run {
         shortfalls: Vec::new(),
         traceparent: String::new(),
         has_checkpoint: true,
+        is_pruned: false,
+        call_estimate: 0,
         now: DateTime::UNIX_EPOCH,
         state: State::Queued,
         waiting: Waiting::Worker,
@@ -64,6 +66,16 @@ fn a_repeated_or_lowered_report_counts_nothing() {
     assert_eq!(report(2, 150).tokens, 50);
     assert_eq!((run.calls, run.cost), (2, Some(Money { micros: 300 })));
     assert!(run.count_step(1, false) && !run.count_step(1, false));
+}
+
+#[test]
+fn a_lost_call_is_charged_once() {
+    let mut run = running();
+    run.absorb(1, Usage { input: 100, ..Usage::default() }, None);
+    run.call_estimate = 40;
+    assert_eq!(run.charge_lost_call(None).tokens, 40);
+    assert_eq!(run.charge_lost_call(None), Spend::default());
+    assert_eq!((run.calls, run.usage.input), (2, 140));
 }
 
 #[test]

@@ -1,0 +1,43 @@
+//! Saved work that a run cannot go on from. The log, the audit log and the thread all hear of it.
+
+use airlock_proto::v1::{NoticeKind, Restart};
+use airlock_store::audit::Entry;
+
+use crate::context::{GATE, Gate, Result, Tx};
+use crate::reports;
+use crate::run::Run;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Loss {
+    Unreadable,
+    TooLarge,
+    ModelChanged,
+    BranchMoved,
+    Deleted,
+}
+
+impl Loss {
+    pub(crate) fn of(restart: Restart) -> Option<Self> {
+        match restart {
+            Restart::Unspecified => None,
+            Restart::Unreadable => Some(Self::Unreadable),
+            Restart::TooLarge => Some(Self::TooLarge),
+            Restart::ModelChanged => Some(Self::ModelChanged),
+        }
+    }
+
+    pub(crate) async fn tell(self, gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()> {
+        let (cause, kind) = match self {
+            Self::Unreadable => ("unreadable", NoticeKind::CheckpointUnreadable),
+            Self::TooLarge => ("too-large", NoticeKind::CheckpointTooLarge),
+            Self::ModelChanged => ("model-changed", NoticeKind::ModelChanged),
+            Self::BranchMoved => ("branch-moved", NoticeKind::BranchMoved),
+            Self::Deleted => ("deleted", NoticeKind::CheckpointDeleted),
+        };
+        tracing::warn!(task = %run.task, run = %run.id, cause, "the run cannot go on from its checkpoint");
+        let entry = Entry::new(GATE, "run-restarted", cause).run(&run.task, run.id);
+        gate.audit.write(&mut **tx, entry).await?;
+        let key = format!("run:{}:{cause}", run.id);
+        reports::send(tx, run.thread, key, reports::notice(kind, "")).await
+    }
+}
