@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use airlock_config::Role;
 use airlock_infra::Durability;
 use airlock_rehearsal::{Plan, Rehearsal};
-use airlock_simulator::github::{NewRepo, Repo, State};
+use airlock_simulator::github::{Lag, NewRepo, Repo, State};
 use airlock_simulator::model::Step;
 use airlock_stack::Service;
 use airlock_stack::settings::merge;
@@ -77,6 +77,8 @@ impl Rig {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
         let mut rig = Self { http: http.build()?, rehearsal: Rehearsal::start(plan).await? };
         rig.github.set_rate_limit(1_000_000);
+        // The figures are of Airlock's own time, and not of waiting for GitHub.
+        rig.github.set_lag(Lag::NONE);
         let outcome = async {
             rig.require_durability().await?;
             let outcome = measure(&mut rig).await?;

@@ -4,10 +4,12 @@ mod audit;
 mod brakes;
 mod candidates;
 mod check;
+pub(crate) mod confine;
 mod controls;
 mod decide;
 mod describe;
 mod doctor;
+mod engine_proxy;
 mod halt;
 mod history;
 mod image;
@@ -27,7 +29,7 @@ use airlock_proto::v1::Control;
 use clap::Subcommand;
 
 use crate::context::Context;
-use crate::exit::Outcome;
+use crate::exit::{Failure, Outcome};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -36,7 +38,7 @@ pub(crate) enum Command {
     /// Set up a folder: the configuration, the secrets and the GitHub App
     Init(Box<init::Arguments>),
     /// Run Airlock on this machine, with a Postgres and a NATS of its own
-    Up,
+    Up(up::Arguments),
     /// Check everything that should hold before the bot works unasked
     Doctor,
     /// Build a sandbox image that holds a repository's dependencies
@@ -50,7 +52,7 @@ pub(crate) enum Command {
     Sanitize(sanitize::Arguments),
     /// Find the CI jobs that the agent could start, and what they hold
     LintWorkflows(lint_workflows::Arguments),
-    /// Show the kill switch, today's spend, the queue and what needs a person
+    /// Show what is wrong, the kill switch, today's spend, the queue and what needs a person
     Status,
     /// Show what came of the work over a period, and what it cost
     Report(report::Arguments),
@@ -80,6 +82,10 @@ pub(crate) enum Command {
     Audit(audit::Command),
     /// Create or update the tables in Postgres
     Migrate(migrate::Arguments),
+    /// Run a program with no more reach than a service has under `up`
+    Confine(confine::Arguments),
+    /// Start sandboxes on a Docker engine for runners that may not use its socket
+    EngineProxy(engine_proxy::Arguments),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of airlock.toml
@@ -91,7 +97,7 @@ impl Command {
         match self {
             Self::Try(arguments) => trial::run(arguments, context).await,
             Self::Init(arguments) => init::run(*arguments, context).await,
-            Self::Up => up::run(context).await,
+            Self::Up(arguments) => up::run(&arguments, context).await,
             Self::Doctor => doctor::run(context).await,
             Self::Image(command) => image::run(command, context).await,
             Self::Replay(arguments) => replay::run(arguments, context).await,
@@ -112,6 +118,8 @@ impl Command {
             Self::Probe(target) => probe::run(target, context).await,
             Self::Audit(command) => audit::run(command, context).await,
             Self::Migrate(arguments) => migrate::run(&arguments, context).await,
+            Self::Confine(_) => Err(Failure::failed("`confine` runs before any thread starts")),
+            Self::EngineProxy(arguments) => engine_proxy::run(&arguments, context).await,
             Self::Completions { shell } => describe::completions(shell, context),
             Self::Schema => describe::schema(context),
         }

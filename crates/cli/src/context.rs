@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use airlock_config::Config;
+use airlock_service::{ConfigFile, Loaded};
 
-use crate::exit::{Failure, OrBadInput as _};
+use crate::exit::Failure;
 use crate::output::Output;
 
 /// What every command is given.
@@ -21,6 +22,10 @@ impl Context {
         self.config_file.as_deref().unwrap_or(Path::new("airlock.toml"))
     }
 
+    pub(crate) fn config_file(&self) -> ConfigFile {
+        self.config_path().to_owned().into()
+    }
+
     pub(crate) fn names_config(&self) -> bool {
         self.config_file.is_some()
     }
@@ -32,11 +37,24 @@ impl Context {
 
     /// For a command that cannot work without a configuration.
     pub(crate) fn config(&self) -> Result<Config, Failure> {
-        if self.config_file.is_none() && !self.config_path().exists() {
-            return Err(Failure::bad_input(
-                "there is no airlock.toml here: name the file with --config or AIRLOCK_CONFIG",
-            ));
+        Config::load(self.config_path()).map_err(|mistake| self.unusable(mistake))
+    }
+
+    /// For a command that acts on a deployment, whose services go on with the last good one too.
+    pub(crate) fn last_good_config(&self) -> Result<Loaded, Failure> {
+        let loaded = self.config_file().load().map_err(|mistake| self.unusable(mistake))?;
+        if let Some(mistake) = &loaded.mistake {
+            self.output.warning(format!("{mistake}\nGoing on with the last good configuration."));
         }
-        Config::load(self.config_path()).or_bad_input()
+        Ok(loaded)
+    }
+
+    fn unusable(&self, mistake: airlock_config::Error) -> Failure {
+        if self.config_file.is_none() && !self.config_path().exists() {
+            return Failure::bad_input(
+                "there is no airlock.toml here: name the file with --config or AIRLOCK_CONFIG",
+            );
+        }
+        Failure::BadInput(mistake.into())
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use airlock_bus::Bus;
 use airlock_config::{Config, Role};
 use airlock_proto::Fault;
+use airlock_service::Loaded;
 use airlock_service::clients::{self, GateOperator, PublisherOperator};
 use anyhow::Context as _;
 use sqlx::PgPool;
@@ -22,13 +23,16 @@ pub(crate) const SLOW: Duration = Duration::from_mins(10);
 /// Connects to each part on first use, so that a command needs only the parts that it uses.
 pub(crate) struct Deployment {
     pub(crate) config: Config,
+    /// Why `config` is the last good one, and not the file's.
+    pub(crate) mistake: Option<airlock_config::Error>,
     database: OnceCell<PgPool>,
     bus: OnceCell<Bus>,
 }
 
 impl Deployment {
     pub(crate) fn of(context: &Context) -> Result<Self, Failure> {
-        Ok(Self { config: context.config()?, database: OnceCell::new(), bus: OnceCell::new() })
+        let Loaded { config, mistake, .. } = context.last_good_config()?;
+        Ok(Self { config, mistake, database: OnceCell::new(), bus: OnceCell::new() })
     }
 
     pub(crate) async fn database(&self) -> anyhow::Result<&PgPool> {

@@ -11,6 +11,7 @@ pub mod exit;
 mod files;
 pub mod output;
 mod precision;
+mod problems;
 mod prompt;
 mod publisher;
 mod records;
@@ -44,6 +45,10 @@ struct Arguments {
 pub fn main() -> ExitCode {
     let Arguments { config, json, command } = Arguments::parse();
     let context = Context::new(config, Output::new(json));
+    if let Command::Confine(arguments) = &command {
+        let outcome = commands::confine::run(arguments, &context);
+        return outcome.unwrap_or_else(|failure| exit::conclude(Err(failure), &context.output));
+    }
     let run = || {
         airlock_service::prepare_process()?;
         let runtime = tokio::runtime::Runtime::new()?;

@@ -9,11 +9,10 @@ use std::path::Path;
 use airlock_config::{Role, Secret};
 use airlock_simulator::github::{self, Comment, GitHub, NewRepo, Repo, User};
 use airlock_simulator::model::{self, Model};
-use airlock_stack::Stack;
 use airlock_stack::settings::merge;
+use airlock_stack::{ClaimedFolder, Stack};
 use anyhow::Result;
 use secrecy::{ExposeSecret as _, SecretString};
-use tempfile::TempDir;
 use toml::{Table, toml};
 
 /// What to rehearse.
@@ -58,14 +57,15 @@ pub struct Rehearsal {
     /// Idle when the plan names a real endpoint.
     pub model: Model,
     // Last, so that it outlives the processes that write in it.
-    folder: TempDir,
+    folder: ClaimedFolder,
 }
 
 impl Rehearsal {
     /// Returns once all five services are serving.
     pub async fn start(plan: Plan) -> Result<Self> {
-        let folder = airlock_stack::scratch_folder()?;
-        let (github, model) = (GitHub::start(plan.github).await?, Model::start().await?);
+        let folder = ClaimedFolder::new()?;
+        let options = github::Options { scratch: folder.path().to_owned(), ..plan.github };
+        let (github, model) = (GitHub::start(options).await?, Model::start().await?);
         let repo = github.create_repo(plan.repo)?;
         let requester = repo.add_user(&plan.requester, github::Role::Write);
 

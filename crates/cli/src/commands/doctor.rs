@@ -1,5 +1,6 @@
 //! `airlock doctor`: the checklist before `auto`, carried out.
 
+mod confinement;
 mod custody;
 mod images;
 mod sandboxes;
@@ -21,7 +22,11 @@ pub(super) async fn run(context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
     let config = &deployment.config;
     let mut lines = services::check(&deployment).await;
+    lines.extend(confinement::check(&deployment).await);
     lines.extend(custody::check(config, context.config_path()));
+    lines.extend(deployment.mistake.as_ref().map(|mistake| {
+        Line::fail("configuration", mistake, "Mend it. Until then, the last good one holds.")
+    }));
     lines.extend(settings::check(config));
 
     let failed = lines.iter().filter(|line| has_failed(line)).count();

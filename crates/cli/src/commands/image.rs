@@ -114,18 +114,20 @@ async fn build(
         )));
     }
     let folder = tempfile::tempdir()?;
-    let files = folder.path().join("source");
+    let (tree, stage) = (folder.path().join("source"), folder.path().join("context"));
     let commit = match &arguments.from {
-        Some(clone) => source::from_clone(clone, &files, &profile.source).await.or_bad_input()?,
-        None => source::from_github(context.config_path(), repo.id, &files).await?,
+        Some(clone) => source::from_clone(clone, &tree, &profile.source).await.or_bad_input()?,
+        None => source::from_github(context.config_path(), repo.id, &tree).await?,
     };
-    let digests = source::dependency_files(&files)?;
+    let digests = source::dependency_files(&tree)?;
     let plan =
         Plan::new(profile.build.clone().unwrap_or_default(), digests.keys().map(String::as_str));
     let watched = plan.projects.iter().flat_map(|project| project.watched());
     let files = watched.map(|path| (path.clone(), digests.get(&path).cloned())).collect();
     let withheld = profile.source.withhold.patterns().to_vec();
-    let record = Record { repository: repo.id, commit, recipe: plan.digest(), files, withheld };
+    let supplied = Some(profile.source.supply.patterns().to_vec());
+    let record =
+        Record { repository: repo.id, commit, recipe: plan.digest(), files, withheld, supplied };
 
     let engine = docker::Engine::new(config, arguments.network.clone());
     let is_fresh = |old: &Record| Record { commit: record.commit.clone(), ..old.clone() } == record;
@@ -137,8 +139,8 @@ async fn build(
         Some((digest, old)) => (digest, old.unwrap_or(record).commit, false),
         None => {
             plan.intentions().iter().for_each(|sentence| output.note(sentence));
-            plan.write(folder.path(), &record, arguments.ca_file.as_deref()).or_bad_input()?;
-            (engine.build(&plan, folder.path(), &record, &tag).await?, record.commit, true)
+            plan.write(&stage, &record, arguments.ca_file.as_deref()).or_bad_input()?;
+            (engine.build(&plan, &stage, &tree, &record, &tag).await?, record.commit, true)
         }
     };
     if ![&tag, &digest].contains(&&profile.image) {

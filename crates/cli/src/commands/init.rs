@@ -6,6 +6,7 @@ mod draft;
 mod interview;
 mod keys;
 mod manifest;
+mod model;
 mod names;
 mod profile;
 mod rulesets;
@@ -36,7 +37,8 @@ pub(super) async fn run(mut arguments: Arguments, context: &Context) -> Outcome 
     if arguments.interactive {
         interview::fill_gaps(&mut arguments, &draft, output)?;
     }
-    settings::apply(&arguments, &mut draft)?;
+    settings::apply(&arguments, &mut draft, output).await?;
+    model::settle(&arguments, &mut draft, output)?;
     let config = draft.config().or_bad_input()?;
     let registers = must_register(&arguments, &config)?;
 

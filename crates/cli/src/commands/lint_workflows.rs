@@ -31,7 +31,7 @@ pub(super) fn run(arguments: Arguments, context: &Context) -> Outcome {
     let base = gather::files(&arguments.dir).or_bad_input()?;
     let known = airlock_exposure::Context {
         bot_login: context.names_config().then(|| format!("{}[bot]", config.github.bot)),
-        default_token_writes: ci.default_token == DefaultToken::Write,
+        default_token_writes: ci.default_token == Some(DefaultToken::Write),
         ..airlock_exposure::Context::new(arguments.default_branch)
     };
     let report =

@@ -13,14 +13,14 @@ const MAX_URL_BYTES: u64 = 8 << 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A file with a superuser's postgres:// URL, to create the roles and the database first
+    /// A file with an administrator's postgres:// URL, to create the roles and the database first
     /// [default: `postgres` with the operator's postgres.admin, if that file exists]
     #[arg(long, value_name = "FILE")]
     admin_url_file: Option<PathBuf>,
 }
 
 pub(super) async fn run(arguments: &Arguments, context: &Context) -> Outcome {
-    let config = context.config()?;
+    let config = context.last_good_config()?.config;
     let provisioned = if let Some(file) = &arguments.admin_url_file {
         provision_from(file, &config).await?;
         true

@@ -11,6 +11,9 @@ use crate::{files, repos};
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     direction: Direction,
+    /// Read it as the words of someone who may instruct the model, and not as a stranger's
+    #[arg(long)]
+    allowed: bool,
     #[command(flatten)]
     choice: repos::Choice,
 }
@@ -28,6 +31,9 @@ pub(super) fn run(arguments: &Arguments, context: &Context) -> Outcome {
     let chosen = arguments.choice.repo(&config)?;
     let text = files::read(Path::new(files::STDIN)).or_bad_input()?;
     let text = match arguments.direction {
+        Direction::Inbound if arguments.allowed => {
+            airlock_markdown::inbound::sanitize_instruction(&text)
+        }
         Direction::Inbound => airlock_markdown::inbound::sanitize(&text),
         Direction::Outbound => {
             let repo = chosen.or_else(|| {

@@ -10,7 +10,8 @@ use super::{brakes, controls};
 use crate::context::Context;
 use crate::deployment::Deployment;
 use crate::exit::{Outcome, Status};
-use crate::output::{Page, bold, dim, plain, warn};
+use crate::output::{Page, bad, bold, dim, plain, warn};
+use crate::problems::{self, Problem};
 use crate::records::Run;
 use crate::repos;
 use crate::words::{ago, count, thousands};
@@ -66,7 +67,13 @@ const SET_ASIDE: &str = "select guid, event, reason, received_at, count(*) over 
 
 pub(super) async fn run(context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
-    let (db, config) = (deployment.database().await?, &deployment.config);
+    let (problems, config) = (problems::find(&deployment).await, &deployment.config);
+    if let Some(problem) = problems.iter().find(|problem| problem.subject == problems::POSTGRES) {
+        let document = json!({ "error": problem.detail, "problems": problems });
+        context.output.result(&document, |page| write_problems(page, &problems))?;
+        return Ok(Status::Finding);
+    }
+    let db = deployment.database().await?;
     let switch: Switch = sqlx::query_as("select * from controls").fetch_one(db).await?;
     let spend: Vec<Spend> = sqlx::query_as(SPEND).fetch_all(db).await?;
     let queue: Queue = sqlx::query_as(QUEUE).fetch_one(db).await?;
@@ -78,6 +85,7 @@ pub(super) async fn run(context: &Context) -> Outcome {
     let cost = Money { micros: spend.iter().map(|spend| from_count(spend.cost_micros)).sum() };
     let total_set_aside = set_aside.first().map_or(0, |delivery| delivery.total);
     let document = json!({
+        "problems": problems,
         "control": switch,
         "today": { "tokens": tokens, "cost_micros": cost.micros, "repositories": spend },
         "queue": queue,
@@ -86,7 +94,15 @@ pub(super) async fn run(context: &Context) -> Outcome {
         "set_aside": { "count": total_set_aside, "latest": set_aside },
     });
     context.output.result(&document, |page| {
-        write_switch(page, &switch);
+        if !problems.is_empty() {
+            write_problems(page, &problems);
+            page.gap();
+        }
+        if problems.is_empty() || switch.state != "running" {
+            write_switch(page, &switch);
+        } else {
+            page.text("It is neither paused nor halted.");
+        }
         page.heading("Today, since midnight UTC");
         page.indented(|page| write_spend(page, tokens, cost, &spend, config));
         page.heading("Queue");
@@ -104,7 +120,12 @@ pub(super) async fn run(context: &Context) -> Outcome {
             page.indented(|page| write_set_aside(page, &set_aside));
         }
     })?;
-    Ok(Status::Fine)
+    Ok(Status::fine_if(problems.is_empty()))
+}
+
+fn write_problems(page: &mut Page, problems: &[Problem]) {
+    page.line([bad(format!("Airlock has {}.", count(problems.len(), "problem")))]);
+    page.indented(|page| problems.iter().for_each(|problem| problem.write(page)));
 }
 
 fn write_switch(page: &mut Page, Switch { state, set_by, reason, set_at }: &Switch) {
@@ -119,8 +140,12 @@ fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[Spend], confi
     let budget = &config.budget;
     let (spent, limit) = (thousands(tokens), thousands(budget.tokens));
     page.text(format!("{spent} of {limit} tokens, {cost} of {}", budget.dollars.0));
+    let pricing = config.model.as_ref().map(|model| model.pricing());
+    if let Some(assumed) = pricing.filter(|pricing| pricing.is_assumed()) {
+        page.line([warn(assumed)]);
+    }
     if tokens >= budget.tokens || cost >= budget.dollars.0 {
-        page.line([warn("The budget is spent, so no run starts until tomorrow.")]);
+        page.line([warn("The budget is spent, so runs wait until tomorrow.")]);
     }
     page.columns(repos.iter().map(|spend| {
         [

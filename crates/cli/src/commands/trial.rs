@@ -2,6 +2,7 @@
 
 mod cast;
 mod follow;
+mod preflight;
 mod report;
 mod sandbox;
 mod source;

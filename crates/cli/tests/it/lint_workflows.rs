@@ -26,9 +26,11 @@ fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
 
     What to do
       secret
-        Put the job in an environment with required reviewers, or keep the agent out of it.
+        Move the steps that need it to a job of their own, so that the tests run without it.
+        Keep the agent out of that job alone: a skipped job passes as a required check.
         For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`.
         For comments: `if: github.event.sender.type != 'Bot'`.
+        Or give that job an environment with required reviewers, which a private repository has only on Enterprise.
 
     Or accept these jobs as they are now, in airlock.toml
     [[policy.ci.accepted]]

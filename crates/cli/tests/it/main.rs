@@ -3,13 +3,18 @@
 
 mod audit;
 mod check;
+mod confine;
+mod image;
+mod init;
 mod lint_workflows;
 mod live_model;
+mod migrate;
 mod operator;
 mod probe;
 mod replay;
 mod report;
 mod sanitize;
+mod trouble;
 
 use std::fmt;
 use std::fs::{self, File};

@@ -49,9 +49,10 @@ pub(crate) async fn deployment() -> (Postgres, Desk, PgPool, tempfile::TempDir) 
 #[tokio::test]
 async fn reports_are_read_from_the_tables() {
     let (postgres, desk, _db, _data) = deployment().await;
-    assert_snapshot!(desk.run("status"), @r"
-    Running. Work starts as it comes.
-
+    let mut status = desk.run("status");
+    // There is no NATS here, which it names first.
+    status.stdout.drain(..status.stdout.find("Today").unwrap());
+    assert_snapshot!(status, @r"
     Today, since midnight UTC
       12,000 of 20,000,000 tokens, $0.25 of $50.00
       acme/web  12,000 tokens  $0.25
@@ -68,7 +69,7 @@ async fn reports_are_read_from_the_tables() {
 
     1 delivery set aside
       d1  issues  just now  unreadable
-    [exit 0]
+    [exit 1]
     ");
     assert_snapshot!(desk.run("tasks"), @r"
     TASK   STATUS   WHERE       BY   WHEN      TITLE

@@ -16,7 +16,11 @@ async fn a_contained_sandbox_passes_and_its_controls_are_caught() {
     };
     assert_eq!(count("checks", "passed", true.into()), 12);
     assert_eq!(count("controls", "result", "caught".into()), 11);
-    assert!(document["not_enforced"].to_string().contains("CPU is not limited"));
+    assert!(document["not_enforced"].to_string().contains("share the host's kernel"));
+    let checks = document["checks"].to_string();
+    for way in ["several processes", "shared mappings", "memfds", "files", "pipes", "TCP"] {
+        assert!(checks.contains(way), "{way} in {checks}");
+    }
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ pub(super) fn check(config: &Config, config_path: &Path) -> [Line; 2] {
         "key-copies",
         "Only a person knows who else has the App's key.",
         "Confirm that the App's settings list one key, and that no download or backup holds it in \
-         the clear. Under `airlock up`, every service runs as one user, who can read it.",
+         the clear.",
     );
     [files(&config.paths.secrets, config_path.parent().unwrap_or(Path::new("/"))), copies]
 }

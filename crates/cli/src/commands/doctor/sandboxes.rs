@@ -21,10 +21,10 @@ pub(super) fn containment(probe: &ProbeResponse) -> Line {
 
 pub(super) fn engine(probe: &ProbeResponse, publishers_machine: &str) -> Line {
     const CHECK: &str = "engine";
-    const REMEDY: &str = "Give the runner a rootless engine or a machine of its own \
-                          (`sandbox.docker_host`), or use bubblewrap or Kubernetes.";
+    const REMEDY: &str = "Put `airlock engine-proxy` between them, as `airlock up` and the shipped \
+                          Compose file do, or give the engine a machine of its own.";
     if !probe.rootful_engine {
-        Line::pass(CHECK, "The runner has no rootful container engine.")
+        Line::pass(CHECK, "The runner holds no socket of a rootful container engine.")
     } else if probe.engine_is_local
         && !probe.machine.is_empty()
         && probe.machine == publishers_machine

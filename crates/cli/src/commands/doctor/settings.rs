@@ -55,15 +55,14 @@ fn budgets(config: &Config) -> Line {
         );
     }
     let tokens = thousands(tokens);
-    match config.model.as_ref().and_then(|model| model.prices) {
-        Some(_) => Line::pass(
+    let limits = format!("At most ${:.2} or {tokens} tokens a day.", dollars.dollars());
+    match config.model.as_ref().map(airlock_config::Model::pricing) {
+        Some(pricing) if pricing.is_assumed() => Line::confirm(
             CHECK,
-            format!("At most ${:.2} or {tokens} tokens a day.", dollars.dollars()),
+            format!("{limits} {pricing}"),
+            "Set `model.prices`, or runs may stop before their money is spent.",
         ),
-        None => Line::confirm(
-            CHECK,
-            format!("The model has no prices, so only tokens are limited: {tokens} a day."),
-            "Set `model.prices`, or confirm that you can afford that many.",
-        ),
+        Some(pricing) => Line::pass(CHECK, format!("{limits} {pricing}")),
+        None => Line::pass(CHECK, limits),
     }
 }

@@ -1,5 +1,5 @@
-//! What goes into an image, as three Dockerfiles: the tools, the downloads, and then, with no
-//! network, the warm caches and the image itself, which holds none of the source.
+//! What goes into an image: the tools, the downloads, and then, with no network, the warm caches.
+//! The image itself holds none of the source.
 
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
@@ -24,9 +24,12 @@ const RECIPES: [(&str, &str); 4] = [
     ("prepare", shipped!("recipes/prepare")),
     ("airlock-postgres", shipped!("recipes/airlock-postgres")),
 ];
-/// Marks what is left of a build, so that it can be removed.
-pub(super) const STAGE_LABEL: &str = "airlock.stage";
-const NOBODY: &str = "65534:65534";
+pub(super) const NOBODY: u32 = 65534;
+/// In the build's context, the archive of all that fetching and warming left in `/opt/airlock`.
+pub(super) const BAKED: &str = "baked.tar";
+/// Takes the step and the named packages, and then three arguments for each project.
+const FOR_EACH_PROJECT: &str = r#"step=$1 scripts=$2; shift 2
+while [ $# -gt 0 ]; do /opt/airlock-recipes/bake "$1" "$step" "$2" "$3" "$scripts"; shift 3; done"#;
 
 pub(super) struct Plan {
     build: Build,
@@ -64,7 +67,8 @@ impl Plan {
 
     /// Changes whenever the same lock files would give another image.
     pub(super) fn digest(&self) -> Digest {
-        let stages = [self.tools(), self.fetch(""), self.finish("", "")];
+        let stages =
+            [self.tools(), self.bench(""), json!(self.step("")).to_string(), self.finish("")];
         Digest::of_fields(stages.iter().map(String::as_str).chain(RECIPES.map(|(_, text)| text)))
     }
 
@@ -114,36 +118,35 @@ impl Plan {
         text + "RUN [\"git\", \"--version\"]\n"
     }
 
-    pub(super) fn fetch(&self, tools: &str) -> String {
+    /// Where the steps run. It is ready for the source, and does not have it.
+    pub(super) fn bench(&self, tools: &str) -> String {
+        let owner = format!("{NOBODY}:{NOBODY}");
         format!(
-            "FROM {tools}\nCOPY --chown={NOBODY} recipes /opt/airlock-recipes\n\
-             COPY --chown={NOBODY} source /workspace\n\
-             RUN mkdir -p /opt/airlock && chown {NOBODY} /opt/airlock /workspace\nUSER {NOBODY}\n{}{}",
-            self.environment(),
-            self.steps("fetch")
-        )
-    }
-
-    pub(super) fn finish(&self, tools: &str, fetched: &str) -> String {
-        format!(
-            "FROM {fetched} AS warm\nLABEL {STAGE_LABEL}={fetched}\n{}FROM {tools}\nCOPY --from=warm /opt/airlock /opt/airlock\n\
-             COPY recipes/prepare recipes/image.json /etc/airlock/\n\
-             COPY recipes/airlock-postgres /usr/local/bin/\n{}",
-            self.steps("warm"),
+            "FROM {tools}\nCOPY --chown={owner} recipes /opt/airlock-recipes\n\
+             RUN mkdir -p /opt/airlock /workspace && chown {owner} /opt/airlock /workspace\n\
+             USER {owner}\n{}",
             self.environment()
         )
     }
 
-    /// As JSON, so that no shell reads a folder's name.
-    fn steps(&self, step: &str) -> String {
-        let run = |Project { language, folder, lock, .. }: &Project| {
-            let (lock, scripts) = (lock.unwrap_or_default(), self.build.scripts.join(" "));
-            format!(
-                "RUN {}\n",
-                json!(["/opt/airlock-recipes/bake", language.name(), step, folder, lock, scripts])
-            )
-        };
-        self.projects.iter().map(run).collect()
+    pub(super) fn finish(&self, tools: &str) -> String {
+        format!(
+            "FROM {tools}\nADD {BAKED} /opt/\n\
+             COPY recipes/prepare recipes/image.json /etc/airlock/\n\
+             COPY recipes/airlock-postgres /usr/local/bin/\n{}",
+            self.environment()
+        )
+    }
+
+    /// The arguments of a shell that takes this step. It reads no folder's name as code.
+    pub(super) fn step(&self, step: &str) -> Vec<String> {
+        let scripts = self.build.scripts.join(" ");
+        let projects =
+            self.projects.iter().flat_map(|Project { language, folder, lock, .. }| {
+                [language.name(), folder, lock.unwrap_or_default()]
+            });
+        let fixed = ["-ec", FOR_EACH_PROJECT, "sh", step, &scripts];
+        fixed.into_iter().chain(projects).map(String::from).collect()
     }
 
     fn environment(&self) -> String {

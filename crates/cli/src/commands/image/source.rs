@@ -1,7 +1,8 @@
 //! Gets the files of the default branch into a folder, with no git directory and none withheld.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read as _;
 use std::path::Path;
 
 use airlock_config::Source;
@@ -42,7 +43,11 @@ pub(super) async fn from_clone(clone: &Path, folder: &Path, source: &Source) -> 
     git(folder, &["read-tree", "--reset", "-u", &commit]).await?;
     fs::remove_dir_all(folder.join(".git"))?;
     for (path, file) in walk(folder)? {
-        if source.withholds(&path) {
+        let mut start = Vec::new();
+        if source.may_withhold(&path) && file.file_type().is_some_and(|kind| kind.is_file()) {
+            File::open(file.path())?.take(Source::TELLING_BYTES as u64).read_to_end(&mut start)?;
+        }
+        if source.withholds_file(&path, &start) {
             fs::remove_file(file.path())?;
         }
     }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use url::Url;
 
+use super::model::Rates;
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The folder to set up [default: that of --config, or this one]
@@ -83,6 +85,12 @@ pub(crate) struct Arguments {
     /// Its key, which is copied to agent-loop's folder
     #[arg(long, value_name = "FILE", help_heading = "The model")]
     pub(super) model_key_file: Option<PathBuf>,
+    /// Dollars for a million tokens [default: its list prices, none if it is local, else high ones]
+    #[arg(long, value_name = "INPUT,OUTPUT", help_heading = "The model")]
+    pub(super) model_prices: Option<Rates>,
+    /// The workspace that pays, for an Anthropic key that is not tied to one
+    #[arg(long, value_name = "ID", help_heading = "The model")]
+    pub(super) model_workspace: Option<String>,
 
     /// The address of a GitHub Enterprise Server
     #[arg(long, value_name = "URL", help_heading = "Addresses")]

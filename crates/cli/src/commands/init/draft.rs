@@ -170,6 +170,7 @@ impl Draft {
             fs::rename(&new, &target)
         };
         write().with_context(|| format!("cannot write {}", target.display()))?;
+        airlock_service::ConfigFile::from(self.path.clone()).remember(&self.text());
         Ok(config)
     }
 }

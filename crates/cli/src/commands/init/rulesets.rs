@@ -31,7 +31,8 @@ fn all() -> [(&'static str, &'static str, Value); 3] {
         "bypass_actors": [role(ADMIN, "pull_request")],
     });
     let people_only = |target: &str, except: &[String]| {
-        let people = [WRITE, MAINTAIN, ADMIN].map(|id| role(id, "always"));
+        // With `always`, each merge would take the bypass checkbox, and auto-merge would never end.
+        let people = [WRITE, MAINTAIN, ADMIN].map(|id| role(id, "exempt"));
         let update =
             json!({"type": "update", "parameters": {"update_allows_fetch_and_merge": false}});
         json!({
@@ -41,15 +42,25 @@ fn all() -> [(&'static str, &'static str, Value); 3] {
             "bypass_actors": people,
         })
     };
-    let own = format!("refs/heads/{}/*", BranchName::AGENT_PREFIX);
+    let unrestricted = [
+        format!("refs/heads/{}/*", BranchName::AGENT_PREFIX),
+        // Required review guards it, and whatever merges there today must go on doing so.
+        "~DEFAULT_BRANCH".to_owned(),
+        // The merge queue makes these, and has no role. A bare `**` would match only one level.
+        "refs/heads/gh-readonly-queue/**/*".to_owned(),
+    ];
     [
         ("required-review", "a merge needs an approval; an admin can still merge alone", review),
         (
             "agent-branches-only",
-            "Apps write only agent/*; add others, such as Dependabot, to its bypass list",
-            people_only("branch", &[own]),
+            "Apps make no branch but agent/*; add others, such as Dependabot, to its bypass list",
+            people_only("branch", &unrestricted),
         ),
-        ("no-tags", "Apps write no tags", people_only("tag", &[])),
+        (
+            "no-tags",
+            "Apps write no tags; skip it if a workflow tags with its GITHUB_TOKEN",
+            people_only("tag", &[]),
+        ),
     ]
     .map(|(name, purpose, mut ruleset)| {
         ruleset["name"] = format!("airlock-{name}").into();
@@ -74,4 +85,26 @@ pub(super) fn write(folder: &Path) -> Result<Vec<[Span; 2]>> {
         Ok([plain(file.display()), dim(purpose)])
     };
     all().into_iter().map(write).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn people_and_the_merge_queue_have_nothing_to_bypass_and_no_app_is_let_through() {
+        let [review, branches, tags] = all().map(|(_, _, ruleset)| ruleset);
+        for ruleset in [&branches, &tags] {
+            let actors = ruleset["bypass_actors"].as_array().unwrap();
+            assert_eq!(actors.len(), 3);
+            for actor in actors {
+                assert_eq!(actor["bypass_mode"], "exempt");
+                assert_eq!(actor["actor_type"], "RepositoryRole");
+            }
+        }
+        let free = ["refs/heads/agent/*", "~DEFAULT_BRANCH", "refs/heads/gh-readonly-queue/**/*"];
+        assert_eq!(branches["conditions"]["ref_name"]["exclude"], json!(free));
+        assert_eq!(review["conditions"]["ref_name"]["include"], json!(["~DEFAULT_BRANCH"]));
+        assert_eq!(review["bypass_actors"][0]["bypass_mode"], "pull_request");
+    }
 }

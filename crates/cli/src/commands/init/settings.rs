@@ -2,13 +2,15 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 
+use airlock_sandbox::{Backend, BubblewrapOptions, Spec, Toolbox};
 use anyhow::{Context as _, Result};
 
 use super::arguments::{Arguments, Way};
 use super::draft::Draft;
+use crate::output::Output;
 
 /// What was given replaces what the file says. What was not only fills a gap.
-pub(super) fn apply(arguments: &Arguments, draft: &mut Draft) -> Result<()> {
+pub(super) async fn apply(arguments: &Arguments, draft: &mut Draft, output: &Output) -> Result<()> {
     let under_web = arguments.github_url.as_ref().and_then(|url| url.join("api/v3").ok());
     draft.set_if_given("github.bot", arguments.bot.as_ref());
     if let Some(id) = arguments.app_id {
@@ -32,6 +34,9 @@ pub(super) fn apply(arguments: &Arguments, draft: &mut Draft) -> Result<()> {
     draft.set_if_given("nats.url", arguments.nats_url.as_ref());
     if !draft.path().exists() {
         fill_in_addresses(arguments.way, draft)?;
+        if !draft.has("sandbox.backend") {
+            draft.set_if_given("sandbox.backend", backend(arguments.way, output).await);
+        }
     }
     Ok(())
 }
@@ -51,14 +56,32 @@ fn fill_in_addresses(way: Way, draft: &mut Draft) -> Result<()> {
     draft.set_if_absent("ingest.listen", listen);
     draft.set_if_absent("paths.secrets", "secrets");
     draft.set_if_absent("paths.cache", cache);
+    Ok(())
+}
+
+async fn backend(way: Way, output: &Output) -> Option<&'static str> {
     match way {
         // It needs no image, so the first request works at once.
-        Way::Up if is_installed("bwrap") => draft.set_if_absent("sandbox.backend", "bubblewrap"),
-        Way::Up | Way::Compose => draft.set_if_absent("sandbox.backend", "docker"),
+        Way::Up => match try_bubblewrap().await {
+            Ok(()) => Some("bubblewrap"),
+            Err(error) => {
+                output.warning(format_args!(
+                    "sandboxes will run in Docker, because {error} To use bubblewrap once it \
+                     works, run `airlock init --sandbox bubblewrap`."
+                ));
+                Some("docker")
+            }
+        },
+        Way::Compose => Some("docker"),
         // The chart chooses.
-        Way::Kubernetes => {}
+        Way::Kubernetes => None,
     }
-    Ok(())
+}
+
+/// Being installed is not enough: Ubuntu 24.04 ships it, and denies it user namespaces.
+async fn try_bubblewrap() -> Result<(), airlock_sandbox::Error> {
+    let backend = Backend::bubblewrap(Toolbox::find()?, BubblewrapOptions::default()).await?;
+    backend.check(&Spec::new("airlock-init")).await
 }
 
 /// Two ports below those that Linux gives to outgoing connections, which could take them later.
@@ -67,9 +90,4 @@ fn free_ports() -> Result<[u16; 2]> {
     let mut ports = (rand::random_range(10_000..32_000)..32_768).filter(is_free);
     let pair = ports.next().zip(ports.next()).context("no port of 127.0.0.1 is free")?;
     Ok(pair.into())
-}
-
-fn is_installed(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }

@@ -114,7 +114,7 @@ impl<'a> Gate<'a, '_> {
 
     fn admit(&mut self, id: &'a str, event: &Event, policy: &'a Policy) -> Row {
         let (repo, act) = (event.thread.repo, Act::of(event));
-        let decision = decide(event, policy, &self.config.github.bot, Access::Other);
+        let decision = decide(event, policy, &self.config.github.bot, Access::Unknown);
         let (act, verdict, reason) = match decision {
             Decision::Ignore(reason) => return Row::ignored(id, reason),
             Decision::Closed => return Row::new(id, Verdict::Ignored, "closed"),

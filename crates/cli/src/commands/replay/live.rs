@@ -59,7 +59,11 @@ pub(super) async fn ask(
         progress.inc(1);
     }
     progress.finish_and_clear();
-    let cost = model.prices.map(|prices| format!(", {}", prices.cost(usage))).unwrap_or_default();
+    let cost = model
+        .pricing()
+        .prices()
+        .map(|prices| format!(", {}", prices.cost(usage)))
+        .unwrap_or_default();
     output.note(format!("The model used {} tokens{cost}.", thousands(usage.weighted())));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! All that a person needs in order to decide on a proposal. Only the diff goes to stdout.
 
+use airlock_markdown::exact;
 use serde::Serialize;
 use sqlx::{FromRow, PgPool};
 
@@ -15,6 +16,8 @@ struct Proposal {
     code: Option<String>,
     title: String,
     summary: String,
+    /// What goes to review threads.
+    replies: Vec<String>,
     /// Those of its last hold.
     reasons: Vec<String>,
     #[serde(serialize_with = "as_text")]
@@ -22,11 +25,12 @@ struct Proposal {
 }
 
 fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+    serializer.serialize_str(&exact::diff_as_text(bytes))
 }
 
 pub(super) async fn diff(db: &PgPool, task: &Task, raw: bool, output: &Output) -> Outcome {
-    let query = "select task_id as task, run_id as run, state, code, title, summary, reasons, diff
+    let query = "select task_id as task, run_id as run, state, code, title, summary, reasons, diff,
+                     array(select reply ->> 'text' from jsonb_array_elements(replies) reply) as replies
                  from proposals where task_id = $1 order by run_id desc limit 1";
     let proposal: Option<Proposal> =
         sqlx::query_as(query).bind(&task.id).fetch_optional(db).await?;
@@ -36,7 +40,7 @@ pub(super) async fn diff(db: &PgPool, task: &Task, raw: bool, output: &Output) -
             task.id
         )));
     };
-    let Proposal { run, state, code, title, summary, reasons, diff, .. } = &proposal;
+    let Proposal { run, state, code, title, summary, replies, reasons, diff, .. } = &proposal;
     if output.is_json() {
         output.result(&proposal, |_| {})?;
     } else {
@@ -45,9 +49,13 @@ pub(super) async fn diff(db: &PgPool, task: &Task, raw: bool, output: &Output) -
         for line in [title.as_str(), ""].into_iter().chain(summary.lines()) {
             output.note(format!("> {line}"));
         }
+        for reply in replies {
+            output.note("A reply in a review thread:");
+            reply.lines().for_each(|line| output.note(format!("> {line}")));
+        }
         match raw {
             true => output.data(diff)?,
-            false => output.marked(&String::from_utf8_lossy(diff))?,
+            false => output.marked(&exact::diff_for_reading(diff))?,
         }
     }
     match code.as_ref().filter(|_| state == "held") {

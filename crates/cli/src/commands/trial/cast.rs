@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use airlock_config::{Config, Provider, Role, Secret, text_file};
+use airlock_config::{Config, Model, Provider, Role, Secret, WORKSPACE_HEADER, text_file};
 use airlock_rehearsal::{Endpoint, Plan};
 use airlock_simulator::model::Step;
 use airlock_stack::settings::merge;
@@ -40,8 +40,17 @@ const OPENAI: Hosted = Hosted {
 };
 
 pub(super) enum Cast {
-    Script { steps: Vec<Step>, origin: String },
-    Real { name: String, origin: &'static str, key: Option<SecretString>, model: Table },
+    Script {
+        steps: Vec<Step>,
+        origin: String,
+    },
+    Real {
+        name: String,
+        origin: &'static str,
+        key: Option<SecretString>,
+        model: Table,
+        money: String,
+    },
 }
 
 impl Cast {
@@ -59,18 +68,19 @@ impl Cast {
                 "[model] needs a key: set {}",
                 hosted.key
             );
-            return Ok(Self::Real {
-                name: name_or(&model.name),
-                origin: "--config",
-                key,
-                model: Table::new(),
-            });
+            let model = Model { name: name_or(&model.name), ..model.clone() };
+            return Ok(Self::real(&model, "--config", key, Table::new(), config));
         }
         for Hosted { key: origin, url, provider, model: name } in [ANTHROPIC, OPENAI] {
             let Some(key) = variable(origin) else { continue };
-            let mut model = toml! { provider = provider };
+            let name = name_or(name);
+            let mut model = toml! {
+                provider = provider
+                name = name
+            };
             model.extend(variable(url).map(|url| ("url".to_owned(), url.into())));
-            return Ok(Self::Real { name: name_or(name), origin, key: Some(key.into()), model });
+            let parsed = model.clone().try_into().with_context(|| format!("{url} is not a URL"))?;
+            return Ok(Self::real(&parsed, origin, Some(key.into()), model, config));
         }
         if arguments.model.is_some() {
             bail!("--model needs a provider: {HOW_TO_NAME_ONE}");
@@ -80,6 +90,30 @@ impl Cast {
         }
         let origin = "a built-in script. For a real model, set ANTHROPIC_API_KEY or OPENAI_API_KEY";
         Ok(Self::Script { steps: serde_json::from_str(SAMPLE_SCRIPT)?, origin: origin.to_owned() })
+    }
+
+    /// `table` is what the configuration lacks of `model`.
+    fn real(
+        model: &Model,
+        origin: &'static str,
+        key: Option<SecretString>,
+        mut table: Table,
+        config: &Config,
+    ) -> Self {
+        let is_named = model.headers.keys().any(|it| it.eq_ignore_ascii_case(WORKSPACE_HEADER));
+        if let Some(workspace) = variable("ANTHROPIC_WORKSPACE_ID")
+            && model.provider == Provider::Anthropic
+            && !is_named
+        {
+            let header = (WORKSPACE_HEADER.to_owned(), workspace.trim().into());
+            table.insert("headers".to_owned(), Table::from_iter([header]).into());
+        }
+        let (pricing, limit) = (model.pricing(), config.policy.run.dollars.0);
+        let money = match pricing.prices() {
+            Some(_) => format!("{pricing} The run stops at {limit}."),
+            None => pricing.to_string(),
+        };
+        Self::Real { name: model.name.clone(), origin, key, model: table, money }
     }
 
     fn read_script(path: &Path) -> Result<Self> {
@@ -114,8 +148,8 @@ impl fmt::Display for Cast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Script { origin, .. } => write!(f, "none: playing {origin}"),
-            Self::Real { name, origin, .. } => {
-                write!(f, "{name}, by {origin}. It sees the code that it reads")
+            Self::Real { name, origin, money, .. } => {
+                write!(f, "{name}, by {origin}. It sees the code that it reads. {money}")
             }
         }
     }

@@ -10,6 +10,7 @@ use airlock_simulator::github::NewRepo;
 use anyhow::{Context as _, Result, ensure};
 use toml::{Table, toml};
 
+use super::preflight;
 use crate::output::Output;
 
 pub(super) const SAMPLE_ASK: &str = "test_several_units fails. Please find out why and fix it.";
@@ -34,6 +35,8 @@ impl Source {
         let head =
             head.with_context(|| format!("{shown} has no commit yet: commit your files first"))?;
         ensure!(head.len() == 40, "{shown} uses SHA-256 object names, which GitHub does not");
+        preflight::require_whole_history(folder).await?;
+        preflight::require_room_for_the_branch(folder).await?;
 
         // A bare repository has no status, and nothing uncommitted.
         if git(folder, ["status", "--porcelain"]).await.is_ok_and(|status| !status.is_empty()) {
@@ -62,7 +65,9 @@ impl Source {
                     repo.file(path, *text)
                 })
             }
+            // A clone does not say what its repository's settings are, so it gets a new one's.
             Self::Own { git_folder, head, branch, .. } => NewRepo::new("example", "project")
+                .with_read_only_workflow_token()
                 .default_branch(branch)
                 .history(git_folder, head.as_str()),
         }
@@ -112,7 +117,10 @@ impl fmt::Display for Source {
     }
 }
 
-async fn git(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+pub(super) async fn git(
+    folder: &Path,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> Result<String> {
     let mut command = tokio::process::Command::new("git");
     // Without this option, even `git status` writes the index.
     command.arg("--no-optional-locks").arg("-C").arg(folder).args(arguments);

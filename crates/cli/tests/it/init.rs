@@ -1,0 +1,31 @@
+//! Which sandbox `airlock init` chooses.
+
+use std::fs;
+use std::process::Command;
+
+use airlock_sandbox::testing;
+
+use crate::{Desk, Ran};
+
+const INIT: &str = "init --offline --bot airlock";
+
+#[tokio::test]
+async fn bubblewrap_is_chosen_only_where_it_works() {
+    let Some(_) = testing::bubblewrap().await else { return };
+    let chosen = |desk: &Desk| fs::read_to_string(desk.path("airlock.toml")).unwrap();
+    let desk = Desk::new();
+    assert_eq!(desk.run(INIT).status, 0);
+    assert!(chosen(&desk).contains(r#"backend = "bubblewrap""#));
+
+    // The same machine, seen from where no user namespace can be made.
+    let desk = Desk::new();
+    let mut denied = Command::new("bwrap");
+    denied.args(["--unshare-user", "--disable-userns", "--uid", "1000", "--dev-bind", "/", "/"]);
+    denied.arg(env!("CARGO_BIN_EXE_airlock")).args(INIT.split(' ')).current_dir(desk.path(""));
+    let ran = Ran::from(denied.output().unwrap());
+    if ran.stderr.contains("Unknown option") {
+        return testing::left_out("this bubblewrap cannot deny user namespaces");
+    }
+    assert!(ran.status == 0 && ran.stderr.contains("user namespaces"), "{ran}");
+    assert!(chosen(&desk).contains(r#"backend = "docker""#));
+}
