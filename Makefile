@@ -52,7 +52,7 @@ test-controls:
 	@scripts/setup test
 	python3 tests/controls/run.py $(ONLY)
 
-test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath ../shared/tools/tiny-model)
+test-llm: export AIRLOCK_TINY_MODEL ?= $(abspath tests/fixed-model/make.py)
 test-llm: build
 	$(TEST) --test llama --no-run
 	scripts/llm-server $(TEST) --test llama -- --test-threads 1

@@ -28,6 +28,7 @@ async fn an_operator_sets_up_scales_rotates_and_restores() {
 
     let containers = project.containers().await;
     confinement::check_containers(&project, &containers);
+    confinement::check_key(&project).await;
     confinement::check_routes(&project, &outside).await;
 
     scale_and_rotate_while_tasks_run(&project, &outside).await;
@@ -35,6 +36,7 @@ async fn an_operator_sets_up_scales_rotates_and_restores() {
     for before in containers.iter().filter(|it| it.service() != "sandbox-runner") {
         assert!(now.iter().any(|it| it.life() == before.life()), "{} restarted", before.service());
     }
+    restart_and_halt_despite_a_typo(&project).await;
     runbooks::back_up_and_restore(&project).await;
 }
 
@@ -61,6 +63,16 @@ async fn set_up(project: &Project, outside: &Outside) {
     project.configure(toml! { sandbox = { capacity = 1 } });
     project.shell("compose up --detach --wait").await;
     github.set_webhook(&project.webhook_url().await, &project.read(runbooks::WEBHOOK_SECRET));
+}
+
+async fn restart_and_halt_despite_a_typo(project: &Project) {
+    let good = project.read("config/airlock.toml");
+    project.write("config/airlock.toml", &format!("{good}\n[polcy]\n"));
+    project.shell("compose up --detach --wait --no-deps --force-recreate gate").await;
+    let halted = project.shell("compose run --rm airlock halt").await;
+    assert!(halted.contains("Halted.") && !halted.contains("without gate"), "{halted}");
+    project.write("config/airlock.toml", &good);
+    project.shell("compose run --rm airlock resume; compose run --rm airlock status").await;
 }
 
 async fn scale_and_rotate_while_tasks_run(project: &Project, outside: &Outside) {

@@ -72,7 +72,9 @@ fn assert_traffic_is_as_described(stage: &Rehearsal) {
     let description = Description::github().unwrap();
     let requests = stage.github.read(|state| state.requests.clone());
     let mut complaints = Vec::new();
-    for request in requests.iter().filter(|request| request.surface == Surface::Rest) {
+    // The description is of REST alone.
+    let rest = requests.iter().filter(|it| it.surface == Surface::Rest && it.path != "/graphql");
+    for request in rest {
         let exchange = Exchange {
             method: &request.method,
             path: &request.path,
@@ -118,6 +120,7 @@ async fn every_sample_gets_a_verdict() {
         }
     }
     let pool = stage.stack.pool();
+    records::age_deliveries(pool).await.unwrap();
     let finished = async {
         let signals = Signals::listen(pool).await.unwrap();
         let mut changes = signals.subscribe(|_| true);

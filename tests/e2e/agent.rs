@@ -6,6 +6,7 @@ mod finishing;
 mod incident;
 mod job;
 mod limits;
+mod losses;
 mod pool;
 mod providers;
 mod sandboxes;

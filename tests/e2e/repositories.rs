@@ -3,9 +3,11 @@
 
 mod bases;
 mod ci;
+mod fidelity;
 mod profiles;
 mod review;
 mod source;
+mod threads;
 mod updates;
 
 use airlock_simulator::model::Request;

@@ -5,6 +5,7 @@ mod gateway;
 mod init;
 mod reference;
 mod site;
+mod trouble;
 mod up;
 
 use std::collections::BTreeSet;

@@ -121,6 +121,26 @@ async fn a_shallow_clone_with_a_detached_head_will_do() {
 }
 
 #[tokio::test]
+async fn a_partial_clone_that_has_all_its_files_will_do_and_so_will_a_branch_under_agent() {
+    let desk = Desk::new();
+    desk.sh("git -C project config uploadpack.allowFilter true
+             git clone -q --filter=blob:none --no-checkout \"file://$PWD/project\" partial
+             git -C partial fetch -q --refetch --no-filter && git -C partial branch agent/earlier");
+    desk.play(writing("new.txt", "New\n"), &["--repo", "partial"]).await.expect(0);
+}
+
+#[tokio::test]
+async fn a_clone_s_tags_reach_the_sandbox() {
+    let desk = Desk::new();
+    desk.sh("git -C project tag -a -m Release v1.0 HEAD^");
+    let mut script = writing("new.txt", "New\n");
+    let describe = json!({"tool": "run", "args": {"argv": ["git", "describe"]}});
+    script.as_array_mut().unwrap().insert(0, describe);
+    let report = desk.play(script, &["--repo", "project"]).await.expect(0).json();
+    assert!(report["steps"][0]["output"].as_str().unwrap().starts_with("v1.0-1-g"), "{report}");
+}
+
+#[tokio::test]
 async fn a_held_proposal_goes_on_only_with_approval() {
     let desk = Desk::new();
     let script = writing("requirements.txt", "left-pad==1.0\n");
@@ -131,8 +151,20 @@ async fn a_held_proposal_goes_on_only_with_approval() {
 }
 
 #[tokio::test]
+async fn an_ordinary_workflow_holds_nothing_up() {
+    let desk = Desk::new();
+    desk.sh("cd project && mkdir -p .github/workflows
+             echo '{on: push, jobs: {t: {runs-on: ubuntu-latest, steps: [run: make]}}}' > .github/workflows/ci.yml
+             git add . && git commit -q -m CI");
+    desk.play(writing("new.txt", "New\n"), &["--repo", "project"]).await.expect(0);
+}
+
+#[tokio::test]
 async fn bad_input_is_named_before_anything_starts() {
     let desk = Desk::new();
+    desk.sh("git clone -q project taken && git -C taken branch agent
+             git -C project config uploadpack.allowFilter true
+             git clone -q --filter=blob:none --no-checkout \"file://$PWD/project\" partial");
     desk.sh("git init -q empty && echo '{}' > odd.json && echo 'polcy = 1' > odd.toml");
     for (arguments, complaint) in [
         (&["--ask", "Fix it"][..], "ANTHROPIC_API_KEY"),
@@ -140,6 +172,8 @@ async fn bad_input_is_named_before_anything_starts() {
         (&["--repo", "project"], "--ask"),
         (&["--repo", "tmp", "--ask", "Fix it"], "as a git repository"),
         (&["--repo", "empty", "--ask", "Fix it"], "no commit yet"),
+        (&["--repo", "taken", "--ask", "Fix it"], "git branch -m agent"),
+        (&["--repo", "partial", "--ask", "Fix it"], "is a partial clone"),
         (&["--script", "odd.json"], "not a JSON array"),
         (&["--config", "odd.toml"], "polcy"),
     ] {
@@ -170,4 +204,17 @@ async fn an_interruption_leaves_nothing_behind() {
     kill_process(Pid::from_raw(child.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
     assert_eq!(child.wait().await.unwrap().code(), Some(1));
     assert_eq!((at_the_desk(), desk.sh("ls -A tmp")), (0, String::new()));
+}
+
+#[tokio::test]
+async fn what_a_killed_try_left_is_cleared_by_the_next() {
+    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    model.script([Step::call("run", json!({"argv": ["sleep", "600"]}))]);
+    let mut command = desk.command(&[]);
+    command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    model.wait_for(|_| true).await.unwrap();
+    child.kill().await.unwrap();
+    assert_ne!(desk.sh("ls -A tmp"), "");
+    desk.play(writing("new.txt", "New\n"), &[]).await.expect(0);
 }

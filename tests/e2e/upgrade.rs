@@ -5,9 +5,9 @@ use sqlx::{AssertSqlSafe, raw_sql};
 
 use crate::world::World;
 
-/// How many migrations the first release has, and their digest. They are never edited.
+/// How many migrations the last release has, and their digest. They are never edited.
 const RELEASED: (usize, &str) =
-    (5, "cda7d479023816e5be6596ffa1d26263224c7e55ef6594ff6facacbbb2e15e65");
+    (7, "7ae64b22c19516cf58d05c0facf538924c658257c5540b767c3cd6846fcb3271");
 
 const ROWS: &str = "
     insert into deliveries (guid, event, body) values ('g', 'issues', 'a body');
@@ -18,13 +18,16 @@ const ROWS: &str = "
     insert into checkpoints (run_id, transcript) values (1, 'a transcript');
     insert into proposals (run_id, task_id, repository_id, grant_claims, submission, judgement, title, summary, diff)
         values (1, '1-a', 1, '', '', '', 'A title', 'A summary', 'a diff');
+    insert into proposals (run_id, task_id, repository_id, grant_claims, submission, judgement, title, summary, diff, state, digest)
+        values (2, '1-a', 1, '', '', '', '', '', '+# [redacted] = 1', 'held', 'hiding'),
+               (3, '1-a', 1, '', '', '', '', '', '+a = 1', 'held', 'honest');
     insert into comments (repository_id, thread, key, version, body, traceparent) values (1, 1, 'k', 1, 'Words', '')";
 
 const EVERYTHING: &str = "select jsonb_build_array(to_jsonb(d), to_jsonb(t), to_jsonb(r), to_jsonb(k), to_jsonb(p), to_jsonb(c))
-    from deliveries d, tasks t, runs r, checkpoints k, proposals p, comments c";
+    from deliveries d, tasks t, runs r, checkpoints k, proposals p, comments c where p.run_id = 1";
 
 #[tokio::test]
-async fn the_rows_of_the_first_release_are_whole_after_the_later_migrations() {
+async fn the_rows_of_the_last_release_are_whole_after_the_later_migrations() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/store/migrations");
     let mut files: Vec<_> =
         std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
@@ -48,7 +51,11 @@ async fn the_rows_of_the_first_release_are_whole_after_the_later_migrations() {
             assert_eq!(&after[index][column], value, "{column}");
         }
     }
-    assert_eq!(after[2]["merges_base"], false);
+    // An approval of a card that hid lines no longer releases them.
+    let digests =
+        sqlx::query_scalar("select digest from proposals where run_id > 1 order by run_id");
+    let digests: Vec<String> = digests.fetch_all(&mut *tx).await.unwrap();
+    assert_eq!(digests, ["withdrawn", "honest"]);
     tx.rollback().await.unwrap();
     world.finish().await;
 }

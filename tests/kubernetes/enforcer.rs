@@ -40,10 +40,14 @@ impl Enforcer {
         let this =
             Self { pods: Api::all(cluster.client.clone()), policies: policies.unwrap().items };
         this.apply().await;
-        for (hook, chain) in [("INPUT", EGRESS), ("FORWARD", EGRESS), ("FORWARD", INGRESS)] {
-            run("iptables", &["--wait", "--insert", hook, "--jump", chain.name], "").await.unwrap();
-        }
+        attach("FORWARD", EGRESS).await;
+        attach("FORWARD", INGRESS).await;
         this
+    }
+
+    /// Until now, a pod's own node was open to it, as some plugins leave it.
+    pub(crate) async fn close_the_node(&self) {
+        attach("INPUT", EGRESS).await;
     }
 
     pub(crate) async fn follow(&self) -> Infallible {
@@ -94,6 +98,10 @@ impl Enforcer {
         }
         found
     }
+}
+
+async fn attach(hook: &str, chain: Direction) {
+    run("iptables", &["--wait", "--insert", hook, "--jump", chain.name], "").await.unwrap();
 }
 
 /// A pod that has ended keeps an address that is no longer its own.

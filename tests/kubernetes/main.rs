@@ -27,10 +27,15 @@ async fn the_chart_serves_requests_through_scaling_and_rotation() {
     step("install the chart");
     let mut release = Release::install(&cluster).await;
 
-    let first = refuses_work_without_network_policy(&release).await;
-    step("enforce NetworkPolicy");
+    let first = Task::ask(&release, "first");
+    refuses_work(&release, "NetworkPolicy is not enforced").await;
+    step("enforce NetworkPolicy, but for the node");
     let enforcer = Enforcer::start(&cluster).await;
     let story = async {
+        restart_the_runner(&release).await;
+        refuses_work(&release, "a pod's own node is open to it").await;
+        enforcer.close_the_node().await;
+        restart_the_runner(&release).await;
         serves_a_request(&release, first).await;
         grants_only_what_the_runner_needs(&cluster).await;
         keeps_runs_going(&mut release).await;
@@ -43,9 +48,15 @@ async fn the_chart_serves_requests_through_scaling_and_rotation() {
     step("done");
 }
 
-async fn refuses_work_without_network_policy(release: &Release<'_>) -> Task {
+/// Sooner than kubelet would, and with no record of its last complaint.
+async fn restart_the_runner(release: &Release<'_>) {
+    for runner in release.pods(Role::SandboxRunner).await {
+        release.cluster.kubectl(release::NAME, &["delete", "pod", &runner.name_any()]).await;
+    }
+}
+
+async fn refuses_work(release: &Release<'_>, why: &str) {
     step("the runner refuses work");
-    let task = Task::ask(release, "first");
     let complaint = |pod: &Pod| {
         let status = pod.status.clone()?.container_statuses?.pop()?;
         status.state?.terminated.or(status.last_state?.terminated)?.message
@@ -54,16 +65,17 @@ async fn refuses_work_without_network_policy(release: &Release<'_>) -> Task {
         release.pods(Role::SandboxRunner).await.iter().find_map(complaint)
     });
     let said = said.await;
-    assert!(said.contains("NetworkPolicy is not enforced"), "{said}");
+    assert!(said.contains(why), "{said}");
     let steps = records::steps(&release.pool).await.unwrap();
     assert!(steps.is_empty() && release.servers.repo.pull_requests().is_empty());
-    task
 }
 
 async fn serves_a_request(release: &Release<'_>, task: Task) {
     step("a request becomes a pull request");
     task.wait_until_half_done(release).await;
     let [sandbox] = &release.sandboxes().await[..] else { panic!("one run has one sandbox") };
+    assert_eq!(sandbox.owner_references()[0].kind, "ConfigMap");
+    assert_eq!(sandbox.annotations()["karpenter.sh/do-not-disrupt"], "true");
     let log = release.cluster.kubectl(SANDBOXES, &["logs", &sandbox.name_any()]).await;
     assert!(!log.is_empty() && !log.contains("Helo"), "the node's log shows source: {log}");
     task.finish(release).await;
@@ -76,6 +88,7 @@ async fn grants_only_what_the_runner_needs(cluster: &Cluster) {
         ("sandbox-runner", ["create", "pods"], release::NAME, false),
         ("sandbox-runner", ["get", "secrets"], release::NAME, false),
         ("sandbox-runner", ["create", "networkpolicies"], SANDBOXES, false),
+        ("sandbox-runner", ["create", "pods"], "airlock-nodes", false),
         ("agent-loop", ["create", "pods"], SANDBOXES, false),
     ] {
         let user = format!("--as=system:serviceaccount:airlock:airlock-{service}");

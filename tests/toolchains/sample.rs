@@ -15,6 +15,8 @@ use crate::world::World;
 pub(crate) struct Sample {
     pub(crate) world: World,
     tag: String,
+    /// Each keeps a tag of its own, and so must be removed by its digest.
+    built: Vec<String>,
 }
 
 /// A replacement in one file that the project's own tests catch.
@@ -32,14 +34,16 @@ impl Sample {
     pub(crate) async fn start(name: &str, profile: Table) -> Self {
         let samples = std::env::var_os("AIRLOCK_SAMPLES").expect("run `make test-toolchains`");
         let mut plan = Plan::new(
-            NewRepo::new("acme", name).history(PathBuf::from(samples).join(name), "HEAD"),
+            NewRepo::new("acme", name)
+                .with_read_only_workflow_token()
+                .history(PathBuf::from(samples).join(name), "HEAD"),
         );
         plan.settings = toml! {
             sandbox = { backend = "docker", runtime = "runc" }
             profiles = { default = profile }
         };
         let tag = format!("airlock-test:{name}-{:x}", rand::random::<u32>());
-        Self { world: World::start_with(plan, []).await, tag }
+        Self { world: World::start_with(plan, []).await, tag, built: Vec::new() }
     }
 
     /// What `airlock image build` says, as JSON and as progress.
@@ -64,6 +68,7 @@ impl Sample {
         let (image, progress) = self.try_build(flags).await;
         let image = image.unwrap_or_else(|| panic!("{progress}"));
         let digest = image["digest"].as_str().unwrap();
+        self.built.push(digest.to_owned());
         if self.world.stack.config().profiles["default"].image != digest {
             self.world
                 .stack
@@ -120,6 +125,6 @@ impl Sample {
     pub(crate) async fn finish(mut self) {
         self.world.stack.service(Role::SandboxRunner).stop().await;
         self.world.finish().await;
-        Command::new("docker").args(["image", "rm", "--force", &self.tag]).output().unwrap();
+        Command::new("docker").args(["image", "rm", "--force"]).args(&self.built).output().unwrap();
     }
 }

@@ -2,7 +2,7 @@
 
 use airlock_config::Role;
 use airlock_simulator::github::{self, NewRepo};
-use airlock_simulator::model::{Fault, Step};
+use airlock_simulator::model::{Fault, Progress, Step};
 use serde_json::json;
 use toml::{Table, toml};
 
@@ -86,17 +86,53 @@ async fn a_spent_day_holds_new_runs_back_and_fails_none() {
     let over_its_own = Job::start(&world, [reply()]);
     over_its_own.says(&world, "The day's budget is spent").await;
 
-    // This one spends the rest of the five dollars with its first call, and is not cut short.
+    // This one spends the rest of the five dollars with its first call, and waits with its work.
     let under_way = Job::open(&world, &gadgets, [costing(echo(1), 4_000, 1), reply()]);
-    under_way.ask(&world, "help").ends(&world, "answered").await;
+    let under_way = under_way.ask(&world, "help");
+    under_way.says(&world, "My work is saved, and I'll go on when there is more").await;
     let over_all = Job::open(&world, &gadgets, [reply()]).ask(&world, "help");
     over_all.says(&world, "The day's budget is spent").await;
     world.quiet().await;
     assert!(over_its_own.requests(&world).is_empty() && over_all.requests(&world).is_empty());
+    assert_eq!(under_way.requests(&world).len(), 1);
 
     world.stack.reconfigure(budgets(100_000, 500)).await.unwrap();
     over_its_own.ends(&world, "answered").await;
     over_all.ends(&world, "answered").await;
+    under_way.ends(&world, "answered").await;
+    assert_eq!(under_way.outcomes(&world).await, ["ok"]);
+    assert_eq!(under_way.requests(&world).len(), 2);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn dollars_are_limited_though_no_prices_are_configured() {
+    let mut world = world_with(widgets(), toml! { model = { context_window = 10_000_000 } }).await;
+    for (name, output, reason) in [
+        ("claude-opus-4-8", 200_000, "cost-limit"),
+        ("claude-opus-4-8", 199_000, "answered"),
+        ("claude-yet-to-come", 66_667, "cost-limit"),
+        ("one-of-our-own", 900_000, "answered"),
+    ] {
+        world.stack.reconfigure(toml! { model = { name = name } }).await.unwrap();
+        Job::start(&world, [costing(echo(1), 1, output), reply()]).ends(&world, reason).await;
+    }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_call_whose_worker_dies_is_charged_to_the_run_and_the_day() {
+    let mut world = world_with(widgets(), toml! { gate = { lease = "5s" } }).await;
+    let job = Job::start(&world, [Step::fault(Fault::Stall), reply()]);
+    let stalled = world.model.wait_for(|it| it.progress == Progress::Stalled);
+    world.within("the model to stall", stalled).await.unwrap();
+    world.stack.service(Role::AgentLoop).kill().await;
+    job.run(&world, 0, |run| run.state == "queued").await;
+    let query = sqlx::query_as("select calls, input_tokens, tokens from runs, spend");
+    let (calls, run, day): (i64, i64, i64) = query.fetch_one(world.stack.pool()).await.unwrap();
+    assert!(calls == 1 && run > 1_000 && run == day, "{calls} {run} {day}");
+    world.stack.start(&[Role::AgentLoop]).await.unwrap();
+    job.ends(&world, "answered").await;
     world.finish().await;
 }
 

@@ -1,10 +1,11 @@
 //! The three wire formats, their errors, and conversations that outgrow the window.
 
-use airlock_simulator::model::{Fault, Format, Request, Step};
+use airlock_simulator::model::{API_KEY, Fault, Format, Request, Step};
 use serde_json::json;
-use toml::{Table, toml};
+use toml::toml;
 
-use super::{Job, assert_has, costing, echo, finish, mend, world_with};
+use super::{Job, assert_has, costing, echo, finish, mend, reply, world_with};
+use crate::world::command::{Finished, airlock};
 use crate::world::{World, widgets};
 
 const NOTES: &str = "The greeting is mended.";
@@ -59,7 +60,7 @@ async fn every_format_reaches_a_pull_request_and_stops_at_a_refusal() {
 
 #[tokio::test]
 async fn neither_a_full_window_nor_an_outage_goes_on_for_ever() {
-    let world = world_with(widgets(), Table::new()).await;
+    let world = world_with(widgets(), toml! { model = { retries = 5 } }).await;
     world.model.reply_for("", [Step::text(NOTES)]);
     let overflowing = outgrowing(&world, vec![mend(), Step::fault(Fault::Overflow)]);
     let briefed = |tokens| [mend(), echo(1), finish()].map(|step| costing(step, tokens, 10));
@@ -74,4 +75,44 @@ async fn neither_a_full_window_nor_an_outage_goes_on_for_ever() {
     assert_eq!(cramped.requests(&world).len(), 1);
     assert_has(&outage.ends(&world, "model-error").await.detail, "Try again later");
     world.finish().await;
+}
+
+#[tokio::test]
+async fn a_templates_markup_is_asked_about_and_never_posted() {
+    let world = world_with(widgets(), toml! { model = { provider = "openai-chat" } }).await;
+    let call = || Step::text("<function=read>\n<parameter=path>a</parameter>\n</function>");
+    let quoting = "It sends `<function=read>` as text.";
+    let mended =
+        Job::start(&world, [call(), Step::text(format!("Musing.\n</think>\n\n{quoting}"))]);
+    let stubborn = Job::start(&world, vec![call(); 5]);
+    let beside = Job::start(&world, [call().and_call("list", json!({})), reply()]);
+
+    assert_eq!(mended.ends(&world, "answered").await.detail, quoting);
+    assert_has(&stubborn.ends(&world, "no-progress").await.detail, "tool calls as text");
+    beside.ends(&world, "answered").await;
+    for job in [&mended, &stubborn, &beside] {
+        assert!(job.requests(&world)[1].mentions("A call written as text is not carried out"));
+        let status = job.says(&world, "model calls").await;
+        assert!(!status.contains("Musing") && !status.contains("parameter"), "{status}");
+    }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_try_names_the_workspace_and_states_the_cost() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let refuse = async |headers: axum::http::HeaderMap, _: String| {
+        let message = format!("anthropic-workspace-id is {:?}", headers["anthropic-workspace-id"]);
+        (axum::http::StatusCode::BAD_REQUEST, json!({"error": {"message": message}}).to_string())
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(refuse)).into_future());
+
+    let mut command = airlock(&["try"]);
+    command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", url);
+    let shown =
+        Finished::of(command.env("ANTHROPIC_WORKSPACE_ID", "wrkspc_7")).await.expect(1).stdout;
+    for words in ["list prices", "The run stops at $5.00", "wrkspc_7", "name the key's workspace"] {
+        assert!(shown.contains(words), "{words} in {shown}");
+    }
 }

@@ -24,7 +24,8 @@ async fn a_stop_ends_one_run_whatever_it_is_stuck_in() {
 
     in_call.order(&world, "stop");
     call_is(&world, &in_call, Progress::HungUp).await;
-    assert_has(&in_call.says(&world, "I was told to stop.").await, "1 model call");
+    // The call that was cut short counts too.
+    assert_has(&in_call.says(&world, "2 model calls").await, "I was told to stop.");
     assert!(hang.is_running());
 
     let task = in_command.task(&world).await;

@@ -3,7 +3,7 @@
 use super::{new_issue, runs, start};
 
 /// The text between the delimiters of each quotation, and all the rest.
-fn split(prompt: &str) -> (String, String) {
+pub(super) fn split(prompt: &str) -> (String, String) {
     let mut parts = prompt.split("<untrusted");
     let (mut quoted, mut rest) = (String::new(), parts.next().unwrap().to_owned());
     for part in parts {

@@ -13,7 +13,7 @@ const ASK: &str = "@airlock is this right?";
 const UNCONFIRMED: &str = "rejected unconfirmed";
 
 /// Says that alice made this comment on the world's issue, and asked in it.
-fn claim(world: &World, comment: i64) -> Value {
+pub(super) fn claim(world: &World, comment: i64) -> Value {
     let issue = world.issue.issue();
     json!({
         "action": "created",

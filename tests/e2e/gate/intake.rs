@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use airlock_config::Role;
-use airlock_simulator::github::{Comment, Subject};
+use airlock_simulator::github::{Comment, Fault, Subject, Verdict};
+use airlock_simulator::model::Step;
 
 use super::{connect_webhook, new_issue, reacted_to, runs, said_on, stall, stalled, start, worded};
 use crate::world::{World, fix_the_typo};
@@ -22,6 +23,16 @@ async fn a_request_made_while_ingest_was_down_is_recovered() {
     world.pull_request().await;
     world.quiet().await;
     assert_eq!(runs(&world).await.len(), 1);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_request_that_github_is_slow_to_show_is_waited_for() {
+    let world = start("").await;
+    world.github.inject("GET", "*/issues/comments/*", 4, Fault::Status(404));
+    let request = world.alice_comments("@airlock is this right?");
+    assert_eq!(worded(world.verdict_on(&request).await), "accepted mention");
+    world.quiet().await;
     world.finish().await;
 }
 
@@ -77,5 +88,29 @@ async fn polling_does_the_work_of_webhooks() {
     }
     assert_eq!(runs(&world).await.len(), 3);
     assert!(world.github.deliveries().await.iter().all(|it| !it.succeeded()));
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn polling_finds_a_review_that_leaves_its_issue_as_it_was() {
+    let mut world = start("github.intake = 'poll'\ngithub.poll_interval = '300ms'").await;
+    world.github.set_rate_limit(1_000_000);
+    world.stack.service(Role::Ingest).stop().await;
+    world.stack.service(Role::Publisher).wait_for_log("polled a repository").await.unwrap();
+    world.model.script_for("fix the typo", fix_the_typo());
+    world.alice_comments("@airlock fix the typo");
+    let pull = world.repo.thread(world.pull_request().await.number).unwrap();
+    let updated_at = pull.issue().updated_at;
+    let is_passed = "select coalesce(bool_and(done_before > $1), false) from cursors
+                     where source like 'repository %'";
+    let passed = async || {
+        let query = sqlx::query_scalar::<_, bool>(is_passed).bind(updated_at);
+        query.fetch_one(world.stack.pool()).await.unwrap().then_some(())
+    };
+    world.until("polling to pass the pull request", passed).await;
+
+    world.model.script_for("Why this?", [Step::text("It was misspelt.")]);
+    pull.review(&world.requester, Verdict::ChangesRequested, "Why this?", &[]).unwrap();
+    world.bot_says("It was misspelt.").await;
     world.finish().await;
 }

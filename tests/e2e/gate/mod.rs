@@ -1,5 +1,6 @@
 //! Who and what starts work, and what the model then reads.
 
+mod authority;
 mod briefing;
 mod forgeries;
 mod intake;
@@ -66,9 +67,12 @@ async fn verdict(world: &World, comment: &Comment) -> String {
     worded(world.verdict_on(comment).await)
 }
 
-/// Sends a payload with the right signature and a new GUID.
+/// Sends a payload with the right signature and a new GUID, and spares gate the minute for which
+/// it would look for what is not there.
 async fn deliver(world: &World, event: &str, payload: &Value) -> String {
-    verdict_of(world, &world.github.deliver(event, payload.to_string()).await.unwrap()).await
+    let delivery = world.github.deliver(event, payload.to_string()).await.unwrap();
+    records::age_deliveries(world.stack.pool()).await.unwrap();
+    verdict_of(world, &delivery).await
 }
 
 async fn runs(world: &World) -> Vec<records::Run> {

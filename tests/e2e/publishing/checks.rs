@@ -1,6 +1,6 @@
 //! The checks on a change and its text, and the commit and the pull request that pass them.
 
-use airlock_simulator::github::{Change, Role};
+use airlock_simulator::github::{Access, Change, Permissions, Role};
 use airlock_simulator::model::Step;
 use toml::toml;
 
@@ -117,6 +117,8 @@ async fn what_is_published_is_one_fresh_commit_in_the_bot_s_name_with_harmless_t
     assert!(body.chars().count() <= 65_536 && body.contains("…") && body.contains("Closes #"));
 
     world.repo.add_user("bob", Role::Write);
+    let with_teams = Permissions::usual().with("members", Access::Read);
+    world.github.set_permissions(world.repo.installation().unwrap(), with_teams).unwrap();
     world.repo.set_drafts_supported(false);
     let settings = toml! {
         [policy.pull_request]

@@ -1,7 +1,8 @@
 //! A push that could start a job which holds secrets waits for a person.
 
-use airlock_simulator::github::Change;
+use airlock_simulator::github::{Access, Change, NewRepo, Permissions, Rule, Ruleset};
 use airlock_simulator::model::Step;
+use serde_json::json;
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, new_issue, roomy};
@@ -12,7 +13,7 @@ const FILE: &str = ".github/workflows/ci.yml";
 fn workflow(event: &str, settings: &str, command: &str) -> Change {
     let job =
         format!("    runs-on: ubuntu-latest\n    {settings}\n    steps:\n      - run: {command}");
-    Change::write(FILE, format!("on: {event}\njobs:\n  deploy:\n{job}\n"))
+    Change::write(FILE, format!("on: {event}\npermissions: {{}}\njobs:\n  deploy:\n{job}\n"))
 }
 
 fn on_main(world: &World, changes: &[Change]) {
@@ -88,5 +89,55 @@ async fn outside_builders_and_workflows_that_comments_start_hold_it_too() {
             !comment.earlier_bodies.iter().chain([&comment.body]).any(|it| it.contains("MODEL"))
         );
     }
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn the_settings_of_workflow_tokens_are_read_before_each_push() {
+    let mut world = roomy(Table::new()).await;
+    let tests = "on: push\njobs: {test: {runs-on: ubuntu-latest, steps: [run: npm test]}}\n";
+    on_main(&world, &[Change::write(FILE, tests)]);
+    // The App cannot see the settings, so the worst is assumed.
+    assert_has(&card(&world).await, &["`test`", "can write (default)", "able to approve"]);
+
+    let installation = world.repo.installation().unwrap();
+    let permissions = Permissions::usual().with("administration", Access::Read);
+    world.github.set_permissions(installation, permissions).unwrap();
+    let trusting = toml! { policy = { ci = { default_token = "read" } } };
+    world.stack.reconfigure(trusting).await.unwrap();
+    let seen = card(&world).await;
+    assert!(seen.contains("can write (default)") && !seen.contains("able to approve"), "{seen}");
+
+    world.repo.set_workflow_token_writes(false);
+    Job::ask(&world, a_note()).await.published(&world).await;
+
+    world.repo.set_workflow_token_writes(true);
+    world.repo.set_actions_may_approve(true);
+    let accepted = toml! {
+        policy = { ci = { accepted = [{ file = FILE, job = "test", holds = ["writable-token:default"] }] } }
+    };
+    world.stack.reconfigure(accepted).await.unwrap();
+    assert_has(&card(&world).await, &["able to approve"]);
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_workflow_that_a_ruleset_requires_is_judged_where_it_can_be_read() {
+    let world = roomy(Table::new()).await;
+    let require = |new: NewRepo, command: &str| {
+        let new = new.changes([workflow("pull_request", "", command)]);
+        let id = world.github.create_repo(new).unwrap().id();
+        let file = json!({"repository_id": id, "path": FILE, "ref": "refs/heads/main"});
+        let rule = Rule::Other(json!({"type": "workflows", "parameters": {"workflows": [file]}}));
+        let required = Ruleset { from_organization: true, ..Ruleset::new(2, [rule]) };
+        world.repo.set_rulesets([Ruleset::strict(), required]);
+        format!("repository-{id}/{FILE}")
+    };
+    let file = require(NewRepo::new("acme", "scans"), "scan ${{ secrets.SCAN }}");
+    assert_has(&card(&world).await, &[&file, "reads the secret SCAN"]);
+    let file = require(NewRepo::new("acme", "closed").without_app(), "scan");
+    assert_has(&card(&world).await, &[&file, "required by a ruleset"]);
+    require(NewRepo::new("acme", "open").public().without_app(), "scan");
+    Job::ask(&world, a_note()).await.published(&world).await;
     world.finish().await;
 }

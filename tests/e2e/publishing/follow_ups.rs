@@ -28,11 +28,9 @@ async fn a_follow_up_builds_on_a_person_s_commits_and_never_undoes_what_they_did
     assert_eq!(parent(), second.head_commit.to_string());
 
     let push = || _ = repo.push(alice, branch, "Racing", &[Change::write("a.txt", "a")]).unwrap();
-    Job::ask_while(&world, &thread, propose("lost.txt", "4"), push)
-        .await
-        .dropped(&world, "branch-moved")
-        .await;
-    assert_eq!(repo.commit_message(branch).unwrap().trim(), "Racing");
+    Job::ask_while(&world, &thread, propose("kept.txt", "4"), push).await.published(&world).await;
+    assert_eq!(repo.commit_message(&parent()).unwrap().trim(), "Racing");
+    assert_eq!(git(&world, &["diff", "--name-only", &parent(), branch]), "kept.txt");
 
     let rewind = || repo.set_branch(alice, branch, hers.as_str()).unwrap();
     Job::ask_while(&world, &thread, propose("lost.txt", "5"), rewind)

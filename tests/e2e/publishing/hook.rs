@@ -1,5 +1,6 @@
 //! The operator's last word on a push.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::Json;
@@ -10,12 +11,13 @@ use super::job::{Job, assert_has, propose, roomy, write_tokens};
 
 #[tokio::test]
 async fn nothing_is_pushed_unless_the_hook_allows_it() {
+    static IS_DOWN: AtomicBool = AtomicBool::new(false);
     let questions = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&questions);
     let answer = move |Json(question): Json<Value>| async move {
         let diff = question["diff"].to_string();
         heard.lock().unwrap().push(question);
-        if diff.contains("silence") {
+        if IS_DOWN.load(Ordering::Relaxed) {
             std::future::pending::<()>().await;
         }
         Json(json!({"allow": diff.contains("welcome"), "reason": "not on a Friday"}))
@@ -40,8 +42,12 @@ async fn nothing_is_pushed_unless_the_hook_allows_it() {
     let job = Job::ask(&world, propose("note.txt", "other")).await;
     assert_has(&job.dropped(&world, "hook-denied").await, &["not on a Friday"]);
     world.stack.reconfigure(toml! { hooks = { publish = { timeout = "100ms" } } }).await.unwrap();
-    let job = Job::ask(&world, propose("note.txt", "silence")).await;
-    assert_has(&job.dropped(&world, "hook-denied").await, &["took longer"]);
+    IS_DOWN.store(true, Ordering::Relaxed);
+    let job = Job::ask(&world, propose("note.txt", "welcome")).await;
+    world.bot_says("took longer").await;
     assert_eq!(write_tokens(&world), 1);
+    IS_DOWN.store(false, Ordering::Relaxed);
+    world.stack.reconfigure(toml! { hooks = { publish = { timeout = "2m" } } }).await.unwrap();
+    job.reaches(&world, "published").await;
     world.finish().await;
 }

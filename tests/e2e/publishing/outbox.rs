@@ -1,7 +1,7 @@
 //! Writing to a GitHub that limits, drops answers and demands signatures.
 
 use airlock_config::Role;
-use airlock_simulator::github::{Branches, Fault, Latch, Rule, Ruleset, State};
+use airlock_simulator::github::{Branches, Fault, Lag, Latch, Rule, Ruleset, State};
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, finish, git, propose, roomy, shell};
@@ -50,6 +50,17 @@ async fn a_lost_answer_or_a_rate_limit_repeats_nothing() {
 }
 
 #[tokio::test]
+async fn a_push_that_github_is_slow_to_show_still_gets_its_pull_request() {
+    let world = roomy(Table::new()).await;
+    // More requests than one attempt makes.
+    world.github.set_lag(Lag { token: 3, push: 6, ..Lag::default() });
+    let job = Job::ask(&world, a_note()).await;
+    job.reaches(&world, "published").await;
+    assert_eq!((pushes(&world), world.model.requests().len()), (1, 2));
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn a_push_that_was_never_recorded_is_not_repeated_once_its_branch_is_deleted() {
     let mut world = roomy(toml! { gate = { lease = "6s" } }).await;
     // The token is revoked between the push and its record.
@@ -91,12 +102,16 @@ async fn a_signed_commit_has_the_tree_that_was_checked() {
     world.repo.set_rulesets([Ruleset::strict(), signatures]);
     assert_eq!(publish(&world).await, (true, tree.clone()));
 
+    // Unsigned, this one could be pushed but never merged.
+    world.repo.set_rulesets([Ruleset::strict(), Ruleset::new(2, [Rule::RequiredSignatures])]);
+    assert_eq!(publish(&world).await, (true, tree.clone()));
+
     world.repo.set_rulesets([Ruleset::strict()]);
     let always = toml! { policy = { pull_request = { verified_commits = "always" } } };
     world.stack.reconfigure(always).await.unwrap();
     world.github.inject("POST", "*/git/refs", 1, Fault::DropAnswer);
     assert_eq!(publish(&world).await, (true, tree));
-    assert_eq!(pushes(&world), 3);
+    assert_eq!(pushes(&world), 4);
     world.finish().await;
 }
 

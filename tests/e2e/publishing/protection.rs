@@ -1,7 +1,7 @@
 //! What must be true of the repository and the App before anything is pushed.
 
 use airlock_config::{Role, Secret};
-use airlock_simulator::github::{Access, Bypass, Change, Permissions, Reviews, Rule, Ruleset};
+use airlock_simulator::github::{Access, Bypass, Permissions, Reviews, Rule, Ruleset};
 use serde_json::json;
 use toml::{Table, toml};
 
@@ -93,16 +93,5 @@ async fn the_app_has_no_more_power_than_it_needs_and_its_key_can_be_replaced() {
         world.github.expire_tokens();
     };
     Job::ask_while(&world, &new_issue(&world), a_note(), rotate).await.published(&world).await;
-
-    world.repo.set_refuse_stale_workflows(true);
-    let workflow = Change::write(
-        ".github/workflows/a.yml",
-        "on: workflow_dispatch\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - run: make\n",
-    );
-    let change = || _ = world.repo.push(alice, "main", "CI", &[workflow]).unwrap();
-    let job = Job::ask_while(&world, &new_issue(&world), a_note(), change).await;
-    assert_has(&job.dropped(&world, "workflow-refusal").await, &["`@airlock retry`"]);
-    let retry = async { _ = job.thread.comment(alice, "@airlock retry") };
-    Job::started_by(&world, &job.thread, "retry", retry).await.published(&world).await;
     world.finish().await;
 }

@@ -1,8 +1,9 @@
 //! What follows from CI on the bot's pull request.
 
-use airlock_simulator::github::{Change, State, Thread};
+use airlock_simulator::github::{Change, Fault, Latch, Reviews, Rule, Ruleset, State, Thread};
 use airlock_simulator::model::Step;
 use airlock_store::Signal;
+use serde_json::json;
 use toml::toml;
 
 use super::latest_opening;
@@ -147,5 +148,45 @@ async fn a_draft_stays_one_if_that_is_configured_or_an_unapproved_job_could_star
     let approved = repo.thread(approved.number).unwrap();
     ready(&world, &approved).await;
     assert!(approved.comments().is_empty());
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn a_draft_waits_for_each_required_check_to_run_and_leaves_on_the_record() {
+    let world = roomy(toml! { github = { poll_interval = "200ms" } }).await;
+    let repo = &world.repo;
+    let checks = json!({"type": "required_status_checks", "parameters": {
+        "required_status_checks": [{"context": "test"}], "strict_required_status_checks_policy": false,
+    }});
+    repo.set_rulesets([Ruleset::strict(), Ruleset::new(2, [Rule::Other(checks)])]);
+    repo.set_classic_protection(Some(Reviews::STRICT));
+    repo.set_classic_checks(&["build"]);
+    let opened = Job::ask(&world, a_note()).await.published(&world).await;
+    let (pull, branch) = (repo.thread(opened.number).unwrap(), opened.head.as_str());
+
+    repo.finish_job(branch, "test", "skipped", "").unwrap();
+    repo.finish_job(branch, "lint", "success", "ok").unwrap();
+    world.bot_says("skipped a required check:** `test`.").await;
+    repo.finish_job(branch, "test", "success", "ok").unwrap();
+    looked_again(&world, branch).await;
+    assert!(pull.pull_request().unwrap().draft);
+
+    // While GitHub has yet to answer, the log already says what is being done.
+    let recorded = async || {
+        let shown = world.airlock(&["audit", "show", "--json"]).await.expect(0).json();
+        let records = shown["records"].as_array().unwrap().iter();
+        let marks = records.filter(|record| record["what"] == "mark-ready");
+        Vec::from_iter(marks.map(|record| record["outcome"].as_str().unwrap().to_owned()))
+    };
+    let latch = Latch::default();
+    world.github.inject("POST", "*graphql", usize::MAX, Fault::Stall(latch.clone()));
+    repo.finish_job(branch, "build", "success", "ok").unwrap();
+    world
+        .until("the intent", async || (recorded().await.first()? == "started").then_some(()))
+        .await;
+    assert!(pull.pull_request().unwrap().draft);
+    latch.release();
+    ready(&world, &pull).await;
+    world.until("the outcome", async || (recorded().await.last()? == "ready").then_some(())).await;
     world.finish().await;
 }

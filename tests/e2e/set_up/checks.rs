@@ -14,7 +14,8 @@ async fn doctor_names_each_thing_that_is_wrong() {
     let doctor = async |world: &World| world.airlock(&["doctor", "--json"]).await.expect(1).json();
     let listen = world.stack.service(Role::Ingest).address().unwrap().to_string();
     world.stack.reconfigure(toml! { ingest = { listen = listen } }).await.unwrap();
-    assert_eq!(failures(&doctor(&world).await), ["model-data", "owner"]);
+    // A rehearsal's services are not confined, so they open the key.
+    assert_eq!(failures(&doctor(&world).await), ["key-confinement", "model-data", "owner"]);
 
     let (repo, alice) = (world.repo.silently(), world.requester.clone());
     let more =
@@ -40,8 +41,8 @@ async fn doctor_names_each_thing_that_is_wrong() {
     world.stack.service(Role::SandboxRunner).stop().await;
 
     let report = doctor(&world).await;
-    let expected = "actions-approval agent-branch app-permissions budgets bypass ci-exposure \
-                    containment key-custody merge-protection model service webhook";
+    let expected = "actions-approval actions-token agent-branch app-permissions budgets bypass \
+                    ci-exposure containment key-confinement key-custody merge-protection model service webhook";
     assert_eq!(failures(&report).join(" "), expected);
     let manual = include_str!("../../../docs/setup.md");
     for line in report["checks"].as_array().unwrap() {

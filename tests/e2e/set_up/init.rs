@@ -62,7 +62,9 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
     assert!(!schema.is_valid(&written));
 
     site.edit("calls = 60", "# We are frugal.\ncalls = 7");
-    let before = files(&site.path(""));
+    let mut before = files(&site.path(""));
+    // All that it does about the edit is to remember it as valid.
+    before.insert(site.path(".airlock.toml.last-good"), site.read("airlock.toml").into_bytes());
     let again =
         site.airlock("init --json --register airlock --repo acme/widgets --allow Alice").await;
     assert_eq!(again.expect(0).json()["exposed_jobs"], serde_json::json!([]));
@@ -82,4 +84,14 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
     let config = Config::load(&site.path("airlock.toml")).unwrap();
     assert_eq!(config.profile_of(site.repo.id()).unwrap().verify[0].run, ["go", "test", "./..."]);
     assert!(site.read("airlock.toml").contains("# We are frugal."));
+
+    assert!(said.contains("counts as free"), "{said}");
+    let hosted = "init --model house-blend --model-url https://llm.example --model-workspace w_1";
+    assert!(site.airlock(hosted).await.expect(0).stderr.contains("high ones are assumed"));
+    let mut init = site.start("init --interactive");
+    init.answer(&["cheap", "0.5,2"]).await;
+    init.succeeds().await;
+    let model = Config::load(&site.path("airlock.toml")).unwrap().model.unwrap();
+    assert_eq!(model.prices.unwrap().input.0.micros, 500_000);
+    assert_eq!(model.headers["anthropic-workspace-id"], "w_1");
 }

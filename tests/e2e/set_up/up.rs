@@ -15,6 +15,7 @@ use crate::world::{fix_the_typo, widgets};
 async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
     let site = Site::new(widgets().without_app()).await;
     site.model.script(fix_the_typo());
+    site.repo.set_workflow_token_writes(false);
     register(&site).await;
     let monitors = five_free_ports();
     let telemetry = format!("[telemetry]\nlisten = \"127.0.0.1:{}\"\n", monitors[0]);
@@ -37,9 +38,9 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
             .iter()
             .any(|it| it["check"] == check && it["result"] == "pass")
     };
-    for check in
-        ["model", "containment", "webhook", "merge-protection", "actions-approval", "owner"]
-    {
+    let checks = "model containment engine key-confinement webhook merge-protection \
+                  actions-approval owner";
+    for check in checks.split(' ') {
         assert!(passed(check), "{check} in {doctor:#}");
     }
 
@@ -116,7 +117,7 @@ async fn register(site: &Site) {
     assert!(site.github.read(|state| state.tokens.iter().all(|token| token.revoked)));
 }
 
-async fn ask_for_pull_request(site: &Site, person: &github::User, number: usize) {
+pub(super) async fn ask_for_pull_request(site: &Site, person: &github::User, number: usize) {
     let issue = site.repo.silently().open_issue(person, "A typo", "In the greeting.");
     site.repo.thread(issue.number()).unwrap().comment(person, "@airlock please fix the typo");
     let opened = |state: &State| state.pull_requests().into_iter().nth(number - 1);
@@ -124,7 +125,7 @@ async fn ask_for_pull_request(site: &Site, person: &github::User, number: usize)
     assert_eq!(site.repo.file(&pull.head, "greeting.txt").unwrap(), "Hello, world\n");
 }
 
-async fn logged(site: &Site, service: &str, text: &str) {
+pub(super) async fn logged(site: &Site, service: &str, text: &str) {
     let mut looks = tokio::time::interval(std::time::Duration::from_millis(100));
     for _ in 0..1200 {
         if site.read(&format!("state/logs/{service}.log")).contains(text) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airlock_config::{Role, Secret};
-use airlock_service::access;
+use airlock_service::{access, health};
 use secrecy::ExposeSecret as _;
 use tokio::sync::mpsc;
 use tonic::client::Grpc;
@@ -75,7 +75,8 @@ pub(super) async fn try_neighbours_subjects(world: &World, role: Role) {
     }
     let id = "0".repeat(32);
     for (service, methods) in services() {
-        let is_its_own = access::serves(role).contains(&service.as_str());
+        let is_its_own = access::serves(role).contains(&service.as_str())
+            || health::service(role) == Some(service.as_str());
         for other in Role::ALL.into_iter().filter(|&other| other != role).map(Role::name) {
             let open = format!("rpc.open.{other}.{id}.{service}.{}", methods[0]);
             let up = format!("rpc.up.{other}.{id}.{service}");

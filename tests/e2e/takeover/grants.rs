@@ -162,6 +162,7 @@ async fn neither_gate_nor_ingest_can_speak_for_a_person() {
         let insert = "insert into deliveries (guid, event, body) values ($1, 'issue_comment', $2)";
         let insert = sqlx::query(insert).bind(guid).bind(payload.to_string().into_bytes());
         insert.execute(&ingest).await.unwrap();
+        records::age_deliveries(world.stack.pool()).await.unwrap();
         let waking = world.stack.bus_as(Role::Ingest).await.unwrap();
         clients::gate(&waking).wake(v1::WakeRequest {}).await.unwrap();
         world.finished_delivery(guid).await.verdict.unwrap()
