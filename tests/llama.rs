@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use airlock_rehearsal::{Endpoint, Plan, Rehearsal, records};
+use airlock_demo::{Endpoint, Plan, Rehearsal, records};
 use airlock_simulator::github::{NewRepo, State};
 use toml::toml;
 
@@ -14,7 +14,7 @@ const CLEAN: [&str; 4] = ["answered", "call-limit", "no-progress", "submitted"];
 #[tokio::test]
 async fn nonsense_ends_in_a_clean_stop_reason_in_every_format() {
     let url = std::env::var("AIRLOCK_TEST_LLM_URL").expect("run this through scripts/llm-server");
-    airlock_service::prepare_process().unwrap();
+    airlock_runtime::prepare_process().unwrap();
     let mut plan = Plan::new(NewRepo::new("acme", "widgets").file("greeting.txt", "Helo\n"));
     plan.model = Endpoint::Real { key: None };
     plan.settings = toml! {

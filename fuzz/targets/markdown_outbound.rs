@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use airlock_markdown::find_request;
 use airlock_markdown::outbound::{Options, Sanitizer};
-use airlock_secrets::Redactor;
+use airlock_redact::Redactor;
 
 static SANITIZER: LazyLock<Sanitizer> = LazyLock::new(|| {
     Sanitizer::new(Options {

@@ -1,7 +1,7 @@
 //! No workflow hides the exposed job beside it, or breaks the lines that would accept its jobs.
 #![no_main]
 
-use airlock_exposure::{Context, Snapshot, analyze};
+use airlock_workflows::{Context, Snapshot, analyze};
 
 const EXPOSED: &str = "on: push\njobs: {leak: {runs-on: x, env: {T: '${{ secrets.T }}'}}}";
 

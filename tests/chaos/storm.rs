@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use airlock_config::{Role, Secret};
-use airlock_rehearsal::{Plan, Rehearsal, records};
+use airlock_demo::{Plan, Rehearsal, records};
+use airlock_local::Service;
 use airlock_simulator::github::NewRepo;
 use airlock_simulator::model::{Fault, Request, Step};
-use airlock_stack::Service;
 use futures::future::{join_all, try_join_all};
 use rustix::process::Signal;
 use secrecy::ExposeSecret as _;
@@ -69,7 +69,7 @@ fn next_step(request: &Request, thread: u64, seconds: u32) -> Step {
 
 impl Storm {
     pub(crate) async fn start() -> Self {
-        airlock_service::prepare_process().unwrap();
+        airlock_runtime::prepare_process().unwrap();
         let mut plan = Plan::new(NewRepo::new("acme", "widgets").file("README.md", "Widgets\n"));
         plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
         plan.settings = toml::toml! {

@@ -17,7 +17,7 @@ const TASKS: usize = 3;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_operator_sets_up_scales_rotates_and_restores() {
-    airlock_service::prepare_process().unwrap();
+    airlock_runtime::prepare_process().unwrap();
     let project = Project::prepare().await;
     let outside = Outside::start(project.network_for_the_test().await).await;
     set_up(&project, &outside).await;

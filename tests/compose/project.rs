@@ -69,7 +69,7 @@ impl Project {
     /// Replaces the file, as many editors do.
     pub(crate) fn configure(&self, settings: Table) {
         let mut config = self.config();
-        airlock_stack::settings::merge(&mut config, settings);
+        airlock_local::settings::merge(&mut config, settings);
         self.write("draft", &config.to_string());
         fs::rename(self.path("draft"), self.path(CONFIG)).unwrap();
     }

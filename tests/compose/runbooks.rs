@@ -1,6 +1,6 @@
 //! The commands of docs/runbooks.md.
 
-use airlock_service::RELOADED;
+use airlock_runtime::RELOADED;
 use toml::toml;
 
 use crate::outside::Outside;

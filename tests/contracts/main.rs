@@ -9,10 +9,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_demo::{Plan, Rehearsal, records};
 use airlock_domain::RepoId;
-use airlock_openapi_check::{Description, Exchange};
-use airlock_rehearsal::{Plan, Rehearsal, records};
 use airlock_simulator::github::{NewRepo, State, Surface};
+use airlock_simulator::openapi::{Description, Exchange};
 use airlock_store::Signals;
 use serde_json::{Value, json};
 use toml::toml;
@@ -30,7 +30,7 @@ fn sample_comment() -> Value {
 }
 
 async fn start(mut plan: Plan) -> Rehearsal {
-    airlock_service::prepare_process().unwrap();
+    airlock_runtime::prepare_process().unwrap();
     plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
     Rehearsal::start(plan).await.unwrap()
 }

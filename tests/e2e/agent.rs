@@ -13,10 +13,10 @@ mod sandboxes;
 mod switch;
 mod tools;
 
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
+use airlock_local::settings::merge;
 use airlock_simulator::github::NewRepo;
 use airlock_simulator::model::{Step, Usage};
-use airlock_stack::settings::merge;
 use serde_json::json;
 use toml::{Table, toml};
 

@@ -78,7 +78,7 @@ async fn no_writer_starts_without_its_audit_keys() {
     let refusal = async |role: Role, config: &str| {
         let path = world.stack.config_path().with_file_name("edited.toml");
         fs::write(&path, config).unwrap();
-        let folder = airlock_stack::programs_folder().unwrap();
+        let folder = airlock_local::programs_folder().unwrap();
         let mut service =
             tokio::process::Command::new(folder.join(format!("airlock-{}", role.name())));
         let ended =

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use airlock_config::Role;
+use airlock_demo::{Plan, records};
 use airlock_grant::Grant;
-use airlock_rehearsal::{Plan, records};
 use airlock_simulator::github::{PullRequest, State};
 use airlock_simulator::model::{Fault, Progress, Request, Step};
 use rustix::process::Signal;

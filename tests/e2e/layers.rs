@@ -1,29 +1,121 @@
-//! What each crate must never know, as far as the graph of dependencies can show it.
+//! What the code in each folder of `crates/` may link, as far as the manifests can show it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
+
+use toml::{Table, Value};
 
 const SERVICES: [&str; 5] = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher"];
 
-/// All that a crate's program links of the workspace, and the other crates that those name.
-fn knows(name: &str) -> BTreeSet<String> {
-    let manifest =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../crates/{name}/Cargo.toml"));
-    let manifest: toml::Table = std::fs::read_to_string(manifest).unwrap().parse().unwrap();
-    let mut known = BTreeSet::new();
-    for dependency in manifest["dependencies"].as_table().unwrap().keys() {
-        let ours = dependency.strip_prefix("airlock-");
-        known.extend(ours.map(knows).unwrap_or_default());
-        known.insert(ours.unwrap_or(dependency).to_owned());
+/// The folders whose crates the crates of a folder may depend on, besides their own.
+const ZONES: [(&str, &[&str]); 10] = [
+    ("core", &[]),
+    ("platform", &["core"]),
+    ("forge", &["core"]),
+    ("services/ingest", &["core", "platform", "forge"]),
+    ("services/gate", &["core", "platform", "forge"]),
+    ("services/agent", &["core", "platform", "untrusted"]),
+    ("services/runner", &["core", "platform", "untrusted"]),
+    ("services/publisher", &["core", "platform", "forge"]),
+    ("untrusted", &["core"]),
+    ("operator", &["core", "platform", "forge", "services", "testing/simulator"]),
+];
+
+/// A crate of the workspace. Its name and those of its dependencies lack the prefix `airlock-`.
+struct Member {
+    /// From `crates/`.
+    folder: String,
+    /// Less the optional ones, which only a crate that names them too gets.
+    dependencies: Vec<String>,
+}
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+fn read(path: &Path) -> Table {
+    std::fs::read_to_string(path).unwrap().parse().unwrap()
+}
+
+fn short(name: &str) -> String {
+    name.strip_prefix("airlock-").unwrap_or(name).to_owned()
+}
+
+fn find_members(folder: &Path, members: &mut BTreeMap<String, Member>) {
+    let manifest = folder.join("Cargo.toml");
+    if !manifest.exists() {
+        let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        return entries.filter(|path| path.is_dir()).for_each(|path| find_members(&path, members));
     }
-    known
+    let manifest = read(&manifest);
+    let dependencies = manifest["dependencies"].as_table().unwrap().iter();
+    let required = dependencies.filter(|(_, entry)| entry.get("optional").is_none());
+    let member = Member {
+        folder: folder.strip_prefix(root().join("crates")).unwrap().display().to_string(),
+        dependencies: required.map(|(name, _)| short(name)).collect(),
+    };
+    members.insert(short(manifest["package"]["name"].as_str().unwrap()), member);
+}
+
+static MEMBERS: LazyLock<BTreeMap<String, Member>> = LazyLock::new(|| {
+    let mut members = BTreeMap::new();
+    find_members(&root().join("crates"), &mut members);
+    members
+});
+
+/// All that a crate links of the workspace, and the other crates that those name.
+fn links(name: &str) -> BTreeSet<String> {
+    let direct = &MEMBERS[name].dependencies;
+    let ours = direct.iter().filter(|dependency| MEMBERS.contains_key(*dependency));
+    ours.flat_map(|dependency| links(dependency)).chain(direct.iter().cloned()).collect()
+}
+
+fn exists(name: &str) -> bool {
+    let workspace: Value = read(&root().join("Cargo.toml"))["workspace"].clone();
+    MEMBERS.contains_key(name) || workspace["dependencies"].get(name).is_some()
+}
+
+fn is_under(folder: &str, zone: &str) -> bool {
+    Path::new(folder).starts_with(zone)
 }
 
 #[track_caller]
-fn never_knows(name: &str, forbidden: &[&str]) {
-    let found: Vec<_> =
-        knows(name).into_iter().filter(|known| forbidden.contains(&&**known)).collect();
-    assert!(found.is_empty(), "{name} depends on {found:?}");
+fn never_links(name: &str, forbidden: &[&str]) {
+    let linked = links(name);
+    for other in forbidden {
+        // A rule about a crate that was renamed would otherwise pass for ever.
+        assert!(exists(other), "there is no crate called {other}");
+        assert!(!linked.contains(*other), "{name} depends on {other}");
+    }
+}
+
+#[test]
+#[should_panic(expected = "there is no crate called git-hub")]
+fn a_rule_about_a_crate_that_does_not_exist_fails() {
+    never_links("cli", &["git-hub"]);
+}
+
+#[test]
+#[should_panic(expected = "gate depends on async-nats")]
+fn a_rule_sees_through_other_crates() {
+    never_links("gate", &["async-nats"]);
+}
+
+#[test]
+fn each_folder_depends_only_on_those_below_it() {
+    for (name, member) in MEMBERS.iter() {
+        let Some((zone, below)) = ZONES.iter().find(|(zone, _)| is_under(&member.folder, zone))
+        else {
+            let free = is_under(&member.folder, "testing") || member.folder == "install";
+            assert!(free, "{name} is in no trust zone");
+            continue;
+        };
+        for other in member.dependencies.iter().filter_map(|other| MEMBERS.get(other)) {
+            let allowed = below.iter().chain([zone]).any(|zone| is_under(&other.folder, zone));
+            assert!(allowed, "{} depends on {}", member.folder, other.folder);
+        }
+    }
 }
 
 #[test]
@@ -32,34 +124,33 @@ fn each_power_is_linked_into_one_service() {
         [("github", "publisher"), ("llm", "agent-loop"), ("sandbox", "sandbox-runner")]
     {
         let holders: Vec<_> =
-            SERVICES.into_iter().filter(|service| knows(service).contains(power)).collect();
+            SERVICES.into_iter().filter(|service| links(service).contains(power)).collect();
         assert_eq!(holders, [holder], "{power}");
     }
-    never_knows("cli", &["github"]);
-    never_knows("agent-loop", &["sqlx"]);
-    never_knows("sandbox-runner", &["sqlx"]);
+    never_links("cli", &["github"]);
+    never_links("agent-loop", &["sqlx"]);
+    never_links("sandbox-runner", &["sqlx"]);
 }
 
 #[test]
 fn no_service_links_another_or_the_simulator() {
     for service in SERVICES {
-        never_knows(service, &SERVICES);
-        never_knows(service, &["simulator", "openapi-check"]);
+        never_links(service, &SERVICES);
+        never_links(service, &["simulator", "local"]);
     }
 }
 
 #[test]
 fn decisions_do_no_io() {
-    for pure in
-        ["domain", "policy", "diff-rules", "exposure", "markdown", "secrets", "audit", "toolchain"]
-    {
-        never_knows(pure, &["tokio", "reqwest", "sqlx", "tonic", "rustix", "tempfile"]);
+    let core = MEMBERS.iter().filter(|(_, member)| is_under(&member.folder, "core"));
+    for pure in core.map(|(name, _)| name.as_str()).chain(["workflows"]) {
+        never_links(pure, &["tokio", "reqwest", "sqlx", "tonic", "rustix", "tempfile"]);
     }
 }
 
 #[test]
 fn the_toolbox_and_the_bus_stand_alone() {
-    never_knows("toolbox", &["config", "bus", "grant", "tokio"]);
-    never_knows("bus", &["proto"]);
-    never_knows("proto", &["bus"]);
+    never_links("toolbox", &["config", "bus", "grant", "tokio"]);
+    never_links("bus", &["proto"]);
+    never_links("proto", &["bus"]);
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use airlock_rehearsal::Plan;
-use airlock_service::MONITORING;
+use airlock_demo::Plan;
+use airlock_local::Service;
+use airlock_runtime::MONITORING;
 use airlock_simulator::model::Step;
-use airlock_stack::Service;
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Attribute;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use serde_json::{Value, json};

@@ -18,7 +18,7 @@ struct Desk(TempDir);
 
 impl Desk {
     fn new() -> Self {
-        let desk = Self(airlock_stack::scratch_folder().unwrap());
+        let desk = Self(airlock_local::scratch_folder().unwrap());
         desk.sh("mkdir -m 711 tmp && git init -q -b trunk project && cd project
                  git commit -q --allow-empty -m First && mkdir docs && echo Docs > docs/index.md
                  echo 'Helo, world' > greeting.txt && git add . && git commit -q -m Greet");

@@ -28,7 +28,7 @@ const EVERYTHING: &str = "select jsonb_build_array(to_jsonb(d), to_jsonb(t), to_
 
 #[tokio::test]
 async fn the_rows_of_the_last_release_are_whole_after_the_later_migrations() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/store/migrations");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/platform/store/migrations");
     let mut files: Vec<_> =
         std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     files.sort();

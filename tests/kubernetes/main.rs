@@ -11,7 +11,7 @@ mod servers;
 mod tasks;
 
 use airlock_config::Role;
-use airlock_rehearsal::records;
+use airlock_demo::records;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt as _;
 
@@ -22,7 +22,7 @@ use crate::tasks::Task;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_chart_serves_requests_through_scaling_and_rotation() {
-    airlock_service::prepare_process().unwrap();
+    airlock_runtime::prepare_process().unwrap();
     let cluster = Cluster::named_by_caller().await;
     step("install the chart");
     let mut release = Release::install(&cluster).await;

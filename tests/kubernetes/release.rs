@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use airlock_config::{Config, Role, Secret, Secrets};
-use airlock_infra::Nats;
-use airlock_rehearsal::records;
+use airlock_demo::records;
+use airlock_local::Nats;
 use airlock_simulator::model;
 use k8s_openapi::api::core::v1::Pod;
 use secrecy::ExposeSecret as _;
@@ -38,7 +38,7 @@ pub(crate) struct Release<'a> {
 impl<'a> Release<'a> {
     /// Returns once all but the runner are ready.
     pub(crate) async fn install(cluster: &'a Cluster) -> Self {
-        let folder = airlock_stack::scratch_folder().unwrap();
+        let folder = airlock_local::scratch_folder().unwrap();
         let servers = Servers::start(folder.path(), cluster.node_ip).await;
         let settings = init(folder.path(), &servers).await;
         let (nats, nats_address) = servers::start_nats(folder.path(), cluster.node_ip).await;
@@ -201,7 +201,7 @@ async fn init(folder: &Path, servers: &Servers) -> Table {
     ];
     let fixed = "init --for=kubernetes --offline --provider=anthropic --model=scripted".split(' ');
     let args: Vec<_> = fixed.chain(flags.iter().map(String::as_str)).collect();
-    let airlock = airlock_stack::programs_folder().unwrap().join("airlock");
+    let airlock = airlock_local::programs_folder().unwrap().join("airlock");
     run(airlock.to_str().unwrap(), &args, "").await.unwrap();
 
     let mut settings = fs::read_to_string(at("airlock.toml")).unwrap().parse().unwrap();
@@ -210,7 +210,7 @@ async fn init(folder: &Path, servers: &Servers) -> Table {
         profiles = { default = { commands = { allow = ["sh"] } } }
         sandbox = { capacity = 1, kubernetes = { policy_wait = "8s", reserve_percent = 5 } }
     };
-    airlock_stack::settings::merge(&mut settings, edits);
+    airlock_local::settings::merge(&mut settings, edits);
     settings
 }
 

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::{MetadataExt as _, chown};
 use std::path::Path;
 
-use airlock_infra::{Durability, Nats, Postgres};
+use airlock_local::{Durability, Nats, Postgres};
 use airlock_simulator::github::{self, GitHub, NewRepo, Repo, User};
 use airlock_simulator::model::Model;
 use sqlx::{Connection as _, PgConnection};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use airlock_config::Role;
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
 use airlock_simulator::github::{Change, NewRepo, PullRequest};
 use airlock_simulator::model::Step;
 use serde_json::{Value, json};

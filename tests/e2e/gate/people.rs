@@ -2,7 +2,7 @@
 
 use airlock_config::Role as Service;
 use airlock_domain::InstallationId;
-use airlock_service::RELOAD_FAILED;
+use airlock_runtime::RELOAD_FAILED;
 use airlock_simulator::github::{Fault, NewRepo, Permissions, Role, Subject, User, UserKind};
 use airlock_simulator::model::Step;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
+use airlock_demo::{Plan, Rehearsal};
 use airlock_domain::Digest;
-use airlock_rehearsal::{Plan, Rehearsal};
 use airlock_simulator::github::{NewRepo, PullRequest};
 use airlock_simulator::model::Step;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt as _;
 use std::process::Stdio;
 
 use airlock_config::Role;
-use airlock_service::READY;
+use airlock_runtime::READY;
 use tokio::process::{Child, Command};
 
 use crate::world::World;
@@ -34,7 +34,7 @@ async fn no_service_that_holds_a_key_is_dumpable() {
         let name = format!("airlock-{}", role.name());
         let path = world.folder().join(format!("{name}.log"));
         let log = File::create(&path).unwrap();
-        let mut command = Command::new(airlock_stack::programs_folder().unwrap().join(&name));
+        let mut command = Command::new(airlock_local::programs_folder().unwrap().join(&name));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("AIRLOCK_CONFIG", world.stack.config_path());
         let mut service = start(command.stdout(log.try_clone().unwrap()).stderr(log));

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use airlock_rehearsal::Plan;
-use airlock_rehearsal::records::{self, Run};
+use airlock_demo::Plan;
+use airlock_demo::records::{self, Run};
+use airlock_local::settings::merge;
 use airlock_simulator::github::{PullRequest, Thread};
 use airlock_simulator::model::Step;
-use airlock_stack::settings::merge;
 use serde_json::json;
 use tokio::sync::Notify;
 use toml::{Table, toml};

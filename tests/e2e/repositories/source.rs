@@ -1,6 +1,6 @@
 //! What a sandbox gets of a repository, and what it does not.
 
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
 use airlock_simulator::github::{Change, InlineComment, NewRepo, Verdict};
 use airlock_simulator::model::Step;
 use toml::{Table, toml};

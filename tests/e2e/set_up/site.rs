@@ -27,13 +27,13 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) async fn new(repo: NewRepo) -> Self {
-        airlock_service::prepare_process().unwrap();
+        airlock_runtime::prepare_process().unwrap();
         let options = github::Options { api_prefix: "/api/v3".into(), ..Default::default() };
         let github = GitHub::start(options).await.unwrap();
         let repo = github.create_repo(repo).unwrap();
         let alice = repo.add_user("alice", github::Role::Write);
         let (model, folder) =
-            (Model::start().await.unwrap(), airlock_stack::scratch_folder().unwrap());
+            (Model::start().await.unwrap(), airlock_local::scratch_folder().unwrap());
         fs::write(folder.path().join("model-key.txt"), model::API_KEY).unwrap();
         Self { github, repo, alice, model, folder }
     }

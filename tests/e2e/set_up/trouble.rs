@@ -56,7 +56,7 @@ async fn up_and_status_name_what_is_wrong_and_a_typo_stops_nothing() {
     up.says("gate: It is stopped or frozen").await;
 
     site.edit("[github]\n", "[github]\nbto = 1\n");
-    logged(&site, "publisher", airlock_service::RELOAD_FAILED).await;
+    logged(&site, "publisher", airlock_runtime::RELOAD_FAILED).await;
     signal(&gate, Signal::KILL);
     up.says("gate is running as process").await;
     let halted = site.airlock("halt --json").await.expect(0);

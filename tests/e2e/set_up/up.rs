@@ -51,7 +51,7 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
     let bob = site.repo.add_user("bob", github::Role::Write);
     site.airlock("init --allow bob").await.expect(0);
     for service in ["gate", "publisher"] {
-        logged(&site, service, airlock_service::RELOADED).await;
+        logged(&site, service, airlock_runtime::RELOADED).await;
     }
     ask_for_pull_request(&site, &bob, 2).await;
     up.signal(Signal::TERM);

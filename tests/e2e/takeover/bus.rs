@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airlock_config::{Role, Secret};
-use airlock_service::{access, health};
+use airlock_runtime::{access, health};
 use secrecy::ExposeSecret as _;
 use tokio::sync::mpsc;
 use tonic::client::Grpc;

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use airlock_config::Role;
+use airlock_demo::{Plan, records};
 use airlock_diff_rules::PathScope;
 use airlock_domain::{Person, Thread};
 use airlock_grant::{Grant, SigningKey};
 use airlock_proto::{Fault, v1};
-use airlock_rehearsal::{Plan, records};
-use airlock_service::clients;
+use airlock_runtime::clients;
 use airlock_simulator::github::{self, Change, Comment, NewRepo, State};
 use airlock_simulator::model::Step;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use airlock_config::Role;
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
 use airlock_simulator::model::{Model, Step};
 use prost::Message as _;
 use rand::distr::{Alphanumeric, SampleString as _};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
 
 /// The toolbox has its memory limit on its command line, so an odd limit serves as a label.
 pub(crate) struct Census {
@@ -14,7 +14,7 @@ impl Census {
         let kibibytes = (4 << 20) + rand::random_range(1..1_u64 << 24);
         let memory = format!("{kibibytes}KiB");
         let settings = toml::toml! { profiles = { default = { limits = { memory = memory } } } };
-        airlock_stack::settings::merge(&mut plan.settings, settings);
+        airlock_local::settings::merge(&mut plan.settings, settings);
         Self { memory_bytes: (kibibytes << 10).to_string() }
     }
 

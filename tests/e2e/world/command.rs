@@ -19,7 +19,7 @@ pub(crate) struct Finished {
 
 /// With none of the environment's keys or settings, so that no test can reach a real model.
 pub(crate) fn airlock(arguments: &[&str]) -> Command {
-    let program = airlock_stack::programs_folder().unwrap().join("airlock");
+    let program = airlock_local::programs_folder().unwrap().join("airlock");
     assert!(program.is_file(), "{} is missing: run `cargo build --workspace`", program.display());
     let kept = std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "DOCKER_HOST");
     let mut command = Command::new(program);

@@ -1,6 +1,6 @@
 //! What holds at the end of every story, whatever it was about.
 
-use airlock_rehearsal::Rehearsal;
+use airlock_demo::Rehearsal;
 
 pub(super) fn broken(rehearsal: &Rehearsal) -> Vec<String> {
     let Rehearsal { stack, github, model, .. } = rehearsal;

@@ -10,7 +10,7 @@ mod waiting;
 
 use std::ops::{Deref, DerefMut};
 
-use airlock_rehearsal::{Plan, Rehearsal};
+use airlock_demo::{Plan, Rehearsal};
 use airlock_simulator::github::{Comment, NewRepo, Thread};
 use airlock_simulator::model::Step;
 use serde_json::json;
@@ -42,7 +42,7 @@ impl World {
     }
 
     pub(crate) async fn start_with(mut plan: Plan, script: impl IntoIterator<Item = Step>) -> Self {
-        airlock_service::prepare_process().unwrap();
+        airlock_runtime::prepare_process().unwrap();
         plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
         let rehearsal = Rehearsal::start(plan).await.unwrap_or_else(|error| panic!("{error:#}"));
         rehearsal.model.script(script);

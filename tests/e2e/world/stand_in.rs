@@ -7,7 +7,7 @@ use airlock_config::{Role, Secret};
 use airlock_grant::{Action, Grant, SigningKey};
 use airlock_proto::Fault;
 use airlock_proto::v1::{self, session_request as request, session_response as response};
-use airlock_service::clients;
+use airlock_runtime::clients;
 use futures::channel::mpsc;
 use tonic::Streaming;
 

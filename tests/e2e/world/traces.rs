@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use airlock_rehearsal::Plan;
+use airlock_demo::Plan;
 use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
     TraceService, TraceServiceServer,
 };
@@ -30,7 +30,7 @@ impl Traces {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let settings = toml::toml! { telemetry = { otlp_url = url } };
-        airlock_stack::settings::merge(&mut plan.settings, settings);
+        airlock_local::settings::merge(&mut plan.settings, settings);
 
         let (sender, received) = watch::channel(Vec::new());
         let service = TraceServiceServer::new(Receiver(sender));

@@ -1,0 +1,203 @@
+//! `airlock.toml` while `init` edits it. What a person wrote there stays, comments included.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use airlock_config::Config;
+use airlock_domain::{Person, RepoId};
+use airlock_workflows::Acceptance;
+use anyhow::{Context as _, Result};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+const TEMPLATE: &str = include_str!("airlock.toml");
+
+pub(super) struct Draft {
+    path: PathBuf,
+    document: DocumentMut,
+}
+
+impl Draft {
+    /// The file as it is, which must be valid, or else the template.
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let mut text = TEMPLATE.to_owned();
+        if path.exists() {
+            text = Config::read_text(path)?;
+            Config::parse(&text, path)?;
+        }
+        Ok(Self { path: path.to_owned(), document: text.parse()? })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    /// `key` is dotted, as in `github.bot`.
+    fn get(&self, key: &str) -> Option<&Item> {
+        key.split('.').try_fold(self.document.as_item(), |item, name| item.get(name))
+    }
+
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub(super) fn set(&mut self, key: &str, value: impl Into<Value>) {
+        let mut value = value.into();
+        let (table, name) = self.parent_of(key);
+        match table.get_mut(name).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => _ = table.insert(name, Item::Value(value)),
+        }
+    }
+
+    pub(super) fn set_if_given(&mut self, key: &str, value: Option<impl ToString>) {
+        if let Some(value) = value {
+            self.set(key, value.to_string());
+        }
+    }
+
+    pub(super) fn set_if_absent(&mut self, key: &str, value: impl Into<Value>) {
+        if !self.has(key) {
+            self.set(key, value);
+        }
+    }
+
+    /// Adds `text` to a list, unless it is there.
+    pub(super) fn include(&mut self, key: &str, text: &str) {
+        let mut list = self.get(key).and_then(Item::as_array).cloned().unwrap_or_default();
+        if list.iter().all(|item| item.as_str() != Some(text)) {
+            list.push(text);
+            self.set(key, list);
+        }
+    }
+
+    pub(super) fn allow(&mut self, person: &Person) {
+        if self.position("policy.allowed", person.id.0).is_none() {
+            let entry = [("id", Value::from(person.id.0)), ("login", (&person.login).into())];
+            self.append("policy.allowed", InlineTable::from_iter(entry));
+        }
+    }
+
+    pub(super) fn serve(&mut self, id: RepoId, name: &str) {
+        if self.position("repos", id.0).is_none() {
+            let entry = [("id", Value::from(id.0)), ("name", name.into())];
+            self.append("repos", InlineTable::from_iter(entry));
+        }
+    }
+
+    /// Sets the jobs that one repository's entry accepts.
+    pub(super) fn accept(&mut self, repo: RepoId, jobs: &[Acceptance]) {
+        let Some(index) = self.position("repos", repo.0) else { return };
+        let mut list = Array::from_iter(jobs.iter().map(|Acceptance { file, job, holds }| {
+            let holds = Value::from_iter(holds);
+            InlineTable::from_iter([("file", file.into()), ("job", job.into()), ("holds", holds)])
+        }));
+        list.iter_mut().for_each(|job| job.decor_mut().set_prefix("\n  "));
+        list.set_trailing_comma(true);
+        list.set_trailing("\n");
+        self.document["repos"][index]["ci"]["accepted"] = Item::Value(list.into());
+    }
+
+    /// Adds the `[profiles.<name>]` table of `text`, and has one repository use it.
+    pub(super) fn adopt_profile(&mut self, repo: RepoId, name: &str, text: &str) -> Result<()> {
+        if let Some(index) = self.position("repos", repo.0) {
+            self.document["repos"][index]["profile"] = Item::Value(name.into());
+            self.document = format!("{}\n{text}", self.document).parse()?;
+        }
+        Ok(())
+    }
+
+    /// Where the one with this id is in a list of tables, written in either of TOML's ways.
+    fn position(&self, key: &str, id: i64) -> Option<usize> {
+        let mut entries = (0..).map_while(|index: usize| self.get(key)?.get(index));
+        entries.position(|entry| entry.get("id").and_then(Item::as_integer) == Some(id))
+    }
+
+    fn append(&mut self, key: &str, entry: InlineTable) {
+        let (table, name) = self.parent_of(key);
+        let empty = match key.contains('.') {
+            true => Item::Value(Array::new().into()),
+            false => Item::ArrayOfTables(ArrayOfTables::new()),
+        };
+        match table.entry(name).or_insert(empty) {
+            Item::ArrayOfTables(tables) => tables.push(entry.into_table()),
+            Item::Value(Value::Array(values)) => values.push(entry),
+            // `open` has refused a file with anything else here.
+            _ => {}
+        }
+    }
+
+    fn parent_of<'k>(&mut self, key: &'k str) -> (&mut dyn TableLike, &'k str) {
+        let mut names = key.split('.');
+        let last = names.next_back().unwrap_or(key);
+        let root: &mut dyn TableLike = self.document.as_table_mut();
+        let parent = names.fold(root, |table, name| {
+            let inner = table.entry(name).or_insert(Item::Table(Table::new()));
+            inner.as_table_like_mut().expect("a valid configuration has a table here")
+        });
+        (parent, last)
+    }
+
+    /// The template's `[model]` is valid only once it is filled in.
+    fn text(&self) -> String {
+        let mut document = self.document.clone();
+        if self.get("model").and_then(Item::as_table).is_some_and(Table::is_empty) {
+            document.remove("model");
+        }
+        document.to_string()
+    }
+
+    pub(super) fn config(&self) -> Result<Config, airlock_config::Error> {
+        Config::parse(&self.text(), &self.path)
+    }
+
+    /// Replaces the file in one step, and only with a valid one.
+    pub(super) fn save(&self) -> Result<Config> {
+        let config = self.config()?;
+        let target = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let new = target.with_added_extension("new");
+        let write = || {
+            fs::write(&new, self.text())?;
+            if let Ok(old) = target.metadata() {
+                fs::set_permissions(&new, old.permissions())?;
+            }
+            fs::rename(&new, &target)
+        };
+        write().with_context(|| format!("cannot write {}", target.display()))?;
+        airlock_runtime::ConfigFile::from(self.path.clone()).remember(&self.text());
+        Ok(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::UserId;
+
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_what_a_person_wrote_in_any_style() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("airlock.toml");
+        let mine = "repos = [{ id = 1 }]\ngithub = { bot = 'old' }\n\n[budget]\n# Ours.\n\
+                    tokens = 5 # few\n\n[[policy.allowed]]\nid = 7\n";
+        fs::write(&path, mine).unwrap();
+        let mut draft = Draft::open(&path).unwrap();
+        draft.set("github.bot", "new");
+        draft.set("budget.tokens", 6);
+        for id in [1, 7, 1] {
+            draft.serve(RepoId(id), "a/\"b\"");
+            draft.allow(&Person { id: UserId(id), login: "x".into() });
+        }
+        let config = draft.save().unwrap();
+        assert_eq!((config.repos.len(), config.policy.allowed.len()), (2, 2));
+        assert_eq!(config.github.bot, "new");
+        assert!(fs::read_to_string(&path).unwrap().contains("# Ours.\ntokens = 6 # few"));
+    }
+}

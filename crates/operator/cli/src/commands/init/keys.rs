@@ -1,0 +1,99 @@
+//! The secrets, and the access lists that follow from them.
+
+use std::fs;
+use std::path::Path;
+
+use airlock_config::{Config, Role, Secret, text_file};
+use airlock_local::provision;
+use anyhow::{Context as _, Result, bail, ensure};
+use secrecy::{ExposeSecret as _, SecretString};
+
+use super::arguments::Arguments;
+use super::draft::Draft;
+
+const MAX_SECRET_BYTES: u64 = 64 << 10;
+const MAX_BUNDLE_BYTES: u64 = 4 << 20;
+const GENERATED: &str = "# Written by `airlock init`, which brings it up to date when run again.\n";
+
+/// Copies in the secrets that the operator brought.
+pub(super) fn import(arguments: &Arguments, config: &Config) -> Result<()> {
+    for (file, role, secret) in [
+        (&arguments.app_key, Role::Publisher, Secret::AppKey),
+        (&arguments.webhook_secret_file, Role::Ingest, Secret::Webhook),
+        (&arguments.model_key_file, Role::AgentLoop, Secret::ModelKey),
+    ] {
+        let Some(file) = file else { continue };
+        let text = text_file::read(file, MAX_SECRET_BYTES)?;
+        ensure!(!text.trim().is_empty(), "{} is empty", file.display());
+        ensure!(
+            secret != Secret::AppKey || text.contains("PRIVATE KEY-----"),
+            "{} is not a private key: give the .pem file from the App's settings page",
+            file.display()
+        );
+        keep(config, role, secret, &text.trim().into())?;
+    }
+    Ok(())
+}
+
+/// Copies in the certificates, so that the folder holds all that the configuration names.
+pub(super) fn import_authorities(arguments: &Arguments, draft: &mut Draft) -> Result<()> {
+    const NAME: &str = "ca.pem";
+    let Some(file) = &arguments.ca_file else { return Ok(()) };
+    let text = text_file::read(file, MAX_BUNDLE_BYTES)?;
+    ensure!(
+        text.contains("BEGIN CERTIFICATE") && !text.contains("PRIVATE KEY"),
+        "{} must hold certificates as PEM, and no key",
+        file.display()
+    );
+    replace(&draft.folder().join(NAME), &text)?;
+    draft.set("github.ca_file", NAME);
+    if draft.has("model.name") {
+        draft.set("model.ca_file", NAME);
+    }
+    Ok(())
+}
+
+/// Stores a secret, but never in place of another.
+fn keep(config: &Config, role: Role, secret: Secret, new: &SecretString) -> Result<()> {
+    let secrets = config.secrets(role);
+    match secrets.read_optional(secret)? {
+        None => Ok(secrets.write(secret, new)?),
+        Some(old) if old.expose_secret() == new.expose_secret() => Ok(()),
+        Some(_) => bail!(
+            "{} already holds another secret, and `init` replaces none: to rotate it, replace that \
+             file yourself",
+            secrets.path(secret).display()
+        ),
+    }
+}
+
+/// Makes each missing secret, and writes down the public side of them all.
+pub(super) fn generate(draft: &mut Draft) -> Result<()> {
+    let config = draft.config()?;
+    let made = provision::secrets(&config.paths.secrets)?;
+    provision::admin_password(&config.paths.secrets)?;
+    draft.include("grants.public_keys", &made.grant_key.to_string());
+    draft.set_if_absent("audit.encrypt_to", made.audit.encrypt_to.to_string());
+    draft.include("audit.signers", &made.audit.signer.to_string());
+    let write = |name, list| replace(&draft.folder().join(name), &format!("{GENERATED}{list}"));
+    write("nats.conf", made.nats_access)?;
+    write("pg_hba.conf", provision::postgres_access(&config))
+}
+
+/// A version that differs may hold a person's edits, so it is kept beside the new one.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        match fs::read(path) {
+            Ok(old) if old == text.as_bytes() => return Ok(()),
+            Ok(_) => {
+                let names = (1..).map(|n: u32| path.with_added_extension(format!("old-{n}")));
+                if let Some(free) = names.into_iter().find(|name| !name.exists()) {
+                    fs::copy(path, free)?;
+                }
+            }
+            Err(_) => {}
+        }
+        fs::write(path, text)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,174 @@
+//! The commands that need only Postgres, with every service down.
+
+use std::io::{BufRead as _, BufReader};
+use std::process::Stdio;
+
+use airlock_config::{Config, Role, Secret};
+use airlock_domain::RunId;
+use airlock_local::{Durability, Postgres};
+use airlock_proto::v1::{Outcome, outcome};
+use airlock_store::Signal;
+use airlock_store::fence::{Control, Permit};
+use insta::assert_snapshot;
+use prost::Message as _;
+use sqlx::PgPool;
+
+use crate::{Desk, Ran};
+
+const ROWS: &str = r#"
+insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
+values ('7-abc', 5, 'acme/web', 7, E'Fix the \x1b[2Jtypo', 1, 'ada'), ('7-abd', 5, 'acme/web', 7, 'Add a test', 1, 'ada');
+insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, state, calls, input_tokens)
+values ('7-abc', 5, 7, 'mention', 1, 'ada', '', 'running', 2, 12000), ('7-abd', 5, 7, 'label', 1, 'ada', '', 'queued', 0, 0);
+insert into steps values (1, 1, 'read', '{"path":"README.md"}', 'ok', 3, 10, 0, 58, 9, null, 9);
+insert into spend values ((now() at time zone 'utc')::date, 5, 12000, 250000);
+insert into brakes values (5, 'spelling', true, '2 of its last 3 pull requests were closed unmerged');
+insert into candidates (repository_id, thread, rule, evidence, marked_right)
+values (5, 8, 'spelling', 'recieve', true), (5, 9, 'spelling', 'colour', false), (5, 10, 'spelling', 'teh', null);
+insert into deliveries (guid, event, body, state, reason) values ('d1', 'issues', '', 'set-aside', 'unreadable');
+"#;
+
+pub(crate) async fn deployment() -> (Postgres, Desk, PgPool, tempfile::TempDir) {
+    let (desk, data) = (Desk::new(), tempfile::tempdir().unwrap());
+    let postgres = Postgres::start_with(data.path(), Durability::Off).await.unwrap();
+    let admin = postgres.admin_url("postgres");
+    let address = admin.rsplit('@').next().unwrap().replace("/postgres", "/airlock");
+    let text =
+        format!("postgres.url = 'postgres://{address}'\nrepos = [{{ id = 5, name = 'acme/web' }}]");
+    let config = Config::load(&desk.write("airlock.toml", text).path("airlock.toml")).unwrap();
+    for role in Role::ALL {
+        config.secrets(role).write(Secret::PostgresPassword, &"password".into()).unwrap();
+    }
+    airlock_store::provision(&config, &admin).await.unwrap();
+    assert_eq!(desk.run("migrate").status, 0);
+    let db = airlock_store::connect(&config, Role::Operator, 3).await.unwrap();
+    sqlx::raw_sql(ROWS).execute(&db).await.unwrap();
+    (postgres, desk, db, data)
+}
+
+#[tokio::test]
+async fn reports_are_read_from_the_tables() {
+    let (postgres, desk, _db, _data) = deployment().await;
+    let mut status = desk.run("status");
+    // There is no NATS here, which it names first.
+    status.stdout.drain(..status.stdout.find("Today").unwrap());
+    assert_snapshot!(status, @r"
+    Today, since midnight UTC
+      12,000 of 20,000,000 tokens, $0.25 of $50.00
+      acme/web  12,000 tokens  $0.25
+
+    Queue
+      Deliveries  0 waiting
+      Runs        1 queued, 1 running, 0 parked
+      Proposals   0 held, 0 being published
+
+    Brakes
+      REPOSITORY  RULE      WHEN      WHY
+      acme/web    spelling  just now  2 of its last 3 pull requests were closed unmerged
+      Release one with `airlock brakes release REPOSITORY RULE`.
+
+    1 delivery set aside
+      d1  issues  just now  unreadable
+    [exit 1]
+    ");
+    assert_snapshot!(desk.run("tasks"), @r"
+    TASK   STATUS   WHERE       BY   WHEN      TITLE
+    7-abd  queued   acme/web#7  ada  just now  Add a test
+    7-abc  running  acme/web#7  ada  just now  Fix the typo
+    [exit 0]
+    ");
+    assert_snapshot!(desk.run("tasks show 7-abc"), @r#"
+    7-abc  Fix the typo
+      Thread    acme/web#7
+      Asked by  ada
+
+    Run 1 (mention by ada, just now)
+        1  read    ok           3ms  {"path":"README.md"}
+      running
+      2 model calls, 12,000 tokens
+    [exit 0]
+    "#);
+    assert_snapshot!(desk.run("tasks show 7-ab"), @r#"
+    [stderr] error: several tasks begin with "7-ab", such as 7-abc, 7-abd: give more of the id
+    [exit 2]
+    "#);
+    assert_snapshot!(desk.run("tasks diff 7-abc"), @r"
+    [stderr] error: 7-abc has no diff: it has proposed nothing, or its proposal is no longer kept
+    [exit 1]
+    ");
+    assert_snapshot!(desk.run("candidates list --unmarked --repo acme/web"), @r"
+    ID  RULE      WHERE        WHEN      TASK      MARK  QUOTE
+    3   spelling  acme/web#10  just now  observed  -     teh
+    Mark one with `airlock candidates mark ID right|wrong`.
+    [exit 0]
+    ");
+    assert_snapshot!(desk.run("candidates precision"), @r"
+    RULE      CANDIDATES  RIGHT  WRONG  PRECISION
+    spelling  3           1      1      50%
+    [exit 0]
+    ");
+    assert_eq!(desk.run("brakes --json").json()["brakes"][0]["rule"], "spelling");
+    assert_eq!(desk.run("tasks --json").json()["tasks"][1]["last_run"]["status"], "running");
+    postgres.stop().await;
+}
+
+#[tokio::test]
+async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
+    let (postgres, desk, db, _data) = deployment().await;
+    let mut follow = desk.command("tasks follow 7-abc").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(follow.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.trim() == "running"));
+
+    let step = "insert into steps values (1, 2, 'finish', '{}', 'ok', 1500, 0, 0, 57, 9, null, 9)";
+    sqlx::query(step).execute(&db).await.unwrap();
+    let held = outcome::Held { code: "0123456789abcdef".into(), approvers: Vec::new() };
+    let end = "update runs set state = 'ended', stop_reason = 'submitted', proposal = 'held', outcome = $1 where id = 1";
+    let outcome = Outcome { state: Some(outcome::State::Held(held)) };
+    sqlx::query(end).bind(outcome.encode_to_vec()).execute(&db).await.unwrap();
+    Signal::Run(RunId(1)).send(&db).await.unwrap();
+    assert_snapshot!(Vec::from_iter(lines).join("\n"), @r"
+      2  finish  ok            1s  {}
+    held
+      see `airlock tasks diff 7-abc`
+      `airlock approve 0123456789abcdef` or `airlock reject 0123456789abcdef WHY`
+    2 model calls, 12,000 tokens
+    ");
+    assert!(follow.wait().unwrap().success());
+    assert_eq!(desk.run("status --json").json()["waiting"][0]["code"], "0123456789abcdef");
+
+    let stop = "update runs set state = 'ended', stop_reason = 'stopped' where id = 2";
+    sqlx::query(stop).execute(&db).await.unwrap();
+    let stopped = desk.run("tasks follow 7-abd --json");
+    assert_eq!((stopped.status, stopped.json()["status"].as_str()), (1, Some("stopped")));
+    postgres.stop().await;
+}
+
+#[tokio::test]
+async fn a_halt_takes_hold_without_gate_and_waits_for_a_push_in_flight() {
+    let (postgres, desk, db, _data) = deployment().await;
+    assert_eq!(desk.run("halt --purge --dry-run").status, 1);
+    assert_eq!(desk.run("pause").status, 1);
+    assert_eq!(Control::read(&db).await.unwrap(), Control::Running);
+
+    let task = "7-abc".parse().unwrap();
+    let permit = Permit::request(&db, &task, RunId(1)).await.unwrap().unwrap();
+    let mut halt = desk.command("halt --json --as ada");
+    let mut halt = halt.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let blocked =
+        "select exists (select from pg_locks where locktype = 'advisory' and not granted)";
+    while !sqlx::query_scalar::<_, bool>(blocked).fetch_one(&db).await.unwrap() {
+        assert!(halt.try_wait().unwrap().is_none(), "the halt did not wait");
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    assert_eq!(Control::read(&db).await.unwrap(), Control::Halted);
+    permit.pushed(&"a".repeat(40).parse().unwrap()).await.unwrap();
+    let halted = Ran::from(halt.wait_with_output().unwrap());
+    assert_eq!((halted.status, halted.json()["landed"][0].as_str()), (0, Some("7-abc")));
+    let who: String = sqlx::query_scalar("select who from audit").fetch_one(&db).await.unwrap();
+    assert_eq!(who, "operator ada");
+
+    let purge = desk.run("halt --purge --json");
+    let failed = [0, 1].map(|index| purge.json()["actions"][index]["kind"].clone());
+    assert_eq!((purge.status, failed), (1, ["drop-queue".into(), "purge".into()]));
+    postgres.stop().await;
+}

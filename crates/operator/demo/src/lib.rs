@@ -1,0 +1,125 @@
+//! A whole Airlock serving one repository on a simulated GitHub, for `airlock try` and the
+//! end-to-end tests. The services are the real programs, and nothing tells them that it is a
+//! rehearsal.
+
+pub mod records;
+
+use std::path::Path;
+
+use airlock_config::{Role, Secret};
+use airlock_local::settings::merge;
+use airlock_local::{ClaimedFolder, Stack};
+use airlock_simulator::github::{self, Comment, GitHub, NewRepo, Repo, User};
+use airlock_simulator::model::{self, Model};
+use anyhow::Result;
+use secrecy::{ExposeSecret as _, SecretString};
+use toml::{Table, toml};
+
+/// What to rehearse.
+pub struct Plan {
+    pub repo: NewRepo,
+    /// The login of the one person who may ask, and approve.
+    pub requester: String,
+    /// Merged over the generated configuration.
+    pub settings: Table,
+    pub model: Endpoint,
+    pub github: github::Options,
+    pub stack: airlock_local::Options,
+}
+
+pub enum Endpoint {
+    /// [`Rehearsal::model`], in Anthropic's format unless the settings name another provider.
+    Scripted,
+    /// The one that `[model]` in the settings describes.
+    Real { key: Option<SecretString> },
+}
+
+impl Plan {
+    /// With the scripted model and bubblewrap.
+    pub fn new(repo: NewRepo) -> Self {
+        Self {
+            repo,
+            requester: "alice".to_owned(),
+            settings: Table::new(),
+            model: Endpoint::Scripted,
+            github: github::Options::default(),
+            stack: airlock_local::Options::default(),
+        }
+    }
+}
+
+/// Dropping it ends every process and removes every file.
+pub struct Rehearsal {
+    pub stack: Stack,
+    pub github: GitHub,
+    pub repo: Repo,
+    pub requester: User,
+    /// Idle when the plan names a real endpoint.
+    pub model: Model,
+    // Last, so that it outlives the processes that write in it.
+    folder: ClaimedFolder,
+}
+
+impl Rehearsal {
+    /// Returns once all five services are serving.
+    pub async fn start(plan: Plan) -> Result<Self> {
+        let folder = ClaimedFolder::new()?;
+        let options = github::Options { scratch: folder.path().to_owned(), ..plan.github };
+        let (github, model) = (GitHub::start(options).await?, Model::start().await?);
+        let repo = github.create_repo(plan.repo)?;
+        let requester = repo.add_user(&plan.requester, github::Role::Write);
+
+        let mut settings = serving(&github, &repo, &requester);
+        let model_key = match plan.model {
+            Endpoint::Real { key } => key,
+            Endpoint::Scripted => {
+                let url = model.url();
+                merge(
+                    &mut settings,
+                    toml! {
+                        model = { provider = "anthropic", name = "scripted", url = url, retry_delay = "10ms" }
+                    },
+                );
+                Some(model::API_KEY.into())
+            }
+        };
+        merge(&mut settings, plan.settings);
+
+        let mut stack = Stack::prepare(folder.path(), plan.stack, settings).await?;
+        let secrets = |role| stack.config().secrets(role);
+        secrets(Role::Publisher).write(Secret::AppKey, &github.key().pem().into())?;
+        if let Some(key) = model_key {
+            secrets(Role::AgentLoop).write(Secret::ModelKey, &key)?;
+        }
+        let webhook_secret = secrets(Role::Ingest).read(Secret::Webhook)?;
+        stack.start(&Role::SERVICES).await?;
+        github.set_webhook(&stack.webhook_url()?, webhook_secret.expose_secret());
+        Ok(Self { stack, github, repo, requester, model, folder })
+    }
+
+    /// Holds the configuration, the secrets, the database and `logs/`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The webhook that announced a new comment.
+    pub fn delivery_of(&self, comment: &Comment) -> Option<github::Delivery> {
+        let announces = |delivery: &&github::Delivery| {
+            delivery.event == "issue_comment" && delivery.payload()["comment"]["id"] == comment.id
+        };
+        self.github.read(|state| state.deliveries.iter().find(announces).cloned())
+    }
+}
+
+fn serving(github: &GitHub, repo: &Repo, requester: &User) -> Table {
+    let (bot, app_id) = (github.slug(), github.app_id());
+    let (api_url, web_url) = (github.api_url(), github.git_url());
+    let (repo_id, name) = (repo.id().0, repo.full_name());
+    let (user_id, login) = (requester.id.0, requester.login.as_str());
+    toml! {
+        github = { bot = bot, app_id = app_id, api_url = api_url, web_url = web_url }
+        policy = { allowed = [{ id = user_id, login = login }] }
+        repos = [{ id = repo_id, name = name }]
+        sandbox = { backend = "bubblewrap" }
+    }
+}

@@ -1,0 +1,143 @@
+//! Making the secrets that Airlock can make for itself. The App's key and the model's come from
+//! elsewhere.
+
+use std::path::Path;
+
+use airlock_audit::{DetailsKey, Recipient, Signer};
+use airlock_bus::access::{self, Key};
+use airlock_config::{Config, Role, Secret, Secrets};
+use airlock_grant::{PublicKey, SigningKey};
+use anyhow::{Context as _, Result};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret as _, SecretString};
+
+/// The public side of a folder of secrets.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Provisioned {
+    /// For `grants.public_keys`.
+    pub grant_key: PublicKey,
+    pub audit: AuditKeys,
+    /// The `authorization` block of nats-server's configuration.
+    pub nats_access: String,
+}
+
+/// For the `[audit]` table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AuditKeys {
+    pub encrypt_to: Recipient,
+    pub signer: Signer,
+}
+
+/// Creates what is missing under `root`, and changes nothing that is there.
+pub fn secrets(root: &Path) -> Result<Provisioned> {
+    let mut identities = Vec::new();
+    for role in Role::ALL {
+        let secrets = Secrets::new(root, role);
+        let seed = ensure(&secrets, Secret::NatsSeed, || Ok(Key::generate()?.seed))?;
+        let pair = nkeys::KeyPair::from_seed(seed.expose_secret())
+            .with_context(|| damaged(&secrets, Secret::NatsSeed))?;
+        identities.push(airlock_runtime::access::identity(role, &pair.public_key()));
+        if role.database_user().is_some() {
+            ensure(&secrets, Secret::PostgresPassword, password)?;
+        }
+    }
+    ensure(&Secrets::new(root, Role::Ingest), Secret::Webhook, password)?;
+    let gate = Secrets::new(root, Role::Gate);
+    let pem = ensure(&gate, Secret::GrantKey, || Ok(SigningKey::generate_pem()?))?;
+    let key = SigningKey::from_pem(&pem).with_context(|| damaged(&gate, Secret::GrantKey))?;
+    Ok(Provisioned {
+        grant_key: key.public_key(),
+        audit: audit_keys(root)?,
+        nats_access: access::render(&identities)?,
+    })
+}
+
+/// The part of [`secrets`] that the audit log needs.
+pub fn audit_keys(root: &Path) -> Result<AuditKeys> {
+    let (operator, secret) = (Secrets::new(root, Role::Operator), Secret::AuditDetailsKey);
+    let text = ensure(&operator, secret, || Ok(DetailsKey::generate()?))?;
+    let details = DetailsKey::parse(&text).with_context(|| damaged(&operator, secret))?;
+
+    let (gate, secret) = (Secrets::new(root, Role::Gate), Secret::AuditSigningKey);
+    let text = ensure(&gate, secret, || Ok(airlock_audit::SigningKey::generate()?))?;
+    let signing =
+        airlock_audit::SigningKey::parse(&text).with_context(|| damaged(&gate, secret))?;
+    Ok(AuditKeys { encrypt_to: details.recipient(), signer: signing.signer() })
+}
+
+/// The superuser's password for a Postgres of Airlock's own, which is made if it is missing.
+pub fn admin_password(root: &Path) -> Result<SecretString> {
+    ensure(&Secrets::new(root, Role::Operator), Secret::PostgresAdmin, password)
+}
+
+/// The superuser's URL, if the operator has that password.
+pub fn admin_url(config: &Config) -> Result<Option<SecretString>> {
+    let Some(password) = config.secrets(Role::Operator).read_optional(Secret::PostgresAdmin)?
+    else {
+        return Ok(None);
+    };
+    let password = utf8_percent_encode(password.expose_secret(), NON_ALPHANUMERIC).to_string();
+    let mut url = config.postgres.url.clone();
+    url.set_path("postgres");
+    let signed_in = url.set_username("postgres").and_then(|()| url.set_password(Some(&password)));
+    signed_in.ok().context("`postgres.url` names no host")?;
+    Ok(Some(String::from(url).into()))
+}
+
+/// A `pg_hba.conf` that admits the superuser, and Airlock's roles to their database alone.
+pub fn postgres_access(config: &Config) -> String {
+    let database = config.postgres.url.path().trim_start_matches('/');
+    let users: Vec<_> = Role::ALL.into_iter().filter_map(Role::database_user).collect();
+    format!(
+        "local all postgres scram-sha-256\n\
+         host all postgres all scram-sha-256\n\
+         host \"{database}\" {} all scram-sha-256\n",
+        users.join(",")
+    )
+}
+
+fn ensure(
+    secrets: &Secrets,
+    secret: Secret,
+    generate: impl FnOnce() -> Result<SecretString>,
+) -> Result<SecretString> {
+    if secrets.read_optional(secret)?.is_none() {
+        secrets.write(secret, &generate()?)?;
+    }
+    Ok(secrets.read(secret)?)
+}
+
+fn password() -> Result<SecretString> {
+    Ok(hex::encode(rand::random::<[u8; 32]>()).into())
+}
+
+fn damaged(secrets: &Secrets, secret: Secret) -> String {
+    format!(
+        "{} is damaged: restore it, or remove it to get a new one",
+        secrets.path(secret).display()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_run_fills_gaps_and_overwrites_nothing() {
+        let root = tempfile::tempdir().unwrap();
+        let (ingest, gate) =
+            (Secrets::new(root.path(), Role::Ingest), Secrets::new(root.path(), Role::Gate));
+        ingest.write(Secret::Webhook, &"chosen".into()).unwrap();
+        let first = secrets(root.path()).unwrap();
+        std::fs::remove_file(gate.path(Secret::PostgresPassword)).unwrap();
+        assert_eq!(secrets(root.path()).unwrap(), first);
+        assert_eq!(ingest.read(Secret::Webhook).unwrap().expose_secret(), "chosen");
+        assert!(gate.read(Secret::PostgresPassword).is_ok());
+        assert!(
+            !Secrets::new(root.path(), Role::AgentLoop).path(Secret::PostgresPassword).exists()
+        );
+
+        gate.write(Secret::GrantKey, &"half a key".into()).unwrap();
+        assert!(secrets(root.path()).unwrap_err().to_string().contains("grant.pem is damaged"));
+    }
+}

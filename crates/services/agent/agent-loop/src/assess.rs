@@ -1,0 +1,117 @@
+//! Asks the model, with no tools, which of the operator's rules an event matches.
+
+use airlock_domain::Usage;
+use airlock_llm::{Client, Conversation, Error, ErrorKind, Reply};
+use airlock_markdown::inbound::quote;
+use airlock_proto::Fault;
+use airlock_proto::v1::agent_service_server::AgentService;
+use airlock_proto::v1::{AssessRequest, AssessResponse};
+use airlock_redact::Redactor;
+use airlock_runtime::LiveConfig;
+use serde_json::json;
+use tonic::{Request, Response, Status};
+
+use crate::model::{self, Model};
+
+const RETRIES: u32 = 5;
+
+/// What the model wrote. It counts for nothing until it has been judged.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Assessed {
+    /// Empty if the provider declined.
+    pub answer: String,
+    pub usage: Usage,
+}
+
+/// Assesses an event's filtered `text`. Each rule is an id and an instruction.
+pub async fn assess(
+    client: &Client,
+    text: &str,
+    rules: &[(&str, &str)],
+) -> Result<Assessed, Error> {
+    let redactor = Redactor::default();
+    assessed(client.complete(&question(text, rules, &redactor)).await, &redactor)
+}
+
+fn question(text: &str, rules: &[(&str, &str)], redactor: &Redactor) -> Conversation {
+    let rules: String = rules.iter().map(|(id, rule)| format!("\n- `{id}`: {rule}")).collect();
+    let system = format!("{}{rules}", include_str!("prompts/assess.md"));
+    Conversation::new(system, Vec::new(), quote("the event", &redactor.redact(text)))
+}
+
+fn assessed(outcome: Result<Reply, Error>, redactor: &Redactor) -> Result<Assessed, Error> {
+    let usage = model::usage_of(&outcome);
+    match outcome {
+        Ok(reply) => Ok(Assessed { answer: redactor.redact(&reply.text).into_owned(), usage }),
+        Err(error) if error.kind == ErrorKind::Policy => {
+            Ok(Assessed { answer: String::new(), usage })
+        }
+        Err(error) => Err(error),
+    }
+}
+
+pub(crate) struct Assessor(pub(crate) LiveConfig);
+
+#[tonic::async_trait]
+impl AgentService for Assessor {
+    async fn assess(
+        &self,
+        request: Request<AssessRequest>,
+    ) -> Result<Response<AssessResponse>, Status> {
+        let (request, mut config) = (request.into_inner(), (*self.0.get()).clone());
+        if let Some(model) = &mut config.model {
+            // Gate waits only so long, and then asks again.
+            model.retries.get_or_insert(RETRIES);
+        }
+        let mut model = Model::new(&config)
+            .map_err(|error| Fault::refused("model-error", error.to_string()))?;
+        let text = model.redact(&request.text);
+        if let Some(hook) = &config.hooks.input {
+            let input = json!({"hook": "input", "purpose": "assessment", "text": text});
+            if airlock_runtime::hooks::ask(hook, &input).await.is_err() {
+                tracing::info!("the input hook declined an assessment");
+                return Ok(Response::new(AssessResponse::default()));
+            }
+        }
+        let rules: Vec<_> =
+            request.rules.iter().map(|rule| (&*rule.id, &*rule.instruction)).collect();
+        let outcome = model.complete(&question(&text, &rules, &model.redactor())).await;
+        let usage = Some(model::usage_of(&outcome).into());
+        let (answer, failure) = match assessed(outcome, &model.redactor()) {
+            Ok(assessed) => (assessed.answer, None),
+            Err(error) => {
+                // The provider's own words may quote the event, and a fault is logged.
+                let message = error.kind.to_string();
+                let fault = match error.kind {
+                    ErrorKind::Transient => Fault::passing("model-unavailable", message),
+                    _ => Fault::refused("model-error", message),
+                };
+                (String::new(), Some(fault.into()))
+            }
+        };
+        Ok(Response::new(AssessResponse { answer, usage, failure }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_simulator::model::Step;
+
+    use super::*;
+    use crate::testing::Bench;
+
+    #[tokio::test]
+    async fn the_event_is_quoted_data_and_there_are_no_tools() {
+        let bench = Bench::start().await;
+        bench.server.reply_for("", [Step::text("{}")]);
+        let client = crate::model_client(&bench.config).unwrap();
+        let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+        let assessed = assess(&client, &format!("teh {secret}"), &[("typo", "A typo.")]).await;
+        assert_eq!(assessed.unwrap().answer, "{}");
+
+        let request = &bench.server.requests()[0];
+        assert!(request.tools().is_empty());
+        assert!(request.system().ends_with("- `typo`: A typo."));
+        assert_eq!(request.prompt(), quote("the event", "teh [redacted]"));
+    }
+}

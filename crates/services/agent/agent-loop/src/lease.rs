@@ -1,0 +1,194 @@
+//! A worker's hold on a run: keeping it, learning that it is gone, and letting go of it.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use airlock_domain::StopReason;
+use airlock_proto::Fault;
+use airlock_proto::v1::finish_request::{self, Ending};
+use airlock_proto::v1::record_response::Answer;
+use airlock_proto::v1::{self, FinishRequest, Grants, RecordRequest, Tally, WatchRequest};
+use airlock_runtime::clients::{Gate, retrying, within};
+use tokio::time::{Instant, sleep, timeout};
+use tracing::Instrument as _;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const REWATCH_AFTER: Duration = Duration::from_millis(250);
+/// Keeps the heartbeat from spinning, whatever gate says.
+const SHORTEST_TERM: Duration = Duration::from_millis(300);
+
+/// Why a worker stops working on a run.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Exit {
+    /// With the model's answer, or the cause.
+    Stop(StopReason, String),
+    Park(v1::Command),
+    Release,
+    /// Gate has ended the run.
+    Ended,
+    /// Gate has taken the run back until there is budget for it.
+    Requeued,
+    /// The run may be another worker's by now.
+    Lost,
+}
+
+impl Exit {
+    /// For a fault of a runner or of publisher that is not worth another try. Some say only that
+    /// the lease or the run is over, and those must not be blamed on the service.
+    pub(crate) fn after(fault: &Fault, blame: StopReason) -> Self {
+        match fault.code() {
+            Fault::STALE_EPOCH => Self::Lost,
+            "run-ended" => Self::Ended,
+            "grant-expired" => Self::Release,
+            "sandbox-deadline" => Self::Stop(StopReason::TimeLimit, String::new()),
+            _ => Self::Stop(blame, fault.to_string()),
+        }
+    }
+}
+
+pub(crate) struct Lease {
+    gate: Gate,
+    run: WatchRequest,
+    current: Mutex<Current>,
+}
+
+struct Current {
+    lease: v1::Lease,
+    renewed: Instant,
+}
+
+impl Lease {
+    pub(crate) fn new(gate: Gate, assignment: &v1::Assignment) -> Self {
+        let lease = assignment.lease.clone().unwrap_or_default();
+        Self {
+            gate,
+            run: WatchRequest { run_id: assignment.run_id, epoch: assignment.epoch },
+            current: Mutex::new(Current { lease, renewed: Instant::now() }),
+        }
+    }
+
+    /// Take them anew for each attempt of a call: they lapse with the lease.
+    pub(crate) fn grants(&self) -> Grants {
+        self.current().lease.grants.clone().unwrap_or_default()
+    }
+
+    pub(crate) fn spent(&self) -> Tally {
+        self.current().lease.spent.unwrap_or_default()
+    }
+
+    pub(crate) fn left(&self) -> Tally {
+        self.current().lease.left.unwrap_or_default()
+    }
+
+    /// Keeps the lease alive, and returns as soon as it no longer stands.
+    pub(crate) async fn hold(&self) -> Exit {
+        tokio::select! {
+            exit = self.beat().instrument(tracing::info_span!("heartbeat")) => exit,
+            exit = self.watch() => exit,
+        }
+    }
+
+    /// Fills in the grant.
+    pub(crate) async fn record(&self, request: RecordRequest) -> Result<(), Exit> {
+        let call = || {
+            let request = RecordRequest { grant: self.grants().gate, ..request.clone() };
+            let mut gate = self.gate.clone();
+            async move { gate.record(within(CALL_TIMEOUT, request)).await }
+        };
+        match retrying(self.term(), call).await.map_err(lost)?.answer {
+            Some(Answer::Lease(lease)) => {
+                let calls = |lease: &v1::Lease| lease.spent.unwrap_or_default().calls;
+                let mut current = self.current();
+                // A heartbeat's answer can arrive after that of a later record.
+                if calls(&lease) >= calls(&current.lease) {
+                    *current = Current { lease, renewed: Instant::now() };
+                }
+                Ok(())
+            }
+            Some(Answer::StopReason(_)) => Err(Exit::Ended),
+            Some(Answer::Requeued(_)) => Err(Exit::Requeued),
+            None => Err(Exit::Lost),
+        }
+    }
+
+    /// If gate cannot be told, the lease lapses and another worker goes on from the checkpoint.
+    pub(crate) async fn let_go(&self, exit: Exit) {
+        let ending = match exit {
+            Exit::Stop(reason, detail) => {
+                tracing::info!(%reason, "the run is over");
+                Ending::Stop(finish_request::Stop { reason: reason.to_string(), detail })
+            }
+            Exit::Park(command) => Ending::Park(command),
+            Exit::Release => Ending::Release(finish_request::Release {}),
+            Exit::Ended => return tracing::info!("gate has ended the run"),
+            Exit::Requeued => return tracing::info!("the day's budget is spent, so the run waits"),
+            Exit::Lost => return tracing::warn!("the lease is lost"),
+        };
+        let call = || {
+            let request = FinishRequest { grant: self.grants().gate, ending: Some(ending.clone()) };
+            let mut gate = self.gate.clone();
+            async move { gate.finish(within(CALL_TIMEOUT, request)).await }
+        };
+        if let Err(fault) = retrying(self.term(), call).await {
+            tracing::warn!(%fault, "cannot tell gate how the run ended");
+        }
+    }
+
+    async fn beat(&self) -> Exit {
+        loop {
+            let term = self.term();
+            let (age, interval) = (self.current().renewed.elapsed(), term / 3);
+            if age >= term {
+                return Exit::Lost;
+            } else if age < interval {
+                sleep(interval - age).await;
+            } else if let Ok(Err(exit)) = timeout(interval, self.record(Default::default())).await {
+                return exit;
+            }
+        }
+    }
+
+    /// A broken watch proves nothing: the heartbeat decides whether gate is gone.
+    async fn watch(&self) -> Exit {
+        loop {
+            if let Ok(response) = self.gate.clone().watch(self.run).await {
+                let mut news = response.into_inner();
+                while let Ok(Some(v1::WatchResponse { ended })) = news.message().await {
+                    match ended.parse::<StopReason>() {
+                        Ok(_) => return Exit::Ended,
+                        Err(_) if ended.is_empty() => {}
+                        Err(_) => return Exit::Lost,
+                    }
+                }
+            }
+            sleep(REWATCH_AFTER).await;
+        }
+    }
+
+    fn term(&self) -> Duration {
+        Duration::from_millis(self.current().lease.milliseconds).max(SHORTEST_TERM)
+    }
+
+    fn current(&self) -> MutexGuard<'_, Current> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn lost(fault: Fault) -> Exit {
+    tracing::warn!(%fault, "gate did not take a record");
+    Exit::Lost
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_lease_is_not_the_sandboxs_fault() {
+        let exit = |fault| Exit::after(&fault, StopReason::SandboxError);
+        assert_eq!(exit(Fault::stale_epoch()), Exit::Lost);
+        assert_eq!(exit(Fault::denied("grant-expired", "Too old.")), Exit::Release);
+        let blamed = Exit::Stop(StopReason::SandboxError, "No image. (sandbox-unusable)".into());
+        assert_eq!(exit(Fault::refused("sandbox-unusable", "No image.")), blamed);
+    }
+}

@@ -1,0 +1,66 @@
+//! The service that talks to the model. It claims runs from gate, has sandbox-runner carry out the
+//! model's tool calls, and hands the resulting change to publisher.
+//!
+//! It holds the model key and nothing else: no database, no GitHub credential, and no state that
+//! outlives a run's last checkpoint. What a run may do is decided by the services that it calls.
+
+mod assess;
+mod budget;
+mod checkpoint;
+mod claim;
+mod closing;
+mod compaction;
+mod lease;
+mod leniency;
+mod model;
+mod numbered;
+mod opening;
+mod progress;
+mod proposal;
+mod records;
+mod remarks;
+mod review;
+mod run;
+mod sandbox;
+#[cfg(test)]
+mod testing;
+mod tools;
+mod trial;
+
+use airlock_config::Role;
+use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::agent_operator_service_server::AgentOperatorServiceServer;
+use airlock_proto::v1::agent_service_server::AgentServiceServer;
+use airlock_runtime::{READY, Runtime, access, connect_bus};
+use tonic::service::Routes;
+
+pub use assess::{Assessed, assess};
+pub use checkpoint::Shown;
+pub use model::{SetupError, model_client};
+
+pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
+    let bus = connect_bus(&runtime.config.get(), Role::AgentLoop).await?;
+    let operator = AgentOperatorServiceServer::new(trial::Operator(runtime.config.clone()));
+    let assessor = AgentServiceServer::new(assess::Assessor(runtime.config.clone()))
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let routes = Routes::new(assessor).add_service(operator);
+    let services = access::serves(Role::AgentLoop);
+    let serving = bus.serve(routes, services, runtime.shutdown.clone()).await?;
+    runtime.monitor.needs_bus(&bus);
+    runtime.monitor.now_serving();
+    tracing::info!("{READY}");
+    claim::until_shutdown(&bus, &runtime).await;
+    serving.drained().await;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_explains_every_stop_reason() {
+        let manual = include_str!("../../../../../docs/agent.md");
+        for reason in airlock_domain::StopReason::ALL {
+            assert!(manual.contains(&format!("\n| `{reason}` | ")), "{reason}");
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! The configured model, and the one way in which it is called.
+
+use std::time::Instant;
+
+use airlock_config::{
+    self as config, Config, Role, Secret, SecretError, Secrets, WORKSPACE_HEADER,
+};
+use airlock_domain::{StopReason, Usage};
+use airlock_llm::{
+    Bill, CacheTtl, Client, Conversation, Error, ErrorKind, OutputCap, Provider, Reply, Settings,
+    SettingsError, Thinking,
+};
+use airlock_redact::Redactor;
+use airlock_runtime::metrics::{COST, MODEL_CALLS, TOKENS};
+use secrecy::{ExposeSecret as _, SecretString};
+use tracing::Instrument as _;
+use tracing::field::Empty;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("no model is configured: add a `[model]` table with `provider` and `name`")]
+    NoModel,
+    #[error(transparent)]
+    Key(#[from] SecretError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+}
+
+/// A client of the model in `[model]`, with agent-loop's key. Only a model with its own `url` may
+/// do without a key.
+pub fn model_client(config: &Config) -> Result<Client, SetupError> {
+    Model::new(config).map(|model| model.client)
+}
+
+/// Keeps its settings for as long as it lives, since a conversation cannot change its model.
+pub(crate) struct Model {
+    pub(crate) settings: config::Model,
+    client: Client,
+    secrets: Secrets,
+    keys: Vec<SecretString>,
+    /// Of the call under way, and when it began.
+    unfinished: Option<(Bill, Instant)>,
+}
+
+impl Model {
+    pub(crate) fn new(config: &Config) -> Result<Self, SetupError> {
+        let settings = config.model.clone().ok_or(SetupError::NoModel)?;
+        let secrets = config.secrets(Role::AgentLoop);
+        let key = match settings.url {
+            Some(_) => secrets.read_optional(Secret::ModelKey)?,
+            None => Some(secrets.read(Secret::ModelKey)?),
+        };
+        let client = Client::new(client_settings(&settings, key.clone()))?;
+        Ok(Self { settings, client, secrets, keys: key.into_iter().collect(), unfinished: None })
+    }
+
+    /// A history suits only the model that it was made with.
+    pub(crate) fn identity(&self) -> String {
+        format!("{}/{}", provider_name(self.settings.provider), self.settings.name)
+    }
+
+    /// Knows every key that this model has used.
+    pub(crate) fn redactor(&self) -> Redactor {
+        Redactor::new(self.keys.iter().map(|key| key.expose_secret()))
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        self.redactor().redact(text).into_owned()
+    }
+
+    /// Leaves all else as it is, even what looks like a credential.
+    pub(crate) fn redact_own_keys(&self, text: &str) -> String {
+        let keys = self.keys.iter().map(|key| key.expose_secret().trim());
+        // A placeholder for a server that needs no key is also an ordinary word.
+        let keys = keys.filter(|key| key.len() >= 8);
+        keys.fold(text.to_owned(), |text, key| text.replace(key, airlock_redact::REDACTED))
+    }
+
+    pub(crate) async fn complete(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
+        self.follow_key_rotation();
+        let span = tracing::info_span!(
+            "chat",
+            otel.name = format!("chat {}", self.settings.name),
+            otel.kind = "client",
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = provider_name(self.settings.provider),
+            gen_ai.request.model = self.settings.name,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            "error.type" = Empty,
+        );
+        let started = Instant::now();
+        let (bill, _) = self.unfinished.insert((Bill::default(), started));
+        let outcome = self.client.complete_on(conversation, bill).instrument(span.clone()).await;
+        self.unfinished = None;
+        let usage = usage_of(&outcome);
+        self.measure(usage, outcome.is_ok(), started);
+        // Traces have no unsigned numbers.
+        let signed = |count| i64::try_from(count).unwrap_or(i64::MAX);
+        span.record("gen_ai.usage.input_tokens", signed(usage.prompt()));
+        span.record("gen_ai.usage.output_tokens", signed(usage.output));
+        if outcome.as_ref().is_ok_and(|reply| reply.is_garbled) {
+            tracing::warn!(
+                "a reply held a chat template's markup, or a part that is not text; check the server's tool-call parser"
+            );
+        }
+        if let Err(error) = &outcome {
+            span.record("error.type", format!("{:?}", error.kind));
+            tracing::warn!(kind = ?error.kind, status = error.status, "the model call failed");
+        }
+        outcome
+    }
+
+    /// What a call cost that was dropped before its end, if there was one.
+    pub(crate) fn take_cut_call(&mut self) -> Option<Usage> {
+        let (bill, started) = self.unfinished.take()?;
+        self.measure(bill.usage(), false, started);
+        Some(bill.usage())
+    }
+
+    fn measure(&self, usage: Usage, answered: bool, started: Instant) {
+        let model = self.settings.name.as_str();
+        MODEL_CALLS.observe([model, if answered { "ok" } else { "failed" }], started.elapsed());
+        for (kind, tokens) in [
+            ("input", usage.input),
+            ("output", usage.output),
+            ("cache-read", usage.cache_read),
+            ("cache-write", usage.cache_write),
+        ] {
+            TOKENS.add([model, kind], tokens as f64);
+        }
+        if let Some(prices) = self.settings.pricing().prices() {
+            COST.add([model], prices.cost(usage).dollars());
+        }
+    }
+
+    /// A file that is being replaced, or holds no usable key, leaves the last key in use.
+    fn follow_key_rotation(&mut self) {
+        if let Ok(key) = self.secrets.read(Secret::ModelKey)
+            && self.keys.last().is_none_or(|last| last.expose_secret() != key.expose_secret())
+            && let Ok(client) = self.client.with_key(key.clone())
+        {
+            self.client = client;
+            self.keys.push(key);
+        }
+    }
+}
+
+/// A call that fails may cost tokens too.
+pub(crate) fn usage_of(outcome: &Result<Reply, Error>) -> Usage {
+    outcome.as_ref().map_or_else(|error| error.usage, |reply| reply.usage)
+}
+
+/// How a failed call ends a run, and what a person can do about it.
+pub(crate) fn explain(error: &Error) -> (StopReason, String) {
+    let remedy = match error.kind {
+        ErrorKind::Policy => return (StopReason::ProviderRefusal, error.to_string()),
+        ErrorKind::Transient => "Try again later.",
+        ErrorKind::Quota => "The operator has to add credit or raise the limit at the provider.",
+        ErrorKind::Overflow => "Shorten the request, or have the operator choose a larger model.",
+        ErrorKind::Fatal if error.message.contains(WORKSPACE_HEADER) => {
+            "The operator has to name the key's workspace, with `airlock init --model-workspace ID`, \
+             or in ANTHROPIC_WORKSPACE_ID for `airlock try`."
+        }
+        ErrorKind::Fatal | ErrorKind::StaleHistory => {
+            "The operator should check the `[model]` table and the model key."
+        }
+    };
+    (StopReason::ModelError, format!("{}. {remedy}", error.to_string().trim_end_matches('.')))
+}
+
+fn provider_name(provider: config::Provider) -> &'static str {
+    match provider {
+        config::Provider::Anthropic => "anthropic",
+        config::Provider::OpenAiChat => "openai-chat",
+        config::Provider::OpenAiResponses => "openai",
+    }
+}
+
+fn client_settings(model: &config::Model, api_key: Option<SecretString>) -> Settings {
+    let provider = match model.provider {
+        config::Provider::Anthropic => Provider::Anthropic,
+        config::Provider::OpenAiChat => Provider::OpenAiChat,
+        config::Provider::OpenAiResponses => Provider::OpenAiResponses,
+    };
+    let defaults = Settings::new(provider, model.base_url(), &model.name);
+    Settings {
+        api_key,
+        proxy: model.proxy.clone(),
+        extra_ca_file: model.ca_file.clone(),
+        max_output_tokens: model.max_output_tokens.unwrap_or(defaults.max_output_tokens),
+        output_cap: match model.output_cap {
+            Some(config::OutputCap::MaxTokens) => OutputCap::MaxTokens,
+            Some(config::OutputCap::MaxCompletionTokens) => OutputCap::MaxCompletionTokens,
+            None => defaults.output_cap,
+        },
+        headers: model.headers.clone(),
+        effort: model.effort().map(str::to_owned),
+        thinking: model.thinking().map(|thinking| match thinking {
+            config::Thinking::Adaptive => Thinking::Adaptive,
+            config::Thinking::Budget => Thinking::Budget,
+            config::Thinking::Off => Thinking::Off,
+        }),
+        cache_ttl: model.cache_ttl().and_then(|ttl| match ttl {
+            config::CacheTtl::FiveMinutes => Some(CacheTtl::FiveMinutes),
+            config::CacheTtl::OneHour => Some(CacheTtl::OneHour),
+            config::CacheTtl::Off => None,
+        }),
+        idle_timeout: model.idle_timeout.unwrap_or(defaults.idle_timeout),
+        retries: model.retries,
+        retry_delay: model.retry_delay.unwrap_or(defaults.retry_delay),
+        ..defaults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_simulator::model::API_KEY;
+
+    use super::*;
+    use crate::testing::Bench;
+
+    #[tokio::test]
+    async fn a_rotated_key_is_used_and_both_are_redacted() {
+        let bench = Bench::start().await;
+        let mut model = Model::new(&bench.config).unwrap();
+        let conversation = Conversation::new("", Vec::new(), "Hello");
+        bench.server.rotate_key("the-second-key");
+        let (reason, detail) = explain(&model.complete(&conversation).await.unwrap_err());
+        assert_eq!(reason, StopReason::ModelError);
+        assert!(detail.contains("the model key"), "{detail}");
+
+        model.secrets.write(Secret::ModelKey, &"the-second-key".into()).unwrap();
+        model.complete(&conversation).await.unwrap();
+        assert_eq!(model.redact(&format!("{API_KEY} the-second-key")), "[redacted] [redacted]");
+    }
+
+    #[tokio::test]
+    async fn a_name_is_enough_to_get_thinking_and_caching() {
+        use config::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+        let mut bench = Bench::start().await;
+        for (provider, name, pointer, expected) in [
+            (Anthropic, "claude-opus-4-8", "/thinking/type", "adaptive"),
+            (OpenAiResponses, "gpt-5.4", "/reasoning/effort", "medium"),
+            (OpenAiChat, "anthropic/claude-opus-4.8", "/cache_control/type", "ephemeral"),
+        ] {
+            let settings = bench.config.model.as_mut().unwrap();
+            (settings.provider, settings.name) = (provider, name.to_owned());
+            let conversation = crate::opening::conversation("Go".into());
+            Model::new(&bench.config).unwrap().complete(&conversation).await.unwrap();
+            let request = bench.server.requests().pop().unwrap();
+            assert_eq!(request.body().pointer(pointer), Some(&expected.into()), "{name}");
+        }
+    }
+
+    #[tokio::test]
+    async fn only_a_model_with_its_own_address_needs_no_key() {
+        let mut bench = Bench::start().await;
+        bench.config.paths.secrets.push("nowhere");
+        assert!(model_client(&bench.config).is_ok());
+        bench.config.model.as_mut().unwrap().url = None;
+        assert!(matches!(model_client(&bench.config), Err(SetupError::Key(_))));
+        assert!(matches!(model_client(&Config::default()), Err(SetupError::NoModel)));
+    }
+}

@@ -1,0 +1,264 @@
+//! The decisions behind `finish`, and their words.
+
+use airlock_domain::text;
+use airlock_llm::holds_markup;
+use airlock_markdown::inbound::quote;
+use airlock_markdown::{code_ranges, code_span, word_count};
+use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
+use airlock_redact::Redactor;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_SUMMARY_BYTES: usize = 30_000;
+const MAX_FINDINGS: usize = 20;
+
+/// All of a proposal but its files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    title: String,
+    summary: String,
+    verifications: Vec<Verification>,
+    #[serde(default)]
+    replies: Vec<Reply>,
+    /// Each with its kind and subject.
+    #[serde(default)]
+    shortfalls: Vec<(i32, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reply {
+    thread: i64,
+    text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Verification {
+    argv: Vec<String>,
+    outcome: i32,
+    output: String,
+}
+
+impl Proposal {
+    /// The error is worded for the model.
+    pub(crate) fn parse(
+        arguments: &Value,
+        max_words: usize,
+        redactor: &Redactor,
+    ) -> Result<Self, String> {
+        let field = |name: &str| {
+            redactor.redact(arguments[name].as_str().unwrap_or_default().trim()).into_owned()
+        };
+        let (title, summary) = (field("title"), field("summary"));
+        let words = word_count(&summary);
+        let mut replies = Vec::<Reply>::deserialize(&arguments["replies"]).unwrap_or_default();
+        let texts = || [&title, &summary].into_iter().chain(replies.iter().map(|it| &it.text));
+        if word_count(&title) == 0 || words == 0 {
+            Err("`finish` needs both a title and a summary.".to_owned())
+        } else if title.contains(char::is_control) || title.chars().count() > MAX_TITLE_CHARS {
+            Err(format!("The title must be one line of at most {MAX_TITLE_CHARS} characters."))
+        } else if words > max_words {
+            Err(format!("The summary has {words} words. Shorten it to {max_words} or fewer."))
+        } else if summary.len() > MAX_SUMMARY_BYTES {
+            Err(format!("The summary is over {MAX_SUMMARY_BYTES} bytes. Shorten it."))
+        } else if texts().any(|it| holds_markup(it)) {
+            Err("The text holds the markup of a tool call or of reasoning, and would be published \
+                 so. Leave it out. If you mean to quote it, put it in backticks."
+                .to_owned())
+        } else if texts().any(|it| has_escaped_break(it)) {
+            Err("The text has a backslash and an n where a line break seems meant, and would be \
+                 published so. Use real line breaks. If you mean those two characters, put them \
+                 in backticks."
+                .to_owned())
+        } else {
+            replies
+                .iter_mut()
+                .for_each(|reply| reply.text = redactor.redact(&reply.text).into_owned());
+            Ok(Self { replies, ..Self::new(title, summary) })
+        }
+    }
+
+    pub(crate) fn of_a_clean_merge() -> Self {
+        Self::new("Merge the base branch".to_owned(), "There was no conflict.".to_owned())
+    }
+
+    fn new(title: String, summary: String) -> Self {
+        let (verifications, replies, shortfalls) = Default::default();
+        Self { title, summary, verifications, replies, shortfalls }
+    }
+
+    pub(crate) fn despite(self, shortfalls: impl IntoIterator<Item = v1::Shortfall>) -> Self {
+        Self {
+            shortfalls: shortfalls.into_iter().map(|it| (it.kind, it.subject)).collect(),
+            ..self
+        }
+    }
+
+    pub(crate) fn shortfalls(&self) -> Vec<v1::Shortfall> {
+        self.shortfalls
+            .iter()
+            .cloned()
+            .map(|(kind, subject)| v1::Shortfall { kind, subject })
+            .collect()
+    }
+
+    pub(crate) fn verified(self, results: Vec<v1::Verification>, redactor: &Redactor) -> Self {
+        let keep = |v1::Verification { argv, outcome, output }| Verification {
+            argv,
+            outcome,
+            output: redactor.redact(&output).into_owned(),
+        };
+        Self { verifications: results.into_iter().map(keep).collect(), ..self }
+    }
+
+    pub(crate) fn change(&self, bundle: &Bytes) -> v1::Change {
+        let (title, summary) = (self.title.clone(), self.summary.clone());
+        let reply = |Reply { thread, text }| v1::change::Reply { review_thread: thread, text };
+        let replies = self.replies.iter().cloned().map(reply).collect();
+        v1::Change { title, summary, bundle: bundle.clone(), replies }
+    }
+
+    pub(crate) fn verifications(&self) -> Vec<v1::Verification> {
+        let wire =
+            |Verification { argv, outcome, output }| v1::Verification { argv, outcome, output };
+        self.verifications.iter().cloned().map(wire).collect()
+    }
+
+    /// What to tell the model, if a verify command did not pass.
+    pub(crate) fn failures(&self) -> Option<String> {
+        let describe = |result: v1::Verification| {
+            let how = match result.outcome() {
+                VerificationOutcome::Passed | VerificationOutcome::Flaky => return None,
+                VerificationOutcome::Failed => "fails with your change, and passes without it",
+                VerificationOutcome::FailedBefore => {
+                    "fails, as it does without your change. That may be what you were asked to fix"
+                }
+                VerificationOutcome::Unspecified => "did not pass",
+            };
+            let command = code_span(&result.argv.join(" "));
+            Some(format!("{command} {how}.\n{}\n\n", quote("its output", &result.output)))
+        };
+        let failures: String = self.verifications().into_iter().filter_map(describe).collect();
+        (!failures.is_empty()).then(|| {
+            format!(
+                "{failures}Mend it and call `finish` again. If it cannot be mended or is no part \
+                 of the task, call `finish` again without changing any file: the pull \
+                 request will then state the failure."
+            )
+        })
+    }
+}
+
+/// Whether `\n` stands outside code, other than as a word of its own or in a Windows path.
+fn has_escaped_break(text: &str) -> bool {
+    let code = code_ranges(text);
+    let is_break = |at: usize| {
+        let before = text[..at].rsplit(char::is_whitespace).next().unwrap_or_default();
+        let after = text[at + 2..].split(char::is_whitespace).next().unwrap_or_default();
+        let start = before.trim_start_matches(['"', '\'', '(']);
+        let is_a_word =
+            matches!(start, "" | r"\r") && after.chars().all(|c| "\"').,;:".contains(c));
+        let is_a_path = matches!(
+            start.as_bytes(),
+            [b'A'..=b'Z', b':'] | [b'A'..=b'Z', b':', b'\\', ..] | [b'.'] | [b'.', b'\\', ..]
+        );
+        !is_a_word && !is_a_path && !code.iter().any(|range| range.contains(&at))
+    };
+    text.match_indices(r"\n").any(|(at, _)| is_break(at))
+}
+
+/// The findings that refuse a change, as a list. Only an explicit pass or hold gives `None`.
+pub(crate) fn refusal(judgement: Option<Judgement>) -> Option<String> {
+    let judgement = judgement.unwrap_or_default();
+    if matches!(judgement.verdict(), Verdict::Pass | Verdict::Hold) {
+        return None;
+    }
+    let refusing = judgement.findings.iter().filter(|finding| finding.level() == Verdict::Refuse);
+    let lines = refusing.take(MAX_FINDINGS).map(|finding| {
+        let place = match finding.path.as_str() {
+            "" => String::new(),
+            path => format!(" in {}", code_span(text::head(path, 300))),
+        };
+        format!("\n- {}{place}: {}", finding.rule, finding.message)
+    });
+    Some(format!("The checks refuse this change.\n{}", lines.collect::<String>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use v1::judgement::Finding;
+
+    use super::*;
+
+    fn parse(title: &str, summary: &str) -> Result<Proposal, String> {
+        let arguments = json!({"title": title, "summary": summary});
+        Proposal::parse(&arguments, 3, &Redactor::new(["open sesame"]))
+    }
+
+    #[test]
+    fn finish_must_be_well_formed() {
+        assert_eq!(parse(" Fix\n", "It is open sesame").unwrap().summary, "It is [redacted]");
+        assert!(parse(&"x".repeat(MAX_TITLE_CHARS), "Done").is_ok());
+        for (title, summary) in [
+            ("", "Done"),
+            ("Fix", " - "),
+            ("Fix\nit", "Done"),
+            ("Fix", "one two three four"),
+            (&"x".repeat(MAX_TITLE_CHARS + 1), "Done"),
+            ("Fix", &"x".repeat(MAX_SUMMARY_BYTES + 1)),
+        ] {
+            assert!(parse(title, summary).is_err(), "{title} {summary}");
+        }
+    }
+
+    #[test]
+    fn an_escaped_line_break_is_sent_back_and_a_mention_of_one_is_not() {
+        for summary in [r"Done.\n\nTested.", r"Changes:\n- one", r"Done. \n\n Tested.", r"Done.\n"]
+        {
+            assert!(parse("Fix", summary).unwrap_err().contains("real line breaks"), "{summary}");
+        }
+        assert!(parse(r"Fix\nit", "Done").is_err());
+        for summary in
+            [r"Split `a\nb`", r#"Strip "\r\n"."#, r"Use C:\new\name", "Done\n```\na\\nb\n```"]
+        {
+            assert!(parse(r"Strip \n", summary).is_ok(), "{summary}");
+        }
+    }
+
+    #[test]
+    fn a_templates_markup_is_sent_back_unless_it_is_quoted() {
+        for summary in ["<think>Hm.</think>Done.", "Done.</parameter>\n</function>"] {
+            assert!(parse("Fix", summary).unwrap_err().contains("markup"), "{summary}");
+        }
+        assert!(parse("Strip `<think>`", "`</parameter>` in Vec<String>.").is_ok());
+    }
+
+    #[test]
+    fn a_failure_is_reported_whether_or_not_the_base_has_it() {
+        let failures = |outcome: VerificationOutcome| {
+            let (argv, output) = (vec!["make".into()], "open sesame".into());
+            let result = v1::Verification { argv, outcome: outcome.into(), output };
+            let redactor = Redactor::new(["open sesame"]);
+            parse("Fix", "Done").unwrap().verified(vec![result], &redactor).failures()
+        };
+        assert_eq!(failures(VerificationOutcome::Passed), None);
+        assert_eq!(failures(VerificationOutcome::Flaky), None);
+        assert!(failures(VerificationOutcome::Failed).unwrap().contains("\n[redacted]\n"));
+        assert!(failures(VerificationOutcome::FailedBefore).unwrap().contains("asked to fix"));
+    }
+
+    #[test]
+    fn a_missing_verdict_refuses_and_a_hold_does_not() {
+        let judged = |verdict: Verdict| {
+            let (rule, path, message) = ("size".into(), "a".into(), "Too big.".into());
+            let findings = vec![Finding { rule, level: verdict.into(), path, message }];
+            refusal(Some(Judgement { verdict: verdict.into(), findings }))
+        };
+        assert!(judged(Verdict::Refuse).unwrap().ends_with("- size in `a`: Too big."));
+        assert_eq!(judged(Verdict::Hold), None);
+        assert!(refusal(None).is_some());
+    }
+}

@@ -1,0 +1,167 @@
+//! Carries out the model's tool calls, one at a time, and records each as a step.
+
+use std::time::Instant;
+
+use airlock_domain::{StopReason, text};
+use airlock_llm::{Calling, ToolCall, ToolResult, Turn};
+use airlock_proto::v1::session_response::{Observation, Result as Answer};
+use airlock_proto::v1::{self, Assignment, StepOutcome, session_request};
+use airlock_runtime::metrics::TOOL_CALLS;
+use serde_json::json;
+use tracing::Instrument as _;
+
+use super::Run;
+use crate::lease::Exit;
+use crate::sandbox::{Broke, out_of_turn};
+use crate::tools::{self, Checked};
+use crate::{leniency, numbered, records};
+
+/// Above what the toolbox sends: a backstop, since the sandbox is not trusted.
+const MAX_OUTPUT_BYTES: usize = 48 << 10;
+
+/// What came of a call. The text is for the model, and is not yet redacted.
+pub(super) enum Effect {
+    Done(String),
+    Failed(String),
+    Denied(String),
+    /// The call did not fit its tool.
+    Mistaken(String),
+    /// What was lost with it.
+    SandboxBroke(String),
+    Submitted,
+}
+
+impl From<Observation> for Effect {
+    fn from(Observation { ok, output, denied, .. }: Observation) -> Self {
+        match (denied, ok) {
+            (true, _) => Self::Denied(output),
+            (false, true) => Self::Done(output),
+            (false, false) => Self::Failed(output),
+        }
+    }
+}
+
+impl Effect {
+    fn observed(&self) -> (StepOutcome, &str) {
+        match self {
+            Self::Done(output) => (StepOutcome::Ok, output),
+            Self::Failed(output) | Self::Mistaken(output) | Self::SandboxBroke(output) => {
+                (StepOutcome::Failed, output)
+            }
+            Self::Denied(output) => (StepOutcome::Denied, output),
+            Self::Submitted => (StepOutcome::Ok, ""),
+        }
+    }
+}
+
+impl Run<'_> {
+    pub(super) async fn carry_out(&mut self, calling: Calling) -> Result<Turn, Exit> {
+        let (call, started) = (&leniency::mend(calling.call()), Instant::now());
+        let tool = tools::named(&call.name).map_or("unknown", |tool| tool.name);
+        let span = tracing::info_span!(
+            "execute_tool",
+            otel.name = format!("execute_tool {tool}"),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = tool,
+        );
+        let effect = self.dispatch(&calling, call).instrument(span).await?;
+        let outcome = match effect.observed().0 {
+            StepOutcome::Ok => "ok",
+            StepOutcome::Denied => "denied",
+            StepOutcome::Failed | StepOutcome::Unspecified => "failed",
+        };
+        TOOL_CALLS.observe([tool, outcome], started.elapsed());
+        let result = self.note_step(call, &effect, started);
+        let mut turn = calling.answer(result);
+        match effect {
+            Effect::Submitted => return Err(Exit::Stop(StopReason::Submitted, String::new())),
+            // The later calls were written for files that are gone.
+            Effect::SandboxBroke(_) => {
+                while let Turn::Calling(calling) = turn {
+                    turn = calling.answer(ToolResult::error("Not run, since the sandbox broke."));
+                }
+            }
+            // The last step of a turn travels with the checkpoint.
+            _ if matches!(turn, Turn::Calling(_)) => self.record(None, false).await?,
+            _ => {}
+        }
+        Ok(turn)
+    }
+
+    async fn dispatch(&mut self, calling: &Calling, call: &ToolCall) -> Result<Effect, Exit> {
+        if let Some(proposal) = self.memory.submitting.clone() {
+            return self.submit(&proposal).await;
+        }
+        if let Some(decision) = self.assignment.decision.take().filter(|said| !said.approved) {
+            return Ok(Effect::Denied(rejection(&decision)));
+        }
+        let call = match tools::check(call) {
+            Ok(call) => call,
+            Err(mistake) => return Ok(Effect::Mistaken(mistake)),
+        };
+        if let Err(denial) = self.screen_call(&call).await {
+            return Ok(Effect::Denied(format!("This call was denied: {denial}")));
+        }
+        if call.tool.name == tools::FINISH {
+            return self.finish(calling, call.arguments).await;
+        }
+        let (name, arguments) = (call.tool.name.to_owned(), call.arguments.to_string());
+        let request = session_request::Tool { name, arguments };
+        match self.sandbox.call(request, call.tool.changes_files).await? {
+            Ok(Answer::Observation(observation)) => {
+                self.pass_on(&observation.instructions);
+                Ok(observation.into())
+            }
+            Ok(Answer::Ask(command)) => {
+                self.snapshot().await?;
+                self.memory.parked = true;
+                self.save(&Turn::Calling(calling.clone()), false).await?;
+                Err(Exit::Park(command))
+            }
+            Ok(_) => Err(out_of_turn()),
+            Err(Broke) => Ok(Effect::SandboxBroke(self.loss())),
+        }
+    }
+
+    /// The hook sees the arguments exactly as they would be run.
+    async fn screen_call(&self, call: &Checked<'_>) -> Result<(), airlock_runtime::hooks::Denial> {
+        let Some(hook) = &self.runtime.config.get().hooks.tool else { return Ok(()) };
+        let Assignment { repository_id, task_id, run_id, .. } = &self.assignment;
+        let question = json!({
+            "hook": "tool", "repository_id": repository_id, "task": task_id, "run": run_id,
+            "tool": call.tool.name, "arguments": call.arguments,
+        });
+        airlock_runtime::hooks::ask(hook, &question).await
+    }
+
+    /// The one place where a call's output is redacted, on its way to everything that keeps it.
+    fn note_step(&mut self, call: &ToolCall, effect: &Effect, started: Instant) -> ToolResult {
+        let redactor = self.model.redactor();
+        let (outcome, output) = effect.observed();
+        let output = &numbered::redact(output);
+        let output = text::both_ends(&redactor.redact(output), MAX_OUTPUT_BYTES);
+        self.totals.steps += 1;
+        let step = v1::Step {
+            number: self.totals.steps,
+            tool: records::label(&call.name, &redactor),
+            arguments: records::arguments(call, &redactor).to_string(),
+            outcome: outcome.into(),
+            milliseconds: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+            output_bytes: output.len() as u64,
+            tokens: std::mem::take(&mut self.reply_tokens),
+        };
+        self.memory.journal.add(&format!("{} {}", step.tool, step.arguments), &output);
+        self.memory.progress.saw_call(call, &output, !matches!(effect, Effect::Mistaken(_)));
+        self.unrecorded_steps.push(step);
+        match outcome {
+            StepOutcome::Ok => ToolResult::ok(output),
+            _ => ToolResult::error(output),
+        }
+    }
+}
+
+fn rejection(decision: &v1::CommandDecision) -> String {
+    let why = airlock_markdown::inbound::sanitize_instruction(&decision.why);
+    let why = if why.trim().is_empty() { "none was given" } else { why.trim() };
+    format!("{} rejected this command, so it was not run. The reason: {why}", decision.by)
+}

@@ -1,0 +1,189 @@
+//! The way from `finish` to a submitted proposal: verify, check, review, submit.
+
+use std::time::Duration;
+
+use airlock_domain::StopReason;
+use airlock_llm::{Calling, ErrorKind, Stop, Turn};
+use airlock_proto::Fault;
+use airlock_proto::v1::session_response::{Result as Answer, Workspace};
+use airlock_proto::v1::{CheckRequest, SubmitRequest};
+use airlock_runtime::clients::{retrying, within};
+use serde_json::Value;
+
+use super::Run;
+use super::calls::Effect;
+use super::turns::model_failed;
+use crate::lease::Exit;
+use crate::proposal::{self, Proposal};
+use crate::review::{self, Review};
+use crate::sandbox::{Broke, out_of_turn};
+use crate::{budget, opening, remarks};
+
+const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
+const PUBLISHER_PATIENCE: Duration = Duration::from_mins(10);
+
+impl Run<'_> {
+    pub(super) async fn finish(
+        &mut self,
+        calling: &Calling,
+        arguments: &Value,
+    ) -> Result<Effect, Exit> {
+        if self.assignment.answer_only {
+            let why = "This run cannot make a pull request. Reply in text instead.";
+            return Ok(Effect::Failed(why.to_owned()));
+        }
+        let redactor = self.model.redactor();
+        let proposal = match Proposal::parse(arguments, self.max_words()?, &redactor) {
+            Ok(proposal) => proposal,
+            Err(mistake) => return Ok(Effect::Mistaken(mistake)),
+        };
+        let proposed = match self.sandbox.propose().await? {
+            Ok(Answer::Proposed(proposed)) => proposed,
+            Ok(Answer::Observation(refusal)) => return Ok(self.refused(&refusal.output)),
+            Ok(_) => return Err(out_of_turn()),
+            Err(Broke) => return Ok(Effect::SandboxBroke(self.loss())),
+        };
+        self.memory.files_behind = false;
+        self.memory.unsaved.clear();
+        self.memory.closing.refusal = None;
+        let Workspace { tree, remarks, .. } = proposed.workspace.unwrap_or_default();
+        let is_last_turn = budget::is_spent(&self.lease.left());
+        let mut problems =
+            Vec::from_iter(self.memory.told.before_proposing(&remarks, is_last_turn));
+        if self.sandbox.bundle().is_empty() {
+            let why = "No file has changed, so there is nothing to propose. If no change is \
+                       needed, reply in text instead.";
+            problems.insert(0, why.to_owned());
+            return Ok(Effect::Failed(problems.join("\n\n")));
+        }
+        if remarks::has_damage(&remarks) {
+            return Ok(self.refused(&problems.concat()));
+        }
+        self.pass_on(&proposed.instructions);
+        if !is_last_turn && self.memory.notes.iter().any(|note| opening::is_instructions(note)) {
+            let why = "More instruction files apply to what you changed, and follow. Check your \
+                       change against them, and call `finish` again.";
+            problems.push(why.to_owned());
+        }
+
+        let shortfalls = [self.sandbox.shortfalls(), proposed.shortfalls].concat();
+        let proposal = proposal.verified(proposed.verifications, &redactor).despite(shortfalls);
+        if let Some(failures) = proposal.failures() {
+            let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
+            problems.extend((!insists && !is_last_turn).then_some(failures));
+        }
+        if !problems.is_empty() {
+            return Ok(Effect::Failed(format!(
+                "Nothing was proposed yet.\n\n{}",
+                problems.join("\n\n")
+            )));
+        }
+
+        let turn = Turn::Calling(calling.clone());
+        if self.runtime.config.get().agent.reviewer
+            && let Some(objection) = self.review(&turn, &proposal, tree).await?
+        {
+            return Ok(self.refused(&objection));
+        }
+        // From here on, a worker that takes over submits the same again and asks no model.
+        self.memory.submitting = Some(proposal.clone());
+        self.save(&turn, false).await?;
+        self.submit(&proposal).await
+    }
+
+    /// Proposes a merge that had no conflict, with no model. Returns only if one is needed after all.
+    pub(super) async fn offer_clean_merge(&mut self) -> Result<(), Exit> {
+        let Ok(Answer::Proposed(proposed)) = self.sandbox.propose().await? else { return Ok(()) };
+        let proposal = Proposal::of_a_clean_merge()
+            .verified(proposed.verifications, &self.model.redactor())
+            .despite(self.sandbox.shortfalls());
+        let problem = match proposal.failures() {
+            Some(failures) => failures,
+            None => match self.submit(&proposal).await? {
+                Effect::Failed(findings) => findings,
+                _ => return Err(Exit::Stop(StopReason::Submitted, String::new())),
+            },
+        };
+        let note = format!("The merge had no conflict, so Airlock tried `finish` on it. {problem}");
+        self.memory.notes.push(self.model.redact(&note));
+        Ok(())
+    }
+
+    pub(super) async fn submit(&mut self, proposal: &Proposal) -> Result<Effect, Exit> {
+        let call = || {
+            let request = SubmitRequest {
+                grant: self.lease.grants().publisher,
+                change: Some(proposal.change(self.sandbox.bundle())),
+                verifications: proposal.verifications(),
+                model: self.model.settings.name.clone(),
+                spent: Some(self.lease.spent()),
+                shortfalls: proposal.shortfalls(),
+            };
+            let mut publisher = self.publisher.clone();
+            async move { publisher.submit(within(PUBLISHER_TIMEOUT, request)).await }
+        };
+        let response = retrying(PUBLISHER_PATIENCE, call).await;
+        self.memory.submitting = None;
+        Ok(match proposal::refusal(response.map_err(publisher_failed)?.judgement) {
+            Some(findings) => self.refused(&findings),
+            None => Effect::Submitted,
+        })
+    }
+
+    /// Why the change may not go ahead, if the checks or the reviewer say so.
+    async fn review(
+        &mut self,
+        turn: &Turn,
+        proposal: &Proposal,
+        tree: String,
+    ) -> Result<Option<String>, Exit> {
+        if let Some((_, objection)) = self.memory.objection.as_ref().filter(|(of, _)| *of == tree) {
+            return Ok(Some(objection.clone()));
+        }
+        let call = || {
+            let request = CheckRequest {
+                grant: self.lease.grants().publisher,
+                change: Some(proposal.change(self.sandbox.bundle())),
+            };
+            let mut publisher = self.publisher.clone();
+            async move { publisher.check(within(PUBLISHER_TIMEOUT, request)).await }
+        };
+        let checked = retrying(PUBLISHER_PATIENCE, call).await.map_err(publisher_failed)?;
+        if let Some(findings) = proposal::refusal(checked.judgement) {
+            return Ok(Some(findings));
+        }
+
+        self.save(turn, true).await?;
+        // Publisher has dealt with the known forms, whose patterns could swallow added code.
+        let diff = self.model.redact_own_keys(&checked.diff);
+        let question = review::question(&self.assignment.briefing, &diff);
+        let review = match self.call_model(&question).await {
+            Ok(reply) if reply.stop == Stop::EndTurn => review::read(&reply.text),
+            Err(error) if error.kind == ErrorKind::Policy => return Err(model_failed(&error)),
+            Ok(_) | Err(_) => Review::Unusable,
+        };
+        Ok(match review {
+            Review::NoObjection => None,
+            Review::Objection(objection) => {
+                let objection = self.model.redact(&objection);
+                self.memory.objection = Some((tree, objection.clone()));
+                Some(objection)
+            }
+            Review::Unusable => {
+                Some("The reviewer gave no usable answer, which counts as an objection.".to_owned())
+            }
+        })
+    }
+
+    fn refused(&mut self, why: &str) -> Effect {
+        self.memory.closing.refusal = Some(self.model.redact(why));
+        Effect::Failed(format!(
+            "{why}\n\nNothing was proposed. Mend this and call `finish` again, or, if the task \
+             cannot be done within these rules, explain that in text."
+        ))
+    }
+}
+
+fn publisher_failed(fault: Fault) -> Exit {
+    Exit::after(&fault, StopReason::CannotPublish)
+}

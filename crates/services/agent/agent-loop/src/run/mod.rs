@@ -1,0 +1,253 @@
+//! One worker's time with one run: the I/O around the decisions of the other modules.
+//!
+//! Work can be dropped at any `await`. Gate's last checkpoint is then still whole, because a
+//! transcript is only ever stored together with the files that it describes.
+
+mod calls;
+mod files;
+mod finish;
+mod turns;
+
+use std::time::Duration;
+
+use airlock_bus::Bus;
+use airlock_domain::{RepoId, StopReason};
+use airlock_llm::{Conversation, Turn};
+use airlock_proto::v1::{self, Assignment, Checkpoint, RecordRequest, Restart};
+use airlock_runtime::{Runtime, clients};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use crate::checkpoint::{self, Memory, Start};
+use crate::lease::{Exit, Lease};
+use crate::model::Model;
+use crate::opening;
+use crate::sandbox::Sandbox;
+
+/// How long a run has to reach its next checkpoint after a shutdown begins.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+/// How long after that gate may take to hear of it.
+const RELEASE_GRACE: Duration = Duration::from_secs(3);
+
+struct Run<'a> {
+    runtime: &'a Runtime,
+    lease: &'a Lease,
+    assignment: Assignment,
+    model: Model,
+    sandbox: Sandbox<'a>,
+    publisher: clients::Publisher,
+    memory: Memory,
+    totals: v1::Progress,
+    /// The totals that gate is known to have.
+    recorded: v1::Progress,
+    unrecorded_steps: Vec<v1::Step>,
+    /// Of the last reply, until its first step takes them.
+    reply_tokens: u64,
+    transcript_bytes: usize,
+    /// At the last checkpoint.
+    conversation_tokens: u64,
+    /// Until gate has been told of it.
+    restart: Restart,
+}
+
+/// Works on a run until it ends, parks or has to be given up.
+pub(crate) async fn attend(bus: Bus, runtime: Runtime, assignment: Assignment) {
+    tracing::info!("claimed a run");
+    let lease = Lease::new(clients::gate(&bus), &assignment);
+    let attending = async {
+        let exit = match Model::new(&runtime.config.get()) {
+            _ if runtime.shutdown.is_cancelled() => Exit::Release,
+            Ok(model) => Run::new(&bus, &runtime, &lease, model, assignment).supervise().await,
+            Err(error) => {
+                tracing::error!(%error, "cannot set up the model");
+                Exit::Stop(StopReason::ModelError, error.to_string())
+            }
+        };
+        lease.let_go(exit).await;
+    };
+    tokio::select! {
+        () = attending => {}
+        () = after_shutdown(&runtime, SHUTDOWN_GRACE + RELEASE_GRACE) => {}
+    }
+}
+
+async fn after_shutdown(runtime: &Runtime, grace: Duration) {
+    runtime.shutdown.cancelled().await;
+    sleep(grace).await;
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        bus: &Bus,
+        runtime: &'a Runtime,
+        lease: &'a Lease,
+        model: Model,
+        mut assignment: Assignment,
+    ) -> Self {
+        let files = assignment.checkpoint.as_mut().and_then(|saved| saved.workspace.take());
+        let totals = assignment.progress.unwrap_or_default();
+        assignment.briefing = model.redact(&assignment.briefing);
+        Self {
+            runtime,
+            lease,
+            assignment,
+            model,
+            sandbox: Sandbox::new(clients::sandbox(bus), lease, files.unwrap_or_default()),
+            publisher: clients::publisher(bus),
+            memory: Memory::default(),
+            totals,
+            recorded: totals,
+            unrecorded_steps: Vec::new(),
+            reply_tokens: 0,
+            transcript_bytes: 0,
+            conversation_tokens: 0,
+            restart: Restart::Unspecified,
+        }
+    }
+
+    async fn supervise(mut self) -> Exit {
+        let (lease, runtime) = (self.lease, self.runtime);
+        let exit = tokio::select! {
+            // A worker that was frozen must find its lease gone before it does anything else.
+            biased;
+            exit = lease.hold() => exit,
+            () = after_shutdown(runtime, SHUTDOWN_GRACE) => Exit::Release,
+            Err(exit) = self.work() => exit,
+        };
+        self.sandbox.close();
+        if let Some(usage) = self.model.take_cut_call() {
+            self.charge(usage);
+        }
+        if exit != Exit::Lost && self.totals != self.recorded {
+            // What was spent counts even if the run is over. The answer changes nothing now.
+            _ = timeout(RELEASE_GRACE, self.record(None, false)).await;
+        }
+        match exit {
+            Exit::Stop(reason, detail) => {
+                Exit::Stop(reason, self.model.redact(&detail.replace('\0', "")))
+            }
+            exit => exit,
+        }
+    }
+
+    async fn work(&mut self) -> Result<std::convert::Infallible, Exit> {
+        let mut turn = self.begin().await?;
+        loop {
+            turn = match turn {
+                Turn::Ready(conversation) => self.take_turn(conversation).await?,
+                Turn::Calling(calling) => self.carry_out(calling).await?,
+                Turn::Ended(ended) => self.conclude(ended).await?,
+            };
+        }
+    }
+
+    async fn begin(&mut self) -> Result<Turn, Exit> {
+        let saved = self.assignment.checkpoint.take().and_then(|saved| saved.transcript);
+        let (run, model) = (self.assignment.run_id, self.model.identity());
+        let (start, memory) = saved.map_or_else(Default::default, |saved| {
+            checkpoint::decode(&saved, run, &model, self.assignment.base_moved)
+        });
+        self.memory = memory;
+        // A decision is about the call at which the run was parked, and no other.
+        if !std::mem::take(&mut self.memory.parked) {
+            self.assignment.decision = None;
+        }
+        match start {
+            Start::Resumed(turn) => Ok(turn),
+            Start::Inherited(mut conversation) => {
+                self.screen_input().await?;
+                conversation.say(self.opening_message().await?);
+                Ok(Turn::Ready(conversation))
+            }
+            Start::Fresh(restart) => {
+                if let Some(restart) = restart {
+                    tracing::warn!(?restart, "cannot go on with the checkpoint's conversation");
+                    self.restart = restart;
+                }
+                self.screen_input().await?;
+                if !self.sandbox.bundle().is_empty() {
+                    let note = "The files already hold changes from earlier work on this task. \
+                                Look at them first, with `git status` and `git diff`.";
+                    self.memory.notes.push(note.to_owned());
+                } else if self.sandbox.open().await?.clean_merge {
+                    self.offer_clean_merge().await?;
+                }
+                Ok(Turn::Ready(self.new_conversation().await?))
+            }
+        }
+    }
+
+    async fn screen_input(&self) -> Result<(), Exit> {
+        let Some(hook) = &self.runtime.config.get().hooks.input else { return Ok(()) };
+        let Assignment { repository_id, task_id, run_id, briefing, .. } = &self.assignment;
+        let question = json!({
+            "hook": "input", "purpose": "run", "repository_id": repository_id, "task": task_id,
+            "run": run_id, "text": briefing,
+        });
+        let answer = airlock_runtime::hooks::ask(hook, &question).await;
+        answer.map_err(|denial| Exit::Stop(StopReason::HookDenied, denial.to_string()))
+    }
+
+    async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
+        let mut conversation = opening::conversation(self.opening_message().await?);
+        self.memory.notes.retain(|note| !opening::is_instructions(note));
+        self.memory.instructions.all().into_iter().for_each(|files| conversation.say(files));
+        Ok(conversation)
+    }
+
+    async fn opening_message(&mut self) -> Result<String, Exit> {
+        let max_words = self.max_words()?;
+        let opened = self.sandbox.open().await?;
+        Ok(opening::message(&self.assignment, &opened, max_words, &self.model.redactor()))
+    }
+
+    fn max_words(&self) -> Result<usize, Exit> {
+        let config = self.runtime.config.get();
+        let policy = config.policy_of(RepoId(self.assignment.repository_id));
+        policy.map(|policy| policy.text.max_words).ok_or_else(|| {
+            let detail = "This repository is not in agent-loop's `[[repos]]`.";
+            Exit::Stop(StopReason::CannotPublish, detail.to_owned())
+        })
+    }
+
+    /// Stores a checkpoint. The files must not have changed since the last snapshot.
+    async fn save(&mut self, turn: &Turn, before_model_call: bool) -> Result<(), Exit> {
+        let (run, model) = (self.assignment.run_id, self.model.identity());
+        let (transcript, needed) = checkpoint::encode(run, &model, turn, &self.memory);
+        self.transcript_bytes = needed;
+        let checkpoint = Checkpoint {
+            transcript: Some(transcript.into()),
+            workspace: self.sandbox.take_unsaved(),
+        };
+        self.conversation_tokens = turn.estimated_tokens();
+        self.record(Some(checkpoint), before_model_call).await
+    }
+
+    async fn record(
+        &mut self,
+        checkpoint: Option<Checkpoint>,
+        before_model_call: bool,
+    ) -> Result<(), Exit> {
+        let (progress, steps) = (Some(self.totals), self.unrecorded_steps.clone());
+        let (grant, shortfalls) = (String::new(), self.sandbox.shortfalls());
+        let request = RecordRequest {
+            grant,
+            progress,
+            steps,
+            checkpoint,
+            before_model_call,
+            shortfalls,
+            call_estimate: self.conversation_tokens,
+            restart: std::mem::take(&mut self.restart).into(),
+        };
+        let outcome = self.lease.record(request).await;
+        self.recorded = self.totals;
+        self.unrecorded_steps.clear();
+        outcome
+    }
+
+    /// To be called right after a checkpoint, where giving the run back loses nothing.
+    fn release_if_shutting_down(&self) -> Result<(), Exit> {
+        if self.runtime.shutdown.is_cancelled() { Err(Exit::Release) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,196 @@
+//! A run's sandbox, which is opened when it is needed and again when it breaks.
+
+use std::time::Duration;
+
+use airlock_domain::StopReason;
+use airlock_proto::v1::session_request::{self as request, Action};
+use airlock_proto::v1::session_response::{
+    Observation, Opened, Remark, Result as Answer, Workspace,
+};
+use airlock_proto::v1::{SessionRequest, SessionResponse};
+use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
+use airlock_runtime::clients::{self, retrying};
+use bytes::Bytes;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Response, Status, Streaming};
+use tracing::Instrument as _;
+
+use crate::lease::{Exit, Lease};
+use crate::remarks;
+
+/// How long to wait for a runner that has room.
+const OPEN_PATIENCE: Duration = Duration::from_mins(10);
+const MAX_REOPENINGS: u32 = 3;
+
+pub(crate) struct Sandbox<'a> {
+    runner: clients::Sandbox,
+    lease: &'a Lease,
+    session: Option<Session>,
+    breaks: u32,
+    /// The bundle of the last snapshot, from which a new session starts.
+    kept: Bytes,
+    /// The files may differ from `kept`.
+    dirty: bool,
+    /// Gate has not got `kept` yet.
+    unsaved: bool,
+}
+
+/// Dropping it destroys the sandbox, and whatever runs there.
+struct Session {
+    requests: mpsc::Sender<SessionRequest>,
+    responses: Streaming<SessionResponse>,
+    opened: Opened,
+}
+
+/// The session broke, and the files are back at the last snapshot.
+pub(crate) struct Broke;
+
+pub(crate) enum Snapshot {
+    Current(Vec<Remark>),
+    /// Why the files cannot be kept, in words for the model.
+    Refused(String),
+    Lost,
+}
+
+impl<'a> Sandbox<'a> {
+    pub(crate) fn new(runner: clients::Sandbox, lease: &'a Lease, bundle: Bytes) -> Self {
+        // The files may be an earlier run's, so this run's first checkpoint carries them too.
+        let unsaved = !bundle.is_empty();
+        Self { runner, lease, session: None, breaks: 0, kept: bundle, dirty: false, unsaved }
+    }
+
+    pub(crate) async fn open(&mut self) -> Result<Opened, Exit> {
+        Ok(self.session().await?.opened.clone())
+    }
+
+    /// Empty while there is no session.
+    pub(crate) fn shortfalls(&self) -> Vec<airlock_proto::v1::Shortfall> {
+        self.session.iter().flat_map(|session| session.opened.shortfalls.clone()).collect()
+    }
+
+    pub(crate) fn close(&mut self) {
+        self.session = None;
+    }
+
+    pub(crate) fn bundle(&self) -> &Bytes {
+        &self.kept
+    }
+
+    /// The bundle, if gate has not been given it yet.
+    pub(crate) fn take_unsaved(&mut self) -> Option<Bytes> {
+        std::mem::take(&mut self.unsaved).then(|| self.kept.clone())
+    }
+
+    pub(crate) async fn call(
+        &mut self,
+        tool: request::Tool,
+        changes_files: bool,
+    ) -> Result<Result<Answer, Broke>, Exit> {
+        let answer = self.ask(|| Action::Tool(tool.clone())).await?;
+        self.dirty |= changes_files
+            && matches!(answer, Ok(Answer::Observation(Observation { denied: false, .. })));
+        Ok(answer)
+    }
+
+    pub(crate) async fn propose(&mut self) -> Result<Result<Answer, Broke>, Exit> {
+        let lease = self.lease;
+        let action = || Action::Propose(request::Propose { grant: lease.grants().sandbox });
+        let answer = self.ask(action).await?;
+        if let Ok(Answer::Proposed(proposed)) = &answer {
+            self.keep(proposed.workspace.as_ref().ok_or_else(out_of_turn)?);
+        }
+        Ok(answer)
+    }
+
+    /// Asks for the files only if something may have changed them.
+    pub(crate) async fn snapshot(&mut self) -> Result<Snapshot, Exit> {
+        if !self.dirty {
+            return Ok(Snapshot::Current(Vec::new()));
+        }
+        let answer = self.ask(|| Action::Snapshot(request::Snapshot {}));
+        Ok(match answer.instrument(tracing::info_span!("snapshot")).await? {
+            Ok(Answer::Workspace(workspace)) if workspace.bundle.len() > MAX_BUNDLE_BYTES => {
+                Snapshot::Refused("The changed files are too large.".to_owned())
+            }
+            Ok(Answer::Workspace(workspace)) => {
+                self.keep(&workspace);
+                Snapshot::Current(workspace.remarks)
+            }
+            Ok(Answer::Observation(refusal)) => Snapshot::Refused(refusal.output),
+            Ok(_) => return Err(out_of_turn()),
+            Err(Broke) => Snapshot::Lost,
+        })
+    }
+
+    /// The same tree always yields the same bundle.
+    fn keep(&mut self, workspace: &Workspace) {
+        self.dirty = !remarks::unsaved(&workspace.remarks).is_empty();
+        self.unsaved |= workspace.bundle != self.kept;
+        self.kept = workspace.bundle.clone();
+    }
+
+    /// Where a break lost no change to the files, the request is made once more.
+    async fn ask(&mut self, action: impl Fn() -> Action) -> Result<Result<Answer, Broke>, Exit> {
+        for _ in 0..2 {
+            let session = self.session().await?;
+            // If this fails, the response stream says why.
+            _ = session.requests.send(SessionRequest { action: Some(action()) }).await;
+            let fault = match next_answer(&mut session.responses).await {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(status) => Fault::from(status),
+            };
+            tracing::warn!(code = fault.code(), "the sandbox session broke");
+            self.close();
+            self.breaks += 1;
+            if self.breaks > MAX_REOPENINGS || !fault.is_retryable() {
+                return Err(Exit::after(&fault, StopReason::SandboxError));
+            }
+            if std::mem::take(&mut self.dirty) {
+                break;
+            }
+        }
+        Ok(Err(Broke))
+    }
+
+    async fn session(&mut self) -> Result<&mut Session, Exit> {
+        let session = match self.session.take() {
+            Some(session) => session,
+            None => {
+                let attempt = || {
+                    let (grant, workspace) = (self.lease.grants().sandbox, self.bundle().clone());
+                    connect(self.runner.clone(), request::Open { grant, workspace })
+                };
+                // Not entered: as the session's parent it would last as long as the session.
+                let _opening = tracing::info_span!("open_sandbox");
+                let session = retrying(OPEN_PATIENCE, attempt).await;
+                session.map_err(|fault| Exit::after(&fault, StopReason::SandboxError))?
+            }
+        };
+        Ok(self.session.insert(session))
+    }
+}
+
+async fn connect(
+    mut runner: clients::Sandbox,
+    open: request::Open,
+) -> Result<Response<Session>, Status> {
+    let (requests, queue) = mpsc::channel(1);
+    // The queue is empty and its receiver is at hand, so this cannot fail.
+    _ = requests.try_send(SessionRequest { action: Some(Action::Open(open)) });
+    let mut responses = runner.session(ReceiverStream::new(queue)).await?.into_inner();
+    match next_answer(&mut responses).await? {
+        Answer::Opened(opened) => Ok(Response::new(Session { requests, responses, opened })),
+        _ => Err(Status::invalid_argument("the runner answered out of turn")),
+    }
+}
+
+async fn next_answer(responses: &mut Streaming<SessionResponse>) -> Result<Answer, Status> {
+    let answer = responses.message().await?.and_then(|response| response.result);
+    answer.ok_or_else(|| Status::unavailable("the runner ended the session"))
+}
+
+pub(crate) fn out_of_turn() -> Exit {
+    let detail = "The runner answered out of turn. Check that all services have the same version.";
+    Exit::Stop(StopReason::SandboxError, detail.to_owned())
+}

@@ -1,0 +1,31 @@
+//! One short call to the model, for `airlock doctor`.
+
+use airlock_llm::Conversation;
+use airlock_proto::Fault;
+use airlock_proto::v1::agent_operator_service_server::AgentOperatorService;
+use airlock_proto::v1::{TryModelRequest, TryModelResponse};
+use airlock_runtime::LiveConfig;
+use tonic::{Request, Response, Status};
+
+use crate::model::{self, Model};
+
+pub(crate) struct Operator(pub(crate) LiveConfig);
+
+#[tonic::async_trait]
+impl AgentOperatorService for Operator {
+    async fn try_model(
+        &self,
+        _: Request<TryModelRequest>,
+    ) -> Result<Response<TryModelResponse>, Status> {
+        let mut config = (*self.0.get()).clone();
+        if let Some(model) = &mut config.model {
+            // A person is waiting.
+            model.retries = Some(0);
+        }
+        let refused = |message: String| Fault::refused("model-error", message);
+        let mut model = Model::new(&config).map_err(|error| refused(error.to_string()))?;
+        let question = Conversation::new("This is a health check.", Vec::new(), "Say OK.");
+        model.complete(&question).await.map_err(|error| refused(model::explain(&error).1))?;
+        Ok(Response::new(TryModelResponse { model: model.identity() }))
+    }
+}

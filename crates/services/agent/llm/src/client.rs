@@ -1,0 +1,206 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use airlock_domain::{Usage, text};
+use airlock_redact::Redactor;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+use url::{Host, Url};
+
+use crate::error::{Cause, Failure};
+use crate::meter::Meter;
+use crate::wire::{self, CallIds, Draft};
+use crate::{
+    Bill, Conversation, Error, ErrorKind, Provider, Reply, Settings, SettingsError, exchange,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A wait of zero would never grow.
+const MIN_BACKOFF: Duration = Duration::from_millis(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+const FEW_RETRIES: u32 = 5;
+const MAX_MESSAGE_BYTES: usize = 600;
+
+/// Clones share their connections.
+#[derive(Debug, Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    endpoint: Url,
+    headers: HeaderMap,
+    settings: Settings,
+    has_connected: Arc<AtomicBool>,
+}
+
+impl Client {
+    pub fn new(settings: Settings) -> Result<Self, SettingsError> {
+        let endpoint = settings.endpoint()?;
+        // A redirect would carry the key and the conversation to an address that nobody chose.
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("airlock/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT);
+        if let Some(file) = &settings.extra_ca_file {
+            let pem = std::fs::read(file).unwrap_or_default();
+            let authorities = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            if authorities.is_empty() {
+                return Err(SettingsError::CaFile(file.clone()));
+            }
+            http = http.tls_certs_merge(authorities);
+        }
+        if let Some(proxy) = &settings.proxy {
+            http = http.proxy(reqwest::Proxy::all(proxy.clone()).map_err(SettingsError::Http)?);
+        } else if is_loopback(&endpoint) {
+            http = http.no_proxy();
+            if endpoint.scheme() == "http" {
+                // Works on a machine that has no CA certificates.
+                http = http.tls_certs_only([]);
+            }
+        }
+        let http = http.build().map_err(SettingsError::Http)?;
+        Ok(Self {
+            http,
+            endpoint,
+            headers: headers(&settings)?,
+            settings,
+            has_connected: Arc::default(),
+        })
+    }
+
+    /// The same client with another key.
+    pub fn with_key(&self, key: SecretString) -> Result<Self, SettingsError> {
+        let settings = Settings { api_key: Some(key), ..self.settings.clone() };
+        Ok(Self { headers: headers(&settings)?, settings, ..self.clone() })
+    }
+
+    /// Asks for the model's next turn. Dropping the future hangs up, which stops the model.
+    pub async fn complete(&self, conversation: &Conversation) -> Result<Reply, Error> {
+        self.complete_on(conversation, &mut Bill::default()).await
+    }
+
+    /// The same, on a new `bill` that says what the call cost even if it is dropped.
+    pub async fn complete_on(
+        &self,
+        conversation: &Conversation,
+        bill: &mut Bill,
+    ) -> Result<Reply, Error> {
+        let Settings { provider, total_timeout, .. } = self.settings;
+        if !conversation.suits(provider) {
+            let failure =
+                Failure::new(ErrorKind::StaleHistory, "it was begun with another provider");
+            return Err(self.error(failure, Usage::default(), 0));
+        }
+        let body = wire::request(&self.settings, conversation);
+        let started = Instant::now();
+        let time_left = || total_timeout.saturating_sub(started.elapsed());
+        let (mut backoff, mut attempts) = (self.backoff(), 0);
+        loop {
+            attempts += 1;
+            let meter = bill.open(conversation.estimated_tokens());
+            let outcome = timeout(time_left(), self.attempt(&body, conversation, meter)).await;
+            let outcome = outcome.unwrap_or_else(|_| {
+                Err(Failure::timed_out(format!("no whole reply came within {total_timeout:?}")))
+            });
+            let cost = bill.close(outcome.as_ref().err());
+            if !outcome.as_ref().is_err_and(|failure| failure.cause == Cause::Unreachable) {
+                self.has_connected.store(true, Ordering::Relaxed);
+            }
+            let failure = match outcome {
+                Ok(draft) => {
+                    let reply = draft.into_reply(&self.settings, conversation, cost);
+                    let (usage, usage_is_estimate) = (bill.usage(), bill.is_estimate);
+                    return Ok(Reply { usage, usage_is_estimate, attempts, ..reply });
+                }
+                Err(failure) => failure,
+            };
+            let wait = backoff
+                .next()
+                .filter(|_| self.may_retry(conversation, attempts, bill))
+                .map(|wait| wait + failure.retry_after.unwrap_or_default().min(time_left()));
+            let error = self.error(failure, bill.usage(), attempts);
+            match wait {
+                Some(wait) if error.kind == ErrorKind::Transient && wait < time_left() => {
+                    tracing::warn!(attempts, ?wait, %error, "retrying the model call");
+                    sleep(wait).await;
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// Waiting out an outage is free. Replies that break off are paid for, though, and an address
+    /// that has never answered is more likely wrong than busy.
+    fn may_retry(&self, conversation: &Conversation, attempts: u32, bill: &Bill) -> bool {
+        let is_known = self.has_connected.load(Ordering::Relaxed) || conversation.has_turns();
+        match self.settings.retries {
+            Some(retries) => attempts <= retries,
+            None => bill.broken_replies <= FEW_RETRIES && (is_known || attempts <= FEW_RETRIES),
+        }
+    }
+
+    async fn attempt(
+        &self,
+        body: &Value,
+        conversation: &Conversation,
+        meter: &mut Meter,
+    ) -> Result<Draft, Failure> {
+        let request =
+            self.http.post(self.endpoint.clone()).headers(self.headers.clone()).json(body);
+        let mut assembler = wire::assembler(self.settings.provider);
+        exchange::stream(request, self.settings.idle_timeout, assembler.as_mut(), meter).await?;
+        assembler.finish(&mut CallIds::after(conversation))
+    }
+
+    fn backoff(&self) -> impl Iterator<Item = Duration> + Send {
+        ExponentialBuilder::new()
+            .with_min_delay(self.settings.retry_delay.clamp(MIN_BACKOFF, MAX_BACKOFF))
+            .with_max_delay(MAX_BACKOFF)
+            .without_max_times()
+            .with_jitter()
+            .build()
+    }
+
+    /// Servers quote requests in their errors. Redact before cutting, or half a key could remain.
+    fn error(&self, failure: Failure, usage: Usage, attempts: u32) -> Error {
+        let key = self.settings.api_key.as_ref().map(|key| key.expose_secret().trim());
+        let message = Redactor::new(key).redact(&failure.message);
+        let message = text::head(&message, MAX_MESSAGE_BYTES).replace(char::is_control, " ");
+        Error { kind: failure.kind, message, status: failure.status, usage, attempts }
+    }
+}
+
+fn headers(settings: &Settings) -> Result<HeaderMap, SettingsError> {
+    let mut headers = HeaderMap::new();
+    let (name, scheme) = if settings.provider == Provider::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        ("x-api-key", "")
+    } else {
+        ("authorization", "Bearer ")
+    };
+    for (name, value) in &settings.headers {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let (name, value) = header.ok_or_else(|| SettingsError::Header(name.clone()))?;
+        headers.insert(name, value);
+    }
+    if let Some(key) = &settings.api_key {
+        // A key read from a file often ends in a newline.
+        let key = key.expose_secret().trim();
+        let value =
+            HeaderValue::try_from(format!("{scheme}{key}")).ok().filter(|_| !key.is_empty());
+        let mut value = value.ok_or(SettingsError::ApiKey)?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}

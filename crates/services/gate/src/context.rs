@@ -1,0 +1,70 @@
+use std::time::Duration;
+
+use airlock_proto::Fault;
+use airlock_runtime::{LiveConfig, clients};
+use airlock_store::{Signal, Signals, Worker, audit};
+use sqlx::PgPool;
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+/// How gate names itself in the audit log.
+pub(crate) const GATE: &str = "gate";
+
+/// How long publisher may take over one call, which may be several requests to GitHub.
+pub(crate) const PUBLISHER_LIMIT: Duration = Duration::from_secs(60);
+
+pub(crate) type Tx = sqlx::Transaction<'static, sqlx::Postgres>;
+
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub(crate) config: LiveConfig,
+    pub(crate) pool: PgPool,
+    pub(crate) signals: Signals,
+    pub(crate) audit: audit::Log,
+    pub(crate) publisher: clients::Publisher,
+    pub(crate) agent: clients::Agent,
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl Gate {
+    pub(crate) fn worker(
+        &self,
+        name: &'static str,
+        concurrency: usize,
+        wanted: fn(Signal) -> bool,
+    ) -> Worker {
+        let sweep = self.config.get().gate.sweep_interval();
+        Worker {
+            name,
+            concurrency,
+            wake: self.signals.subscribe(wanted),
+            sweep,
+            shutdown: self.shutdown.clone(),
+        }
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whatever goes wrong ends as a [`Fault`]; this lets `?` get it there.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct Error(#[from] pub(crate) Fault);
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self(airlock_store::fault(&error))
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        Self(status.into())
+    }
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        error.0.into()
+    }
+}

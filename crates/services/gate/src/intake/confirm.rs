@@ -1,0 +1,115 @@
+//! A delivery is a hint. It counts once publisher has found the same thing on GitHub.
+
+use airlock_domain::Person;
+use airlock_policy::Access;
+use airlock_policy::briefing::Author;
+use airlock_policy::event::{Deed, Event, Sender};
+use airlock_proto::v1::confirm_response::{Found, Result as Answer};
+use airlock_proto::{Fault, required, v1};
+use airlock_runtime::clients::within;
+use chrono::DateTime;
+
+use super::case::Case;
+use crate::context::{PUBLISHER_LIMIT, Result};
+
+/// A webhook can outrun GitHub's own API, so what is missing is looked for while the delivery is
+/// fresh, and at least this often.
+const LOOKS: i32 = 3;
+/// GitHub may stamp an issue's event and its update this many seconds apart.
+const SAME_ACT: i64 = 5;
+
+pub(super) enum Confirmation {
+    Confirmed(Confirmed),
+    Edited(Access),
+    Unconfirmed,
+}
+
+/// Proof that the case's event is on GitHub as it now reads. All that starts work takes one.
+pub(super) struct Confirmed {
+    access: Access,
+    repository_name: String,
+    thread_author: Author,
+}
+
+impl Confirmed {
+    pub(super) fn access(&self) -> Access {
+        self.access
+    }
+
+    pub(super) fn repository_name(&self) -> &str {
+        &self.repository_name
+    }
+
+    pub(super) fn thread_author(&self) -> &Author {
+        &self.thread_author
+    }
+}
+
+/// Also replaces, with GitHub's word, each part of the event that publisher was not asked to compare.
+pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
+    let event = &case.event;
+    let (Sender::Person(sender), Some(subject)) = (&event.sender, event.subject()) else {
+        return Ok(Confirmation::Unconfirmed);
+    };
+    let request = v1::ConfirmRequest {
+        thread: Some(event.thread.into()),
+        subject: Some(subject.into()),
+        actor_id: sender.id.0,
+        text: event.post().unwrap_or_default().to_owned(),
+        thread_title: event.topic.title.clone(),
+        thread_body: event.topic.body.clone(),
+    };
+    let answer =
+        case.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
+    // A label or an assignment has no id. Until its event shows, an older one is found instead.
+    let awaits_event =
+        case.delivery.is_fresh && matches!(event.deed, Deed::Labeled(_) | Deed::Assigned(_));
+    let is_older = |found: &Found| event.at.is_some_and(|at| found.at + SAME_ACT < at.timestamp());
+    let not_yet = |why: String| Err(Fault::passing("not-there-yet", why).into());
+    let found = match required(answer.result, "result")? {
+        Answer::Found(found) if awaits_event && is_older(&found) => {
+            return not_yet("The thread has only an older event.".to_owned());
+        }
+        Answer::Found(found) => found,
+        Answer::Missing(why) if case.delivery.is_fresh || case.delivery.attempts < LOOKS => {
+            return not_yet(why);
+        }
+        Answer::Mismatch(why) if awaits_event => return not_yet(why),
+        Answer::Missing(why) | Answer::Mismatch(why) => {
+            tracing::warn!(why, "GitHub does not confirm a delivery");
+            return Ok(Confirmation::Unconfirmed);
+        }
+    };
+    correct(&mut case.event, &found)?;
+    let access = Access::from_may_write(found.may_write);
+    Ok(match found.edited {
+        true => Confirmation::Edited(access),
+        false => Confirmation::Confirmed(Confirmed {
+            access,
+            repository_name: found.repository_name,
+            thread_author: found
+                .thread_author
+                .map_or(Author::Other, |author| Author::Person(author.into())),
+        }),
+    })
+}
+
+fn correct(event: &mut Event, found: &Found) -> Result<(), Fault> {
+    event.sender = Sender::Person(Person::from(required(found.actor.clone(), "actor")?));
+    event.at = Some(required(DateTime::from_timestamp(found.at, 0), "time")?);
+    event.topic.is_pull_request = found.is_pull_request;
+    match &mut event.deed {
+        Deed::Opened if found.edited => {
+            (event.topic.title, event.topic.body) = (String::new(), found.text.clone())
+        }
+        Deed::Commented { text, .. } => text.clone_from(&found.text),
+        Deed::Reviewed { text, changes_requested, .. } => {
+            (*text, *changes_requested) = (found.text.clone(), found.changes_requested)
+        }
+        Deed::CommentedInline { text, review, .. } => {
+            (*text, *review) = (found.text.clone(), Some(found.review_id).filter(|&id| id != 0))
+        }
+        Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed | Deed::Checked => {}
+    }
+    Ok(())
+}

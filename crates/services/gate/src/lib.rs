@@ -1,0 +1,82 @@
+//! Gate decides who may start work, and holds the state of that work: tasks, leases, budgets and
+//! the kill switch. It signs the grants that the other services act on.
+//!
+//! It never calls GitHub or a model, and all its state is in Postgres, so any replica may answer
+//! any call. `intake` turns deliveries into runs; `prepare`, `leases` and `settle` carry a run to
+//! its end; `switch` cuts it short; `reports` tells people; `sealer` signs the audit log.
+
+mod asks;
+mod brakes;
+mod context;
+mod follow_up;
+mod gauges;
+mod grants;
+mod intake;
+mod leases;
+mod losses;
+mod operator;
+mod prepare;
+mod reports;
+mod retention;
+mod rpc;
+mod run;
+mod sealer;
+mod settle;
+mod spend;
+mod sweep;
+mod switch;
+mod tasks;
+mod waiting;
+
+use airlock_config::Role;
+use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::gate_operator_service_server::GateOperatorServiceServer;
+use airlock_proto::v1::gate_service_server::GateServiceServer;
+use airlock_runtime::{READY, Runtime, access, clients};
+use airlock_store::Signals;
+use tonic::service::Routes;
+
+use crate::context::Gate;
+
+const CONNECTIONS: u32 = 16;
+
+pub async fn serve(Runtime { config, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
+    let first = config.get();
+    grants::signing_key(&first)?;
+    let live = config.clone();
+    let audit = airlock_store::audit::Log::open(Role::Gate, move || live.get())?;
+    sealer::signing_key(&first)?;
+    let pool = airlock_store::connect(&first, Role::Gate, CONNECTIONS).await?;
+    let bus = airlock_runtime::connect_bus(&first, Role::Gate).await?;
+    let gate = Gate {
+        signals: Signals::listen(&pool).await?,
+        audit,
+        publisher: clients::publisher(&bus),
+        agent: clients::agent(&bus),
+        pool,
+        config,
+        shutdown,
+    };
+    let routes = Routes::new(
+        GateServiceServer::new(gate.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+    )
+    .add_service(GateOperatorServiceServer::new(gate.clone()));
+    let serving = bus.serve(routes, access::serves(Role::Gate), gate.shutdown.clone()).await?;
+    let pool = gate.pool.clone();
+    monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    let pool = gate.pool.clone();
+    monitor.before_each_scrape(move || gauges::read(pool.clone()));
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
+    tracing::info!("{READY}");
+    tokio::join!(
+        intake::work(&gate),
+        prepare::work(&gate),
+        reports::work(&gate),
+        sweep::work(&gate),
+        sealer::work(&gate),
+        serving.drained()
+    );
+    sealer::finish(&gate).await;
+    Ok(())
+}

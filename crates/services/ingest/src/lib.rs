@@ -1,0 +1,47 @@
+//! The only service that the internet can reach. It checks a webhook's signature, stores the
+//! delivery and wakes gate. It knows nothing of what a delivery means, and cannot read one back.
+
+mod body;
+mod queue;
+mod refusal;
+mod routes;
+mod seats;
+mod server;
+mod signature;
+mod store;
+mod wake;
+mod webhook;
+
+use airlock_config::{Role, Secret};
+use airlock_runtime::{READY, Runtime};
+use anyhow::Context as _;
+use tokio::net::TcpListener;
+
+use crate::body::Allowance;
+use crate::routes::App;
+use crate::store::Store;
+use crate::wake::Waker;
+
+pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
+    let config = runtime.config.get();
+    let secrets = config.secrets(Role::Ingest);
+    secrets
+        .read(Secret::Webhook)
+        .context("without a webhook secret anyone could pose as GitHub")?;
+    secrets.read(Secret::NatsSeed)?;
+
+    let pool = airlock_store::connect(&config, Role::Ingest, store::CONNECTIONS).await?;
+    let store = Store::start(&pool, &Waker::start(runtime.config.clone()));
+    let listen = config.ingest.listen;
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("cannot listen on {listen}; check `ingest.listen`"))?;
+    // Not the bus: a webhook can be stored without it, and would be lost if it were turned away.
+    runtime.monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
+    runtime.monitor.now_serving();
+    tracing::info!(address = %listener.local_addr()?, "{READY}");
+
+    let app = App { config: runtime.config, allowance: Allowance::default(), store };
+    server::run(listener, routes::router(app), runtime.shutdown).await;
+    Ok(())
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    airlock_runtime::main(airlock_config::Role::Ingest, airlock_ingest::serve)
+}

@@ -1,0 +1,130 @@
+//! What every part of publisher works with.
+
+use std::sync::Arc;
+
+use airlock_config::{Config, Role, Secret};
+use airlock_domain::RepoId;
+use airlock_github::{Account, App, Mirror, Repo, Settings};
+use airlock_markdown::outbound::{Options, Sanitizer};
+use airlock_policy::Policy;
+use airlock_redact::Redactor;
+use airlock_runtime::{LiveConfig, Runtime, clients};
+use airlock_store::{Signals, audit};
+use anyhow::Context as _;
+use sqlx::PgPool;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::bucket::Bucket;
+use crate::error::{Error, Result};
+use crate::examine::Examiner;
+use crate::source::Remembered;
+use crate::tokens::Recorder;
+
+const DATABASE_CONNECTIONS: u32 = 16;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) config: LiveConfig,
+    pub(crate) shutdown: CancellationToken,
+    pub(crate) pool: PgPool,
+    pub(crate) signals: Signals,
+    pub(crate) audit: audit::Log,
+    pub(crate) app: App,
+    pub(crate) mirror: Mirror,
+    pub(crate) examiner: Examiner,
+    pub(crate) withheld: Remembered,
+    pub(crate) gate: clients::Gate,
+    bot: Arc<OnceCell<Account>>,
+}
+
+impl Context {
+    pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
+        let config = runtime.config.get();
+        let app_id = config.github.app_id.context("set `github.app_id` to the App's id")?;
+        let live = runtime.config.clone();
+        let audit = audit::Log::open(Role::Publisher, move || live.get())?;
+        let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
+        let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
+        let recorder = Recorder { pool: pool.clone(), audit: audit.clone() };
+        Ok(Self {
+            signals: Signals::listen(&pool).await?,
+            audit,
+            app: App::new(github_settings(&config, app_id), Arc::new(bucket))?
+                .counted_by(|status| airlock_runtime::metrics::GITHUB_REQUESTS.count([status]))
+                .observed_by(Arc::new(recorder)),
+            examiner: Examiner::new()?,
+            mirror: Mirror::open(&config.paths.cache.join("mirror"))?,
+            config: runtime.config,
+            shutdown: runtime.shutdown,
+            pool,
+            withheld: Remembered::default(),
+            gate,
+            bot: Arc::default(),
+        })
+    }
+
+    /// Refuses a repository that the configuration does not list now.
+    pub(crate) fn listed(&self, id: RepoId) -> Result<Listed> {
+        Listed::find(&self.app, &self.config.get(), id).ok_or_else(|| {
+            let message =
+                format!("Repository {id} is not among the `[[repos]]` that publisher serves.");
+            Error::refused("repository-not-listed", message)
+        })
+    }
+
+    /// The account that the App acts as. GitHub is asked once.
+    pub(crate) async fn bot(&self, repo: &Listed) -> Result<&Account> {
+        Ok(self.bot.get_or_try_init(|| repo.github.bot()).await?)
+    }
+}
+
+pub(crate) fn github_settings(config: &Config, app_id: u64) -> Settings {
+    let github = &config.github;
+    let key = config.secrets(Role::Publisher).path(Secret::AppKey);
+    let settings = Settings::new(github.api_url.clone(), github.web_url.clone(), app_id, key);
+    Settings { extra_ca_file: github.ca_file.clone(), proxy: github.proxy.clone(), ..settings }
+}
+
+/// A repository that publisher serves, under one version of the configuration.
+#[derive(Clone)]
+pub(crate) struct Listed {
+    pub(crate) github: Repo,
+    pub(crate) config: Arc<Config>,
+    index: usize,
+}
+
+impl Listed {
+    pub(crate) fn find(app: &App, config: &Arc<Config>, id: RepoId) -> Option<Self> {
+        let index = config.repos.iter().position(|repo| repo.id == id)?;
+        Some(Self { github: app.repo(id), config: Arc::clone(config), index })
+    }
+
+    pub(crate) fn id(&self) -> RepoId {
+        self.github.id()
+    }
+
+    /// `owner/name`, as the configuration has it.
+    pub(crate) fn name(&self) -> &str {
+        &self.config.repos[self.index].name
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.config.repos[self.index].policy
+    }
+
+    pub(crate) fn source(&self) -> &airlock_config::Source {
+        // The loader has made sure that the profile exists.
+        &self.config.profiles[&self.policy().profile].source
+    }
+
+    /// For all text that a model wrote, or could have.
+    pub(crate) fn sanitizer(&self) -> Sanitizer {
+        Sanitizer::new(Options {
+            repository_url: self.config.github.repository_url(self.name()).parse().ok(),
+            allowed_hosts: self.policy().text.allowed_hosts.clone(),
+            redactor: Redactor::default(),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Follows a run's lease at gate, so that a sandbox dies with it whatever agent-loop does.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use airlock_grant::Grant;
+use airlock_proto::Fault;
+use airlock_proto::v1::WatchRequest;
+use airlock_runtime::clients::Gate;
+use tokio::time::{Instant, sleep, timeout_at};
+use tonic::Streaming;
+
+/// How often gate says that a lease stands.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const RECONNECT_AFTER: Duration = Duration::from_millis(250);
+
+pub(crate) struct Lease {
+    gate: Gate,
+    request: WatchRequest,
+    stream: Option<Streaming<airlock_proto::v1::WatchResponse>>,
+    longest_silence: Duration,
+}
+
+impl Lease {
+    /// A gate that is away for less than `term` has not given the run to anyone else.
+    pub(crate) fn new(gate: Gate, grant: &Grant, term: Duration) -> Self {
+        let request = WatchRequest { run_id: grant.run.0, epoch: grant.epoch };
+        Self { gate, request, stream: None, longest_silence: term + 2 * HEARTBEAT }
+    }
+
+    /// Waits for gate's next word that the lease stands.
+    pub(crate) async fn confirmed(&mut self) -> Result<(), Fault> {
+        let deadline = Instant::now() + self.longest_silence;
+        let word = async {
+            loop {
+                match self.next_word().await {
+                    Ok(Some(ended)) => return Ok(ended),
+                    Err(fault) if !fault.is_retryable() => return Err(fault),
+                    Ok(None) | Err(_) => self.stream = None,
+                }
+                sleep(RECONNECT_AFTER).await;
+            }
+        };
+        let silent = |_| Fault::passing("gate-silent", "Gate has stopped vouching for the run.");
+        match timeout_at(deadline, word).await.map_err(silent)??.as_str() {
+            "" => Ok(()),
+            Fault::STALE_EPOCH => Err(Fault::stale_epoch()),
+            reason => Err(Fault::refused("run-ended", format!("The run has ended: {reason}."))),
+        }
+    }
+
+    /// Returns only when the lease no longer stands.
+    pub(crate) async fn held(&mut self) -> Result<Infallible, Fault> {
+        loop {
+            self.confirmed().await?;
+        }
+    }
+
+    async fn next_word(&mut self) -> Result<Option<String>, Fault> {
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            None => self.stream.insert(self.gate.watch(self.request).await?.into_inner()),
+        };
+        Ok(stream.message().await?.map(|word| word.ended))
+    }
+}

@@ -1,0 +1,97 @@
+//! sandbox-runner starts a sandbox for each run, applies the command rules to its tool calls, and
+//! kills it when the run is over. It is the only service that can reach a container engine, and it
+//! has no database, no model key and no GitHub credential.
+
+mod cache;
+mod calls;
+mod capacity;
+mod faults;
+mod format;
+mod furnish;
+mod instructions;
+mod lease;
+mod notes;
+mod pool;
+mod probing;
+mod session;
+mod source;
+mod stream;
+mod verify;
+mod workshop;
+
+use std::sync::Arc;
+
+use airlock_config::Role;
+use airlock_proto::MAX_MESSAGE_BYTES;
+use airlock_proto::v1::sandbox_operator_service_server::SandboxOperatorServiceServer;
+use airlock_proto::v1::sandbox_service_server::SandboxServiceServer;
+use airlock_runtime::metrics::SANDBOXES;
+use airlock_runtime::{LiveConfig, READY, Runtime, access, clients};
+use airlock_sandbox::Backend;
+use anyhow::Context as _;
+use tokio_util::task::TaskTracker;
+use tonic::service::Routes;
+
+use crate::cache::Cache;
+use crate::capacity::Capacity;
+use crate::pool::Pool;
+use crate::probing::{Operator, Proven};
+use crate::source::Sources;
+
+/// What all sessions share.
+struct Runner {
+    config: LiveConfig,
+    backend: Backend,
+    /// Labels this process's containers.
+    name: String,
+    proven: Proven,
+    pool: Pool,
+    capacity: Capacity,
+    sources: Sources,
+    gate: clients::Gate,
+    sessions: TaskTracker,
+}
+
+pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
+    let config = live.get();
+    let name = format!("runner-{:016x}", rand::random::<u64>());
+    let backend = Backend::configured(&config.sandbox).await?;
+    backend.remove_leftovers(&name).await?;
+    let proven = Proven::at_start(&backend, &config, &name).await?;
+    let folder = config.paths.cache.join("source");
+    let cache = Cache::at(&folder)
+        .with_context(|| format!("cannot make {}; see `paths.cache`", folder.display()))?;
+
+    let bus = airlock_runtime::connect_bus(&config, Role::SandboxRunner).await?;
+    let runner = Arc::new(Runner {
+        config: live,
+        backend,
+        name,
+        proven,
+        pool: Pool::for_profiles_in(&config),
+        capacity: Capacity::default(),
+        sources: Sources::new(clients::publisher(&bus), cache),
+        gate: clients::gate(&bus),
+        sessions: TaskTracker::new(),
+    });
+    let sessions = SandboxServiceServer::new(stream::Sessions(Arc::clone(&runner)))
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let routes = Routes::new(sessions)
+        .add_service(SandboxOperatorServiceServer::new(Operator::new(Arc::clone(&runner))));
+    let serving = bus.serve(routes, access::serves(Role::SandboxRunner), shutdown.clone()).await?;
+    let measured = Arc::clone(&runner);
+    monitor.before_each_scrape(move || {
+        measured.capacity.set_gauges(measured.config.get().sandbox.capacity);
+        SANDBOXES.set(["spare"], measured.pool.spares());
+        std::future::ready(())
+    });
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
+    tracing::info!(backend = %runner.backend, "{READY}");
+
+    shutdown.run_until_cancelled(runner.pool.keep_stocked(&runner)).await;
+    tokio::join!(runner.pool.empty(), serving.drained());
+    runner.sessions.close();
+    runner.sessions.wait().await;
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Gets a run's source from publisher, by way of the disk: a pack can be larger than memory.
+
+use std::time::Duration;
+
+use airlock_domain::CommitId;
+use airlock_grant::Grant;
+use airlock_proto::v1::source_response::{self, Header, Part};
+use airlock_proto::v1::{SourceRequest, SourceResponse};
+use airlock_proto::{Fault, parse};
+use airlock_runtime::clients::{Publisher, retrying, within};
+use airlock_sandbox::{Error, Layout, Placed, Sandbox};
+use tonic::{Response, Status, Streaming};
+
+use crate::cache::{Cache, Entry, Key};
+use crate::faults;
+
+/// How long publisher may be away, and how long it may take over a large repository.
+const PATIENCE: Duration = Duration::from_secs(15);
+const LONGEST_TRANSFER: Duration = Duration::from_secs(15 * 60);
+
+pub(crate) struct Sources {
+    publisher: Publisher,
+    cache: Cache,
+}
+
+/// A base commit that publisher has let this run have.
+pub(crate) struct Source {
+    base: CommitId,
+    entry: Entry,
+}
+
+impl Sources {
+    pub(crate) fn new(publisher: Publisher, cache: Cache) -> Self {
+        Self { publisher, cache }
+    }
+
+    /// Refuses a pack of more than `largest` bytes, and leaves at most `kept` in the cache.
+    pub(crate) async fn fetch(
+        &self,
+        token: &str,
+        grant: &Grant,
+        largest: u64,
+        kept: u64,
+    ) -> Result<Source, Fault> {
+        let key = Key { repo: grant.thread.repo, commit: &grant.base_commit };
+        let attempt = || async {
+            let cached = self.cache.get(key).await;
+            // Also for a cached commit: whether this run may read it is publisher's decision.
+            let edition =
+                cached.as_ref().map(|entry| entry.header.edition.clone()).unwrap_or_default();
+            let request =
+                SourceRequest { grant: token.to_owned(), cached: cached.is_some(), edition };
+            let mut publisher = self.publisher.clone();
+            let mut parts = publisher.source(within(LONGEST_TRANSFER, request)).await?.into_inner();
+            let Some(Part::Header(header)) = parts.message().await?.and_then(|first| first.part)
+            else {
+                return Err(out_of_order().into());
+            };
+            let entry = match cached.filter(|_| header.unchanged) {
+                Some(entry) => {
+                    while parts.message().await?.is_some() {}
+                    entry
+                }
+                None => {
+                    let entry = self.download(key, header, parts, largest).await?;
+                    self.cache.trim_to(kept).await;
+                    entry
+                }
+            };
+            Ok::<_, Status>(Response::new(entry))
+        };
+        Ok(Source { base: grant.base_commit.clone(), entry: retrying(PATIENCE, attempt).await? })
+    }
+
+    async fn download(
+        &self,
+        key: Key<'_>,
+        header: Header,
+        mut parts: Streaming<SourceResponse>,
+        largest: u64,
+    ) -> Result<Entry, Fault> {
+        let mut draft = self.cache.draft(key, header).await.map_err(disk_failed)?;
+        let mut size = 0;
+        while let Some(next) = parts.message().await? {
+            let Some(Part::Pack(bytes)) = next.part else { return Err(out_of_order()) };
+            size += bytes.len() as u64;
+            if size > largest {
+                let message = "The repository is larger than the profile's `limits.workspace`.";
+                return Err(Fault::refused("source-too-large", message));
+            }
+            draft.append(&bytes).await.map_err(disk_failed)?;
+        }
+        draft.keep().await.map_err(disk_failed)
+    }
+}
+
+impl Source {
+    pub(crate) fn header(&self) -> &Header {
+        &self.entry.header
+    }
+
+    pub(crate) async fn load_into(&mut self, sandbox: &Sandbox) -> Result<(), Fault> {
+        let header = self.header().clone();
+        let shallow = header.shallow.iter().map(|id| parse(id)).collect::<Result<Vec<_>, _>>()?;
+        let base =
+            header.merge.as_ref().map_or(Ok(self.base.clone()), |merge| parse(&merge.commit))?;
+        let placed = |all: Vec<source_response::Placed>| {
+            all.into_iter().map(|it| Placed { path: it.path, object: it.object }).collect()
+        };
+        let layout = Layout {
+            submodules: placed(header.submodules),
+            large_files: placed(header.large_files),
+            tags: placed(header.tags),
+            withheld_paths: header.withheld_paths,
+            withheld_blobs: header.withheld_blobs,
+            is_merge: header.merge.is_some(),
+        };
+        let pack = self.entry.read().await.map_err(disk_failed)?;
+        let loaded = sandbox.load_with(&base, &shallow, &layout, pack).await;
+        if let Err(Error::Failed(_)) = loaded {
+            // The pack may be what is broken, and would then fail every run on this commit.
+            self.entry.discard().await;
+        }
+        loaded.map_err(faults::of_sandbox)
+    }
+}
+
+fn out_of_order() -> Fault {
+    Fault::invalid("The source must be one header and then a pack.")
+}
+
+fn disk_failed(error: std::io::Error) -> Fault {
+    Fault::passing("source-cache", format!("The runner cannot use its `paths.cache`: {error}."))
+}

@@ -1,0 +1,118 @@
+//! The life of one `Session` stream: what opens it, and everything that ends it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_grant::Action as Permitted;
+use airlock_proto::v1::sandbox_service_server::SandboxService;
+use airlock_proto::v1::session_request::{Action, Open};
+use airlock_proto::v1::session_response::Result as Answer;
+use airlock_proto::v1::{SessionRequest, SessionResponse};
+use airlock_proto::{Fault, required};
+use airlock_runtime::metrics::SANDBOX_REQUESTS;
+use airlock_runtime::verify_grant;
+use airlock_sandbox::Error;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{sleep_until, timeout};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+use tracing::Instrument as _;
+
+use crate::lease::Lease;
+use crate::session::Session;
+use crate::workshop::Workshop;
+use crate::{Runner, faults};
+
+/// How long a stream may stay silent before its first request.
+const OPEN_WITHIN: Duration = Duration::from_secs(30);
+
+type Responses = mpsc::Sender<Result<SessionResponse, Status>>;
+
+pub(crate) struct Sessions(pub(crate) Arc<Runner>);
+
+#[tonic::async_trait]
+impl SandboxService for Sessions {
+    type SessionStream = ReceiverStream<Result<SessionResponse, Status>>;
+
+    async fn session(
+        &self,
+        request: Request<Streaming<SessionRequest>>,
+    ) -> Result<Response<Self::SessionStream>, Status> {
+        let (responses, stream) = mpsc::channel(1);
+        let runner = Arc::clone(&self.0);
+        // A task of its own, so that it is still there to clean up when the call is dropped.
+        let task = async move {
+            if let Err(fault) = run(&runner, request.into_inner(), &responses).await {
+                _ = responses.send(Err(fault.into())).await;
+            }
+        };
+        self.0.sessions.spawn(task.in_current_span());
+        Ok(Response::new(ReceiverStream::new(stream)))
+    }
+}
+
+async fn run(
+    runner: &Runner,
+    mut requests: Streaming<SessionRequest>,
+    responses: &Responses,
+) -> Result<(), Fault> {
+    let open = opening(&mut requests).await?;
+    let config = runner.config.get();
+    let grant = verify_grant(&config, &open.grant, Permitted::OpenSandbox)?;
+    let workshop = Workshop::new(runner, &config, &grant)?;
+    let slot = runner.capacity.take(config.sandbox.capacity);
+    let _slot = slot.inspect_err(|_| SANDBOX_REQUESTS.count(["full"]))?;
+    let mut lease = Lease::new(runner.gate.clone(), &grant, config.gate.lease);
+
+    let (confirm, confirmed) = oneshot::channel();
+    let (queue, mut queued) = mpsc::channel(1);
+    let mut opened = None;
+    let work = async {
+        let session = Session::open(&workshop, &open).await;
+        SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
+        let session = opened.insert(session?);
+        drop(open);
+        // Nothing leaves the sandbox, and nothing runs in it, before gate has vouched for the run.
+        _ = confirmed.await;
+        let mut answer = Answer::Opened(session.furnish().await?);
+        tracing::info!(run = %grant.run, task = %grant.task, "sandbox opened");
+        while responses.send(Ok(SessionResponse { result: Some(answer) })).await.is_ok() {
+            let Some(action) = queued.recv().await else { break };
+            answer = session.answer(action).await?;
+        }
+        Ok(())
+    };
+    let watch = async {
+        lease.confirmed().await?;
+        _ = confirm.send(());
+        match lease.held().await? {}
+    };
+    // Reading ahead notices the end of the stream in the middle of a command.
+    let listen = async {
+        while let Some(request) = requests.message().await? {
+            _ = queue.send(required(request.action, "action")?).await;
+        }
+        Ok(())
+    };
+    let ending = tokio::select! {
+        biased;
+        ending = watch => ending,
+        () = sleep_until(workshop.deadline()) => Err(faults::of_sandbox(Error::Deadline)),
+        () = responses.closed() => Ok(()),
+        ending = listen => ending,
+        ending = work => ending,
+    };
+    if let Some(session) = opened {
+        session.close().await;
+        tracing::info!(run = %grant.run, task = %grant.task, "sandbox destroyed");
+    }
+    ending
+}
+
+async fn opening(requests: &mut Streaming<SessionRequest>) -> Result<Open, Fault> {
+    let first = timeout(OPEN_WITHIN, requests.message()).await.unwrap_or(Ok(None))?;
+    match first.and_then(|request| request.action) {
+        Some(Action::Open(open)) => Ok(open),
+        _ => Err(Fault::invalid("A session must start with `open`.")),
+    }
+}

@@ -1,0 +1,100 @@
+//! Makes one run's sandboxes: the model's own, and the fresh ones that verify its work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_config::{Config, Profile};
+use airlock_domain::RepoId;
+use airlock_grant::{Action, Verified};
+use airlock_proto::Fault;
+use airlock_runtime::verify_grant;
+use airlock_sandbox::{Sandbox, Spec};
+use tokio::time::Instant;
+
+use crate::furnish::{self, Problem};
+use crate::source::Source;
+use crate::{Runner, faults};
+
+/// How long sandboxes outlast the run's time, so that a run which has used it up keeps its work.
+pub(crate) const GRACE: Duration = Duration::from_secs(60);
+/// Far beyond any run, and small enough to add to a clock.
+pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(6 * 24 * 3600);
+
+pub(crate) struct Workshop<'a> {
+    runner: &'a Runner,
+    pub(crate) grant: &'a Verified,
+    spec: Spec,
+    out_of_time: Instant,
+}
+
+impl<'a> Workshop<'a> {
+    pub(crate) fn new(
+        runner: &'a Runner,
+        config: &Config,
+        grant: &'a Verified,
+    ) -> Result<Self, Fault> {
+        let profile = profile_of(config, grant.thread.repo)?;
+        let spec = Spec::of_profile(config, profile, &runner.name).map_err(faults::of_sandbox)?;
+        let out_of_time = Instant::now() + grant.time_left.min(LONGEST_RUN);
+        Ok(Self { runner, grant, spec, out_of_time })
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.out_of_time + GRACE
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.out_of_time.saturating_duration_since(Instant::now())
+    }
+
+    /// The configuration as it is now, so that edited rules reach runs under way.
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.runner.config.get()
+    }
+
+    pub(crate) fn profile<'c>(&self, config: &'c Config) -> Result<&'c Profile, Fault> {
+        profile_of(config, self.grant.thread.repo)
+    }
+
+    pub(crate) async fn furnish(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
+        furnish::furnish(sandbox, self.profile(&self.config())?, self.grant.command_time).await
+    }
+
+    /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current
+    /// grant for the same lease.
+    pub(crate) async fn start_and_fetch(&self, token: &str) -> Result<(Sandbox, Source), Fault> {
+        let config = self.runner.config.get();
+        let current = verify_grant(&config, token, Action::OpenSandbox)?;
+        if (current.run, current.epoch) != (self.grant.run, self.grant.epoch) {
+            return Err(Fault::denied("grant-mismatch", "The grant is for another session."));
+        }
+        let Runner { proven, backend, sources, .. } = self.runner;
+        proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
+        let (largest, kept) = (self.spec.limits.workspace_bytes, config.sandbox.source_cache.bytes);
+        let (sandbox, source) =
+            tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))?;
+        let profile = self.profile(&config)?;
+        furnish::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
+        Ok((sandbox, source))
+    }
+
+    pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {
+        let Runner { pool, backend, config, .. } = self.runner;
+        if let Some(policy) = config.get().policy_of(self.grant.thread.repo)
+            && let Some(spare) =
+                pool.take(backend, &policy.profile, &self.spec, self.deadline()).await
+        {
+            return Ok(spare);
+        }
+        let deadline = self.deadline().saturating_duration_since(Instant::now());
+        let spec = Spec { deadline, ..self.spec.clone() };
+        backend.start(&spec).await.map_err(faults::of_sandbox)
+    }
+}
+
+fn profile_of(config: &Config, repo: RepoId) -> Result<&Profile, Fault> {
+    config.profile_of(repo).ok_or_else(|| {
+        let message = format!("Repository {repo} is not among the runner's `[[repos]]`.");
+        Fault::refused("repository-not-listed", message)
+    })
+}

@@ -1,0 +1,9 @@
+//! Stand-ins on loopback for the services that Airlock talks to, for tests and `airlock try`.
+//!
+//! They are strict where the real ones are, since a permissive fake proves nothing, and they share
+//! no code with the clients that they check.
+
+pub mod github;
+pub mod model;
+#[cfg(feature = "openapi")]
+pub mod openapi;
