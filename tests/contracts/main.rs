@@ -49,12 +49,12 @@ async fn mend(backend: &str) {
     payload["comment"]["body"] = project::REQUEST.into();
     payload["installation"] = json!({"id": stage.repo.installation().unwrap().0});
     for (object, id) in [
-        ("/repository", stage.repo.id().0),
+        ("/repository", stage.repo.id().number()),
         ("/issue", issue.issue().id),
         ("/comment", comment.id),
-        ("/issue/user", asker.id.0),
-        ("/comment/user", asker.id.0),
-        ("/sender", asker.id.0),
+        ("/issue/user", asker.id.number()),
+        ("/comment/user", asker.id.number()),
+        ("/sender", asker.id.number()),
     ] {
         payload.pointer_mut(object).unwrap()["id"] = id.into();
     }
@@ -106,7 +106,7 @@ async fn every_sample_gets_a_verdict() {
     // With the samples' repository, sender and label in the policy, they get as far as they can.
     let sample = sample_comment();
     let [repo, sender] = ["repository", "sender"].map(|it| sample[it]["id"].as_i64().unwrap());
-    let mut plan = Plan::new(NewRepo::new("acme", "samples").id(RepoId(repo)).file("a", "a"));
+    let mut plan = Plan::new(NewRepo::new("acme", "samples").id(RepoId::github(repo)).file("a", "a"));
     plan.settings = toml! { policy = { allowed = [{ id = sender }], label = "bug" } };
     let mut stage = start(plan).await;
 

@@ -33,7 +33,7 @@ async fn a_stranger_is_heard_once_the_operator_allows_them() {
     assert!(world.model.requests().is_empty());
     assert!(world.github.read(|state| !state.tokens.iter().any(github::Token::can_write_contents)));
 
-    let id = bob.id.0;
+    let id = bob.id.number();
     world.stack.reconfigure(toml! { policy = { allowed = [{ id = id }] } }).await.unwrap();
     world.issue.comment(&bob, "@airlock please fix the typo");
     world.pull_request().await;

@@ -1,4 +1,7 @@
 fn main() {
-    // `sqlx::migrate!` embeds the folder, and cannot ask for a rebuild itself.
-    println!("cargo::rerun-if-changed=migrations");
+    // sqlx's macros read these, and cannot ask for a rebuild themselves.
+    for path in ["migrations", "sqlx.toml", ".sqlx"] {
+        println!("cargo::rerun-if-changed={path}");
+    }
+    println!("cargo::rerun-if-env-changed=AIRLOCK_SQLX_DATABASE_URL");
 }

@@ -66,7 +66,7 @@ async fn a_spent_day_holds_new_runs_back_and_fails_none() {
     let mut world = world_with(widgets(), Table::new()).await;
     let gadgets = world.github.create_repo(NewRepo::new("acme", "gadgets").file("a", "a")).unwrap();
     gadgets.add_user("alice", github::Role::Write);
-    let (first, second) = (world.repo.id().0, gadgets.id().0);
+    let (first, second) = (world.repo.id().number(), gadgets.id().number());
     let budgets = |tokens: i64, dollars: i64| {
         toml! {
             model = { prices = { input = 1000, output = 1000 } }

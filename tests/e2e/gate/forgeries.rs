@@ -17,8 +17,8 @@ pub(super) fn claim(world: &World, comment: i64) -> Value {
     let issue = world.issue.issue();
     json!({
         "action": "created",
-        "repository": {"id": world.repo.id().0},
-        "sender": {"id": world.requester.id.0, "login": "alice", "type": "User"},
+        "repository": {"id": world.repo.id().number()},
+        "sender": {"id": world.requester.id.number(), "login": "alice", "type": "User"},
         "issue": {"number": issue.number, "title": issue.title, "body": issue.body},
         "comment": {"id": comment, "body": ASK},
     })

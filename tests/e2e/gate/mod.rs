@@ -51,7 +51,7 @@ async fn verdicts<T>(world: &World, act: impl FnOnce() -> T) -> Vec<String> {
     let before = world.github.read(|state| state.deliveries.len());
     act();
     let caused = world.github.read(|state| state.deliveries[before..].to_vec());
-    let bot = world.github.bot().id.0;
+    let bot = world.github.bot().id.number();
     let mut verdicts = Vec::new();
     for delivery in caused.iter().filter(|it| it.payload()["sender"]["id"] != bot) {
         verdicts.push(verdict_of(world, delivery).await);

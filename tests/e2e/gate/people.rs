@@ -68,7 +68,7 @@ async fn each_repository_has_its_own_people() {
     assert!(reacted_to(&world, Subject::Comment(order.id)));
 
     // A login is not a person.
-    let renamed = world.github.add_user(alice.id.0, "alicia", UserKind::User);
+    let renamed = world.github.add_user(alice.id.number(), "alicia", UserKind::User);
     let squatter = world.github.add_user(78, "alice", UserKind::User);
     assert_eq!(verdict(&world, &widgets.comment(&squatter, ASK)).await, STRANGER);
 

@@ -10,7 +10,7 @@ use crate::world::World;
 async fn with_an_approver() -> (World, User) {
     let mut world = roomy(Table::new()).await;
     let bob = world.repo.add_user("bob", Role::Write);
-    let id = bob.id.0;
+    let id = bob.id.number();
     let approvers = toml! { policy = { approvers = [{ id = id, login = "bob" }] } };
     world.stack.reconfigure(approvers).await.unwrap();
     (world, bob)

@@ -1,13 +1,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, checked_string};
+use crate::{Digest, RepoId, UserId, checked_string};
 
 macro_rules! numeric_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
+        #[cfg_attr(feature = "postgres", derive(sqlx::Type), sqlx(transparent))]
         pub struct $name(pub i64);
 
         impl std::fmt::Display for $name {
@@ -18,14 +19,6 @@ macro_rules! numeric_id {
     };
 }
 
-numeric_id!(
-    /// A repository, which keeps this id through renames and transfers.
-    RepoId
-);
-numeric_id!(
-    /// An account, which keeps this id when its login changes or passes to someone else.
-    UserId
-);
 numeric_id!(
     /// One installation of the App.
     InstallationId
@@ -69,11 +62,11 @@ mod tests {
 
     #[test]
     fn derived_ids_are_valid_and_follow_the_trigger() {
-        let id = TaskId::derive(RepoId(1), u64::MAX, "comment:1");
+        let id = TaskId::derive(RepoId::github(1), u64::MAX, "comment:1");
         assert_eq!(id.as_str().parse(), Ok(id.clone()));
-        assert_eq!(id, TaskId::derive(RepoId(1), u64::MAX, "comment:1"));
-        assert_ne!(id, TaskId::derive(RepoId(1), u64::MAX, "comment:2"));
-        assert_ne!(id, TaskId::derive(RepoId(2), u64::MAX, "comment:1"));
+        assert_eq!(id, TaskId::derive(RepoId::github(1), u64::MAX, "comment:1"));
+        assert_ne!(id, TaskId::derive(RepoId::github(1), u64::MAX, "comment:2"));
+        assert_ne!(id, TaskId::derive(RepoId::github(2), u64::MAX, "comment:1"));
     }
 
     #[test]

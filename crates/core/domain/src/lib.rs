@@ -3,8 +3,11 @@
 
 mod causes;
 mod digest;
+mod forge;
 mod git;
 mod ids;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod stop;
 pub mod text;
 mod thread;
@@ -12,8 +15,9 @@ mod usage;
 
 pub use causes::causes;
 pub use digest::Digest;
+pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
-pub use ids::{InstallationId, Person, RepoId, RunId, TaskId, UserId};
+pub use ids::{InstallationId, Person, RunId, TaskId};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};
 pub use usage::{Money, Usage};

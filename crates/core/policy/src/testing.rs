@@ -11,7 +11,7 @@ pub(crate) const BOB: i64 = 1002;
 pub(crate) const MALLORY: i64 = 6666;
 
 pub(crate) fn person(id: i64) -> Person {
-    Person { id: UserId(id), login: format!("user{id}") }
+    Person { id: UserId::github(id), login: format!("user{id}") }
 }
 
 pub(crate) fn seconds(since_1970: i64) -> DateTime<Utc> {
@@ -19,7 +19,7 @@ pub(crate) fn seconds(since_1970: i64) -> DateTime<Utc> {
 }
 
 pub(crate) fn event(sender: i64, deed: Deed) -> Event {
-    let thread = Thread { repo: RepoId(5), number: 7 };
+    let thread = Thread { repo: RepoId::github(5), number: 7 };
     Event {
         thread,
         sender: Sender::Person(person(sender)),

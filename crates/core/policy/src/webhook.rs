@@ -182,7 +182,7 @@ pub struct Account {
 
 impl Account {
     /// The account that stands in for deleted ones.
-    const GHOST: UserId = UserId(10137);
+    const GHOST: UserId = UserId::github(10137);
 
     /// Goes by the type as well as the login: some bots, such as `Copilot`, have no suffix.
     pub fn into_sender(self) -> Sender {

@@ -114,8 +114,8 @@ impl Rehearsal {
 fn serving(github: &GitHub, repo: &Repo, requester: &User) -> Table {
     let (bot, app_id) = (github.slug(), github.app_id());
     let (api_url, web_url) = (github.api_url(), github.git_url());
-    let (repo_id, name) = (repo.id().0, repo.full_name());
-    let (user_id, login) = (requester.id.0, requester.login.as_str());
+    let (repo_id, name) = (repo.id().number(), repo.full_name());
+    let (user_id, login) = (requester.id.number(), requester.login.as_str());
     toml! {
         github = { bot = bot, app_id = app_id, api_url = api_url, web_url = web_url }
         policy = { allowed = [{ id = user_id, login = login }] }

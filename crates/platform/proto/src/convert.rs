@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use airlock_domain::{Digest, ParseError, Person, RunId, Subject, Thread, Usage};
-use airlock_domain::{RepoId, UserId};
 
 use crate::v1::subject::Kind;
 use crate::{Fault, v1};
@@ -39,27 +38,31 @@ impl From<Usage> for v1::Usage {
     }
 }
 
-impl From<v1::Person> for Person {
-    fn from(person: v1::Person) -> Self {
-        Self { id: UserId(person.id), login: person.login }
+impl TryFrom<v1::Person> for Person {
+    type Error = Fault;
+
+    fn try_from(person: v1::Person) -> Result<Self, Fault> {
+        Ok(Self { id: parse(&person.id)?, login: person.login })
     }
 }
 
 impl From<Person> for v1::Person {
     fn from(person: Person) -> Self {
-        Self { id: person.id.0, login: person.login }
+        Self { id: person.id.qualified(), login: person.login }
     }
 }
 
-impl From<v1::Thread> for Thread {
-    fn from(thread: v1::Thread) -> Self {
-        Self { repo: RepoId(thread.repository_id), number: thread.number }
+impl TryFrom<v1::Thread> for Thread {
+    type Error = Fault;
+
+    fn try_from(thread: v1::Thread) -> Result<Self, Fault> {
+        Ok(Self { repo: parse(&thread.repository_id)?, number: thread.number })
     }
 }
 
 impl From<Thread> for v1::Thread {
     fn from(thread: Thread) -> Self {
-        Self { repository_id: thread.repo.0, number: thread.number }
+        Self { repository_id: thread.repo.qualified(), number: thread.number }
     }
 }
 
@@ -73,7 +76,7 @@ impl TryFrom<v1::Subject> for Subject {
             Kind::ReviewId(id) => Self::Review(id),
             Kind::ReviewCommentId(id) => Self::ReviewComment(id),
             Kind::Label(name) => Self::Label(name),
-            Kind::AssigneeId(id) => Self::Assignment(UserId(id)),
+            Kind::AssigneeId(id) => Self::Assignment(parse(&id)?),
         })
     }
 }
@@ -86,7 +89,7 @@ impl From<Subject> for v1::Subject {
             Subject::Review(id) => Kind::ReviewId(id),
             Subject::ReviewComment(id) => Kind::ReviewCommentId(id),
             Subject::Label(name) => Kind::Label(name),
-            Subject::Assignment(user) => Kind::AssigneeId(user.0),
+            Subject::Assignment(user) => Kind::AssigneeId(user.qualified()),
         };
         Self { kind: Some(kind) }
     }

@@ -42,7 +42,7 @@ impl Entry {
     }
 }
 
-/// How a person on GitHub is named in the log.
+/// How a person on a forge is named in the log.
 pub fn person(person: &Person) -> String {
     format!("{} ({})", person.login, person.id)
 }

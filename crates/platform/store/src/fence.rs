@@ -7,9 +7,7 @@
 use airlock_domain::{CommitId, RunId, TaskId};
 use sqlx::{PgExecutor, PgPool, Postgres, Transaction};
 
-/// The first halves of the advisory locks' keys.
-const EVERY_TASK: i32 = 0x4149_0001;
-const ONE_TASK: i32 = 0x4149_0002;
+use crate::locks::Lock;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
@@ -23,7 +21,7 @@ pub enum Control {
 
 impl Control {
     pub async fn read(db: impl PgExecutor<'_>) -> sqlx::Result<Self> {
-        sqlx::query_scalar("select state from controls").fetch_one(db).await
+        sqlx::query_scalar!("select state from controls").fetch_one(db).await
     }
 
     pub fn as_str(self) -> &'static str {
@@ -55,10 +53,9 @@ impl Permit {
         run: RunId,
     ) -> sqlx::Result<Result<Self, Blocked>> {
         let mut lock = begin_pushing(pool).await?;
-        lock_task(&mut *lock, task).await?;
-        let standing =
-            sqlx::query_scalar("select not cancelled from runs where id = $1").bind(run.0);
-        if standing.fetch_optional(&mut *lock).await? != Some(true) {
+        Lock::PushesOf(task).exclusive(&mut *lock).await?;
+        let cancelled = sqlx::query_scalar!("select cancelled from runs where id = $1", run as _);
+        if cancelled.fetch_optional(&mut *lock).await? != Some(false) {
             return Ok(Err(Blocked::Cancelled));
         }
         if Control::read(&mut *lock).await? == Control::Halted {
@@ -69,17 +66,20 @@ impl Permit {
 
     /// Fails if the connection, and with it the lock, was lost. Call it just before the push.
     pub async fn still_held(&mut self) -> sqlx::Result<()> {
-        sqlx::query("select").execute(&mut *self.lock).await.map(drop)
+        sqlx::query_scalar!("select 1").fetch_one(&mut *self.lock).await.map(drop)
     }
 
     /// Records the push, and lets a waiting stop go on.
     pub async fn pushed(mut self, commit: &CommitId) -> sqlx::Result<()> {
-        sqlx::query("insert into pushes (run_id, task_id, commit_id) values ($1, $2, $3) on conflict do nothing")
-            .bind(self.run.0)
-            .bind(self.task.as_str())
-            .bind(commit.as_str())
-            .execute(&mut *self.lock)
-            .await?;
+        sqlx::query!(
+            "insert into pushes (run_id, task_id, commit_id) values ($1, $2, $3)
+             on conflict do nothing",
+            self.run as _,
+            self.task.as_str(),
+            commit.as_str(),
+        )
+        .execute(&mut *self.lock)
+        .await?;
         self.lock.commit().await
     }
 }
@@ -100,26 +100,11 @@ impl NoHalt {
 
 async fn begin_pushing(pool: &PgPool) -> sqlx::Result<Transaction<'static, Postgres>> {
     let mut lock = pool.begin().await?;
-    let shared = sqlx::query("select pg_advisory_xact_lock_shared($1, 0)").bind(EVERY_TASK);
-    shared.execute(&mut *lock).await?;
+    Lock::AllPushes.shared(&mut *lock).await?;
     Ok(lock)
 }
 
 /// Returns when no push of `task`, or with `None` no push at all, is in flight.
 pub async fn wait_for_pushes(pool: &PgPool, task: Option<&TaskId>) -> sqlx::Result<()> {
-    match task {
-        Some(task) => lock_task(pool, task).await,
-        None => sqlx::query("select pg_advisory_xact_lock($1, 0)")
-            .bind(EVERY_TASK)
-            .execute(pool)
-            .await
-            .map(drop),
-    }
-}
-
-async fn lock_task(db: impl PgExecutor<'_>, task: &TaskId) -> sqlx::Result<()> {
-    let lock = sqlx::query("select pg_advisory_xact_lock($1, hashtext($2))")
-        .bind(ONE_TASK)
-        .bind(task.as_str());
-    lock.execute(db).await.map(drop)
+    task.map_or(Lock::AllPushes, Lock::PushesOf).exclusive(pool).await
 }

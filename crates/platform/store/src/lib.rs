@@ -1,12 +1,17 @@
-//! Postgres, the only durable store: the schema, each role's connection, and the few mechanisms
-//! that services share through it. Queries stay with the service that owns their tables.
+//! Postgres, the only durable store: the schema, each role's connection, every statement, and the
+//! few mechanisms that services share through it.
+//!
+//! Linking this crate grants nothing: Postgres refuses a statement that the process's role may
+//! not run.
 
 pub mod audit;
 pub mod column;
 pub mod fence;
+pub mod locks;
+pub mod queue;
 mod setup;
 mod signals;
-mod worker;
+pub mod tables;
 
 use std::time::Duration;
 
@@ -18,9 +23,8 @@ use sqlx::{ConnectOptions as _, PgPool};
 
 pub use setup::{migrate, provision};
 pub use signals::{Listener, Signal, Signals};
-pub use worker::Worker;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -47,11 +51,11 @@ pub async fn connect(config: &Config, role: Role, max_connections: u32) -> Resul
         .username(user)
         .password(password.expose_secret())
         .application_name(role.name());
-    let pool = PgPoolOptions::new().max_connections(max_connections).acquire_timeout(PATIENCE);
+    let pool = PgPoolOptions::new().max_connections(max_connections).acquire_timeout(CONNECT_TIMEOUT);
     match pool.clone().connect_with(options.clone()).await {
         // The pool tries again until its time is up, and forgets why it failed.
         Err(sqlx::Error::PoolTimedOut) => {
-            let cause = match tokio::time::timeout(PATIENCE, options.connect()).await {
+            let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
                 Ok(Ok(_)) => return Ok(pool.connect_lazy_with(options)),
                 Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
                 Ok(Err(error)) => return Err(error.into()),
@@ -70,7 +74,7 @@ fn portable(options: PgConnectOptions) -> PgConnectOptions {
 }
 
 pub async fn answers(pool: PgPool) -> bool {
-    sqlx::query("select 1").execute(&pool).await.is_ok()
+    sqlx::query_scalar!("select 1").fetch_one(&pool).await.is_ok()
 }
 
 /// A database error as a caller should see it.

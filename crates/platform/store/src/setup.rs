@@ -22,8 +22,8 @@ pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
     for role in Role::ALL {
         let Some(user) = role.database_user() else { continue };
         let password = config.secrets(role).read(Secret::PostgresPassword)?;
-        let verb = match exists(&mut admin, "select from pg_roles where rolname = $1", user).await?
-        {
+        let role = sqlx::query_scalar!("select 1 from pg_roles where rolname = $1", user);
+        let verb = match role.fetch_optional(&mut admin).await?.is_some() {
             true => "alter role %I login password %L",
             false => "create role %I login password %L",
         };
@@ -40,12 +40,15 @@ pub async fn provision(config: &Config, admin_url: &str) -> Result<(), Error> {
         }
     }
     // Only a member of a role may give it a database.
-    let outsider =
-        "select from pg_roles where rolname = current_user and rolname <> $1 and not rolsuper";
-    if exists(&mut admin, outsider, "airlock_operator").await? {
+    let outsider = sqlx::query_scalar!(
+        "select 1 from pg_roles
+         where rolname = current_user and rolname <> 'airlock_operator' and not rolsuper"
+    );
+    if outsider.fetch_optional(&mut admin).await?.is_some() {
         define(&mut admin, "grant %I to current_user", &["airlock_operator"]).await?;
     }
-    if exists(&mut admin, "select from pg_database where datname = $1", database).await? {
+    let existing = sqlx::query_scalar!("select 1 from pg_database where datname = $1", database);
+    if existing.fetch_optional(&mut admin).await?.is_some() {
         // A provider's console makes it for the administrator, and then the operator could not use it.
         define(&mut admin, "alter database %I owner to airlock_operator", &[database]).await?;
     } else {
@@ -100,18 +103,17 @@ fn wants_plain(complaint: &str) -> bool {
     complaint.contains("password") && forms.iter().any(|form| complaint.contains(form))
 }
 
-async fn exists(admin: &mut PgConnection, query: &'static str, name: &str) -> sqlx::Result<bool> {
-    Ok(sqlx::query(query).bind(name).fetch_optional(admin).await?.is_some())
-}
-
 /// Definitions take no parameters, so Postgres itself quotes the values into the statement.
 async fn define(
     admin: &mut PgConnection,
     template: &'static str,
     values: &[&str],
 ) -> sqlx::Result<()> {
-    let quoted =
-        sqlx::query_scalar("select format($1, variadic $2::text[])").bind(template).bind(values);
-    let statement: String = quoted.fetch_one(&mut *admin).await?;
+    let quoted = sqlx::query_scalar!(
+        r#"select format($1, variadic $2::text[]) as "statement!""#,
+        template,
+        values as _,
+    );
+    let statement = quoted.fetch_one(&mut *admin).await?;
     sqlx::query(AssertSqlSafe(statement)).persistent(false).execute(admin).await.map(drop)
 }

@@ -31,12 +31,8 @@ pub enum Signal {
 
 impl Signal {
     pub async fn send(self, db: impl PgExecutor<'_>) -> sqlx::Result<()> {
-        sqlx::query("select pg_notify($1, $2)")
-            .bind(CHANNEL)
-            .bind(self.payload())
-            .execute(db)
-            .await
-            .map(drop)
+        sqlx::query!("select pg_notify($1, $2)", CHANNEL, self.payload()).execute(db).await?;
+        Ok(())
     }
 
     /// The arguments of `pg_notify`, for a statement that sends the signal itself.

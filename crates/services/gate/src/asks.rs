@@ -61,7 +61,7 @@ pub(crate) async fn decide(
     let parked = lock_runs!(
         "state = 'parked' and ask_code = $1 and due_at > now() and ($2::bigint is null or r.repository_id = $2)"
     );
-    let parked = parked.bind(&ruling.code).bind(repo.map(|repo| repo.0));
+    let parked = parked.bind(&ruling.code).bind(repo);
     let Some(mut run) = parked.fetch_optional(&mut **tx).await? else { return Ok(None) };
     let why = airlock_markdown::inbound::sanitize_instruction(text::head(&ruling.why, 4_000));
     let entry =

@@ -32,7 +32,7 @@ pub(crate) async fn update_fate(gate: &Gate, thread: Thread, policy: &Policy) ->
         "update tasks set opened_at = to_timestamp($3), first_review_at = to_timestamp($4), closed_at = to_timestamp($5),
             merged = $6, edited_by_people = $7 where repository_id = $1 and pull_request = $2",
     )
-    .bind(thread.repo.0)
+    .bind(thread.repo)
     .bind(count(thread.number))
     .bind(fate.opened_at)
     .bind(fate.first_review_at)
@@ -53,7 +53,7 @@ pub(crate) async fn review(gate: &Gate, repo: RepoId, policy: &Policy) -> Result
                 and b.engaged is not true and (released_at is null or t.created_at > released_at)
             order by opened_at desc limit $3",
         )
-        .bind(repo.0)
+        .bind(repo)
         .bind(&rule.id)
         .bind(count(brake::WINDOW as u64))
         .fetch_all(&gate.pool)
@@ -73,7 +73,7 @@ pub(crate) async fn review(gate: &Gate, repo: RepoId, policy: &Policy) -> Result
         }
     }
     let braked = sqlx::query_scalar("select rule from brakes where repository_id = $1 and engaged");
-    Ok(braked.bind(repo.0).fetch_all(&gate.pool).await?)
+    Ok(braked.bind(repo).fetch_all(&gate.pool).await?)
 }
 
 /// Says why on `thread`, the rule's newest pull request.
@@ -84,7 +84,7 @@ async fn engage(gate: &Gate, thread: Thread, rule: &str, cause: Cause) -> Result
         on conflict (repository_id, rule) do update set engaged = true, cause = $3, engaged_at = now() where not b.engaged",
     );
     if engaged
-        .bind(thread.repo.0)
+        .bind(thread.repo)
         .bind(rule)
         .bind(cause.to_string())
         .execute(&mut *tx)
@@ -113,7 +113,7 @@ pub(crate) async fn release(gate: &Gate, repo: RepoId, rule: &str, by: &str) -> 
     let release = sqlx::query(
         "update brakes set engaged = false, released_at = now() where repository_id = $1 and rule = $2 and engaged",
     );
-    if release.bind(repo.0).bind(rule).execute(&mut *tx).await?.rows_affected() == 0 {
+    if release.bind(repo).bind(rule).execute(&mut *tx).await?.rows_affected() == 0 {
         return Err(Fault::not_found(
             "not-braked",
             "That rule is not braked. `airlock brakes` lists those that are.",

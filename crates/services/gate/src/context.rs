@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use airlock_proto::Fault;
 use airlock_runtime::{LiveConfig, clients};
-use airlock_store::{Signal, Signals, Worker, audit};
+use airlock_store::queue::Worker;
+use airlock_store::{Signal, Signals, audit};
 use sqlx::PgPool;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;

@@ -29,7 +29,7 @@ pub(crate) async fn is_dismissed(tx: &mut Tx, task: &TaskId) -> Result<bool> {
 
 pub(crate) async fn latest_on_thread(tx: &mut Tx, thread: Thread) -> Result<Option<Run>> {
     let latest = lock_runs!("r.repository_id = $1 and r.thread = $2 order by r.id desc limit 1");
-    Ok(latest.bind(thread.repo.0).bind(count(thread.number)).fetch_optional(&mut **tx).await?)
+    Ok(latest.bind(thread.repo).bind(count(thread.number)).fetch_optional(&mut **tx).await?)
 }
 
 pub(crate) async fn latest_of_task(tx: &mut Tx, task: &TaskId) -> Result<Option<Run>> {

@@ -63,7 +63,7 @@ impl GateOperatorService for Gate {
         request: Request<ReleaseBrakeRequest>,
     ) -> Answer<ReleaseBrakeResponse> {
         let ReleaseBrakeRequest { by, repository_id, rule } = request.into_inner();
-        brakes::release(self, RepoId(repository_id), &rule, &audit::operator(&by)).await?;
+        brakes::release(self, RepoId::github(repository_id), &rule, &audit::operator(&by)).await?;
         Ok(ReleaseBrakeResponse {}.into())
     }
 }

@@ -36,7 +36,7 @@ async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + u
         behind_another!(),
         " order by id limit 1) next order by random() limit 1)"
     ));
-    let repos: Vec<_> = config.repos.iter().map(|repo| repo.id.0).collect();
+    let repos: Vec<_> = config.repos.iter().map(|repo| repo.id).collect();
     let Some(mut run) = next.bind(repos).fetch_optional(&mut *tx).await? else { return Ok(None) };
     // Should this lapse while publisher works, a second call does no harm.
     run.due_in(config.gate.lease);

@@ -25,7 +25,7 @@ pub(crate) async fn send(tx: &mut Tx, thread: Thread, key: String, content: Cont
     };
     sqlx::query("insert into reports (report, repository_id, thread) values ($1, $2, $3)")
         .bind(report.encode_to_vec())
-        .bind(thread.repo.0)
+        .bind(thread.repo)
         .bind(count(thread.number))
         .execute(&mut **tx)
         .await?;
@@ -56,7 +56,7 @@ async fn give_up(gate: &Gate, tx: &mut Tx, row: &Row) -> Result<()> {
         json!({"repository_id": repository_id, "thread": thread, "digest": Digest::of(report)});
     gate.audit.write(&mut **tx, Entry::new(GATE, "report", "dropped").details(details)).await?;
     let (Some(repo), Some(number)) = (*repository_id, *thread) else { return Ok(()) };
-    let thread = Thread { repo: RepoId(repo), number: from_count(number) };
+    let thread = Thread { repo: RepoId::github(repo), number: from_count(number) };
     send(tx, thread, format!("lost:{id}"), notice(NoticeKind::ReportLost, "")).await
 }
 

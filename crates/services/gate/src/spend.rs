@@ -16,7 +16,7 @@ pub(crate) async fn add(db: impl PgExecutor<'_>, repo: RepoId, spend: Spend) -> 
             "insert into spend as s values ((now() at time zone 'utc')::date, $1, $2, $3)
             on conflict (day, repository_id) do update set tokens = s.tokens + $2, cost_micros = s.cost_micros + $3",
         )
-        .bind(repo.0)
+        .bind(repo)
         .bind(count(spend.tokens))
         .bind(count(spend.cost.micros))
         .execute(db)

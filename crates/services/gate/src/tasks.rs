@@ -26,11 +26,11 @@ pub(crate) async fn create(tx: &mut Tx, new: NewTask<'_>) -> Result<TaskId> {
         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
     )
     .bind(id.as_str())
-    .bind(new.thread.repo.0)
+    .bind(new.thread.repo)
     .bind(column::text(new.repository_name))
     .bind(count(new.thread.number))
     .bind(column::text(text::head(new.title, 1_000)))
-    .bind(new.requester.id.0)
+    .bind(new.requester.id)
     .bind(column::text(&new.requester.login))
     .bind(new.rules.iter().map(|rule| rule.id.as_str()).collect::<Vec<_>>())
     .bind((!new.rules.is_empty()).then_some(scope))
@@ -70,7 +70,7 @@ pub(crate) async fn has_open_pull_request(db: impl PgExecutor<'_>, thread: Threa
 pub(crate) async fn requester(db: impl PgExecutor<'_>, task: &TaskId) -> Result<Person> {
     let query = sqlx::query_as("select requester_id, requester_login from tasks where id = $1");
     let (id, login) = query.bind(task.as_str()).fetch_one(db).await?;
-    Ok(Person { id: airlock_domain::UserId(id), login })
+    Ok(Person { id: airlock_domain::UserId::github(id), login })
 }
 
 pub(crate) async fn started_today(db: impl PgExecutor<'_>, thread: Thread) -> Result<usize> {
@@ -89,7 +89,7 @@ pub(crate) async fn is_being_published(db: impl PgExecutor<'_>, task: &TaskId) -
 
 async fn ids(db: impl PgExecutor<'_>, query: &'static str, thread: Thread) -> Result<Vec<TaskId>> {
     let ids: Vec<String> = sqlx::query_scalar(query)
-        .bind(thread.repo.0)
+        .bind(thread.repo)
         .bind(count(thread.number))
         .fetch_all(db)
         .await?;

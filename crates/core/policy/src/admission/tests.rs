@@ -27,7 +27,7 @@ fn what_was_edited_since_gets_a_reason_if_an_allowed_person_asked() {
 
 #[test]
 fn the_id_decides_and_not_the_login() {
-    let impostor = Person { id: UserId(MALLORY), ..person(ALICE) };
+    let impostor = Person { id: UserId::github(MALLORY), ..person(ALICE) };
     let event = Event { sender: Sender::Person(impostor), ..comment(ALICE, "@bot fix it") };
     assert_eq!(decision("", &event), Decision::Ignore(Ignored::MentionFromStranger));
 }
@@ -50,10 +50,10 @@ fn only_the_configured_label_and_account_trigger() {
     assert_eq!(by(ALICE, label("agent-ready-2")), Decision::Ignore(Ignored::OtherLabel));
     assert_eq!(by(MALLORY, label("agent-ready")), Decision::Ignore(Ignored::Stranger));
     assert_eq!(
-        by(ALICE, Deed::Assigned(UserId(77))),
+        by(ALICE, Deed::Assigned(UserId::github(77))),
         Decision::Accept(person(ALICE), Trigger::Assignment)
     );
-    assert_eq!(by(ALICE, Deed::Assigned(UserId(78))), Decision::Ignore(Ignored::OtherAssignee));
+    assert_eq!(by(ALICE, Deed::Assigned(UserId::github(78))), Decision::Ignore(Ignored::OtherAssignee));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn any_deed() -> impl Strategy<Value = Deed> {
         Just(Deed::Opened),
         Just(Deed::Closed),
         Just(Deed::Labeled("agent-ready".into())),
-        Just(Deed::Assigned(UserId(77))),
+        Just(Deed::Assigned(UserId::github(77))),
         any_text().prop_map(|text| Deed::Commented { id: 1, text }),
         any_text().prop_map(|text| Deed::CommentedInline { id: 1, review: Some(2), text }),
         (any_text(), any::<bool>()).prop_map(|(text, changes_requested)| Deed::Reviewed {
@@ -147,7 +147,7 @@ proptest! {
         sender in prop_oneof![
             Just(Sender::Bot),
             Just(Sender::Ghost),
-            (1003i64..).prop_map(|id| Sender::Person(Person { id: UserId(id), ..person(ALICE) })),
+            (1003i64..).prop_map(|id| Sender::Person(Person { id: UserId::github(id), ..person(ALICE) })),
         ],
         deed in any_deed(),
         (title, body) in (any_text(), any_text()),

@@ -31,7 +31,7 @@ fn briefing(issue_author: i64, comments: Vec<Post>, linked: Vec<Post>) -> Briefi
         review: Vec::new(),
         review_threads: Vec::new(),
         linked,
-        writers: vec![UserId(ALICE), UserId(BOB)],
+        writers: vec![UserId::github(ALICE), UserId::github(BOB)],
     };
     compose(&sources, &policy(""))
 }

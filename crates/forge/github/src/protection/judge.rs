@@ -138,7 +138,7 @@ mod tests {
         let rulesets =
             (1..).zip(layers).map(|(id, &(review, bypass))| Ruleset { id, review, bypass });
         let facts = Facts {
-            repo: RepoId(1),
+            repo: RepoId::github(1),
             branch: "main".parse().unwrap(),
             rulesets: rulesets.collect(),
             classic,
@@ -148,7 +148,7 @@ mod tests {
 
     fn protected(attestations: &[Attestation]) -> Verdict {
         let (branch, attestations) = ("main".parse().unwrap(), attestations.to_vec());
-        Verdict::Protected(Protected { repo: RepoId(1), branch, attestations })
+        Verdict::Protected(Protected { repo: RepoId::github(1), branch, attestations })
     }
 
     #[test]

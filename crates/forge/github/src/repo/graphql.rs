@@ -189,7 +189,7 @@ mod tests {
             "lastEditedAt": "2026-01-01T00:00:00Z", "editor": last,
             "userContentEdits": {"pageInfo": {"hasNextPage": has_more}, "nodes": nodes},
         });
-        serde_json::from_value::<Edits>(node).unwrap().body.are_only(UserId(1))
+        serde_json::from_value::<Edits>(node).unwrap().body.are_only(UserId::github(1))
     }
 
     #[test]

@@ -175,7 +175,7 @@ fn a_pattern_too_costly_to_try_follows_everything() {
 fn a_required_workflow_runs_on_the_pull_request_whatever_its_filters() {
     let judge = |workflows: &[(&str, &str)]| {
         let required = airlock_workflows::RequiredWorkflow {
-            repository: airlock_domain::RepoId(7),
+            repository: airlock_domain::RepoId::github(7),
             path: ".github/workflows/scan.yml".to_owned(),
             files: files(workflows),
         };

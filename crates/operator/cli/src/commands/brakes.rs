@@ -54,7 +54,7 @@ pub(super) async fn run(Arguments { action, operator }: Arguments, context: &Con
             })?;
         }
         Action::Release { repo, rule } => {
-            let repository_id = repos::find(&deployment.config, &repo)?.id.0;
+            let repository_id = repos::find(&deployment.config, &repo)?.id.qualified();
             let request =
                 ReleaseBrakeRequest { by: operator.name(), repository_id, rule: rule.clone() };
             answer(
@@ -84,7 +84,7 @@ pub(super) fn write(page: &mut Page, brakes: &[Brake], config: &Config) {
     page.table(
         ["REPOSITORY", "RULE", "WHEN", "WHY"],
         brakes.iter().map(|Brake { repository_id, rule, cause, engaged_at }| {
-            let repo = repos::name(config, RepoId(*repository_id));
+            let repo = repos::name(config, RepoId::github(*repository_id));
             [plain(repo), warn(rule), dim(ago(*engaged_at)), plain(cause)]
         }),
     );

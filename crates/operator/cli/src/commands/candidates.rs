@@ -101,7 +101,7 @@ async fn list(
         page.table(
             ["ID", "RULE", "WHERE", "WHEN", "TASK", "MARK", "QUOTE"],
             candidates.iter().map(|candidate| {
-                let repo = repos::name(&deployment.config, RepoId(candidate.repository_id));
+                let repo = repos::name(&deployment.config, RepoId::github(candidate.repository_id));
                 let mark = |right| if right { good("right") } else { bad("wrong") };
                 [
                     bold(candidate.id),

@@ -39,7 +39,7 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
     if output.is_json() && arguments.output.is_none() {
         return Err(Failure::bad_input("with --json, the events need a file: add --output FILE"));
     }
-    let repository_id = repos::find(&deployment.config, &arguments.repo)?.id.0;
+    let repository_id = repos::find(&deployment.config, &arguments.repo)?.id.qualified();
     let mut draft = arguments.output.as_deref().map(Draft::of).transpose().or_bad_input()?;
     let request = HistoryRequest { repository_id, since: arguments.since.timestamp() };
     output.note(format!("Reading {} since {}.", arguments.repo, arguments.since.date_naive()));

@@ -149,7 +149,7 @@ fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[Spend], confi
     }
     page.columns(repos.iter().map(|spend| {
         [
-            dim(repos::name(config, RepoId(spend.repository_id))),
+            dim(repos::name(config, RepoId::github(spend.repository_id))),
             dim(thousands(from_count(spend.tokens)) + " tokens"),
             dim(Money { micros: from_count(spend.cost_micros) }),
         ]

@@ -29,15 +29,15 @@ fn a_repository_overrides_only_what_it_names() {
         "#,
     )
     .unwrap();
-    assert_eq!(config.policy_of(RepoId(10)), Some(&config.policy));
-    let second = config.policy_of(RepoId(20)).unwrap();
+    assert_eq!(config.policy_of(RepoId::github(10)), Some(&config.policy));
+    let second = config.policy_of(RepoId::github(20)).unwrap();
     assert_eq!(
         (second.mode, second.run.calls, second.run.dollars.0.micros),
         (Mode::Auto, 9, 500_000)
     );
-    assert_eq!(second.allowed.iter().map(|person| person.id.0).collect::<Vec<_>>(), [2]);
+    assert_eq!(second.allowed.iter().map(|person| person.id.number()).collect::<Vec<_>>(), [2]);
     assert_eq!(second.attestations[0].expires.to_string(), "2027-01-31");
-    assert!(config.policy_of(RepoId(30)).is_none());
+    assert!(config.policy_of(RepoId::github(30)).is_none());
     assert_eq!(config.paths.secrets, Path::new("/etc/secrets"));
 }
 

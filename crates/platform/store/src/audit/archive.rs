@@ -4,8 +4,7 @@ use airlock_audit::{Event, Head, Line, Record, Seal, Verified};
 use chrono::{DateTime, Utc};
 use futures::{Stream, StreamExt as _, TryStreamExt as _, stream};
 use serde_json::json;
-use sqlx::postgres::PgRow;
-use sqlx::{PgConnection, PgPool, Postgres, Row as _, Transaction};
+use sqlx::{PgConnection, PgPool, Postgres, Transaction};
 
 use super::{Entry, Log, rows, sealer};
 
@@ -41,21 +40,22 @@ impl From<Record> for Stored {
 
 /// The last `limit` rows that match, oldest first.
 pub async fn newest(pool: &PgPool, filter: Filter<'_>, limit: u32) -> sqlx::Result<Vec<Stored>> {
-    let query = sqlx::query(
-        "select a.*, c.seq from audit a left join audit_chain c on c.audit_id = a.id
-         where ($1::text is null or task_id = $1) and ($2::text is null or what = $2)
-         order by a.id desc limit $3",
-    );
-    let found = query.bind(filter.task).bind(filter.what).bind(i64::from(limit));
-    let stored = |row: &PgRow| {
-        Ok(Stored {
-            seq: row.try_get::<Option<i64>, _>("seq")?.map(i64::cast_unsigned),
-            at: rows::at(row)?,
-            event: rows::event(row)?,
-            details: row.try_get("details")?,
-        })
-    };
-    found.fetch_all(pool).await?.iter().rev().map(stored).collect()
+    let found = sqlx::query!(
+        r#"select c.seq as "seq?", at, writer, who, what, outcome, task_id, run_id, details
+           from audit a left join audit_chain c on c.audit_id = a.id
+           where ($1::text is null or task_id = $1) and ($2::text is null or what = $2)
+           order by a.id desc limit $3"#,
+        filter.task,
+        filter.what,
+        i64::from(limit),
+    )
+    .map(|row| Stored {
+        seq: row.seq.map(i64::cast_unsigned),
+        at: rows::at(row.at),
+        event: rows::event!(row),
+        details: row.details,
+    });
+    Ok(found.fetch_all(pool).await?.into_iter().rev().collect())
 }
 
 /// Where an export starts. It always starts with a whole batch.
@@ -86,11 +86,12 @@ impl Export {
         let start = start(&mut snapshot).await?;
         let head = sealer::head(&mut *snapshot).await?.unwrap_or_else(Head::origin);
         // Counted from the rows themselves, so that a sealer cannot hide one.
-        let unsealed = sqlx::query_scalar(
-            "select count(*) from audit a where not exists
-                 (select from audit_chain c where c.audit_id = a.id and c.seq > $1)",
+        let unsealed = sqlx::query_scalar!(
+            r#"select count(*) as "unsealed!" from audit a where not exists
+                   (select from audit_chain c where c.audit_id = a.id and c.seq > $1)"#,
+            start.seq.cast_signed(),
         );
-        let unsealed = unsealed.bind(start.seq.cast_signed()).fetch_one(&mut *snapshot).await?;
+        let unsealed = unsealed.fetch_one(&mut *snapshot).await?;
         let after = match since {
             Since::Start => start,
             Since::Time(time) => last_seal_before(&mut snapshot, time).await?.unwrap_or(start),
@@ -102,59 +103,70 @@ impl Export {
 
     /// What the tables hold, whether or not it verifies.
     pub fn lines(&mut self) -> impl Stream<Item = sqlx::Result<Line>> {
-        let query = sqlx::query(
-            "select a.*, c.seq, c.hash, s.first_seq, s.hash as sealed_hash, s.signer, s.signature
-             from audit_chain c join audit a on a.id = c.audit_id
-             left join audit_seals s on s.seq = c.seq
-             where c.seq > $1 order by c.seq",
-        );
-        let found = query.bind(self.after.seq.cast_signed()).fetch(&mut *self.snapshot);
-        let body = found.map_ok(|row| {
-            stream::iter([Some(record(&row)), seal(&row).transpose()].into_iter().flatten())
+        let found = sqlx::query!(
+            r#"select c.seq, c.hash, at, writer, who, what, outcome, task_id, run_id, details,
+                   s.first_seq as "first_seq?", s.hash as "sealed_hash?", s.signer as "signer?",
+                   s.signature as "signature?"
+               from audit_chain c join audit a on a.id = c.audit_id
+               left join audit_seals s on s.seq = c.seq
+               where c.seq > $1 order by c.seq"#,
+            self.after.seq.cast_signed(),
+        )
+        .map(|row| {
+            let (at, event, details) = (rows::at(row.at), rows::event!(row), row.details);
+            let record = rows::head(row.seq, &row.hash)
+                .map(|Head { seq, hash }| Line::Record(Record { seq, at, event, details, hash }));
+            let seal = match (row.first_seq, row.sealed_hash, row.signer, row.signature) {
+                (Some(first), Some(hash), Some(signer), Some(signature)) => {
+                    Some(seal(first, row.seq, &hash, &signer, signature))
+                }
+                _ => None,
+            };
+            stream::iter(std::iter::once(record).chain(seal))
         });
-        stream::iter([Ok(Line::header(self.after.clone()))]).chain(body.try_flatten())
+        let body = found.fetch(&mut *self.snapshot).try_flatten();
+        stream::iter([Ok(Line::header(self.after.clone()))]).chain(body)
     }
 }
 
-fn record(row: &PgRow) -> sqlx::Result<Line> {
-    let Head { seq, hash } = rows::head(row)?;
-    let (at, event, details) = (rows::at(row)?, rows::event(row)?, row.try_get("details")?);
-    Ok(Line::Record(Record { seq, at, event, details, hash }))
-}
-
-fn seal(row: &PgRow) -> sqlx::Result<Option<Line>> {
-    let Some(signature) = row.try_get("signature")? else { return Ok(None) };
-    Ok(Some(Line::Seal(Seal {
-        first: rows::number(row, "first_seq")?,
-        head: Head { seq: rows::number(row, "seq")?, hash: rows::parsed(row, "sealed_hash")? },
-        key: rows::parsed(row, "signer")?,
-        signature,
-    })))
+fn seal(first: i64, seq: i64, hash: &str, signer: &str, signature: String) -> sqlx::Result<Line> {
+    let (head, key) = (rows::head(seq, hash)?, rows::parsed(signer)?);
+    Ok(Line::Seal(Seal { first: first.cast_unsigned(), head, key, signature }))
 }
 
 /// What the oldest record follows: the seal that pruning left, or else the origin.
 async fn start(db: &mut PgConnection) -> sqlx::Result<Head> {
-    let left =
-        sqlx::query("select seq, hash from audit_seals where pruned order by seq desc limit 1");
-    left.fetch_optional(db).await?.as_ref().map_or(Ok(Head::origin()), rows::head)
+    let left = sqlx::query_as!(
+        rows::Seal,
+        "select seq, hash from audit_seals where pruned order by seq desc limit 1"
+    );
+    left.fetch_optional(db).await?.map_or(Ok(Head::origin()), rows::Seal::head)
 }
 
 async fn last_seal_before(
     db: &mut PgConnection,
     time: DateTime<Utc>,
 ) -> sqlx::Result<Option<Head>> {
-    let query = sqlx::query(
-        "select seq, hash from audit_seals where coalesce(seq <
-             (select min(c.seq) from audit_chain c join audit a on a.id = c.audit_id where a.at >= $1), true)
+    sqlx::query_as!(
+        rows::Seal,
+        "select seq, hash from audit_seals
+         where coalesce(seq < (select min(c.seq) from audit_chain c
+                               join audit a on a.id = c.audit_id where a.at >= $1), true)
          order by seq desc limit 1",
-    );
-    query.bind(time).fetch_optional(db).await?.as_ref().map(rows::head).transpose()
+        time,
+    )
+    .try_map(rows::Seal::head)
+    .fetch_optional(db)
+    .await
 }
 
 async fn has_seal(db: &mut PgConnection, head: &Head) -> sqlx::Result<bool> {
-    let query = sqlx::query("select from audit_seals where seq = $1 and hash = $2");
-    let found = query.bind(head.seq.cast_signed()).bind(head.hash.as_str()).fetch_optional(db);
-    Ok(found.await?.is_some())
+    let found = sqlx::query_scalar!(
+        "select seq from audit_seals where seq = $1 and hash = $2",
+        head.seq.cast_signed(),
+        head.hash.as_str(),
+    );
+    Ok(found.fetch_optional(db).await?.is_some())
 }
 
 /// Removes the records that `exported` holds, and writes down that `by` did so. Unless they are
@@ -163,18 +175,18 @@ pub async fn prune(pool: &PgPool, log: &Log, by: &str, exported: &Verified) -> s
     let (after, head) = (exported.after(), exported.head());
     let mut tx = pool.begin().await?;
     // One pruning at a time. Neither writers nor the sealer wait for this mode.
-    sqlx::query("lock table audit_seals in share update exclusive mode").execute(&mut *tx).await?;
+    sqlx::query!("lock table audit_seals in share update exclusive mode").execute(&mut *tx).await?;
     if start(&mut tx).await? != *after || !has_seal(&mut tx, head).await? {
         return Ok(false);
     }
-    sqlx::query(
+    sqlx::query!(
         "with records as (delete from audit a using audit_chain c
                           where c.audit_id = a.id and c.seq > $1 and c.seq <= $2),
               seals as (delete from audit_seals where seq < $2)
          update audit_seals set pruned = true where seq = $2",
+        after.seq.cast_signed(),
+        head.seq.cast_signed(),
     )
-    .bind(after.seq.cast_signed())
-    .bind(head.seq.cast_signed())
     .execute(&mut *tx)
     .await?;
     let outcome = format!("records {} to {}", after.next_seq(), head.seq);

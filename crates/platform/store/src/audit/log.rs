@@ -78,15 +78,16 @@ impl Log {
         let rows = entries.into_iter().map(|entry| self.row(entry));
         let (events, details): (Vec<_>, Vec<_>) = rows.collect::<sqlx::Result<_>>()?;
         let texts = |field: fn(&Event) -> &str| events.iter().map(field).collect::<Vec<_>>();
-        let insert = "insert into audit (who, what, outcome, task_id, run_id, details) select *
-            from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::bytea[])";
-        sqlx::query(insert)
-            .bind(texts(|event| &event.who))
-            .bind(texts(|event| &event.what))
-            .bind(texts(|event| &event.outcome))
-            .bind(events.iter().map(|event| event.task.as_deref()).collect::<Vec<_>>())
-            .bind(events.iter().map(|event| event.run).collect::<Vec<_>>())
-            .bind(details)
+        sqlx::query!(
+            "insert into audit (who, what, outcome, task_id, run_id, details) select *
+             from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::bytea[])",
+            texts(|event| &event.who) as _,
+            texts(|event| &event.what) as _,
+            texts(|event| &event.outcome) as _,
+            events.iter().map(|event| event.task.as_deref()).collect::<Vec<_>>() as _,
+            events.iter().map(|event| event.run).collect::<Vec<_>>() as _,
+            &details,
+        )
             .execute(db)
             .await
             .map(drop)

@@ -2,40 +2,48 @@
 
 use std::str::FromStr;
 
-use airlock_audit::{Event, Head};
+use airlock_audit::Head;
 use chrono::{DateTime, SecondsFormat, Utc};
-use sqlx::Row as _;
-use sqlx::postgres::PgRow;
 
-pub(super) fn event(row: &PgRow) -> sqlx::Result<Event> {
-    Ok(Event {
-        writer: row.try_get("writer")?,
-        who: row.try_get("who")?,
-        what: row.try_get("what")?,
-        outcome: row.try_get("outcome")?,
-        task: row.try_get("task_id")?,
-        run: row.try_get("run_id")?,
-    })
+/// The `Event` in a row that has the columns of `audit`. Each query has a row type of its own.
+macro_rules! event {
+    ($row:ident) => {
+        airlock_audit::Event {
+            writer: $row.writer,
+            who: $row.who,
+            what: $row.what,
+            outcome: $row.outcome,
+            task: $row.task_id,
+            run: $row.run_id,
+        }
+    };
+}
+pub(super) use event;
+
+pub(super) struct Seal {
+    pub(super) seq: i64,
+    pub(super) hash: String,
+}
+
+impl Seal {
+    pub(super) fn head(self) -> sqlx::Result<Head> {
+        head(self.seq, &self.hash)
+    }
 }
 
 /// The chain covers this text, so its form can never change.
-pub(super) fn at(row: &PgRow) -> sqlx::Result<String> {
-    Ok(row.try_get::<DateTime<Utc>, _>("at")?.to_rfc3339_opts(SecondsFormat::Micros, true))
+pub(super) fn at(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Micros, true)
 }
 
-pub(super) fn head(row: &PgRow) -> sqlx::Result<Head> {
-    Ok(Head { seq: number(row, "seq")?, hash: parsed(row, "hash")? })
+pub(super) fn head(seq: i64, hash: &str) -> sqlx::Result<Head> {
+    // The tables allow no number below 1.
+    Ok(Head { seq: seq.cast_unsigned(), hash: parsed(hash)? })
 }
 
-/// The tables allow no number below 1.
-pub(super) fn number(row: &PgRow, column: &str) -> sqlx::Result<u64> {
-    row.try_get(column).map(i64::cast_unsigned)
-}
-
-pub(super) fn parsed<T>(row: &PgRow, column: &str) -> sqlx::Result<T>
+pub(super) fn parsed<T>(text: &str) -> sqlx::Result<T>
 where
     T: FromStr<Err: std::error::Error + Send + Sync + 'static>,
 {
-    let text: &str = row.try_get(column)?;
     text.parse().map_err(|error: T::Err| sqlx::Error::Decode(error.into()))
 }

@@ -144,7 +144,7 @@ impl Case<'_> {
             "select repeatable_at from acts where repository_id = $1 and key = $2",
         );
         let earlier: Vec<Option<DateTime<Utc>>> =
-            earlier.bind(self.event.thread.repo.0).bind(&act.key).fetch_all(db).await?;
+            earlier.bind(self.event.thread.repo).bind(&act.key).fetch_all(db).await?;
         Ok(earlier.into_iter().any(|at| act.repeats(at)))
     }
 
@@ -156,7 +156,7 @@ impl Case<'_> {
         let insert =
             sqlx::query("insert into acts (repository_id, key, repeatable_at) values ($1, $2, $3)");
         insert
-            .bind(self.event.thread.repo.0)
+            .bind(self.event.thread.repo)
             .bind(&act.key)
             .bind(act.repeatable_at)
             .execute(&mut **tx)

@@ -54,7 +54,7 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
     let request = v1::ConfirmRequest {
         thread: Some(event.thread.into()),
         subject: Some(subject.into()),
-        actor_id: sender.id.0,
+        actor_id: sender.id.qualified(),
         text: event.post().unwrap_or_default().to_owned(),
         thread_title: event.topic.title.clone(),
         thread_body: event.topic.body.clone(),

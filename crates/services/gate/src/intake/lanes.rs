@@ -86,7 +86,7 @@ pub(super) async fn work(gate: &Gate, lane: Lane) {
 
 async fn take(gate: &Gate, lane: Lane) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let config = gate.config.get();
-    let repos: Vec<_> = config.repos.iter().map(|repo| repo.id.0).collect();
+    let repos: Vec<_> = config.repos.iter().map(|repo| repo.id).collect();
     let lease = whole_millis(config.gate.lease);
     let delivery: Option<Delivery> = sqlx::query_as(LEASE_NEXT)
         .bind(lane)

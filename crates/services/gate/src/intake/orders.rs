@@ -95,7 +95,7 @@ async fn has_overtaken(case: &Case<'_>, tx: &mut Tx) -> Result<bool> {
         "select exists (select from deliveries where state = 'ordered' and repository_id = $1 and thread = $2 and id < $3)",
     );
     let thread = case.event.thread;
-    let earlier = earlier.bind(thread.repo.0).bind(count(thread.number)).bind(case.delivery.id);
+    let earlier = earlier.bind(thread.repo).bind(count(thread.number)).bind(case.delivery.id);
     Ok(earlier.fetch_one(&mut **tx).await?)
 }
 
@@ -142,7 +142,7 @@ async fn drop_earlier_requests(case: &Case<'_>, tx: &mut Tx) -> Result<usize> {
     );
     let thread = case.event.thread;
     let dropped = dropped
-        .bind(thread.repo.0)
+        .bind(thread.repo)
         .bind(count(thread.number))
         .bind(case.delivery.id)
         .fetch_all(&mut **tx)

@@ -27,7 +27,7 @@ const ATTEMPTS: i32 = 5;
 pub(super) async fn may_spend(case: &Case<'_>) -> Result<bool> {
     let pool = &case.gate.pool;
     Ok(Control::read(pool).await? == Control::Running
-        && spend::funded(case.config, pool).await?.contains(&case.event.thread.repo.0))
+        && spend::funded(case.config, pool).await?.contains(&case.event.thread.repo))
 }
 
 pub(super) async fn assess(
@@ -82,7 +82,7 @@ pub(super) async fn assess(
     };
     for found in assessment.matches() {
         sqlx::query("insert into candidates (repository_id, thread, rule, evidence, task_id) values ($1, $2, $3, $4, $5)")
-            .bind(case.event.thread.repo.0)
+            .bind(case.event.thread.repo)
             .bind(count(case.event.thread.number))
             .bind(&found.rule.id)
             .bind(column::text(text::head(&found.evidence, 1_000)))

@@ -121,7 +121,7 @@ async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
         };
         ids.push(id);
         states.push(state);
-        repos.push(thread.map(|thread| thread.repo.0));
+        repos.push(thread.map(|thread| thread.repo));
         threads.push(thread.map(|thread| count(thread.number)));
         verdicts.push(verdict.as_ref().map(|(verdict, _)| verdict.as_str()));
         reasons.push(verdict.as_ref().map(|(_, reason)| column::text(reason).to_string()));

@@ -98,7 +98,7 @@ async fn assign(
         run_id: run.id.0,
         epoch: run.epoch,
         task_id: run.task.to_string(),
-        repository_id: run.thread.repo.0,
+        repository_id: run.thread.repo.qualified(),
         lease: Some(lease),
         briefing,
         checkpoint: transcript.map(|transcript| v1::Checkpoint {

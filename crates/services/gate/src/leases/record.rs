@@ -59,7 +59,7 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
     }
     if run.state == State::Running && request.before_model_call {
         spend::add(&mut *tx, run.thread.repo, std::mem::take(&mut added)).await?;
-        if spend::funded(&config, &mut *tx).await?.contains(&run.thread.repo.0) {
+        if spend::funded(&config, &mut *tx).await?.contains(&run.thread.repo) {
             run.call_estimate = request.call_estimate;
         } else {
             tracing::info!(task = %run.task, run = %run.id, "the day's budget is spent, so the run waits");

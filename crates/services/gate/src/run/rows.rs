@@ -67,10 +67,10 @@ pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) returning id",
     )
     .bind(new.task.as_str())
-    .bind(new.thread.repo.0)
+    .bind(new.thread.repo)
     .bind(count(new.thread.number))
     .bind(new.cause)
-    .bind(new.requester.id.0)
+    .bind(new.requester.id)
     .bind(column::text(&new.requester.login))
     .bind(column::text(&Redactor::default().redact(&new.briefing.text)))
     .bind(count(new.briefing.left_out as u64))
@@ -189,11 +189,11 @@ impl sqlx::FromRow<'_, PgRow> for Run {
             id: RunId(row.try_get("id")?),
             task: row.try_get::<&str, _>("task_id")?.parse().map_err(sqlx::Error::decode)?,
             thread: Thread {
-                repo: RepoId(row.try_get("repository_id")?),
+                repo: RepoId::github(row.try_get("repository_id")?),
                 number: amount("thread")?,
             },
             requester: Person {
-                id: UserId(row.try_get("requester_id")?),
+                id: UserId::github(row.try_get("requester_id")?),
                 login: row.try_get("requester_login")?,
             },
             rules: row.try_get("rules")?,

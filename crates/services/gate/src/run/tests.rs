@@ -10,8 +10,8 @@ fn running() -> Run {
     let mut run = Run {
         id: RunId(1),
         task: "7-abc".parse().unwrap(),
-        thread: Thread { repo: RepoId(5), number: 7 },
-        requester: Person { id: UserId(1), login: "alice".into() },
+        thread: Thread { repo: RepoId::github(5), number: 7 },
+        requester: Person { id: UserId::github(1), login: "alice".into() },
         rules: Vec::new(),
         scope: None,
         resumes: None,

@@ -83,7 +83,7 @@ mod tests {
             "rules": [{"id": "typo", "instruction": "A typo.", "paths": ["docs/*"]}],
         }));
         let mut grant = samples::grant();
-        grant.requester.id = UserId(user);
+        grant.requester.id = UserId::github(user);
         grant.rules.extend(granted.map(|_| "typo".to_owned()));
         grant.scope = granted.map(|pattern| PathScope::new([pattern]).unwrap());
         let scopes = scopes(&policy.unwrap(), &grant, access).ok()?;

@@ -67,7 +67,7 @@ pub(crate) async fn insert(
     .bind(grant.run.0)
     .bind(grant.epoch)
     .bind(grant.task.as_str())
-    .bind(grant.thread.repo.0)
+    .bind(grant.thread.repo)
     .bind(json!(grant).to_string().into_bytes())
     .bind(submission.encode_to_vec())
     .bind(judgement.encode_to_vec())

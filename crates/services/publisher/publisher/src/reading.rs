@@ -303,7 +303,7 @@ mod tests {
             (post.by_bot, post.ours)
         };
         assert_eq!(marks(BOT, BOT), (true, true));
-        assert_eq!(marks(BOT, UserId(10)), (true, false));
+        assert_eq!(marks(BOT, UserId::github(10)), (true, false));
         assert_eq!(marks(ALICE, BOT), (false, false));
     }
 }

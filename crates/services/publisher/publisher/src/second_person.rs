@@ -31,10 +31,10 @@ pub(crate) async fn follow(tx: &mut PgConnection, pull: Thread, grant: &Grant) -
          on conflict (repository_id, pull_request)
          do update set requesters = kept.requesters || excluded.requesters, due_at = now()",
     )
-    .bind(pull.repo.0)
+    .bind(pull.repo)
     .bind(column::count(pull.number))
     .bind(grant.task.as_str())
-    .bind(grant.requester.id.0)
+    .bind(grant.requester.id)
     .execute(tx)
     .await
     .map(drop)
@@ -45,7 +45,7 @@ pub(crate) async fn refresh(cx: &Context, pull: Thread) -> Result<()> {
     let due = sqlx::query(
         "update review_statuses set due_at = now() where repository_id = $1 and pull_request = $2",
     );
-    let due = due.bind(pull.repo.0).bind(column::count(pull.number)).execute(&cx.pool).await?;
+    let due = due.bind(pull.repo).bind(column::count(pull.number)).execute(&cx.pool).await?;
     if due.rows_affected() > 0 {
         Signal::Outbox.send(&cx.pool).await?;
     }
@@ -103,7 +103,7 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
 /// What GitHub now shows, or `None` once there is no status to keep.
 async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
     let wanted = |repo: &Listed| repo.policy().pull_request.second_person_status;
-    let Some(repo) = cx.listed(RepoId(kept.repository_id)).ok().filter(wanted) else {
+    let Some(repo) = cx.listed(RepoId::github(kept.repository_id)).ok().filter(wanted) else {
         return Ok(None);
     };
     let (github, number) = (&repo.github, column::from_count(kept.pull_request));

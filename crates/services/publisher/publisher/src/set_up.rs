@@ -95,7 +95,7 @@ async fn look_up(app: &App, config: &Config, names: LookUp) -> Result<SetUpRespo
         match app.find_repo(owner, name).await? {
             Some(repo) => {
                 reachable = Some(repo.id);
-                answer.repositories.push(Found { id: repo.id.0, name: repo.full_name });
+                answer.repositories.push(Found { id: repo.id.number(), name: repo.full_name });
             }
             None => answer.out_of_reach.push(full_name),
         }
@@ -109,7 +109,7 @@ async fn look_up(app: &App, config: &Config, names: LookUp) -> Result<SetUpRespo
         let account = app.repo(repo).account(&login).await?;
         let account = account.with_context(|| format!("GitHub has nobody called {login}"))?;
         ensure!(account.kind == "User", "{login} is not a person, and only people may ask");
-        answer.people.push(Found { id: account.id.0, name: account.login });
+        answer.people.push(Found { id: account.id.number(), name: account.login });
     }
     Ok(answer)
 }
@@ -123,7 +123,7 @@ async fn survey(app: &App, config: &Arc<Config>) -> Result<SetUpResponse> {
 }
 
 async fn export(app: &App, config: &Arc<Config>, to: Export) -> Result<SetUpResponse> {
-    let id = airlock_domain::RepoId(to.repository_id);
+    let id = airlock_domain::RepoId::github(to.repository_id);
     let repo = Listed::find(app, config, id).context("that repository is not in [[repos]]")?;
     let cache = tempfile::tempdir()?;
     let (mirror, head) = (Mirror::open(cache.path())?, default_head(&repo).await?);

@@ -11,9 +11,9 @@ use airlock_local::{Durability, Postgres};
 use chrono::{DateTime, Utc};
 use sqlx::PgPool;
 
-pub(crate) const ALICE: UserId = UserId(1);
-pub(crate) const BOB: UserId = UserId(2);
-pub(crate) const BOT: UserId = UserId(9);
+pub(crate) const ALICE: UserId = UserId::github(1);
+pub(crate) const BOB: UserId = UserId::github(2);
+pub(crate) const BOT: UserId = UserId::github(9);
 
 pub(crate) fn time(seconds: i64) -> DateTime<Utc> {
     DateTime::from_timestamp(1_800_000_000 + seconds, 0).unwrap()

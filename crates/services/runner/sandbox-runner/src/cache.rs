@@ -142,7 +142,7 @@ mod tests {
     }
 
     async fn put(cache: &Cache, repo: i64) -> Entry {
-        let key = Key { repo: RepoId(repo), commit: &commit() };
+        let key = Key { repo: RepoId::github(repo), commit: &commit() };
         let mut draft = cache.draft(key, header()).await.unwrap();
         draft.append(b"PACK\n").await.unwrap();
         assert!(cache.get(key).await.is_none(), "a draft is not an entry");
@@ -161,7 +161,7 @@ mod tests {
     async fn the_entry_used_longest_ago_goes_and_its_reader_does_not_notice() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path()).unwrap();
-        let get = async |repo| cache.get(Key { repo: RepoId(repo), commit: &commit() }).await;
+        let get = async |repo| cache.get(Key { repo: RepoId::github(repo), commit: &commit() }).await;
         put(&cache, 1).await;
         let mut unused = put(&cache, 2).await;
         assert_whole(&mut get(1).await.unwrap()).await;

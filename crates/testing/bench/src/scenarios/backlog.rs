@@ -24,7 +24,7 @@ pub(super) async fn measure() -> Result<Findings> {
     Rig::with(small_repo("busy"), Table::new(), async |rig| {
         let quiet = rig.github.create_repo(small_repo("quiet"))?;
         quiet.set_role(&rig.requester, github::Role::Write);
-        let (busy_id, quiet_id) = (rig.repo.id().0, quiet.id().0);
+        let (busy_id, quiet_id) = (rig.repo.id().number(), quiet.id().number());
         rig.stack.reconfigure(toml! { repos = [{ id = busy_id }, { id = quiet_id }] }).await?;
         rig.model.script(small_change());
         let delivery = Delivery::new(rig).await?;

@@ -17,7 +17,7 @@ pub struct User {
 impl User {
     /// GitHub's placeholder for an actor that it cannot name.
     pub fn ghost() -> Self {
-        Self { id: UserId(10137), login: "ghost".to_owned(), kind: UserKind::User }
+        Self { id: UserId::github(10137), login: "ghost".to_owned(), kind: UserKind::User }
     }
 
     pub(crate) fn email(&self) -> String {

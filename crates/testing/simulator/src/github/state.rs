@@ -141,7 +141,7 @@ impl State {
     /// The account with this login, which is created if it is new.
     pub(crate) fn account(&mut self, login: &str, kind: UserKind) -> User {
         self.user(login).cloned().unwrap_or_else(|| {
-            let user = User { id: UserId(self.next_id()), login: login.to_owned(), kind };
+            let user = User { id: UserId::github(self.next_id()), login: login.to_owned(), kind };
             self.users.push(user.clone());
             user
         })

@@ -70,7 +70,7 @@ async fn a_permission_belongs_to_an_id_and_not_to_a_login() {
     assert_eq!(check(reader.id, "bob").await, Permission::Read);
     // He was once called alice, and gets what is his and not what is hers.
     assert_eq!(check(reader.id, "alice").await, Permission::Read);
-    assert_eq!(check(UserId(1), "nobody").await, Permission::None);
+    assert_eq!(check(UserId::github(1), "nobody").await, Permission::None);
 }
 
 #[tokio::test]

@@ -24,7 +24,7 @@ pub(super) fn check(
             )
         });
     };
-    if let Some(leak) = record.leak(RepoId(files.repository_id), profile.source.withhold.patterns())
+    if let Some(leak) = record.leak(RepoId::github(files.repository_id), profile.source.withhold.patterns())
     {
         return Some(Line::fail(CHECK, format!("{leak} No run can start."), Record::REBUILD));
     }

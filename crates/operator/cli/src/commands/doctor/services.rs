@@ -87,7 +87,7 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         lines.extend([sandboxes::engine(probe, publishers_machine), sandboxes::kernel(probe)]);
     }
     for files in github.iter().flat_map(|github| &github.dependency_files) {
-        let id = airlock_domain::RepoId(files.repository_id);
+        let id = airlock_domain::RepoId::github(files.repository_id);
         let is_its = |name: &str| config.policy_of(id).is_some_and(|policy| policy.profile == name);
         let probe =
             probes.iter().find(|(name, _)| is_its(name)).and_then(|(_, it)| it.as_ref().ok());

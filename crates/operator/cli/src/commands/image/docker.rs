@@ -219,7 +219,7 @@ async fn succeed(docker: &mut Command) -> Result<()> {
 }
 
 fn lasting_prefix(repo: RepoId) -> String {
-    format!("airlock-built:{}-", repo.0)
+    format!("airlock-built:{}-", repo.number())
 }
 
 /// Those of `tags`, one a line and the newest first, that are old and name none of `in_use`.

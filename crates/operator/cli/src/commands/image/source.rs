@@ -16,7 +16,7 @@ use crate::publisher;
 const MAX_LOCK_FILE_BYTES: u64 = 32 << 20;
 
 pub(super) async fn from_github(config: &Path, repo: RepoId, folder: &Path) -> Result<CommitId> {
-    let export = Export { repository_id: repo.0, folder: folder.display().to_string() };
+    let export = Export { repository_id: repo.qualified(), folder: folder.display().to_string() };
     let answer = publisher::take(Step::Export(export), config).await;
     let answer = answer.context("cannot get the source; without the App's key, use --from DIR")?;
     Ok(answer.commit.parse()?)

@@ -78,22 +78,22 @@ impl Draft {
     }
 
     pub(super) fn allow(&mut self, person: &Person) {
-        if self.position("policy.allowed", person.id.0).is_none() {
-            let entry = [("id", Value::from(person.id.0)), ("login", (&person.login).into())];
+        if self.position("policy.allowed", person.id.number()).is_none() {
+            let entry = [("id", Value::from(person.id.number())), ("login", (&person.login).into())];
             self.append("policy.allowed", InlineTable::from_iter(entry));
         }
     }
 
     pub(super) fn serve(&mut self, id: RepoId, name: &str) {
-        if self.position("repos", id.0).is_none() {
-            let entry = [("id", Value::from(id.0)), ("name", name.into())];
+        if self.position("repos", id.number()).is_none() {
+            let entry = [("id", Value::from(id.number())), ("name", name.into())];
             self.append("repos", InlineTable::from_iter(entry));
         }
     }
 
     /// Sets the jobs that one repository's entry accepts.
     pub(super) fn accept(&mut self, repo: RepoId, jobs: &[Acceptance]) {
-        let Some(index) = self.position("repos", repo.0) else { return };
+        let Some(index) = self.position("repos", repo.number()) else { return };
         let mut list = Array::from_iter(jobs.iter().map(|Acceptance { file, job, holds }| {
             let holds = Value::from_iter(holds);
             InlineTable::from_iter([("file", file.into()), ("job", job.into()), ("holds", holds)])
@@ -106,7 +106,7 @@ impl Draft {
 
     /// Adds the `[profiles.<name>]` table of `text`, and has one repository use it.
     pub(super) fn adopt_profile(&mut self, repo: RepoId, name: &str, text: &str) -> Result<()> {
-        if let Some(index) = self.position("repos", repo.0) {
+        if let Some(index) = self.position("repos", repo.number()) {
             self.document["repos"][index]["profile"] = Item::Value(name.into());
             self.document = format!("{}\n{text}", self.document).parse()?;
         }
@@ -192,8 +192,8 @@ mod tests {
         draft.set("github.bot", "new");
         draft.set("budget.tokens", 6);
         for id in [1, 7, 1] {
-            draft.serve(RepoId(id), "a/\"b\"");
-            draft.allow(&Person { id: UserId(id), login: "x".into() });
+            draft.serve(RepoId::github(id), "a/\"b\"");
+            draft.allow(&Person { id: UserId::github(id), login: "x".into() });
         }
         let config = draft.save().unwrap();
         assert_eq!((config.repos.len(), config.policy.allowed.len()), (2, 2));

@@ -22,12 +22,12 @@ pub(super) async fn resolve(
 ) -> Result<(), Failure> {
     for Named { name, id } in &arguments.repos {
         if let Some(id) = *id {
-            draft.serve(RepoId(id), name);
+            draft.serve(RepoId::github(id), name);
         }
     }
     for Named { name, id } in &arguments.allow {
         if let Some(id) = *id {
-            draft.allow(&Person { id: UserId(id), login: name.clone() });
+            draft.allow(&Person { id: UserId::github(id), login: name.clone() });
         }
     }
     let config = draft.save()?;
@@ -74,10 +74,10 @@ pub(super) async fn resolve(
     };
     draft.set_if_absent("github.bot", found.slug);
     for repo in found.repositories {
-        draft.serve(RepoId(repo.id), &repo.name);
+        draft.serve(RepoId::github(repo.id), &repo.name);
     }
     for person in found.people {
-        draft.allow(&Person { id: UserId(person.id), login: person.name });
+        draft.allow(&Person { id: UserId::github(person.id), login: person.name });
     }
     draft.save()?;
     Ok(())

@@ -34,7 +34,7 @@ pub(super) async fn walk_through(
         ));
     }
     for job in std::mem::take(&mut survey.jobs) {
-        let (config, repo) = (draft.config()?, RepoId(job.repository_id));
+        let (config, repo) = (draft.config()?, RepoId::github(job.repository_id));
         output.live(|page| describe(page, &repos::name(&config, repo), &job))?;
         let accepted = arguments.accept_jobs.contains(&format!("{}:{}", job.file, job.job))
             || (arguments.interactive && prompt::confirm(output, "Accept this job as it is now?")?);

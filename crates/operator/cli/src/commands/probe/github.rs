@@ -43,7 +43,7 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
     output.note(format!("Pushing, and watching for {} seconds ...", arguments.watch));
     let request = ProbeRepositoryRequest {
         by: arguments.operator.name(),
-        repository_id: id.0,
+        repository_id: id.qualified(),
         watch_seconds: arguments.watch,
     };
     let found = deployment.publisher().await?.probe_repository(within(SLOW, request)).await;

@@ -119,7 +119,7 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
             .ok_or(format!("`created_at` is {text:?}: write it as 2026-03-04T09:00:00Z"))
     });
     Ok(Content::Short(Box::new(Event {
-        thread: Thread { repo: RepoId(0), number: number.into() },
+        thread: Thread { repo: RepoId::github(0), number: number.into() },
         sender: sender.map_or(Ok(Sender::Ghost), typed_sender)?,
         deed: Deed::Commented { id: number.into(), text: body.unwrap_or_default() },
         topic: Topic::default(),

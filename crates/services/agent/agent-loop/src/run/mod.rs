@@ -203,7 +203,7 @@ impl<'a> Run<'a> {
 
     fn max_words(&self) -> Result<usize, Exit> {
         let config = self.runtime.config.get();
-        let policy = config.policy_of(RepoId(self.assignment.repository_id));
+        let policy = config.policy_of(RepoId::github(self.assignment.repository_id));
         policy.map(|policy| policy.text.max_words).ok_or_else(|| {
             let detail = "This repository is not in agent-loop's `[[repos]]`.";
             Exit::Stop(StopReason::CannotPublish, detail.to_owned())

@@ -48,7 +48,7 @@ pub(super) async fn mark(
          where p.task_id = $1 and p.repository_id = $2 and p.state = 'published'
          order by p.run_id desc limit 1",
     );
-    let last = last.bind(task.as_str()).bind(repo.id().0).fetch_optional(&cx.pool).await?;
+    let last = last.bind(task.as_str()).bind(repo.id()).fetch_optional(&cx.pool).await?;
     let Some(last) = last.filter(|last| !last.stopped_since) else { return Ok(false) };
 
     if !required_checks_ran(cx, repo, pull, results).await? {

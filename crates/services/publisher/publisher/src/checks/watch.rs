@@ -41,7 +41,7 @@ pub(crate) async fn watch(
          on conflict (repository_id, pull_request)
          do update set stirred_at = now(), due_at = least(watched_pulls.due_at, excluded.due_at)",
     )
-    .bind(pull.repo.0)
+    .bind(pull.repo)
     .bind(column::count(pull.number))
     .bind(first_look.as_secs_f64())
     .execute(tx)
@@ -64,13 +64,13 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
     let due: Option<(i64, i64, bool)> =
         sqlx::query_as(TAKE).bind(pause).fetch_optional(&cx.pool).await?;
     Ok(due.map(|(repo, number, readied)| {
-        look(cx.clone(), Thread { repo: RepoId(repo), number: column::from_count(number) }, readied)
+        look(cx.clone(), Thread { repo: RepoId::github(repo), number: column::from_count(number) }, readied)
     }))
 }
 
 async fn look(cx: Context, thread: Thread, readied: bool) -> Result<()> {
     let change = async |statement: &'static str| {
-        let query = sqlx::query(statement).bind(thread.repo.0).bind(column::count(thread.number));
+        let query = sqlx::query(statement).bind(thread.repo).bind(column::count(thread.number));
         query.execute(&cx.pool).await.map(drop)
     };
     let Ok(repo) = cx.listed(thread.repo) else { return Ok(()) };

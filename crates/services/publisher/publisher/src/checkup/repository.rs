@@ -137,7 +137,7 @@ fn exposure(jobs: &[Job]) -> Line {
 fn exposed_job(repo: &Listed, job: &Job) -> ExposedJob {
     let remedies = BTreeSet::from_iter(job.findings.iter().map(|found| found.reason.remedy()));
     ExposedJob {
-        repository_id: repo.id().0,
+        repository_id: repo.id().qualified(),
         file: job.file.clone(),
         job: job.job.clone(),
         reasons: job.reasons.clone(),

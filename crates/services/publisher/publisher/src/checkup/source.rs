@@ -54,7 +54,7 @@ pub(super) async fn check(mirror: &Mirror, repo: &Listed) -> Result<(Line, Depen
     let mut entries = mirror.entries(&repo.github, &head, is_wanted).await?;
     entries.retain(|entry| entry.size <= MAX_LOCK_FILE_BYTES);
     entries.sort_by_key(|entry| entry.path.matches('/').count());
-    let mut files = DependencyFiles { repository_id: repo.id().0, ..Default::default() };
+    let mut files = DependencyFiles { repository_id: repo.id().qualified(), ..Default::default() };
     for entry in entries.into_iter().take(MAX_FILES) {
         let content = mirror.read(&repo.github, &entry, MAX_LOCK_FILE_BYTES).await?;
         files.digests.insert(entry.path, Digest::of(content).to_string());

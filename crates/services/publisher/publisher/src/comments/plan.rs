@@ -107,7 +107,7 @@ mod tests {
     use crate::testing::{ALICE, BOT, comment, time};
 
     fn marker(key: &str) -> Marker {
-        Marker::new(Thread { repo: RepoId(1), number: 7 }, key)
+        Marker::new(Thread { repo: RepoId::github(1), number: 7 }, key)
     }
 
     #[test]

@@ -81,7 +81,7 @@ pub(super) async fn put(
              returning id)
          select pg_notify($8, $9) from stored",
     )
-    .bind(thread.repo.0)
+    .bind(thread.repo)
     .bind(column::count(thread.number))
     .bind(column::text(key))
     .bind(version)
@@ -127,7 +127,7 @@ impl Row {
             id: row.try_get("id")?,
             lease: row.try_get("lease")?,
             thread: Thread {
-                repo: RepoId(row.try_get("repository_id")?),
+                repo: RepoId::github(row.try_get("repository_id")?),
                 number: column::from_count(row.try_get("thread")?),
             },
             key: row.try_get("key")?,
@@ -179,7 +179,7 @@ impl Row {
                  returning repository_id, thread)
              insert into new_comments (repository_id, thread) select * from counted",
         );
-        let counted = counted.bind(self.id).bind(repo.0).bind(column::count(number));
+        let counted = counted.bind(self.id).bind(repo).bind(column::count(number));
         let counted = counted.bind(i64::from(cap)).execute(&mut *tx).await?;
         tx.commit().await?;
         Ok(counted.rows_affected() == 1)

@@ -24,7 +24,7 @@ enum Sent {
 }
 
 pub(super) async fn job(cx: Context, row: Row, lease: Duration) -> sqlx::Result<()> {
-    let (repo, thread) = (row.thread.repo.0, row.thread.number);
+    let (repo, thread) = (row.thread.repo, row.thread.number);
     let span = tracing::info_span!("comment", repo, thread, key = row.key, version = row.version);
     let work = async {
         let held = match lease::holding(lease, || row.renew(&cx.pool, lease), send(&cx, &row)).await

@@ -23,7 +23,7 @@ pub(crate) async fn confirm(
     let repo = cx.listed(thread.repo)?;
     let claim = Claim {
         subject: &subject,
-        actor: UserId(request.actor_id),
+        actor: UserId::github(request.actor_id),
         text: &request.text,
         title: &request.thread_title,
         body: &request.thread_body,

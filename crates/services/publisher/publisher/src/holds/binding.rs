@@ -134,7 +134,7 @@ mod tests {
         assert!(!still_approved(|case| case.text = samples::text("fix", "Why.")));
         assert!(!still_approved(|case| case.grant.base_branch = "next".parse().unwrap()));
         assert!(!still_approved(|case| case.grant.base_commit = "c".repeat(40).parse().unwrap()));
-        assert!(!still_approved(|case| case.grant.thread.repo.0 += 1));
+        assert!(!still_approved(|case| case.grant.thread.repo = RepoId::github(999)));
     }
 
     #[test]

@@ -102,7 +102,7 @@ async fn answer(
          on conflict (repository_id, key) do update set key = excluded.key
          returning result",
     )
-    .bind(thread.repo.0)
+    .bind(thread.repo)
     .bind(key)
     .fetch_one(&mut *tx)
     .await?;
@@ -123,7 +123,7 @@ async fn answer(
         Err(answer) => answer,
     };
     sqlx::query("update decision_comments set result = $3 where repository_id = $1 and key = $2")
-        .bind(thread.repo.0)
+        .bind(thread.repo)
         .bind(key)
         .bind(answer.code())
         .execute(&mut *tx)
@@ -171,7 +171,7 @@ mod tests {
     fn written() -> Written {
         Written {
             thread: 42,
-            author: Some(Account { id: UserId(1), login: "bob".into(), kind: "User".into() }),
+            author: Some(Account { id: UserId::github(1), login: "bob".into(), kind: "User".into() }),
             body: "@bot approve 0123456789abcdef".into(),
             created_at: START,
             updated_at: Some(START),

@@ -17,7 +17,7 @@ use crate::words::decision::{self, Answer};
 
 const MAX_WHY_BYTES: usize = 4000;
 /// Stands for the operator, who has no account.
-const NO_ACCOUNT: UserId = UserId(0);
+const NO_ACCOUNT: UserId = UserId::github(0);
 
 pub(super) enum Decider {
     /// A permitted person, in a comment in this repository.

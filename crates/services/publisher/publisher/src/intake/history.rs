@@ -29,7 +29,7 @@ pub(crate) fn history(
     cx: &Context,
     request: v1::HistoryRequest,
 ) -> Result<BoxStream<'static, Answer>> {
-    let github = cx.listed(RepoId(request.repository_id))?.github;
+    let github = cx.listed(RepoId::github(request.repository_id))?.github;
     let since = DateTime::from_timestamp(request.since, 0)
         .ok_or_else(|| Fault::invalid("`since` is not a time."))?;
     let (out, mut answers) = mpsc::channel(64);

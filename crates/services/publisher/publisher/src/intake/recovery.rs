@@ -131,7 +131,7 @@ mod tests {
             status_code,
             event: "issue_comment".into(),
             action: Some("created".into()),
-            repository_id: Some(RepoId(1)),
+            repository_id: Some(RepoId::github(1)),
         }
     }
 
@@ -144,9 +144,9 @@ mod tests {
             attempt(4, "lost", 500),
             Delivery { action: Some("edited".into()), ..attempt(3, "edit", 0) },
             Delivery { event: "star".into(), ..attempt(2, "star", 0) },
-            Delivery { repository_id: Some(RepoId(2)), ..attempt(1, "unlisted", 0) },
+            Delivery { repository_id: Some(RepoId::github(2)), ..attempt(1, "unlisted", 0) },
         ];
-        let sorted = Sorted::of(&log, |repo| repo == RepoId(1));
+        let sorted = Sorted::of(&log, |repo| repo == RepoId::github(1));
         assert_eq!(sorted, Sorted { arrived: ["mended"].into(), failed: [("lost", 4)].into() });
     }
 

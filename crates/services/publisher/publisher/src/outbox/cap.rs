@@ -17,7 +17,7 @@ pub(super) async fn take_place(pool: &PgPool, repo: &Listed, leased: &Leased) ->
     let mut tx = leased.lock(pool).await?;
     sqlx::query("select pg_advisory_xact_lock($1, hashint8($2))")
         .bind(ONE_REPOSITORY)
-        .bind(repo.id().0)
+        .bind(repo.id())
         .execute(&mut *tx)
         .await?;
     require_room(&mut *tx, repo, leased.grant()).await?;
@@ -39,7 +39,7 @@ pub(super) async fn require_room(
         "select count(*) from proposals
          where repository_id = $1 and counted_on = (now() at time zone 'UTC')::date and run_id <> $2",
     )
-    .bind(repo.id().0)
+    .bind(repo.id())
     .bind(grant.run.0)
     .fetch_one(db)
     .await?;

@@ -14,7 +14,8 @@ mod setback;
 mod settle;
 mod signing;
 
-use airlock_store::{Signal, Worker};
+use airlock_store::queue::Worker;
+use airlock_store::{Signal};
 
 pub(crate) use self::ci::{blocking_jobs, comment_is_risky, exposure, reply_is_risky};
 use crate::context::Context;

@@ -124,7 +124,7 @@ mod tests {
             .unwrap()
         });
         choose(Facts {
-            repo: RepoId(7),
+            repo: RepoId::github(7),
             default_branch: &"main".parse().unwrap(),
             own_head: has_branch.then(commit),
             own_pull: pull.as_ref(),

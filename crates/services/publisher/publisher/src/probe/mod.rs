@@ -31,7 +31,7 @@ pub(crate) async fn probe(
         Fault::passing("probe-failed", format!("The probe broke off: {error}."))
     };
     let task: TaskId = "probe".parse().map_err(|error| failed(&error))?;
-    let probe = Probe { cx: cx.clone(), repo: cx.listed(RepoId(request.repository_id))?, task };
+    let probe = Probe { cx: cx.clone(), repo: cx.listed(RepoId::github(request.repository_id))?, task };
     let watch = Duration::from_secs(request.watch_seconds.into()).min(LONGEST_WATCH);
     // It must clean up even if the operator's terminal goes away.
     let outcome = tokio::spawn(probe.run(audit::operator(&request.by), watch).in_current_span());

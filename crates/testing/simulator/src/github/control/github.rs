@@ -60,7 +60,7 @@ impl GitHub {
         let key = tokio::task::spawn_blocking(AppKey::first).await.map_err(|_| Error::Key)??;
         let Options { app_id: id, slug, api_prefix, .. } = options.clone();
         let login = format!("{slug}[bot]");
-        let bot = User { id: UserId(4_900_000_000 + id), login, kind: UserKind::Bot };
+        let bot = User { id: UserId::github(4_900_000_000 + id), login, kind: UserKind::Bot };
         let app = App { id, client_id: format!("Iv23li{id:014}"), slug, bot, keys: vec![key] };
         let api = TcpListener::bind((options.ip, 0)).await?;
         let git = TcpListener::bind((options.ip, 0)).await?;
@@ -169,7 +169,7 @@ impl GitHub {
 
     /// Adds an account with a chosen id and type, or renames the one that has this id.
     pub fn add_user(&self, id: i64, login: &str, kind: UserKind) -> User {
-        let user = User { id: UserId(id), login: login.to_owned(), kind };
+        let user = User { id: UserId::github(id), login: login.to_owned(), kind };
         self.shared.change(|state| {
             state.users.retain(|it| it.id != user.id && !it.login.eq_ignore_ascii_case(login));
             state.users.push(user.clone());

@@ -137,7 +137,7 @@ impl NewRepo {
     }
 
     pub(super) fn create(self, state: &mut State) -> Result<RepoId> {
-        let id = self.id.unwrap_or_else(|| RepoId(state.next_id()));
+        let id = self.id.unwrap_or_else(|| RepoId::github(state.next_id()));
         let named = matches!(state.repo_named(&self.owner, &self.name), Some((_, false)));
         if named || state.repos.contains_key(&id) {
             let name = format!("{}/{}", self.owner, self.name);

@@ -32,7 +32,7 @@ pub(super) fn route(state: &mut State, incoming: &Incoming, caller: Caller) -> A
         ("GET", ["user", id]) => {
             state.authenticate(caller)?;
             let id: i64 = number(id)?;
-            let user = state.users.iter().find(|user| user.id.0 == id);
+            let user = state.users.iter().find(|user| user.id.number() == id);
             Reply::ok(state.profile_json(user.ok_or_else(Reply::not_found)?))
         }
         (_, ["repos", owner, name, rest @ ..]) => {
@@ -40,7 +40,7 @@ pub(super) fn route(state: &mut State, incoming: &Incoming, caller: Caller) -> A
             enter(state, incoming, caller, found, rest)
         }
         (_, ["repositories", id, rest @ ..]) => {
-            let id = RepoId(number(id)?);
+            let id = RepoId::github(number(id)?);
             let found = state.repos.contains_key(&id).then_some((id, false));
             enter(state, incoming, caller, found, rest)
         }

@@ -2,7 +2,7 @@ use super::*;
 use crate::comments::enqueue;
 use crate::testing::database;
 
-const THREAD: Thread = Thread { repo: RepoId(1), number: 7 };
+const THREAD: Thread = Thread { repo: RepoId::github(1), number: 7 };
 const LEASE: Duration = Duration::from_hours(1);
 
 async fn next(pool: &PgPool) -> Option<Row> {

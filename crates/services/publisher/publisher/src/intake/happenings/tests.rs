@@ -14,7 +14,7 @@ fn events(issue: &Issue, pull: Option<&Pull>, activity: &Activity) -> Vec<Option
         Reading::Event(event) => (!event.edited_since).then_some(*event),
         Reading::Ignored(reason) => panic!("{} is ignored: {reason:?}", it.id),
     };
-    since(time(10), Scene { repo: RepoId(1), issue, pull }, activity)
+    since(time(10), Scene { repo: RepoId::github(1), issue, pull }, activity)
         .into_iter()
         .map(read)
         .collect()
@@ -95,7 +95,7 @@ fn the_past_is_left_out_and_an_edited_comment_keeps_its_id() {
         let edit = |it| Comment { updated_at: time(updated), ..it };
         let comments = [comment(2, ALICE, "", 9), comment(3, ALICE, "", 10)].map(edit).into();
         let activity = Activity { comments, events: vec![label(9)], ..Activity::default() };
-        let scene = Scene { repo: RepoId(1), issue: &issue, pull: None };
+        let scene = Scene { repo: RepoId::github(1), issue: &issue, pull: None };
         let ids: Vec<_> = since(time(10), scene, &activity).into_iter().map(|it| it.id).collect();
         (ids, events(&issue, None, &activity)[0].is_some())
     };

@@ -1,4 +1,4 @@
-//! Works off a queue of rows: at once on a signal, and on a slow sweep in case one was lost.
+//! Works off a queue of rows: at once on a signal, and by slow polling in case one was lost.
 
 use std::fmt::Display;
 use std::time::Duration;

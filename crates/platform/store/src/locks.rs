@@ -1,0 +1,72 @@
+//! Every advisory lock that Airlock takes. Each is held until the end of its transaction.
+
+use airlock_domain::{RepoId, TaskId, Thread};
+use sqlx::PgExecutor;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Lock<'a> {
+    /// Shared by each push, and taken alone by a halt to wait for them all.
+    AllPushes,
+    /// Taken by a task's push, and by a stop to wait for it.
+    PushesOf(&'a TaskId),
+    /// One replica at a time extends the audit chain.
+    AuditSealer,
+    /// Events on one thread are acted on one at a time.
+    EventsOn(Thread),
+    /// One replica at a time sorts new deliveries, which keeps them in order.
+    Triage,
+    /// Guards the count of a repository's pull requests for the day.
+    PullRequestCap(RepoId),
+    /// Guards the count of a thread's new comments for the day.
+    CommentCap(Thread),
+}
+
+impl Lock<'_> {
+    /// A number for the kind of lock, and a name for what is locked.
+    fn key(self) -> (i32, Option<String>) {
+        let thread = |Thread { repo, number }| format!("{repo}#{number}");
+        let (kind, name) = match self {
+            Self::AllPushes => (1, None),
+            Self::PushesOf(task) => (2, Some(task.to_string())),
+            Self::AuditSealer => (3, None),
+            Self::EventsOn(on) => (4, Some(thread(on))),
+            Self::Triage => (5, None),
+            Self::PullRequestCap(repo) => (6, Some(repo.to_string())),
+            Self::CommentCap(on) => (7, Some(thread(on))),
+        };
+        // "AI", to stay clear of the locks of any other program in the database.
+        (0x4149_0000 + kind, name)
+    }
+
+    pub async fn exclusive(self, db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+        let (kind, name) = self.key();
+        sqlx::query!("select pg_advisory_xact_lock($1, coalesce(hashtext($2), 0))", kind, name)
+            .execute(db)
+            .await?;
+        Ok(())
+    }
+
+    /// Does not wait: `false` if another transaction has the lock.
+    pub async fn try_exclusive(self, db: impl PgExecutor<'_>) -> sqlx::Result<bool> {
+        let (kind, name) = self.key();
+        sqlx::query_scalar!(
+            r#"select pg_try_advisory_xact_lock($1, coalesce(hashtext($2), 0)) as "taken!""#,
+            kind,
+            name,
+        )
+        .fetch_one(db)
+        .await
+    }
+
+    pub async fn shared(self, db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+        let (kind, name) = self.key();
+        sqlx::query!(
+            "select pg_advisory_xact_lock_shared($1, coalesce(hashtext($2), 0))",
+            kind,
+            name,
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! The `decision_comments` table.

@@ -1,0 +1,24 @@
+//! Every statement, in the module of the table that it is about. sqlx checks each against the
+//! schema at compile time. The `audit` tables have [their own module](crate::audit).
+
+pub mod acts;
+pub mod brakes;
+pub mod candidates;
+pub mod checkpoints;
+pub mod comments;
+pub mod controls;
+pub mod cursors;
+pub mod decision_comments;
+pub mod deliveries;
+pub mod proposals;
+pub mod pushes;
+pub mod redeliveries;
+pub mod reports;
+pub mod review_statuses;
+pub mod revocations;
+pub mod runs;
+pub mod spend;
+pub mod steps;
+pub mod tasks;
+pub mod watched_pulls;
+pub mod writes;

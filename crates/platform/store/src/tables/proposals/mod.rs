@@ -1,0 +1,1 @@
+//! The `proposals` table.
