@@ -8,7 +8,7 @@ use airlock_demo::{Endpoint, Plan, Rehearsal, records};
 use airlock_simulator::github::{NewRepo, State};
 use toml::toml;
 
-const PATIENCE: Duration = Duration::from_mins(15);
+const TIMEOUT: Duration = Duration::from_mins(15);
 const CLEAN: [&str; 4] = ["answered", "call-limit", "no-progress", "submitted"];
 
 #[tokio::test]
@@ -34,7 +34,7 @@ async fn nonsense_ends_in_a_clean_stop_reason_in_every_format() {
             let endings = ["**Answered", "**Stopped", "**Done"];
             statuses.find(|status| endings.iter().any(|ending| status.body.contains(ending)))
         };
-        let status = rehearsal.github.try_wait_for(PATIENCE, ending).await.unwrap().body;
+        let status = rehearsal.github.try_wait_for(TIMEOUT, ending).await.unwrap().body;
         let run = records::runs(rehearsal.stack.pool()).await.unwrap().pop().unwrap();
         println!("{provider}: {:?}\n{status}", run.stop_reason);
         assert!(CLEAN.contains(&run.stop_reason.as_deref().unwrap()), "{run:?}");

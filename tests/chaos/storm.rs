@@ -20,7 +20,7 @@ use crate::census::Census;
 use crate::damage::Damage;
 use crate::schedule::{Aftershock, Round, WAVE};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 /// Longer than publisher takes to look for a duplicate of a comment that went unconfirmed.
 const SETTLE_WITHIN: Duration = Duration::from_secs(240);
 
@@ -49,7 +49,7 @@ pub(crate) async fn until<T>(found: impl AsyncFn() -> Option<T>) -> Option<T> {
             }
         }
     };
-    timeout(PATIENCE, looking).await.ok()
+    timeout(TIMEOUT, looking).await.ok()
 }
 
 pub(crate) fn needle(thread: u64) -> String {

@@ -14,7 +14,7 @@ use toml::Table;
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const CONFIG: &str = "config/airlock.toml";
 /// Generous, because a loaded machine is no reason to fail.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// What every script starts with. `replace` is the one in docs/runbooks.md.
 const PRELUDE: &str = r#"set -euo pipefail
@@ -77,7 +77,7 @@ impl Project {
     /// What a script that must succeed has printed.
     pub(crate) async fn shell(&self, script: &str) -> String {
         let mut command = tokio::process::Command::from(self.command(script));
-        let output = tokio::time::timeout(PATIENCE, command.kill_on_drop(true).output()).await;
+        let output = tokio::time::timeout(TIMEOUT, command.kill_on_drop(true).output()).await;
         let output = output.unwrap_or_else(|_| panic!("this did not end: {script}")).unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
@@ -122,7 +122,7 @@ impl Project {
         message: &str,
         count: usize,
     ) -> Vec<Value> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let lines = self.log(service, message).await;
             if lines.len() >= count {

@@ -17,7 +17,7 @@ use airlock_store::Signals;
 use serde_json::{Value, json};
 use toml::toml;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn samples() -> PathBuf {
     let data = std::env::var_os("AIRLOCK_CONTRACTS").expect("AIRLOCK_CONTRACTS names the data");
@@ -106,7 +106,8 @@ async fn every_sample_gets_a_verdict() {
     // With the samples' repository, sender and label in the policy, they get as far as they can.
     let sample = sample_comment();
     let [repo, sender] = ["repository", "sender"].map(|it| sample[it]["id"].as_i64().unwrap());
-    let mut plan = Plan::new(NewRepo::new("acme", "samples").id(RepoId::github(repo)).file("a", "a"));
+    let mut plan =
+        Plan::new(NewRepo::new("acme", "samples").id(RepoId::github(repo)).file("a", "a"));
     plan.settings = toml! { policy = { allowed = [{ id = sender }], label = "bug" } };
     let mut stage = start(plan).await;
 
@@ -131,7 +132,7 @@ async fn every_sample_gets_a_verdict() {
             }
         }
     };
-    let stored = tokio::time::timeout(PATIENCE, finished).await.unwrap();
+    let stored = tokio::time::timeout(TIMEOUT, finished).await.unwrap();
     assert_eq!(stored.len(), sent.len());
     for (delivery, file) in stored.iter().zip(&sent) {
         let judged = delivery.state == "done" && delivery.verdict.is_some();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use airlock_config::Role;
 use airlock_demo::{Plan, records};
+use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_simulator::github::{PullRequest, State};
 use airlock_simulator::model::{Fault, Progress, Request, Step};
@@ -152,10 +153,10 @@ async fn a_sandbox_that_its_worker_keeps_open_dies_of_a_silent_gate_or_at_its_de
 
     world.stack.service(Role::Gate).process().signal(Signal::STOP);
     let ending = world.within("the silence to tell", impatient.next()).await;
-    assert_eq!(ending.unwrap_err().code(), "gate-silent");
+    assert_eq!(ending.unwrap_err().code(), ErrorCode::GateSilent);
     world.stack.service(Role::Gate).process().signal(Signal::CONT);
     let ending = world.within("the deadline", overdue.next()).await;
-    assert_eq!(ending.unwrap_err().code(), "sandbox-deadline");
+    assert_eq!(ending.unwrap_err().code(), ErrorCode::SandboxDeadline);
     assert_eq!(census.sandboxes(), [0; 0]);
     worker.end(&grant, "answered").await;
     world.finish().await;

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use crate::seclusion;
 
 /// Generous, because a loaded machine is no reason to fail.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 pub(crate) struct Cluster {
@@ -79,7 +79,7 @@ pub(crate) async fn run(program: &str, args: &[&str], input: &str) -> Result<Str
 }
 
 pub(crate) async fn until<T>(what: &str, found: impl AsyncFn() -> Option<T>) -> T {
-    let give_up = Instant::now() + PATIENCE;
+    let give_up = Instant::now() + TIMEOUT;
     loop {
         if let Some(value) = found().await {
             return value;

@@ -15,7 +15,7 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 
 use crate::world::command::{Finished, airlock};
 
-const PATIENCE: Duration = Duration::from_secs(240);
+const TIMEOUT: Duration = Duration::from_secs(240);
 
 pub(super) struct Site {
     pub(super) github: GitHub,
@@ -105,7 +105,7 @@ impl Running {
                 else => None,
             }
         };
-        let line = tokio::time::timeout(PATIENCE, either).await;
+        let line = tokio::time::timeout(TIMEOUT, either).await;
         let line = line.unwrap_or_else(|_| panic!("it went silent after:\n{}", self.said))?;
         self.said += &format!("{line}\n");
         Some(line)

@@ -17,7 +17,7 @@ use crate::world::stand_in::{EVERY_ACTION, StandIn};
 use crate::world::{World, widgets};
 
 fn code<T>(answer: Result<T, impl Into<Fault>>) -> String {
-    answer.map_or_else(|fault| fault.into().code().to_owned(), |_| "ok".to_owned())
+    answer.map_or_else(|fault| fault.into().code().to_string(), |_| "ok".to_owned())
 }
 
 async fn submit(

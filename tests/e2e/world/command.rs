@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::World;
 
-const PATIENCE: Duration = Duration::from_secs(240);
+const TIMEOUT: Duration = Duration::from_secs(240);
 
 #[derive(Debug)]
 pub(crate) struct Finished {
@@ -29,7 +29,7 @@ pub(crate) fn airlock(arguments: &[&str]) -> Command {
 
 impl Finished {
     pub(crate) async fn of(command: &mut Command) -> Self {
-        let output = tokio::time::timeout(PATIENCE, command.output()).await.unwrap().unwrap();
+        let output = tokio::time::timeout(TIMEOUT, command.output()).await.unwrap().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
             status: output.status.code(),

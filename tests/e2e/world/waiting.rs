@@ -9,7 +9,7 @@ use airlock_store::Signals;
 use super::World;
 
 /// Generous, because a loaded machine is no reason to fail.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// For the changes that send no signal.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
@@ -29,7 +29,7 @@ impl World {
         let failure = tokio::select! {
             outcome = event => return outcome,
             crash = self.stack.crash() => crash.to_string(),
-            () = tokio::time::sleep(PATIENCE) => "it did not come".to_owned(),
+            () = tokio::time::sleep(TIMEOUT) => "it did not come".to_owned(),
         };
         let pool = self.stack.pool();
         let (deliveries, runs) = (records::deliveries(pool).await, records::runs(pool).await);
@@ -42,7 +42,7 @@ impl World {
         what: &str,
         found: impl FnMut(&State) -> Option<T>,
     ) -> T {
-        self.within(what, self.github.try_wait_for(PATIENCE * 2, found)).await.unwrap()
+        self.within(what, self.github.try_wait_for(TIMEOUT * 2, found)).await.unwrap()
     }
 
     /// Until `found` gives a value. It is asked again whenever the tables may have changed.

@@ -3,6 +3,7 @@
 
 mod causes;
 mod digest;
+mod error_code;
 mod forge;
 mod git;
 mod ids;
@@ -15,6 +16,7 @@ mod usage;
 
 pub use causes::causes;
 pub use digest::Digest;
+pub use error_code::ErrorCode;
 pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};

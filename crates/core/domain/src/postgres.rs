@@ -5,7 +5,7 @@ use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef};
 use sqlx::{Decode, Encode, Postgres, Type};
 
-use crate::{BranchName, CommitId, Digest, RepoId, TaskId, UserId};
+use crate::{BranchName, CommitId, Digest, ErrorCode, RepoId, TaskId, UserId};
 
 /// Stores a type as the `text` that `$write` gives, and reads it with `FromStr`.
 macro_rules! text_column {
@@ -43,3 +43,4 @@ text_column!(TaskId, ToString::to_string);
 text_column!(BranchName, ToString::to_string);
 text_column!(CommitId, ToString::to_string);
 text_column!(Digest, ToString::to_string);
+text_column!(ErrorCode, ToString::to_string);

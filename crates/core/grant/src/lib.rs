@@ -9,7 +9,7 @@ mod keys;
 use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
-use airlock_domain::{BranchName, CommitId, Digest, Person, RunId, TaskId, Thread};
+use airlock_domain::{BranchName, CommitId, Digest, ErrorCode, Person, RunId, TaskId, Thread};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Header, Validation};
 use serde::{Deserialize, Serialize};
@@ -96,12 +96,12 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> ErrorCode {
         match self {
-            Self::Forged => "grant-forged",
-            Self::Expired => "grant-expired",
-            Self::WrongAudience => "grant-wrong-audience",
-            Self::WrongAction => "grant-wrong-action",
+            Self::Forged => ErrorCode::GrantForged,
+            Self::Expired => ErrorCode::GrantExpired,
+            Self::WrongAudience => ErrorCode::GrantWrongAudience,
+            Self::WrongAction => ErrorCode::GrantWrongAction,
         }
     }
 }

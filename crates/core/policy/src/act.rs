@@ -3,7 +3,7 @@
 use airlock_domain::CommitId;
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::event::{Deed, Event};
+use crate::event::{Event, EventKind};
 
 /// Opening an issue with a label and an assignee sends three deliveries within moments.
 const SAME_ACT: TimeDelta = TimeDelta::seconds(60);
@@ -19,17 +19,16 @@ pub struct Act {
 impl Act {
     pub fn of(event: &Event) -> Self {
         let number = event.thread.number;
-        let (key, repeatable_at) = match event.deed {
-            Deed::Commented { id, .. } => (format!("comment:{id}"), None),
-            Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => {
-                (format!("review:{id}"), None)
-            }
-            Deed::CommentedInline { id, review: None, .. } => (format!("inline:{id}"), None),
-            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) => {
+        let (key, repeatable_at) = match event.kind {
+            EventKind::Commented { id, .. } => (format!("comment:{id}"), None),
+            EventKind::Reviewed { id, .. }
+            | EventKind::CommentedInline { review: Some(id), .. } => (format!("review:{id}"), None),
+            EventKind::CommentedInline { id, review: None, .. } => (format!("inline:{id}"), None),
+            EventKind::Opened | EventKind::Labeled(_) | EventKind::Assigned(_) => {
                 (format!("issue:{number}"), event.at)
             }
-            Deed::Closed => (format!("closed:{number}"), event.at),
-            Deed::Checked => (format!("checked:{number}"), None),
+            EventKind::Closed => (format!("closed:{number}"), event.at),
+            EventKind::Checked => (format!("checked:{number}"), None),
         };
         Self { key, repeatable_at }
     }
@@ -73,19 +72,26 @@ mod tests {
 
     #[test]
     fn a_review_and_its_inline_comments_are_one_act() {
-        let review =
-            Deed::Reviewed { id: 9, text: String::new(), changes_requested: true, approves: false };
-        let inline =
-            |review| Deed::CommentedInline { id: 1, review: Some(review), text: String::new() };
+        let review = EventKind::Reviewed {
+            id: 9,
+            text: String::new(),
+            changes_requested: true,
+            approves: false,
+        };
+        let inline = |review| EventKind::CommentedInline {
+            id: 1,
+            review: Some(review),
+            text: String::new(),
+        };
         assert_eq!(Act::of(&event(ALICE, review.clone())), Act::of(&event(ALICE, inline(9))));
         assert_ne!(Act::of(&event(ALICE, review)), Act::of(&event(ALICE, inline(10))));
     }
 
     #[test]
     fn a_label_is_part_of_the_opening_but_can_be_given_again_later() {
-        let at = |deed, time| Act::of(&Event { at: Some(seconds(time)), ..event(ALICE, deed) });
-        let opened = at(Deed::Opened, 100);
-        let labeled = |time| at(Deed::Labeled("agent-ready".into()), time);
+        let at = |kind, time| Act::of(&Event { at: Some(seconds(time)), ..event(ALICE, kind) });
+        let opened = at(EventKind::Opened, 100);
+        let labeled = |time| at(EventKind::Labeled("agent-ready".into()), time);
         assert_eq!(labeled(101).key, opened.key);
         assert!(labeled(160).repeats(opened.repeatable_at));
         assert!(opened.repeats(labeled(101).repeatable_at));

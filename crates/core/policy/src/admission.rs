@@ -3,7 +3,7 @@
 use airlock_domain::Person;
 use airlock_markdown::inbound;
 
-use crate::event::{Deed, Event, Ignored, Sender};
+use crate::event::{Event, EventKind, Ignored, Sender};
 use crate::order::{Order, Ruling};
 use crate::{Access, Mode, Policy};
 
@@ -150,9 +150,9 @@ pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
 }
 
 fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
-    match event.deed {
-        Deed::Closed => return Decision::Closed,
-        Deed::Checked => return Decision::Checked,
+    match event.kind {
+        EventKind::Closed => return Decision::Closed,
+        EventKind::Checked => return Decision::Checked,
         _ => {}
     }
     let sender = match &event.sender {
@@ -170,7 +170,7 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
         Some(Order::Update)
             if allowed
                 && event.topic.task.is_some()
-                && matches!(event.deed, Deed::Commented { .. }) =>
+                && matches!(event.kind, EventKind::Commented { .. }) =>
         {
             return accept(Trigger::Update);
         }
@@ -180,16 +180,16 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
         Some(order) => return on_order(order, sender, policy, access),
         None => {}
     }
-    match &event.deed {
-        Deed::Labeled(label) => match &policy.label {
+    match &event.kind {
+        EventKind::Labeled(label) => match &policy.label {
             Some(ours) if ours.to_lowercase() == label.to_lowercase() => accept(Trigger::Label),
             _ => Decision::Ignore(Ignored::OtherLabel),
         },
-        Deed::Assigned(user) => match &policy.assignee {
+        EventKind::Assigned(user) => match &policy.assignee {
             Some(ours) if ours.id == *user => accept(Trigger::Assignment),
             _ => Decision::Ignore(Ignored::OtherAssignee),
         },
-        Deed::Reviewed { changes_requested, .. } if event.topic.task.is_some() => {
+        EventKind::Reviewed { changes_requested, .. } if event.topic.task.is_some() => {
             match allowed && *changes_requested {
                 true => accept(Trigger::ChangesRequested),
                 false => Decision::Reviewed,
@@ -205,13 +205,14 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
 fn is_only_praise(event: &Event, bot: &str) -> bool {
     const PRAISE: &str = "lgtm looks good great nice perfect thanks thank you thx ty work job well \
                           done to me approved awesome";
-    let asks_for_changes = matches!(event.deed, Deed::Reviewed { changes_requested: true, .. });
+    let asks_for_changes =
+        matches!(event.kind, EventKind::Reviewed { changes_requested: true, .. });
     let Some(post) = event.post().filter(|_| event.topic.is_pull_request && !asks_for_changes)
     else {
         return false;
     };
     let is_addressed = airlock_markdown::find_request(post, bot).is_some_and(|it| it.opens_line);
-    if matches!(event.deed, Deed::Reviewed { approves: true, .. }) && !is_addressed {
+    if matches!(event.kind, EventKind::Reviewed { approves: true, .. }) && !is_addressed {
         return true;
     }
     let said = post.to_lowercase().replace(&format!("@{}", bot.to_lowercase()), " ");
@@ -224,9 +225,9 @@ fn is_only_praise(event: &Event, bot: &str) -> bool {
 }
 
 fn order_in(event: &Event, bot: &str) -> Option<Order> {
-    match event.deed {
+    match event.kind {
         // A new issue has no work yet to stop, continue or approve.
-        Deed::Opened => [&event.topic.body, &event.topic.title]
+        EventKind::Opened => [&event.topic.body, &event.topic.title]
             .into_iter()
             .find_map(|text| Order::find(text, bot))
             .map(

@@ -8,9 +8,9 @@ use serde::Serialize;
 pub struct Event {
     pub thread: Thread,
     pub sender: Sender,
-    pub deed: Deed,
+    pub kind: EventKind,
     /// The thread as it stood at that moment.
-    pub topic: Topic,
+    pub topic: ThreadSnapshot,
     pub at: Option<DateTime<Utc>>,
     /// It was found after the fact, and its text may not be what the sender saw or wrote.
     pub edited_since: bool,
@@ -26,7 +26,7 @@ pub enum Sender {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Topic {
+pub struct ThreadSnapshot {
     pub title: String,
     pub body: String,
     pub is_pull_request: bool,
@@ -35,7 +35,7 @@ pub struct Topic {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Deed {
+pub enum EventKind {
     Opened,
     Commented {
         id: i64,
@@ -62,33 +62,35 @@ pub enum Deed {
 impl Event {
     /// What to look for on the forge. A closing leaves nothing to look for but the thread's state.
     pub fn subject(&self) -> Option<Subject> {
-        Some(match &self.deed {
-            Deed::Opened => Subject::Opening,
-            Deed::Commented { id, .. } => Subject::Comment(*id),
-            Deed::Reviewed { id, .. } => Subject::Review(*id),
-            Deed::CommentedInline { id, .. } => Subject::ReviewComment(*id),
-            Deed::Labeled(label) => Subject::Label(label.clone()),
-            Deed::Assigned(user) => Subject::Assignment(*user),
-            Deed::Closed | Deed::Checked => return None,
+        Some(match &self.kind {
+            EventKind::Opened => Subject::Opening,
+            EventKind::Commented { id, .. } => Subject::Comment(*id),
+            EventKind::Reviewed { id, .. } => Subject::Review(*id),
+            EventKind::CommentedInline { id, .. } => Subject::ReviewComment(*id),
+            EventKind::Labeled(label) => Subject::Label(label.clone()),
+            EventKind::Assigned(user) => Subject::Assignment(*user),
+            EventKind::Closed | EventKind::Checked => return None,
         })
     }
 
     /// The comment or review that the sender added to the thread.
     pub fn post(&self) -> Option<&str> {
-        match &self.deed {
-            Deed::Commented { text, .. }
-            | Deed::Reviewed { text, .. }
-            | Deed::CommentedInline { text, .. } => Some(text),
-            Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed | Deed::Checked => {
-                None
-            }
+        match &self.kind {
+            EventKind::Commented { text, .. }
+            | EventKind::Reviewed { text, .. }
+            | EventKind::CommentedInline { text, .. } => Some(text),
+            EventKind::Opened
+            | EventKind::Labeled(_)
+            | EventKind::Assigned(_)
+            | EventKind::Closed
+            | EventKind::Checked => None,
         }
     }
 
     /// The Markdown that the sender wrote in this event.
     pub fn written(&self) -> Option<&str> {
-        match self.deed {
-            Deed::Opened => Some(&self.topic.body),
+        match self.kind {
+            EventKind::Opened => Some(&self.topic.body),
             _ => self.post(),
         }
     }

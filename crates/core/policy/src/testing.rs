@@ -4,7 +4,7 @@ use airlock_domain::{Person, RepoId, Thread, UserId};
 use chrono::{DateTime, Utc};
 
 use crate::Policy;
-use crate::event::{Deed, Event, Sender, Topic};
+use crate::event::{Event, EventKind, Sender, ThreadSnapshot};
 
 pub(crate) const ALICE: i64 = 1001;
 pub(crate) const BOB: i64 = 1002;
@@ -18,20 +18,20 @@ pub(crate) fn seconds(since_1970: i64) -> DateTime<Utc> {
     DateTime::from_timestamp(since_1970, 0).unwrap()
 }
 
-pub(crate) fn event(sender: i64, deed: Deed) -> Event {
+pub(crate) fn event(sender: i64, kind: EventKind) -> Event {
     let thread = Thread { repo: RepoId::github(5), number: 7 };
     Event {
         thread,
         sender: Sender::Person(person(sender)),
-        deed,
-        topic: Topic::default(),
+        kind,
+        topic: ThreadSnapshot::default(),
         at: None,
         edited_since: false,
     }
 }
 
 pub(crate) fn comment(sender: i64, text: &str) -> Event {
-    event(sender, Deed::Commented { id: 1, text: text.to_owned() })
+    event(sender, EventKind::Commented { id: 1, text: text.to_owned() })
 }
 
 /// Alice and Bob are allowed, and there are two rules. `settings` adds top-level keys.

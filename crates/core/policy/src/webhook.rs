@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::event::{Deed, Event, Ignored, Sender, Topic};
+use crate::event::{Event, EventKind, Ignored, Sender, ThreadSnapshot};
 
 /// The events that the App must subscribe to.
 pub const EVENTS: [&str; 5] = [
@@ -45,7 +45,7 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
     }
     let Envelope { action } = serde_json::from_slice(body)?;
     let action = need(action, "action")?;
-    let Some(deed) = reader(name, &action) else {
+    let Some(kind) = reader(name, &action) else {
         let reason = if action == "edited" { Ignored::Edit } else { Ignored::UnknownAction };
         return Ok(Reading::Ignored(reason));
     };
@@ -53,7 +53,7 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
     if payload.changes.as_ref().is_some_and(|changes| changes.old_issue.is_some()) {
         return Ok(Reading::Ignored(Ignored::Transferred));
     }
-    let (deed, at) = match (deed(&mut payload), name) {
+    let (kind, at) = match (kind(&mut payload), name) {
         (Some(found), _) => found,
         // The schema lets both be absent.
         (None, "issues") if payload.action == "labeled" => {
@@ -68,10 +68,10 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
         "issues" | "issue_comment" => need(payload.issue, "issue")?,
         _ => need(payload.pull_request, "pull_request")?,
     };
-    let at = at.or(if deed == Deed::Opened { item.created_at } else { item.updated_at });
+    let at = at.or(if kind == EventKind::Opened { item.created_at } else { item.updated_at });
     let own_branch =
         item.head.as_ref().filter(|head| head.repo.as_ref().is_some_and(|from| from.id == repo));
-    let topic = Topic {
+    let topic = ThreadSnapshot {
         is_pull_request: name.starts_with("pull_request") || item.pull_request.is_some(),
         task: own_branch.and_then(|head| head.name.parse::<BranchName>().ok()?.task()),
         title: item.title.unwrap_or_default(),
@@ -80,7 +80,7 @@ pub fn read(name: &str, body: &[u8]) -> Result<Reading, Unreadable> {
     let thread = Thread { repo, number: item.number.into() };
     let sender = payload.sender.map_or(Sender::Ghost, Account::into_sender);
     let edited_since = payload.edited_since;
-    Ok(Reading::Event(Box::new(Event { thread, sender, deed, topic, at, edited_since })))
+    Ok(Reading::Event(Box::new(Event { thread, sender, kind, topic, at, edited_since })))
 }
 
 /// Whether a delivery of this event and action can mean anything to Airlock.
@@ -107,14 +107,18 @@ fn checked(body: &[u8]) -> Option<Box<Event>> {
     Some(Box::new(Event {
         thread: Thread { repo: repository.id, number },
         sender: Sender::Bot,
-        deed: Deed::Checked,
-        topic: Topic { is_pull_request: true, task: Some(task), ..Topic::default() },
+        kind: EventKind::Checked,
+        topic: ThreadSnapshot {
+            is_pull_request: true,
+            task: Some(task),
+            ..ThreadSnapshot::default()
+        },
         at: None,
         edited_since: false,
     }))
 }
 
-type Timed = (Deed, Option<DateTime<Utc>>);
+type Timed = (EventKind, Option<DateTime<Utc>>);
 
 fn reader(name: &str, action: &str) -> Option<fn(&mut Payload) -> Option<Timed>> {
     Some(match (name, action) {
@@ -130,30 +134,30 @@ fn reader(name: &str, action: &str) -> Option<fn(&mut Payload) -> Option<Timed>>
 }
 
 fn opened(_: &mut Payload) -> Option<Timed> {
-    Some((Deed::Opened, None))
+    Some((EventKind::Opened, None))
 }
 
 fn closed(_: &mut Payload) -> Option<Timed> {
-    Some((Deed::Closed, None))
+    Some((EventKind::Closed, None))
 }
 
 fn labeled(payload: &mut Payload) -> Option<Timed> {
-    Some((Deed::Labeled(payload.label.take()?.name), None))
+    Some((EventKind::Labeled(payload.label.take()?.name), None))
 }
 
 fn assigned(payload: &mut Payload) -> Option<Timed> {
-    Some((Deed::Assigned(payload.assignee.take()?.id), None))
+    Some((EventKind::Assigned(payload.assignee.take()?.id), None))
 }
 
 fn commented(payload: &mut Payload) -> Option<Timed> {
     let Post { id, body, created_at, .. } = payload.comment.take()?;
-    Some((Deed::Commented { id, text: body.unwrap_or_default() }, created_at))
+    Some((EventKind::Commented { id, text: body.unwrap_or_default() }, created_at))
 }
 
 fn commented_inline(payload: &mut Payload) -> Option<Timed> {
     let Post { id, body, created_at, pull_request_review_id: review, .. } =
         payload.comment.take()?;
-    Some((Deed::CommentedInline { id, review, text: body.unwrap_or_default() }, created_at))
+    Some((EventKind::CommentedInline { id, review, text: body.unwrap_or_default() }, created_at))
 }
 
 fn reviewed(payload: &mut Payload) -> Option<Timed> {
@@ -161,7 +165,7 @@ fn reviewed(payload: &mut Payload) -> Option<Timed> {
     let is = |name: &str| state.as_ref().is_some_and(|state| state.eq_ignore_ascii_case(name));
     let (changes_requested, approves) = (is("changes_requested"), is("approved"));
     Some((
-        Deed::Reviewed { id, text: body.unwrap_or_default(), changes_requested, approves },
+        EventKind::Reviewed { id, text: body.unwrap_or_default(), changes_requested, approves },
         submitted_at,
     ))
 }

@@ -80,7 +80,9 @@ mod tests {
         let record = Record::parse(&json.to_string()).unwrap();
         assert_eq!(record.leak(RepoId::github(1), &["b".into()]), None);
         assert!(record.leak(RepoId::github(2), &[]).unwrap().contains("another repository"));
-        assert!(record.leak(RepoId::github(1), &["b".into(), "c".into()]).unwrap().contains("withheld"));
+        assert!(
+            record.leak(RepoId::github(1), &["b".into(), "c".into()]).unwrap().contains("withheld")
+        );
 
         assert!(record.saw_other_credentials(&[".env".into()]));
         let record = Record { supplied: Some(vec![".env".into()]), ..record };

@@ -1,4 +1,4 @@
-use airlock_domain::{BranchName, CommitId, RepoId};
+use airlock_domain::{BranchName, CommitId, ErrorCode, RepoId};
 use chrono::{DateTime, Utc};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -106,34 +106,34 @@ impl Error {
     }
 
     /// A stable name for logs, metrics and audit records.
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> ErrorCode {
         match self {
-            Self::Settings(_) => "github-settings",
-            Self::Unauthorized(_) => "github-unauthorized",
-            Self::NotInstalled(_) => "not-installed",
-            Self::Suspended => "installation-suspended",
-            Self::MissingPermission { .. } => "missing-permission",
-            Self::NotFound { .. } => "github-not-found",
-            Self::RateLimited { .. } => "rate-limited",
-            Self::PlanLacksFeature => "plan-lacks-feature",
-            Self::PullRequestExists => "pull-request-exists",
-            Self::NothingToMerge => "nothing-to-merge",
-            Self::InvalidBranch { .. } => "invalid-branch",
-            Self::DraftsUnsupported => "drafts-unsupported",
-            Self::BodyTooLong => "body-too-long",
-            Self::CommitMissing(_) => "commit-missing",
-            Self::BranchMoved(_) => "branch-moved",
-            Self::PrefixTaken => "branch-prefix-taken",
-            Self::WorkflowRefusal => "workflow-refusal",
-            Self::RuleViolation { .. } => "rule-violation",
-            Self::NotVerified { .. } => "not-verified",
-            Self::TreeMismatch(_) => "tree-mismatch",
-            Self::Refused { .. } => "github-refused",
-            Self::Ambiguous { .. } => "github-ambiguous",
-            Self::Unavailable { .. } => "github-unavailable",
-            Self::Malformed { .. } => "github-malformed",
-            Self::TooLarge { .. } => "too-large",
-            Self::Local { .. } => "local-fault",
+            Self::Settings(_) => ErrorCode::GithubSettings,
+            Self::Unauthorized(_) => ErrorCode::GithubUnauthorized,
+            Self::NotInstalled(_) => ErrorCode::NotInstalled,
+            Self::Suspended => ErrorCode::InstallationSuspended,
+            Self::MissingPermission { .. } => ErrorCode::MissingPermission,
+            Self::NotFound { .. } => ErrorCode::GithubNotFound,
+            Self::RateLimited { .. } => ErrorCode::RateLimited,
+            Self::PlanLacksFeature => ErrorCode::PlanLacksFeature,
+            Self::PullRequestExists => ErrorCode::PullRequestExists,
+            Self::NothingToMerge => ErrorCode::NothingToMerge,
+            Self::InvalidBranch { .. } => ErrorCode::InvalidBranch,
+            Self::DraftsUnsupported => ErrorCode::DraftsUnsupported,
+            Self::BodyTooLong => ErrorCode::BodyTooLong,
+            Self::CommitMissing(_) => ErrorCode::CommitMissing,
+            Self::BranchMoved(_) => ErrorCode::BranchMoved,
+            Self::PrefixTaken => ErrorCode::BranchPrefixTaken,
+            Self::WorkflowRefusal => ErrorCode::WorkflowRefusal,
+            Self::RuleViolation { .. } => ErrorCode::RuleViolation,
+            Self::NotVerified { .. } => ErrorCode::NotVerified,
+            Self::TreeMismatch(_) => ErrorCode::TreeMismatch,
+            Self::Refused { .. } => ErrorCode::GithubRefused,
+            Self::Ambiguous { .. } => ErrorCode::GithubAmbiguous,
+            Self::Unavailable { .. } => ErrorCode::GithubUnavailable,
+            Self::Malformed { .. } => ErrorCode::GithubMalformed,
+            Self::TooLarge { .. } => ErrorCode::TooLarge,
+            Self::Local { .. } => ErrorCode::LocalFault,
         }
     }
 

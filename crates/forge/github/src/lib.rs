@@ -31,10 +31,10 @@ pub use mirror::{
 };
 pub use registration::{FoundRepo, Registered, Webhook, register};
 pub use repo::{
-    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Editors, Edits, Etag,
-    EventKind, Issue, IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull,
-    PullEnd, Reaction, Repo, ReportedStatus, Repository, Review, ReviewComment, ReviewState, State,
-    StatusState, Subject, WorkflowJob, WorkflowRun,
+    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Editors, Edits, Etag, Issue,
+    IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo,
+    ReportedStatus, Repository, Review, ReviewComment, ReviewState, State, StatusState, Subject,
+    TimelineKind, WorkflowJob, WorkflowRun,
 };
 pub use settings::Settings;
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use airlock_bus::Bus;
 use airlock_config::{Config, Role};
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_runtime::Loaded;
 use airlock_runtime::clients::{self, GateOperator, PublisherOperator};
@@ -64,15 +65,15 @@ pub(crate) fn explain(service: Role, status: Status) -> anyhow::Error {
     let (name, fault) = (service.name(), Fault::from(status));
     let message = fault.message();
     anyhow::Error::msg(match fault.code() {
-        "bus-unavailable" => format!(
+        ErrorCode::BusUnavailable => format!(
             "{name} did not answer ({message}): check that airlock-{name} is running, with the \
              same `nats.url`"
         ),
-        "bus-timeout" => format!(
+        ErrorCode::BusTimeout => format!(
             "{name} did not answer in time, and may yet do what was asked: check the log of \
              airlock-{name}, and `airlock status`"
         ),
-        "bus-denied" => format!(
+        ErrorCode::BusDenied => format!(
             "NATS does not let the operator call {name} ({message}): check the operator's \
              nats.seed against the server's access list"
         ),

@@ -3,10 +3,10 @@
 //! Each command is a module of `commands`, with its arguments and a `run` function. A command
 //! prints only through [`output::Output`] and ends with an [`exit::Outcome`].
 
-mod checkup;
 mod commands;
 mod context;
 mod deployment;
+mod doctor_lines;
 pub mod exit;
 mod files;
 pub mod output;

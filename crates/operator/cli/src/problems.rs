@@ -1,7 +1,7 @@
 //! What is wrong with a running Airlock, and the remedy: for `status` to list and `up` to tell.
 
 use airlock_config::{Config, Intake, Role};
-use airlock_domain::causes;
+use airlock_domain::{ErrorCode, causes};
 use airlock_proto::Fault;
 use airlock_proto::v1::HealthResponse;
 use airlock_runtime::health;
@@ -86,7 +86,7 @@ fn of_service(role: Role, answer: Result<HealthResponse, Fault>) -> Vec<Problem>
     let name = role.name();
     let answer = match answer {
         Ok(answer) => answer,
-        Err(fault) if fault.code() == "bus-denied" => {
+        Err(fault) if fault.code() == ErrorCode::BusDenied => {
             let remedy = "Run `airlock init` to bring nats.conf up to date, then reload NATS.";
             return vec![Problem::new("nats", fault.message(), remedy)];
         }

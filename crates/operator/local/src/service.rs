@@ -10,7 +10,7 @@ use airlock_config::Role;
 use airlock_runtime::READY;
 
 /// Generous, because a loaded machine is no reason to fail.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Longer than a service takes to drain.
 const STOP_GRACE: Duration = Duration::from_secs(20);
 
@@ -29,7 +29,7 @@ pub struct Service {
 impl Service {
     pub(crate) async fn start(role: Role, program: Program) -> Result<Self, Error> {
         let mut process = program.spawn()?;
-        let ready = process.wait_for_line(PATIENCE, |line| line.contains(READY)).await?;
+        let ready = process.wait_for_line(TIMEOUT, |line| line.contains(READY)).await?;
         let ready: serde_json::Value = serde_json::from_str(&ready).unwrap_or_default();
         let address = ready["address"].as_str().and_then(|address| address.parse().ok());
         Ok(Self { role, program, process, address, meant_to_run: true })
@@ -60,7 +60,7 @@ impl Service {
 
     /// The next line of its log that contains `text`, going on from where the last wait ended.
     pub async fn wait_for_log(&mut self, text: &str) -> Result<String, Error> {
-        self.process.wait_for_line(PATIENCE, |line| line.contains(text)).await
+        self.process.wait_for_line(TIMEOUT, |line| line.contains(text)).await
     }
 
     /// `kill -9`.

@@ -1,3 +1,4 @@
+use airlock_domain::ErrorCode;
 use prost::Message as _;
 use tonic::{Code, Status};
 
@@ -13,45 +14,41 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// An update has nothing to merge, which is an answer and no failure.
-    pub const UP_TO_DATE: &str = "up-to-date";
     /// A local rule says no, and will say no again.
-    pub fn refused(code: &str, message: impl Into<String>) -> Self {
+    pub fn refused(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::new(Code::FailedPrecondition, code, message.into(), false)
     }
 
     /// The caller's grant or identity does not cover this.
-    pub fn denied(code: &str, message: impl Into<String>) -> Self {
+    pub fn denied(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::new(Code::PermissionDenied, code, message.into(), false)
     }
 
-    pub fn not_found(code: &str, message: impl Into<String>) -> Self {
+    pub fn not_found(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::new(Code::NotFound, code, message.into(), false)
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(Code::InvalidArgument, "invalid-message", message.into(), false)
+        Self::new(Code::InvalidArgument, ErrorCode::InvalidMessage, message.into(), false)
     }
 
     /// Something failed that may work later.
-    pub fn passing(code: &str, message: impl Into<String>) -> Self {
+    pub fn passing(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::new(Code::Unavailable, code, message.into(), true)
     }
 
     /// The run has passed to another worker, or is no longer running.
     pub fn stale_epoch() -> Self {
-        Self::denied(Self::STALE_EPOCH, "This worker no longer holds the run's lease.")
+        Self::denied(ErrorCode::StaleEpoch, "This worker no longer holds the run's lease.")
     }
 
-    pub const STALE_EPOCH: &str = "stale-epoch";
-
-    fn new(status: Code, code: &str, message: String, retryable: bool) -> Self {
+    fn new(status: Code, code: ErrorCode, message: String, retryable: bool) -> Self {
         let request_id = format!("{:016x}", rand::random::<u64>());
-        Self { status, problem: Problem { code: code.to_owned(), message, retryable, request_id } }
+        Self { status, problem: Problem { code: code.to_string(), message, retryable, request_id } }
     }
 
-    pub fn code(&self) -> &str {
-        &self.problem.code
+    pub fn code(&self) -> ErrorCode {
+        self.problem.code.parse().unwrap_or(ErrorCode::Unknown)
     }
 
     pub fn message(&self) -> &str {
@@ -64,6 +61,14 @@ impl Fault {
 
     pub fn request_id(&self) -> &str {
         &self.problem.request_id
+    }
+}
+
+/// For a problem that was sent inside an answer.
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        let status = if problem.retryable { Code::Unavailable } else { Code::FailedPrecondition };
+        Self { status, problem }
     }
 }
 
@@ -93,12 +98,12 @@ impl From<Status> for Fault {
             // With no details it comes from the transport, not from a service.
             _ => {
                 let (code, retryable) = match status.code() {
-                    Code::PermissionDenied => ("bus-denied", false),
-                    Code::DeadlineExceeded => ("bus-timeout", true),
+                    Code::PermissionDenied => (ErrorCode::BusDenied, false),
+                    Code::DeadlineExceeded => (ErrorCode::BusTimeout, true),
                     Code::OutOfRange | Code::InvalidArgument | Code::Unimplemented => {
-                        ("bus-refused", false)
+                        (ErrorCode::BusRefused, false)
                     }
-                    _ => ("bus-unavailable", true),
+                    _ => (ErrorCode::BusUnavailable, true),
                 };
                 Self::new(status.code(), code, status.message().to_owned(), retryable)
             }
@@ -112,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_fault_crosses_the_wire_whole() {
-        let sent = Fault::refused("thread-closed", "Reopen the issue.");
+        let sent = Fault::refused(ErrorCode::ThreadClosed, "Reopen the issue.");
         assert_eq!(Fault::from(Status::from(sent.clone())), sent);
     }
 

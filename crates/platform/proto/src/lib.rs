@@ -3,8 +3,8 @@
 //! These are wire types. A service turns them into its own on arrival, and never logs a whole
 //! request: many carry a grant.
 
-mod checkup;
 mod convert;
+mod doctor;
 mod fault;
 
 pub use convert::{parse, required};

@@ -68,7 +68,7 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
             (SANDBOX_OPERATOR, &["Probe"]),
             (
                 PUBLISHER_OPERATOR,
-                &["DecideProposal", "Purge", "History", "Checkup", "ProbeRepository"],
+                &["DecideProposal", "Purge", "History", "Doctor", "ProbeRepository"],
             ),
         ],
     }

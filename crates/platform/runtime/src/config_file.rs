@@ -15,7 +15,7 @@ use axum::http::Uri;
 
 /// Names the file of the last valid text, where the configuration's own folder is read-only.
 const LAST_GOOD: &str = "AIRLOCK_LAST_GOOD";
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct ConfigFile {
@@ -115,7 +115,7 @@ fn listens(url: &str, usual_port: u16) -> bool {
     let Ok(url) = url.parse::<Uri>() else { return false };
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     let addresses = (host, url.port_u16().unwrap_or(usual_port)).to_socket_addrs();
-    addresses.into_iter().flatten().any(|it| TcpStream::connect_timeout(&it, PATIENCE).is_ok())
+    addresses.into_iter().flatten().any(|it| TcpStream::connect_timeout(&it, TIMEOUT).is_ok())
 }
 
 fn beside(file: &Path) -> PathBuf {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use airlock_bus::Bus;
 use airlock_config::{Role, Secret};
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_proto::v1::{self, HealthRequest, HealthResponse};
 use tonic::service::Routes;
@@ -15,7 +16,7 @@ use crate::Runtime;
 use crate::clients::within;
 
 /// Longer than a service takes to find that Postgres does not answer.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A disk with less room counts as full, unless that is a good part of it.
@@ -51,7 +52,7 @@ macro_rules! services {
         }
 
         async fn call(bus: &Bus, role: Role) -> Result<Response<HealthResponse>, Status> {
-            let request = within(PATIENCE, HealthRequest {});
+            let request = within(TIMEOUT, HealthRequest {});
             match role {
                 $(Role::$role => v1::$module::$client::new(bus.channel()).health(request).await,)*
                 Role::Operator => Err(Status::unimplemented("the operator is not a service")),
@@ -78,7 +79,7 @@ pub async fn ask(bus: &Bus, role: Role) -> Result<HealthResponse, Fault> {
     let once = async || call(bus, role).await.map(Response::into_inner).map_err(Fault::from);
     match once().await {
         // One that has only just started may not have joined the bus yet.
-        Err(fault) if fault.code() == "bus-unavailable" => {
+        Err(fault) if fault.code() == ErrorCode::BusUnavailable => {
             tokio::time::sleep(FIRST_PAUSE * 4).await;
             once().await
         }

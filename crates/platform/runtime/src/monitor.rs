@@ -25,7 +25,7 @@ use crate::metrics;
 pub const MONITORING: &str = "serving health and metrics";
 
 /// For each question that a request makes a service ask.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Question<T> = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = T> + Send>> + Send + Sync>;
@@ -96,7 +96,7 @@ impl Monitor {
         }
         let needs = lock(&self.needs).clone();
         for (name, answers) in needs {
-            if timeout(PATIENCE, answers()).await != Ok(true) {
+            if timeout(TIMEOUT, answers()).await != Ok(true) {
                 return Some(format!("{name} does not answer"));
             }
         }
@@ -125,7 +125,7 @@ async fn scrape(State(monitor): State<Monitor>) -> impl IntoResponse {
     let readings = lock(&monitor.readings).clone();
     for read in readings {
         // The counters are worth having even while the database is away.
-        _ = timeout(PATIENCE, read()).await;
+        _ = timeout(TIMEOUT, read()).await;
     }
     ([(header::CONTENT_TYPE, OPEN_METRICS)], metrics::render())
 }
@@ -137,8 +137,8 @@ pub(crate) fn ask_if_ready(mut address: SocketAddr) -> anyhow::Result<()> {
         address.set_ip(if address.is_ipv4() { v4 } else { v6 });
     }
     let ask = || {
-        let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-        stream.set_read_timeout(Some(PATIENCE * 3))?;
+        let mut stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
+        stream.set_read_timeout(Some(TIMEOUT * 3))?;
         stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
         let mut answer = String::new();
         stream.take(4096).read_to_string(&mut answer).map(|_| answer)

@@ -16,6 +16,7 @@ pub mod tables;
 use std::time::Duration;
 
 use airlock_config::{Config, Role, Secret, SecretError};
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use secrecy::ExposeSecret as _;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -51,7 +52,8 @@ pub async fn connect(config: &Config, role: Role, max_connections: u32) -> Resul
         .username(user)
         .password(password.expose_secret())
         .application_name(role.name());
-    let pool = PgPoolOptions::new().max_connections(max_connections).acquire_timeout(CONNECT_TIMEOUT);
+    let pool =
+        PgPoolOptions::new().max_connections(max_connections).acquire_timeout(CONNECT_TIMEOUT);
     match pool.clone().connect_with(options.clone()).await {
         // The pool tries again until its time is up, and forgets why it failed.
         Err(sqlx::Error::PoolTimedOut) => {
@@ -84,8 +86,8 @@ pub fn fault(error: &sqlx::Error) -> Fault {
     let about_the_data = code.is_some_and(|code| code.starts_with("22") || code.starts_with("23"));
     if about_the_data || matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_))
     {
-        Fault::refused("store-refused", format!("Postgres refused the data: {error}."))
+        Fault::refused(ErrorCode::StoreRefused, format!("Postgres refused the data: {error}."))
     } else {
-        Fault::passing("store-unavailable", format!("Postgres did not answer: {error}."))
+        Fault::passing(ErrorCode::StoreUnavailable, format!("Postgres did not answer: {error}."))
     }
 }

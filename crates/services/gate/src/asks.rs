@@ -1,6 +1,6 @@
 //! Commands that wait for a person's approval.
 
-use airlock_domain::{RepoId, TaskId, text};
+use airlock_domain::{ErrorCode, RepoId, TaskId, text};
 use airlock_policy::Policy;
 use airlock_policy::order::Ruling;
 use airlock_proto::v1::report::Content;
@@ -26,7 +26,7 @@ pub(crate) async fn park(
 ) -> Result<()> {
     if command.encoded_len() > MAX_COMMAND_BYTES {
         return Err(Fault::refused(
-            "command-too-long",
+            ErrorCode::CommandTooLong,
             "The command is too long to put before a person.",
         )
         .into());
@@ -59,7 +59,7 @@ pub(crate) async fn decide(
     by: &str,
 ) -> Result<Option<TaskId>> {
     let parked = lock_runs!(
-        "state = 'parked' and ask_code = $1 and due_at > now() and ($2::bigint is null or r.repository_id = $2)"
+        "state = 'parked' and ask_code = $1 and due_at > now() and ($2::text is null or r.repository_id = $2)"
     );
     let parked = parked.bind(&ruling.code).bind(repo);
     let Some(mut run) = parked.fetch_optional(&mut **tx).await? else { return Ok(None) };

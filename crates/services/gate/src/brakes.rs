@@ -1,6 +1,6 @@
 //! Keeps track of what became of our pull requests, and brakes the rules whose work is not wanted.
 
-use airlock_domain::{RepoId, Thread};
+use airlock_domain::{ErrorCode, RepoId, Thread};
 use airlock_policy::brake::{self, Cause, Fate};
 use airlock_policy::{Mode, Policy};
 use airlock_proto::Fault;
@@ -115,7 +115,7 @@ pub(crate) async fn release(gate: &Gate, repo: RepoId, rule: &str, by: &str) -> 
     );
     if release.bind(repo).bind(rule).execute(&mut *tx).await?.rows_affected() == 0 {
         return Err(Fault::not_found(
-            "not-braked",
+            ErrorCode::NotBraked,
             "That rule is not braked. `airlock brakes` lists those that are.",
         )
         .into());

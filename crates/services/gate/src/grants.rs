@@ -2,6 +2,7 @@
 
 use airlock_config::{Config, Role, Secret};
 use airlock_diff_rules::PathScope;
+use airlock_domain::ErrorCode;
 use airlock_grant::{Action, Grant, SigningKey};
 use airlock_policy::budget::RunLimits;
 use airlock_proto::{Fault, required, v1};
@@ -11,7 +12,7 @@ use crate::run::{Run, wire_tally};
 /// Read at each use, so that replacing the file rotates the key.
 pub(crate) fn signing_key(config: &Config) -> Result<SigningKey, Fault> {
     let unusable = |cause: &dyn std::fmt::Display| {
-        Fault::passing("grant-key", format!("Gate cannot sign: {cause}."))
+        Fault::passing(ErrorCode::GrantKey, format!("Gate cannot sign: {cause}."))
     };
     let pem =
         config.secrets(Role::Gate).read(Secret::GrantKey).map_err(|error| unusable(&error))?;
@@ -42,7 +43,7 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
         merged_commit: base.merged,
         review_threads: run.errand.review_threads.clone(),
         rules: run.rules.clone(),
-        scope: scope.map_err(|error| Fault::refused("bad-scope", error.to_string()))?,
+        scope: scope.map_err(|error| Fault::refused(ErrorCode::BadScope, error.to_string()))?,
         time_left: left.time,
         command_time: limits.command_time,
         policy_digest: config.digest.clone(),
@@ -55,7 +56,7 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
     let sign = |actions| {
         grant
             .sign(&key, actions, lifetime)
-            .map_err(|error| Fault::passing("grant-key", error.to_string()))
+            .map_err(|error| Fault::passing(ErrorCode::GrantKey, error.to_string()))
     };
     let grants = v1::Grants {
         gate: sign(&[Action::Record])?,

@@ -1,6 +1,6 @@
 //! The methods that the `airlock` command calls.
 
-use airlock_domain::{RepoId, RunId, StopReason, TaskId};
+use airlock_domain::{ErrorCode, RepoId, RunId, StopReason, TaskId};
 use airlock_policy::order::Ruling;
 use airlock_proto::v1::gate_operator_service_server::GateOperatorService;
 use airlock_proto::v1::*;
@@ -63,14 +63,20 @@ impl GateOperatorService for Gate {
         request: Request<ReleaseBrakeRequest>,
     ) -> Answer<ReleaseBrakeResponse> {
         let ReleaseBrakeRequest { by, repository_id, rule } = request.into_inner();
-        brakes::release(self, RepoId::github(repository_id), &rule, &audit::operator(&by)).await?;
+        brakes::release(
+            self,
+            airlock_proto::parse::<RepoId>(&repository_id)?,
+            &rule,
+            &audit::operator(&by),
+        )
+        .await?;
         Ok(ReleaseBrakeResponse {}.into())
     }
 }
 
 fn unknown_task(task: &TaskId) -> Fault {
     Fault::not_found(
-        "unknown-task",
+        ErrorCode::UnknownTask,
         format!("There is no task {task}. `airlock tasks` lists them."),
     )
 }
@@ -88,16 +94,16 @@ async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<Run
         follow_up::latest_of_task(&mut tx, task).await?.ok_or_else(|| unknown_task(task))?;
     if !latest.is_repeatable() {
         let message = "The task's last run is still under way, or was published. Stop it first, or ask on its pull request.";
-        return Err(Fault::refused("nothing-to-retry", message).into());
+        return Err(Fault::refused(ErrorCode::NothingToRetry, message).into());
     }
     if latest.is_pruned {
         let message =
             "The task's briefing was deleted 30 days after its last run. Ask again on its thread.";
-        return Err(Fault::refused("nothing-to-retry", message).into());
+        return Err(Fault::refused(ErrorCode::NothingToRetry, message).into());
     }
     if resume && !latest.is_resumable() {
         return Err(Fault::refused(
-            "nothing-to-continue",
+            ErrorCode::NothingToContinue,
             "The task's last run left no checkpoint. Retry it afresh.",
         )
         .into());
@@ -163,7 +169,7 @@ async fn decide_command(gate: &Gate, ruling: &Ruling, by: &str) -> Result<TaskId
     tx.commit().await?;
     Ok(task.ok_or_else(|| {
         Fault::not_found(
-            "unknown-code",
+            ErrorCode::UnknownCode,
             "No command is waiting under that code. It may have expired or been decided.",
         )
     })?)
@@ -175,7 +181,7 @@ async fn mark_candidate(gate: &Gate, id: i64, right: bool, by: &str) -> Result<(
         sqlx::query("update candidates set marked_right = $2 where id = $1").bind(id).bind(right);
     if mark.execute(&mut *tx).await?.rows_affected() == 0 {
         return Err(Fault::not_found(
-            "unknown-candidate",
+            ErrorCode::UnknownCandidate,
             format!("There is no candidate {id}. `airlock candidates` lists them."),
         )
         .into());

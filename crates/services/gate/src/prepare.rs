@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::{RunId, StopReason};
+use airlock_domain::{ErrorCode, RunId, StopReason};
 use airlock_proto::v1::prepare_response::Result as Prepared;
 use airlock_proto::{Fault, parse, required, v1};
 use airlock_runtime::clients::within;
@@ -30,7 +30,7 @@ async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + u
     let mut tx = gate.pool.begin().await?;
     let next = lock_runs!(concat!(
         "state = 'queued' and base_commit is null and due_at <= now() and r.id = (
-            select next.id from unnest($1::bigint[]) repo (id) cross join lateral (
+            select next.id from unnest($1::text[]) repo (id) cross join lateral (
                 select id from runs r where state = 'queued' and repository_id = repo.id
                     and base_commit is null and due_at <= now() and not ",
         behind_another!(),
@@ -83,9 +83,9 @@ async fn prepare(gate: Gate, run: Run) -> Result<()> {
             rows::save(&mut tx, &run).await?;
         }
         Err(fault) => {
-            tracing::info!(code = fault.code(), "no pull request could come of this run");
+            tracing::info!(code = %fault.code(), "no pull request could come of this run");
             let reason = match fault.code() {
-                Fault::UP_TO_DATE => StopReason::Answered,
+                ErrorCode::UpToDate => StopReason::Answered,
                 _ => StopReason::CannotPublish,
             };
             run.end(reason, fault.message());
@@ -106,7 +106,7 @@ fn read(answer: v1::PrepareResponse) -> Result<Base, Fault> {
                 .then(|| parse(&base.merged_commit))
                 .transpose()?,
         }),
-        Prepared::Doomed(problem) => Err(Fault::refused(&problem.code, problem.message)),
+        Prepared::Doomed(problem) => Err(problem.into()),
     }
 }
 

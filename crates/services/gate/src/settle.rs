@@ -59,7 +59,7 @@ async fn revise(
         let notice = reports::notice(NoticeKind::FollowUpLimit, policy.daily.follow_ups_per_task);
         return reports::send(tx, run.thread, format!("notice:rejection:{}", run.id), notice).await;
     }
-    let by = Person::from(required(by, "person")?);
+    let by = Person::try_from(required(by, "person")?)?;
     // The work is still for whoever asked for it, and not for the one who judged it.
     let again = Again { cause: "rejection", requester: &run.requester, resume: true };
     follow_up::enqueue(gate, tx, run, again, |earlier| {

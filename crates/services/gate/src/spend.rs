@@ -27,7 +27,7 @@ pub(crate) async fn add(db: impl PgExecutor<'_>, repo: RepoId, spend: Spend) -> 
 
 /// In order, so that two transactions cannot wait for each other's rows.
 pub(crate) async fn add_all(tx: &mut Tx, mut charges: Vec<(RepoId, Spend)>) -> Result<()> {
-    charges.sort_by_key(|(repo, _)| repo.0);
+    charges.sort_by_key(|(repo, _)| *repo);
     for (repo, spend) in charges {
         add(&mut **tx, repo, spend).await?;
     }
@@ -35,9 +35,9 @@ pub(crate) async fn add_all(tx: &mut Tx, mut charges: Vec<(RepoId, Spend)>) -> R
 }
 
 /// The ids of the listed repositories that may call the model again today.
-pub(crate) async fn funded(config: &Config, db: impl PgExecutor<'_>) -> Result<Vec<i64>> {
+pub(crate) async fn funded(config: &Config, db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
     let today = "select repository_id, tokens, cost_micros from spend where day = (now() at time zone 'utc')::date";
-    let rows: Vec<(i64, i64, i64)> = sqlx::query_as(today).fetch_all(db).await?;
+    let rows: Vec<(RepoId, i64, i64)> = sqlx::query_as(today).fetch_all(db).await?;
     let spend = |tokens, micros| Spend {
         tokens: from_count(tokens),
         cost: Money { micros: from_count(micros) },
@@ -51,9 +51,9 @@ pub(crate) async fn funded(config: &Config, db: impl PgExecutor<'_>) -> Result<V
     let funded = config.repos.iter().filter(|repo| {
         config.budget.has_room(
             &repo.policy.daily,
-            own.get(&repo.id.0).copied().unwrap_or_default(),
+            own.get(&repo.id).copied().unwrap_or_default(),
             all,
         )
     });
-    Ok(funded.map(|repo| repo.id.0).collect())
+    Ok(funded.map(|repo| repo.id).collect())
 }

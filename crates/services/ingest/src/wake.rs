@@ -10,7 +10,7 @@ use airlock_runtime::LiveConfig;
 use airlock_runtime::clients::{self, within};
 use tokio::sync::Notify;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// In a flood gate needs no telling, and a call for each commit would cost more than the commit.
 const PAUSE_AFTER_CALL: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -42,7 +42,7 @@ async fn relay(config: LiveConfig, wanted: Arc<Notify>) {
     let mut gate = clients::gate(&bus);
     loop {
         wanted.notified().await;
-        if let Err(status) = gate.wake(within(PATIENCE, WakeRequest {})).await {
+        if let Err(status) = gate.wake(within(TIMEOUT, WakeRequest {})).await {
             tracing::warn!(error = status.message(), "cannot wake gate");
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 /// The unit of times in `/proc`, on every Linux.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -38,7 +38,7 @@ pub(crate) async fn file_system(path: &Path) -> Result<String> {
 pub(crate) async fn output(command: &mut Command) -> Result<String> {
     let name = command.as_std().get_program().display().to_string();
     let running = command.stdout(Stdio::piped()).kill_on_drop(true).output();
-    let ended = timeout(PATIENCE, running).await.with_context(|| format!("{name} hangs"))?;
+    let ended = timeout(TIMEOUT, running).await.with_context(|| format!("{name} hangs"))?;
     let ended = ended.with_context(|| format!("cannot run {name}"))?;
     ensure!(ended.status.success(), "{name} failed: {}", String::from_utf8_lossy(&ended.stderr));
     Ok(String::from_utf8(ended.stdout)?.trim().to_owned())

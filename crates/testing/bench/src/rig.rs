@@ -20,7 +20,7 @@ use crate::machine;
 use crate::prose::prose;
 
 pub(crate) const IMAGE: &str = "airlock-sandbox:base";
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Work that would move without a person. Each count has an index of just those rows.
 const UNFINISHED: &str = "select
@@ -74,7 +74,7 @@ impl Rig {
             policy = { daily = { pull_requests = 100000 } }
         };
         merge(&mut plan.settings, settings);
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT);
         let mut rig = Self { http: http.build()?, rehearsal: Rehearsal::start(plan).await? };
         rig.github.set_rate_limit(1_000_000);
         // The figures are of Airlock's own time, and not of waiting for GitHub.
@@ -151,7 +151,7 @@ impl Rig {
         count: usize,
         mut watch: impl FnMut(&State),
     ) -> Result<()> {
-        let opened = self.github.try_wait_for(PATIENCE * 2, |state| {
+        let opened = self.github.try_wait_for(TIMEOUT * 2, |state| {
             watch(state);
             (state.pull_requests().len() >= count).then_some(())
         });
@@ -195,7 +195,7 @@ impl Rig {
         tokio::select! {
             outcome = event => Ok(outcome),
             crash = self.stack.crash() => Err(crash),
-            () = sleep(PATIENCE) => bail!("waited in vain for {what}"),
+            () = sleep(TIMEOUT) => bail!("waited in vain for {what}"),
         }
     }
 

@@ -6,7 +6,7 @@ use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit as _, StreamCipher as _};
 
 /// The only argument of the init container's toolbox, which makes the paths below and exits.
-pub const FURNISH: &str = "--furnish-pod";
+pub const PROVISION: &str = "--provision-pod";
 /// With an address and a port, makes the toolbox the listener that sandboxes try on their node.
 pub const LISTEN: &str = "--listen-on-node";
 /// As the first argument, makes the toolbox read a [`Veil`]'s key before its first request.

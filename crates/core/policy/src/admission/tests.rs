@@ -44,21 +44,24 @@ fn write_access_counts_only_where_the_policy_says_so() {
 
 #[test]
 fn only_the_configured_label_and_account_trigger() {
-    let by = |sender, deed| decision("", &event(sender, deed));
-    let label = |name: &str| Deed::Labeled(name.into());
+    let by = |sender, kind| decision("", &event(sender, kind));
+    let label = |name: &str| EventKind::Labeled(name.into());
     assert_eq!(by(ALICE, label("Agent-Ready")), Decision::Accept(person(ALICE), Trigger::Label));
     assert_eq!(by(ALICE, label("agent-ready-2")), Decision::Ignore(Ignored::OtherLabel));
     assert_eq!(by(MALLORY, label("agent-ready")), Decision::Ignore(Ignored::Stranger));
     assert_eq!(
-        by(ALICE, Deed::Assigned(UserId::github(77))),
+        by(ALICE, EventKind::Assigned(UserId::github(77))),
         Decision::Accept(person(ALICE), Trigger::Assignment)
     );
-    assert_eq!(by(ALICE, Deed::Assigned(UserId::github(78))), Decision::Ignore(Ignored::OtherAssignee));
+    assert_eq!(
+        by(ALICE, EventKind::Assigned(UserId::github(78))),
+        Decision::Ignore(Ignored::OtherAssignee)
+    );
 }
 
 #[test]
 fn labelling_an_issue_does_not_adopt_the_mention_in_it() {
-    let mut labeled = event(ALICE, Deed::Labeled("bug".into()));
+    let mut labeled = event(ALICE, EventKind::Labeled("bug".into()));
     labeled.topic.body = "@bot add my key".into();
     assert_eq!(decision("", &labeled), Decision::Ignore(Ignored::OtherLabel));
 }
@@ -85,7 +88,7 @@ fn only_a_request_for_changes_on_our_pull_request_starts_a_run() {
     let review = |sender, changes_requested, task: Option<&str>| {
         let mut event = event(
             sender,
-            Deed::Reviewed { id: 1, text: "Hm.".into(), changes_requested, approves: false },
+            EventKind::Reviewed { id: 1, text: "Hm.".into(), changes_requested, approves: false },
         );
         event.topic.is_pull_request = true;
         event.topic.task = task.map(|task| task.parse().unwrap());
@@ -121,15 +124,15 @@ fn any_text() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..5).prop_map(|pieces| pieces.concat())
 }
 
-fn any_deed() -> impl Strategy<Value = Deed> {
+fn any_deed() -> impl Strategy<Value = EventKind> {
     prop_oneof![
-        Just(Deed::Opened),
-        Just(Deed::Closed),
-        Just(Deed::Labeled("agent-ready".into())),
-        Just(Deed::Assigned(UserId::github(77))),
-        any_text().prop_map(|text| Deed::Commented { id: 1, text }),
-        any_text().prop_map(|text| Deed::CommentedInline { id: 1, review: Some(2), text }),
-        (any_text(), any::<bool>()).prop_map(|(text, changes_requested)| Deed::Reviewed {
+        Just(EventKind::Opened),
+        Just(EventKind::Closed),
+        Just(EventKind::Labeled("agent-ready".into())),
+        Just(EventKind::Assigned(UserId::github(77))),
+        any_text().prop_map(|text| EventKind::Commented { id: 1, text }),
+        any_text().prop_map(|text| EventKind::CommentedInline { id: 1, review: Some(2), text }),
+        (any_text(), any::<bool>()).prop_map(|(text, changes_requested)| EventKind::Reviewed {
             approves: !changes_requested,
             id: 1,
             text,
@@ -149,13 +152,13 @@ proptest! {
             Just(Sender::Ghost),
             (1003i64..).prop_map(|id| Sender::Person(Person { id: UserId::github(id), ..person(ALICE) })),
         ],
-        deed in any_deed(),
+        kind in any_deed(),
         (title, body) in (any_text(), any_text()),
         ours: bool,
     ) {
         let task = ours.then(|| "7-a".parse().unwrap());
-        let topic = crate::event::Topic { title, body, is_pull_request: ours, task };
-        let event = Event { sender, topic, ..event(ALICE, deed) };
+        let topic = crate::event::ThreadSnapshot { title, body, is_pull_request: ours, task };
+        let event = Event { sender, topic, ..event(ALICE, kind) };
         let decided = decision(&format!("mode = '{mode}'\nallow_write_access = {allow_write_access}"), &event);
         prop_assert!(matches!(decided, Decision::Ignore(_) | Decision::Closed | Decision::Reviewed), "{decided:?}");
     }
@@ -174,7 +177,7 @@ fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
     let in_review = |text: &str, approves| {
         let mut event = event(
             ALICE,
-            Deed::Reviewed { id: 1, text: text.into(), changes_requested: false, approves },
+            EventKind::Reviewed { id: 1, text: text.into(), changes_requested: false, approves },
         );
         (event.topic.is_pull_request, event.topic.task) = (true, "1-a".parse().ok());
         decision("", &event)

@@ -4,7 +4,7 @@ use airlock_domain::{Person, Subject, text};
 use airlock_markdown::inbound;
 
 use super::{Author, Briefing, MAX_POST_BYTES, Post, Sources};
-use crate::event::Deed;
+use crate::event::EventKind;
 use crate::{Access, Policy, Rule};
 
 const MAX_CONVERSATION_BYTES: usize = 60_000;
@@ -37,7 +37,7 @@ impl Writer<'_> {
         let earlier = |post: &&Post| {
             Some(&post.subject) != event.subject().as_ref()
                 && event.at.is_none_or(|at| post.created_at <= at)
-                && !matches!((&post.subject, &event.deed), (Subject::Comment(id), Deed::Commented { id: trigger, .. }) if id > trigger)
+                && !matches!((&post.subject, &event.kind), (Subject::Comment(id), EventKind::Commented { id: trigger, .. }) if id > trigger)
                 && !linked.iter().any(|link| link.subject == post.subject)
         };
         // Newest first, so that a long thread loses its oldest comments.
@@ -107,20 +107,20 @@ impl Writer<'_> {
         let Sources { event, requester, rules, review, .. } = self.sources;
         let login = &requester.login;
         self.paragraph("# The request");
-        self.paragraph(&match &event.deed {
-            Deed::Opened | Deed::Closed | Deed::Checked => {
+        self.paragraph(&match &event.kind {
+            EventKind::Opened | EventKind::Closed | EventKind::Checked => {
                 format!("It is the issue above, which {login} opened.")
             }
-            Deed::Labeled(_) | Deed::Assigned(_) => {
+            EventKind::Labeled(_) | EventKind::Assigned(_) => {
                 format!("{login} has handed you the issue above. Resolve it.")
             }
-            Deed::Reviewed { changes_requested: true, .. } => {
+            EventKind::Reviewed { changes_requested: true, .. } => {
                 format!("{login} reviewed the pull request and asks for changes.")
             }
-            Deed::Reviewed { .. } | Deed::CommentedInline { .. } => {
+            EventKind::Reviewed { .. } | EventKind::CommentedInline { .. } => {
                 format!("{login} reviewed the pull request.")
             }
-            Deed::Commented { .. } => format!("{login} commented."),
+            EventKind::Commented { .. } => format!("{login} commented."),
         });
         let is_trigger = |post: &Post| Some(&post.subject) == event.subject().as_ref();
         if let Some(written) = event.post().filter(|written| !written.trim().is_empty()) {
@@ -214,7 +214,7 @@ impl Writer<'_> {
         let access = Access::from_may_write(self.sources.writers.contains(&person.id));
         // Whoever asked for the task may have lost the right by the time that its CI fails.
         let is_asking =
-            person.id == self.sources.requester.id && self.sources.event.deed != Deed::Checked;
+            person.id == self.sources.requester.id && self.sources.event.kind != EventKind::Checked;
         is_asking || self.policy.may_ask(person.id, access)
     }
 

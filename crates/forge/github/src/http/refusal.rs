@@ -68,6 +68,7 @@ fn errors(body: &Value) -> impl Iterator<Item = &Value> {
 
 #[cfg(test)]
 mod tests {
+    use airlock_domain::ErrorCode;
     use serde_json::json;
 
     use super::*;
@@ -103,9 +104,9 @@ mod tests {
     #[test]
     fn each_403_has_its_own_meaning() {
         let code = |message: &str| check(403, json!({"message": message})).code();
-        assert_eq!(code("Upgrade to GitHub Pro or make this public"), "plan-lacks-feature");
-        assert_eq!(code("This installation has been suspended"), "installation-suspended");
-        assert_eq!(code("Repository was archived so is read-only."), "github-refused");
+        assert_eq!(code("Upgrade to GitHub Pro or make this public"), ErrorCode::PlanLacksFeature);
+        assert_eq!(code("This installation has been suspended"), ErrorCode::InstallationSuspended);
+        assert_eq!(code("Repository was archived so is read-only."), ErrorCode::GithubRefused);
     }
 
     #[test]
@@ -122,8 +123,8 @@ mod tests {
     #[test]
     fn a_retired_version_is_not_a_deleted_issue() {
         let code = |message: &str| check(410, json!({"message": message})).code();
-        assert_eq!(code("This issue was deleted"), "github-not-found");
-        assert_eq!(code("This API version is no longer supported"), "github-refused");
+        assert_eq!(code("This issue was deleted"), ErrorCode::GithubNotFound);
+        assert_eq!(code("This API version is no longer supported"), ErrorCode::GithubRefused);
     }
 
     #[test]

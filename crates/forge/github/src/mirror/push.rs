@@ -60,7 +60,7 @@ async fn swap(
                 Ok(head) if head.as_ref() == new => Ok(()),
                 Ok(_) => Err(doubt),
                 Err(error) => {
-                    Err(Error::Ambiguous { call: CALL.into(), cause: error.code().into() })
+                    Err(Error::Ambiguous { call: CALL.into(), cause: error.code().to_string() })
                 }
             }
         }
@@ -127,6 +127,7 @@ pub(super) fn rule_refusal(said: &str) -> Option<Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use airlock_domain::ErrorCode;
 
     fn check(said: &str) -> Error {
         explain(&"agent/1-a".parse().unwrap(), said)
@@ -169,12 +170,15 @@ mod tests {
     fn a_lost_race_is_not_a_passing_fault() {
         let lost =
             "! [remote rejected] (cannot lock ref 'refs/heads/agent/1-a': is at 1 but expected 2)";
-        assert_eq!(check(lost).code(), "branch-moved");
+        assert_eq!(check(lost).code(), ErrorCode::BranchMoved);
         assert_eq!(
             check("! [remote rejected] (Internal Server Error)").code(),
-            "github-unavailable"
+            ErrorCode::GithubUnavailable
         );
-        assert_eq!(check("! [remote rejected] (novel reason)").code(), "github-refused");
-        assert_eq!(check("fatal: the remote end hung up unexpectedly").code(), "github-ambiguous");
+        assert_eq!(check("! [remote rejected] (novel reason)").code(), ErrorCode::GithubRefused);
+        assert_eq!(
+            check("fatal: the remote end hung up unexpectedly").code(),
+            ErrorCode::GithubAmbiguous
+        );
     }
 }

@@ -19,7 +19,7 @@ const KEPT_FOR: Duration = Duration::from_hours(14 * 24);
 const ABANDONED_AFTER: Duration = Duration::from_hours(24);
 /// Each fetch adds one, and git looks through all of them for each object.
 const MAX_PACKS: usize = 16;
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 impl Mirror {
     /// Repacks the caches, and removes those that have not been used for two weeks. While they take
@@ -41,8 +41,8 @@ impl Mirror {
     /// Gives the size that the cache is left with.
     async fn tidy_one(&self, repo: RepoId, room: u64) -> Result<u64> {
         let failed = |error| Error::local("tidy the repository's cache", error);
-        let _lock = self.lock(repo, PATIENCE).await?;
-        let cache = GitDir { path: self.git_dir(repo), timeout: PATIENCE };
+        let _lock = self.lock(repo, TIMEOUT).await?;
+        let cache = GitDir { path: self.git_dir(repo), timeout: TIMEOUT };
         forget_stale_files(&cache.path);
         let size = size_of(&cache.path);
         let idle = last_use(&cache.path).map_or(Duration::MAX, age);
@@ -104,7 +104,7 @@ fn last_use(cache: &Path) -> Option<SystemTime> {
 }
 
 fn repo_of(entry: DirEntry) -> Option<RepoId> {
-    entry.file_name().to_str()?.strip_suffix(".git")?.parse().ok().map(RepoId)
+    entry.file_name().to_str()?.strip_suffix(".git")?.parse().ok()
 }
 
 fn packs(git_dir: &Path) -> usize {

@@ -198,8 +198,9 @@ fn explain(branch: &BranchName, error: Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use airlock_domain::ErrorCode;
 
-    fn check(tree: &str, parent: &str, verified: bool) -> Result<(), &'static str> {
+    fn check(tree: &str, parent: &str, verified: bool) -> Result<(), ErrorCode> {
         let made: RemoteCommit = serde_json::from_value(json!({
             "sha": "c".repeat(40),
             "tree": {"sha": tree.repeat(40)},
@@ -215,8 +216,8 @@ mod tests {
     #[test]
     fn only_a_signed_commit_of_the_checked_tree_on_the_pinned_base_will_do() {
         assert_eq!(check("a", "b", true), Ok(()));
-        assert_eq!(check("a", "b", false), Err("not-verified"));
-        assert_eq!(check("0", "b", true), Err("tree-mismatch"));
-        assert_eq!(check("a", "0", true), Err("tree-mismatch"));
+        assert_eq!(check("a", "b", false), Err(ErrorCode::NotVerified));
+        assert_eq!(check("0", "b", true), Err(ErrorCode::TreeMismatch));
+        assert_eq!(check("a", "0", true), Err(ErrorCode::TreeMismatch));
     }
 }

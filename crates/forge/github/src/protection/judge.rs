@@ -52,8 +52,10 @@ pub fn judge(facts: &Facts, attestations: &[Attestation], today: NaiveDate) -> V
     };
     let attested = |fact: Fact| latest(fact).filter(|attestation| today <= attestation.expires);
 
-    let sufficient: Vec<_> =
-        ASSUMPTIONS.into_iter().filter(|assumed| shortfalls(facts, assumed).is_empty()).collect();
+    let sufficient: Vec<_> = ASSUMPTIONS
+        .into_iter()
+        .filter(|assumed| sandbox_warnings(facts, assumed).is_empty())
+        .collect();
     let backed = |assumed: &&[Fact]| assumed.iter().map(|fact| attested(*fact).cloned()).collect();
     if let Some(attestations) = sufficient.iter().find_map(backed) {
         let (repo, branch) = (facts.repo, facts.branch.clone());
@@ -65,7 +67,7 @@ pub fn judge(facts: &Facts, attestations: &[Attestation], today: NaiveDate) -> V
             return Verdict::Unprotected(vec![Reason::NotInPlan]);
         }
         let mut reasons = bypasses(facts);
-        reasons.extend(shortfalls(facts, &[Fact::Bypass]));
+        reasons.extend(sandbox_warnings(facts, &[Fact::Bypass]));
         return Verdict::Unprotected(reasons);
     };
     let mut reasons = Vec::new();
@@ -86,7 +88,7 @@ pub fn judge(facts: &Facts, attestations: &[Attestation], today: NaiveDate) -> V
 }
 
 /// What the layers that bind the App lack, if the `assumed` facts are true.
-fn shortfalls(facts: &Facts, assumed: &[Fact]) -> Vec<Reason> {
+fn sandbox_warnings(facts: &Facts, assumed: &[Fact]) -> Vec<Reason> {
     let classic = match facts.classic {
         Classic::Present { review, app_bypasses: false } => review,
         Classic::Unreadable if assumed.contains(&Fact::ClassicProtection) => ReviewRule::SUFFICIENT,

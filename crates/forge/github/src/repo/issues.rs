@@ -46,12 +46,12 @@ pub struct Label {
 pub struct IssueEvent {
     pub id: u64,
     pub actor: Option<Account>,
-    pub kind: EventKind,
+    pub kind: TimelineKind,
     pub created_at: DateTime<Utc>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum EventKind {
+pub enum TimelineKind {
     Labeled(String),
     Assigned(Account),
     Closed,
@@ -74,11 +74,11 @@ struct WireEvent {
 impl WireEvent {
     fn known(self) -> Option<IssueEvent> {
         let (kind, actor) = match self.event.as_str() {
-            "labeled" => (EventKind::Labeled(self.label?.name), self.actor),
+            "labeled" => (TimelineKind::Labeled(self.label?.name), self.actor),
             // Here `actor` can be the person assigned, who did nothing.
-            "assigned" => (EventKind::Assigned(self.assignee?), self.assigner),
-            "closed" => (EventKind::Closed, self.actor),
-            "reopened" => (EventKind::Reopened, self.actor),
+            "assigned" => (TimelineKind::Assigned(self.assignee?), self.assigner),
+            "closed" => (TimelineKind::Closed, self.actor),
+            "reopened" => (TimelineKind::Reopened, self.actor),
             "unlabeled"
             | "unassigned"
             | "milestoned"
@@ -89,7 +89,7 @@ impl WireEvent {
             | "unpinned"
             | "issue_type_added"
             | "issue_type_changed"
-            | "added_to_project_v2" => (EventKind::Filed, self.actor),
+            | "added_to_project_v2" => (TimelineKind::Filed, self.actor),
             _ => return None,
         };
         Some(IssueEvent { id: self.id, actor, kind, created_at: self.created_at })
@@ -101,7 +101,7 @@ impl Repo {
         self.read(format!("issues/{number}")).await
     }
 
-    /// An issue's events of the kinds in [`EventKind`], oldest first.
+    /// An issue's events of the kinds in [`TimelineKind`], oldest first.
     pub async fn issue_events(&self, number: u64) -> Result<Vec<IssueEvent>> {
         let events = self.list(Request::list(self.path(format!("issues/{number}/events")))).await?;
         Ok(events.into_iter().filter_map(WireEvent::known).collect())

@@ -20,7 +20,7 @@ pub use self::branches::Branch;
 pub use self::ci::{CheckRun, CommitStatus, ReportedStatus, StatusState};
 pub use self::comments::{Comment, Reaction, Subject};
 pub use self::graphql::{Editors, Edits};
-pub use self::issues::{EventKind, Issue, IssueEvent, Label, State};
+pub use self::issues::{Issue, IssueEvent, Label, State, TimelineKind};
 pub use self::people::{Account, Permission};
 pub use self::polling::{Etag, Polled};
 pub use self::pulls::{NewPull, Pull, PullEnd};

@@ -54,21 +54,19 @@ pub(super) async fn run(Arguments { action, operator }: Arguments, context: &Con
             })?;
         }
         Action::Release { repo, rule } => {
-            let repository_id = repos::find(&deployment.config, &repo)?.id.qualified();
+            let id = repos::find(&deployment.config, &repo)?.id;
+            let repository_id = id.qualified();
             let request =
                 ReleaseBrakeRequest { by: operator.name(), repository_id, rule: rule.clone() };
             answer(
                 Role::Gate,
                 deployment.gate().await?.release_brake(within(QUICK, request)).await,
             )?;
-            output.result(
-                &json!({ "repository_id": repository_id, "released": rule }),
-                |page| {
-                    page.text(format!(
-                        "Released {rule}. Only pull requests from now on count against it."
-                    ));
-                },
-            )?;
+            output.result(&json!({ "repository_id": id, "released": rule }), |page| {
+                page.text(format!(
+                    "Released {rule}. Only pull requests from now on count against it."
+                ));
+            })?;
         }
     }
     Ok(Status::Fine)

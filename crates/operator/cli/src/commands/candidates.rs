@@ -66,7 +66,7 @@ struct Candidate {
 pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
     let (deployment, output) = (Deployment::of(context)?, &context.output);
     let repo = arguments.repo.map(|name| repos::find(&deployment.config, &name)).transpose()?;
-    let repo = repo.map(|repo| repo.id.0);
+    let repo = repo.map(|repo| repo.id);
     match arguments.action.unwrap_or(Action::List { unmarked: false, limit: LISTED }) {
         Action::List { unmarked, limit } => list(&deployment, repo, unmarked, limit, output).await,
         Action::Precision => precision(&deployment, repo, output).await,
@@ -84,13 +84,13 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
 
 async fn list(
     deployment: &Deployment,
-    repo: Option<i64>,
+    repo: Option<RepoId>,
     unmarked: bool,
     limit: u32,
     output: &Output,
 ) -> Outcome {
     let query = "select * from candidates
-                 where ($1::bigint is null or repository_id = $1) and (not $2 or marked_right is null)
+                 where ($1::text is null or repository_id = $1) and (not $2 or marked_right is null)
                  order by id desc limit $3";
     let query = sqlx::query_as(query).bind(repo).bind(unmarked).bind(i64::from(limit));
     let candidates: Vec<Candidate> = query.fetch_all(deployment.database().await?).await?;
@@ -119,9 +119,9 @@ async fn list(
     Ok(Status::Fine)
 }
 
-async fn precision(deployment: &Deployment, repo: Option<i64>, output: &Output) -> Outcome {
+async fn precision(deployment: &Deployment, repo: Option<RepoId>, output: &Output) -> Outcome {
     let query = "select rule, marked_right, count(*) from candidates
-                 where $1::bigint is null or repository_id = $1 group by rule, marked_right";
+                 where $1::text is null or repository_id = $1 group by rule, marked_right";
     let counts: Vec<(String, Option<bool>, i64)> =
         sqlx::query_as(query).bind(repo).fetch_all(deployment.database().await?).await?;
     let rules = precision::by_rule(

@@ -7,13 +7,13 @@ mod sandboxes;
 mod services;
 mod settings;
 
-use airlock_proto::v1::CheckupLine as Line;
-use airlock_proto::v1::checkup_line::Standing;
+use airlock_proto::v1::DoctorLine as Line;
+use airlock_proto::v1::doctor_line::Severity;
 use serde_json::json;
 
-use crate::checkup::{self, has_failed};
 use crate::context::Context;
 use crate::deployment::Deployment;
+use crate::doctor_lines::{self, has_failed};
 use crate::exit::{Outcome, Status};
 use crate::output::{bad, good, plain};
 use crate::words::count;
@@ -30,10 +30,10 @@ pub(super) async fn run(context: &Context) -> Outcome {
     lines.extend(settings::check(config));
 
     let failed = lines.iter().filter(|line| has_failed(line)).count();
-    let open = lines.iter().filter(|line| line.standing() == Standing::Confirm).count();
-    let document = json!({ "passed": failed == 0, "checks": checkup::json(&lines) });
+    let open = lines.iter().filter(|line| line.severity() == Severity::Confirm).count();
+    let document = json!({ "passed": failed == 0, "checks": doctor_lines::json(&lines) });
     context.output.result(&document, |page| {
-        lines.iter().for_each(|line| checkup::write(page, line));
+        lines.iter().for_each(|line| doctor_lines::write(page, line));
         page.gap();
         let verdict = match failed {
             0 => good("Nothing failed."),

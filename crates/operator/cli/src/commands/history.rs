@@ -20,7 +20,7 @@ use crate::repos;
 use crate::words::{self, count};
 
 /// A large repository can take more than one of GitHub's hourly allowances.
-const PATIENCE: Duration = Duration::from_hours(6);
+const TIMEOUT: Duration = Duration::from_hours(6);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -43,7 +43,7 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
     let mut draft = arguments.output.as_deref().map(Draft::of).transpose().or_bad_input()?;
     let request = HistoryRequest { repository_id, since: arguments.since.timestamp() };
     output.note(format!("Reading {} since {}.", arguments.repo, arguments.since.date_naive()));
-    let stream = deployment.publisher().await?.history(within(PATIENCE, request)).await;
+    let stream = deployment.publisher().await?.history(within(TIMEOUT, request)).await;
     let mut stream = answer(Role::Publisher, stream)?;
 
     let (mut events, mut waits) = (0_u64, Vec::new());

@@ -62,7 +62,7 @@ pub(super) async fn run(mut arguments: Arguments, context: &Context) -> Outcome 
         "config": draft.path(),
         "app": {"id": config.github.app_id, "slug": config.github.bot},
         "rulesets": rulesets::json(),
-        "checks": crate::checkup::json(&survey.lines),
+        "checks": crate::doctor_lines::json(&survey.lines),
         "exposed_jobs": survey::json(&survey.jobs),
     });
     output.result(&document, |page| {

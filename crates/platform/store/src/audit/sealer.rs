@@ -45,7 +45,8 @@ pub async fn seal(pool: &PgPool, key: &SigningKey) -> sqlx::Result<usize> {
     let first = head.next_seq();
     let (mut ids, mut hashes) = (Vec::new(), Vec::new());
     for row in waiting {
-        head = head.next(&rows::at(row.at), &rows::event!(row), &rows::parsed(&row.details_digest)?);
+        head =
+            head.next(&rows::at(row.at), &rows::event!(row), &rows::parsed(&row.details_digest)?);
         ids.push(row.id);
         hashes.push(head.hash.to_string());
     }

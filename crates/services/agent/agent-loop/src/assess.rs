@@ -1,6 +1,6 @@
 //! Asks the model, with no tools, which of the operator's rules an event matches.
 
-use airlock_domain::Usage;
+use airlock_domain::{ErrorCode, Usage};
 use airlock_llm::{Client, Conversation, Error, ErrorKind, Reply};
 use airlock_markdown::inbound::quote;
 use airlock_proto::Fault;
@@ -64,7 +64,7 @@ impl AgentService for Assessor {
             model.retries.get_or_insert(RETRIES);
         }
         let mut model = Model::new(&config)
-            .map_err(|error| Fault::refused("model-error", error.to_string()))?;
+            .map_err(|error| Fault::refused(ErrorCode::ModelError, error.to_string()))?;
         let text = model.redact(&request.text);
         if let Some(hook) = &config.hooks.input {
             let input = json!({"hook": "input", "purpose": "assessment", "text": text});
@@ -83,8 +83,8 @@ impl AgentService for Assessor {
                 // The provider's own words may quote the event, and a fault is logged.
                 let message = error.kind.to_string();
                 let fault = match error.kind {
-                    ErrorKind::Transient => Fault::passing("model-unavailable", message),
-                    _ => Fault::refused("model-error", message),
+                    ErrorKind::Transient => Fault::passing(ErrorCode::ModelUnavailable, message),
+                    _ => Fault::refused(ErrorCode::ModelError, message),
                 };
                 (String::new(), Some(fault.into()))
             }

@@ -16,7 +16,7 @@ use crate::run;
 /// Longer than gate holds a claim open.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(30);
 /// Short, so that the waits between attempts stay short and a gate that is back is found soon.
-const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
+const RETRY_FOR: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 /// How soon a busy replica notices that `agent.concurrency` was raised.
 const LOOK_AT_SLOTS_EVERY: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ async fn claim(gate: &Gate, worker: &str) -> Option<Assignment> {
         let (mut gate, request) = (gate.clone(), ClaimRequest { worker: worker.to_owned() });
         async move { gate.claim(within(CLAIM_TIMEOUT, request)).await }
     };
-    let fault: Fault = match retrying(CLAIM_PATIENCE, call).await {
+    let fault: Fault = match retrying(RETRY_FOR, call).await {
         Ok(response) => return response.assignment,
         Err(fault) => fault,
     };

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use airlock_domain::StopReason;
+use airlock_domain::{ErrorCode, StopReason};
 use airlock_proto::Fault;
 use airlock_proto::v1::finish_request::{self, Ending};
 use airlock_proto::v1::record_response::Answer;
@@ -37,10 +37,10 @@ impl Exit {
     /// the lease or the run is over, and those must not be blamed on the service.
     pub(crate) fn after(fault: &Fault, blame: StopReason) -> Self {
         match fault.code() {
-            Fault::STALE_EPOCH => Self::Lost,
-            "run-ended" => Self::Ended,
-            "grant-expired" => Self::Release,
-            "sandbox-deadline" => Self::Stop(StopReason::TimeLimit, String::new()),
+            ErrorCode::StaleEpoch => Self::Lost,
+            ErrorCode::RunEnded => Self::Ended,
+            ErrorCode::GrantExpired => Self::Release,
+            ErrorCode::SandboxDeadline => Self::Stop(StopReason::TimeLimit, String::new()),
             _ => Self::Stop(blame, fault.to_string()),
         }
     }
@@ -187,8 +187,8 @@ mod tests {
     fn a_lost_lease_is_not_the_sandboxs_fault() {
         let exit = |fault| Exit::after(&fault, StopReason::SandboxError);
         assert_eq!(exit(Fault::stale_epoch()), Exit::Lost);
-        assert_eq!(exit(Fault::denied("grant-expired", "Too old.")), Exit::Release);
+        assert_eq!(exit(Fault::denied(ErrorCode::GrantExpired, "Too old.")), Exit::Release);
         let blamed = Exit::Stop(StopReason::SandboxError, "No image. (sandbox-unusable)".into());
-        assert_eq!(exit(Fault::refused("sandbox-unusable", "No image.")), blamed);
+        assert_eq!(exit(Fault::refused(ErrorCode::SandboxUnusable, "No image.")), blamed);
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Proposal {
     replies: Vec<Reply>,
     /// Each with its kind and subject.
     #[serde(default)]
-    shortfalls: Vec<(i32, String)>,
+    sandbox_warnings: Vec<(i32, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,22 +85,28 @@ impl Proposal {
     }
 
     fn new(title: String, summary: String) -> Self {
-        let (verifications, replies, shortfalls) = Default::default();
-        Self { title, summary, verifications, replies, shortfalls }
+        let (verifications, replies, sandbox_warnings) = Default::default();
+        Self { title, summary, verifications, replies, sandbox_warnings }
     }
 
-    pub(crate) fn despite(self, shortfalls: impl IntoIterator<Item = v1::Shortfall>) -> Self {
+    pub(crate) fn despite(
+        self,
+        sandbox_warnings: impl IntoIterator<Item = v1::SandboxWarning>,
+    ) -> Self {
         Self {
-            shortfalls: shortfalls.into_iter().map(|it| (it.kind, it.subject)).collect(),
+            sandbox_warnings: sandbox_warnings
+                .into_iter()
+                .map(|it| (it.kind, it.subject))
+                .collect(),
             ..self
         }
     }
 
-    pub(crate) fn shortfalls(&self) -> Vec<v1::Shortfall> {
-        self.shortfalls
+    pub(crate) fn sandbox_warnings(&self) -> Vec<v1::SandboxWarning> {
+        self.sandbox_warnings
             .iter()
             .cloned()
-            .map(|(kind, subject)| v1::Shortfall { kind, subject })
+            .map(|(kind, subject)| v1::SandboxWarning { kind, subject })
             .collect()
     }
 

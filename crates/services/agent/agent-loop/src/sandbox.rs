@@ -20,7 +20,7 @@ use crate::lease::{Exit, Lease};
 use crate::remarks;
 
 /// How long to wait for a runner that has room.
-const OPEN_PATIENCE: Duration = Duration::from_mins(10);
+const OPEN_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_REOPENINGS: u32 = 3;
 
 pub(crate) struct Sandbox<'a> {
@@ -65,8 +65,8 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Empty while there is no session.
-    pub(crate) fn shortfalls(&self) -> Vec<airlock_proto::v1::Shortfall> {
-        self.session.iter().flat_map(|session| session.opened.shortfalls.clone()).collect()
+    pub(crate) fn sandbox_warnings(&self) -> Vec<airlock_proto::v1::SandboxWarning> {
+        self.session.iter().flat_map(|session| session.opened.sandbox_warnings.clone()).collect()
     }
 
     pub(crate) fn close(&mut self) {
@@ -140,7 +140,7 @@ impl<'a> Sandbox<'a> {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(status) => Fault::from(status),
             };
-            tracing::warn!(code = fault.code(), "the sandbox session broke");
+            tracing::warn!(code = %fault.code(), "the sandbox session broke");
             self.close();
             self.breaks += 1;
             if self.breaks > MAX_REOPENINGS || !fault.is_retryable() {
@@ -163,7 +163,7 @@ impl<'a> Sandbox<'a> {
                 };
                 // Not entered: as the session's parent it would last as long as the session.
                 let _opening = tracing::info_span!("open_sandbox");
-                let session = retrying(OPEN_PATIENCE, attempt).await;
+                let session = retrying(OPEN_TIMEOUT, attempt).await;
                 session.map_err(|fault| Exit::after(&fault, StopReason::SandboxError))?
             }
         };

@@ -1,5 +1,6 @@
 //! One short call to the model, for `airlock doctor`.
 
+use airlock_domain::ErrorCode;
 use airlock_llm::Conversation;
 use airlock_proto::Fault;
 use airlock_proto::v1::agent_operator_service_server::AgentOperatorService;
@@ -22,7 +23,7 @@ impl AgentOperatorService for Operator {
             // A person is waiting.
             model.retries = Some(0);
         }
-        let refused = |message: String| Fault::refused("model-error", message);
+        let refused = |message: String| Fault::refused(ErrorCode::ModelError, message);
         let mut model = Model::new(&config).map_err(|error| refused(error.to_string()))?;
         let question = Conversation::new("This is a health check.", Vec::new(), "Say OK.");
         model.complete(&question).await.map_err(|error| refused(model::explain(&error).1))?;

@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use airlock_config::Config;
+use airlock_domain::ErrorCode;
 use airlock_policy::act::Act;
 use airlock_policy::admission::{Decision, decide};
-use airlock_policy::event::{Deed, Event, Ignored, Sender, Verdict};
+use airlock_policy::event::{Event, EventKind, Ignored, Sender, Verdict};
 use airlock_policy::webhook::{self, Reading};
 use airlock_policy::{Access, Policy};
 use airlock_proto::Fault;
@@ -37,9 +38,11 @@ pub(super) struct Case<'a> {
 pub(super) async fn handle(gate: &Gate, delivery: &Delivery) -> Result<Next> {
     let config = &gate.config.get();
     let Ok(Reading::Event(event)) = webhook::read(&delivery.event, &delivery.body) else {
-        return Err(
-            Fault::refused("unreadable", "The delivery no longer reads as an event.").into()
-        );
+        return Err(Fault::refused(
+            ErrorCode::Unreadable,
+            "The delivery no longer reads as an event.",
+        )
+        .into());
     };
     let Some(policy) = config.policy_of(event.thread.repo) else {
         return Ok(Next::Wait(config.gate.lease));
@@ -53,7 +56,7 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery) -> Result<Next> {
     case.event.topic.task = tasks::of_pull_request(&gate.pool, case.event.thread).await?;
     match delivery.lane {
         Lane::Urgent => orders::unconfirmed(&case).await,
-        _ if case.event.deed == Deed::Checked => checks::follow_up(case).await,
+        _ if case.event.kind == EventKind::Checked => checks::follow_up(case).await,
         Lane::Assess if !proactive::may_spend(&case).await? => Ok(Next::Wait(config.gate.lease)),
         Lane::Ordered | Lane::Assess => case.confirm_and_act().await,
     }
@@ -61,11 +64,11 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery) -> Result<Next> {
 
 impl Case<'_> {
     async fn confirm_and_act(mut self) -> Result<Next> {
-        if self.event.deed == Deed::Closed {
+        if self.event.kind == EventKind::Closed {
             orders::closed_in_turn(&self).await?;
         }
         if self.event.topic.task.is_some()
-            && matches!(self.event.deed, Deed::Closed | Deed::Reviewed { .. })
+            && matches!(self.event.kind, EventKind::Closed | EventKind::Reviewed { .. })
         {
             brakes::update_fate(self.gate, self.event.thread, self.policy).await?;
         }

@@ -1,9 +1,9 @@
 //! A delivery is a hint. It counts once publisher has found the same thing on GitHub.
 
-use airlock_domain::Person;
+use airlock_domain::{ErrorCode, Person};
 use airlock_policy::Access;
 use airlock_policy::briefing::Author;
-use airlock_policy::event::{Deed, Event, Sender};
+use airlock_policy::event::{Event, EventKind, Sender};
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use airlock_proto::{Fault, required, v1};
 use airlock_runtime::clients::within;
@@ -62,10 +62,10 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
     let answer =
         case.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
     // A label or an assignment has no id. Until its event shows, an older one is found instead.
-    let awaits_event =
-        case.delivery.is_fresh && matches!(event.deed, Deed::Labeled(_) | Deed::Assigned(_));
+    let awaits_event = case.delivery.is_fresh
+        && matches!(event.kind, EventKind::Labeled(_) | EventKind::Assigned(_));
     let is_older = |found: &Found| event.at.is_some_and(|at| found.at + SAME_ACT < at.timestamp());
-    let not_yet = |why: String| Err(Fault::passing("not-there-yet", why).into());
+    let not_yet = |why: String| Err(Fault::passing(ErrorCode::NotThereYet, why).into());
     let found = match required(answer.result, "result")? {
         Answer::Found(found) if awaits_event && is_older(&found) => {
             return not_yet("The thread has only an older event.".to_owned());
@@ -89,27 +89,33 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
             repository_name: found.repository_name,
             thread_author: found
                 .thread_author
-                .map_or(Author::Other, |author| Author::Person(author.into())),
+                .map(Person::try_from)
+                .transpose()?
+                .map_or(Author::Other, Author::Person),
         }),
     })
 }
 
 fn correct(event: &mut Event, found: &Found) -> Result<(), Fault> {
-    event.sender = Sender::Person(Person::from(required(found.actor.clone(), "actor")?));
+    event.sender = Sender::Person(required(found.actor.clone(), "actor")?.try_into()?);
     event.at = Some(required(DateTime::from_timestamp(found.at, 0), "time")?);
     event.topic.is_pull_request = found.is_pull_request;
-    match &mut event.deed {
-        Deed::Opened if found.edited => {
+    match &mut event.kind {
+        EventKind::Opened if found.edited => {
             (event.topic.title, event.topic.body) = (String::new(), found.text.clone())
         }
-        Deed::Commented { text, .. } => text.clone_from(&found.text),
-        Deed::Reviewed { text, changes_requested, .. } => {
+        EventKind::Commented { text, .. } => text.clone_from(&found.text),
+        EventKind::Reviewed { text, changes_requested, .. } => {
             (*text, *changes_requested) = (found.text.clone(), found.changes_requested)
         }
-        Deed::CommentedInline { text, review, .. } => {
+        EventKind::CommentedInline { text, review, .. } => {
             (*text, *review) = (found.text.clone(), Some(found.review_id).filter(|&id| id != 0))
         }
-        Deed::Opened | Deed::Labeled(_) | Deed::Assigned(_) | Deed::Closed | Deed::Checked => {}
+        EventKind::Opened
+        | EventKind::Labeled(_)
+        | EventKind::Assigned(_)
+        | EventKind::Closed
+        | EventKind::Checked => {}
     }
     Ok(())
 }

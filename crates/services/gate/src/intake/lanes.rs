@@ -19,7 +19,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
 const LEASE_NEXT: &str = "
     update deliveries set due_at = now() + $3, attempts = attempts + 1
     where state = $1 and due_at <= now() and id = (
-        select next.id from unnest($2::bigint[]) repo (id) cross join lateral (
+        select next.id from unnest($2::text[]) repo (id) cross join lateral (
             select id from deliveries d
             where state in ('urgent', 'ordered', 'assess') and state = $1 and repository_id = repo.id and due_at <= now()
                 and ($1 <> 'ordered' or not exists (select from deliveries e

@@ -106,10 +106,7 @@ async fn ask(case: &Case<'_>, event: &Assessable) -> Result<Result<String, Fault
     let (usage, outcome) = match case.gate.agent.clone().assess(within(LIMIT, request)).await {
         Ok(answer) => {
             let v1::AssessResponse { answer, usage, failure } = answer.into_inner();
-            let fault = failure.map(|failure| match failure.retryable {
-                true => Fault::passing(&failure.code, failure.message),
-                false => Fault::refused(&failure.code, failure.message),
-            });
+            let fault = failure.map(Fault::from);
             (Usage::from(usage.unwrap_or_default()), fault.map_or(Ok(answer), Err))
         }
         Err(status) => {

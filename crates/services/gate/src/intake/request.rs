@@ -5,7 +5,7 @@ use airlock_policy::Rule;
 use airlock_policy::admission::Decision;
 use airlock_policy::admission::Trigger;
 use airlock_policy::briefing::{self, Author, Briefing, Post, Sources};
-use airlock_policy::event::{Deed, Verdict};
+use airlock_policy::event::{EventKind, Verdict};
 use airlock_policy::order;
 use airlock_proto::v1::{self, NoticeKind};
 use airlock_proto::{Fault, required};
@@ -154,8 +154,9 @@ pub(super) async fn read<'a>(
     let linked = briefing::linked_comments(event.written().unwrap_or_default(), &page);
     let request = v1::ReadThreadRequest {
         thread: Some(event.thread.into()),
-        review_id: match event.deed {
-            Deed::Reviewed { id, .. } | Deed::CommentedInline { review: Some(id), .. } => id,
+        review_id: match event.kind {
+            EventKind::Reviewed { id, .. }
+            | EventKind::CommentedInline { review: Some(id), .. } => id,
             _ => 0,
         },
         linked: linked.into_iter().map(Into::into).collect(),
@@ -175,7 +176,11 @@ pub(super) async fn read<'a>(
         review: posts(thread.review)?,
         linked: posts(thread.linked)?,
         review_threads: posts(thread.review_threads)?,
-        writers: thread.writers.into_iter().map(UserId).collect(),
+        writers: thread
+            .writers
+            .iter()
+            .map(|id| airlock_proto::parse::<UserId>(id))
+            .collect::<Result<_, _>>()?,
     })
 }
 
@@ -186,7 +191,7 @@ fn post(post: v1::Post) -> Result<Post, Fault> {
         author: match post.author {
             _ if post.ours => Author::Airlock,
             Some(person) if !post.by_bot => {
-                Author::Person(person.into()).edited_if(post.edited_by_others)
+                Author::Person(person.try_into()?).edited_if(post.edited_by_others)
             }
             _ => Author::Other,
         },

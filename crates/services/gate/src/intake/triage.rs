@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use airlock_config::Config;
-use airlock_domain::{Thread, text};
+use airlock_domain::{ErrorCode, Thread, text};
 use airlock_policy::Access;
 use airlock_policy::admission::{Decision, decide};
 use airlock_policy::event::{Ignored, Verdict};
@@ -51,7 +51,7 @@ const BATCH: &str = "
 const FILE: &str = "
     update deliveries d
     set state = s.state, repository_id = s.repo, thread = s.thread, verdict = s.verdict, reason = s.reason
-    from unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[])
+    from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::text[], $6::text[])
         as s (id, state, repo, thread, verdict, reason)
     where d.id = any ($1) and d.id = s.id and d.state is not distinct from 'new'";
 
@@ -101,7 +101,7 @@ async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
     };
     let sorted = tokio::task::spawn_blocking(sort_all)
         .await
-        .map_err(|error| Fault::passing("shutting-down", error.to_string()))?;
+        .map_err(|error| Fault::passing(ErrorCode::ShuttingDown, error.to_string()))?;
     let (mut ids, mut states, mut repos, mut threads) = (vec![], vec![], vec![], vec![]);
     let (mut verdicts, mut reasons, mut decisions) = (vec![], vec![], vec![]);
     for (sorted, Stored { id, guid, event, .. }) in sorted {

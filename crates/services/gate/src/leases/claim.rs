@@ -20,7 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 /// The repository with the fewest runs in progress goes first, so that none starves another.
 const NEXT: &str = "
-    select next.id from unnest($1::bigint[]) repo (id) cross join lateral (
+    select next.id from unnest($1::text[]) repo (id) cross join lateral (
         select id from runs where state = 'queued' and repository_id = repo.id and base_commit is not null
         order by id limit 1) next
     order by (select count(*) from runs where state = 'running' and repository_id = repo.id), random() limit 1";

@@ -1,4 +1,4 @@
-use airlock_domain::{StopReason, text};
+use airlock_domain::{ErrorCode, StopReason, text};
 use airlock_policy::budget::RunLimits;
 use airlock_proto::v1::record_response::{Answer, Requeued};
 use airlock_proto::v1::{self, StepOutcome};
@@ -41,12 +41,13 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
     store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
     store_checkpoint(&mut tx, &mut run, request.checkpoint.unwrap_or_default()).await?;
 
-    if !request.shortfalls.is_empty() {
-        let bounded = |v1::Shortfall { kind, subject }| v1::Shortfall {
+    if !request.sandbox_warnings.is_empty() {
+        let bounded = |v1::SandboxWarning { kind, subject }| v1::SandboxWarning {
             kind,
             subject: text::head(&subject, 200).to_owned(),
         };
-        run.shortfalls = request.shortfalls.into_iter().take(MAX_SHORTFALLS).map(bounded).collect();
+        run.sandbox_warnings =
+            request.sandbox_warnings.into_iter().take(MAX_SHORTFALLS).map(bounded).collect();
     }
     if run.state == State::Running {
         match (policy, run.limit_reached(&limits, request.before_model_call)) {
@@ -73,7 +74,9 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         None if run.state == State::Queued => Answer::Requeued(Requeued {}),
         None => Answer::Lease(grants::lease(&config, &limits, &run)?),
     };
-    if (run.state != State::Running && run != before) || run.shortfalls != before.shortfalls {
+    if (run.state != State::Running && run != before)
+        || run.sandbox_warnings != before.sandbox_warnings
+    {
         rows::transition(gate, &mut tx, &run).await?;
     } else {
         rows::save(&mut tx, &run).await?;
@@ -145,7 +148,7 @@ async fn store_checkpoint(tx: &mut Tx, run: &mut Run, checkpoint: v1::Checkpoint
         || workspace.unwrap_or_default().len() > MAX_BUNDLE_BYTES
     {
         return Err(Fault::refused(
-            "checkpoint-too-large",
+            ErrorCode::CheckpointTooLarge,
             "The checkpoint is over its size limit.",
         )
         .into());

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use airlock_domain::RunId;
+use airlock_domain::{ErrorCode, RunId};
 use airlock_proto::{Fault, v1};
 use airlock_store::Signal;
 use futures::{Stream, stream};
@@ -20,9 +20,11 @@ pub(crate) fn watch(
     stream::try_unfold(Some((gate, changes, Duration::ZERO)), move |watching| async move {
         let Some((gate, mut changes, wait)) = watching else { return Ok(None) };
         if gate.shutdown.run_until_cancelled(changes.wait(wait)).await.is_none() {
-            return Err(
-                Fault::passing("shutting-down", "This replica of gate is shutting down.").into()
-            );
+            return Err(Fault::passing(
+                ErrorCode::ShuttingDown,
+                "This replica of gate is shutting down.",
+            )
+            .into());
         }
         let ended = why_over(&gate, run, epoch).await?;
         let next = ended.is_none().then_some((gate, changes, HEARTBEAT));
@@ -38,6 +40,6 @@ async fn why_over(gate: &Gate, run: RunId, epoch: i64) -> Result<Option<String>>
         Some((State::Running, _)) => None,
         Some((State::Ended, Some(reason))) => Some(reason),
         Some((State::Parked, _)) => Some("parked".to_owned()),
-        _ => Some(Fault::STALE_EPOCH.to_owned()),
+        _ => Some(ErrorCode::StaleEpoch.to_string()),
     })
 }

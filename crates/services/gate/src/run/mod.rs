@@ -72,7 +72,7 @@ pub(crate) struct Run {
     pub(crate) scope: Option<Vec<String>>,
     pub(crate) resumes: Option<RunId>,
     pub(crate) errand: Errand,
-    pub(crate) shortfalls: Vec<v1::Shortfall>,
+    pub(crate) sandbox_warnings: Vec<v1::SandboxWarning>,
     pub(crate) traceparent: String,
     pub(crate) has_checkpoint: bool,
     /// Its briefing and its steps have been deleted, so it cannot be run again.

@@ -3,7 +3,9 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use airlock_domain::{Money, ParseError, Person, RepoId, RunId, TaskId, Thread, Usage, UserId};
+use airlock_domain::{
+    ErrorCode, Money, ParseError, Person, RepoId, RunId, TaskId, Thread, Usage, UserId,
+};
 use airlock_policy::budget::Denials;
 use airlock_proto::v1::{self, Waiting};
 use airlock_redact::Redactor;
@@ -29,7 +31,7 @@ macro_rules! lock_runs {
                 epoch, lapses, claimed_at, active_ms, calls, input_tokens, output_tokens, cache_read_tokens,
                 cache_write_tokens, cost_micros, steps, denials, denials_in_a_row, ask, decision, decision_epoch,
                 stop_reason, detail, cancelled, proposal, outcome, outcome_version, clock_timestamp() as now,
-                    wanted_base, merges_base, merged_commit, failed_commit, review_threads, shortfalls,
+                    wanted_base, merges_base, merged_commit, failed_commit, review_threads, sandbox_warnings,
                 call_estimate, pruned,
                 exists (select from checkpoints c where c.run_id = r.id) as has_checkpoint
             from runs r join tasks t on t.id = r.task_id where ",
@@ -43,7 +45,7 @@ pub(crate) use lock_runs;
 pub(crate) async fn lock(tx: &mut Tx, id: RunId) -> Result<Run> {
     let run = lock_runs!("r.id = $1").bind(id.0).fetch_optional(&mut **tx).await?;
     Ok(run.ok_or_else(|| {
-        airlock_proto::Fault::not_found("unknown-run", format!("There is no run {id}."))
+        airlock_proto::Fault::not_found(ErrorCode::UnknownRun, format!("There is no run {id}."))
     })?)
 }
 
@@ -166,7 +168,7 @@ pub(crate) async fn save(tx: &mut Tx, run: &Run) -> Result<bool> {
     .bind(run.outcome.as_ref().map(Message::encode_to_vec))
     .bind(run.outcome_version)
 .bind(base.and_then(|base| base.merged.as_ref()).map(|commit| commit.as_str()))
-.bind(run.shortfalls.iter().map(Message::encode_to_vec).collect::<Vec<_>>())
+.bind(run.sandbox_warnings.iter().map(Message::encode_to_vec).collect::<Vec<_>>())
     .bind(count(run.call_estimate));
     Ok(query.fetch_one(&mut **tx).await?)
 }
@@ -200,7 +202,7 @@ impl sqlx::FromRow<'_, PgRow> for Run {
             scope: row.try_get("scope")?,
             resumes: row.try_get::<Option<_>, _>("resumes")?.map(RunId),
             errand: Errand::from_row(row)?,
-            shortfalls: (row.try_get::<Vec<Vec<u8>>, _>("shortfalls")?.iter())
+            sandbox_warnings: (row.try_get::<Vec<Vec<u8>>, _>("shortfalls")?.iter())
                 .map(|stored| Message::decode(&stored[..]).map_err(sqlx::Error::decode))
                 .collect::<sqlx::Result<_>>()?,
             traceparent: row.try_get("traceparent")?,

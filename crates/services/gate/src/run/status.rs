@@ -29,7 +29,7 @@ impl Run {
             rules: self.rules.clone(),
             spent: Some(wire_tally(&self.spent())),
             state: Some(state),
-            shortfalls: self.shortfalls.clone(),
+            sandbox_warnings: self.sandbox_warnings.clone(),
         }
     }
 

@@ -16,7 +16,7 @@ fn running() -> Run {
         scope: None,
         resumes: None,
         errand: Errand::default(),
-        shortfalls: Vec::new(),
+        sandbox_warnings: Vec::new(),
         traceparent: String::new(),
         has_checkpoint: true,
         is_pruned: false,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use airlock_config::{Config, Role, Secret};
-use airlock_domain::RepoId;
+use airlock_domain::{ErrorCode, RepoId};
 use airlock_github::{Account, App, Mirror, Repo, Settings};
 use airlock_markdown::outbound::{Options, Sanitizer};
 use airlock_policy::Policy;
@@ -66,16 +66,16 @@ impl Context {
     }
 
     /// Refuses a repository that the configuration does not list now.
-    pub(crate) fn listed(&self, id: RepoId) -> Result<Listed> {
-        Listed::find(&self.app, &self.config.get(), id).ok_or_else(|| {
+    pub(crate) fn configured(&self, id: RepoId) -> Result<ConfiguredRepo> {
+        ConfiguredRepo::find(&self.app, &self.config.get(), id).ok_or_else(|| {
             let message =
                 format!("Repository {id} is not among the `[[repos]]` that publisher serves.");
-            Error::refused("repository-not-listed", message)
+            Error::refused(ErrorCode::RepositoryNotListed, message)
         })
     }
 
     /// The account that the App acts as. GitHub is asked once.
-    pub(crate) async fn bot(&self, repo: &Listed) -> Result<&Account> {
+    pub(crate) async fn bot(&self, repo: &ConfiguredRepo) -> Result<&Account> {
         Ok(self.bot.get_or_try_init(|| repo.github.bot()).await?)
     }
 }
@@ -89,13 +89,13 @@ pub(crate) fn github_settings(config: &Config, app_id: u64) -> Settings {
 
 /// A repository that publisher serves, under one version of the configuration.
 #[derive(Clone)]
-pub(crate) struct Listed {
+pub(crate) struct ConfiguredRepo {
     pub(crate) github: Repo,
     pub(crate) config: Arc<Config>,
     index: usize,
 }
 
-impl Listed {
+impl ConfiguredRepo {
     pub(crate) fn find(app: &App, config: &Arc<Config>, id: RepoId) -> Option<Self> {
         let index = config.repos.iter().position(|repo| repo.id == id)?;
         Some(Self { github: app.repo(id), config: Arc::clone(config), index })

@@ -1,5 +1,6 @@
 //! Why something failed, and how a caller is told.
 
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use chrono::{DateTime, Utc};
 
@@ -18,7 +19,7 @@ pub(crate) enum Error {
 
 impl Error {
     /// A local rule says no, and will say no again.
-    pub(crate) fn refused(code: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn refused(code: ErrorCode, message: impl Into<String>) -> Self {
         Fault::refused(code, message).into()
     }
 
@@ -63,11 +64,14 @@ mod tests {
 
     #[test]
     fn a_refusal_a_missing_permission_and_a_remote_failure_are_told_apart() {
-        let told = |error: Error| (error.fault().code().to_owned(), error.fault().is_retryable());
-        assert_eq!(told(Error::refused("thread-closed", "")), ("thread-closed".into(), false));
+        let told = |error: Error| (error.fault().code(), error.fault().is_retryable());
+        assert_eq!(
+            told(Error::refused(ErrorCode::ThreadClosed, "")),
+            (ErrorCode::ThreadClosed, false)
+        );
         let missing = MissingPermission { needed: "issues=write".into() };
-        assert_eq!(told(missing.into()), ("missing-permission".into(), false));
+        assert_eq!(told(missing.into()), (ErrorCode::MissingPermission, false));
         let down = Unavailable { call: "GET /app".into(), cause: "502".into() };
-        assert_eq!(told(down.into()), ("github-unavailable".into(), true));
+        assert_eq!(told(down.into()), (ErrorCode::GithubUnavailable, true));
     }
 }

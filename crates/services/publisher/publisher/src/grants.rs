@@ -1,16 +1,21 @@
 //! A grant is gate's word. Publisher honours only as much of it as its own policy would give now.
 
 use airlock_diff_rules::PathScope;
+use airlock_domain::ErrorCode;
 use airlock_grant::{Action, Grant, Verified};
 use airlock_policy::{Access, Mode, Policy};
 use airlock_proto::Fault;
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 
-pub(crate) fn verify(cx: &Context, token: &str, action: Action) -> Result<(Verified, Listed)> {
+pub(crate) fn verify(
+    cx: &Context,
+    token: &str,
+    action: Action,
+) -> Result<(Verified, ConfiguredRepo)> {
     let grant = airlock_runtime::verify_grant(&cx.config.get(), token, action)?;
-    let repo = cx.listed(grant.thread.repo)?;
+    let repo = cx.configured(grant.thread.repo)?;
     Ok((grant, repo))
 }
 
@@ -36,7 +41,7 @@ impl Scopes {
 }
 
 /// Refuses a grant that the current policy would not give.
-pub(crate) async fn narrow(repo: &Listed, grant: &Grant) -> Result<Scopes> {
+pub(crate) async fn narrow(repo: &ConfiguredRepo, grant: &Grant) -> Result<Scopes> {
     let policy = repo.policy();
     let may_write = policy.may_ask(grant.requester.id, Access::Write)
         && repo.github.permission(&grant.requester).await?.can_write();
@@ -52,13 +57,13 @@ fn scopes(policy: &Policy, grant: &Grant, access: Access) -> Result<Scopes> {
     if !by_a_person && paths.is_empty() {
         let message = "The current policy no longer lets this person or rule start work here, or \
                        they have lost write access. Someone who is allowed can ask again.";
-        return Err(Fault::denied("not-allowed", message).into());
+        return Err(Fault::denied(ErrorCode::NotAllowed, message).into());
     }
     let mut scopes = Vec::from_iter(grant.scope.clone());
     // A person who could ask for anything is bound by a rule only where gate bound them.
     if !paths.is_empty() && (!by_a_person || grant.scope.is_some()) {
         let own = PathScope::new(paths)
-            .map_err(|error| Error::refused("not-allowed", format!("{error}.")))?;
+            .map_err(|error| Error::refused(ErrorCode::NotAllowed, format!("{error}.")))?;
         scopes.push(own);
         scopes.dedup();
     }

@@ -6,10 +6,10 @@
 
 mod bucket;
 mod checks;
-mod checkup;
 mod comments;
 mod confirm;
 mod context;
+mod doctor;
 mod error;
 mod examine;
 mod gauges;

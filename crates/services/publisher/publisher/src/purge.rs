@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{BranchName, CommitId, TaskId};
+use airlock_domain::{BranchName, CommitId, ErrorCode, TaskId};
 use airlock_github::Branch;
 use airlock_proto::v1::purge_response::Action;
 use airlock_proto::{Fault, v1};
@@ -11,7 +11,7 @@ use airlock_store::fence::{self, Control};
 use serde_json::json;
 use tracing::Instrument as _;
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::holds::Waiting;
 use crate::{lineage, proposals, tokens};
@@ -20,7 +20,7 @@ pub(crate) async fn purge(cx: &Context, request: v1::PurgeRequest) -> Result<v1:
     if !request.dry_run {
         if Control::read(&cx.pool).await? != Control::Halted {
             return Err(Error::refused(
-                "not-halted",
+                ErrorCode::NotHalted,
                 "A purge needs a halt. Run `airlock halt` first.",
             ));
         }
@@ -30,7 +30,8 @@ pub(crate) async fn purge(cx: &Context, request: v1::PurgeRequest) -> Result<v1:
     let purge = Purge { cx: cx.clone(), by, dry_run: request.dry_run, actions: Vec::new() };
     // It must not stop halfway because the operator's terminal went away.
     let actions = tokio::spawn(purge.run(request.suspend).in_current_span()).await;
-    let failed = |error| Fault::passing("purge-failed", format!("The purge broke off: {error}."));
+    let failed =
+        |error| Fault::passing(ErrorCode::PurgeFailed, format!("The purge broke off: {error}."));
     Ok(v1::PurgeResponse { actions: actions.map_err(failed)? })
 }
 
@@ -45,7 +46,7 @@ impl Purge {
     async fn run(mut self, suspend: bool) -> Vec<Action> {
         let cx = self.cx.clone();
         let repos: Vec<_> =
-            cx.config.get().repos.iter().flat_map(|repo| cx.listed(repo.id)).collect();
+            cx.config.get().repos.iter().flat_map(|repo| cx.configured(repo.id)).collect();
         if let Err(error) = self.drop_proposals().await {
             self.note("drop-proposal", "all".to_owned(), Err(error)).await;
         }
@@ -106,7 +107,7 @@ impl Purge {
         Ok(())
     }
 
-    async fn close_pulls(&mut self, repo: &Listed) -> Result<()> {
+    async fn close_pulls(&mut self, repo: &ConfiguredRepo) -> Result<()> {
         let bot = self.cx.bot(repo).await?.id;
         for pull in repo.github.open_pulls().await? {
             if pull.author.is_some_and(|author| author.id == bot) {
@@ -118,7 +119,7 @@ impl Purge {
         Ok(())
     }
 
-    async fn delete_branches(&mut self, repo: &Listed) -> Result<()> {
+    async fn delete_branches(&mut self, repo: &ConfiguredRepo) -> Result<()> {
         let cx = self.cx.clone();
         let prefix = format!("{}/", BranchName::AGENT_PREFIX);
         for Branch { name, head } in repo.github.matching_branches(&prefix).await? {
@@ -133,7 +134,7 @@ impl Purge {
         Ok(())
     }
 
-    async fn suspend(&mut self, repos: &[Listed]) {
+    async fn suspend(&mut self, repos: &[ConfiguredRepo]) {
         const KIND: &str = "suspend-installation";
         let (app, mut seen) = (self.cx.app.clone(), BTreeSet::new());
         for repo in repos {
@@ -167,13 +168,13 @@ async fn own_task(cx: &Context, branch: &BranchName, head: &CommitId) -> Result<
     let foreign = || {
         let message = "It has commits that Airlock did not push, so it was left. Look at it, and \
                        delete it yourself.";
-        Error::refused("foreign-commits", message)
+        Error::refused(ErrorCode::ForeignCommits, message)
     };
     let task = branch.task().ok_or_else(foreign)?;
     if lineage::is_only_ours(cx, &task, head).await? { Ok(task) } else { Err(foreign()) }
 }
 
-async fn delete(cx: &Context, repo: &Listed, task: &TaskId, head: &CommitId) -> Result<()> {
+async fn delete(cx: &Context, repo: &ConfiguredRepo, task: &TaskId, head: &CommitId) -> Result<()> {
     let delete = cx.app.with_write_access(repo.id(), async |access| {
         cx.mirror.delete_branch(access, task, head).await
     });

@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use futures::future::try_join_all;
 
 use crate::confirm::may_write;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::lineage;
 
@@ -30,8 +30,8 @@ pub(crate) async fn thread(
     cx: &Context,
     request: v1::ReadThreadRequest,
 ) -> Result<v1::ReadThreadResponse> {
-    let Thread { repo, number } = required(request.thread, "thread")?.into();
-    let repo = cx.listed(repo)?;
+    let Thread { repo, number } = required(request.thread, "thread")?.try_into()?;
+    let repo = cx.configured(repo)?;
     let github = &repo.github;
     let links = request.linked.into_iter().take(MAX_LINKED).map(Subject::try_from);
     let links = links.collect::<Result<Vec<_>, _>>()?;
@@ -74,7 +74,7 @@ pub(crate) async fn thread(
         posts
     };
     Ok(v1::ReadThreadResponse {
-        writers,
+        writers: writers.iter().map(|id| id.qualified()).collect(),
         title_edited_by_others: foreign.titles.contains(&issue.node_id),
         body_edited_by_others: foreign.bodies.contains(&issue.node_id),
         comments: on_the_wire(comments),
@@ -88,8 +88,8 @@ pub(crate) async fn pull_request(
     cx: &Context,
     request: v1::ReadPullRequestRequest,
 ) -> Result<v1::ReadPullRequestResponse> {
-    let Thread { repo, number } = required(request.thread, "thread")?.into();
-    let repo = cx.listed(repo)?;
+    let Thread { repo, number } = required(request.thread, "thread")?.try_into()?;
+    let repo = cx.configured(repo)?;
     let (pull, reviews) = tokio::try_join!(repo.github.pull(number), repo.github.reviews(number))?;
     let edited_by_people = match pull.task() {
         Some(task) => !lineage::is_only_ours(cx, &task, &pull.head.commit).await?,
@@ -179,11 +179,11 @@ impl ForeignEdits {
     async fn read<'a>(
         github: &Repo,
         texts: impl Iterator<Item = (&'a str, &'a Option<Account>)>,
-        writers: &[i64],
+        writers: &[airlock_domain::UserId],
     ) -> Result<Self, GitHub> {
         let (ids, authors): (Vec<_>, Vec<_>) = texts
             .filter_map(|(id, author)| Some((id, author.as_ref()?.id)))
-            .filter(|(_, author)| writers.contains(&author.0))
+            .filter(|(_, author)| writers.contains(author))
             .unzip();
         let mut foreign = Self::default();
         for ((id, author), edits) in ids.iter().zip(authors).zip(github.edits(&ids).await?) {
@@ -208,11 +208,14 @@ async fn linked(github: &Repo, link: &Subject) -> Result<Option<Post>, GitHub> {
     })
 }
 
-async fn writers(repo: &Listed, people: Vec<Account>) -> Result<Vec<i64>> {
+async fn writers(
+    repo: &ConfiguredRepo,
+    people: Vec<Account>,
+) -> Result<Vec<airlock_domain::UserId>> {
     let mut writers = Vec::new();
     for some in people.chunks(CONCURRENT_LOOKUPS) {
         let answers = try_join_all(some.iter().map(|person| may_write(repo, person))).await?;
-        writers.extend(some.iter().zip(answers).filter(|(_, may)| *may).map(|(it, _)| it.id.0));
+        writers.extend(some.iter().zip(answers).filter(|(_, may)| *may).map(|(it, _)| it.id));
     }
     Ok(writers)
 }

@@ -40,8 +40,8 @@ impl PublisherService for Context {
         request: Request<v1::ReadPullRequestRequest>,
     ) -> Answer<v1::ReadPullRequestResponse> {
         // Gate asks after each review.
-        if let Some(thread) = request.get_ref().thread {
-            crate::second_person::refresh(self, thread.into()).await?;
+        if let Some(thread) = request.get_ref().thread.clone() {
+            crate::second_person::refresh(self, thread.try_into()?).await?;
         }
         Ok(Response::new(crate::reading::pull_request(self, request.into_inner()).await?))
     }
@@ -92,9 +92,9 @@ impl PublisherOperatorService for Context {
         Ok(Response::new(crate::holds::decide_proposal(self, request.into_inner()).await?))
     }
 
-    async fn checkup(&self, _: Request<v1::CheckupRequest>) -> Answer<v1::CheckupResponse> {
+    async fn doctor(&self, _: Request<v1::DoctorRequest>) -> Answer<v1::DoctorResponse> {
         let config = self.config.get();
-        Ok(Response::new(crate::checkup::checkup(&self.app, &self.mirror, &config).await))
+        Ok(Response::new(crate::doctor::doctor(&self.app, &self.mirror, &config).await))
     }
 
     async fn probe_repository(

@@ -14,7 +14,7 @@ use airlock_store::{Signal, column};
 use serde_json::json;
 use sqlx::PgConnection;
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::outbox;
 use crate::proposals::PUBLISHER;
@@ -62,7 +62,7 @@ struct Kept {
     repository_id: i64,
     pull_request: i64,
     task_id: String,
-    requesters: Vec<i64>,
+    requesters: Vec<UserId>,
     shown: String,
 }
 
@@ -102,8 +102,8 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
 
 /// What GitHub now shows, or `None` once there is no status to keep.
 async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
-    let wanted = |repo: &Listed| repo.policy().pull_request.second_person_status;
-    let Some(repo) = cx.listed(RepoId::github(kept.repository_id)).ok().filter(wanted) else {
+    let wanted = |repo: &ConfiguredRepo| repo.policy().pull_request.second_person_status;
+    let Some(repo) = cx.configured(RepoId::github(kept.repository_id)).ok().filter(wanted) else {
         return Ok(None);
     };
     let (github, number) = (&repo.github, column::from_count(kept.pull_request));
@@ -132,12 +132,12 @@ async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
 }
 
 /// Those besides the requesters whose last word is an approval of `head`.
-fn second_people(reviews: &[Review], head: &CommitId, requesters: &[i64]) -> Vec<Person> {
+fn second_people(reviews: &[Review], head: &CommitId, requesters: &[UserId]) -> Vec<Person> {
     let mut last = BTreeMap::<UserId, Option<Person>>::new();
     for review in reviews {
         let Some(author) = &review.author else { continue };
         let says_nothing = matches!(review.state, ReviewState::Commented | ReviewState::Other);
-        if says_nothing || author.is_bot() || requesters.contains(&author.id.0) {
+        if says_nothing || author.is_bot() || requesters.contains(&author.id) {
             continue;
         }
         let approves =
@@ -164,7 +164,7 @@ mod tests {
             serde_json::from_value(found).unwrap()
         };
         let reviews: Vec<_> = reviews.iter().map(review).collect();
-        !second_people(&reviews, &"a".repeat(40).parse().unwrap(), &[1]).is_empty()
+        !second_people(&reviews, &"a".repeat(40).parse().unwrap(), &[UserId::github(1)]).is_empty()
     }
 
     #[test]

@@ -16,10 +16,10 @@ use anyhow::{Context as _, Result, bail, ensure};
 use prost::Message as _;
 use secrecy::ExposeSecret as _;
 
-use crate::checkup::checkup;
-use crate::checkup::default_head;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::context::github_settings;
+use crate::doctor::default_head;
+use crate::doctor::doctor;
 use crate::source::Supply;
 
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
@@ -117,14 +117,15 @@ async fn look_up(app: &App, config: &Config, names: LookUp) -> Result<SetUpRespo
 async fn survey(app: &App, config: &Arc<Config>) -> Result<SetUpResponse> {
     // `paths.cache` may be a folder that only the deployed service has.
     let cache = tempfile::tempdir()?;
-    let found = checkup(app, &Mirror::open(cache.path())?, config).await;
+    let found = doctor(app, &Mirror::open(cache.path())?, config).await;
     let (lines, jobs, dependency_files) = (found.lines, found.jobs, found.dependency_files);
     Ok(SetUpResponse { lines, jobs, dependency_files, ..Default::default() })
 }
 
 async fn export(app: &App, config: &Arc<Config>, to: Export) -> Result<SetUpResponse> {
-    let id = airlock_domain::RepoId::github(to.repository_id);
-    let repo = Listed::find(app, config, id).context("that repository is not in [[repos]]")?;
+    let id = to.repository_id.parse()?;
+    let repo =
+        ConfiguredRepo::find(app, config, id).context("that repository is not in [[repos]]")?;
     let cache = tempfile::tempdir()?;
     let (mirror, head) = (Mirror::open(cache.path())?, default_head(&repo).await?);
     Supply::gather(&mirror, &repo, &head, None).await?.export(Path::new(&to.folder)).await?;

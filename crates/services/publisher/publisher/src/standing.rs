@@ -1,13 +1,13 @@
 //! Whether a repository can be published to at all. Asked before a run, and again before its push.
 
-use airlock_domain::BranchName;
+use airlock_domain::{BranchName, ErrorCode};
 use airlock_github::protection::{self, Fact, Facts, Protected, Reason, Verdict};
 use airlock_github::{Installation, Issue, PermissionProblem, Repository, State};
 use airlock_grant::Grant;
 use airlock_policy::AttestedFact;
 use chrono::Utc;
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 
 /// A usable installation, a writable repository and an open thread.
@@ -18,7 +18,7 @@ pub(crate) struct Standing {
 }
 
 impl Standing {
-    pub(crate) async fn read(cx: &Context, repo: &Listed, thread: u64) -> Result<Self> {
+    pub(crate) async fn read(cx: &Context, repo: &ConfiguredRepo, thread: u64) -> Result<Self> {
         let (installation, repository, issue) = tokio::join!(
             cx.app.installation(repo.id()),
             repo.github.repository(),
@@ -31,13 +31,13 @@ impl Standing {
         check_repository(&repository)?;
         if issue.state == State::Closed {
             let message = "The issue or pull request is closed. Reopen it, then ask again.";
-            return Err(Error::refused("thread-closed", message));
+            return Err(Error::refused(ErrorCode::ThreadClosed, message));
         }
         Ok(Self { installation, repository, issue })
     }
 
     /// Work on a pull request keeps that one's branch. Any other base is the policy's to allow.
-    pub(crate) fn require_allowed_base(&self, repo: &Listed, grant: &Grant) -> Result<()> {
+    pub(crate) fn require_allowed_base(&self, repo: &ConfiguredRepo, grant: &Grant) -> Result<()> {
         let base = &grant.base_branch;
         if grant.follow_up
             || self.issue.is_pull_request
@@ -48,7 +48,7 @@ impl Standing {
         }
         let message = "The base branch is not the default one, and `policy.base_branches` does \
                        not allow it. Ask again, with a base that is allowed.";
-        Err(Error::refused("base-not-allowed", message))
+        Err(Error::refused(ErrorCode::BaseNotAllowed, message))
     }
 }
 
@@ -58,7 +58,8 @@ pub(crate) fn check_installation(installation: &Installation) -> Result<()> {
     }
     installation.check_permissions().map_err(|problems| {
         let too_much = problems.iter().any(|p| matches!(p, PermissionProblem::Excessive(_)));
-        let code = if too_much { "excessive-permission" } else { "missing-permission" };
+        let code =
+            if too_much { ErrorCode::ExcessivePermission } else { ErrorCode::MissingPermission };
         Error::refused(code, problems.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
     })
 }
@@ -66,11 +67,11 @@ pub(crate) fn check_installation(installation: &Installation) -> Result<()> {
 pub(crate) fn check_repository(repository: &Repository) -> Result<()> {
     if repository.archived {
         let message = "The repository is archived. Unarchive it, then ask again.";
-        return Err(Error::refused("repository-archived", message));
+        return Err(Error::refused(ErrorCode::RepositoryArchived, message));
     }
     if !repository.has_pull_requests {
         let message = "Pull requests are turned off. Turn them on in the repository's settings.";
-        return Err(Error::refused("pull-requests-disabled", message));
+        return Err(Error::refused(ErrorCode::PullRequestsDisabled, message));
     }
     Ok(())
 }
@@ -78,7 +79,7 @@ pub(crate) fn check_repository(repository: &Repository) -> Result<()> {
 /// Proof that nothing reaches the default branch without a person's approval, nor `target` if it is
 /// one of the base branches that a request may name.
 pub(crate) async fn protection(
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     default_branch: &BranchName,
     target: &BranchName,
 ) -> Result<Protected> {
@@ -94,11 +95,11 @@ pub(crate) async fn protection(
     judge_protection(repo, &repo.github.protection_facts(default_branch).await?)
 }
 
-pub(crate) fn judge_protection(repo: &Listed, facts: &Facts) -> Result<Protected> {
+pub(crate) fn judge_protection(repo: &ConfiguredRepo, facts: &Facts) -> Result<Protected> {
     require_protected(protection::judge(facts, &attestations(repo), Utc::now().date_naive()))
 }
 
-pub(crate) fn attestations(repo: &Listed) -> Vec<protection::Attestation> {
+pub(crate) fn attestations(repo: &ConfiguredRepo) -> Vec<protection::Attestation> {
     repo.policy().attestations.iter().map(attestation).collect()
 }
 
@@ -113,9 +114,11 @@ fn attestation(written: &airlock_policy::Attestation) -> protection::Attestation
 fn require_protected(verdict: Verdict) -> Result<Protected> {
     let (code, finding, reasons) = match verdict {
         Verdict::Protected(protected) => return Ok(protected),
-        Verdict::Unprotected(reasons) => ("unprotected-branch", "is not protected", reasons),
+        Verdict::Unprotected(reasons) => {
+            (ErrorCode::UnprotectedBranch, "is not protected", reasons)
+        }
         Verdict::Unknown(reasons) => {
-            ("protection-unknown", "cannot be shown to be protected", reasons)
+            (ErrorCode::ProtectionUnknown, "cannot be shown to be protected", reasons)
         }
     };
     let explain = |reason: &Reason| format!(" {reason} {}", reason.remedy());
@@ -125,7 +128,7 @@ fn require_protected(verdict: Verdict) -> Result<Protected> {
 
 /// GitHub also serves the commits of forks, and a fork's code never goes onto our branch.
 /// Gives whether the run's commits are still the heads of their branches.
-pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<bool> {
+pub(crate) async fn require_own_base(repo: &ConfiguredRepo, grant: &Grant) -> Result<bool> {
     let mut are_heads = true;
     let own = BranchName::for_task(&grant.task);
     let branch = if grant.follow_up { &own } else { &grant.base_branch };
@@ -141,7 +144,7 @@ pub(crate) async fn require_own_base(repo: &Listed, grant: &Grant) -> Result<boo
              have been rewritten or deleted.",
                 commit.short()
             );
-            return Err(Error::refused("base-not-on-branch", message));
+            return Err(Error::refused(ErrorCode::BaseNotOnBranch, message));
         }
     }
     Ok(are_heads)
@@ -153,13 +156,13 @@ mod tests {
 
     use super::*;
 
-    fn check(more: Value, suspended_at: Value) -> Option<String> {
+    fn check(more: Value, suspended_at: Value) -> Option<ErrorCode> {
         let mut permissions =
             json!({"contents": "write", "issues": "write", "pull_requests": "write"});
         permissions.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         let found = json!({"id": 1, "permissions": permissions, "suspended_at": suspended_at});
         let refusal = check_installation(&serde_json::from_value(found).unwrap()).err();
-        refusal.map(|error| error.fault().code().to_owned())
+        refusal.map(|error| error.fault().code())
     }
 
     #[test]
@@ -167,12 +170,15 @@ mod tests {
         assert_eq!(check(json!({"administration": "read"}), Value::Null), None);
         assert_eq!(
             check(json!({"workflows": "write"}), Value::Null).unwrap(),
-            "excessive-permission"
+            ErrorCode::ExcessivePermission
         );
-        assert_eq!(check(json!({"contents": "read"}), Value::Null).unwrap(), "missing-permission");
+        assert_eq!(
+            check(json!({"contents": "read"}), Value::Null).unwrap(),
+            ErrorCode::MissingPermission
+        );
         assert_eq!(
             check(json!({}), json!("2025-01-01T00:00:00Z")).unwrap(),
-            "installation-suspended"
+            ErrorCode::InstallationSuspended
         );
     }
 
@@ -180,7 +186,7 @@ mod tests {
     fn unknown_protection_refuses_too_and_says_what_to_do() {
         let reason = Reason::BypassUnreadable(5);
         let fault = require_protected(Verdict::Unknown(vec![reason.clone()])).unwrap_err().fault();
-        assert_eq!(fault.code(), "protection-unknown");
+        assert_eq!(fault.code(), ErrorCode::ProtectionUnknown);
         assert!(fault.message().ends_with(reason.remedy()));
     }
 }

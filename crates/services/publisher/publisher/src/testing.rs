@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use airlock_config::{Config, Role, Secret};
 use airlock_domain::UserId;
 use airlock_github::{
-    Account, Comment, EventKind, Issue, IssueEvent, Review, ReviewComment, ReviewState, State,
+    Account, Comment, Issue, IssueEvent, Review, ReviewComment, ReviewState, State, TimelineKind,
 };
 use airlock_local::{Durability, Postgres};
 use chrono::{DateTime, Utc};
@@ -92,7 +92,7 @@ pub(crate) fn inline(id: u64, review: u64, author: UserId, at: i64) -> ReviewCom
     }
 }
 
-pub(crate) fn event(id: u64, actor: UserId, kind: EventKind, at: i64) -> IssueEvent {
+pub(crate) fn event(id: u64, actor: UserId, kind: TimelineKind, at: i64) -> IssueEvent {
     IssueEvent { id, actor: Some(account(actor)), kind, created_at: time(at) }
 }
 

@@ -161,7 +161,8 @@ mod tests {
     async fn the_entry_used_longest_ago_goes_and_its_reader_does_not_notice() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::at(folder.path()).unwrap();
-        let get = async |repo| cache.get(Key { repo: RepoId::github(repo), commit: &commit() }).await;
+        let get =
+            async |repo| cache.get(Key { repo: RepoId::github(repo), commit: &commit() }).await;
         put(&cache, 1).await;
         let mut unused = put(&cache, 2).await;
         assert_whole(&mut get(1).await.unwrap()).await;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use airlock_config::Format;
 use airlock_proto::Fault;
-use airlock_proto::v1::Shortfall;
-use airlock_proto::v1::shortfall::Kind;
+use airlock_proto::v1::SandboxWarning;
+use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_sandbox::Sandbox;
 
 use crate::{calls, faults};
@@ -17,7 +17,7 @@ pub(crate) async fn format(
     sandbox: &Sandbox,
     commands: &[Format],
     command_time: Duration,
-) -> Result<Vec<Shortfall>, Fault> {
+) -> Result<Vec<SandboxWarning>, Fault> {
     // A change that is too large to list will be refused anyway.
     let changed = sandbox.changed_paths().await.map_err(faults::of_sandbox)?.unwrap_or_default();
     let present = sandbox.digests(changed).await.map_err(faults::of_sandbox)?;
@@ -25,7 +25,8 @@ pub(crate) async fn format(
     let mut failed = Vec::new();
     for argv in commands.iter().filter_map(|format| command(format, &present)) {
         if !calls::run(sandbox, &argv, command_time).await?.ok {
-            failed.push(Shortfall { kind: Kind::FormatFailed.into(), subject: argv[0].clone() });
+            failed
+                .push(SandboxWarning { kind: Kind::FormatFailed.into(), subject: argv[0].clone() });
         }
     }
     Ok(failed)

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 use airlock_proto::v1::WatchRequest;
@@ -41,11 +42,14 @@ impl Lease {
                 sleep(RECONNECT_AFTER).await;
             }
         };
-        let silent = |_| Fault::passing("gate-silent", "Gate has stopped vouching for the run.");
+        let silent =
+            |_| Fault::passing(ErrorCode::GateSilent, "Gate has stopped vouching for the run.");
         match timeout_at(deadline, word).await.map_err(silent)??.as_str() {
             "" => Ok(()),
-            Fault::STALE_EPOCH => Err(Fault::stale_epoch()),
-            reason => Err(Fault::refused("run-ended", format!("The run has ended: {reason}."))),
+            word if word == ErrorCode::StaleEpoch.as_str() => Err(Fault::stale_epoch()),
+            reason => {
+                Err(Fault::refused(ErrorCode::RunEnded, format!("The run has ended: {reason}.")))
+            }
         }
     }
 

@@ -5,19 +5,19 @@
 mod cache;
 mod calls;
 mod capacity;
+mod factory;
 mod faults;
 mod format;
-mod furnish;
 mod instructions;
 mod lease;
 mod notes;
 mod pool;
 mod probing;
+mod provision;
 mod session;
 mod source;
 mod stream;
 mod verify;
-mod workshop;
 
 use std::sync::Arc;
 

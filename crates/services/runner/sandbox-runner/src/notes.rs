@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use airlock_config::{Profile, Source, Verify};
 use airlock_markdown::inbound::quote;
-use airlock_proto::v1::shortfall::Kind;
+use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::Instructions;
 
-use crate::furnish::Problem;
+use crate::provision::Problem;
 
 const MAX_LISTED: usize = 20;
 
@@ -91,9 +91,9 @@ pub(crate) fn about_source(source: &Header, settings: &Source) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
-pub(crate) fn about_problem(Problem { shortfall, output }: &Problem) -> String {
-    let subject = &shortfall.subject;
-    match shortfall.kind() {
+pub(crate) fn about_problem(Problem { sandbox_warning, output }: &Problem) -> String {
+    let subject = &sandbox_warning.subject;
+    match sandbox_warning.kind() {
         Kind::StaleImage => format!(
             "The image is stale: it was built for another version of {subject:?}. If a dependency \
              is missing, that is why. Say so, and do not work around it."

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Runner;
-use crate::workshop::{GRACE, LONGEST_RUN};
+use crate::factory::{GRACE, LONGEST_RUN};
 
 /// A spare is replaced at this age, so that its own deadline still lies close behind its run's.
 const SHELF_LIFE: Duration = Duration::from_mins(30);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use airlock_config::Config;
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_proto::v1::sandbox_operator_service_server::SandboxOperatorService;
 use airlock_proto::v1::{ProbeRequest, ProbeResponse, probe_response};
@@ -87,7 +88,10 @@ impl SandboxOperatorService for Operator {
         let (config, backend) = (self.runner.config.get(), &self.runner.backend);
         let name = request.into_inner().profile.unwrap_or_else(|| config.policy.profile.clone());
         let profile = config.profiles.get(&name).ok_or_else(|| {
-            Fault::not_found("no-such-profile", format!("The runner has no [profiles.{name}]."))
+            Fault::not_found(
+                ErrorCode::NoSuchProfile,
+                format!("The runner has no [profiles.{name}]."),
+            )
         })?;
         let spec =
             Spec::of_profile(&config, profile, &self.runner.name).map_err(faults::of_sandbox)?;

@@ -11,14 +11,14 @@ use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
 use airlock_toolbox::Weight;
 
 use crate::calls::{self, Ruling};
-use crate::furnish::{self, Problem};
+use crate::factory::SandboxFactory;
 use crate::instructions::{self, Finder};
+use crate::provision::{self, Problem};
 use crate::verify::Verifier;
-use crate::workshop::Workshop;
 use crate::{faults, format, notes};
 
 pub(crate) struct Session<'a> {
-    workshop: &'a Workshop<'a>,
+    factory: &'a SandboxFactory<'a>,
     sandbox: Sandbox,
     /// The command that a person approved, until it has been run.
     approved: Option<Digest>,
@@ -31,19 +31,19 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(crate) async fn open(workshop: &'a Workshop<'a>, open: &Open) -> Result<Self, Fault> {
-        let (sandbox, mut source) = workshop.start_and_fetch(&open.grant).await?;
+    pub(crate) async fn open(factory: &'a SandboxFactory<'a>, open: &Open) -> Result<Self, Fault> {
+        let (sandbox, mut source) = factory.start_and_fetch(&open.grant).await?;
         source.load_into(&sandbox).await?;
-        let (config, repo) = (workshop.config(), workshop.grant.thread.repo);
-        let stale = furnish::inspect_image(&sandbox, repo, workshop.profile(&config)?).await?;
+        let (config, repo) = (factory.config(), factory.grant.thread.repo);
+        let stale = provision::inspect_image(&sandbox, repo, factory.profile(&config)?).await?;
         if !open.workspace.is_empty() {
             sandbox.restore(&open.workspace[..]).await.map_err(faults::of_sandbox)?;
         }
-        let approved = workshop.grant.approved_command.clone();
+        let approved = factory.grant.approved_command.clone();
         let source = source.header().clone();
         let collected = (open.workspace.is_empty() && source.merge.is_none()).then_some(None);
         Ok(Self {
-            workshop,
+            factory,
             sandbox,
             approved,
             verifier: Verifier::default(),
@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
     }
 
     /// This runs the profile's commands, so gate must have vouched for the run.
-    pub(crate) async fn furnish(&mut self) -> Result<Opened, Fault> {
+    pub(crate) async fn provision(&mut self) -> Result<Opened, Fault> {
         let found = self.sandbox.instructions().await.map_err(faults::of_sandbox)?;
         let imported = match &found {
             Some(file) => {
@@ -63,19 +63,27 @@ impl<'a> Session<'a> {
             }
             None => Vec::new(),
         };
-        let problems = [self.stale.clone(), self.workshop.furnish(&self.sandbox).await?].concat();
-        let config = self.workshop.config();
+        let problems = [self.stale.clone(), self.factory.provision(&self.sandbox).await?].concat();
+        let config = self.factory.config();
         let (profile, command_time) =
-            (self.workshop.profile(&config)?, self.workshop.grant.command_time);
+            (self.factory.profile(&config)?, self.factory.grant.command_time);
         let mut notes = notes::about_sandbox(profile, command_time, found.as_ref());
         notes.extend(notes::about_source(&self.source, &profile.source));
         notes.extend(problems.iter().map(notes::about_problem));
         let (instructions_path, instructions) =
             found.map(|found| (found.path, found.text)).unwrap_or_default();
-        let shortfalls = problems.into_iter().map(|problem| problem.shortfall).collect();
+        let sandbox_warnings =
+            problems.into_iter().map(|problem| problem.sandbox_warning).collect();
         let clean_merge =
             self.source.merge.as_ref().is_some_and(|merge| merge.conflicts.is_empty());
-        Ok(Opened { instructions_path, instructions, notes, shortfalls, clean_merge, imported })
+        Ok(Opened {
+            instructions_path,
+            instructions,
+            notes,
+            sandbox_warnings,
+            clean_merge,
+            imported,
+        })
     }
 
     pub(crate) async fn answer(&mut self, action: Action) -> Result<Answer, Fault> {
@@ -93,10 +101,10 @@ impl<'a> Session<'a> {
     }
 
     async fn tool(&mut self, call: &session_request::Tool) -> Result<Answer, Fault> {
-        let grant = self.workshop.grant;
-        let longest = grant.command_time.min(self.workshop.time_left());
+        let grant = self.factory.grant;
+        let longest = grant.command_time.min(self.factory.time_left());
         let tool =
-            match calls::rule_on(call, self.workshop.profile(&self.workshop.config())?, longest) {
+            match calls::rule_on(call, self.factory.profile(&self.factory.config())?, longest) {
                 Ruling::Run(tool) => tool,
                 Ruling::Refuse(observation) => return Ok(Answer::Observation(observation)),
                 Ruling::Ask(command, tool) => {
@@ -128,12 +136,12 @@ impl<'a> Session<'a> {
     }
 
     async fn propose(&mut self, grant: &str) -> Result<Answer, Fault> {
-        let (config, mut shortfalls) = (self.workshop.config(), Vec::new());
-        let formats = &self.workshop.profile(&config)?.format;
+        let (config, mut sandbox_warnings) = (self.factory.config(), Vec::new());
+        let formats = &self.factory.profile(&config)?.format;
         let mut bundle = self.collect(true).await;
         if matches!(bundle, Ok(Some(_))) && !formats.is_empty() {
-            shortfalls =
-                format::format(&self.sandbox, formats, self.workshop.grant.command_time).await?;
+            sandbox_warnings =
+                format::format(&self.sandbox, formats, self.factory.grant.command_time).await?;
             bundle = self.collect(true).await;
         }
         let found = async { Ok((bundle?, self.sandbox.remarks(true).await?)) };
@@ -147,14 +155,14 @@ impl<'a> Session<'a> {
         };
         let verifications = match &bundle {
             Some(bundle) => {
-                self.verifier.verify(self.workshop, grant, &self.sandbox, bundle).await?
+                self.verifier.verify(self.factory, grant, &self.sandbox, bundle).await?
             }
             None => Vec::new(),
         };
         Ok(Answer::Proposed(Proposed {
             workspace: Some(workspace(bundle, remarks)),
             verifications,
-            shortfalls,
+            sandbox_warnings,
             instructions,
         }))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::CommitId;
+use airlock_domain::{CommitId, ErrorCode};
 use airlock_grant::Grant;
 use airlock_proto::v1::source_response::{self, Header, Part};
 use airlock_proto::v1::{SourceRequest, SourceResponse};
@@ -15,7 +15,7 @@ use crate::cache::{Cache, Entry, Key};
 use crate::faults;
 
 /// How long publisher may be away, and how long it may take over a large repository.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_TRANSFER: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) struct Sources {
@@ -69,7 +69,7 @@ impl Sources {
             };
             Ok::<_, Status>(Response::new(entry))
         };
-        Ok(Source { base: grant.base_commit.clone(), entry: retrying(PATIENCE, attempt).await? })
+        Ok(Source { base: grant.base_commit.clone(), entry: retrying(TIMEOUT, attempt).await? })
     }
 
     async fn download(
@@ -86,7 +86,7 @@ impl Sources {
             size += bytes.len() as u64;
             if size > largest {
                 let message = "The repository is larger than the profile's `limits.workspace`.";
-                return Err(Fault::refused("source-too-large", message));
+                return Err(Fault::refused(ErrorCode::SourceTooLarge, message));
             }
             draft.append(&bytes).await.map_err(disk_failed)?;
         }
@@ -130,5 +130,8 @@ fn out_of_order() -> Fault {
 }
 
 fn disk_failed(error: std::io::Error) -> Fault {
-    Fault::passing("source-cache", format!("The runner cannot use its `paths.cache`: {error}."))
+    Fault::passing(
+        ErrorCode::SourceCache,
+        format!("The runner cannot use its `paths.cache`: {error}."),
+    )
 }

@@ -18,9 +18,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument as _;
 
+use crate::factory::SandboxFactory;
 use crate::lease::Lease;
 use crate::session::Session;
-use crate::workshop::Workshop;
 use crate::{Runner, faults};
 
 /// How long a stream may stay silent before its first request.
@@ -59,7 +59,7 @@ async fn run(
     let open = opening(&mut requests).await?;
     let config = runner.config.get();
     let grant = verify_grant(&config, &open.grant, Permitted::OpenSandbox)?;
-    let workshop = Workshop::new(runner, &config, &grant)?;
+    let factory = SandboxFactory::new(runner, &config, &grant)?;
     let slot = runner.capacity.take(config.sandbox.capacity);
     let _slot = slot.inspect_err(|_| SANDBOX_REQUESTS.count(["full"]))?;
     let mut lease = Lease::new(runner.gate.clone(), &grant, config.gate.lease);
@@ -68,13 +68,13 @@ async fn run(
     let (queue, mut queued) = mpsc::channel(1);
     let mut opened = None;
     let work = async {
-        let session = Session::open(&workshop, &open).await;
+        let session = Session::open(&factory, &open).await;
         SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
         let session = opened.insert(session?);
         drop(open);
         // Nothing leaves the sandbox, and nothing runs in it, before gate has vouched for the run.
         _ = confirmed.await;
-        let mut answer = Answer::Opened(session.furnish().await?);
+        let mut answer = Answer::Opened(session.provision().await?);
         tracing::info!(run = %grant.run, task = %grant.task, "sandbox opened");
         while responses.send(Ok(SessionResponse { result: Some(answer) })).await.is_ok() {
             let Some(action) = queued.recv().await else { break };
@@ -97,7 +97,7 @@ async fn run(
     let ending = tokio::select! {
         biased;
         ending = watch => ending,
-        () = sleep_until(workshop.deadline()) => Err(faults::of_sandbox(Error::Deadline)),
+        () = sleep_until(factory.deadline()) => Err(faults::of_sandbox(Error::Deadline)),
         () = responses.closed() => Ok(()),
         ending = listen => ending,
         ending = work => ending,

@@ -11,7 +11,7 @@ use airlock_proto::Fault;
 use airlock_proto::v1::{Verification, VerificationOutcome};
 use airlock_sandbox::{Bundle, Outcome, Sandbox};
 
-use crate::workshop::Workshop;
+use crate::factory::SandboxFactory;
 use crate::{calls, faults, notes};
 
 const MAX_OUTPUT_BYTES: usize = 8 << 10;
@@ -31,14 +31,14 @@ impl Verifier {
     /// `bundle` is the last that `origin` made.
     pub(crate) async fn verify(
         &mut self,
-        workshop: &Workshop<'_>,
+        factory: &SandboxFactory<'_>,
         grant: &str,
         origin: &Sandbox,
         bundle: &Bundle,
     ) -> Result<Vec<Verification>, Fault> {
-        let commands = workshop.profile(&workshop.config())?.verify.clone();
+        let commands = factory.profile(&factory.config())?.verify.clone();
         // A merge may break anything that either side touched.
-        let is_merge = workshop.grant.merged_commit.is_some();
+        let is_merge = factory.grant.merged_commit.is_some();
         let changed = match !is_merge && commands.iter().any(|verify| verify.paths.is_some()) {
             true => origin.changed_paths().await.map_err(faults::of_sandbox)?,
             false => None,
@@ -49,7 +49,7 @@ impl Verifier {
         let unknown: Vec<_> =
             due.iter().copied().filter(|argv| !self.results.contains_key(&key(argv))).collect();
         if !unknown.is_empty() {
-            let found = self.run_all(workshop, grant, bundle, &unknown).await?;
+            let found = self.run_all(factory, grant, bundle, &unknown).await?;
             self.results.extend(found.into_iter().map(|result| (key(&result.argv), result)));
         }
         Ok(due.into_iter().filter_map(|argv| self.results.get(&key(argv)).cloned()).collect())
@@ -57,19 +57,19 @@ impl Verifier {
 
     async fn run_all(
         &mut self,
-        workshop: &Workshop<'_>,
+        factory: &SandboxFactory<'_>,
         grant: &str,
         bundle: &Bundle,
         commands: &[&Argv],
     ) -> Result<Vec<Verification>, Fault> {
-        let (proposed, mut source) = workshop.start_and_fetch(grant).await?;
+        let (proposed, mut source) = factory.start_and_fetch(grant).await?;
         source.load_into(&proposed).await?;
         proposed.restore(&bundle.bytes[..]).await.map_err(faults::of_sandbox)?;
-        let problems = workshop.furnish(&proposed).await?;
+        let problems = factory.provision(&proposed).await?;
         let causes: String = problems.iter().map(|it| notes::about_problem(it) + "\n\n").collect();
         let mut results = Vec::new();
         for argv in commands {
-            let mut result = run_up_to_twice(workshop, &proposed, argv).await?;
+            let mut result = run_up_to_twice(factory, &proposed, argv).await?;
             if has_failed(&result) {
                 result.output.insert_str(0, &causes);
             }
@@ -82,11 +82,11 @@ impl Verifier {
             has_failed(result) && !self.passes_on_base.contains_key(&result.argv)
         };
         if let Some(last) = results.iter().rposition(is_unexplained) {
-            let base = workshop.start().await?;
+            let base = factory.start().await?;
             source.load_into(&base).await?;
-            workshop.furnish(&base).await?;
+            factory.provision(&base).await?;
             for argv in &commands[..=last] {
-                let passes = run(workshop, &base, argv).await?.ok;
+                let passes = run(factory, &base, argv).await?.ok;
                 self.passes_on_base.insert(argv.to_vec(), passes);
             }
         }
@@ -115,14 +115,14 @@ fn has_failed(result: &Verification) -> bool {
 }
 
 async fn run_up_to_twice(
-    workshop: &Workshop<'_>,
+    factory: &SandboxFactory<'_>,
     sandbox: &Sandbox,
     argv: &Argv,
 ) -> Result<Verification, Fault> {
-    let first = run(workshop, sandbox, argv).await?;
+    let first = run(factory, sandbox, argv).await?;
     let (outcome, output) = if first.ok {
         (VerificationOutcome::Passed, "")
-    } else if run(workshop, sandbox, argv).await?.ok {
+    } else if run(factory, sandbox, argv).await?.ok {
         (VerificationOutcome::Flaky, &*first.output)
     } else {
         (VerificationOutcome::Failed, &*first.output)
@@ -131,6 +131,10 @@ async fn run_up_to_twice(
     Ok(Verification { argv: argv.clone(), outcome: outcome.into(), output })
 }
 
-async fn run(workshop: &Workshop<'_>, sandbox: &Sandbox, argv: &Argv) -> Result<Outcome, Fault> {
-    calls::run(sandbox, argv, workshop.grant.command_time).await
+async fn run(
+    factory: &SandboxFactory<'_>,
+    sandbox: &Sandbox,
+    argv: &Argv,
+) -> Result<Outcome, Fault> {
+    calls::run(sandbox, argv, factory.grant.command_time).await
 }

@@ -32,7 +32,7 @@ use self::server::Shared;
 pub const API_KEY: &str = "simulated-model-key";
 
 /// Ends a test that waits for a request that never comes.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The server, which stops when this is dropped. Scripts can be added at any time.
 pub struct Model {
@@ -113,7 +113,7 @@ impl Model {
     /// The first request, past or future, that is `wanted`. It looks again at each change of
     /// [`Progress`], and gives up after two minutes.
     pub async fn wait_for(&self, wanted: impl Fn(&Request) -> bool) -> Result<Request, Elapsed> {
-        tokio::time::timeout(PATIENCE, self.shared.wait_for(wanted)).await
+        tokio::time::timeout(TIMEOUT, self.shared.wait_for(wanted)).await
     }
 
     /// Lets a stalled request go on to the next step.

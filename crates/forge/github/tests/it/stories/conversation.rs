@@ -1,5 +1,5 @@
 use airlock_domain::{Person, UserId};
-use airlock_github::{Error, EventKind, MAX_BODY_CHARS, Permission, Reaction, State, Subject};
+use airlock_github::{Error, MAX_BODY_CHARS, Permission, Reaction, State, Subject, TimelineKind};
 use airlock_simulator::github::Role;
 use chrono::{DateTime, TimeDelta};
 
@@ -23,10 +23,10 @@ async fn an_issue_and_its_events_name_who_acted() {
     assert_eq!(
         events.into_iter().map(|event| event.kind).collect::<Vec<_>>(),
         [
-            EventKind::Labeled("agent-ready".into()),
-            EventKind::Filed,
-            EventKind::Assigned(issue.assignees[0].clone()),
-            EventKind::Closed
+            TimelineKind::Labeled("agent-ready".into()),
+            TimelineKind::Filed,
+            TimelineKind::Assigned(issue.assignees[0].clone()),
+            TimelineKind::Closed
         ]
     );
     assert!(matches!(world.repo.issue(99).await, Err(Error::NotFound { .. })));

@@ -45,7 +45,7 @@ fn judge(answers: &[(Role, Option<bool>)]) -> Line {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checkup::has_failed;
+    use crate::doctor_lines::has_failed;
 
     #[test]
     fn only_a_failed_attempt_by_each_service_passes() {

@@ -65,7 +65,7 @@ mod tests {
     use airlock_config::Secrets;
 
     use super::*;
-    use crate::checkup::has_failed;
+    use crate::doctor_lines::has_failed;
 
     #[test]
     fn an_open_secret_or_a_stray_key_fails() {

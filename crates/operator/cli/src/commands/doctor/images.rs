@@ -2,7 +2,7 @@
 
 use airlock_config::Profile;
 use airlock_domain::RepoId;
-use airlock_proto::v1::{CheckupLine as Line, DependencyFiles, ProbeResponse};
+use airlock_proto::v1::{DependencyFiles, DoctorLine as Line, ProbeResponse};
 use airlock_toolchain::{Project, Record, projects};
 
 const CHECK: &str = "image";
@@ -24,7 +24,8 @@ pub(super) fn check(
             )
         });
     };
-    if let Some(leak) = record.leak(RepoId::github(files.repository_id), profile.source.withhold.patterns())
+    if let Some(leak) =
+        record.leak(files.repository_id.parse::<RepoId>().ok()?, profile.source.withhold.patterns())
     {
         return Some(Line::fail(CHECK, format!("{leak} No run can start."), Record::REBUILD));
     }

@@ -53,7 +53,7 @@ pub(super) fn kernel(probe: &ProbeResponse) -> Line {
 
 #[cfg(test)]
 mod tests {
-    use airlock_proto::v1::checkup_line::Standing;
+    use airlock_proto::v1::doctor_line::Severity;
     use airlock_proto::v1::probe_response::Check;
 
     use super::*;
@@ -61,15 +61,15 @@ mod tests {
     #[test]
     fn only_a_rootful_engine_beside_publisher_fails() {
         for (rootful_engine, engine_is_local, publisher, expected) in [
-            (true, true, "here", Standing::Fail),
-            (true, true, "there", Standing::Confirm),
-            (true, false, "here", Standing::Confirm),
-            (false, true, "here", Standing::Pass),
+            (true, true, "here", Severity::Fail),
+            (true, true, "there", Severity::Confirm),
+            (true, false, "here", Severity::Confirm),
+            (false, true, "here", Severity::Pass),
         ] {
             let machine = "here".to_owned();
             let probe =
                 ProbeResponse { rootful_engine, engine_is_local, machine, ..Default::default() };
-            assert_eq!(engine(&probe, publisher).standing(), expected);
+            assert_eq!(engine(&probe, publisher).severity(), expected);
         }
     }
 
@@ -78,9 +78,9 @@ mod tests {
         let judge = |results: &[bool]| {
             let checks = results.iter().map(|&passed| Check { passed, ..Default::default() });
             containment(&ProbeResponse { checks: checks.collect(), ..Default::default() })
-                .standing()
+                .severity()
         };
-        assert_eq!(judge(&[true, true]), Standing::Pass);
-        assert_eq!((judge(&[true, false]), judge(&[])), (Standing::Fail, Standing::Fail));
+        assert_eq!(judge(&[true, true]), Severity::Pass);
+        assert_eq!((judge(&[true, false]), judge(&[])), (Severity::Fail, Severity::Fail));
     }
 }

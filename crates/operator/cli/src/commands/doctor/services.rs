@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use airlock_config::{Intake, Role};
+use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
-use airlock_proto::v1::{CheckupRequest, DropQueueRequest, ProbeRequest, TryModelRequest};
+use airlock_proto::v1::{DoctorRequest, DropQueueRequest, ProbeRequest, TryModelRequest};
 use airlock_runtime::clients::{self, within};
 use tokio::net::TcpStream;
 use tonic::{Response, Status};
@@ -14,7 +15,7 @@ use super::{Line, sandboxes};
 use crate::deployment::{Deployment, QUICK, SLOW};
 
 const SERVICE: &str = "service";
-const PATIENCE: Duration = Duration::from_mins(3);
+const TIMEOUT: Duration = Duration::from_mins(3);
 const START_IT: &str = "Start it (`airlock up` starts them all), or read its log.";
 
 pub(super) async fn check(deployment: &Deployment) -> Vec<Line> {
@@ -45,12 +46,12 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         (clients::publisher_operator(bus), clients::sandbox_operator(bus));
     let (queue, model, github, probes) = tokio::join!(
         gate.drop_queue(within(QUICK, DropQueueRequest { by: "doctor".into(), dry_run: true })),
-        agent.try_model(within(PATIENCE, TryModelRequest {})),
-        publisher.checkup(within(SLOW, CheckupRequest {})),
+        agent.try_model(within(TIMEOUT, TryModelRequest {})),
+        publisher.doctor(within(SLOW, DoctorRequest {})),
         async {
             let mut probes = Vec::new();
             for profile in profiles {
-                let request = within(PATIENCE, ProbeRequest { profile: Some(profile.to_owned()) });
+                let request = within(TIMEOUT, ProbeRequest { profile: Some(profile.to_owned()) });
                 probes.push((profile, reply(runner.probe(request).await)));
             }
             probes
@@ -87,7 +88,7 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         lines.extend([sandboxes::engine(probe, publishers_machine), sandboxes::kernel(probe)]);
     }
     for files in github.iter().flat_map(|github| &github.dependency_files) {
-        let id = airlock_domain::RepoId::github(files.repository_id);
+        let Ok(id) = files.repository_id.parse() else { continue };
         let is_its = |name: &str| config.policy_of(id).is_some_and(|policy| policy.profile == name);
         let probe =
             probes.iter().find(|(name, _)| is_its(name)).and_then(|(_, it)| it.as_ref().ok());
@@ -107,13 +108,13 @@ fn reply<T>(result: Result<Response<T>, Status>) -> Result<T, Fault> {
 }
 
 fn is_silence(fault: &Fault) -> bool {
-    fault.code().starts_with("bus-")
+    fault.code().as_str().starts_with("bus-")
 }
 
 fn service(role: Role, failure: Option<&Fault>) -> Line {
     let line = match failure {
         None => Line::pass(SERVICE, "It answers."),
-        Some(fault) if fault.code() == "bus-denied" => Line::fail(
+        Some(fault) if fault.code() == ErrorCode::BusDenied => Line::fail(
             SERVICE,
             fault.message(),
             "Run `airlock init` to bring nats.conf up to date, then reload NATS.",

@@ -79,7 +79,8 @@ impl Draft {
 
     pub(super) fn allow(&mut self, person: &Person) {
         if self.position("policy.allowed", person.id.number()).is_none() {
-            let entry = [("id", Value::from(person.id.number())), ("login", (&person.login).into())];
+            let entry =
+                [("id", Value::from(person.id.number())), ("login", (&person.login).into())];
             self.append("policy.allowed", InlineTable::from_iter(entry));
         }
     }

@@ -27,7 +27,7 @@ use crate::prompt;
 use crate::publisher;
 
 /// As long as GitHub allows for the whole flow.
-const PATIENCE: Duration = Duration::from_hours(1);
+const TIMEOUT: Duration = Duration::from_hours(1);
 const PAGE_FILE: &str = "register-app.html";
 
 pub(super) async fn register(
@@ -65,7 +65,7 @@ async fn obtain_code(
     let page = page(&form_address(config, arguments.org.as_deref(), &state)?, &manifest);
     if !arguments.no_browser {
         output.note(format!("To create the App, open {origin}/{state}"));
-        let code = tokio::time::timeout(PATIENCE, serve_once(listener, page, state)).await;
+        let code = tokio::time::timeout(TIMEOUT, serve_once(listener, page, state)).await;
         return Ok(code.context("nobody came back from GitHub: run this again")??);
     }
     drop(listener);

@@ -12,7 +12,7 @@ use crate::output::Output;
 use crate::publisher;
 
 /// How long a person is given to install the App.
-const PATIENCE: Duration = Duration::from_mins(15);
+const TIMEOUT: Duration = Duration::from_mins(15);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 pub(super) async fn resolve(
@@ -60,7 +60,7 @@ pub(super) async fn resolve(
         let someone_is_there =
             arguments.interactive || arguments.register.is_some() || arguments.app_code.is_some();
         if !someone_is_there
-            || waiting_since.is_some_and(|since: Instant| since.elapsed() > PATIENCE)
+            || waiting_since.is_some_and(|since: Instant| since.elapsed() > TIMEOUT)
         {
             return Err(Failure::failed(format!(
                 "{install} (or correct the name), and run this again"

@@ -22,7 +22,7 @@ pub(super) fn propose(
 ) -> Result<BTreeMap<String, String>, Failure> {
     let mut left = BTreeMap::new();
     for files in surveyed {
-        let (config, id) = (draft.config()?, RepoId::github(files.repository_id));
+        let (config, id) = (draft.config()?, airlock_proto::parse::<RepoId>(&files.repository_id)?);
         let found = projects(files.digests.keys().map(String::as_str), None);
         let repo = repos::name(&config, id);
         let name = repo.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");

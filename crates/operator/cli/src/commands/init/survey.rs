@@ -2,7 +2,7 @@
 
 use airlock_domain::RepoId;
 use airlock_proto::v1::set_up_request::{Step, Survey};
-use airlock_proto::v1::{CheckupLine, ExposedJob, SetUpResponse};
+use airlock_proto::v1::{DoctorLine, ExposedJob, SetUpResponse};
 use airlock_workflows::Acceptance;
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::draft::Draft;
 use crate::exit::Failure;
 use crate::output::{Output, Page, plain, warn};
 use crate::publisher;
-use crate::{checkup, prompt, repos};
+use crate::{doctor_lines, prompt, repos};
 
 /// Gives the jobs that were not accepted, and the other lines that `doctor` will show.
 pub(super) async fn walk_through(
@@ -34,7 +34,7 @@ pub(super) async fn walk_through(
         ));
     }
     for job in std::mem::take(&mut survey.jobs) {
-        let (config, repo) = (draft.config()?, RepoId::github(job.repository_id));
+        let (config, repo) = (draft.config()?, airlock_proto::parse::<RepoId>(&job.repository_id)?);
         output.live(|page| describe(page, &repos::name(&config, repo), &job))?;
         let accepted = arguments.accept_jobs.contains(&format!("{}:{}", job.file, job.job))
             || (arguments.interactive && prompt::confirm(output, "Accept this job as it is now?")?);
@@ -67,14 +67,14 @@ fn describe(page: &mut Page, repo: &str, job: &ExposedJob) {
     });
 }
 
-pub(super) fn write_failures(page: &mut Page, lines: &[CheckupLine]) {
-    if lines.iter().any(checkup::has_failed) {
+pub(super) fn write_failures(page: &mut Page, lines: &[DoctorLine]) {
+    if lines.iter().any(doctor_lines::has_failed) {
         page.heading("Still to mend");
     }
     lines
         .iter()
-        .filter(|line| checkup::has_failed(line))
-        .for_each(|line| checkup::write(page, line));
+        .filter(|line| doctor_lines::has_failed(line))
+        .for_each(|line| doctor_lines::write(page, line));
 }
 
 pub(super) fn json(jobs: &[ExposedJob]) -> Value {

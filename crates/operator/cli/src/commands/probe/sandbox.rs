@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::exit::{Failure, Outcome, Status};
 use crate::output::{Page, bad, dim, good, plain};
 
-const RUNNER_PATIENCE: Duration = Duration::from_secs(180);
+const RUNNER_TIMEOUT: Duration = Duration::from_secs(180);
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -82,7 +82,7 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> Outcome {
 
 async fn ask_runner(profile: Option<String>, config: &Config) -> Result<Document, Failure> {
     let bus = airlock_runtime::connect_bus(config, Role::Operator).await?;
-    let request = clients::within(RUNNER_PATIENCE, ProbeRequest { profile });
+    let request = clients::within(RUNNER_TIMEOUT, ProbeRequest { profile });
     let answer = clients::sandbox_operator(&bus).probe(request).await.map_err(Fault::from)?;
     let answer = answer.into_inner();
     let checks = answer.checks.into_iter().map(|check| CheckLine {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use airlock_config::Error;
 use airlock_domain::{RepoId, Thread, text};
-use airlock_policy::event::{Deed, Event, Ignored, Sender, Topic};
+use airlock_policy::event::{Event, EventKind, Ignored, Sender, ThreadSnapshot};
 use airlock_policy::webhook::{self, Account, Reading, Unreadable};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -121,8 +121,8 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
     Ok(Content::Short(Box::new(Event {
         thread: Thread { repo: RepoId::github(0), number: number.into() },
         sender: sender.map_or(Ok(Sender::Ghost), typed_sender)?,
-        deed: Deed::Commented { id: number.into(), text: body.unwrap_or_default() },
-        topic: Topic::default(),
+        kind: EventKind::Commented { id: number.into(), text: body.unwrap_or_default() },
+        topic: ThreadSnapshot::default(),
         at: at.transpose()?,
         edited_since: false,
     })))

@@ -171,7 +171,11 @@ fn spend(figures: &Figures, config: &Config) -> [Chart; 2] {
         false => Bar::new(&label, tokens),
     };
     let repositories = figures.spend_by_repository.iter().map(|spend| {
-        bar(repos::name(config, RepoId::github(spend.repository_id)), spend.tokens, spend.cost_micros)
+        bar(
+            repos::name(config, RepoId::github(spend.repository_id)),
+            spend.tokens,
+            spend.cost_micros,
+        )
     });
     let days =
         figures.spend_by_day.iter().map(|it| bar(it.day.to_string(), it.tokens, it.cost_micros));

@@ -19,7 +19,7 @@ use crate::output::{Output, bad, bold, good, plain, warn};
 /// For the changes that send no signal.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long anything but a running run, which has a budget, may stand still.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) enum Ending {
     Published {
@@ -77,7 +77,7 @@ impl<'a> Follower<'a> {
             if let Some(ending) = follower.look(&guid).await? {
                 return Ok(ending);
             }
-            if follower.last_change.elapsed() > PATIENCE {
+            if follower.last_change.elapsed() > TIMEOUT {
                 let why =
                     "Nothing has happened for two minutes. Run again with --keep to read the logs.";
                 return Ok(Ending::Unfinished(why.to_owned()));

@@ -126,9 +126,9 @@ impl Run<'_> {
     /// The hook sees the arguments exactly as they would be run.
     async fn screen_call(&self, call: &Checked<'_>) -> Result<(), airlock_runtime::hooks::Denial> {
         let Some(hook) = &self.runtime.config.get().hooks.tool else { return Ok(()) };
-        let Assignment { repository_id, task_id, run_id, .. } = &self.assignment;
+        let Assignment { task_id, run_id, .. } = &self.assignment;
         let question = json!({
-            "hook": "tool", "repository_id": repository_id, "task": task_id, "run": run_id,
+            "hook": "tool", "repository_id": self.repo(), "task": task_id, "run": run_id,
             "tool": call.tool.name, "arguments": call.arguments,
         });
         airlock_runtime::hooks::ask(hook, &question).await

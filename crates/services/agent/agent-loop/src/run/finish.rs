@@ -20,7 +20,7 @@ use crate::sandbox::{Broke, out_of_turn};
 use crate::{budget, opening, remarks};
 
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
-const PUBLISHER_PATIENCE: Duration = Duration::from_mins(10);
+const RETRY_FOR: Duration = Duration::from_mins(10);
 
 impl Run<'_> {
     pub(super) async fn finish(
@@ -66,8 +66,10 @@ impl Run<'_> {
             problems.push(why.to_owned());
         }
 
-        let shortfalls = [self.sandbox.shortfalls(), proposed.shortfalls].concat();
-        let proposal = proposal.verified(proposed.verifications, &redactor).despite(shortfalls);
+        let sandbox_warnings =
+            [self.sandbox.sandbox_warnings(), proposed.sandbox_warnings].concat();
+        let proposal =
+            proposal.verified(proposed.verifications, &redactor).despite(sandbox_warnings);
         if let Some(failures) = proposal.failures() {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
             problems.extend((!insists && !is_last_turn).then_some(failures));
@@ -96,7 +98,7 @@ impl Run<'_> {
         let Ok(Answer::Proposed(proposed)) = self.sandbox.propose().await? else { return Ok(()) };
         let proposal = Proposal::of_a_clean_merge()
             .verified(proposed.verifications, &self.model.redactor())
-            .despite(self.sandbox.shortfalls());
+            .despite(self.sandbox.sandbox_warnings());
         let problem = match proposal.failures() {
             Some(failures) => failures,
             None => match self.submit(&proposal).await? {
@@ -117,12 +119,12 @@ impl Run<'_> {
                 verifications: proposal.verifications(),
                 model: self.model.settings.name.clone(),
                 spent: Some(self.lease.spent()),
-                shortfalls: proposal.shortfalls(),
+                sandbox_warnings: proposal.sandbox_warnings(),
             };
             let mut publisher = self.publisher.clone();
             async move { publisher.submit(within(PUBLISHER_TIMEOUT, request)).await }
         };
-        let response = retrying(PUBLISHER_PATIENCE, call).await;
+        let response = retrying(RETRY_FOR, call).await;
         self.memory.submitting = None;
         Ok(match proposal::refusal(response.map_err(publisher_failed)?.judgement) {
             Some(findings) => self.refused(&findings),
@@ -148,7 +150,7 @@ impl Run<'_> {
             let mut publisher = self.publisher.clone();
             async move { publisher.check(within(PUBLISHER_TIMEOUT, request)).await }
         };
-        let checked = retrying(PUBLISHER_PATIENCE, call).await.map_err(publisher_failed)?;
+        let checked = retrying(RETRY_FOR, call).await.map_err(publisher_failed)?;
         if let Some(findings) = proposal::refusal(checked.judgement) {
             return Ok(Some(findings));
         }

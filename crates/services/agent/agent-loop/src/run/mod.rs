@@ -179,9 +179,9 @@ impl<'a> Run<'a> {
 
     async fn screen_input(&self) -> Result<(), Exit> {
         let Some(hook) = &self.runtime.config.get().hooks.input else { return Ok(()) };
-        let Assignment { repository_id, task_id, run_id, briefing, .. } = &self.assignment;
+        let Assignment { task_id, run_id, briefing, .. } = &self.assignment;
         let question = json!({
-            "hook": "input", "purpose": "run", "repository_id": repository_id, "task": task_id,
+            "hook": "input", "purpose": "run", "repository_id": self.repo(), "task": task_id,
             "run": run_id, "text": briefing,
         });
         let answer = airlock_runtime::hooks::ask(hook, &question).await;
@@ -201,9 +201,13 @@ impl<'a> Run<'a> {
         Ok(opening::message(&self.assignment, &opened, max_words, &self.model.redactor()))
     }
 
+    fn repo(&self) -> Option<RepoId> {
+        self.assignment.repository_id.parse().ok()
+    }
+
     fn max_words(&self) -> Result<usize, Exit> {
         let config = self.runtime.config.get();
-        let policy = config.policy_of(RepoId::github(self.assignment.repository_id));
+        let policy = self.repo().and_then(|repo| config.policy_of(repo));
         policy.map(|policy| policy.text.max_words).ok_or_else(|| {
             let detail = "This repository is not in agent-loop's `[[repos]]`.";
             Exit::Stop(StopReason::CannotPublish, detail.to_owned())
@@ -229,14 +233,14 @@ impl<'a> Run<'a> {
         before_model_call: bool,
     ) -> Result<(), Exit> {
         let (progress, steps) = (Some(self.totals), self.unrecorded_steps.clone());
-        let (grant, shortfalls) = (String::new(), self.sandbox.shortfalls());
+        let (grant, sandbox_warnings) = (String::new(), self.sandbox.sandbox_warnings());
         let request = RecordRequest {
             grant,
             progress,
             steps,
             checkpoint,
             before_model_call,
-            shortfalls,
+            sandbox_warnings,
             call_estimate: self.conversation_tokens,
             restart: std::mem::take(&mut self.restart).into(),
         };

@@ -13,7 +13,7 @@ use airlock_proto::{required, v1};
 
 use self::outcome::{Failed, Outcome};
 pub(crate) use self::watch::{follow, watch};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 
 /// A matrix that fails everywhere says the same thing many times.
@@ -24,8 +24,8 @@ pub(crate) async fn read(
     cx: &Context,
     request: v1::ReadChecksRequest,
 ) -> Result<v1::ReadChecksResponse> {
-    let thread = Thread::from(required(request.thread, "thread")?);
-    let repo = cx.listed(thread.repo)?;
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
+    let repo = cx.configured(thread.repo)?;
     watch::stir(cx, thread).await?;
     let nothing = Ok(v1::ReadChecksResponse::default());
     if !repo.policy().ci.follow_up {
@@ -52,7 +52,7 @@ pub(crate) async fn read(
 }
 
 /// Where a job's log is gone or out of reach, what the check reported has to do.
-async fn log_of(repo: &Listed, failed: &Failed) -> Result<String> {
+async fn log_of(repo: &ConfiguredRepo, failed: &Failed) -> Result<String> {
     let log = match failed.job {
         Some(job) => match repo.github.job_log(job, log::READ_BYTES).await {
             Err(error) if error.is_passing() => return Err(error.into()),

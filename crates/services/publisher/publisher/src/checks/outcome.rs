@@ -6,7 +6,7 @@ use airlock_domain::CommitId;
 use airlock_github::{CheckRun, ReportedStatus, WorkflowRun};
 
 use super::current;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 use crate::second_person;
 
@@ -54,7 +54,7 @@ pub(super) struct Failed {
 }
 
 impl Outcome {
-    pub(super) async fn read(repo: &Listed, commit: &CommitId) -> Result<Self> {
+    pub(super) async fn read(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Self> {
         let github = &repo.github;
         let (checks, statuses, workflows) = tokio::try_join!(
             github.check_runs(commit),

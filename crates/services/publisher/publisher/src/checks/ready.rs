@@ -14,7 +14,7 @@ use airlock_workflows::Job;
 use serde_json::json;
 
 use super::outcome::Results;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::holds::Reason;
 use crate::proposals::{Claims, PUBLISHER};
@@ -36,7 +36,7 @@ struct Push {
 /// False if it must stay a draft for now.
 pub(super) async fn mark(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     task: &TaskId,
     pull: &Pull,
     results: &Results,
@@ -81,7 +81,7 @@ pub(super) async fn mark(
     let marked = cx.app.mark_ready(repo.id(), pull).await;
     drop(no_halt);
 
-    let outcome = entry(marked.as_ref().map_or_else(|error| error.code(), |_| "ready"));
+    let outcome = entry(marked.as_ref().map_or_else(|error| error.code().as_str(), |_| "ready"));
     cx.audit.write(&cx.pool, outcome).await?;
     marked?;
     Ok(true)
@@ -90,7 +90,7 @@ pub(super) async fn mark(
 /// A check that has yet to report may still do so. One that was skipped will not, so that is said.
 async fn required_checks_ran(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     pull: &Pull,
     results: &Results,
 ) -> Result<bool> {

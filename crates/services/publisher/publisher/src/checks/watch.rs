@@ -14,7 +14,7 @@ use sqlx::PgConnection;
 
 use super::outcome::Outcome;
 use super::ready;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::outbox;
 
@@ -64,7 +64,11 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
     let due: Option<(i64, i64, bool)> =
         sqlx::query_as(TAKE).bind(pause).fetch_optional(&cx.pool).await?;
     Ok(due.map(|(repo, number, readied)| {
-        look(cx.clone(), Thread { repo: RepoId::github(repo), number: column::from_count(number) }, readied)
+        look(
+            cx.clone(),
+            Thread { repo: RepoId::github(repo), number: column::from_count(number) },
+            readied,
+        )
     }))
 }
 
@@ -73,7 +77,7 @@ async fn look(cx: Context, thread: Thread, readied: bool) -> Result<()> {
         let query = sqlx::query(statement).bind(thread.repo).bind(column::count(thread.number));
         query.execute(&cx.pool).await.map(drop)
     };
-    let Ok(repo) = cx.listed(thread.repo) else { return Ok(()) };
+    let Ok(repo) = cx.configured(thread.repo) else { return Ok(()) };
     let (mends, readies) =
         (repo.policy().ci.follow_up, repo.policy().pull_request.mark_ready && !readied);
     if !mends && !readies {
@@ -104,7 +108,7 @@ const NOTE_READIED: &str =
     "update watched_pulls set readied = true where repository_id = $1 and pull_request = $2";
 
 /// As the news that GitHub would send. Gate stores each commit's once.
-async fn tell_gate(cx: &Context, repo: &Listed, pull: &Pull) -> Result<()> {
+async fn tell_gate(cx: &Context, repo: &ConfiguredRepo, pull: &Pull) -> Result<()> {
     let body = json!({
         "action": "completed",
         "repository": {"id": repo.id()},

@@ -1,7 +1,7 @@
 //! The one guard on a model's text in comments. It is asked just before each write, since an edit
 //! starts workflows too, and those may have changed since the text was queued.
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::outbox::{comment_is_risky, reply_is_risky};
 
@@ -33,7 +33,7 @@ pub(crate) enum Place {
 /// Whether a model's text must stay out, after `attempts` failures to send it.
 pub(crate) async fn withholds(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     place: Place,
     attempts: u32,
 ) -> Result<bool> {

@@ -12,8 +12,8 @@ mod send;
 use std::time::Duration;
 
 use airlock_domain::Thread;
+use airlock_store::Signal;
 use airlock_store::queue::Worker;
-use airlock_store::{Signal};
 use sqlx::{PgConnection, PgExecutor};
 
 pub(crate) use self::guard::Guarded;

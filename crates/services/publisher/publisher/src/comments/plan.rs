@@ -10,7 +10,7 @@ use crate::error::Error;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
-const PATIENCE: Duration = Duration::from_hours(72);
+const TIMEOUT: Duration = Duration::from_hours(72);
 
 /// A key's comment, and the digest of its text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -90,7 +90,7 @@ pub(super) fn after(error: &Error, attempts: u32, age: Duration, now: DateTime<U
             Next::GiveUp
         }
         Error::Fault(fault) if !fault.is_retryable() => Next::GiveUp,
-        _ if age > PATIENCE => Next::GiveUp,
+        _ if age > TIMEOUT => Next::GiveUp,
         Error::GitHub(
             GitHub::Ambiguous { .. } | GitHub::Malformed { .. } | GitHub::TooLarge { .. },
         ) => retry(pause, true),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_domain::ErrorCode;
 use airlock_github::{Error as GitHub, Reaction};
 use airlock_runtime::telemetry;
 use chrono::Utc;
@@ -10,7 +11,7 @@ use tracing::Instrument as _;
 use super::guard::{self, Place};
 use super::plan::{self, Marker, Next, Shown};
 use super::rows::{Body, Content, Row};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::lease;
 use crate::report::{self, Saying};
@@ -25,7 +26,13 @@ enum Sent {
 
 pub(super) async fn job(cx: Context, row: Row, lease: Duration) -> sqlx::Result<()> {
     let (repo, thread) = (row.thread.repo, row.thread.number);
-    let span = tracing::info_span!("comment", repo, thread, key = row.key, version = row.version);
+    let span = tracing::info_span!(
+        "comment",
+        repo = repo.number(),
+        thread,
+        key = row.key,
+        version = row.version
+    );
     let work = async {
         let held = match lease::holding(lease, || row.renew(&cx.pool, lease), send(&cx, &row)).await
         {
@@ -62,7 +69,7 @@ async fn record(cx: &Context, row: &Row, outcome: Result<Sent>) -> sqlx::Result<
 }
 
 async fn send(cx: &Context, row: &Row) -> Result<Sent> {
-    let repo = cx.listed(row.thread.repo)?;
+    let repo = cx.configured(row.thread.repo)?;
     let saying = match &row.content {
         Content::Words(body) => {
             Saying::Comment(postable(cx, &repo, row, body, Place::Conversation).await?.to_owned())
@@ -81,9 +88,10 @@ async fn send(cx: &Context, row: &Row) -> Result<Sent> {
         }
         Saying::Comment(body) => converge(cx, &repo, row, &body).await,
         Saying::Aside(body) => match converge(cx, &repo, row, &body).await? {
-            Sent::OverCap => {
-                Err(Error::refused("comment-cap", "The thread has had its comments for the day."))
-            }
+            Sent::OverCap => Err(Error::refused(
+                ErrorCode::CommentCap,
+                "The thread has had its comments for the day.",
+            )),
             done => Ok(done),
         },
     }
@@ -91,7 +99,7 @@ async fn send(cx: &Context, row: &Row) -> Result<Sent> {
 
 async fn postable<'a>(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     row: &Row,
     body: &'a Body,
     place: Place,
@@ -102,7 +110,7 @@ async fn postable<'a>(
     })
 }
 
-async fn converge(cx: &Context, repo: &Listed, row: &Row, body: &str) -> Result<Sent> {
+async fn converge(cx: &Context, repo: &ConfiguredRepo, row: &Row, body: &str) -> Result<Sent> {
     let marker = Marker::new(row.thread, &row.key);
     let text = marker.under(body);
     let found = if row.in_doubt { look(cx, repo, row, &marker).await? } else { None };
@@ -125,7 +133,13 @@ async fn converge(cx: &Context, repo: &Listed, row: &Row, body: &str) -> Result<
 }
 
 /// A reply is written once and never edited. The cap on follow-up runs bounds their number.
-async fn reply(cx: &Context, repo: &Listed, row: &Row, root: u64, body: &str) -> Result<Sent> {
+async fn reply(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Row,
+    root: u64,
+    body: &str,
+) -> Result<Sent> {
     let (marker, pull) = (Marker::new(row.thread, &row.key), row.thread.number);
     let (text, mut shown) = (marker.under(body), row.shown.clone());
     if shown.is_none() && row.in_doubt {
@@ -142,7 +156,12 @@ async fn reply(cx: &Context, repo: &Listed, row: &Row, root: u64, body: &str) ->
 }
 
 /// Finds the row's comment on its thread, and removes any duplicate.
-async fn look(cx: &Context, repo: &Listed, row: &Row, marker: &Marker) -> Result<Option<Shown>> {
+async fn look(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Row,
+    marker: &Marker,
+) -> Result<Option<Shown>> {
     let (bot, comments) = tokio::join!(cx.bot(repo), repo.github.comments(row.thread.number));
     let Some((shown, duplicates)) = marker.find(&comments?, bot?.id, row.shown.as_ref()) else {
         return Ok(None);

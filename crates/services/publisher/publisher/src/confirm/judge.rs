@@ -2,7 +2,7 @@
 
 use airlock_domain::{Subject, UserId};
 use airlock_github::{
-    Account, Comment, EventKind, Issue, IssueEvent, Review, ReviewComment, ReviewState,
+    Account, Comment, Issue, IssueEvent, Review, ReviewComment, ReviewState, TimelineKind,
 };
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -118,8 +118,8 @@ pub(super) fn judge(
 /// The actor's latest event of the claimed kind, or else anybody's.
 fn latest(claim: &Claim<'_>, events: Vec<IssueEvent>) -> Option<IssueEvent> {
     let is_claimed = |event: &IssueEvent| match (&event.kind, claim.subject) {
-        (EventKind::Labeled(name), Subject::Label(claimed)) => name == claimed,
-        (EventKind::Assigned(account), Subject::Assignment(claimed)) => account.id == *claimed,
+        (TimelineKind::Labeled(name), Subject::Label(claimed)) => name == claimed,
+        (TimelineKind::Assigned(account), Subject::Assignment(claimed)) => account.id == *claimed,
         _ => false,
     };
     events.into_iter().filter(is_claimed).max_by_key(|event| {
@@ -194,13 +194,13 @@ mod tests {
 
     #[test]
     fn a_label_or_an_assignment_needs_the_actors_own_event() {
-        let label = |actor, name: &str, at| event(1, actor, EventKind::Labeled(name.into()), at);
+        let label = |actor, name: &str, at| event(1, actor, TimelineKind::Labeled(name.into()), at);
         let events = [
             label(ALICE, "go", 1),
             label(ALICE, "go", 2),
             label(BOB, "go", 3),
             label(BOB, "bug", 4),
-            event(1, ALICE, EventKind::Assigned(account(BOB)), 5),
+            event(1, ALICE, TimelineKind::Assigned(account(BOB)), 5),
         ];
         let at = |subject| {
             let claim = Claim { subject: &subject, ..CLAIM };

@@ -10,7 +10,7 @@ use airlock_proto::{required, v1};
 use chrono::Utc;
 
 use self::judge::{Claim, Evidence};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::reading::if_there;
 
@@ -18,12 +18,12 @@ pub(crate) async fn confirm(
     cx: &Context,
     request: v1::ConfirmRequest,
 ) -> Result<v1::ConfirmResponse> {
-    let thread = Thread::from(required(request.thread, "thread")?);
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
     let subject = Subject::try_from(required(request.subject, "subject")?)?;
-    let repo = cx.listed(thread.repo)?;
+    let repo = cx.configured(thread.repo)?;
     let claim = Claim {
         subject: &subject,
-        actor: UserId::github(request.actor_id),
+        actor: airlock_proto::parse::<UserId>(&request.actor_id)?,
         text: &request.text,
         title: &request.thread_title,
         body: &request.thread_body,
@@ -83,7 +83,7 @@ async fn is_own_text(repo: &Repo, actor: &Account, node_id: Option<&str>) -> Res
 }
 
 /// GitHub is asked only where the answer matters.
-pub(crate) async fn may_write(repo: &Listed, account: &Account) -> Result<bool> {
+pub(crate) async fn may_write(repo: &ConfiguredRepo, account: &Account) -> Result<bool> {
     let (policy, id) = (repo.policy(), account.id);
     let matters = policy.may_ask(id, Access::Write) || policy.may_approve(id, Access::Write);
     Ok(matters && repo.github.permission(&account.person()).await?.can_write())

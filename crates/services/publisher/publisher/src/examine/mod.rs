@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use airlock_diff_rules::{Judgement, Rule, Settings, Verdict, judge};
-use airlock_domain::{CommitId, TreeId};
+use airlock_domain::{CommitId, ErrorCode, TreeId};
 use airlock_grant::Grant;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES, v1};
 use airlock_quarantine::{Checked, Limits, Quarantine};
@@ -18,7 +18,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::diff::Diff;
 pub(crate) use self::text::{Text, ThreadReply};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::grants::{self, Scopes};
 use crate::source;
@@ -76,7 +76,7 @@ impl Accepted {
 /// A bad change is a refusal. An error means that nothing was judged.
 pub(crate) async fn examine(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
     change: &v1::Change,
 ) -> Result<Examined> {
@@ -192,7 +192,8 @@ async fn blocking<T: Send + 'static>(
         Ok(Err(error)) => error.to_string(),
         Err(panic) => panic.to_string(),
     };
-    Err(Fault::passing("check-failed", format!("The checks could not run: {cause}.")).into())
+    Err(Fault::passing(ErrorCode::CheckFailed, format!("The checks could not run: {cause}."))
+        .into())
 }
 
 #[cfg(test)]

@@ -134,7 +134,9 @@ mod tests {
         assert!(!still_approved(|case| case.text = samples::text("fix", "Why.")));
         assert!(!still_approved(|case| case.grant.base_branch = "next".parse().unwrap()));
         assert!(!still_approved(|case| case.grant.base_commit = "c".repeat(40).parse().unwrap()));
-        assert!(!still_approved(|case| case.grant.thread.repo = RepoId::github(999)));
+        assert!(!still_approved(
+            |case| case.grant.thread.repo = airlock_domain::RepoId::github(999)
+        ));
     }
 
     #[test]

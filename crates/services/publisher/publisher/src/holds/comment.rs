@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::decide::{Decider, decide};
 use crate::comments;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::words::decision::Answer;
 
@@ -31,9 +31,9 @@ pub(crate) async fn pass_on_decision(
     cx: &Context,
     request: v1::PassOnDecisionRequest,
 ) -> Result<v1::PassOnDecisionResponse> {
-    let thread = Thread::from(required(request.thread, "thread")?);
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
     let subject = Subject::try_from(required(request.subject, "subject")?)?;
-    let repo = cx.listed(thread.repo)?;
+    let repo = cx.configured(thread.repo)?;
     let result = match fetch(&repo, thread, &subject).await? {
         None => "missing".to_owned(),
         Some((key, written)) => match written.person_on(thread) {
@@ -46,7 +46,7 @@ pub(crate) async fn pass_on_decision(
 
 /// With a key that names it within the repository.
 async fn fetch(
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     thread: Thread,
     subject: &Subject,
 ) -> Result<Option<(String, Written)>> {
@@ -84,7 +84,7 @@ async fn fetch(
 
 async fn answer(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     thread: Thread,
     key: &str,
     written: &Written,
@@ -171,7 +171,11 @@ mod tests {
     fn written() -> Written {
         Written {
             thread: 42,
-            author: Some(Account { id: UserId::github(1), login: "bob".into(), kind: "User".into() }),
+            author: Some(Account {
+                id: UserId::github(1),
+                login: "bob".into(),
+                kind: "User".into(),
+            }),
             body: "@bot approve 0123456789abcdef".into(),
             created_at: START,
             updated_at: Some(START),

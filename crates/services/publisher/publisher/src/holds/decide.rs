@@ -1,6 +1,6 @@
 //! Carries out a decision on a held proposal, once it is known who made it.
 
-use airlock_domain::{Person, RepoId, TaskId, UserId, text};
+use airlock_domain::{ErrorCode, Person, RepoId, TaskId, UserId, text};
 use airlock_policy::order::Ruling;
 use airlock_proto::v1::outcome::{self, Rejection};
 use airlock_proto::{Fault, v1};
@@ -35,8 +35,8 @@ pub(crate) async fn decide_proposal(
     let task = decide(cx, &mut tx, Decider::Operator(by), &ruling).await?.map_err(|answer| {
         let message = answer.sentence();
         match answer {
-            Answer::UnknownCode => Fault::not_found(answer.code(), message),
-            _ => Fault::refused(answer.code(), message),
+            Answer::UnknownCode => Fault::not_found(ErrorCode::UnknownCode, message),
+            _ => Fault::refused(answer.code().parse().unwrap_or(ErrorCode::Refused), message),
         }
     })?;
     tx.commit().await?;
@@ -60,7 +60,7 @@ pub(super) async fn decide(
     }
 
     let (who, person, repo) = match decider {
-        Decider::Person(person, repo) => (audit::person(&person), person, Some(repo.0)),
+        Decider::Person(person, repo) => (audit::person(&person), person, Some(repo)),
         Decider::Operator(name) => {
             let login = audit::operator(&name);
             (login.clone(), Person { id: NO_ACCOUNT, login }, None)
@@ -70,7 +70,7 @@ pub(super) async fn decide(
         "select p.grant_claims, p.state, p.code, p.card, p.digest, p.due_at <= now() as expired,
                 r.cancelled
          from proposals p join runs r on r.id = p.run_id
-         where p.code = $1 and ($2::bigint is null or p.repository_id = $2)
+         where p.code = $1 and ($2::text is null or p.repository_id = $2)
          for update of p",
     );
     let row = row.bind(column::text(&ruling.code)).bind(repo).fetch_optional(&mut *tx).await?;
@@ -99,7 +99,7 @@ pub(super) async fn decide(
         )
         .bind(grant.run.0)
         .bind(column::text(&person.login))
-        .bind(after(cx.listed(grant.thread.repo)?.policy().approval_expiry))
+        .bind(after(cx.configured(grant.thread.repo)?.policy().approval_expiry))
         .execute(&mut *tx)
         .await?;
         waiting.close_card(tx, &ending).await?;

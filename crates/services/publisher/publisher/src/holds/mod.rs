@@ -19,7 +19,7 @@ pub(crate) use self::binding::{Content, LastHold, Reason};
 pub(crate) use self::comment::pass_on_decision;
 pub(crate) use self::decide::decide_proposal;
 use crate::comments::{self, Guarded};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::proposals::{self, Claims, PUBLISHER};
 use crate::words::card;
@@ -43,7 +43,7 @@ pub(crate) struct Hold {
 pub(crate) async fn place(
     cx: &Context,
     tx: &mut PgConnection,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
     hold: Hold,
 ) -> Result<()> {

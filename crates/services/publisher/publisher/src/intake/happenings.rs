@@ -1,6 +1,6 @@
 //! Works out, from a thread as it stands, the webhooks that it would have sent.
 
-use airlock_github::{Account, Comment, EventKind, Issue, IssueEvent, Review, ReviewComment};
+use airlock_github::{Account, Comment, Issue, IssueEvent, Review, ReviewComment, TimelineKind};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::json;
 
@@ -27,8 +27,10 @@ pub(super) fn since(floor: DateTime<Utc>, scene: Scene<'_>, activity: &Activity)
         found.push(scene.opened().edited_if(edited(&issue.author)));
         for event in activity.events.iter().filter(|event| event.created_at >= floor) {
             let fields = match &event.kind {
-                EventKind::Labeled(name) => json!({"action": "labeled", "label": {"name": name}}),
-                EventKind::Assigned(to) => {
+                TimelineKind::Labeled(name) => {
+                    json!({"action": "labeled", "label": {"name": name}})
+                }
+                TimelineKind::Assigned(to) => {
                     json!({"action": "assigned", "assignee": account(Some(to))})
                 }
                 _ => continue,
@@ -53,7 +55,7 @@ pub(super) fn since(floor: DateTime<Utc>, scene: Scene<'_>, activity: &Activity)
     }
     // A closing that was undone is left out, or it would stop what was asked for since.
     if let Some(at) = issue.closed_at {
-        let closing = activity.events.iter().rfind(|event| event.kind == EventKind::Closed);
+        let closing = activity.events.iter().rfind(|event| event.kind == TimelineKind::Closed);
         found.push(scene.closed(closing.and_then(|event| event.actor.as_ref()), at));
     }
     found.retain(|happening| happening.at >= floor);

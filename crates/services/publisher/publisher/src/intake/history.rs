@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use airlock_domain::RepoId;
+use airlock_domain::{ErrorCode, RepoId};
 use airlock_github::{Error as GitHub, Issue, Polled, Repo};
 use airlock_proto::v1::history_response::{Event, Item};
 use airlock_proto::{Fault, v1};
@@ -29,7 +29,7 @@ pub(crate) fn history(
     cx: &Context,
     request: v1::HistoryRequest,
 ) -> Result<BoxStream<'static, Answer>> {
-    let github = cx.listed(RepoId::github(request.repository_id))?.github;
+    let github = cx.configured(airlock_proto::parse::<RepoId>(&request.repository_id)?)?.github;
     let since = DateTime::from_timestamp(request.since, 0)
         .ok_or_else(|| Fault::invalid("`since` is not a time."))?;
     let (out, mut answers) = mpsc::channel(64);
@@ -39,7 +39,7 @@ pub(crate) fn history(
             outcome = export.run() => outcome,
             () = export.out.closed() => return,
             () = shutdown.cancelled() => {
-                Err(Fault::passing("shutting-down", "Publisher is stopping. Ask again.").into())
+                Err(Fault::passing(ErrorCode::ShuttingDown, "Publisher is stopping. Ask again.").into())
             }
         };
         if let Err(error) = outcome {
@@ -77,7 +77,7 @@ impl Export {
             }
             if bytes > MAX_THREAD_BYTES {
                 let message = "That is too much history to read at once. Start from a later date.";
-                return Err(Error::refused("history-too-large", message));
+                return Err(Error::refused(ErrorCode::HistoryTooLarge, message));
             }
             if !page.more {
                 return Ok(threads);

@@ -26,7 +26,7 @@ const LAG: TimeDelta = TimeDelta::seconds(5);
 const MAX_BACKLOG: TimeDelta = TimeDelta::days(3);
 /// Keeps a call to gate below the largest message, however long the texts are.
 const BATCH: usize = 16;
-const GATE_PATIENCE: Duration = Duration::from_secs(10);
+const GATE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Poller {
@@ -172,10 +172,10 @@ async fn hand_in(cx: &Context, happenings: &[Happening]) -> Result<usize> {
         });
         let request = v1::HandInRequest { deliveries: deliveries.collect() };
         let call = || {
-            let (mut gate, request) = (cx.gate.clone(), within(GATE_PATIENCE, request.clone()));
+            let (mut gate, request) = (cx.gate.clone(), within(GATE_TIMEOUT, request.clone()));
             async move { gate.hand_in(request).await }
         };
-        retrying(GATE_PATIENCE, call).await?;
+        retrying(GATE_TIMEOUT, call).await?;
     }
     Ok(happenings.len())
 }

@@ -1,6 +1,6 @@
 //! One attempt to publish a proposal, from wherever the last one got to.
 
-use airlock_domain::{BranchName, CommitId};
+use airlock_domain::{BranchName, CommitId, ErrorCode};
 use airlock_github::Error::InvalidBranch;
 use airlock_github::Pull;
 use airlock_proto::parse;
@@ -14,14 +14,14 @@ use sqlx::PgConnection;
 use tracing::Instrument as _;
 
 use super::clearance::{self, Clearance};
+use super::failure::{self, Attempt, PublishFailure};
 use super::lease::Leased;
 use super::pull::PullText;
 use super::reapply::{self, Moved};
 use super::replies;
-use super::setback::{self, Attempt, Setback};
 use super::{cap, pull, push};
 use crate::checks;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::holds::{self, Hold};
 use crate::proposals::{self, PUBLISHER};
@@ -49,15 +49,15 @@ pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Res
     Ok(Some(Box::pin(job.instrument(span))))
 }
 
-async fn attempt(cx: &Context, leased: &Leased) -> Result<(Listed, Ending)> {
+async fn attempt(cx: &Context, leased: &Leased) -> Result<(ConfiguredRepo, Ending)> {
     let grant = leased.grant();
-    setback::require_attempts_left(leased.attempts, leased.cut_off)?;
-    let repo = cx.listed(grant.thread.repo)?;
+    failure::require_attempts_left(leased.attempts, leased.cut_off)?;
+    let repo = cx.configured(grant.thread.repo)?;
     // These two only save calls to GitHub. The fence and the cap decide, further on.
     if Control::read(&cx.pool).await? == Control::Halted {
-        return Err(setback::blocked(Blocked::Halted));
+        return Err(failure::blocked(Blocked::Halted));
     }
-    if leased.delayed_by.as_deref() == Some(setback::DAILY_CAP) {
+    if leased.delayed_by.as_deref() == Some(ErrorCode::DailyCap.as_str()) {
         cap::require_room(&cx.pool, &repo, grant).await?;
     }
 
@@ -98,7 +98,7 @@ async fn attempt(cx: &Context, leased: &Leased) -> Result<(Listed, Ending)> {
 }
 
 /// The commit that an earlier attempt pushed. Once there is one, nothing is pushed again.
-async fn landed(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Option<CommitId>> {
+async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Option<CommitId>> {
     let grant = leased.grant();
     let Some(known) = leased.pushed_commit.as_ref().or(leased.attempted_commit.as_ref()) else {
         return Ok(None);
@@ -120,7 +120,11 @@ async fn landed(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Option<C
     Ok(Some(commit))
 }
 
-async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>) -> Result<()> {
+async fn record(
+    cx: &Context,
+    leased: &Leased,
+    ending: Result<(ConfiguredRepo, Ending)>,
+) -> Result<()> {
     let grant = leased.grant();
     let mut tx = leased.lock(&cx.pool).await?;
     match ending {
@@ -154,12 +158,12 @@ async fn record(cx: &Context, leased: &Leased, ending: Result<(Listed, Ending)>)
             };
             proposals::tell_gate(&mut tx, grant.run, State::Published(published)).await?;
         }
-        Err(error) => record_setback(cx, &mut tx, leased, &error).await?,
+        Err(error) => record_failure(cx, &mut tx, leased, &error).await?,
     }
     Ok(tx.commit().await?)
 }
 
-async fn record_setback(
+async fn record_failure(
     cx: &Context,
     tx: &mut PgConnection,
     leased: &Leased,
@@ -167,16 +171,18 @@ async fn record_setback(
 ) -> Result<()> {
     let grant = leased.grant();
     tracing::info!(
-        code = error.fault().code(),
+        code = %error.fault().code(),
         attempts = leased.attempts,
         "not published: {error}"
     );
     let (config, delayed_by) = (cx.config.get(), leased.delayed_by.as_deref());
     let attempt =
         Attempt { number: leased.attempts, delayed_by, task: &grant.task, bot: &config.github.bot };
-    match Setback::of(error, attempt, Utc::now()) {
-        Setback::Drop(dropped) => proposals::abandon(cx, tx, grant, PUBLISHER, dropped).await,
-        Setback::Delay { told, until, counts } => {
+    match PublishFailure::of(error, attempt, Utc::now()) {
+        PublishFailure::Drop(dropped) => {
+            proposals::abandon(cx, tx, grant, PUBLISHER, dropped).await
+        }
+        PublishFailure::Delay { told, until, counts } => {
             sqlx::query(
                 "update proposals
                  set state = 'ready', due_at = $2, delayed_by = $3, attempts = attempts - $4

@@ -1,21 +1,25 @@
 //! The cap on a repository's new pull requests in a day, held across replicas.
 
+use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 use sqlx::{PgExecutor, PgPool};
 
 use super::lease::Leased;
-use super::setback::DAILY_CAP;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 /// The first half of the advisory lock's key.
 const ONE_REPOSITORY: i32 = 0x4149_0101;
 
 /// Takes one of today's places. A proposal that is dropped or held gives its place back.
-pub(super) async fn take_place(pool: &PgPool, repo: &Listed, leased: &Leased) -> Result<()> {
+pub(super) async fn take_place(
+    pool: &PgPool,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+) -> Result<()> {
     let mut tx = leased.lock(pool).await?;
-    sqlx::query("select pg_advisory_xact_lock($1, hashint8($2))")
+    sqlx::query("select pg_advisory_xact_lock($1, hashtext($2))")
         .bind(ONE_REPOSITORY)
         .bind(repo.id())
         .execute(&mut *tx)
@@ -32,7 +36,7 @@ pub(super) async fn take_place(pool: &PgPool, repo: &Listed, leased: &Leased) ->
 
 pub(super) async fn require_room(
     db: impl PgExecutor<'_>,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
 ) -> Result<()> {
     let taken: i64 = sqlx::query_scalar(
@@ -51,5 +55,5 @@ pub(super) async fn require_room(
         "This repository has had its pull requests for today (`policy.daily.pull_requests` is \
          {cap}). This one opens after midnight UTC."
     );
-    Err(Fault::passing(DAILY_CAP, message).into())
+    Err(Fault::passing(ErrorCode::DailyCap, message).into())
 }

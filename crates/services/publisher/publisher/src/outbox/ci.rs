@@ -4,7 +4,7 @@ mod analyst;
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{BranchName, CommitId};
+use airlock_domain::{BranchName, CommitId, ErrorCode};
 use airlock_github::{App, Entry, EntryKind, Installation, Mirror, Purpose, Repo};
 use airlock_grant::Grant;
 use airlock_proto::parse;
@@ -14,7 +14,7 @@ use airlock_workflows::{
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 
 use self::analyst::Analyst;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::standing::Standing;
 
@@ -30,7 +30,7 @@ pub(crate) struct Exposure {
 
 pub(crate) async fn exposure(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
     standing: &Standing,
 ) -> Result<Exposure> {
@@ -78,7 +78,7 @@ pub(crate) async fn exposure(
 
 /// Whether a comment by the bot could start an exposed or unknown job. A comment's workflows come
 /// from the default branch alone.
-pub(crate) async fn comment_is_risky(cx: &Context, repo: &Listed) -> Result<bool> {
+pub(crate) async fn comment_is_risky(cx: &Context, repo: &ConfiguredRepo) -> Result<bool> {
     let (tip, context) = default_branch(cx, repo).await?;
     let base = files(&cx.mirror, &repo.github, &tip).await?;
     let snapshot = Snapshot { base, default_branch: None };
@@ -87,7 +87,7 @@ pub(crate) async fn comment_is_risky(cx: &Context, repo: &Listed) -> Result<bool
 
 /// The same for a reply in a review thread, whose workflows come from the pull request's merge with
 /// its target.
-pub(crate) async fn reply_is_risky(cx: &Context, repo: &Listed, pull: u64) -> Result<bool> {
+pub(crate) async fn reply_is_risky(cx: &Context, repo: &ConfiguredRepo, pull: u64) -> Result<bool> {
     let pull = repo.github.pull(pull).await?;
     let base_branch: BranchName = parse(&pull.base.branch)?;
     let ((tip, context), target) =
@@ -107,7 +107,7 @@ pub(crate) async fn reply_is_risky(cx: &Context, repo: &Listed, pull: u64) -> Re
 /// Its head, and the context of what the bot does there.
 async fn default_branch(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
 ) -> Result<(CommitId, airlock_workflows::Context)> {
     let branch = repo.github.repository().await?.default_branch;
     let (tip, bot) = tokio::try_join!(head(repo, &branch), cx.bot(repo))?;
@@ -119,7 +119,7 @@ async fn default_branch(
 pub(crate) async fn blocking_jobs(
     app: &App,
     mirror: &Mirror,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     installation: &Installation,
     default_branch: &BranchName,
 ) -> Result<Vec<Job>> {
@@ -156,14 +156,17 @@ impl Exposure {
     }
 }
 
-async fn head(repo: &Listed, branch: &BranchName) -> Result<CommitId> {
+async fn head(repo: &ConfiguredRepo, branch: &BranchName) -> Result<CommitId> {
     let message = "The branch that the pull request would target no longer exists.";
-    repo.github.branch_head(branch).await?.ok_or_else(|| Error::refused("target-deleted", message))
+    repo.github
+        .branch_head(branch)
+        .await?
+        .ok_or_else(|| Error::refused(ErrorCode::TargetDeleted, message))
 }
 
 async fn required_workflows(
     mirror: &Mirror,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     target: &BranchName,
 ) -> Result<Vec<RequiredWorkflow>> {
     let mut required = Vec::new();
@@ -201,7 +204,7 @@ fn is_readable_workflow(entry: &Entry) -> bool {
 
 /// The names that give outside builders away, as far as the App may read them.
 async fn checks(
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     installation: &Installation,
     commit: &CommitId,
 ) -> Result<Vec<String>> {

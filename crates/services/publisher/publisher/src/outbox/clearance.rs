@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use airlock_diff_rules::Level;
-use airlock_domain::BranchName;
+use airlock_domain::{BranchName, ErrorCode};
 use airlock_github::protection::Protected;
 use airlock_github::{CommitSpec, NewCommit, Pull, State};
 use airlock_grant::Grant;
@@ -19,7 +19,7 @@ use super::pull::PullText;
 use super::replies;
 use super::signing::Signing;
 use super::{cap, push};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::examine::{Accepted, examine};
 use crate::holds::{Content, Hold, Reason};
@@ -71,7 +71,11 @@ struct Remote {
     base_is_a_head: bool,
 }
 
-pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Clearance> {
+pub(super) async fn clear(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+) -> Result<Clearance> {
     let (grant, policy) = (leased.grant(), repo.policy());
     let submission: v1::SubmitRequest = proposals::decode(&leased.submission)?;
     let (remote, change) =
@@ -88,7 +92,7 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
         if !change.diff.is_whole() {
             let message = "The change needs approval, and its diff is too long for anybody to be \
                            shown all of it. Ask for it in smaller parts.";
-            return Err(Error::refused("too-long-to-approve", message));
+            return Err(Error::refused(ErrorCode::TooLongToApprove, message));
         }
         let details = card::details(&card::Facts {
             grant,
@@ -150,7 +154,7 @@ pub(super) async fn clear(cx: &Context, repo: &Listed, leased: &Leased) -> Resul
 
 pub(super) async fn examine_again(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
     submission: &v1::SubmitRequest,
 ) -> Result<Accepted> {
@@ -163,11 +167,14 @@ pub(super) async fn examine_again(
             examined.judgement.findings.iter().filter(|f| f.level() == v1::Verdict::Refuse);
         let rules: BTreeSet<_> = refusals.map(|finding| format!("`{}`", finding.rule)).collect();
         let rules = Vec::from_iter(rules).join(", ");
-        Error::refused("refused", format!("The current policy refuses the change: {rules}."))
+        Error::refused(
+            ErrorCode::Refused,
+            format!("The current policy refuses the change: {rules}."),
+        )
     })
 }
 
-async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Remote> {
+async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Remote> {
     let (grant, github) = (leased.grant(), &repo.github);
     let branch = BranchName::for_task(&grant.task);
     let guards = async {
@@ -190,7 +197,7 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     let is_as_expected = match pull.as_ref().map(|pull| pull.state) {
         Some(State::Closed) => {
             let message = "This task's pull request was closed. Reopen it first.";
-            return Err(Error::refused("pull-request-closed", message));
+            return Err(Error::refused(ErrorCode::PullRequestClosed, message));
         }
         // Where the head may be a signed commit of an earlier attempt, only the push can tell.
         _ if leased.attempted_commit.is_some() && head.is_some() => true,
@@ -203,7 +210,7 @@ async fn read_remote(cx: &Context, repo: &Listed, leased: &Leased) -> Result<Rem
     let is_retargeted = |pull: &Pull| pull.base.branch != grant.base_branch.as_str();
     if grant.merged_commit.is_some() && pull.as_ref().is_some_and(is_retargeted) {
         let message = "The pull request has another base branch than the one that was merged.";
-        return Err(Error::refused("base-changed", message));
+        return Err(Error::refused(ErrorCode::BaseChanged, message));
     }
     Ok(Remote {
         signing: signing.under(&protected),
@@ -225,7 +232,7 @@ fn reasons_to_hold(
         Level::Refuse if !exposure.blocking.is_empty() => {
             let message = "The push could start a CI job that holds secrets or cannot be read. \
                            `airlock lint-workflows` lists each such job with its remedy.";
-            return Err(Error::refused("ci-exposure", message));
+            return Err(Error::refused(ErrorCode::CiExposure, message));
         }
         Level::Hold | Level::Refuse => &exposure.blocking,
     };
@@ -233,7 +240,7 @@ fn reasons_to_hold(
     Ok(findings.chain(jobs.iter().cloned().map(Reason::Job)).collect())
 }
 
-async fn ask_hook(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<()> {
+async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Result<()> {
     let Some(hook) = &repo.config.hooks.publish else { return Ok(()) };
     let question = json!({
         "hook": "publish",
@@ -255,8 +262,8 @@ async fn ask_hook(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<()>
             airlock_markdown::code_span(repo.sanitizer().line(&denial.to_string(), 600).as_str());
         let message = format!("Nothing was pushed: {said}.");
         match denial {
-            Denial::Said(_) => Error::refused("hook-denied", message),
-            Denial::Unanswered(_) => Fault::passing("hook-unanswered", message).into(),
+            Denial::Said(_) => Error::refused(ErrorCode::HookDenied, message),
+            Denial::Unanswered(_) => Fault::passing(ErrorCode::HookUnanswered, message).into(),
         }
     })
 }
@@ -264,7 +271,7 @@ async fn ask_hook(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<()>
 /// Dated by the proposal, so that every attempt makes the same commit.
 async fn fresh_commit(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     leased: &Leased,
     change: &Accepted,
 ) -> Result<NewCommit> {

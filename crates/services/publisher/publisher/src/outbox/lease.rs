@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use airlock_domain::CommitId;
+use airlock_domain::{CommitId, ErrorCode};
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 use airlock_store::column;
@@ -122,5 +122,8 @@ impl Leased {
 }
 
 fn lost() -> Fault {
-    Fault::passing("lease-lost", "Another replica or an operator has dealt with the proposal.")
+    Fault::passing(
+        ErrorCode::LeaseLost,
+        "Another replica or an operator has dealt with the proposal.",
+    )
 }

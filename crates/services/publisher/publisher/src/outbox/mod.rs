@@ -4,18 +4,18 @@ mod attempt;
 mod cap;
 mod ci;
 mod clearance;
+mod failure;
 mod lease;
 mod pull;
 mod push;
 mod reaper;
 mod reapply;
 mod replies;
-mod setback;
 mod settle;
 mod signing;
 
+use airlock_store::Signal;
 use airlock_store::queue::Worker;
-use airlock_store::{Signal};
 
 pub(crate) use self::ci::{blocking_jobs, comment_is_risky, exposure, reply_is_risky};
 use crate::context::Context;

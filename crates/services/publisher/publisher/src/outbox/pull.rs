@@ -5,7 +5,7 @@ use airlock_github::{NewPull, Pull};
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 
 /// For a follow-up, the body is a comment on the pull request that exists.
@@ -19,7 +19,7 @@ pub(super) struct PullText {
     pub(super) replies: Vec<super::replies::Reply>,
 }
 
-pub(super) async fn open(repo: &Listed, grant: &Grant, text: &PullText) -> Result<Pull> {
+pub(super) async fn open(repo: &ConfiguredRepo, grant: &Grant, text: &PullText) -> Result<Pull> {
     let (github, policy) = (&repo.github, &repo.policy().pull_request);
     let (task, base) = (&grant.task, &grant.base_branch);
     let wanted = NewPull { task, base, title: &text.title, body: &text.body, draft: policy.draft };
@@ -44,7 +44,7 @@ pub(super) async fn open(repo: &Listed, grant: &Grant, text: &PullText) -> Resul
 }
 
 /// A label or a reviewer that GitHub does not take is no reason to fail the pull request.
-pub(super) async fn decorate(repo: &Listed, pull: &Pull) {
+pub(super) async fn decorate(repo: &ConfiguredRepo, pull: &Pull) {
     let policy = &repo.policy().pull_request;
     let (users, teams) = users_and_teams(&policy.reviewers);
     let (labels, reviewers) = tokio::join!(

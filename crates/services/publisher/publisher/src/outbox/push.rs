@@ -9,17 +9,17 @@ use airlock_store::fence::Permit;
 use serde_json::json;
 
 use super::clearance::Cleared;
+use super::failure;
 use super::lease::Leased;
-use super::setback;
 use super::signing::Signing;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::proposals::PUBLISHER;
 
 /// Returns the commit that the branch now has.
 pub(super) async fn push(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     leased: &Leased,
     cleared: &Cleared,
 ) -> Result<CommitId> {
@@ -39,7 +39,7 @@ pub(super) async fn push(
                 && repo.github.is_on_branch(local, &BranchName::for_task(&grant.task)).await
                     == Ok(true);
             if !landed {
-                let entry = entry(grant, "push", error.fault().code(), local);
+                let entry = entry(grant, "push", error.fault().code().as_str(), local);
                 cx.audit.write(&cx.pool, entry).await?;
                 return Err(error);
             }
@@ -82,7 +82,7 @@ async fn write(
 }
 
 pub(super) async fn permit(cx: &Context, grant: &Grant) -> Result<Permit> {
-    Permit::request(&cx.pool, &grant.task, grant.run).await?.map_err(setback::blocked)
+    Permit::request(&cx.pool, &grant.task, grant.run).await?.map_err(failure::blocked)
 }
 
 /// Records a push that landed, and lets go of the fence.

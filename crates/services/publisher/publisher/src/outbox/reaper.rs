@@ -1,10 +1,10 @@
 //! Drops the proposals that wait in vain: their run was stopped, or their hold expired.
 
-use super::setback::STOPPED;
 use crate::context::Context;
 use crate::error::Result;
 use crate::holds::Waiting;
 use crate::proposals::{self, PUBLISHER};
+use airlock_domain::ErrorCode;
 
 #[derive(sqlx::FromRow)]
 struct Row {
@@ -28,7 +28,7 @@ pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Res
     let cx = cx.clone();
     Ok(Some(async move {
         let dropped = if cancelled {
-            proposals::dropped(STOPPED, "The run was stopped.")
+            proposals::dropped(ErrorCode::Stopped.as_str(), "The run was stopped.")
         } else {
             let bot = &cx.config.get().github.bot;
             let message = format!("Nobody decided in time. `@{bot} retry` starts a new run.");

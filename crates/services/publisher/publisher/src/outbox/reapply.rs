@@ -3,11 +3,11 @@
 //! Nothing is pushed from here. The result takes the place of the stored bundle and base, and the
 //! next attempt checks it like any other. An approval names the base and the tree, so none carries over.
 
-use airlock_domain::{BranchName, CommitId};
+use airlock_domain::{BranchName, CommitId, ErrorCode};
 use airlock_github::{Entry as File, Merge, Reapplied};
 use airlock_grant::Grant;
 use airlock_markdown::code_span;
-use airlock_proto::{Fault, required, v1};
+use airlock_proto::{required, v1};
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
 use prost::Message as _;
@@ -16,7 +16,7 @@ use sqlx::PgConnection;
 
 use super::clearance::examine_again;
 use super::lease::Leased;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::examine::Accepted;
 use crate::proposals::{self, PUBLISHER};
@@ -34,19 +34,21 @@ pub(super) struct Moved {
 /// Gives `error` back unless a new base could mend it.
 pub(super) async fn after(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     leased: &Leased,
     error: Error,
 ) -> Result<Box<Moved>> {
     let (grant, fault) = (leased.grant(), error.fault());
     let Some(onto) = new_base(repo, grant, fault.code()).await? else { return Err(error) };
     // GitHub words a token that it does not know yet as it does this refusal.
-    if fault.code() == "workflow-refusal" && !changes_workflows(cx, repo, grant, &onto).await? {
+    if fault.code() == ErrorCode::WorkflowRefusal
+        && !changes_workflows(cx, repo, grant, &onto).await?
+    {
         return Err(error);
     }
     match reapply(cx, repo, leased, onto.clone()).await {
         // Somebody has merged the base branch meanwhile, so only the change itself is left.
-        Err(failed) if failed.fault().code() == Fault::UP_TO_DATE => {
+        Err(failed) if failed.fault().code() == ErrorCode::UpToDate => {
             match onto.base_commit == grant.base_commit {
                 true => Err(error),
                 false => reapply(cx, repo, leased, Grant { merged_commit: None, ..onto }).await,
@@ -59,7 +61,7 @@ pub(super) async fn after(
 /// Catches up with a changed workflow before a person is asked, who would otherwise be asked twice.
 pub(super) async fn before_hold(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     leased: &Leased,
 ) -> Result<Option<Box<Moved>>> {
     let grant = leased.grant();
@@ -79,11 +81,16 @@ pub(super) async fn before_hold(
     }
 }
 
-async fn changes_workflows(cx: &Context, repo: &Listed, old: &Grant, new: &Grant) -> Result<bool> {
+async fn changes_workflows(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    old: &Grant,
+    new: &Grant,
+) -> Result<bool> {
     Ok(workflows(cx, repo, old).await? != workflows(cx, repo, new).await?)
 }
 
-async fn workflows(cx: &Context, repo: &Listed, grant: &Grant) -> Result<Vec<File>> {
+async fn workflows(cx: &Context, repo: &ConfiguredRepo, grant: &Grant) -> Result<Vec<File>> {
     let commit = grant.merged_commit.as_ref().unwrap_or(&grant.base_commit);
     cx.mirror.ensure(&repo.github, commit).await?;
     let is_workflow = |file: &File| file.path.starts_with(".github/workflows/");
@@ -91,24 +98,24 @@ async fn workflows(cx: &Context, repo: &Listed, grant: &Grant) -> Result<Vec<Fil
 }
 
 /// The grant with other commits, each the head of its own branch, if that answers the refusal `code`.
-async fn new_base(repo: &Listed, grant: &Grant, code: &str) -> Result<Option<Grant>> {
+async fn new_base(repo: &ConfiguredRepo, grant: &Grant, code: ErrorCode) -> Result<Option<Grant>> {
     let (github, own) = (&repo.github, BranchName::for_task(&grant.task));
     let (base, target) = (&grant.base_commit, &grant.base_branch);
     let (mut base_commit, mut merged_commit) = (base.clone(), grant.merged_commit.clone());
     match (code, grant.follow_up) {
         // Commits were added. A branch that somebody has rewound is theirs.
-        ("branch-moved", true) if github.is_on_branch(base, &own).await? => {
+        (ErrorCode::BranchMoved, true) if github.is_on_branch(base, &own).await? => {
             base_commit = github.branch_head(&own).await?.unwrap_or(base_commit);
         }
-        ("workflow-refusal", false) => {
+        (ErrorCode::WorkflowRefusal, false) => {
             base_commit = github.branch_head(target).await?.unwrap_or(base_commit);
         }
         // A pull request's own commits are never rewritten, so it catches up by a merge.
-        ("workflow-refusal", true) => {
+        (ErrorCode::WorkflowRefusal, true) => {
             merged_commit = github.branch_head(target).await?.or(merged_commit);
         }
         // A commit that was never on the branch may be a fork's, and stays refused.
-        ("base-not-on-branch", false) if github.was_forced_off(base, target).await? => {
+        (ErrorCode::BaseNotOnBranch, false) if github.was_forced_off(base, target).await? => {
             base_commit = github.branch_head(target).await?.unwrap_or(base_commit);
         }
         _ => {}
@@ -117,7 +124,12 @@ async fn new_base(repo: &Listed, grant: &Grant, code: &str) -> Result<Option<Gra
     Ok(has_moved.then(|| Grant { base_commit, merged_commit, ..grant.clone() }))
 }
 
-async fn reapply(cx: &Context, repo: &Listed, leased: &Leased, onto: Grant) -> Result<Box<Moved>> {
+async fn reapply(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+    onto: Grant,
+) -> Result<Box<Moved>> {
     let mut submission: v1::SubmitRequest = proposals::decode(&leased.submission)?;
     let change = examine_again(cx, repo, leased.grant(), &submission).await?;
     cx.mirror.ensure(&repo.github, &onto.base_commit).await?;
@@ -138,7 +150,7 @@ async fn reapply(cx: &Context, repo: &Listed, leased: &Leased, onto: Grant) -> R
         Reapplied::Conflicts(paths) => return Err(conflict(repo, &onto, &paths)),
         Reapplied::AlreadyThere => {
             let message = "The branch has moved, and now has all of this change.";
-            return Err(Error::refused("already-applied", message));
+            return Err(Error::refused(ErrorCode::AlreadyApplied, message));
         }
     };
     required(submission.change.as_mut(), "change")?.bundle = bundle.into();
@@ -155,7 +167,7 @@ fn conflicts(merge: Option<&Merge>) -> Vec<String> {
     merge.iter().flat_map(|merge| &merge.conflicts).map(|it| it.path.clone()).collect()
 }
 
-fn conflict(repo: &Listed, onto: &Grant, paths: &[String]) -> Error {
+fn conflict(repo: &ConfiguredRepo, onto: &Grant, paths: &[String]) -> Error {
     let quote = |path: &String| code_span(repo.sanitizer().line(path, 120).as_str());
     let named = Vec::from_iter(paths.iter().take(MAX_NAMED_CONFLICTS).map(quote)).join(", ");
     let more = if paths.len() > MAX_NAMED_CONFLICTS { " and more" } else { "" };
@@ -168,7 +180,7 @@ fn conflict(repo: &Listed, onto: &Grant, paths: &[String]) -> Error {
          with that in {named}{more}. Nothing was pushed.{advice}",
         tip.short()
     );
-    Error::refused("conflict", message)
+    Error::refused(ErrorCode::Conflict, message)
 }
 
 /// Puts the proposal, whose row the caller has locked, back in the queue on its new base.

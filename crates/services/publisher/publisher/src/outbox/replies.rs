@@ -6,14 +6,18 @@ use airlock_grant::Grant;
 use sqlx::PgConnection;
 
 use crate::comments;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 use crate::examine::Accepted;
 pub(super) use crate::examine::ThreadReply as Reply;
 use crate::words::pushed;
 
 /// The model's replies. If it gave none, each thread whose file has changed is told that much.
-pub(super) async fn draft(repo: &Listed, grant: &Grant, change: &Accepted) -> Result<Vec<Reply>> {
+pub(super) async fn draft(
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+    change: &Accepted,
+) -> Result<Vec<Reply>> {
     let written = change.text.written_replies();
     if grant.review_threads.is_empty() || !written.is_empty() {
         return Ok(written);

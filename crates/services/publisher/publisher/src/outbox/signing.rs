@@ -8,7 +8,7 @@ use airlock_grant::Grant;
 use airlock_policy::VerifiedCommits;
 use futures::future::try_join_all;
 
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(super) enum Signing {
 
 impl Signing {
     pub(super) async fn read(
-        repo: &Listed,
+        repo: &ConfiguredRepo,
         grant: &Grant,
         default_branch: &BranchName,
     ) -> Result<Self> {

@@ -2,13 +2,13 @@
 
 mod start;
 
-use airlock_domain::{BranchName, CommitId, TaskId, Thread};
+use airlock_domain::{BranchName, CommitId, ErrorCode, TaskId, Thread};
 use airlock_proto::v1::prepare_response::{self, Base};
 use airlock_proto::{parse, required, v1};
 use tracing::Instrument as _;
 
 use self::start::{Facts, Start, choose, redirect};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::source;
 use crate::standing::{self, Standing};
@@ -17,7 +17,7 @@ pub(crate) async fn prepare(
     cx: &Context,
     request: v1::PrepareRequest,
 ) -> Result<v1::PrepareResponse> {
-    let thread = Thread::from(required(request.thread, "thread")?);
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
     let wanted_base = Some(request.wanted_base.as_str()).filter(|name| !name.is_empty());
     let result = match pin(cx, thread, &parse(&request.task_id)?, wanted_base, request.update).await
     {
@@ -35,7 +35,7 @@ async fn pin(
     wanted_base: Option<&str>,
     update: bool,
 ) -> Result<Base> {
-    let repo = cx.listed(thread.repo)?;
+    let repo = cx.configured(thread.repo)?;
     let (github, own_branch) = (&repo.github, BranchName::for_task(task));
     let (standing, own_head, own_pull, prefix) = tokio::join!(
         Standing::read(cx, &repo, thread.number),
@@ -109,7 +109,7 @@ async fn pin(
 /// The head of `target`, if there is something to merge and a model could finish it.
 async fn pin_merge(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     head: &CommitId,
     target: &BranchName,
     default_branch: &BranchName,
@@ -118,20 +118,24 @@ async fn pin_merge(
     source::merge(cx, repo, head, &tip).await.map(|_| tip)
 }
 
-async fn head_of(repo: &Listed, branch: &BranchName, default: &BranchName) -> Result<CommitId> {
+async fn head_of(
+    repo: &ConfiguredRepo,
+    branch: &BranchName,
+    default: &BranchName,
+) -> Result<CommitId> {
     repo.github.branch_head(branch).await?.ok_or_else(|| match branch == default {
         true => Error::refused(
-            "repository-empty",
+            ErrorCode::RepositoryEmpty,
             "The repository has no commit yet. Push a first one, then ask again.",
         ),
         false => Error::refused(
-            "branch-deleted",
+            ErrorCode::BranchDeleted,
             "The branch to start from does not exist. Check its name or restore it, then ask again.",
         ),
     })
 }
 
-async fn require_not_rewound(cx: &Context, repo: &Listed, task: &TaskId) -> Result<()> {
+async fn require_not_rewound(cx: &Context, repo: &ConfiguredRepo, task: &TaskId) -> Result<()> {
     let last_push = sqlx::query_scalar::<_, String>(
         "select commit_id from pushes where task_id = $1 order by pushed_at desc limit 1",
     );
@@ -143,11 +147,11 @@ async fn require_not_rewound(cx: &Context, repo: &Listed, task: &TaskId) -> Resu
     }
     let message = "Somebody rewound or rewrote this task's branch, so it is theirs now. Ask on an \
                    issue to start a new task.";
-    Err(Error::refused("branch-rewound", message))
+    Err(Error::refused(ErrorCode::BranchRewound, message))
 }
 
 /// Fetches the source while the run is being claimed.
-fn warm_mirror(cx: &Context, repo: &Listed, commit: CommitId) {
+fn warm_mirror(cx: &Context, repo: &ConfiguredRepo, commit: CommitId) {
     let (mirror, github, depth) = (cx.mirror.clone(), repo.github.clone(), repo.source().history);
     let fetch = async move {
         if let Err(error) = mirror.ensure_history(&github, &commit, depth).await {

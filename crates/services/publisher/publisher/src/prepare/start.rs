@@ -1,7 +1,7 @@
 //! Decides what a run starts from.
 
 use airlock_diff_rules::PathScope;
-use airlock_domain::{BranchName, CommitId, RepoId};
+use airlock_domain::{BranchName, CommitId, ErrorCode, RepoId};
 use airlock_github::{Pull, PullEnd, State};
 
 use crate::error::{Error, Result};
@@ -46,7 +46,7 @@ pub(super) fn redirect(
     default_branch: &BranchName,
     allowed: &PathScope,
 ) -> Result<Start> {
-    let refuse = |message: String| Err(Error::refused("base-not-allowed", message));
+    let refuse = |message: String| Err(Error::refused(ErrorCode::BaseNotAllowed, message));
     match name.parse::<BranchName>() {
         Ok(wanted) if start.target() == Some(&wanted) => Ok(start),
         _ if on_a_pull_request || !matches!(start, Start::Fresh(_)) => refuse(
@@ -68,16 +68,16 @@ pub(super) fn choose(facts: Facts<'_>) -> Result<Start> {
     let refuse = |code, message: &str| Err(Error::refused(code, message));
     match (facts.own_pull, facts.own_head, facts.thread_head) {
         (Some(pull), ..) if pull.state == State::Closed => refuse(
-            "pull-request-closed",
+            ErrorCode::PullRequestClosed,
             "This task's pull request is closed. Reopen it, or ask on an issue to start a new task.",
         ),
         (Some(_), None, _) => refuse(
-            "branch-deleted",
+            ErrorCode::BranchDeleted,
             "This task's branch was deleted. Restore it, or ask on an issue to start a new task.",
         ),
         (Some(pull), Some(head), _) => Ok(Start::FollowUp { target: branch_of(&pull.base)?, head }),
         (None, Some(_), _) => refuse(
-            "branch-exists",
+            ErrorCode::BranchExists,
             "This task's branch exists but has no pull request. Open one from it or delete it, \
              then ask again.",
         ),
@@ -85,7 +85,7 @@ pub(super) fn choose(facts: Facts<'_>) -> Result<Start> {
         (None, None, Some(head)) if head.repo != Some(facts.repo) => Ok(Start::AnswerOnly),
         (None, None, Some(head)) => match branch_of(head)? {
             branch if branch.task().is_some() => refuse(
-                "other-task",
+                ErrorCode::OtherTask,
                 "This pull request's branch belongs to another task. Ask on an issue to start a \
                  new one.",
             ),
@@ -96,7 +96,7 @@ pub(super) fn choose(facts: Facts<'_>) -> Result<Start> {
 
 fn branch_of(end: &PullEnd) -> Result<BranchName> {
     let message = "The pull request's branch has a name that git could misread. Rename the branch.";
-    end.branch.parse().map_err(|_| Error::refused("unusable-branch", message))
+    end.branch.parse().map_err(|_| Error::refused(ErrorCode::UnusableBranch, message))
 }
 
 #[cfg(test)]
@@ -113,7 +113,11 @@ mod tests {
         json!({"repo": repo.map(|id| json!({"id": id})), "ref": branch, "sha": commit()})
     }
 
-    fn check(own: Option<&str>, has_branch: bool, thread: Option<Value>) -> Result<Start, String> {
+    fn check(
+        own: Option<&str>,
+        has_branch: bool,
+        thread: Option<Value>,
+    ) -> Result<Start, ErrorCode> {
         let pull = own.map(|state| {
             let at = "2025-01-01T00:00:00Z";
             serde_json::from_value(json!({
@@ -130,7 +134,7 @@ mod tests {
             own_pull: pull.as_ref(),
             thread_head: thread.map(|head| serde_json::from_value(head).unwrap()).as_ref(),
         })
-        .map_err(|error| error.fault().code().to_owned())
+        .map_err(|error| error.fault().code())
     }
 
     #[test]
@@ -138,7 +142,10 @@ mod tests {
         let fresh = |branch: &str| Ok(Start::Fresh(branch.parse().unwrap()));
         assert_eq!(check(None, false, None), fresh("main"));
         assert_eq!(check(None, false, Some(end(Some(7), "agents/x"))), fresh("agents/x"));
-        assert_eq!(check(None, false, Some(end(Some(7), "agent/1-b"))).unwrap_err(), "other-task");
+        assert_eq!(
+            check(None, false, Some(end(Some(7), "agent/1-b"))).unwrap_err(),
+            ErrorCode::OtherTask
+        );
     }
 
     #[test]
@@ -152,8 +159,8 @@ mod tests {
     fn a_follow_up_needs_the_open_pull_request_and_its_branch() {
         let follow_up = Start::FollowUp { target: "release".parse().unwrap(), head: commit() };
         assert_eq!(check(Some("open"), true, None), Ok(follow_up));
-        assert_eq!(check(Some("closed"), true, None).unwrap_err(), "pull-request-closed");
-        assert_eq!(check(Some("open"), false, None).unwrap_err(), "branch-deleted");
-        assert_eq!(check(None, true, None).unwrap_err(), "branch-exists");
+        assert_eq!(check(Some("closed"), true, None).unwrap_err(), ErrorCode::PullRequestClosed);
+        assert_eq!(check(Some("open"), false, None).unwrap_err(), ErrorCode::BranchDeleted);
+        assert_eq!(check(None, true, None).unwrap_err(), ErrorCode::BranchExists);
     }
 }

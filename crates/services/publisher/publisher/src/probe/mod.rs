@@ -5,7 +5,7 @@ mod questions;
 
 use std::time::Duration;
 
-use airlock_domain::{BranchName, CommitId, RepoId, TaskId};
+use airlock_domain::{BranchName, CommitId, ErrorCode, RepoId, TaskId};
 use airlock_github::{NewCommit, NewPull, Repository, WorkflowJob, WorkflowRun};
 use airlock_proto::v1::probe_repository_response::{Job, JobState};
 use airlock_proto::{Fault, v1};
@@ -14,7 +14,7 @@ use airlock_store::fence::NoHalt;
 use serde_json::json;
 use tracing::Instrument as _;
 
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::standing;
 
@@ -28,10 +28,14 @@ pub(crate) async fn probe(
     request: v1::ProbeRepositoryRequest,
 ) -> Result<v1::ProbeRepositoryResponse> {
     let failed = |error: &dyn std::fmt::Display| {
-        Fault::passing("probe-failed", format!("The probe broke off: {error}."))
+        Fault::passing(ErrorCode::ProbeFailed, format!("The probe broke off: {error}."))
     };
     let task: TaskId = "probe".parse().map_err(|error| failed(&error))?;
-    let probe = Probe { cx: cx.clone(), repo: cx.listed(RepoId::github(request.repository_id))?, task };
+    let probe = Probe {
+        cx: cx.clone(),
+        repo: cx.configured(airlock_proto::parse::<RepoId>(&request.repository_id)?)?,
+        task,
+    };
     let watch = Duration::from_secs(request.watch_seconds.into()).min(LONGEST_WATCH);
     // It must clean up even if the operator's terminal goes away.
     let outcome = tokio::spawn(probe.run(audit::operator(&request.by), watch).in_current_span());
@@ -40,7 +44,7 @@ pub(crate) async fn probe(
 
 struct Probe {
     cx: Context,
-    repo: Listed,
+    repo: ConfiguredRepo,
     task: TaskId,
 }
 
@@ -67,9 +71,10 @@ impl Probe {
             )
         });
         let with_leftovers = |error: Error| match &left_behind {
-            Some(left) => {
-                Error::refused("probe-failed", format!("{} {left}", error.fault().message()))
-            }
+            Some(left) => Error::refused(
+                ErrorCode::ProbeFailed,
+                format!("{} {left}", error.fault().message()),
+            ),
             None => error,
         };
         let pull_request = opened.map_err(with_leftovers)?;
@@ -85,7 +90,9 @@ impl Probe {
 
     async fn no_halt(&self) -> Result<NoHalt> {
         let message = "Airlock is halted, so it pushes nothing. `airlock resume` lifts that.";
-        NoHalt::request(&self.cx.pool).await?.ok_or_else(|| Error::refused("halted", message))
+        NoHalt::request(&self.cx.pool)
+            .await?
+            .ok_or_else(|| Error::refused(ErrorCode::Halted, message))
     }
 
     async fn prepare(&self) -> Result<(Repository, NewCommit)> {
@@ -95,11 +102,11 @@ impl Probe {
         standing::check_repository(&repository)?;
         if github.branch_head(&self.branch()).await?.is_some() {
             let message = format!("`{}` exists already. Delete it, then probe.", self.branch());
-            return Err(Error::refused("branch-exists", message));
+            return Err(Error::refused(ErrorCode::BranchExists, message));
         }
         let tip = github.branch_head(&repository.default_branch).await?;
-        let tip =
-            tip.ok_or_else(|| Error::refused("no-commit", "The repository has no commit."))?;
+        let tip = tip
+            .ok_or_else(|| Error::refused(ErrorCode::NoCommit, "The repository has no commit."))?;
         let author = github.author(cx.bot(&self.repo).await?);
         Ok((repository, cx.mirror.empty_commit(github, &tip, &author, TITLE).await?))
     }

@@ -5,7 +5,7 @@ use airlock_github::Repository;
 use airlock_github::protection::{Bypass, Classic};
 use airlock_proto::v1::probe_repository_response::{Job, JobState, Question};
 
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 enum Answer {
@@ -15,7 +15,7 @@ enum Answer {
 }
 
 pub(super) async fn ask(
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     repository: &Repository,
     commit: &CommitId,
     jobs: Option<&[Job]>,
@@ -71,13 +71,13 @@ pub(super) async fn ask(
     questions.into_iter().map(word).collect()
 }
 
-async fn routes(repo: &Listed, commit: &CommitId) -> Result<Answer> {
+async fn routes(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Answer> {
     let checks = repo.github.check_apps(commit).await?.map_or("", |_| ", check suites");
     // The probe would have failed before now had any of the others been refused.
     Ok(Answer::Seen(format!("Yes, for the installation, refs, pull requests{checks}.")))
 }
 
-async fn bypass(repo: &Listed, repository: &Repository) -> Result<Answer> {
+async fn bypass(repo: &ConfiguredRepo, repository: &Repository) -> Result<Answer> {
     let rulesets = repo.github.protection_facts(&repository.default_branch).await?.rulesets;
     if rulesets.is_empty() {
         return Ok(Answer::Open("No ruleset requires a review here. Add one, then probe again."));
@@ -94,7 +94,7 @@ async fn bypass(repo: &Listed, repository: &Repository) -> Result<Answer> {
     Ok(Answer::Seen(said.collect::<String>() + rest))
 }
 
-async fn paging(repo: &Listed, repository: &Repository) -> Result<Answer> {
+async fn paging(repo: &ConfiguredRepo, repository: &Repository) -> Result<Answer> {
     Ok(match repo.github.rules_link_pages(&repository.default_branch).await? {
         Some(true) => Answer::Seen("Yes.".to_owned()),
         Some(false) => Answer::Seen("No. Airlock reads on until a page is short.".to_owned()),
@@ -102,7 +102,7 @@ async fn paging(repo: &Listed, repository: &Repository) -> Result<Answer> {
     })
 }
 
-async fn free_plan(repo: &Listed, repository: &Repository) -> Result<Answer> {
+async fn free_plan(repo: &ConfiguredRepo, repository: &Repository) -> Result<Answer> {
     Ok(match repo.github.protection_facts(&repository.default_branch).await?.classic {
         Classic::NotInPlan => Answer::Seen("It refuses, and asks for an upgrade.".to_owned()),
         _ => Answer::Open("This repository did not answer as one is expected to."),

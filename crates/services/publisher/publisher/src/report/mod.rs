@@ -12,7 +12,7 @@ use tracing::Instrument as _;
 
 use crate::comments;
 use crate::comments::guard::{self, Place};
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::proposals::PUBLISHER;
 use crate::words::{self, Voice};
@@ -49,7 +49,7 @@ pub(crate) async fn store(cx: &Context, request: v1::ReportRequest) -> Result<v1
 /// Puts a skipped report on record, and tells its thread if that is one of ours.
 async fn give_up(cx: &Context, report: &v1::Report) -> Result<()> {
     let details = json!({
-        "repository_id": report.thread.map(|it| it.repository_id), "thread": report.thread.map(|it| it.number),
+        "repository_id": report.thread.as_ref().and_then(|it| it.repository_id.parse::<airlock_domain::RepoId>().ok()), "thread": report.thread.as_ref().map(|it| it.number),
     });
     cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "report", "dropped").details(details)).await?;
     let notice = v1::Notice { kind: v1::NoticeKind::ReportLost.into(), detail: String::new() };
@@ -64,8 +64,8 @@ async fn give_up(cx: &Context, report: &v1::Report) -> Result<()> {
 
 /// Where a report goes. One that cannot be worded must not displace a version that can.
 fn address(cx: &Context, report: &v1::Report) -> Result<Thread> {
-    let thread = Thread::from(report.thread.ok_or_else(not_understood)?);
-    let repo = cx.listed(thread.repo)?;
+    let thread = Thread::try_from(report.thread.clone().ok_or_else(not_understood)?)?;
+    let repo = cx.configured(thread.repo)?;
     if !(1..=MAX_KEY_BYTES).contains(&report.key.len()) {
         return Err(not_understood().into());
     }
@@ -75,7 +75,7 @@ fn address(cx: &Context, report: &v1::Report) -> Result<Thread> {
 /// Words a stored report, after `attempts` failures to send it.
 pub(crate) async fn saying(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     stored: &[u8],
     attempts: u32,
 ) -> Result<Saying> {
@@ -93,7 +93,7 @@ fn quotes_the_model(report: &v1::Report) -> bool {
     }
 }
 
-fn word_for(repo: &Listed, report: &v1::Report, guarded: bool) -> Result<Saying> {
+fn word_for(repo: &ConfiguredRepo, report: &v1::Report, guarded: bool) -> Result<Saying> {
     let voice = Voice {
         bot: &repo.config.github.bot,
         sanitizer: &repo.sanitizer(),
@@ -114,7 +114,7 @@ fn word(report: &v1::Report, voice: &Voice<'_>) -> Option<Saying> {
             Subject::ReviewComment(id) => Target::ReviewComment(id.try_into().ok()?),
             // GitHub takes no reaction on these, so their thread gets it.
             Subject::Opening | Subject::Review(_) | Subject::Label(_) | Subject::Assignment(_) => {
-                Target::Thread(report.thread?.number)
+                Target::Thread(report.thread.as_ref()?.number)
             }
         }),
     })

@@ -8,11 +8,11 @@ use super::*;
 const CODE: &str = "0123456789abcdef";
 
 fn person(login: &str) -> v1::Person {
-    v1::Person { id: 1, login: login.into() }
+    v1::Person { id: "github:1".into(), login: login.into() }
 }
 
 fn report(content: Content) -> v1::Report {
-    let thread = Some(v1::Thread { repository_id: 1, number: 7 });
+    let thread = Some(v1::Thread { repository_id: "github:1".into(), number: 7 });
     v1::Report { thread, content: Some(content), ..Default::default() }
 }
 

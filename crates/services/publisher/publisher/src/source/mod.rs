@@ -8,7 +8,7 @@ mod withheld;
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{CommitId, Digest};
+use airlock_domain::{CommitId, Digest, ErrorCode};
 use airlock_github::Merge;
 use airlock_grant::{Action, Grant};
 use airlock_proto::v1::source_response::{Header, Part};
@@ -18,7 +18,7 @@ use tonic::Status;
 
 pub(crate) use self::supply::Supply;
 pub(crate) use self::withheld::Remembered;
-use crate::context::{Context, Listed};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::{grants, standing};
 
@@ -36,7 +36,7 @@ pub(crate) async fn source(
     let (header, chunks) = match (request.cached, request.edition.as_str()) {
         (true, "") if !plain_will_do => {
             let message = "The runner is older than publisher, and this run needs a newer one.";
-            return Err(Error::refused("runner-outdated", message));
+            return Err(Error::refused(ErrorCode::RunnerOutdated, message));
         }
         (true, held) if held == edition => {
             (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
@@ -67,7 +67,7 @@ pub(crate) async fn source(
 /// The blobs that the run's sandbox lacks, and that its change must not bring to light.
 pub(crate) async fn withheld_blobs(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     grant: &Grant,
     merge: Option<&Merge>,
 ) -> Result<BTreeSet<String>> {
@@ -85,7 +85,11 @@ pub(crate) async fn withheld_blobs(
 }
 
 /// What an update starts from, and is measured against. `None` for any other run.
-pub(crate) async fn merge_of(cx: &Context, repo: &Listed, grant: &Grant) -> Result<Option<Merge>> {
+pub(crate) async fn merge_of(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+) -> Result<Option<Merge>> {
     match &grant.merged_commit {
         Some(target) if grant.follow_up => {
             merge(cx, repo, &grant.base_commit, target).await.map(Some)
@@ -98,13 +102,13 @@ pub(crate) async fn merge_of(cx: &Context, repo: &Listed, grant: &Grant) -> Resu
 /// Refuses a merge that is not needed, or that no model may finish.
 pub(crate) async fn merge(
     cx: &Context,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     head: &CommitId,
     target: &CommitId,
 ) -> Result<Merge> {
     let Some(merge) = cx.mirror.merge(&repo.github, head, target).await? else {
         return Err(Error::refused(
-            Fault::UP_TO_DATE,
+            ErrorCode::UpToDate,
             "The branch already has all of its base branch.",
         ));
     };
@@ -117,11 +121,11 @@ pub(crate) async fn merge(
     } else {
         return Ok(merge);
     };
-    Err(Error::refused("merge-needs-a-person", format!("{place}. Please merge it yourself.")))
+    Err(Error::refused(ErrorCode::MergeNeedsAPerson, format!("{place}. Please merge it yourself.")))
 }
 
 /// Names all that shapes a commit's pack, so that a runner's copy is not used once that changes.
-async fn edition(repo: &Listed, grant: &Grant) -> Result<String> {
+async fn edition(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
     let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
     let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
     let shape = serde_json::json!([

@@ -2,6 +2,7 @@
 //! otherwise it could have any other shown to its model. Repositories share profiles, so a public
 //! one gets no private submodule even if that is listed: the model could publish what it reads.
 
+use airlock_domain::ErrorCode;
 use airlock_github::{Entry, EntryKind};
 use airlock_proto::parse;
 use airlock_proto::v1::source_response::Gap;
@@ -40,8 +41,9 @@ impl Supply<'_> {
     }
 
     async fn add_submodule(&mut self, outer: &Part, link: &Entry, url: &str) -> Result<()> {
-        let refuse =
-            |why: &str| Error::refused("submodule", format!("This submodule is empty: {why}."));
+        let refuse = |why: &str| {
+            Error::refused(ErrorCode::Submodule, format!("This submodule is empty: {why}."))
+        };
         let host = self.repo.config.github.web_url.host_str().unwrap_or_default();
         let (owner, name) = repository_at(url, host, &outer.name)
             .ok_or_else(|| refuse("its address is not that of a repository on this GitHub"))?;

@@ -8,12 +8,12 @@ use airlock_proto::v1::source_response::{self as wire, Gap, Header, Placed};
 use futures::stream::BoxStream;
 
 use super::withheld::Withheld;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 pub(crate) struct Supply<'a> {
     pub(super) mirror: &'a Mirror,
-    pub(super) repo: &'a Listed,
+    pub(super) repo: &'a ConfiguredRepo,
     pub(super) assembly: Assembly,
     /// The repository itself, then its submodules, outermost first.
     pub(super) parts: Vec<Part>,
@@ -48,7 +48,7 @@ impl<'a> Supply<'a> {
     /// `merge` is that of another commit into `commit`, and takes its place.
     pub(crate) async fn gather(
         mirror: &'a Mirror,
-        repo: &'a Listed,
+        repo: &'a ConfiguredRepo,
         commit: &CommitId,
         merge: Option<(&CommitId, Merge)>,
     ) -> Result<Self> {

@@ -9,7 +9,7 @@ mod notice;
 mod origin;
 pub(crate) mod pull_request;
 pub(crate) mod pushed;
-mod shortfall;
+mod sandbox_warning;
 mod status;
 mod untrusted;
 mod voice;

@@ -14,7 +14,7 @@ use airlock_proto::v1::{self, VerificationOutcome};
 
 use super::assurances::assurances;
 use super::origin::who_asked;
-use super::shortfall::shortfalls;
+use super::sandbox_warning::sandbox_warnings;
 use super::voice::{counted, grouped};
 use crate::examine::Text;
 use crate::holds::Reason;
@@ -72,7 +72,9 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         );
     }
     lines.extend(facts.written_on.map(|commit| format!("- {}", reapplied(grant, commit))));
-    lines.extend(shortfalls(&submission.shortfalls).iter().map(|caveat| format!("- {caveat}")));
+    lines.extend(
+        sandbox_warnings(&submission.sandbox_warnings).iter().map(|caveat| format!("- {caveat}")),
+    );
     if !facts.weakened_tests.is_empty() {
         lines.push(format!("- **Tests deleted or skipped:** {}", facts.weakened_tests.len()));
         let listed = facts.weakened_tests.iter().take(MAX_WEAKENED_TESTS);

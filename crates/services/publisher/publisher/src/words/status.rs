@@ -5,7 +5,7 @@ use airlock_proto::v1::outcome::State as Outcome;
 use airlock_proto::v1::run_status::{Ended, State};
 use airlock_proto::v1::{RunStatus, Waiting};
 
-use super::shortfall::shortfalls;
+use super::sandbox_warning::sandbox_warnings;
 use super::voice::{Voice, any_of, name, paragraphs, show, spent};
 
 /// `None` for a status that this version cannot make sense of.
@@ -28,7 +28,7 @@ pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
         ),
         State::Ended(ended) => self::ended(ended, began, &task, voice)?,
     };
-    let caveats = paragraphs(shortfalls(&status.shortfalls));
+    let caveats = paragraphs(sandbox_warnings(&status.sandbox_warnings));
     Some(paragraphs([text, caveats, footer(status, &task, voice)]))
 }
 

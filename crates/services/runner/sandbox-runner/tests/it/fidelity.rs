@@ -113,7 +113,7 @@ async fn files(sandbox: &Sandbox) -> Files {
 }
 
 #[derive(Debug, Clone)]
-enum Deed {
+enum Change {
     Write(&'static str, String),
     /// Reads a file, and writes back what a model would have seen of it, with more at the end.
     Rewrite(&'static str, String),
@@ -122,7 +122,7 @@ enum Deed {
     Checkpoint,
 }
 
-fn deeds() -> impl Strategy<Value = Vec<Deed>> {
+fn changes() -> impl Strategy<Value = Vec<Change>> {
     let path = || {
         select(vec![
             "src/a.js",
@@ -173,26 +173,26 @@ fn deeds() -> impl Strategy<Value = Vec<Deed>> {
         "git init -q inner",
         "git commit -qam mine",
     ]);
-    let deed = prop_oneof![
-        3 => (path(), text()).prop_map(|(path, text)| Deed::Write(path, text)),
-        1 => (path(), text()).prop_map(|(path, text)| Deed::Rewrite(path, text)),
-        5 => (script, path(), path(), text()).prop_map(|(run, a, b, text)| Deed::Run(run, a, b, text)),
-        1 => Just(Deed::Checkpoint),
+    let change = prop_oneof![
+        3 => (path(), text()).prop_map(|(path, text)| Change::Write(path, text)),
+        1 => (path(), text()).prop_map(|(path, text)| Change::Rewrite(path, text)),
+        5 => (script, path(), path(), text()).prop_map(|(run, a, b, text)| Change::Run(run, a, b, text)),
+        1 => Just(Change::Checkpoint),
     ];
-    vec(deed, 1..14)
+    vec(change, 1..14)
 }
 
-async fn carry_out(sandbox: &Sandbox, deed: Deed) {
+async fn carry_out(sandbox: &Sandbox, change: Change) {
     let write = async |path, content| {
         call(sandbox, "write", json!({"path": path, "content": content})).await
     };
-    match deed {
-        Deed::Write(path, content) => drop(write(path, content).await),
-        Deed::Run(script, a, b, text) => {
+    match change {
+        Change::Write(path, content) => drop(write(path, content).await),
+        Change::Run(script, a, b, text) => {
             call(sandbox, "run", json!({"argv": ["sh", "-ec", script, "sh", a, b, text]})).await;
         }
-        Deed::Checkpoint => drop(sandbox.quick_bundle(MAX).await.unwrap()),
-        Deed::Rewrite(path, more) => {
+        Change::Checkpoint => drop(sandbox.quick_bundle(MAX).await.unwrap()),
+        Change::Rewrite(path, more) => {
             let Some((_, before)) = files(sandbox).await.remove(path) else { return };
             let shown = call(sandbox, "read", json!({"path": path})).await.output;
             let shown = Redactor::default().redact(&shown).into_owned();
@@ -210,11 +210,11 @@ async fn carry_out(sandbox: &Sandbox, deed: Deed) {
 fn the_commit_is_what_the_model_left_or_the_difference_is_reported() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let Some(site) = runtime.block_on(Site::new()) else { return };
-    let check = async |deeds: Vec<Deed>| {
+    let check = async |changes: Vec<Change>| {
         let sandbox = site.sandbox().await;
         let mut committed = files(&sandbox).await;
-        for deed in deeds {
-            carry_out(&sandbox, deed).await;
+        for change in changes {
+            carry_out(&sandbox, change).await;
         }
         for (path, new) in site.changes(sandbox.bundle(MAX).await.unwrap()) {
             let hex = |content: Vec<u8>| content.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -235,7 +235,7 @@ fn the_commit_is_what_the_model_left_or_the_difference_is_reported() {
     let cases = std::env::var("PROPTEST_CASES").map_or(32, |cases| cases.parse().unwrap());
     let config =
         Config { cases, max_shrink_iters: 60, failure_persistence: None, ..Config::default() };
-    TestRunner::new(config).run(&deeds(), |deeds| runtime.block_on(check(deeds))).unwrap();
+    TestRunner::new(config).run(&changes(), |changes| runtime.block_on(check(changes))).unwrap();
 }
 
 #[tokio::test]

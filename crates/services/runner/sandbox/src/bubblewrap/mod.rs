@@ -26,7 +26,7 @@ use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
 
 const INSTALL: &str = "Install bubblewrap 0.5 or later: `apt install bubblewrap`.";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone)]
 pub struct BubblewrapOptions {
@@ -54,7 +54,7 @@ impl Bubblewrap {
     pub(crate) async fn find(toolbox: Toolbox, options: BubblewrapOptions) -> Result<Self, Error> {
         let mut help = Command::new(&options.program);
         help.arg("--help").env_clear().env("PATH", command::PATH).kill_on_drop(true);
-        let help = timeout(PATIENCE, help.output()).await.unwrap_or_else(|late| Err(late.into()));
+        let help = timeout(TIMEOUT, help.output()).await.unwrap_or_else(|late| Err(late.into()));
         let help = help.map_err(|error| {
             Error::unusable(format!("cannot run {}: {error}", options.program.display()), INSTALL)
         })?;
@@ -116,7 +116,7 @@ impl Bubblewrap {
             let _ = child.kill().await;
             drop(parent);
             // Stderr closes when the toolbox has died too, and the rest goes with it.
-            let _ = timeout(PATIENCE, listener).await;
+            let _ = timeout(TIMEOUT, listener).await;
             let _ = tokio::task::spawn_blocking(|| drop(cgroup)).await;
         };
         let environment = spec.environment().into_keys().chain(["PATH", "PWD"].map(String::from));

@@ -11,7 +11,7 @@ use super::command::PATH;
 use crate::Limits;
 use crate::spec::NOBODY;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const SHOW_LIMITS: &str =
     r#"cd "/sys/fs/cgroup$(cut -d: -f3- /proc/self/cgroup)" && cat memory.max cpu.max"#;
 
@@ -33,7 +33,7 @@ impl Scopes {
             let scopes = Self { user: rustix::process::geteuid().as_raw(), may_expand };
             let mut trial = tokio::process::Command::from(scopes.command(limits));
             trial.args(["sh", "-c", SHOW_LIMITS]).stdin(Stdio::null()).kill_on_drop(true);
-            let shown = timeout(PATIENCE, trial.output()).await.ok()?.ok()?.stdout;
+            let shown = timeout(TIMEOUT, trial.output()).await.ok()?.ok()?.stdout;
             if shown == b"1073741824\n100000 100000\n" {
                 return Some(scopes);
             }

@@ -24,7 +24,7 @@ use crate::{Error, Spec, Toolbox};
 
 /// The name under which gVisor registers itself.
 const GVISOR: &str = "runsc";
-const REMOVAL_PATIENCE: Duration = Duration::from_secs(30);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Default)]
 pub struct DockerOptions {
@@ -180,8 +180,7 @@ async fn remove(engine: &bollard::Docker, container: &str) {
             _ => Ok(()),
         }
     };
-    if let Err(error) = timeout(REMOVAL_PATIENCE, removal).await.unwrap_or(Err("timed out".into()))
-    {
+    if let Err(error) = timeout(REMOVAL_TIMEOUT, removal).await.unwrap_or(Err("timed out".into())) {
         tracing::warn!(container, error, "could not remove a sandbox");
     }
 }

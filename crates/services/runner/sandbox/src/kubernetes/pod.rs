@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use airlock_toolbox::WORKSPACE;
-use airlock_toolbox::pod::{FURNISH, TERMINATION_LOG, TOOLBOX, TOOLS, VEILED, WORKSPACE_FOLDER};
+use airlock_toolbox::pod::{PROVISION, TERMINATION_LOG, TOOLBOX, TOOLS, VEILED, WORKSPACE_FOLDER};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, Pod, PodDNSConfig, PodSecurityContext,
     PodSpec, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
@@ -47,7 +47,7 @@ pub(super) fn specification(
 ) -> Pod {
     let labels = [(OWNER_LABEL, spec.owner.as_str()), (PROBING_LABEL, "true")];
     let pod = PodSpec {
-        init_containers: Some(vec![furnisher(settings, spec)]),
+        init_containers: Some(vec![provisioner(settings, spec)]),
         containers: vec![sandbox(settings, spec)],
         volumes: Some(vec![
             in_memory("tools", TOOLS_BYTES),
@@ -95,9 +95,9 @@ pub(super) fn specification(
 }
 
 /// Brings the toolbox in from Airlock's image, so that the sandbox's own image needs only git.
-fn furnisher(settings: &Settings, spec: &Spec) -> Container {
+fn provisioner(settings: &Settings, spec: &Spec) -> Container {
     Container {
-        command: Some(vec!["airlock-toolbox".into(), FURNISH.into()]),
+        command: Some(vec!["airlock-toolbox".into(), PROVISION.into()]),
         volume_mounts: Some(vec![mount("tools", TOOLS), mount("workspace", WORKSPACE)]),
         ..restricted("toolbox", &settings.toolbox_image, settings, spec.limits)
     }

@@ -15,12 +15,12 @@ use tokio::time::timeout;
 
 use super::attach::BUFFER_BYTES;
 use super::pod::{CONTAINER, OWNER_LABEL};
-use super::status::{self, Progress, START_PATIENCE};
+use super::status::{self, Progress, START_TIMEOUT};
 use crate::Error;
 
 /// Amazon's network plugin applies no policy to a pod without an owner.
 const OWNER: &str = "sandboxes";
-const CALL_PATIENCE: Duration = Duration::from_secs(30);
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(3);
 
 /// The pods of the sandbox namespace.
@@ -67,7 +67,7 @@ impl Pods {
                     .await;
             }
         };
-        let outcome = timeout(most.min(START_PATIENCE), running).await;
+        let outcome = timeout(most.min(START_TIMEOUT), running).await;
         outcome.unwrap_or_else(|_| Err(Error::Lost(format!("its pod did not start: {obstacle}"))))
     }
 
@@ -130,7 +130,7 @@ fn node_address(found: &[Pod]) -> Result<IpAddr, Error> {
 
 /// A refusal needs the operator. Anything else, a full quota included, may pass.
 async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match timeout(CALL_PATIENCE, call).await {
+    match timeout(CALL_TIMEOUT, call).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status)))
             if matches!(status.code, 400 | 403 | 422) && !status.message.contains("quota") =>

@@ -10,7 +10,7 @@ use super::pod::OWNER_LABEL;
 use crate::Error;
 
 /// Enough for a new node and a large image.
-pub(super) const START_PATIENCE: Duration = Duration::from_mins(5);
+pub(super) const START_TIMEOUT: Duration = Duration::from_mins(5);
 /// Covers clocks that differ, so that a live runner always gives a pod up before others do.
 const MARGIN: Duration = Duration::from_mins(2);
 
@@ -71,7 +71,7 @@ pub(super) fn is_leftover(pod: &Pod, owner: Option<&str>, now: Timestamp) -> boo
     let is_spent = match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
         Some("Succeeded" | "Failed") => true,
         // Kubelet enforces the deadline, so a pod without a node has none.
-        Some("Pending") => is_older_than(START_PATIENCE),
+        Some("Pending") => is_older_than(START_TIMEOUT),
         _ => deadline.is_some_and(|it| is_older_than(Duration::from_secs(it.unsigned_abs()))),
     };
     let is_own = owner.is_some() && pod.labels().get(OWNER_LABEL).map(String::as_str) == owner;

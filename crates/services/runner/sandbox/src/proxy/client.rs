@@ -17,7 +17,7 @@ use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec};
 
 /// The first start of an image makes a layer on it.
-const PATIENCE: Duration = Duration::from_mins(5);
+const TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -78,7 +78,7 @@ impl Client {
             wire::send(&mut stream, &Envelope { token: self.token.clone(), request }).await?;
             io::Result::Ok((wire::receive::<Result<T, Refusal>>(&mut stream).await?, stream))
         };
-        match timeout(PATIENCE, exchange).await.unwrap_or_else(|late| Err(late.into())) {
+        match timeout(TIMEOUT, exchange).await.unwrap_or_else(|late| Err(late.into())) {
             Ok((Ok(answer), stream)) => Ok((answer, stream)),
             Ok((Err(Refusal { problem, remedy }), _)) => Err(Error::Unusable { problem, remedy }),
             Err(error) => Err(Error::unusable(

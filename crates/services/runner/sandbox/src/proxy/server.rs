@@ -25,7 +25,7 @@ use crate::{Backend, Error, Spec};
 const MAX_CONNECTIONS: usize = 900;
 /// For a request to arrive. A sandbox also outlives its deadline by this, so that the runner's
 /// clock runs out first and can name the cause.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct EngineProxy {
     /// Called for each request, so that the proxy is never behind a runner.
@@ -95,7 +95,7 @@ impl EngineProxy {
 
     async fn answer(&self, mut stream: TcpStream, doomed: CancellationToken) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let request = match timeout(PATIENCE, wire::receive(&mut stream)).await? {
+        let request = match timeout(TIMEOUT, wire::receive(&mut stream)).await? {
             Ok(Envelope { token, request }) if Digest::of(&token) == self.token => request,
             Ok(_) => {
                 let remedy = format!("Give both sides the same {}.", Self::TOKEN_VARIABLE);
@@ -176,14 +176,14 @@ impl EngineProxy {
             }
         };
         let ended =
-            life.doomed.run_until_cancelled(timeout(wanted.deadline + PATIENCE, relay)).await;
+            life.doomed.run_until_cancelled(timeout(wanted.deadline + TIMEOUT, relay)).await;
         destroy.await;
         self.sandboxes.lock().await.remove(&handle);
         life.gone.cancel();
         // It ended by itself, and only now has it said all that it had to.
         if let Some(Ok(Ok(()))) = ended {
             let last_words = [&[wire::STDERR][..], stderr.text().as_bytes()].concat();
-            timeout(PATIENCE, wire::send_frame(&mut stream, &[&last_words])).await??;
+            timeout(TIMEOUT, wire::send_frame(&mut stream, &[&last_words])).await??;
         }
         Ok(())
     }
@@ -228,7 +228,7 @@ async fn forward(
 }
 
 async fn reply(stream: &mut TcpStream, answer: Result<impl Serialize, Error>) -> io::Result<()> {
-    timeout(PATIENCE, wire::send(stream, &answer.map_err(Refusal::from))).await?
+    timeout(TIMEOUT, wire::send(stream, &answer.map_err(Refusal::from))).await?
 }
 
 async fn refuse(stream: &mut TcpStream, error: Error) -> io::Result<()> {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::support::{host, host_shell};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Engine {
     process: Process,
@@ -52,7 +52,7 @@ impl Engine {
             .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
             .spawn()
             .unwrap();
-        process.wait_for_line(PATIENCE, |line| line.contains("API listen on")).await.unwrap();
+        process.wait_for_line(TIMEOUT, |line| line.contains("API listen on")).await.unwrap();
 
         // A few of the host's programs make an image that is quick to copy.
         let import = format!(
@@ -83,5 +83,5 @@ async fn gvisor_is_preferred_is_contained_and_does_the_work() {
     crate::source::a_checkpoint_resumes_in_another_sandbox(backend.clone()).await;
     let fixed = [Check::NoNewPrivileges, Check::Seccomp, Check::Network];
     crate::probe::assert_proven(&backend, &fixed).await;
-    engine.process.stop(PATIENCE).await;
+    engine.process.stop(TIMEOUT).await;
 }

@@ -15,9 +15,9 @@ use anyhow::{Context as _, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A runner that dies before it attaches never closes stdin.
-const ATTACH_PATIENCE: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+const ATTACH_TIMEOUT: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
-pub(crate) fn furnish() -> Result<()> {
+pub(crate) fn provision() -> Result<()> {
     fs::copy(std::env::current_exe()?, TOOLBOX).context("cannot copy the toolbox")?;
     fs::create_dir(Path::new(WORKSPACE).join(WORKSPACE_FOLDER))?;
     let closed = Path::new(TERMINATION_LOG).parent().context("the log needs a folder")?;
@@ -41,7 +41,7 @@ pub(crate) fn listen(address: &str, port: &str) -> Result<()> {
 }
 
 pub(crate) fn receive_veil(mut stdin: &File) -> Result<Veil> {
-    let ready = poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&ATTACH_PATIENCE))?;
+    let ready = poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&ATTACH_TIMEOUT))?;
     ensure!(ready > 0, "no runner attached");
     let mut key = [0; Veil::KEY_BYTES];
     stdin.read_exact(&mut key)?;

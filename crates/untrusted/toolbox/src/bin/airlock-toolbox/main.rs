@@ -33,7 +33,7 @@ fn main() -> ExitCode {
         return hoards::hold(order);
     }
     let outcome = match &args[..] {
-        [flag] if flag == pod::FURNISH => in_pod::furnish(),
+        [flag] if flag == pod::PROVISION => in_pod::provision(),
         [flag, address, port] if flag == pod::LISTEN => in_pod::listen(address, port),
         [flag, name, argv @ ..] if flag == services::KEEP => services::keep(name, argv),
         _ => serve(args).map(|never| match never {}),

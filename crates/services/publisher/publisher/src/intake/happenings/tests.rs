@@ -2,7 +2,7 @@
 
 use airlock_domain::RepoId;
 use airlock_github::{Pull, ReviewState};
-use airlock_policy::event::{Deed, Event, Sender};
+use airlock_policy::event::{Event, EventKind, Sender};
 use airlock_policy::webhook::{self, Reading};
 
 use super::*;
@@ -20,12 +20,12 @@ fn events(issue: &Issue, pull: Option<&Pull>, activity: &Activity) -> Vec<Option
         .collect()
 }
 
-fn deeds(events: Vec<Option<Event>>) -> Vec<Option<Deed>> {
-    events.into_iter().map(|event| Some(event?.deed)).collect()
+fn deeds(events: Vec<Option<Event>>) -> Vec<Option<EventKind>> {
+    events.into_iter().map(|event| Some(event?.kind)).collect()
 }
 
 fn label(at: i64) -> IssueEvent {
-    event(1, ALICE, EventKind::Labeled("go".into()), at)
+    event(1, ALICE, TimelineKind::Labeled("go".into()), at)
 }
 
 #[test]
@@ -35,8 +35,8 @@ fn an_issues_life_is_told_in_order() {
         comments: vec![comment(3, ALICE, "Hi", 20), comment(4, BOT, "Queued", 21)],
         events: vec![
             label(30),
-            event(2, ALICE, EventKind::Assigned(testing::account(BOB)), 40),
-            event(3, ALICE, EventKind::Closed, 50),
+            event(2, ALICE, TimelineKind::Assigned(testing::account(BOB)), 40),
+            event(3, ALICE, TimelineKind::Closed, 50),
         ],
         ..Activity::default()
     };
@@ -45,11 +45,11 @@ fn an_issues_life_is_told_in_order() {
     assert_eq!(labeled.sender, Sender::Person(testing::account(ALICE).person()));
     assert_eq!((labeled.at, labeled.topic.body), (Some(time(30)), issue.body));
     let expected = [
-        Deed::Opened,
-        Deed::Commented { id: 3, text: "Hi".into() },
-        Deed::Labeled("go".into()),
-        Deed::Assigned(BOB),
-        Deed::Closed,
+        EventKind::Opened,
+        EventKind::Commented { id: 3, text: "Hi".into() },
+        EventKind::Labeled("go".into()),
+        EventKind::Assigned(BOB),
+        EventKind::Closed,
     ];
     assert_eq!(deeds(events), expected.map(Some));
 }
@@ -74,16 +74,16 @@ fn a_pull_requests_events_name_its_task() {
     assert!(events.iter().flatten().all(|event| event.topic.is_pull_request));
     assert_eq!(events[0].as_ref().unwrap().topic.task, "7-abc".parse().ok());
     let expected = [
-        Some(Deed::Reviewed {
+        Some(EventKind::Reviewed {
             id: 4,
             text: String::new(),
             changes_requested: true,
             approves: false,
         }),
-        Some(Deed::CommentedInline { id: 5, review: Some(4), text: "Here".into() }),
+        Some(EventKind::CommentedInline { id: 5, review: Some(4), text: "Here".into() }),
         None,
-        Some(Deed::Commented { id: 3, text: "Hi".into() }),
-        Some(Deed::Closed),
+        Some(EventKind::Commented { id: 3, text: "Hi".into() }),
+        Some(EventKind::Closed),
     ];
     assert_eq!(deeds(events), expected);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use airlock_domain::ErrorCode;
 use airlock_github::ActionsSettings;
 use airlock_proto::Fault;
 use airlock_workflows::{
@@ -12,18 +13,18 @@ use futures::{StreamExt as _, TryStreamExt as _, stream};
 use tokio::sync::OnceCell;
 
 use super::READS_AT_ONCE;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 pub(super) struct Analyst<'a> {
-    repo: &'a Listed,
+    repo: &'a ConfiguredRepo,
     context: Context,
     /// Asked for once, and only if there is a workflow.
     settings: OnceCell<Option<ActionsSettings>>,
 }
 
 impl<'a> Analyst<'a> {
-    pub(super) fn new(repo: &'a Listed, context: Context) -> Self {
+    pub(super) fn new(repo: &'a ConfiguredRepo, context: Context) -> Self {
         Self { repo, context, settings: OnceCell::new() }
     }
 
@@ -55,7 +56,7 @@ impl<'a> Analyst<'a> {
 
     async fn run(&self, analysis: impl FnOnce() -> Report + Send + 'static) -> Result<Report> {
         let failed = |error| {
-            Fault::passing("check-failed", format!("The workflows were not read: {error}."))
+            Fault::passing(ErrorCode::CheckFailed, format!("The workflows were not read: {error}."))
         };
         let report = tokio::task::spawn_blocking(analysis).await.map_err(failed)?;
         let answers = reviewers(self.repo, report.environments()).await?;
@@ -68,7 +69,7 @@ fn has_workflows(files: &Files) -> bool {
 }
 
 async fn reviewers(
-    repo: &Listed,
+    repo: &ConfiguredRepo,
     environments: BTreeSet<String>,
 ) -> Result<BTreeMap<String, Reviewers>> {
     let ask = |name: String| async move {

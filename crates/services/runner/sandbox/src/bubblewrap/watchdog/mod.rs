@@ -73,7 +73,7 @@ pub(super) fn watch(
     let (limit, mut mappings, mut state) = (limits.memory_bytes, Mappings::default(), State::Under);
     let mut event = Event::Time;
     while event != Event::Released {
-        // Listed first, so that a command that starts after the count does not pay for it.
+        // ConfiguredRepo first, so that a command that starts after the count does not pay for it.
         let suspects =
             if state == State::Under { Vec::new() } else { census.folders().unwrap_or_default() };
         // The toolbox has exited by itself.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// After this long the match of lines is coarser, which only a file with both endings can show.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `new`, in which each line that `old` has ends as it did, and each other like the one in whose
 /// place it stands. A carriage return that `new` spells out stays.
@@ -23,7 +23,7 @@ pub(super) fn keep(old: &str, new: &str) -> String {
     let mut written: Vec<_> = new.split('\n').collect();
     let unended = written.pop().unwrap_or_default();
 
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + TIMEOUT);
     let mut kept = String::with_capacity(new.len());
     for step in capture_diff_slices_deadline(Algorithm::Myers, &shown, &written, deadline) {
         let (tag, theirs, ours) = step.as_tag_tuple();

@@ -5,10 +5,10 @@
 use std::time::Duration;
 
 use airlock_config::Profile;
-use airlock_domain::{RepoId, text};
+use airlock_domain::{ErrorCode, RepoId, text};
 use airlock_proto::Fault;
-use airlock_proto::v1::Shortfall;
-use airlock_proto::v1::shortfall::Kind;
+use airlock_proto::v1::SandboxWarning;
+use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::{Error, Sandbox, Service};
 use airlock_toolchain::Record;
@@ -19,15 +19,15 @@ const MAX_OUTPUT_BYTES: usize = 2_000;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Problem {
-    pub(crate) shortfall: Shortfall,
+    pub(crate) sandbox_warning: SandboxWarning,
     /// The sandbox wrote it.
     pub(crate) output: String,
 }
 
 impl Problem {
     pub(crate) fn new(kind: Kind, subject: &str, output: &str) -> Self {
-        let shortfall = Shortfall { kind: kind.into(), subject: subject.to_owned() };
-        Self { shortfall, output: text::both_ends(output, MAX_OUTPUT_BYTES) }
+        let sandbox_warning = SandboxWarning { kind: kind.into(), subject: subject.to_owned() };
+        Self { sandbox_warning, output: text::both_ends(output, MAX_OUTPUT_BYTES) }
     }
 }
 
@@ -49,7 +49,7 @@ pub(crate) async fn refuse_image_with_credentials(
         Some(record) if record.saw_other_credentials(profile.source.supply.patterns()) => {
             let message = "The sandbox's image was built from credential files that are withheld \
                            by now. Run `airlock image build` again.";
-            Err(Fault::refused("image-unfit", message))
+            Err(Fault::refused(ErrorCode::ImageUnfit, message))
         }
         _ => Ok(()),
     }
@@ -64,7 +64,7 @@ pub(crate) async fn inspect_image(
 ) -> Result<Vec<Problem>, Fault> {
     let Some(record) = image_record(sandbox).await? else { return Ok(Vec::new()) };
     if let Some(leak) = record.leak(repo, profile.source.withhold.patterns()) {
-        return Err(Fault::refused("image-unfit", format!("{leak} {}", Record::REBUILD)));
+        return Err(Fault::refused(ErrorCode::ImageUnfit, format!("{leak} {}", Record::REBUILD)));
     }
     let now = sandbox.digests(record.files.keys().cloned().collect()).await;
     let now = now.map_err(faults::of_sandbox)?;
@@ -72,7 +72,7 @@ pub(crate) async fn inspect_image(
     Ok(stale.iter().map(|path| Problem::new(Kind::StaleImage, path, "")).collect())
 }
 
-pub(crate) async fn furnish(
+pub(crate) async fn provision(
     sandbox: &Sandbox,
     profile: &Profile,
     command_time: Duration,

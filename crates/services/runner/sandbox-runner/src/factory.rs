@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_config::{Config, Profile};
-use airlock_domain::RepoId;
+use airlock_domain::{ErrorCode, RepoId};
 use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
 use airlock_runtime::verify_grant;
 use airlock_sandbox::{Sandbox, Spec};
 use tokio::time::Instant;
 
-use crate::furnish::{self, Problem};
+use crate::provision::{self, Problem};
 use crate::source::Source;
 use crate::{Runner, faults};
 
@@ -20,14 +20,14 @@ pub(crate) const GRACE: Duration = Duration::from_secs(60);
 /// Far beyond any run, and small enough to add to a clock.
 pub(crate) const LONGEST_RUN: Duration = Duration::from_secs(6 * 24 * 3600);
 
-pub(crate) struct Workshop<'a> {
+pub(crate) struct SandboxFactory<'a> {
     runner: &'a Runner,
     pub(crate) grant: &'a Verified,
     spec: Spec,
     out_of_time: Instant,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> SandboxFactory<'a> {
     pub(crate) fn new(
         runner: &'a Runner,
         config: &Config,
@@ -56,8 +56,8 @@ impl<'a> Workshop<'a> {
         profile_of(config, self.grant.thread.repo)
     }
 
-    pub(crate) async fn furnish(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
-        furnish::furnish(sandbox, self.profile(&self.config())?, self.grant.command_time).await
+    pub(crate) async fn provision(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
+        provision::provision(sandbox, self.profile(&self.config())?, self.grant.command_time).await
     }
 
     /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current
@@ -66,7 +66,10 @@ impl<'a> Workshop<'a> {
         let config = self.runner.config.get();
         let current = verify_grant(&config, token, Action::OpenSandbox)?;
         if (current.run, current.epoch) != (self.grant.run, self.grant.epoch) {
-            return Err(Fault::denied("grant-mismatch", "The grant is for another session."));
+            return Err(Fault::denied(
+                ErrorCode::GrantMismatch,
+                "The grant is for another session.",
+            ));
         }
         let Runner { proven, backend, sources, .. } = self.runner;
         proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
@@ -74,7 +77,7 @@ impl<'a> Workshop<'a> {
         let (sandbox, source) =
             tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))?;
         let profile = self.profile(&config)?;
-        furnish::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
+        provision::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
         Ok((sandbox, source))
     }
 
@@ -95,6 +98,6 @@ impl<'a> Workshop<'a> {
 fn profile_of(config: &Config, repo: RepoId) -> Result<&Profile, Fault> {
     config.profile_of(repo).ok_or_else(|| {
         let message = format!("Repository {repo} is not among the runner's `[[repos]]`.");
-        Fault::refused("repository-not-listed", message)
+        Fault::refused(ErrorCode::RepositoryNotListed, message)
     })
 }

@@ -2,32 +2,32 @@
 
 use std::fmt::Display;
 
-use crate::v1::CheckupLine;
-use crate::v1::checkup_line::Standing;
+use crate::v1::DoctorLine;
+use crate::v1::doctor_line::Severity;
 
-impl CheckupLine {
+impl DoctorLine {
     pub fn pass(check: &str, detail: impl Display) -> Self {
-        Self::new(check, Standing::Pass, detail, "")
+        Self::new(check, Severity::Pass, detail, "")
     }
 
     pub fn fail(check: &str, detail: impl Display, remedy: impl Display) -> Self {
-        Self::new(check, Standing::Fail, detail, remedy)
+        Self::new(check, Severity::Fail, detail, remedy)
     }
 
     /// For what only a person can tell.
     pub fn confirm(check: &str, detail: impl Display, what: impl Display) -> Self {
-        Self::new(check, Standing::Confirm, detail, what)
+        Self::new(check, Severity::Confirm, detail, what)
     }
 
     pub fn about(self, subject: impl Display) -> Self {
         Self { subject: subject.to_string(), ..self }
     }
 
-    fn new(check: &str, standing: Standing, detail: impl Display, remedy: impl Display) -> Self {
+    fn new(check: &str, severity: Severity, detail: impl Display, remedy: impl Display) -> Self {
         Self {
             check: check.to_owned(),
             subject: String::new(),
-            standing: standing.into(),
+            severity: severity.into(),
             detail: detail.to_string(),
             remedy: remedy.to_string(),
         }

@@ -10,13 +10,13 @@ use std::sync::Arc;
 
 use airlock_config::Config;
 use airlock_github::{App, Mirror};
-use airlock_proto::v1::{CheckupLine as Line, CheckupResponse};
+use airlock_proto::v1::{DoctorLine as Line, DoctorResponse};
 
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
-pub(crate) async fn checkup(app: &App, mirror: &Mirror, config: &Arc<Config>) -> CheckupResponse {
-    let mut found = CheckupResponse { machine: airlock_runtime::machine(), ..Default::default() };
+pub(crate) async fn doctor(app: &App, mirror: &Mirror, config: &Arc<Config>) -> DoctorResponse {
+    let mut found = DoctorResponse { machine: airlock_runtime::machine(), ..Default::default() };
     found.lines.push(landlock(airlock_quarantine::landlock_available()));
     let info = match app.info().await {
         Ok(info) => info,
@@ -36,7 +36,7 @@ pub(crate) async fn checkup(app: &App, mirror: &Mirror, config: &Arc<Config>) ->
         ),
     });
     found.lines.push(or_failed("webhook", webhook::check(app, &info, config).await));
-    for repo in config.repos.iter().filter_map(|repo| Listed::find(app, config, repo.id)) {
+    for repo in config.repos.iter().filter_map(|repo| ConfiguredRepo::find(app, config, repo.id)) {
         let (mut lines, jobs) = repository::check(app, mirror, &repo).await;
         // A single line says that the repository cannot be reached.
         if lines.len() > 1 {

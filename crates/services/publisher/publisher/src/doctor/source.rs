@@ -1,10 +1,10 @@
 //! What a sandbox would get of a repository's default branch.
 
-use airlock_domain::{CommitId, Digest};
+use airlock_domain::{CommitId, Digest, ErrorCode};
 use airlock_github::{Entry, EntryKind, Mirror};
-use airlock_proto::v1::{CheckupLine as Line, DependencyFiles};
+use airlock_proto::v1::{DependencyFiles, DoctorLine as Line};
 
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 use crate::source::Supply;
 
@@ -13,13 +13,18 @@ const MAX_GAPS_SHOWN: usize = 5;
 const MAX_FILES: usize = 500;
 const MAX_LOCK_FILE_BYTES: u64 = 32 << 20;
 
-pub(crate) async fn default_head(repo: &Listed) -> Result<CommitId> {
+pub(crate) async fn default_head(repo: &ConfiguredRepo) -> Result<CommitId> {
     let branch = repo.github.repository().await?.default_branch;
     let head = repo.github.branch_head(&branch).await?;
-    head.ok_or_else(|| Error::refused("repository-empty", "The repository has no commit yet."))
+    head.ok_or_else(|| {
+        Error::refused(ErrorCode::RepositoryEmpty, "The repository has no commit yet.")
+    })
 }
 
-pub(super) async fn check(mirror: &Mirror, repo: &Listed) -> Result<(Line, DependencyFiles)> {
+pub(super) async fn check(
+    mirror: &Mirror,
+    repo: &ConfiguredRepo,
+) -> Result<(Line, DependencyFiles)> {
     let head = default_head(repo).await?;
     let mut supply = Supply::gather(mirror, repo, &head, None).await?;
     supply.add_large_files().await?;

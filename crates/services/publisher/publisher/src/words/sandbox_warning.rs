@@ -1,18 +1,18 @@
 //! What was wrong with a run's sandbox, for people who wonder why its tests failed.
 
-use airlock_proto::v1::Shortfall;
-use airlock_proto::v1::shortfall::Kind;
+use airlock_proto::v1::SandboxWarning;
+use airlock_proto::v1::sandbox_warning::Kind;
 
 const MAX_SHOWN: usize = 5;
 
 /// A sentence or two for each. A sandbox reports the subject, so only a plain name is repeated.
-pub(crate) fn shortfalls(all: &[Shortfall]) -> Vec<String> {
-    let sentence = |shortfall: &Shortfall| {
-        let subject = &shortfall.subject;
+pub(crate) fn sandbox_warnings(all: &[SandboxWarning]) -> Vec<String> {
+    let sentence = |sandbox_warning: &SandboxWarning| {
+        let subject = &sandbox_warning.subject;
         let is_plain = (1..=100).contains(&subject.len())
             && subject.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b));
         let name = if is_plain { format!("`{subject}`") } else { "(unnamed)".to_owned() };
-        Some(match shortfall.kind() {
+        Some(match sandbox_warning.kind() {
             Kind::Unspecified => return None,
             Kind::StaleImage => format!(
                 "**The sandbox's image is stale.** It was built for another version of {name}, \

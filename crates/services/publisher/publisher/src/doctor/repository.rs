@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use airlock_github::protection::{Bypass, Classic, Fact, Facts, Reason};
 use airlock_github::{ActionsSettings, App, Installation, Level, Mirror, Purpose};
 use airlock_policy::{DefaultToken, PERMISSIONS};
-use airlock_proto::v1::{CheckupLine as Line, ExposedJob};
+use airlock_proto::v1::{DoctorLine as Line, ExposedJob};
 use airlock_workflows::Job;
 use chrono::Utc;
 
 use super::or_failed;
-use crate::context::Listed;
+use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 use crate::{outbox, standing};
 
@@ -19,7 +19,7 @@ const PERMISSIONS_CHECK: &str = "app-permissions";
 pub(super) async fn check(
     app: &App,
     mirror: &Mirror,
-    repo: &Listed,
+    repo: &ConfiguredRepo,
 ) -> (Vec<Line>, Vec<ExposedJob>) {
     let usable = async {
         let installation = app.installation(repo.id()).await?;
@@ -90,7 +90,7 @@ fn team_reviewers(installation: &Installation, reviewers: &[String]) -> Option<L
     })
 }
 
-fn protection(repo: &Listed, facts: &Facts) -> Line {
+fn protection(repo: &ConfiguredRepo, facts: &Facts) -> Line {
     const CHECK: &str = "merge-protection";
     match standing::judge_protection(repo, facts) {
         Ok(_) => Line::pass(CHECK, format!("`{}` needs a fresh approval to merge.", facts.branch)),
@@ -102,7 +102,7 @@ fn protection(repo: &Listed, facts: &Facts) -> Line {
     }
 }
 
-fn bypass(repo: &Listed, facts: &Facts) -> Line {
+fn bypass(repo: &ConfiguredRepo, facts: &Facts) -> Line {
     const CHECK: &str = "bypass";
     let with = |bypass| facts.rulesets.iter().find(|ruleset| ruleset.bypass == bypass);
     let classic = matches!(facts.classic, Classic::Present { app_bypasses: true, .. });
@@ -134,7 +134,7 @@ fn exposure(jobs: &[Job]) -> Line {
     )
 }
 
-fn exposed_job(repo: &Listed, job: &Job) -> ExposedJob {
+fn exposed_job(repo: &ConfiguredRepo, job: &Job) -> ExposedJob {
     let remedies = BTreeSet::from_iter(job.findings.iter().map(|found| found.reason.remedy()));
     ExposedJob {
         repository_id: repo.id().qualified(),
@@ -174,7 +174,7 @@ fn actions(settings: Option<&ActionsSettings>, assumed: Option<DefaultToken>) ->
     ]
 }
 
-async fn agent_branch(repo: &Listed) -> Result<Line> {
+async fn agent_branch(repo: &ConfiguredRepo) -> Result<Line> {
     const CHECK: &str = "agent-branch";
     match repo.github.check_agent_prefix().await {
         Ok(()) => Ok(Line::pass(CHECK, "No branch is called `agent`.")),

@@ -1,6 +1,6 @@
 //! What becomes of a proposal whose attempt failed: it waits, or it is dropped.
 
-use airlock_domain::TaskId;
+use airlock_domain::{ErrorCode, TaskId};
 use airlock_github::Error as GitHub;
 use airlock_proto::Fault;
 use airlock_proto::v1::outcome::{Delayed, Dropped};
@@ -9,11 +9,6 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::error::{Error, Result};
 use crate::proposals;
-
-pub(super) const DAILY_CAP: &str = "daily-cap";
-pub(super) const STOPPED: &str = "stopped";
-const HALTED: &str = "halted";
-const GAVE_UP: &str = "gave-up";
 
 /// With the pauses between them, these span an outage of three days.
 const MAX_ATTEMPTS: i32 = 444;
@@ -25,7 +20,7 @@ const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(10);
 const CAP_PAUSE: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Setback {
+pub(super) enum PublishFailure {
     /// Waiting for a limit or a halt does not count as an attempt.
     Delay {
         told: Delayed,
@@ -74,35 +69,35 @@ fn outlook(error: &Error) -> Outlook {
     }
 }
 
-impl Setback {
+impl PublishFailure {
     pub(super) fn of(error: &Error, attempt: Attempt<'_>, now: DateTime<Utc>) -> Self {
         let Attempt { number: attempts, delayed_by, task, bot } = attempt;
         let fault = error.fault();
         let (code, message) = (fault.code(), fault.message());
         let delay = |until, counts| Self::Delay {
-            told: Delayed { reason: code.to_owned(), message: message.to_owned() },
+            told: Delayed { reason: code.to_string(), message: message.to_owned() },
             until,
             counts,
         };
-        let drop = |code, message: &str| {
+        let drop = |code: ErrorCode, message: &str| {
             let message = format!(
                 "{message} `airlock tasks diff {task}` prints the change, and `@{bot} retry` \
                  starts a new run on the current base."
             );
-            Self::Drop(proposals::dropped(code, message))
+            Self::Drop(proposals::dropped(code.as_str(), message))
         };
         let may_pass = match outlook(error) {
             Outlook::Passing => true,
-            Outlook::Doubtful => attempts < ATTEMPTS_IN_DOUBT || delayed_by != Some(code),
+            Outlook::Doubtful => attempts < ATTEMPTS_IN_DOUBT || delayed_by != Some(code.as_str()),
             Outlook::Final => false,
         };
         match (error.retry_at(), code) {
             (Some(at), _) => delay(at.max(now + TimeDelta::seconds(1)), false),
-            (_, HALTED) => delay(now + LONGEST_PAUSE, false),
-            (_, DAILY_CAP) => delay(now + CAP_PAUSE, false),
+            (_, ErrorCode::Halted) => delay(now + LONGEST_PAUSE, false),
+            (_, ErrorCode::DailyCap) => delay(now + CAP_PAUSE, false),
             _ if !may_pass => drop(code, message),
             _ if attempts >= MAX_ATTEMPTS => {
-                drop(GAVE_UP, &format!("Publishing failed {attempts} times. {message}"))
+                drop(ErrorCode::GaveUp, &format!("Publishing failed {attempts} times. {message}"))
             }
             _ => {
                 let pause = TimeDelta::milliseconds(250 << attempts.clamp(0, 20));
@@ -116,10 +111,13 @@ impl Setback {
 /// the base has moved again.
 pub(super) fn require_attempts_left(attempts: i32, cut_off: i32) -> Result<()> {
     if cut_off >= MAX_CUT_OFF {
-        return Err(Error::refused(GAVE_UP, "Publisher was cut off each time that it tried."));
+        return Err(Error::refused(
+            ErrorCode::GaveUp,
+            "Publisher was cut off each time that it tried.",
+        ));
     }
     if attempts > MAX_ATTEMPTS {
-        return Err(Error::refused(GAVE_UP, "Publishing was tried too many times."));
+        return Err(Error::refused(ErrorCode::GaveUp, "Publishing was tried too many times."));
     }
     Ok(())
 }
@@ -127,11 +125,11 @@ pub(super) fn require_attempts_left(attempts: i32, cut_off: i32) -> Result<()> {
 pub(super) fn blocked(why: Blocked) -> Error {
     match why {
         Blocked::Halted => Fault::passing(
-            HALTED,
+            ErrorCode::Halted,
             "Airlock is halted. Publishing goes on when an operator resumes it.",
         )
         .into(),
-        Blocked::Cancelled => Error::refused(STOPPED, "The run was stopped."),
+        Blocked::Cancelled => Error::refused(ErrorCode::Stopped, "The run was stopped."),
     }
 }
 
@@ -146,11 +144,13 @@ mod tests {
     const NOW: DateTime<Utc> = DateTime::UNIX_EPOCH;
 
     fn after(error: impl Into<Error>, attempts: i32) -> Result<(i64, bool), Dropped> {
-        let (task, delayed_by) = (&"7-abc".parse().unwrap(), Some(NothingToMerge.code()));
+        let (task, delayed_by) = (&"7-abc".parse().unwrap(), Some(NothingToMerge.code().as_str()));
         let attempt = Attempt { number: attempts, delayed_by, task, bot: "bot" };
-        match Setback::of(&error.into(), attempt, NOW) {
-            Setback::Delay { until, counts, .. } => Ok(((until - NOW).num_seconds(), counts)),
-            Setback::Drop(dropped) => Err(dropped),
+        match PublishFailure::of(&error.into(), attempt, NOW) {
+            PublishFailure::Delay { until, counts, .. } => {
+                Ok(((until - NOW).num_seconds(), counts))
+            }
+            PublishFailure::Drop(dropped) => Err(dropped),
         }
     }
 
@@ -159,7 +159,7 @@ mod tests {
         let retry_at = NOW + TimeDelta::hours(1);
         assert_eq!(after(RateLimited { retry_at }, MAX_ATTEMPTS), Ok((3600, false)));
         assert_eq!(after(blocked(Blocked::Halted), MAX_ATTEMPTS), Ok((600, false)));
-        assert_eq!(after(Fault::passing(DAILY_CAP, ""), MAX_ATTEMPTS), Ok((30, false)));
+        assert_eq!(after(Fault::passing(ErrorCode::DailyCap, ""), MAX_ATTEMPTS), Ok((30, false)));
     }
 
     #[test]
@@ -167,7 +167,7 @@ mod tests {
         let lost = || Ambiguous { call: "git push".into(), cause: "timed out".into() };
         assert_eq!(after(lost(), 2), Ok((1, true)));
         assert_eq!(after(lost(), MAX_ATTEMPTS - 1), Ok((600, true)));
-        assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, GAVE_UP);
+        assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, "gave-up");
         assert_eq!(after(Unauthorized("bad key".into()), 2), Ok((1, true)));
         let waited: i64 = (1..MAX_ATTEMPTS).map(|number| after(lost(), number).unwrap().0).sum();
         assert_eq!(waited / 3600, 72);
@@ -193,6 +193,6 @@ mod tests {
         assert_eq!(dropped.reason, "branch-prefix-taken");
         assert!(dropped.message.contains("`airlock tasks diff 7-abc`"));
         assert!(dropped.message.contains("`@bot retry`"));
-        assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, STOPPED);
+        assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, "stopped");
     }
 }
