@@ -1,4 +1,5 @@
-//! What every part of publisher works with.
+//! What every job works with. A power that only some jobs have is a value of its own, which
+//! [`crate::serve`] passes to them.
 
 use std::sync::Arc;
 
@@ -8,20 +9,20 @@ use airlock_github::{Account, App, Mirror, Repo, Settings};
 use airlock_markdown::outbound::{Options, Sanitizer};
 use airlock_policy::Policy;
 use airlock_redact::Redactor;
-use airlock_runtime::{LiveConfig, Runtime, clients};
-use airlock_store::{Signals, audit};
-use anyhow::Context as _;
+use airlock_runtime::{LiveConfig, Runtime};
+use airlock_store::queue::Worker;
+use airlock_store::{Signal, Signals, audit};
 use sqlx::PgPool;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::bucket::Bucket;
 use crate::error::{Error, Result};
-use crate::examine::Examiner;
-use crate::source::Remembered;
-use crate::tokens::Recorder;
 
-const DATABASE_CONNECTIONS: u32 = 16;
+/// Who acts, in the audit log, when no person does.
+pub(crate) const PUBLISHER: &str = "publisher";
+
+/// The power to mint a token that can write a repository's contents.
+pub(crate) type Writer = App;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -33,36 +34,38 @@ pub(crate) struct Context {
     pub(crate) audit: audit::Log,
     pub(crate) app: App,
     pub(crate) mirror: Mirror,
-    pub(crate) examiner: Examiner,
-    pub(crate) withheld: Remembered,
-    pub(crate) gate: clients::Gate,
     bot: Arc<OnceCell<Account>>,
 }
 
 impl Context {
-    pub(crate) async fn open(runtime: Runtime, gate: clients::Gate) -> anyhow::Result<Self> {
-        let config = runtime.config.get();
-        let app_id = config.github.app_id.context("set `github.app_id` to the App's id")?;
-        let live = runtime.config.clone();
-        let audit = audit::Log::open(Role::Publisher, move || live.get())?;
-        let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
-        let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
-        let recorder = Recorder { pool: pool.clone(), audit: audit.clone() };
+    pub(crate) async fn open(
+        runtime: Runtime,
+        pool: PgPool,
+        audit: audit::Log,
+        app: App,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             signals: Signals::listen(&pool).await?,
-            audit,
-            app: App::new(github_settings(&config, app_id), Arc::new(bucket))?
-                .counted_by(|status| airlock_runtime::metrics::GITHUB_REQUESTS.count([status]))
-                .observed_by(Arc::new(recorder)),
-            examiner: Examiner::new()?,
-            mirror: Mirror::open(&config.paths.cache.join("mirror"))?,
+            mirror: Mirror::open(&runtime.config.get().paths.cache.join("mirror"))?,
             config: runtime.config,
             shutdown: runtime.shutdown,
             pool,
-            withheld: Remembered::default(),
-            gate,
+            audit,
+            app,
             bot: Arc::default(),
         })
+    }
+
+    /// A worker that wakes when a proposal, a pull request or the halt switch changes.
+    pub(crate) fn outbox_worker(&self, name: &'static str, concurrency: usize) -> Worker {
+        let wakes = |signal| matches!(signal, Signal::Outbox | Signal::Controls);
+        Worker {
+            name,
+            concurrency,
+            wake: self.signals.subscribe(wakes),
+            sweep: self.config.get().gate.sweep_interval(),
+            shutdown: self.shutdown.clone(),
+        }
     }
 
     /// Refuses a repository that the configuration does not list now.

@@ -56,6 +56,16 @@ impl From<Error> for tonic::Status {
     }
 }
 
+/// Turns "not found" into `None`.
+pub(crate) async fn if_there<T>(
+    read: impl Future<Output = Result<T, airlock_github::Error>>,
+) -> Result<Option<T>, airlock_github::Error> {
+    match read.await {
+        Err(airlock_github::Error::NotFound { .. }) => Ok(None),
+        read => read.map(Some),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use airlock_github::Error::{MissingPermission, Unavailable};

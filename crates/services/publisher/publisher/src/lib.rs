@@ -1,68 +1,80 @@
-//! Publisher: the only holder of the App's key. It makes every call to GitHub, and it alone decides
-//! whether a change is pushed.
+//! Publisher: the only holder of the App's key. It makes every call to the forge, and it alone
+//! decides whether a change is pushed.
 //!
 //! It trusts no caller. It serves only the repositories in its own configuration, narrows each grant
-//! by its own policy, and reads on GitHub for itself whatever a person is said to have written.
+//! by its own policy, and reads on the forge for itself whatever a person is said to have written.
+//!
+//! A module imports only those above it in this table, and no two files import each other.
+//! `tests/e2e/imports.rs` reads the table and checks both.
+//!
+//! | Module | Job | Besides the shared context, it gets |
+//! |---|---|---|
+//! | `error` | why something failed | |
+//! | `context` | configuration, database, audit log, mirror, and reading the forge | |
+//! | `lease` | renews a row's lease | |
+//! | `guards` | the checks that several jobs make: grants, preconditions, CI exposure | |
+//! | `talk` | comments, reactions and the commit status | |
+//! | `read` | reads the forge for gate | gate's client |
+//! | `source` | pins a run's base, and supplies it to a sandbox | |
+//! | `publish` | examines, holds and pushes a change | gate's client; the writer, to push and to end a draft |
+//! | `operator` | set-up, doctor, probe, purge and retention | the writer, for probe and purge |
+//! | `rpc` | parses each request and hands it to its job | |
 
-mod bucket;
-mod checks;
-mod comments;
-mod confirm;
 mod context;
-mod doctor;
 mod error;
-mod examine;
-mod gauges;
-mod grants;
-mod holds;
-mod intake;
+mod guards;
 mod lease;
-mod lineage;
-mod outbox;
-mod prepare;
-mod probe;
-mod proposals;
-mod purge;
-mod reading;
-mod report;
+mod operator;
+mod publish;
+mod read;
 mod rpc;
 #[cfg(test)]
 mod samples;
-mod second_person;
-mod set_up;
 mod source;
-mod standing;
-mod submit;
+mod talk;
 #[cfg(test)]
 mod testing;
-mod tidy;
-mod tokens;
-mod words;
+
+use std::sync::Arc;
 
 use airlock_config::Role;
-use airlock_runtime::{READY, Runtime, access};
+use airlock_github::App;
+use airlock_runtime::{READY, Runtime, access, clients, metrics};
+use airlock_store::audit;
+use anyhow::Context as _;
 use tokio::task::JoinSet;
 
-use crate::context::Context;
-pub use crate::set_up::set_up;
+use crate::context::{Context, Writer, github_settings};
+pub use crate::operator::set_up::set_up;
+use crate::operator::{gauges, tidy, tokens};
+use crate::publish::examine::Examiner;
+use crate::source::WithheldCache;
+use crate::talk::bucket::Bucket;
+
+const DATABASE_CONNECTIONS: u32 = 16;
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = airlock_runtime::connect_bus(&runtime.config.get(), Role::Publisher).await?;
-    let monitor = runtime.monitor.clone();
-    let cx = Context::open(runtime, airlock_runtime::clients::gate(&bus)).await?;
+    let (monitor, gate) = (runtime.monitor.clone(), clients::gate(&bus));
+    let (cx, writer) = connect(runtime).await?;
+    let withheld = WithheldCache::default();
+    let examiner = Examiner::new(withheld.clone())?;
 
     // Each returns after a shutdown.
     let mut workers = JoinSet::new();
-    workers.spawn(outbox::run(cx.clone()));
-    workers.spawn(second_person::run(cx.clone()));
+    workers.spawn(publish::outbox::work(cx.clone(), examiner.clone(), writer.clone(), gate.clone()));
+    workers.spawn(publish::ci::work(cx.clone(), writer.clone(), gate.clone()));
+    workers.spawn(read::polling::work(cx.clone(), gate));
+    workers.spawn(talk::comments::work(cx.clone()));
+    workers.spawn(talk::second_person::run(cx.clone()));
     workers.spawn(tokens::revoke_on_order(cx.clone(), tokens::last_order(&cx.pool).await?));
-    workers.spawn(comments::work(cx.clone()));
-    workers.spawn(intake::work(cx.clone()));
     workers.spawn(tidy::work(cx.clone()));
-    workers.spawn(checks::follow(cx.clone()));
 
-    let services = access::serves(Role::Publisher);
-    let serving = bus.serve(rpc::routes(&cx), services, cx.shutdown.clone()).await?;
+    let routes = rpc::routes(
+        rpc::Service { cx: cx.clone(), examiner, withheld },
+        rpc::OperatorService { cx: cx.clone(), writer },
+    );
+    let serving = bus.serve(routes, access::serves(Role::Publisher), cx.shutdown.clone()).await?;
     let pool = cx.pool.clone();
     monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
     let pool = cx.pool.clone();
@@ -73,4 +85,19 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     serving.drained().await;
     workers.join_all().await;
     Ok(())
+}
+
+/// Connects to the database and the forge.
+async fn connect(runtime: Runtime) -> anyhow::Result<(Context, Writer)> {
+    let config = runtime.config.get();
+    let app_id = config.github.app_id.context("set `github.app_id` to the App's id")?;
+    let live = runtime.config.clone();
+    let audit = audit::Log::open(Role::Publisher, move || live.get())?;
+    let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
+    let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
+    let recorder = tokens::Recorder { pool: pool.clone(), audit: audit.clone() };
+    let app = App::new(github_settings(&config, app_id), Arc::new(bucket))?
+        .counted_by(|status| metrics::GITHUB_REQUESTS.count([status]))
+        .observed_by(Arc::new(recorder));
+    Ok((Context::open(runtime, pool, audit, app.clone()).await?, app))
 }

@@ -33,8 +33,8 @@ pub(crate) fn sanitizer() -> Sanitizer {
     Sanitizer::new(Options::default())
 }
 
-pub(crate) fn text(title: &str, summary: &str) -> crate::examine::Text {
-    crate::examine::Text::check(title, summary, usize::MAX, &sanitizer()).unwrap()
+pub(crate) fn text(title: &str, summary: &str) -> crate::publish::examine::Text {
+    crate::publish::examine::Text::check(title, summary, usize::MAX, &sanitizer()).unwrap()
 }
 
 /// A job that holds `secret` and starts on any push.

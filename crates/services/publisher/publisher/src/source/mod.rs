@@ -1,141 +1,16 @@
-//! The repository at a grant's base commit, for a sandbox that has no network.
+//! Pins a run's base, and supplies the repository at that commit to a sandbox that has no network.
 
 mod large_files;
+mod merge;
+mod pack;
+pub(crate) mod prepare;
 mod submodules;
 mod supply;
 mod tags;
 mod withheld;
 
-use std::collections::BTreeSet;
-
-use airlock_domain::{CommitId, Digest, ErrorCode};
-use airlock_github::Merge;
-use airlock_grant::{Action, Grant};
-use airlock_proto::v1::source_response::{Header, Part};
-use airlock_proto::{Fault, v1};
-use futures::stream::{self, BoxStream, StreamExt as _};
-use tonic::Status;
-
+pub(crate) use self::merge::merge_of;
+pub(crate) use self::pack::{pack, withheld_blobs};
 pub(crate) use self::supply::Supply;
-pub(crate) use self::withheld::Remembered;
-use crate::context::{ConfiguredRepo, Context};
-use crate::error::{Error, Result};
-use crate::{grants, standing};
+pub(crate) use self::withheld::WithheldCache;
 
-/// The pack is made as the stream is read, so a slow reader holds git back.
-pub(crate) async fn source(
-    cx: &Context,
-    request: v1::SourceRequest,
-) -> Result<BoxStream<'static, Result<v1::SourceResponse, Status>>> {
-    let (grant, repo) = grants::verify(cx, &request.grant, Action::Source)?;
-    grants::require_lease(cx, &grant).await?;
-    tokio::try_join!(grants::narrow(&repo, &grant), standing::require_own_base(&repo, &grant))?;
-    let edition = edition(&repo, &grant).await?;
-    // A runner from before there were editions holds the plain commit.
-    let plain_will_do = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
-    let (header, chunks) = match (request.cached, request.edition.as_str()) {
-        (true, "") if !plain_will_do => {
-            let message = "The runner is older than publisher, and this run needs a newer one.";
-            return Err(Error::refused(ErrorCode::RunnerOutdated, message));
-        }
-        (true, held) if held == edition => {
-            (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
-        }
-        _ => {
-            let merge = merge_of(cx, &repo, &grant).await?;
-            let merge = grant.merged_commit.as_ref().zip(merge);
-            let mut supply = Supply::gather(&cx.mirror, &repo, &grant.base_commit, merge).await?;
-            supply.add_tags(&grant.base_commit).await?;
-            supply.add_large_files().await?;
-            let withheld = supply.withheld().await?;
-            if !supply.may_improve {
-                cx.withheld
-                    .put((repo.id(), grant.base_commit.clone(), edition.clone()), &withheld.blobs);
-            }
-            supply.pack(edition, withheld).await?
-        }
-    };
-    let header = stream::iter([Ok(Part::Header(header))]);
-    let parts = header.chain(chunks.map(|chunk| chunk.map(Part::Pack)));
-    let responses = parts.map(|part| match part {
-        Ok(part) => Ok(v1::SourceResponse { part: Some(part) }),
-        Err(error) => Err(Error::from(error).into()),
-    });
-    Ok(responses.boxed())
-}
-
-/// The blobs that the run's sandbox lacks, and that its change must not bring to light.
-pub(crate) async fn withheld_blobs(
-    cx: &Context,
-    repo: &ConfiguredRepo,
-    grant: &Grant,
-    merge: Option<&Merge>,
-) -> Result<BTreeSet<String>> {
-    let key = (repo.id(), grant.base_commit.clone(), edition(repo, grant).await?);
-    if let Some(blobs) = cx.withheld.get(&key) {
-        return Ok(blobs);
-    }
-    let merge = grant.merged_commit.as_ref().zip(merge.cloned());
-    let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
-    let blobs = supply.withheld().await?.blobs;
-    if !supply.may_improve {
-        cx.withheld.put(key, &blobs);
-    }
-    Ok(blobs)
-}
-
-/// What an update starts from, and is measured against. `None` for any other run.
-pub(crate) async fn merge_of(
-    cx: &Context,
-    repo: &ConfiguredRepo,
-    grant: &Grant,
-) -> Result<Option<Merge>> {
-    match &grant.merged_commit {
-        Some(target) if grant.follow_up => {
-            merge(cx, repo, &grant.base_commit, target).await.map(Some)
-        }
-        Some(_) => Err(Fault::invalid("Only a pull request that exists can be updated.").into()),
-        None => Ok(None),
-    }
-}
-
-/// Refuses a merge that is not needed, or that no model may finish.
-pub(crate) async fn merge(
-    cx: &Context,
-    repo: &ConfiguredRepo,
-    head: &CommitId,
-    target: &CommitId,
-) -> Result<Merge> {
-    let Some(merge) = cx.mirror.merge(&repo.github, head, target).await? else {
-        return Err(Error::refused(
-            ErrorCode::UpToDate,
-            "The branch already has all of its base branch.",
-        ));
-    };
-    let place = if merge.mixes_github_folder
-        || merge.conflicts.iter().any(|it| it.path.starts_with(".github/"))
-    {
-        "Both branches have changed `.github/`, which I may never change"
-    } else if merge.conflicts.iter().any(|it| repo.source().may_withhold(&it.path)) {
-        "The merge has a conflict in a file that is withheld from me"
-    } else {
-        return Ok(merge);
-    };
-    Err(Error::refused(ErrorCode::MergeNeedsAPerson, format!("{place}. Please merge it yourself.")))
-}
-
-/// Names all that shapes a commit's pack, so that a runner's copy is not used once that changes.
-async fn edition(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
-    let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
-    let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
-    let shape = serde_json::json!([
-        history,
-        submodules,
-        may_have_private_parts,
-        lfs.bytes,
-        withhold,
-        supply,
-        grant.merged_commit
-    ]);
-    Ok(Digest::of(shape.to_string()).to_string())
-}

@@ -1,5 +1,6 @@
 //! Gathers what a sandbox gets of a repository, and what it has to do without.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use airlock_domain::CommitId;
@@ -7,7 +8,6 @@ use airlock_github::{Assembly, Entry, EntryKind, Merge, Mirror, Repo};
 use airlock_proto::v1::source_response::{self as wire, Gap, Header, Placed};
 use futures::stream::BoxStream;
 
-use super::withheld::Withheld;
 use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
@@ -35,6 +35,13 @@ pub(super) struct Part {
     pub(super) prefix: String,
     /// Its submodules, `.gitmodules` and `.gitattributes`.
     pub(super) pointers: Vec<Entry>,
+}
+
+#[derive(Default)]
+pub(crate) struct Withheld {
+    pub(crate) paths: BTreeSet<String>,
+    /// Every version of those files in the history that is supplied.
+    pub(crate) blobs: BTreeSet<String>,
 }
 
 impl Part {

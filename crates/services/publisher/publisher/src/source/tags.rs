@@ -7,7 +7,7 @@ use airlock_domain::CommitId;
 use airlock_github::Tag;
 use airlock_proto::v1::source_response::Placed;
 
-use super::Supply;
+use super::supply::Supply;
 use crate::error::Result;
 
 const MAX_TAGS: usize = 2_000;

@@ -7,18 +7,11 @@ use airlock_config::Source;
 use airlock_domain::{CommitId, RepoId};
 use airlock_github::{Entry, EntryKind};
 
-use super::supply::Supply;
+use super::supply::{Supply, Withheld};
 use crate::error::Result;
 
 const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 const MAX_REMEMBERED: usize = 256;
-
-#[derive(Default)]
-pub(crate) struct Withheld {
-    pub(crate) paths: BTreeSet<String>,
-    /// Every version of those files in the history that is supplied.
-    pub(crate) blobs: BTreeSet<String>,
-}
 
 impl Supply<'_> {
     pub(crate) async fn withheld(&self) -> Result<Withheld> {
@@ -78,11 +71,11 @@ pub(super) type Key = (RepoId, CommitId, String);
 /// The withheld blobs of the latest sources. Each check of a change needs them, and finding them
 /// takes a walk through the history.
 #[derive(Clone, Default)]
-pub(crate) struct Remembered(Arc<Mutex<VecDeque<Memory>>>);
+pub(crate) struct WithheldCache(Arc<Mutex<VecDeque<Memory>>>);
 
 type Memory = (Key, BTreeSet<String>);
 
-impl Remembered {
+impl WithheldCache {
     pub(super) fn get(&self, key: &Key) -> Option<BTreeSet<String>> {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.iter().find(|(known, _)| known == key).map(|(_, blobs)| blobs.clone())

@@ -1,0 +1,85 @@
+//! Analyses workflows under the repository's settings and environments, as GitHub has them now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use airlock_domain::ErrorCode;
+use airlock_github::ActionsSettings;
+use airlock_proto::Fault;
+use airlock_workflows::{
+    Context, Files, Report, RequiredWorkflow, Reviewers, Snapshot, Want, analyze, analyze_required,
+    wants,
+};
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+use tokio::sync::OnceCell;
+
+use crate::context::ConfiguredRepo;
+use crate::error::Result;
+
+pub(super) const READS_AT_ONCE: usize = 4;
+
+pub(super) struct Analyst<'a> {
+    repo: &'a ConfiguredRepo,
+    context: Context,
+    /// Asked for once, and only if there is a workflow.
+    settings: OnceCell<Option<ActionsSettings>>,
+}
+
+impl<'a> Analyst<'a> {
+    pub(super) fn new(repo: &'a ConfiguredRepo, context: Context) -> Self {
+        Self { repo, context, settings: OnceCell::new() }
+    }
+
+    pub(super) async fn workflows(&self, snapshot: Snapshot) -> Result<Report> {
+        let has_any = snapshot.default_branch.iter().chain([&snapshot.base]).any(has_workflows);
+        let context = self.context(has_any).await?;
+        self.run(move || analyze(&snapshot, &context)).await
+    }
+
+    pub(super) async fn required(&self, workflow: RequiredWorkflow) -> Result<Report> {
+        let context = self.context(has_workflows(&workflow.files)).await?;
+        self.run(move || analyze_required(&workflow, &context)).await
+    }
+
+    /// A setting that the App may not read is taken to be the dangerous one.
+    async fn context(&self, has_workflows: bool) -> Result<Context> {
+        let ask = || self.repo.github.actions_settings();
+        let settings = match has_workflows {
+            true => self.settings.get_or_try_init(ask).await?.as_ref(),
+            false => None,
+        };
+        let on_github = settings.map(ActionsSettings::default_token_writes);
+        Ok(Context {
+            default_token_writes: self.repo.policy().ci.default_token_writes(on_github),
+            workflows_may_approve: settings.is_none_or(|it| it.can_approve_pull_request_reviews),
+            ..self.context.clone()
+        })
+    }
+
+    async fn run(&self, analysis: impl FnOnce() -> Report + Send + 'static) -> Result<Report> {
+        let failed = |error| {
+            Fault::passing(ErrorCode::CheckFailed, format!("The workflows were not read: {error}."))
+        };
+        let report = tokio::task::spawn_blocking(analysis).await.map_err(failed)?;
+        let answers = reviewers(self.repo, report.environments()).await?;
+        Ok(report.with_reviewers(&answers))
+    }
+}
+
+fn has_workflows(files: &Files) -> bool {
+    files.keys().any(|path| wants(path) == Want::Content)
+}
+
+async fn reviewers(
+    repo: &ConfiguredRepo,
+    environments: BTreeSet<String>,
+) -> Result<BTreeMap<String, Reviewers>> {
+    let ask = |name: String| async move {
+        let answer = match repo.github.environment_reviewers(&name).await? {
+            None => Reviewers::Unknown,
+            Some(0) => Reviewers::NotRequired,
+            Some(_) => Reviewers::Required,
+        };
+        Ok((name, answer))
+    };
+    stream::iter(environments).map(ask).buffer_unordered(READS_AT_ONCE).try_collect().await
+}

@@ -1,0 +1,129 @@
+//! A grant is gate's word. Publisher honours only as much of it as its own policy would give now.
+
+use airlock_diff_rules::PathScope;
+use airlock_domain::ErrorCode;
+use airlock_grant::{Action, Grant, Verified};
+use airlock_policy::{Access, Mode, Policy};
+use airlock_proto::Fault;
+
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::{Error, Result};
+
+/// The column `grant_claims`.
+pub(crate) struct Claims(pub(crate) Grant);
+
+impl TryFrom<Vec<u8>> for Claims {
+    type Error = serde_json::Error;
+
+    fn try_from(stored: Vec<u8>) -> Result<Self, Self::Error> {
+        serde_json::from_slice(&stored).map(Self)
+    }
+}
+
+pub(crate) fn verify(
+    cx: &Context,
+    token: &str,
+    action: Action,
+) -> Result<(Verified, ConfiguredRepo)> {
+    let grant = airlock_runtime::verify_grant(&cx.config.get(), token, action)?;
+    let repo = cx.configured(grant.thread.repo)?;
+    Ok((grant, repo))
+}
+
+/// Refuses a grant whose run has ended or passed to another worker.
+pub(crate) async fn require_lease(cx: &Context, grant: &Grant) -> Result<()> {
+    let running = sqlx::query(
+        "select from runs where id = $1 and epoch = $2 and state = 'running' and not cancelled",
+    );
+    match running.bind(grant.run.0).bind(grant.epoch).fetch_optional(&cx.pool).await? {
+        Some(_) => Ok(()),
+        None => Err(Fault::stale_epoch().into()),
+    }
+}
+
+/// The scopes that a change must lie within, every one of them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Scopes(Vec<PathScope>);
+
+impl Scopes {
+    pub(crate) fn all(&self) -> &[PathScope] {
+        &self.0
+    }
+}
+
+/// Refuses a grant that the current policy would not give.
+pub(crate) async fn narrow(repo: &ConfiguredRepo, grant: &Grant) -> Result<Scopes> {
+    let policy = repo.policy();
+    let may_write = policy.may_ask(grant.requester.id, Access::Write)
+        && repo.github.permission(&grant.requester).await?.can_write();
+    scopes(policy, grant, Access::from_may_write(may_write))
+}
+
+fn scopes(policy: &Policy, grant: &Grant, access: Access) -> Result<Scopes> {
+    let by_a_person = policy.may_ask(grant.requester.id, access);
+    let rules = policy.rules.iter().filter(|rule| {
+        grant.rules.contains(&rule.id) && (by_a_person || policy.mode_of(rule) == Mode::Auto)
+    });
+    let paths: Vec<_> = rules.flat_map(|rule| rule.paths.patterns()).collect();
+    if !by_a_person && paths.is_empty() {
+        let message = "The current policy no longer lets this person or rule start work here, or \
+                       they have lost write access. Someone who is allowed can ask again.";
+        return Err(Fault::denied(ErrorCode::NotAllowed, message).into());
+    }
+    let mut scopes = Vec::from_iter(grant.scope.clone());
+    // A person who could ask for anything is bound by a rule only where gate bound them.
+    if !paths.is_empty() && (!by_a_person || grant.scope.is_some()) {
+        let own = PathScope::new(paths)
+            .map_err(|error| Error::refused(ErrorCode::NotAllowed, format!("{error}.")))?;
+        scopes.push(own);
+        scopes.dedup();
+    }
+    Ok(Scopes(scopes))
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::UserId;
+    use serde_json::json;
+
+    use super::*;
+    use crate::samples;
+
+    const STRANGER: i64 = 9;
+
+    fn check(mode: &str, user: i64, granted: Option<&str>, access: Access) -> Option<Vec<String>> {
+        let policy = serde_json::from_value(json!({
+            "mode": mode,
+            "allowed": [{"id": samples::ALICE}],
+            "allow_write_access": true,
+            "rules": [{"id": "typo", "instruction": "A typo.", "paths": ["docs/*"]}],
+        }));
+        let mut grant = samples::grant();
+        grant.requester.id = UserId::github(user);
+        grant.rules.extend(granted.map(|_| "typo".to_owned()));
+        grant.scope = granted.map(|pattern| PathScope::new([pattern]).unwrap());
+        let scopes = scopes(&policy.unwrap(), &grant, access).ok()?;
+        Some(scopes.0.into_iter().flat_map(Vec::from).collect())
+    }
+
+    #[test]
+    fn only_someone_whom_the_policy_allows_has_a_free_hand() {
+        assert_eq!(check("auto", samples::ALICE, None, Access::Write), Some(vec![]));
+        assert_eq!(check("auto", samples::ALICE, None, Access::NoWrite), None);
+        assert_eq!(check("auto", STRANGER, None, Access::Write), Some(vec![]));
+        assert_eq!(check("auto", STRANGER, None, Access::NoWrite), None);
+    }
+
+    #[test]
+    fn a_rule_counts_only_while_it_is_automatic() {
+        assert_eq!(check("auto", STRANGER, Some("docs/*"), Access::NoWrite).unwrap(), ["docs/*"]);
+        assert_eq!(check("observe", STRANGER, Some("docs/*"), Access::NoWrite), None);
+    }
+
+    #[test]
+    fn a_wide_grant_is_narrowed_by_the_rule_as_it_is_now() {
+        for user in [STRANGER, samples::ALICE] {
+            assert_eq!(check("auto", user, Some("**"), Access::NoWrite).unwrap(), ["**", "docs/*"]);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The checks that more than one job makes.
+
+pub(crate) mod exposure;
+pub(crate) mod grants;
+pub(crate) mod preconditions;

@@ -1,0 +1,212 @@
+//! The lines about one repository, from the same checks that come before a push.
+
+use std::collections::BTreeSet;
+
+use airlock_github::protection::{Bypass, Classic, Fact, Facts, Reason};
+use airlock_github::{ActionsSettings, App, Installation, Level, Mirror, Purpose};
+use airlock_policy::{DefaultToken, PERMISSIONS};
+use airlock_proto::v1::{DoctorLine as Line, ExposedJob};
+use airlock_workflows::Job;
+use chrono::Utc;
+
+use super::line::or_failed;
+use crate::context::ConfiguredRepo;
+use crate::error::{Error, Result};
+use crate::guards::{exposure, preconditions};
+
+const PERMISSIONS_CHECK: &str = "app-permissions";
+
+pub(super) async fn check(
+    app: &App,
+    mirror: &Mirror,
+    repo: &ConfiguredRepo,
+) -> (Vec<Line>, Vec<ExposedJob>) {
+    let usable = async {
+        let installation = app.installation(repo.id()).await?;
+        preconditions::check_installation(&installation)?;
+        let repository = repo.github.repository().await?;
+        preconditions::check_repository(&repository)?;
+        Ok::<_, Error>((installation, repository.default_branch))
+    };
+    let (installation, branch) = match usable.await {
+        Ok(found) => found,
+        Err(error) => {
+            let remedy = "Until then, nothing else about this repository can be checked.";
+            let line = Line::fail(PERMISSIONS_CHECK, error.fault().message(), remedy);
+            return (vec![line], Vec::new());
+        }
+    };
+    let (facts, jobs, settings, prefix) = tokio::join!(
+        repo.github.protection_facts(&branch),
+        exposure::blocking_jobs(app, mirror, repo, &installation, &branch),
+        repo.github.actions_settings(),
+        agent_branch(repo),
+    );
+    let mut lines = vec![permissions(&installation)];
+    lines.extend(team_reviewers(&installation, &repo.policy().pull_request.reviewers));
+    match facts {
+        Ok(facts) => lines.extend([protection(repo, &facts), bypass(repo, &facts)]),
+        Err(error) => lines.push(or_failed("merge-protection", Err(error.into()))),
+    }
+    let exposed = jobs.iter().flatten().map(|job| exposed_job(repo, job)).collect();
+    lines.push(or_failed("ci-exposure", jobs.map(|jobs| exposure(&jobs))));
+    match settings {
+        Ok(settings) => lines.extend(actions(settings.as_ref(), repo.policy().ci.default_token)),
+        Err(error) => lines.push(or_failed("actions-approval", Err(error.into()))),
+    }
+    lines.push(or_failed("agent-branch", prefix));
+    (lines, exposed)
+}
+
+fn permissions(installation: &Installation) -> Line {
+    let is_used = |name: &str, level: Level| {
+        // For `second_person_status`, and for teams among the reviewers.
+        matches!((name, level), ("statuses", Level::Write) | ("members", Level::Read))
+            || PERMISSIONS.contains(&(name, &level.to_string()))
+    };
+    let unused = installation.permissions.iter().filter(|(name, level)| !is_used(name, **level));
+    let unused: Vec<_> = unused.map(|(name, level)| format!("{name} ({level})")).collect();
+    match unused.is_empty() {
+        true => Line::pass(PERMISSIONS_CHECK, "The App has what it needs, and no more."),
+        false => Line::fail(
+            PERMISSIONS_CHECK,
+            format!("The App has permissions that Airlock never uses: {}.", unused.join(", ")),
+            "Remove them in the App's settings.",
+        ),
+    }
+}
+
+fn team_reviewers(installation: &Installation, reviewers: &[String]) -> Option<Line> {
+    const CHECK: &str = "team-reviewers";
+    let team = reviewers.iter().find(|name| name.contains('/'))?;
+    Some(match installation.allows(Purpose::AskTeams) {
+        true => Line::pass(CHECK, "The App can ask teams for a review."),
+        false => Line::fail(
+            CHECK,
+            format!("The App cannot see the team {team}, so it cannot ask it for a review."),
+            "In the App's settings, give it read access to the organisation's Members, then \
+             accept the change on the installation.",
+        ),
+    })
+}
+
+fn protection(repo: &ConfiguredRepo, facts: &Facts) -> Line {
+    const CHECK: &str = "merge-protection";
+    match preconditions::judge_protection(repo, facts) {
+        Ok(_) => Line::pass(CHECK, format!("`{}` needs a fresh approval to merge.", facts.branch)),
+        Err(error) => Line::fail(
+            CHECK,
+            error.fault().message(),
+            "Import rulesets/required-review.json, which `airlock init` writes.",
+        ),
+    }
+}
+
+fn bypass(repo: &ConfiguredRepo, facts: &Facts) -> Line {
+    const CHECK: &str = "bypass";
+    let with = |bypass| facts.rulesets.iter().find(|ruleset| ruleset.bypass == bypass);
+    let classic = matches!(facts.classic, Classic::Present { app_bypasses: true, .. });
+    let bypassed = with(Bypass::Allowed).map(|ruleset| Reason::BypassesRuleset(ruleset.id));
+    if let Some(reason) = bypassed.or(classic.then_some(Reason::BypassesClassic)) {
+        return Line::fail(CHECK, &reason, reason.remedy());
+    }
+    let Some(hidden) = with(Bypass::Unreadable) else {
+        return Line::pass(CHECK, "The App is on no bypass list that it can see.");
+    };
+    let (today, reason) = (Utc::now().date_naive(), Reason::BypassUnreadable(hidden.id));
+    let mut attestations = preconditions::attestations(repo).into_iter();
+    match attestations.find(|word| word.fact == Fact::Bypass && today <= word.expires) {
+        Some(word) => Line::pass(CHECK, format!("{} attests it until {}.", word.by, word.expires)),
+        None => Line::confirm(CHECK, &reason, reason.remedy()),
+    }
+}
+
+fn exposure(jobs: &[Job]) -> Line {
+    const CHECK: &str = "ci-exposure";
+    if jobs.is_empty() {
+        return Line::pass(CHECK, "No job that the agent can start is exposed, unless accepted.");
+    }
+    let names: Vec<_> = jobs.iter().map(|job| format!("{} in {}", job.job, job.file)).collect();
+    Line::fail(
+        CHECK,
+        format!("The agent's push could start exposed or unknown jobs: {}.", names.join(", ")),
+        "`airlock init` walks through each with its remedy, and can accept it.",
+    )
+}
+
+fn exposed_job(repo: &ConfiguredRepo, job: &Job) -> ExposedJob {
+    let remedies = BTreeSet::from_iter(job.findings.iter().map(|found| found.reason.remedy()));
+    ExposedJob {
+        repository_id: repo.id().qualified(),
+        file: job.file.clone(),
+        job: job.job.clone(),
+        reasons: job.reasons.clone(),
+        remedies: remedies.into_iter().map(str::to_owned).collect(),
+        holds: job.holds.iter().cloned().collect(),
+    }
+}
+
+fn actions(settings: Option<&ActionsSettings>, assumed: Option<DefaultToken>) -> [Line; 2] {
+    const APPROVAL: &str = "actions-approval";
+    const TOKEN: &str = "actions-token";
+    const FORBID: &str = "Under Settings, Actions, General, \"Allow GitHub Actions to create and \
+                          approve pull requests\" must be off.";
+    const RESTRICT: &str = "Under Settings, Actions, General, \"Workflow permissions\" must be \
+                            read-only, or else set `ci.default_token = \"write\"` in the policy.";
+    let Some(settings) = settings else {
+        let detail = "The App may not read Administration, where this setting is.";
+        return [Line::confirm(APPROVAL, detail, FORBID), Line::confirm(TOKEN, detail, RESTRICT)];
+    };
+    let writes = settings.default_token_writes();
+    [
+        match settings.can_approve_pull_request_reviews {
+            true => Line::fail(APPROVAL, "A workflow can approve the agent's work.", FORBID),
+            false => Line::pass(APPROVAL, "Workflows cannot approve pull requests."),
+        },
+        match writes && assumed != Some(DefaultToken::Write) {
+            true => Line::fail(
+                TOKEN,
+                "A workflow's token can write by default, so each job with no `permissions` is exposed.",
+                RESTRICT,
+            ),
+            false => Line::pass(TOKEN, "The default token can do no more than the policy assumes."),
+        },
+    ]
+}
+
+async fn agent_branch(repo: &ConfiguredRepo) -> Result<Line> {
+    const CHECK: &str = "agent-branch";
+    match repo.github.check_agent_prefix().await {
+        Ok(()) => Ok(Line::pass(CHECK, "No branch is called `agent`.")),
+        Err(airlock_github::Error::PrefixTaken) => Ok(Line::fail(
+            CHECK,
+            "A branch called `agent` keeps git from creating any under `agent/`.",
+            "Rename or delete that branch.",
+        )),
+        Err(error) => Err(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn reading_members_is_optional_until_a_team_is_to_review() {
+        let passes = |line: Line| line.remedy.is_empty();
+        let check = |members: Option<&str>, reviewer: &str| {
+            let mut granted = json!({"contents": "write", "pull_requests": "write"});
+            if let Some(level) = members {
+                granted["members"] = json!(level);
+            }
+            let app = serde_json::from_value(json!({"id": 1, "permissions": granted})).unwrap();
+            (passes(permissions(&app)), team_reviewers(&app, &[reviewer.into()]).map(passes))
+        };
+        assert_eq!(check(None, "bob"), (true, None));
+        assert_eq!(check(None, "acme/docs"), (true, Some(false)));
+        assert_eq!(check(Some("read"), "acme/docs"), (true, Some(true)));
+        assert_eq!(check(Some("write"), "bob"), (false, None));
+    }
+}

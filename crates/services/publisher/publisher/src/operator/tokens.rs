@@ -1,0 +1,61 @@
+//! The record of every installation token, and revoking them all on every replica.
+
+use airlock_github::{TokenEvent, TokenObserver};
+use airlock_store::Signal;
+use airlock_store::audit::{self, Entry};
+use futures::future::BoxFuture;
+use serde_json::json;
+use sqlx::PgPool;
+
+use crate::context::{Context, PUBLISHER};
+
+/// Writes each token's digest to the audit log, which can then say whether a leaked token was ours.
+pub(crate) struct Recorder {
+    pub(crate) pool: PgPool,
+    pub(crate) audit: audit::Log,
+}
+
+impl TokenObserver for Recorder {
+    fn observe(&self, event: TokenEvent) -> BoxFuture<'_, ()> {
+        let (what, outcome) = match event.revoked {
+            true => ("revoke-token", "revoked"),
+            false => ("mint-token", "minted"),
+        };
+        let entry = Entry::new(PUBLISHER, what, outcome).details(json!({
+            "repository": event.repo,
+            "purpose": format!("{:?}", event.purpose),
+            "sha256": event.digest,
+        }));
+        Box::pin(async move {
+            if let Err(error) = self.audit.write(&self.pool, entry).await {
+                tracing::error!(%error, what, sha256 = %event.digest, "cannot record a token");
+            }
+        })
+    }
+}
+
+pub(crate) async fn order_revocation(pool: &PgPool) -> sqlx::Result<()> {
+    sqlx::query("insert into revocations default values").execute(pool).await?;
+    Signal::Controls.send(pool).await
+}
+
+pub(crate) async fn last_order(pool: &PgPool) -> sqlx::Result<i64> {
+    sqlx::query_scalar("select coalesce(max(id), 0) from revocations").fetch_one(pool).await
+}
+
+/// Obeys each order after `obeyed`, again on each sweep until no token is left. Returns after a
+/// shutdown.
+pub(crate) async fn revoke_on_order(cx: Context, mut obeyed: i64) {
+    let mut wake = cx.signals.subscribe(|signal| signal == Signal::Controls);
+    while !cx.shutdown.is_cancelled() {
+        match last_order(&cx.pool).await {
+            Ok(order) if order > obeyed => match cx.app.revoke_all_tokens().await.failed.first() {
+                None => obeyed = order,
+                Some(error) => tracing::error!(%error, "cannot revoke every token"),
+            },
+            Ok(_) => {}
+            Err(error) => tracing::warn!(%error, "cannot look for an order to revoke tokens"),
+        }
+        cx.shutdown.run_until_cancelled(wake.wait(cx.config.get().gate.sweep_interval())).await;
+    }
+}

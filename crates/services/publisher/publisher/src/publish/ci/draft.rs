@@ -1,0 +1,127 @@
+//! Takes a pull request out of draft. That can start CI jobs, and needs a token that can write
+//! contents, so the guards of a push apply.
+
+use std::collections::BTreeSet;
+
+use airlock_diff_rules::Level;
+use airlock_domain::{Digest, TaskId, Thread};
+use airlock_github::Pull;
+use airlock_markdown::code_span;
+use airlock_proto::parse;
+use airlock_store::audit::Entry;
+use airlock_store::fence::NoHalt;
+use airlock_workflows::Job;
+use serde_json::json;
+
+use crate::guards::exposure;
+use crate::read::ci::Results;
+use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
+use crate::error::Result;
+use crate::publish::approval::Reason;
+use crate::guards::grants::Claims;
+use crate::guards::preconditions::Preconditions;
+use crate::publish::words::card;
+use crate::talk::comments;
+
+const MAX_NAMED: usize = 10;
+
+/// The task's last push.
+#[derive(sqlx::FromRow)]
+struct Push {
+    #[sqlx(try_from = "Vec<u8>")]
+    grant_claims: Claims,
+    approved_reasons: Vec<String>,
+    stopped_since: bool,
+}
+
+/// False if it must stay a draft for now.
+pub(super) async fn end(
+    cx: &Context,
+    writer: &Writer,
+    repo: &ConfiguredRepo,
+    task: &TaskId,
+    pull: &Pull,
+    results: &Results,
+) -> Result<bool> {
+    let last = sqlx::query_as::<_, Push>(
+        "select grant_claims, dismissed as stopped_since,
+             case when approved_by is null then '{}' else reasons end as approved_reasons
+         from proposals p join runs r on r.id = p.run_id
+         where p.task_id = $1 and p.repository_id = $2 and p.state = 'published'
+         order by p.run_id desc limit 1",
+    );
+    let last = last.bind(task.as_str()).bind(repo.id()).fetch_optional(&cx.pool).await?;
+    let Some(last) = last.filter(|last| !last.stopped_since) else { return Ok(false) };
+
+    if !required_checks_ran(cx, repo, pull, results).await? {
+        return Ok(false);
+    }
+    let preconditions = Preconditions::read(cx, repo, pull.number).await?;
+    if repo.policy().ci.on_exposure != Level::Allow {
+        let exposure = exposure::of_push(cx, repo, &last.grant_claims.0, &preconditions).await?;
+        let mut unapproved = exposure.blocking;
+        unapproved.retain(|job| !last.approved_reasons.contains(&key(job)));
+        if !unapproved.is_empty() {
+            let keys = BTreeSet::from_iter(unapproved.iter().map(key));
+            tracing::info!(%task, jobs = ?keys, "left as a draft, since nobody approved these jobs");
+            // Otherwise the comment itself could start one, on code that nobody has read.
+            if !exposure.comment_is_risky {
+                let thread = Thread { repo: repo.id(), number: pull.number };
+                let once = format!("still-a-draft:{}", Digest::of_fields(keys).code());
+                let words = card::still_a_draft(&unapproved);
+                comments::enqueue(&mut *cx.pool.acquire().await?, thread, &once, 1, &words).await?;
+            }
+            return Ok(false);
+        }
+    }
+    let Some(no_halt) = NoHalt::request(&cx.pool).await? else { return Ok(false) };
+    let details =
+        json!({"repository": repo.id(), "pull_request": pull.number, "commit": pull.head.commit});
+    let entry =
+        |outcome: &str| Entry::new(PUBLISHER, "mark-ready", outcome).details(details.clone());
+    cx.audit.write(&cx.pool, entry("started")).await?;
+    let marked = writer.mark_ready(repo.id(), pull).await;
+    drop(no_halt);
+
+    let outcome = entry(marked.as_ref().map_or_else(|error| error.code().as_str(), |_| "ready"));
+    cx.audit.write(&cx.pool, outcome).await?;
+    marked?;
+    Ok(true)
+}
+
+/// A check that has yet to report may still do so. One that was skipped will not, so that is said.
+async fn required_checks_ran(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    pull: &Pull,
+    results: &Results,
+) -> Result<bool> {
+    let (github, target) = (&repo.github, parse(&pull.base.branch)?);
+    let (checks, workflows) =
+        tokio::try_join!(github.required_checks(&target), github.required_workflows(&target))?;
+    let mut lacking = results.lacking(checks);
+    let skipped = workflows.into_iter().filter(|file| results.skipped_workflow(&file.path));
+    lacking.extend(skipped.map(|file| (file.path, true)));
+    if lacking.is_empty() {
+        return Ok(true);
+    }
+    tracing::info!(pull.number, ?lacking, "left as a draft, since required checks have not run");
+    let skipped = lacking.iter().filter(|(_, was_skipped)| *was_skipped);
+    let skipped: Vec<_> = skipped.take(MAX_NAMED).map(|(name, _)| code_span(name)).collect();
+    if !skipped.is_empty() && !exposure::comment_is_risky(cx, repo).await? {
+        let thread = Thread { repo: repo.id(), number: pull.number };
+        let words = format!(
+            "**I have left this as a draft, since CI skipped a required check:** {}. GitHub counts \
+             that as a pass, but it tested nothing. Make sure that the change is tested, and then \
+             mark it ready yourself.",
+            skipped.join(", ")
+        );
+        let mut db = cx.pool.acquire().await?;
+        comments::enqueue(&mut db, thread, "skipped-checks", 1, &words).await?;
+    }
+    Ok(false)
+}
+
+fn key(job: &Job) -> String {
+    Reason::Job(job.clone()).key()
+}

@@ -1,0 +1,227 @@
+//! Judges a change: its text, its bundle in quarantine, and the diff rules. `Check`, `Submit` and the
+//! outbox all come through here.
+
+mod diff;
+mod text;
+mod unseen;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use airlock_diff_rules::{Judgement, Rule, Settings, Verdict, judge};
+use airlock_domain::{CommitId, ErrorCode, TreeId};
+use airlock_grant::Grant;
+use airlock_proto::{Fault, MAX_BUNDLE_BYTES, v1};
+use airlock_quarantine::{Checked, Limits, Quarantine};
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
+
+pub(crate) use self::diff::Diff;
+pub(crate) use self::text::{Text, ThreadReply};
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::Result;
+use crate::guards::grants::{self, Scopes};
+use crate::source::{self, WithheldCache};
+
+/// Each may take half a gigabyte of memory.
+const AT_ONCE: usize = 3;
+
+#[derive(Clone)]
+pub(crate) struct Examiner {
+    quarantine: Quarantine,
+    turns: Arc<Semaphore>,
+    withheld: WithheldCache,
+}
+
+impl Examiner {
+    pub(crate) fn new(withheld: WithheldCache) -> Result<Self, airlock_quarantine::Error> {
+        let limits = Limits { bundle_bytes: MAX_BUNDLE_BYTES as u64, ..Limits::default() };
+        Ok(Self { quarantine: Quarantine::new(limits)?, turns: Arc::new(Semaphore::new(AT_ONCE)), withheld })
+    }
+}
+
+pub(crate) struct Examined {
+    pub(crate) judgement: v1::Judgement,
+    /// `None` if the change is refused.
+    pub(crate) accepted: Option<Accepted>,
+}
+
+/// A change that no rule refuses. Some may hold it.
+pub(crate) struct Accepted {
+    pub(crate) text: Text,
+    pub(crate) judgement: Judgement,
+    pub(crate) tree: TreeId,
+    pub(crate) diff: Diff,
+    /// For an update: each conflict's path, and whether the file is still as git left it.
+    pub(crate) conflicts: Vec<(String, bool)>,
+    checked: Arc<Checked>,
+}
+
+impl Accepted {
+    /// The objects of the checked tree that the base lacks.
+    pub(crate) async fn pack(&self) -> Result<NamedTempFile> {
+        let checked = Arc::clone(&self.checked);
+        blocking(move || {
+            let file = NamedTempFile::new()?;
+            checked.accepted().map(|content| content.write_pack(file.path())).transpose()?;
+            Ok(file)
+        })
+        .await
+    }
+
+    pub(crate) fn changes(&self) -> &[airlock_diff_rules::Change] {
+        self.checked.accepted().map(|content| content.changes()).unwrap_or_default()
+    }
+}
+
+/// A bad change is a refusal. An error means that nothing was judged.
+pub(crate) async fn examine(
+    cx: &Context,
+    examiner: &Examiner,
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+    change: &v1::Change,
+) -> Result<Examined> {
+    let scopes = grants::narrow(repo, grant).await?;
+    cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
+    let merge = source::merge_of(cx, repo, grant).await?;
+    let withheld = source::withheld_blobs(cx, &examiner.withheld, repo, grant, merge.as_ref()).await?;
+    let quarantine = examiner.quarantine.clone().withholding(withheld);
+    let source = cx.mirror.git_dir(repo.id());
+
+    // The turn goes with the work, which a cancelled call does not end.
+    let turn = Arc::clone(&examiner.turns).acquire_owned().await;
+    let (repo, change, threads) = (repo.clone(), change.clone(), grant.review_threads.clone());
+    // Measured from git's own merge, a change is what the model did and nothing of the base branch.
+    let base = merge.as_ref().map_or(&grant.base_commit, |merge| &merge.commit).clone();
+    blocking(move || {
+        let _turn = turn;
+        let policy = repo.policy();
+        let bundle = NamedTempFile::new()?;
+        std::fs::write(&bundle, &change.bundle)?;
+        let settings = match merge {
+            Some(_) => &policy.diff.allowing_no_change(),
+            None => &policy.diff,
+        };
+        let (checked, mut judgement) =
+            judge_bundle(&quarantine, &source, &base, bundle.path(), settings, &scopes)?;
+        if let Some(content) = checked.accepted() {
+            unseen::judge(&mut judgement, content.changes(), repo.source(), merge.as_ref());
+        }
+        let sanitizer = repo.sanitizer();
+        let text = Text::check(&change.title, &change.summary, policy.text.max_words, &sanitizer)
+            .and_then(|text| text.with_replies(&change.replies, &threads, &sanitizer));
+        Ok(conclude(checked, judgement, text, merge.as_ref()))
+    })
+    .await
+}
+
+fn judge_bundle(
+    quarantine: &Quarantine,
+    source: &Path,
+    base: &CommitId,
+    bundle: &Path,
+    settings: &Settings,
+    scopes: &Scopes,
+) -> Result<(Checked, Judgement), airlock_quarantine::Error> {
+    let mut scopes = scopes.all().iter();
+    let checked = quarantine.check(source, base, bundle, settings, scopes.next())?;
+    let mut judgement = checked.judgement().clone();
+    if let Some(content) = checked.accepted() {
+        for scope in scopes {
+            tighten(&mut judgement, judge(content.changes(), settings, Some(scope)));
+        }
+    }
+    Ok((checked, judgement))
+}
+
+/// Adds what a judgement of the same change under another scope found.
+fn tighten(judgement: &mut Judgement, other: Judgement) {
+    judgement.verdict = judgement.verdict.max(other.verdict);
+    for finding in other.findings {
+        if finding.rule == Rule::OutOfScope && !judgement.findings.contains(&finding) {
+            judgement.passed.retain(|rule| *rule != Rule::OutOfScope);
+            judgement.findings.insert(0, finding);
+        }
+    }
+}
+
+fn conclude(
+    checked: Checked,
+    judgement: Judgement,
+    text: Result<Text, v1::judgement::Finding>,
+    merge: Option<&airlock_github::Merge>,
+) -> Examined {
+    let mut told = on_the_wire(&judgement);
+    let text = text.map_err(|finding| {
+        told.set_verdict(v1::Verdict::Refuse);
+        told.findings.insert(0, finding);
+    });
+    let accepted = match (text, checked.accepted()) {
+        (Ok(text), Some(content)) if judgement.verdict != Verdict::Refuse => Some(Accepted {
+            text,
+            judgement,
+            tree: content.tree().clone(),
+            diff: Diff::new(content.diff(), content.diff_is_whole(), content.changes()),
+            conflicts: unseen::conflicts(merge, content.changes()),
+            checked: Arc::new(checked),
+        }),
+        _ => None,
+    };
+    Examined { judgement: told, accepted }
+}
+
+fn on_the_wire(judgement: &Judgement) -> v1::Judgement {
+    let verdict = |verdict| match verdict {
+        Verdict::Pass => v1::Verdict::Pass,
+        Verdict::Hold => v1::Verdict::Hold,
+        Verdict::Refuse => v1::Verdict::Refuse,
+    };
+    let findings = judgement.findings.iter().map(|finding| v1::judgement::Finding {
+        rule: finding.rule.to_string(),
+        level: verdict(finding.level.into()).into(),
+        path: finding.path.clone().unwrap_or_default(),
+        message: finding.message.clone(),
+    });
+    v1::Judgement { verdict: verdict(judgement.verdict).into(), findings: findings.collect() }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, airlock_quarantine::Error> + Send + 'static,
+) -> Result<T> {
+    let cause = match tokio::task::spawn_blocking(work).await {
+        Ok(Ok(done)) => return Ok(done),
+        Ok(Err(error)) => error.to_string(),
+        Err(panic) => panic.to_string(),
+    };
+    Err(Fault::passing(ErrorCode::CheckFailed, format!("The checks could not run: {cause}."))
+        .into())
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_diff_rules::{Change, Line, Mode, PathScope, Version};
+
+    use super::*;
+
+    #[test]
+    fn a_change_must_lie_within_both_scopes() {
+        let under = |pattern: &str| {
+            let change = Change {
+                path: "src/a.txt".into(),
+                old: None,
+                new: Some(Version { mode: Mode::File, content: b"a\n".into() }),
+                added: vec![Line { number: 1, text: "a".into() }],
+                removed: 0,
+            };
+            judge(&[change], &Settings::default(), Some(&PathScope::new([pattern]).unwrap()))
+        };
+        let mut judgement = under("**");
+        tighten(&mut judgement, under("src/*"));
+        assert_eq!(judgement.verdict, Verdict::Pass);
+        tighten(&mut judgement, under("docs/*"));
+        assert_eq!(on_the_wire(&judgement).verdict(), v1::Verdict::Refuse);
+        assert_eq!(judgement.findings[0].rule, Rule::OutOfScope);
+        assert!(!judgement.passed.contains(&Rule::OutOfScope));
+    }
+}

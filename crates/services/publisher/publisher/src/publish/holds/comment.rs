@@ -1,0 +1,207 @@
+//! A decision made in a comment. Gate only points at it: all that counts is read from GitHub.
+
+use airlock_domain::{Person, Subject, Thread};
+use airlock_github::Account;
+use airlock_policy::Access;
+use airlock_policy::order::{Order, Ruling};
+use airlock_proto::{Fault, required, v1};
+use airlock_store::audit::{self, Entry};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde_json::json;
+
+use super::decide::{Decider, decide};
+use crate::talk::comments;
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::Result;
+use crate::publish::words::decision::Answer;
+
+const RECENT: TimeDelta = TimeDelta::days(3);
+
+/// A comment or a review, as GitHub has it now.
+struct Written {
+    thread: u64,
+    author: Option<Account>,
+    body: String,
+    created_at: DateTime<Utc>,
+    /// `None` for a review, whose edits GitHub does not show.
+    updated_at: Option<DateTime<Utc>>,
+}
+
+pub(crate) async fn pass_on_decision(
+    cx: &Context,
+    request: v1::PassOnDecisionRequest,
+) -> Result<v1::PassOnDecisionResponse> {
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
+    let subject = Subject::try_from(required(request.subject, "subject")?)?;
+    let repo = cx.configured(thread.repo)?;
+    let result = match fetch(&repo, thread, &subject).await? {
+        None => "missing".to_owned(),
+        Some((key, written)) => match written.person_on(thread) {
+            None => "mismatch".to_owned(),
+            Some(person) => answer(cx, &repo, thread, &key, &written, person).await?,
+        },
+    };
+    Ok(v1::PassOnDecisionResponse { result })
+}
+
+/// With a key that names it within the repository.
+async fn fetch(
+    repo: &ConfiguredRepo,
+    thread: Thread,
+    subject: &Subject,
+) -> Result<Option<(String, Written)>> {
+    let github = &repo.github;
+    let found = match *subject {
+        Subject::Comment(id) => github.comment(id.cast_unsigned()).await.map(|found| {
+            let airlock_github::Comment { thread, author, body, created_at, .. } = found;
+            let updated_at = Some(found.updated_at);
+            (format!("comment:{id}"), Written { thread, author, body, created_at, updated_at })
+        }),
+        Subject::ReviewComment(id) => {
+            github.review_comment(id.cast_unsigned()).await.map(|found| {
+                let airlock_github::ReviewComment { thread, author, body, created_at, .. } = found;
+                let updated_at = Some(found.updated_at);
+                (format!("inline:{id}"), Written { thread, author, body, created_at, updated_at })
+            })
+        }
+        Subject::Review(id) => {
+            github.review(thread.number, id.cast_unsigned()).await.map(|found| {
+                let airlock_github::Review { author, body, submitted_at, .. } = found;
+                let (thread, created_at) = (thread.number, submitted_at.unwrap_or_default());
+                (
+                    format!("review:{id}"),
+                    Written { thread, author, body, created_at, updated_at: None },
+                )
+            })
+        }
+        _ => return Err(Fault::invalid("Only a comment can hold a decision.").into()),
+    };
+    match found {
+        Err(airlock_github::Error::NotFound { .. }) => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+async fn answer(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    thread: Thread,
+    key: &str,
+    written: &Written,
+    person: Person,
+) -> Result<String> {
+    let policy = repo.policy();
+    let may_approve = policy.may_approve(person.id, Access::Write)
+        && repo.github.permission(&person).await?.can_write();
+    let ruling = written.ruling(&repo.config.github.bot, may_approve, Utc::now());
+
+    let mut tx = cx.pool.begin().await?;
+    // The update changes nothing. It waits for a concurrent call, and returns what that one decided.
+    let earlier: String = sqlx::query_scalar(
+        "insert into decision_comments (repository_id, key) values ($1, $2)
+         on conflict (repository_id, key) do update set key = excluded.key
+         returning result",
+    )
+    .bind(thread.repo)
+    .bind(key)
+    .fetch_one(&mut *tx)
+    .await?;
+    if !earlier.is_empty() {
+        return Ok(earlier);
+    }
+
+    let who = audit::person(&person);
+    let answer = match ruling {
+        Ok(ruling) => {
+            match decide(cx, &mut tx, Decider::Person(person, thread.repo), &ruling).await? {
+                Ok(_) if ruling.approve => Answer::Approved,
+                Ok(_) if ruling.why.is_empty() => Answer::Rejected,
+                Ok(_) => Answer::SentBack,
+                Err(answer) => answer,
+            }
+        }
+        Err(answer) => answer,
+    };
+    sqlx::query("update decision_comments set result = $3 where repository_id = $1 and key = $2")
+        .bind(thread.repo)
+        .bind(key)
+        .bind(answer.code())
+        .execute(&mut *tx)
+        .await?;
+    let details = json!({"repository": thread.repo, "thread": thread.number, "comment": key});
+    let entry = Entry::new(who, "read-decision", answer.code()).details(details);
+    cx.audit.write(&mut *tx, entry).await?;
+    let reply = answer.sentence();
+    comments::enqueue(&mut tx, thread, &format!("decision:{key}"), 1, reply).await?;
+    tx.commit().await?;
+    Ok(answer.code().to_owned())
+}
+
+impl Written {
+    /// Who wrote it, unless it is elsewhere or there is no person to answer.
+    fn person_on(&self, thread: Thread) -> Option<Person> {
+        let author = self.author.as_ref().filter(|author| !author.is_bot())?;
+        (self.thread == thread.number).then(|| author.person())
+    }
+
+    fn ruling(&self, bot: &str, may_approve: bool, now: DateTime<Utc>) -> Result<Ruling, Answer> {
+        // Anyone with write access can edit another person's comment.
+        match self.updated_at {
+            _ if !may_approve => Err(Answer::NotAnApprover),
+            None => Err(Answer::InAReview),
+            Some(updated_at) if updated_at != self.created_at => Err(Answer::Edited),
+            _ if now - self.created_at > RECENT => Err(Answer::TooOld),
+            _ => match Order::find(&self.body, bot) {
+                Some(Order::Decide(ruling)) => Ok(ruling),
+                _ => Err(Answer::NoDecision),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::UserId;
+
+    use super::*;
+    use crate::samples;
+
+    const START: DateTime<Utc> = DateTime::UNIX_EPOCH;
+
+    fn written() -> Written {
+        Written {
+            thread: 42,
+            author: Some(Account {
+                id: UserId::github(1),
+                login: "bob".into(),
+                kind: "User".into(),
+            }),
+            body: "@bot approve 0123456789abcdef".into(),
+            created_at: START,
+            updated_at: Some(START),
+        }
+    }
+
+    #[test]
+    fn only_a_recent_unedited_comment_of_an_approver_decides() {
+        let refusal = |written: Written| written.ruling("bot", true, START + RECENT).err();
+        assert_eq!(refusal(written()), None);
+        assert_eq!(written().ruling("bot", false, START), Err(Answer::NotAnApprover));
+        let second = TimeDelta::seconds(1);
+        assert_eq!(written().ruling("bot", true, START + RECENT + second), Err(Answer::TooOld));
+        let edited = Written { updated_at: Some(START + second), ..written() };
+        assert_eq!(refusal(edited), Some(Answer::Edited));
+        assert_eq!(refusal(Written { updated_at: None, ..written() }), Some(Answer::InAReview));
+        let quoted = Written { body: format!("> {}", written().body), ..written() };
+        assert_eq!(refusal(quoted), Some(Answer::NoDecision));
+    }
+
+    #[test]
+    fn a_bot_or_a_comment_elsewhere_is_nobody() {
+        let thread = samples::grant().thread;
+        assert_eq!(written().person_on(thread).unwrap().login, "bob");
+        assert_eq!(Written { thread: 43, ..written() }.person_on(thread), None);
+        let bot = written().author.map(|author| Account { kind: "Bot".into(), ..author });
+        assert_eq!(Written { author: bot, ..written() }.person_on(thread), None);
+    }
+}

@@ -1,0 +1,10 @@
+//! Proposals that wait for a person: placing the hold, and ending it.
+
+mod comment;
+mod decide;
+mod hold;
+
+pub(crate) use self::comment::pass_on_decision;
+pub(crate) use self::decide::decide_proposal;
+pub(crate) use self::hold::{Hold, Waiting, place};
+

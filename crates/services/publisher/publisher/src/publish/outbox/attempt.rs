@@ -1,0 +1,204 @@
+//! One attempt to publish a proposal, from wherever the last one got to.
+
+use airlock_domain::{BranchName, CommitId, ErrorCode};
+use airlock_github::Error::InvalidBranch;
+use airlock_github::Pull;
+use airlock_proto::parse;
+use airlock_proto::v1::outcome::{self, State};
+use airlock_runtime::telemetry;
+use airlock_store::audit::Entry;
+use airlock_store::fence::{Blocked, Control};
+use chrono::Utc;
+use serde_json::json;
+use sqlx::PgConnection;
+use tracing::Instrument as _;
+
+use super::clearance::{self, Clearance};
+use super::failure::{self, Attempt, PublishFailure};
+use super::lease::Leased;
+use super::pull::PullText;
+use super::reapply::{self, Moved};
+use super::replies;
+use super::{branch, cap, pull, push};
+use crate::read::ci;
+use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
+use crate::publish::examine::Examiner;
+use crate::error::{Error, Result};
+use crate::publish::holds::{self, Hold};
+use crate::publish::proposals;
+use crate::talk::comments;
+use crate::talk::second_person;
+use crate::publish::words;
+
+enum Ending {
+    Held(Hold),
+    Reapplied(Box<Moved>),
+    Published { pull: Box<Pull>, commit: CommitId, text: PullText },
+}
+
+pub(super) async fn take(cx: &Context, examiner: &Examiner, writer: &Writer) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+    let length = cx.config.get().gate.lease;
+    let Some(leased) = Leased::take(&cx.pool, length).await? else { return Ok(None) };
+    let (cx, grant) = (cx.clone(), leased.grant());
+    let (examiner, writer) = (examiner.clone(), writer.clone());
+    let span = tracing::info_span!("publish", task = %grant.task, run = %grant.run);
+    let span = telemetry::continuing(&leased.traceparent, span);
+    let job = async move {
+        let ending = tokio::select! {
+            ending = attempt(&cx, &examiner, &writer, &leased) => ending,
+            never = leased.keep(&cx.pool, length) => match never {},
+        };
+        record(&cx, &leased, ending).await
+    };
+    Ok(Some(Box::pin(job.instrument(span))))
+}
+
+async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Leased) -> Result<(ConfiguredRepo, Ending)> {
+    let grant = leased.grant();
+    failure::require_attempts_left(leased.attempts, leased.cut_off)?;
+    let repo = cx.configured(grant.thread.repo)?;
+    // These two only save calls to GitHub. The fence and the cap decide, further on.
+    if Control::read(&cx.pool).await? == Control::Halted {
+        return Err(failure::blocked(Blocked::Halted));
+    }
+    if leased.delayed_by.as_deref() == Some(ErrorCode::DailyCap.as_str()) {
+        cap::require_room(&cx.pool, &repo, grant).await?;
+    }
+
+    let (commit, text, known_pull) = match landed(cx, &repo, leased).await? {
+        Some(commit) => {
+            (commit, leased.pull_text.clone(), repo.github.find_pull(&grant.task).await?)
+        }
+        None => {
+            let pushed = match clearance::clear(cx, examiner, &repo, leased).await {
+                Ok(Clearance::Held(hold)) => {
+                    let moved = Box::pin(reapply::before_hold(cx, examiner, &repo, leased)).await?;
+                    return Ok((repo, moved.map_or(Ending::Held(hold), Ending::Reapplied)));
+                }
+                Ok(Clearance::Cleared(cleared)) => {
+                    push::push(cx, writer, &repo, leased, &cleared).await.map(|commit| (commit, cleared))
+                }
+                Err(error) => Err(error),
+            };
+            match pushed {
+                Ok((commit, cleared)) => {
+                    (commit, cleared.pull_text().clone(), cleared.pull().cloned())
+                }
+                Err(error) => {
+                    let moved = Box::pin(reapply::after(cx, examiner, &repo, leased, error)).await?;
+                    return Ok((repo, Ending::Reapplied(moved)));
+                }
+            }
+        }
+    };
+    let pull = match known_pull {
+        Some(pull) => pull,
+        None => pull::open(&repo, grant, &text).await?,
+    };
+    if !grant.follow_up {
+        pull::decorate(&repo, &pull).await;
+    }
+    Ok((repo, Ending::Published { pull: Box::new(pull), commit, text }))
+}
+
+/// The commit that an earlier attempt pushed. Once there is one, nothing is pushed again.
+async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Option<CommitId>> {
+    let grant = leased.grant();
+    let Some(known) = leased.pushed_commit.as_ref().or(leased.attempted_commit.as_ref()) else {
+        return Ok(None);
+    };
+    let commit: CommitId = parse(known)?;
+    let branch = BranchName::for_task(&grant.task);
+    let is_there = repo.github.is_on_branch(&commit, &branch).await?;
+    match (is_there, leased.pushed_commit.is_some()) {
+        (true, true) => {}
+        (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, &commit).await?,
+        // A push that a person has undone leaves the same branch as one that never landed, or as
+        // one that GitHub does not show yet.
+        (false, _) if repo.github.was_taken_back(&branch, leased.created_at).await? => {
+            return Err(branch::moved(grant));
+        }
+        (false, false) => return Ok(None),
+        (false, true) => return Err(InvalidBranch { field: "head".to_owned() }.into()),
+    }
+    Ok(Some(commit))
+}
+
+async fn record(
+    cx: &Context,
+    leased: &Leased,
+    ending: Result<(ConfiguredRepo, Ending)>,
+) -> Result<()> {
+    let grant = leased.grant();
+    let mut tx = leased.lock(&cx.pool).await?;
+    match ending {
+        Ok((repo, Ending::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
+        Ok((_, Ending::Reapplied(moved))) => reapply::store(cx, &mut tx, grant, *moved).await?,
+        Ok((repo, Ending::Published { pull, commit, text })) => {
+            sqlx::query(
+                "update proposals set state = 'published', delayed_by = null where run_id = $1",
+            )
+            .bind(grant.run.0)
+            .execute(&mut *tx)
+            .await?;
+            let thread = airlock_domain::Thread { repo: repo.id(), number: pull.number };
+            if grant.follow_up {
+                let key = format!("follow-up:{}", grant.run);
+                let body = words::pushed::comment(&text.body, &grant.task, &commit);
+                comments::enqueue_guarded(&mut tx, thread, &key, 1, &body).await?;
+                replies::send(&mut tx, grant, thread, &commit, &text.replies).await?;
+            }
+            ci::watch(&mut tx, thread, repo.config.github.poll_interval).await?;
+            if repo.policy().pull_request.second_person_status {
+                second_person::follow(&mut tx, thread, grant).await?;
+            }
+            let details = json!({"pull_request": pull.number, "commit": commit});
+            let entry = Entry::new(PUBLISHER, "publish", "published").details(details);
+            cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
+            let published = outcome::Published {
+                pull_request: pull.number,
+                url: pull.html_url,
+                commit: commit.to_string(),
+            };
+            proposals::tell_gate(&mut tx, grant.run, State::Published(published)).await?;
+        }
+        Err(error) => record_failure(cx, &mut tx, leased, &error).await?,
+    }
+    Ok(tx.commit().await?)
+}
+
+async fn record_failure(
+    cx: &Context,
+    tx: &mut PgConnection,
+    leased: &Leased,
+    error: &Error,
+) -> Result<()> {
+    let grant = leased.grant();
+    tracing::info!(
+        code = %error.fault().code(),
+        attempts = leased.attempts,
+        "not published: {error}"
+    );
+    let (config, delayed_by) = (cx.config.get(), leased.delayed_by.as_deref());
+    let attempt =
+        Attempt { number: leased.attempts, delayed_by, task: &grant.task, bot: &config.github.bot };
+    match PublishFailure::of(error, attempt, Utc::now()) {
+        PublishFailure::Drop(dropped) => {
+            proposals::abandon(cx, tx, grant, PUBLISHER, dropped).await
+        }
+        PublishFailure::Delay { told, until, counts } => {
+            sqlx::query(
+                "update proposals
+                 set state = 'ready', due_at = $2, delayed_by = $3, attempts = attempts - $4
+                 where run_id = $1",
+            )
+            .bind(grant.run.0)
+            .bind(until)
+            .bind(&told.reason)
+            .bind(i32::from(!counts))
+            .execute(&mut *tx)
+            .await?;
+            Ok(proposals::tell_gate(tx, grant.run, State::Delayed(told)).await?)
+        }
+    }
+}

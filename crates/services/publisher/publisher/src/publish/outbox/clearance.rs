@@ -1,0 +1,313 @@
+//! Every check before a push, run afresh on the stored bundle under the current policy.
+
+use std::collections::BTreeSet;
+
+use airlock_diff_rules::Level;
+use airlock_domain::{BranchName, ErrorCode};
+use airlock_github::protection::Protected;
+use airlock_github::{CommitSpec, NewCommit, Pull, State};
+use airlock_grant::Grant;
+use airlock_proto::{Fault, required, v1};
+use airlock_runtime::hooks::Denial;
+use airlock_store::audit::Entry;
+use chrono::Utc;
+use serde_json::json;
+
+use crate::guards::exposure::{self, Exposure};
+use super::lease::Leased;
+use super::pull::PullText;
+use super::replies;
+use super::signing::Signing;
+use super::{branch, cap};
+use crate::context::{ConfiguredRepo, Context, PUBLISHER};
+use crate::error::{Error, Result};
+use crate::publish::examine::{Accepted, Examiner, examine};
+use crate::publish::approval::{Content, Reason};
+use crate::publish::holds::Hold;
+use crate::publish::proposals;
+use crate::guards::preconditions::{self, Preconditions};
+use crate::publish::submit;
+use crate::publish::words::{card, commit, pull_request};
+
+pub(super) enum Clearance {
+    Cleared(Box<Cleared>),
+    Held(Hold),
+}
+
+/// A commit of exactly the tree that passed every check. Only [`clear`] builds one.
+pub(super) struct Cleared {
+    commit: NewCommit,
+    signing: Signing,
+    pull_text: PullText,
+    pull: Option<Pull>,
+    _protected: Protected,
+}
+
+impl Cleared {
+    pub(super) fn commit(&self) -> &NewCommit {
+        &self.commit
+    }
+
+    pub(super) fn signing(&self) -> Signing {
+        self.signing
+    }
+
+    pub(super) fn pull_text(&self) -> &PullText {
+        &self.pull_text
+    }
+
+    /// The pull request that a follow-up goes to.
+    pub(super) fn pull(&self) -> Option<&Pull> {
+        self.pull.as_ref()
+    }
+}
+
+/// What GitHub says, once none of it forbids a push.
+struct Remote {
+    preconditions: Preconditions,
+    protected: Protected,
+    exposure: Exposure,
+    pull: Option<Pull>,
+    signing: Signing,
+    base_is_a_head: bool,
+}
+
+pub(super) async fn clear(
+    cx: &Context,
+    examiner: &Examiner,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+) -> Result<Clearance> {
+    let (grant, policy) = (leased.grant(), repo.policy());
+    let submission: v1::SubmitRequest = proposals::decode(&leased.submission)?;
+    let (remote, change) =
+        tokio::join!(read_remote(cx, repo, leased), examine_again(cx, examiner, repo, grant, &submission));
+    let (remote, change) = (remote?, change?);
+    let reasons =
+        reasons_to_hold(&change.judgement.findings, &remote.exposure, policy.ci.on_exposure)?;
+    ask_hook(repo, grant, &change).await?;
+
+    let keys: Vec<_> = reasons.iter().map(Reason::key).collect();
+    let content = Content { grant, tree: &change.tree, text: &change.text };
+    let approved_by = leased.last_hold.approver(content, &keys, Utc::now());
+    if !reasons.is_empty() && approved_by.is_none() {
+        if !change.diff.is_whole() {
+            let message = "The change needs approval, and its diff is too long for anybody to be \
+                           shown all of it. Ask for it in smaller parts.";
+            return Err(Error::refused(ErrorCode::TooLongToApprove, message));
+        }
+        let details = card::details(&card::Facts {
+            grant,
+            text: &change.text,
+            reasons: &reasons,
+            diff: &change.diff,
+        });
+        let details = match &leased.written_on {
+            Some(written_on) => details.under(&pull_request::reapplied(grant, written_on)),
+            None => details,
+        };
+        let number = leased.last_hold.holds + 1;
+        let digest = content.digest(number, &keys);
+        let diff = change.diff.bytes().to_vec();
+        return Ok(Clearance::Held(Hold { number, reasons: keys, digest, details, diff }));
+    }
+    if !grant.follow_up {
+        cap::take_place(&cx.pool, repo, leased).await?;
+    }
+
+    let details = json!({
+        "tree": change.tree,
+        "policy": repo.config.digest,
+        "attestations": remote.protected.attestations(),
+        "reasons": keys,
+        "approved_by": approved_by,
+    });
+    let entry = Entry::new(PUBLISHER, "clear", "cleared").details(details);
+    cx.audit.write(&cx.pool, entry.run(&grant.task, grant.run)).await?;
+    let audit_head = airlock_store::audit::head(&cx.pool).await?;
+    let facts = pull_request::Facts {
+        audit_head: audit_head.as_ref(),
+        grant,
+        thread_is_pull_request: remote.preconditions.issue.is_pull_request,
+        text: &change.text,
+        judgement: &change.judgement,
+        submission: &submission,
+        reasons: &reasons,
+        approved_by,
+        written_on: leased.written_on.as_deref(),
+        conflicts: &change.conflicts,
+        weakened_tests: &airlock_diff_rules::weakened_tests(change.changes()),
+    };
+    let body = pull_request::body(&facts, &repo.sanitizer());
+    Ok(Clearance::Cleared(Box::new(Cleared {
+        commit: fresh_commit(cx, repo, leased, &change)
+            .await?
+            .extending_a_head(remote.base_is_a_head),
+        signing: remote.signing,
+        pull_text: PullText {
+            title: change.text.title().to_string(),
+            body,
+            replies: replies::draft(repo, grant, &change).await?,
+        },
+        pull: remote.pull,
+        _protected: remote.protected,
+    })))
+}
+
+pub(super) async fn examine_again(
+    cx: &Context,
+    examiner: &Examiner,
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+    submission: &v1::SubmitRequest,
+) -> Result<Accepted> {
+    let examined =
+        examine(cx, examiner, repo, grant, required(submission.change.as_ref(), "change")?).await?;
+    cx.audit.write(&cx.pool, submit::entry(grant, "check-again", &examined)).await?;
+    examined.accepted.ok_or_else(|| {
+        // Only the rules are named: this goes into a comment, and a model chose the paths.
+        let refusals =
+            examined.judgement.findings.iter().filter(|f| f.level() == v1::Verdict::Refuse);
+        let rules: BTreeSet<_> = refusals.map(|finding| format!("`{}`", finding.rule)).collect();
+        let rules = Vec::from_iter(rules).join(", ");
+        Error::refused(
+            ErrorCode::Refused,
+            format!("The current policy refuses the change: {rules}."),
+        )
+    })
+}
+
+async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Remote> {
+    let (grant, github) = (leased.grant(), &repo.github);
+    let branch = BranchName::for_task(&grant.task);
+    let guards = async {
+        let preconditions = Preconditions::read(cx, repo, grant.thread.number).await?;
+        preconditions.require_allowed_base(repo, grant)?;
+        let (protected, exposure, signing) = tokio::join!(
+            preconditions::protection(repo, &preconditions.repository.default_branch, &grant.base_branch),
+            exposure::of_push(cx, repo, grant, &preconditions),
+            Signing::read(repo, grant, &preconditions.repository.default_branch),
+        );
+        Ok::<_, Error>((protected?, exposure?, signing?, preconditions))
+    };
+    let (guards, head, pull, own_base) = tokio::join!(
+        guards,
+        github.branch_head(&branch),
+        github.find_pull(&grant.task),
+        preconditions::require_own_base(repo, grant),
+    );
+    let ((protected, exposure, signing, preconditions), head, pull) = (guards?, head?, pull?);
+    let is_as_expected = match pull.as_ref().map(|pull| pull.state) {
+        Some(State::Closed) => {
+            let message = "This task's pull request was closed. Reopen it first.";
+            return Err(Error::refused(ErrorCode::PullRequestClosed, message));
+        }
+        // Where the head may be a signed commit of an earlier attempt, only the push can tell.
+        _ if leased.attempted_commit.is_some() && head.is_some() => true,
+        state => head.as_ref() == branch::expected_head(grant) && state.is_some() == grant.follow_up,
+    };
+    if !is_as_expected {
+        return Err(branch::moved(grant));
+    }
+    let base_is_a_head = own_base?;
+    let is_retargeted = |pull: &Pull| pull.base.branch != grant.base_branch.as_str();
+    if grant.merged_commit.is_some() && pull.as_ref().is_some_and(is_retargeted) {
+        let message = "The pull request has another base branch than the one that was merged.";
+        return Err(Error::refused(ErrorCode::BaseChanged, message));
+    }
+    Ok(Remote {
+        signing: signing.under(&protected),
+        preconditions,
+        protected,
+        exposure,
+        pull,
+        base_is_a_head,
+    })
+}
+
+fn reasons_to_hold(
+    findings: &[airlock_diff_rules::Finding],
+    exposure: &Exposure,
+    on_exposure: Level,
+) -> Result<Vec<Reason>> {
+    let jobs = match on_exposure {
+        Level::Allow => &[][..],
+        Level::Refuse if !exposure.blocking.is_empty() => {
+            let message = "The push could start a CI job that holds secrets or cannot be read. \
+                           `airlock lint-workflows` lists each such job with its remedy.";
+            return Err(Error::refused(ErrorCode::CiExposure, message));
+        }
+        Level::Hold | Level::Refuse => &exposure.blocking,
+    };
+    let findings = findings.iter().cloned().map(Reason::Diff);
+    Ok(findings.chain(jobs.iter().cloned().map(Reason::Job)).collect())
+}
+
+async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Result<()> {
+    let Some(hook) = &repo.config.hooks.publish else { return Ok(()) };
+    let question = json!({
+        "hook": "publish",
+        "repository_id": repo.id(),
+        "repository": repo.name(),
+        "task": grant.task,
+        "run": grant.run,
+        "requester": grant.requester,
+        "base_branch": grant.base_branch,
+        "base_commit": grant.base_commit,
+        "tree": change.tree,
+        "title": change.text.title().as_str(),
+        "summary": change.text.summary().as_str(),
+        "diff": change.diff.text(),
+        "diff_is_whole": change.diff.is_whole(),
+    });
+    airlock_runtime::hooks::ask(hook, &question).await.map_err(|denial| {
+        let said =
+            airlock_markdown::code_span(repo.sanitizer().line(&denial.to_string(), 600).as_str());
+        let message = format!("Nothing was pushed: {said}.");
+        match denial {
+            Denial::Said(_) => Error::refused(ErrorCode::HookDenied, message),
+            Denial::Unanswered(_) => Fault::passing(ErrorCode::HookUnanswered, message).into(),
+        }
+    })
+}
+
+/// Dated by the proposal, so that every attempt makes the same commit.
+async fn fresh_commit(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+    change: &Accepted,
+) -> Result<NewCommit> {
+    let grant = leased.grant();
+    let author = repo.github.author(cx.bot(repo).await?);
+
+    let pack = change.pack().await?;
+    let spec = CommitSpec {
+        pack: pack.path(),
+        tree: &change.tree,
+        parent: &grant.base_commit,
+        merged: grant.merged_commit.as_ref(),
+        author: &author,
+        message: &commit::message(grant, &change.text, &repo.policy().pull_request, &author),
+        time: leased.created_at,
+    };
+    Ok(cx.mirror.commit(&repo.github, spec).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples;
+
+    #[test]
+    fn an_exposed_job_is_held_refused_or_let_through_as_configured() {
+        let exposed =
+            Exposure { blocking: vec![samples::exposed_job("A")], comment_is_risky: false };
+        let count =
+            |exposure, level| reasons_to_hold(&[], exposure, level).ok().map(|all| all.len());
+        assert_eq!(count(&exposed, Level::Hold), Some(1));
+        assert_eq!(count(&exposed, Level::Allow), Some(0));
+        assert_eq!(count(&exposed, Level::Refuse), None);
+        assert_eq!(count(&Exposure::default(), Level::Refuse), Some(0));
+    }
+}

@@ -1,0 +1,198 @@
+//! What becomes of a proposal whose attempt failed: it waits, or it is dropped.
+
+use airlock_domain::{ErrorCode, TaskId};
+use airlock_github::Error as GitHub;
+use airlock_proto::Fault;
+use airlock_proto::v1::outcome::{Delayed, Dropped};
+use airlock_store::fence::Blocked;
+use chrono::{DateTime, TimeDelta, Utc};
+
+use crate::error::{Error, Result};
+use crate::publish::proposals;
+
+/// With the pauses between them, these span an outage of three days.
+const MAX_ATTEMPTS: i32 = 444;
+/// These span a minute, which is longer than GitHub's servers disagree with each other.
+const ATTEMPTS_IN_DOUBT: i32 = 8;
+const MAX_CUT_OFF: i32 = 20;
+const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(10);
+/// Soon enough that raising the cap is felt.
+const CAP_PAUSE: TimeDelta = TimeDelta::seconds(30);
+
+#[derive(Debug, PartialEq)]
+pub(super) enum PublishFailure {
+    /// Waiting for a limit or a halt does not count as an attempt.
+    Delay {
+        told: Delayed,
+        until: DateTime<Utc>,
+        counts: bool,
+    },
+    Drop(Dropped),
+}
+
+/// The attempt that failed.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub(super) number: i32,
+    /// Why the one before it failed.
+    pub(super) delayed_by: Option<&'a str>,
+    pub(super) task: &'a TaskId,
+    pub(super) bot: &'a str,
+}
+
+/// Whether trying again may help.
+enum Outlook {
+    Passing,
+    /// GitHub says this both of what is so, and of what it has yet to hear of.
+    Doubtful,
+    Final,
+}
+
+fn outlook(error: &Error) -> Outlook {
+    match error {
+        // A key that is being replaced, or a proxy's error page, should not cost a paid run.
+        Error::GitHub(GitHub::Unauthorized(_) | GitHub::Malformed { .. } | GitHub::Suspended) => {
+            Outlook::Passing
+        }
+        Error::GitHub(
+            GitHub::NotFound { .. }
+            | GitHub::NotInstalled(_)
+            | GitHub::MissingPermission { .. }
+            | GitHub::Refused { .. }
+            | GitHub::InvalidBranch { .. }
+            | GitHub::NothingToMerge
+            | GitHub::CommitMissing(_)
+            | GitHub::WorkflowRefusal,
+        ) => Outlook::Doubtful,
+        _ if error.fault().is_retryable() => Outlook::Passing,
+        _ => Outlook::Final,
+    }
+}
+
+impl PublishFailure {
+    pub(super) fn of(error: &Error, attempt: Attempt<'_>, now: DateTime<Utc>) -> Self {
+        let Attempt { number: attempts, delayed_by, task, bot } = attempt;
+        let fault = error.fault();
+        let (code, message) = (fault.code(), fault.message());
+        let delay = |until, counts| Self::Delay {
+            told: Delayed { reason: code.to_string(), message: message.to_owned() },
+            until,
+            counts,
+        };
+        let drop = |code: ErrorCode, message: &str| {
+            let message = format!(
+                "{message} `airlock tasks diff {task}` prints the change, and `@{bot} retry` \
+                 starts a new run on the current base."
+            );
+            Self::Drop(proposals::dropped(code.as_str(), message))
+        };
+        let may_pass = match outlook(error) {
+            Outlook::Passing => true,
+            Outlook::Doubtful => attempts < ATTEMPTS_IN_DOUBT || delayed_by != Some(code.as_str()),
+            Outlook::Final => false,
+        };
+        match (error.retry_at(), code) {
+            (Some(at), _) => delay(at.max(now + TimeDelta::seconds(1)), false),
+            (_, ErrorCode::Halted) => delay(now + LONGEST_PAUSE, false),
+            (_, ErrorCode::DailyCap) => delay(now + CAP_PAUSE, false),
+            _ if !may_pass => drop(code, message),
+            _ if attempts >= MAX_ATTEMPTS => {
+                drop(ErrorCode::GaveUp, &format!("Publishing failed {attempts} times. {message}"))
+            }
+            _ => {
+                let pause = TimeDelta::milliseconds(250 << attempts.clamp(0, 20));
+                delay(now + pause.min(LONGEST_PAUSE), true)
+            }
+        }
+    }
+}
+
+/// Ends a proposal whose attempts never get as far as failing: each kills its replica, or finds that
+/// the base has moved again.
+pub(super) fn require_attempts_left(attempts: i32, cut_off: i32) -> Result<()> {
+    if cut_off >= MAX_CUT_OFF {
+        return Err(Error::refused(
+            ErrorCode::GaveUp,
+            "Publisher was cut off each time that it tried.",
+        ));
+    }
+    if attempts > MAX_ATTEMPTS {
+        return Err(Error::refused(ErrorCode::GaveUp, "Publishing was tried too many times."));
+    }
+    Ok(())
+}
+
+pub(super) fn blocked(why: Blocked) -> Error {
+    match why {
+        Blocked::Halted => Fault::passing(
+            ErrorCode::Halted,
+            "Airlock is halted. Publishing goes on when an operator resumes it.",
+        )
+        .into(),
+        Blocked::Cancelled => Error::refused(ErrorCode::Stopped, "The run was stopped."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_github::Error::{
+        Ambiguous, NothingToMerge, PrefixTaken, RateLimited, Unauthorized,
+    };
+
+    use super::*;
+
+    const NOW: DateTime<Utc> = DateTime::UNIX_EPOCH;
+
+    fn after(error: impl Into<Error>, attempts: i32) -> Result<(i64, bool), Dropped> {
+        let (task, delayed_by) = (&"7-abc".parse().unwrap(), Some(NothingToMerge.code().as_str()));
+        let attempt = Attempt { number: attempts, delayed_by, task, bot: "bot" };
+        match PublishFailure::of(&error.into(), attempt, NOW) {
+            PublishFailure::Delay { until, counts, .. } => {
+                Ok(((until - NOW).num_seconds(), counts))
+            }
+            PublishFailure::Drop(dropped) => Err(dropped),
+        }
+    }
+
+    #[test]
+    fn a_limit_or_a_halt_delays_however_often_it_comes() {
+        let retry_at = NOW + TimeDelta::hours(1);
+        assert_eq!(after(RateLimited { retry_at }, MAX_ATTEMPTS), Ok((3600, false)));
+        assert_eq!(after(blocked(Blocked::Halted), MAX_ATTEMPTS), Ok((600, false)));
+        assert_eq!(after(Fault::passing(ErrorCode::DailyCap, ""), MAX_ATTEMPTS), Ok((30, false)));
+    }
+
+    #[test]
+    fn a_passing_fault_is_retried_a_bounded_number_of_times() {
+        let lost = || Ambiguous { call: "git push".into(), cause: "timed out".into() };
+        assert_eq!(after(lost(), 2), Ok((1, true)));
+        assert_eq!(after(lost(), MAX_ATTEMPTS - 1), Ok((600, true)));
+        assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, "gave-up");
+        assert_eq!(after(Unauthorized("bad key".into()), 2), Ok((1, true)));
+        let waited: i64 = (1..MAX_ATTEMPTS).map(|number| after(lost(), number).unwrap().0).sum();
+        assert_eq!(waited / 3600, 72);
+        assert!(require_attempts_left(MAX_ATTEMPTS, MAX_CUT_OFF - 1).is_ok());
+        assert!(require_attempts_left(MAX_ATTEMPTS + 1, 0).is_err());
+        assert!(require_attempts_left(1, MAX_CUT_OFF).is_err());
+    }
+
+    #[test]
+    fn a_refusal_that_github_may_take_back_is_believed_after_a_minute() {
+        assert_eq!(after(NothingToMerge, ATTEMPTS_IN_DOUBT - 1), Ok((32, true)));
+        assert_eq!(
+            after(NothingToMerge, ATTEMPTS_IN_DOUBT).unwrap_err().reason,
+            "nothing-to-merge"
+        );
+        // The attempts before it failed for another reason.
+        assert_eq!(after(GitHub::WorkflowRefusal, 100), Ok((600, true)));
+    }
+
+    #[test]
+    fn a_refusal_drops_at_once_and_says_what_to_do() {
+        let dropped = after(PrefixTaken, 1).unwrap_err();
+        assert_eq!(dropped.reason, "branch-prefix-taken");
+        assert!(dropped.message.contains("`airlock tasks diff 7-abc`"));
+        assert!(dropped.message.contains("`@bot retry`"));
+        assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, "stopped");
+    }
+}

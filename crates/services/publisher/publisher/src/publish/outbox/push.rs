@@ -1,0 +1,107 @@
+//! The push: inside the fence, with a token that lives no longer than it takes.
+
+use airlock_domain::{BranchName, CommitId};
+use airlock_github::Error::{NotVerified, TreeMismatch};
+use airlock_github::{Mirror, Violation, WriteAccess};
+use airlock_grant::Grant;
+use airlock_store::audit::Entry;
+use airlock_store::fence::Permit;
+use serde_json::json;
+
+use super::branch::expected_head;
+use super::clearance::Cleared;
+use super::failure;
+use super::lease::Leased;
+use super::signing::Signing;
+use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
+use crate::error::{Error, Result};
+
+/// Returns the commit that the branch now has.
+pub(super) async fn push(
+    cx: &Context,
+    writer: &Writer,
+    repo: &ConfiguredRepo,
+    leased: &Leased,
+    cleared: &Cleared,
+) -> Result<CommitId> {
+    let (grant, local) = (leased.grant(), cleared.commit().id());
+    let mut permit = permit(cx, grant).await?;
+    leased.note_push(&cx.pool, local, cleared.pull_text()).await?;
+    cx.audit.write(&cx.pool, entry(grant, "start-push", "started", local)).await?;
+    let pushing = writer.with_write_access(repo.id(), async |access| {
+        permit.still_held().await?;
+        Ok::<_, Error>(write(&cx.mirror, access, leased, cleared).await?)
+    });
+    let commit = match pushing.await {
+        Ok(commit) => commit,
+        Err(error) => {
+            // Look before letting go of the fence, so that a waiting stop can name what landed.
+            let landed = matches!(error, Error::GitHub(airlock_github::Error::Ambiguous { .. }))
+                && repo.github.is_on_branch(local, &BranchName::for_task(&grant.task)).await
+                    == Ok(true);
+            if !landed {
+                let entry = entry(grant, "push", error.fault().code().as_str(), local);
+                cx.audit.write(&cx.pool, entry).await?;
+                return Err(error);
+            }
+            local.clone()
+        }
+    };
+    confirm(cx, permit, grant, &commit).await?;
+    Ok(commit)
+}
+
+async fn write(
+    mirror: &Mirror,
+    access: &WriteAccess,
+    leased: &Leased,
+    cleared: &Cleared,
+) -> airlock_github::Result<CommitId> {
+    let grant = leased.grant();
+    let (task, commit, expected) = (&grant.task, cleared.commit(), expected_head(grant));
+    if cleared.signing() == Signing::ToMerge {
+        match mirror.push_verified(access, task, commit, expected).await {
+            // A person can sign it, which costs less than doing the work again.
+            Err(error @ (NotVerified { .. } | TreeMismatch(_))) => {
+                tracing::warn!(%error, "pushing unsigned, though the base may require signatures");
+            }
+            outcome => return outcome,
+        }
+    }
+    if cleared.signing() != Signing::ToPush {
+        match mirror.push(access, task, commit, expected).await {
+            // Classic protection may ask for signatures where the App cannot see it. If it did so
+            // of an earlier attempt, the branch may have that one's signed commit by now.
+            Err(airlock_github::Error::RuleViolation {
+                violation: Violation::Signatures, ..
+            }) => {}
+            Err(airlock_github::Error::BranchMoved(_)) if leased.attempted_commit.is_some() => {}
+            outcome => return outcome.map(|()| commit.id().clone()),
+        }
+    }
+    mirror.push_verified(access, task, commit, expected).await
+}
+
+pub(super) async fn permit(cx: &Context, grant: &Grant) -> Result<Permit> {
+    Permit::request(&cx.pool, &grant.task, grant.run).await?.map_err(failure::blocked)
+}
+
+/// Records a push that landed, and lets go of the fence.
+pub(super) async fn confirm(
+    cx: &Context,
+    permit: Permit,
+    grant: &Grant,
+    commit: &CommitId,
+) -> Result<()> {
+    cx.audit.write(&cx.pool, entry(grant, "push", "pushed", commit)).await?;
+    Ok(permit.pushed(commit).await?)
+}
+
+fn entry(grant: &Grant, what: &'static str, outcome: &str, commit: &CommitId) -> Entry {
+    Entry::new(PUBLISHER, what, outcome).run(&grant.task, grant.run).details(json!({
+        "repository": grant.thread.repo,
+        "branch": BranchName::for_task(&grant.task),
+        "expected": expected_head(grant),
+        "commit": commit,
+    }))
+}

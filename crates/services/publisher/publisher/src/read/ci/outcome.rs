@@ -1,0 +1,207 @@
+//! How CI has come out on one commit.
+
+use std::collections::BTreeSet;
+
+use airlock_domain::CommitId;
+use airlock_github::{CheckRun, ReportedStatus, WorkflowRun};
+
+use super::current;
+use crate::context::ConfiguredRepo;
+use crate::error::Result;
+use crate::talk::second_person;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Passed(Results),
+    Failed(Vec<Failed>),
+    /// It is running, was cancelled, has not reported, or cannot all be read.
+    Open,
+}
+
+/// The names of the checks and statuses, none of which failed.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Results {
+    ran: BTreeSet<String>,
+    skipped: BTreeSet<String>,
+    /// The paths of the workflows in which no job ran.
+    skipped_workflows: Vec<String>,
+}
+
+impl Results {
+    /// The `required` checks that did not run, each with whether it was skipped or has yet to
+    /// report. GitHub counts a skipped one as passed, though it tested nothing.
+    pub(crate) fn lacking(&self, required: BTreeSet<String>) -> Vec<(String, bool)> {
+        let lacks = |name: &String| name != second_person::CONTEXT && !self.ran.contains(name);
+        let with_cause = |name: String| {
+            let was_skipped = self.skipped.contains(&name);
+            (name, was_skipped)
+        };
+        required.into_iter().filter(lacks).map(with_cause).collect()
+    }
+
+    /// The run of another repository's workflow may have more around its path.
+    pub(crate) fn skipped_workflow(&self, path: &str) -> bool {
+        self.skipped_workflows.iter().any(|skipped| skipped.contains(path))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Failed {
+    pub(crate) name: String,
+    pub(crate) report: String,
+    /// For GitHub Actions, which has a log.
+    pub(crate) job: Option<u64>,
+}
+
+impl Outcome {
+    pub(crate) async fn read(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Self> {
+        let github = &repo.github;
+        let (checks, statuses, workflows) = tokio::try_join!(
+            github.check_runs(commit),
+            github.statuses(commit),
+            github.workflow_runs(commit),
+        )?;
+        let is_whole = checks.is_some() && statuses.is_some() && workflows.is_some();
+        let (mut checks, mut runs) = (checks.unwrap_or_default(), workflows.unwrap_or_default());
+        current::retain(&mut checks, &mut runs);
+        Ok(match Self::of(&checks, statuses.unwrap_or_default(), &runs) {
+            Self::Passed(_) if !is_whole => Self::Open,
+            outcome => outcome,
+        })
+    }
+
+    /// A job that waits for another has no check yet, so its workflow has to be seen to end too.
+    fn of(
+        checks: &[CheckRun],
+        mut statuses: Vec<ReportedStatus>,
+        workflows: &[WorkflowRun],
+    ) -> Self {
+        statuses.retain(|status| status.context != second_person::CONTEXT);
+        let conclusions = checks.iter().map(|check| check.conclusion.as_deref());
+        let is_running = conclusions.clone().any(|conclusion| conclusion.is_none())
+            || workflows.iter().any(|workflow| workflow.conclusion.is_none());
+        if is_running {
+            return Self::Open;
+        }
+        let is_failure = |state: &str| matches!(state, "failure" | "error" | "timed_out");
+        let failed_checks =
+            checks.iter().filter(|it| it.conclusion.as_deref().is_some_and(is_failure));
+        let failed_checks = failed_checks.map(|check| Failed {
+            name: check.name.clone(),
+            report: check.report(),
+            job: check.is_actions_job().then_some(check.id),
+        });
+        let failed_statuses = statuses.iter().filter(|it| is_failure(&it.state)).map(|it| Failed {
+            name: it.context.clone(),
+            report: it.description.clone().unwrap_or_default(),
+            job: None,
+        });
+        let failed: Vec<_> = failed_checks.chain(failed_statuses).collect();
+        let states: Vec<_> =
+            conclusions.flatten().chain(statuses.iter().map(|it| &*it.state)).collect();
+        let never_ran = |workflow: &WorkflowRun| {
+            let conclusion = workflow.conclusion.as_deref();
+            matches!(conclusion, Some("action_required" | "startup_failure" | "cancelled"))
+        };
+        let is_green = states.contains(&"success")
+            && states.iter().all(|state| matches!(*state, "success" | "neutral" | "skipped"))
+            && !workflows.iter().any(never_ran);
+        match (failed.is_empty(), is_green) {
+            (false, _) => Self::Failed(failed),
+            (true, true) => {
+                let named = |skipped: bool| {
+                    let is_so = move |it: &&CheckRun| {
+                        (it.conclusion.as_deref() == Some("skipped")) == skipped
+                    };
+                    checks.iter().filter(is_so).map(|check| check.name.clone())
+                };
+                let ran = named(false).chain(statuses.into_iter().map(|it| it.context)).collect();
+                let is_skipped = |it: &WorkflowRun| it.conclusion.as_deref() == Some("skipped");
+                let never_started = |run: &&WorkflowRun| {
+                    workflows.iter().all(|it| it.path != run.path || is_skipped(it))
+                };
+                let skipped_workflows =
+                    workflows.iter().filter(never_started).map(|run| run.path.clone()).collect();
+                Self::Passed(Results { ran, skipped: named(true).collect(), skipped_workflows })
+            }
+            (true, false) => Self::Open,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    fn outcome(
+        checks: &[Option<&str>],
+        statuses: &[(&str, &str)],
+        workflows: &[Option<&str>],
+    ) -> Outcome {
+        let check =
+            |it| from_value(json!({"id": 1, "name": "t", "conclusion": it, "output": {}})).unwrap();
+        let status = |(context, state): &(_, _)| {
+            from_value(json!({"context": context, "state": state})).unwrap()
+        };
+        let workflow = |it| {
+            from_value(json!({"id": 1, "path": "scan.yml", "event": "", "conclusion": it})).unwrap()
+        };
+        Outcome::of(
+            &checks.iter().map(check).collect::<Vec<_>>(),
+            statuses.iter().map(status).collect(),
+            &workflows.iter().map(workflow).collect::<Vec<_>>(),
+        )
+    }
+
+    #[test]
+    fn ci_has_passed_only_when_something_passed_and_nothing_is_left() {
+        let pass = Some("success");
+        for passed in [
+            outcome(&[pass, Some("skipped")], &[], &[pass]),
+            outcome(&[pass], &[(second_person::CONTEXT, "pending")], &[]),
+            outcome(&[], &[("ci", "success")], &[]),
+        ] {
+            assert!(matches!(passed, Outcome::Passed(_)), "{passed:?}");
+        }
+        for open in [
+            outcome(&[], &[], &[]),
+            outcome(&[Some("skipped")], &[], &[]),
+            outcome(&[pass, Some("cancelled")], &[], &[]),
+            outcome(&[pass], &[("ci", "pending")], &[]),
+            outcome(&[pass], &[], &[None]),
+            outcome(&[pass], &[], &[Some("cancelled")]),
+            outcome(&[pass], &[], &[Some("action_required")]),
+            outcome(&[Some("failure"), None], &[], &[]),
+        ] {
+            assert_eq!(open, Outcome::Open);
+        }
+        let failed =
+            outcome(&[Some("timed_out"), pass], &[("ci", "error"), ("cla", "pending")], &[]);
+        assert!(matches!(failed, Outcome::Failed(all) if all.len() == 2));
+    }
+
+    #[test]
+    fn a_required_check_has_to_have_run() {
+        let lacking = |checks: &[Option<&str>]| {
+            let Outcome::Passed(results) = outcome(checks, &[("ci", "success")], &[]) else {
+                panic!("{checks:?}")
+            };
+            results.lacking(["t", "ci", second_person::CONTEXT].map(str::to_owned).into())
+        };
+        assert_eq!(lacking(&[Some("skipped")]), [("t".to_owned(), true)]);
+        assert_eq!(lacking(&[]), [("t".to_owned(), false)]);
+        assert_eq!(lacking(&[Some("skipped"), Some("success")]), []);
+    }
+
+    #[test]
+    fn a_workflow_was_skipped_only_if_each_of_its_runs_was() {
+        let skipped = |runs: &[Option<&str>]| match outcome(&[Some("success")], &[], runs) {
+            Outcome::Passed(results) => results.skipped_workflow("scan.yml"),
+            other => panic!("{other:?}"),
+        };
+        assert!(skipped(&[Some("skipped")]));
+        assert!(!skipped(&[Some("skipped"), Some("success")]));
+    }
+}

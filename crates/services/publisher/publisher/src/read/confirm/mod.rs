@@ -1,0 +1,83 @@
+//! Finds on GitHub what a delivery claims. Until then a delivery is only a hint.
+
+mod judge;
+
+use airlock_domain::{Subject, Thread, UserId};
+use airlock_github::{Account, Repo};
+use airlock_proto::v1::confirm_response::{Found, Result as Answer};
+use airlock_proto::{required, v1};
+use chrono::Utc;
+
+use self::judge::{Claim, Evidence};
+use crate::context::Context;
+use crate::error::{Result, if_there};
+use super::people::may_write;
+
+pub(crate) async fn confirm(
+    cx: &Context,
+    request: v1::ConfirmRequest,
+) -> Result<v1::ConfirmResponse> {
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
+    let subject = Subject::try_from(required(request.subject, "subject")?)?;
+    let repo = cx.configured(thread.repo)?;
+    let claim = Claim {
+        subject: &subject,
+        actor: airlock_proto::parse::<UserId>(&request.actor_id)?,
+        text: &request.text,
+        title: &request.thread_title,
+        body: &request.thread_body,
+    };
+    let (repository, issue, evidence) = tokio::try_join!(
+        repo.github.repository(),
+        if_there(repo.github.issue(thread.number)),
+        if_there(evidence(&repo.github, thread.number, &subject)),
+    )?;
+    let judged = match (issue, evidence) {
+        (None, _) => Err(Answer::Missing("There is no such thread.".to_owned())),
+        (_, None) => Err(Answer::Missing("There is no such comment or review.".to_owned())),
+        (Some(issue), Some(evidence)) => {
+            let text = evidence.node_id(&issue).map(str::to_owned);
+            let judged = judge::judge(&claim, &issue, evidence, Utc::now());
+            judged.map(|(actor, found)| (actor, found, text)).map_err(Answer::from)
+        }
+    };
+    let answer = match judged {
+        Ok((actor, found, text)) => {
+            let own = is_own_text(&repo.github, &actor, text.as_deref());
+            match tokio::try_join!(may_write(&repo, &actor), own)? {
+                (_, None) => Answer::Missing("GitHub does not say who edited it.".to_owned()),
+                (may_write, Some(is_own)) => Answer::Found(Found {
+                    may_write,
+                    edited: found.edited || !is_own,
+                    repository_name: repository.full_name,
+                    ..found
+                }),
+            }
+        }
+        Err(answer) => answer,
+    };
+    Ok(v1::ConfirmResponse { result: Some(answer) })
+}
+
+/// Each call is under the repository's id, so an object of another repository is not found.
+async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_github::Result<Evidence> {
+    Ok(match *subject {
+        Subject::Opening => Evidence::Thread,
+        Subject::Comment(id) => Evidence::Comment(repo.comment(id.cast_unsigned()).await?),
+        Subject::Review(id) => Evidence::Review(repo.review(thread, id.cast_unsigned()).await?),
+        Subject::ReviewComment(id) => {
+            Evidence::Inline(repo.review_comment(id.cast_unsigned()).await?)
+        }
+        Subject::Label(_) | Subject::Assignment(_) => {
+            Evidence::Events(repo.issue_events(thread).await?)
+        }
+    })
+}
+
+/// Anyone with write access can edit another person's words. `None` if GitHub does not show them yet.
+async fn is_own_text(repo: &Repo, actor: &Account, node_id: Option<&str>) -> Result<Option<bool>> {
+    let Some(node_id) = node_id else { return Ok(Some(true)) };
+    let edits = repo.edits(&[node_id]).await?.pop().flatten();
+    Ok(edits.map(|edits| edits.body.are_only(actor.id) && edits.title.are_only(actor.id)))
+}
+

@@ -1,0 +1,8 @@
+//! Reads the forge for gate: what a delivery claims, a thread, CI, and events that no webhook brought.
+
+pub(crate) mod ci;
+pub(crate) mod confirm;
+pub(crate) mod lineage;
+mod people;
+pub(crate) mod polling;
+pub(crate) mod reading;

@@ -1,0 +1,194 @@
+//! Finds events without webhooks.
+//!
+//! Whatever happens on a thread updates it, though a review may update only the pull request and
+//! not its issue. So two conditional requests tell which threads changed, and only those are read.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use airlock_domain::RepoId;
+use airlock_github::{Error as GitHub, Etag, Issue, Pull, Repo};
+use airlock_proto::v1;
+use airlock_runtime::clients::{Gate, retrying, within};
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::bodies::{Happening, Scene};
+use super::cursor::Cursor;
+use super::happenings::{self, Activity};
+use super::pace;
+use crate::context::Context;
+use crate::error::{Result, if_there};
+
+/// How long GitHub may take to show a change in its lists. That stretch is read again.
+const LAG: TimeDelta = TimeDelta::seconds(5);
+/// Nothing older would be confirmed.
+const MAX_BACKLOG: TimeDelta = TimeDelta::days(3);
+/// Keeps a call to gate below the largest message, however long the texts are.
+const BATCH: usize = 16;
+const GATE_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Poller {
+    /// For each repository, the last answer that said "nothing since".
+    issues: HashMap<RepoId, (DateTime<Utc>, Etag)>,
+    /// The last list of its pull requests that was dealt with.
+    pulls: HashMap<RepoId, Etag>,
+}
+
+impl Poller {
+    pub(super) async fn rounds_if_due(&mut self, cx: &Context, gate: &Gate) -> sqlx::Result<()> {
+        let config = cx.config.get();
+        let interval = config.github.poll_interval;
+        for repo in &config.repos {
+            let source = format!("repository {}", repo.id);
+            if let Some(cursor) = Cursor::take(&cx.pool, source, config.gate.lease, false).await? {
+                let github = cx.app.repo(repo.id);
+                cursor.run(interval, self.round(gate, &github, &cursor, interval)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn round(
+        &mut self,
+        gate: &Gate,
+        github: &Repo,
+        cursor: &Cursor,
+        interval: Duration,
+    ) -> Result<Duration> {
+        let repo = github.id();
+        let floor = match cursor.done_before {
+            Some(floor) => floor,
+            None => {
+                let now = github.issues_since(Utc::now(), None).await?.at;
+                cursor.save(now, None).await?;
+                now
+            }
+        };
+        let mut since = cursor.resume_at.unwrap_or(floor);
+        let pulls = github.pulls_since(floor, self.pulls.get(&repo)).await?;
+        let mut events =
+            reviews(gate, github, &pulls.items, floor.max(pulls.at - MAX_BACKLOG), since).await?;
+        self.pulls.extend(pulls.etag.map(|etag| (repo, etag)));
+        let newest_pull = pulls.items.last().map(|pull| pull.updated_at);
+        // The pull requests were listed first, so their time bounds the floor.
+        let floor_after = |newest: DateTime<Utc>| {
+            next_floor(floor, newest.max(newest_pull.unwrap_or(newest)), pulls.at)
+        };
+
+        let quota = loop {
+            let quiet = self.issues.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
+            let page = github.issues_since(since, quiet).await?;
+            let recent = floor.max(page.at - MAX_BACKLOG);
+            for issue in page.items.iter().filter(|issue| issue.updated_at >= recent) {
+                events += hand_in(gate, &read(github, issue, recent).await?).await?;
+            }
+            let Some(newest) = page.items.last().map(|issue| issue.updated_at) else {
+                self.issues.extend(page.etag.map(|etag| (repo, (since, etag))));
+                if since != floor || newest_pull.is_some() {
+                    cursor.save(floor_after(since), None).await?;
+                }
+                break page.quota;
+            };
+            if !page.more {
+                cursor.save(floor_after(newest), None).await?;
+                break page.quota;
+            }
+            // The floor stays: a thread on a later page can have events older than this one's.
+            since = newest;
+            cursor.save(floor, Some(since)).await?;
+            if pace::rest(page.quota, Utc::now()).is_some() {
+                break page.quota;
+            }
+        };
+        tracing::info!(%repo, events, "polled a repository");
+        Ok(pace::pause(interval, quota, Utc::now()))
+    }
+}
+
+/// Past the `newest` change of a whole listing, as far as nothing more can turn up before it.
+fn next_floor(floor: DateTime<Utc>, newest: DateTime<Utc>, listed: DateTime<Utc>) -> DateTime<Utc> {
+    floor.max((newest + TimeDelta::seconds(1)).min(listed - LAG))
+}
+
+/// Hands in what happened on those of `pulls` that the list of issues will not show as changed.
+async fn reviews(
+    gate: &Gate,
+    github: &Repo,
+    pulls: &[Pull],
+    floor: DateTime<Utc>,
+    issues_from: DateTime<Utc>,
+) -> Result<usize> {
+    let mut events = 0;
+    for pull in pulls.iter().filter(|pull| pull.updated_at >= floor) {
+        let issue = if_there(github.issue(pull.number)).await?;
+        if let Some(issue) = issue.filter(|issue| issue.updated_at < floor.max(issues_from)) {
+            events += hand_in(gate, &read(github, &issue, floor).await?).await?;
+        }
+    }
+    Ok(events)
+}
+
+/// A thread that cannot be read, now or ever, must not hold up the others.
+async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<Happening>> {
+    let number = issue.number;
+    let found = async {
+        let (comments, events) =
+            tokio::try_join!(github.comments(number), github.issue_events(number))?;
+        let mut activity = Activity { comments, events, ..Activity::default() };
+        let mut pull = None;
+        if issue.is_pull_request {
+            activity.reviews = github.reviews(number).await?;
+            let reviewed = activity.reviews.iter().any(|it| it.submitted_at >= Some(floor));
+            if reviewed {
+                activity.inline = github.review_comments(number).await?;
+            }
+            if reviewed || issue.closed_at >= Some(floor) {
+                pull = Some(github.pull(number).await?);
+            }
+        }
+        let scene = Scene { repo: github.id(), issue, pull: pull.as_ref() };
+        Ok(happenings::since(floor, scene, &activity))
+    };
+    match found.await {
+        Err(
+            error @ (GitHub::NotFound { .. } | GitHub::TooLarge { .. } | GitHub::Malformed { .. }),
+        ) => {
+            tracing::warn!(repo = %github.id(), number, %error, "skipped a thread");
+            Ok(Vec::new())
+        }
+        found => Ok(found?),
+    }
+}
+
+/// Returns once gate has stored them. It drops those that it has had before.
+async fn hand_in(gate: &Gate, happenings: &[Happening]) -> Result<usize> {
+    for batch in happenings.chunks(BATCH) {
+        let deliveries = batch.iter().map(|happening| v1::hand_in_request::Delivery {
+            guid: happening.id.clone(),
+            event: happening.event.to_owned(),
+            body: happening.body().into(),
+        });
+        let request = v1::HandInRequest { deliveries: deliveries.collect() };
+        let call = || {
+            let (mut gate, request) = (gate.clone(), within(GATE_TIMEOUT, request.clone()));
+            async move { gate.hand_in(request).await }
+        };
+        retrying(GATE_TIMEOUT, call).await?;
+    }
+    Ok(happenings.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::time;
+
+    #[test]
+    fn the_floor_passes_a_change_only_once_it_has_settled_and_never_goes_back() {
+        let next = |newest, listed| next_floor(time(100), time(newest), time(listed));
+        assert_eq!(next(110, 200), time(111));
+        assert_eq!(next(110, 111), time(106));
+        assert_eq!(next(100, 101), time(100));
+    }
+}

@@ -1,0 +1,49 @@
+//! The merge of a pull request with its base branch, from which an update starts.
+
+use airlock_domain::{CommitId, ErrorCode};
+use airlock_github::Merge;
+use airlock_grant::Grant;
+use airlock_proto::Fault;
+
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::{Error, Result};
+
+/// What an update starts from, and is measured against. `None` for any other run.
+pub(crate) async fn merge_of(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+) -> Result<Option<Merge>> {
+    match &grant.merged_commit {
+        Some(target) if grant.follow_up => {
+            merge(cx, repo, &grant.base_commit, target).await.map(Some)
+        }
+        Some(_) => Err(Fault::invalid("Only a pull request that exists can be updated.").into()),
+        None => Ok(None),
+    }
+}
+
+/// Refuses a merge that is not needed, or that no model may finish.
+pub(super) async fn merge(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    head: &CommitId,
+    target: &CommitId,
+) -> Result<Merge> {
+    let Some(merge) = cx.mirror.merge(&repo.github, head, target).await? else {
+        return Err(Error::refused(
+            ErrorCode::UpToDate,
+            "The branch already has all of its base branch.",
+        ));
+    };
+    let place = if merge.mixes_github_folder
+        || merge.conflicts.iter().any(|it| it.path.starts_with(".github/"))
+    {
+        "Both branches have changed `.github/`, which I may never change"
+    } else if merge.conflicts.iter().any(|it| repo.source().may_withhold(&it.path)) {
+        "The merge has a conflict in a file that is withheld from me"
+    } else {
+        return Ok(merge);
+    };
+    Err(Error::refused(ErrorCode::MergeNeedsAPerson, format!("{place}. Please merge it yourself.")))
+}

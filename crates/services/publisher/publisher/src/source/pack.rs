@@ -1,0 +1,99 @@
+//! The repository at a grant's base commit, for a sandbox that has no network.
+
+use std::collections::BTreeSet;
+
+use airlock_domain::{Digest, ErrorCode};
+use airlock_github::Merge;
+use airlock_grant::{Action, Grant};
+use airlock_proto::v1::source_response::{Header, Part};
+use airlock_proto::v1;
+use futures::stream::{self, BoxStream, StreamExt as _};
+use tonic::Status;
+
+use super::merge::merge_of;
+use super::supply::Supply;
+use super::withheld::WithheldCache;
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::{Error, Result};
+use crate::guards::grants;
+use crate::guards::preconditions;
+
+/// The pack is made as the stream is read, so a slow reader holds git back.
+pub(crate) async fn pack(
+    cx: &Context,
+    cache: &WithheldCache,
+    request: v1::SourceRequest,
+) -> Result<BoxStream<'static, Result<v1::SourceResponse, Status>>> {
+    let (grant, repo) = grants::verify(cx, &request.grant, Action::Source)?;
+    grants::require_lease(cx, &grant).await?;
+    tokio::try_join!(grants::narrow(&repo, &grant), preconditions::require_own_base(&repo, &grant))?;
+    let edition = edition(&repo, &grant).await?;
+    // A runner from before there were editions holds the plain commit.
+    let plain_will_do = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
+    let (header, chunks) = match (request.cached, request.edition.as_str()) {
+        (true, "") if !plain_will_do => {
+            let message = "The runner is older than publisher, and this run needs a newer one.";
+            return Err(Error::refused(ErrorCode::RunnerOutdated, message));
+        }
+        (true, held) if held == edition => {
+            (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
+        }
+        _ => {
+            let merge = merge_of(cx, &repo, &grant).await?;
+            let merge = grant.merged_commit.as_ref().zip(merge);
+            let mut supply = Supply::gather(&cx.mirror, &repo, &grant.base_commit, merge).await?;
+            supply.add_tags(&grant.base_commit).await?;
+            supply.add_large_files().await?;
+            let withheld = supply.withheld().await?;
+            if !supply.may_improve {
+                cache
+                    .put((repo.id(), grant.base_commit.clone(), edition.clone()), &withheld.blobs);
+            }
+            supply.pack(edition, withheld).await?
+        }
+    };
+    let header = stream::iter([Ok(Part::Header(header))]);
+    let parts = header.chain(chunks.map(|chunk| chunk.map(Part::Pack)));
+    let responses = parts.map(|part| match part {
+        Ok(part) => Ok(v1::SourceResponse { part: Some(part) }),
+        Err(error) => Err(Error::from(error).into()),
+    });
+    Ok(responses.boxed())
+}
+
+/// The blobs that the run's sandbox lacks, and that its change must not bring to light.
+pub(crate) async fn withheld_blobs(
+    cx: &Context,
+    cache: &WithheldCache,
+    repo: &ConfiguredRepo,
+    grant: &Grant,
+    merge: Option<&Merge>,
+) -> Result<BTreeSet<String>> {
+    let key = (repo.id(), grant.base_commit.clone(), edition(repo, grant).await?);
+    if let Some(blobs) = cache.get(&key) {
+        return Ok(blobs);
+    }
+    let merge = grant.merged_commit.as_ref().zip(merge.cloned());
+    let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
+    let blobs = supply.withheld().await?.blobs;
+    if !supply.may_improve {
+        cache.put(key, &blobs);
+    }
+    Ok(blobs)
+}
+
+/// Names all that shapes a commit's pack, so that a runner's copy is not used once that changes.
+async fn edition(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
+    let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
+    let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
+    let shape = serde_json::json!([
+        history,
+        submodules,
+        may_have_private_parts,
+        lfs.bytes,
+        withhold,
+        supply,
+        grant.merged_commit
+    ]);
+    Ok(Digest::of(shape.to_string()).to_string())
+}

@@ -1,0 +1,162 @@
+//! Pins a run's base, or says why no pull request could come of it before any money is spent.
+
+mod start;
+
+use airlock_domain::{BranchName, CommitId, ErrorCode, TaskId, Thread};
+use airlock_proto::v1::prepare_response::{self, Base};
+use airlock_proto::{parse, required, v1};
+use tracing::Instrument as _;
+
+use self::start::{Facts, Start, choose, redirect};
+use crate::context::{ConfiguredRepo, Context};
+use crate::error::{Error, Result};
+use super::merge::merge;
+use crate::guards::preconditions::{self, Preconditions};
+
+pub(crate) async fn prepare(
+    cx: &Context,
+    request: v1::PrepareRequest,
+) -> Result<v1::PrepareResponse> {
+    let thread = Thread::try_from(required(request.thread, "thread")?)?;
+    let wanted_base = Some(request.wanted_base.as_str()).filter(|name| !name.is_empty());
+    let result = match pin(cx, thread, &parse(&request.task_id)?, wanted_base, request.update).await
+    {
+        Ok(base) => prepare_response::Result::Base(base),
+        Err(error) if error.fault().is_retryable() => return Err(error),
+        Err(error) => prepare_response::Result::Doomed(error.fault().into()),
+    };
+    Ok(v1::PrepareResponse { result: Some(result) })
+}
+
+async fn pin(
+    cx: &Context,
+    thread: Thread,
+    task: &TaskId,
+    wanted_base: Option<&str>,
+    update: bool,
+) -> Result<Base> {
+    let repo = cx.configured(thread.repo)?;
+    let (github, own_branch) = (&repo.github, BranchName::for_task(task));
+    let (preconditions, own_head, own_pull, prefix) = tokio::join!(
+        Preconditions::read(cx, &repo, thread.number),
+        github.branch_head(&own_branch),
+        github.find_pull(task),
+        github.check_agent_prefix(),
+    );
+    let (Preconditions { repository, issue, .. }, own_pull) = (preconditions?, own_pull?);
+    let default_branch = &repository.default_branch;
+    let thread_pull = match issue.is_pull_request && own_pull.is_none() {
+        true => Some(github.pull(thread.number).await?),
+        false => None,
+    };
+    let start = choose(Facts {
+        repo: repo.id(),
+        default_branch,
+        own_head: own_head?,
+        own_pull: own_pull.as_ref(),
+        thread_head: thread_pull.as_ref().map(|pull| &pull.head),
+    })?;
+
+    let start = match wanted_base {
+        Some(name) => redirect(
+            start,
+            name,
+            issue.is_pull_request,
+            default_branch,
+            &repo.policy().base_branches,
+        )?,
+        None => start,
+    };
+    let base = async {
+        match &start {
+            Start::Fresh(branch) => Ok((branch, head_of(&repo, branch, default_branch).await?)),
+            Start::AnswerOnly => {
+                Ok((default_branch, head_of(&repo, default_branch, default_branch).await?))
+            }
+            Start::FollowUp { target, head } => {
+                require_not_rewound(cx, &repo, task).await.map(|()| (target, head.clone()))
+            }
+        }
+    };
+    let answer_only = start == Start::AnswerOnly;
+    let publishable = async {
+        if !answer_only {
+            prefix?;
+            preconditions::protection(&repo, default_branch, start.target().unwrap_or(default_branch))
+                .await?;
+        }
+        Ok::<_, Error>(())
+    };
+    let (base, publishable) = tokio::join!(base, publishable);
+    let (branch, commit) = base?;
+    publishable?;
+
+    warm_mirror(cx, &repo, commit.clone());
+    let follow_up = matches!(start, Start::FollowUp { .. });
+    let merged_commit = match update && follow_up {
+        true => pin_merge(cx, &repo, &commit, branch, default_branch).await?.to_string(),
+        false => String::new(),
+    };
+    Ok(Base {
+        branch: branch.to_string(),
+        commit: commit.to_string(),
+        follow_up,
+        answer_only,
+        merged_commit,
+    })
+}
+
+/// The head of `target`, if there is something to merge and a model could finish it.
+async fn pin_merge(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    head: &CommitId,
+    target: &BranchName,
+    default_branch: &BranchName,
+) -> Result<CommitId> {
+    let tip = head_of(repo, target, default_branch).await?;
+    merge(cx, repo, head, &tip).await.map(|_| tip)
+}
+
+async fn head_of(
+    repo: &ConfiguredRepo,
+    branch: &BranchName,
+    default: &BranchName,
+) -> Result<CommitId> {
+    repo.github.branch_head(branch).await?.ok_or_else(|| match branch == default {
+        true => Error::refused(
+            ErrorCode::RepositoryEmpty,
+            "The repository has no commit yet. Push a first one, then ask again.",
+        ),
+        false => Error::refused(
+            ErrorCode::BranchDeleted,
+            "The branch to start from does not exist. Check its name or restore it, then ask again.",
+        ),
+    })
+}
+
+async fn require_not_rewound(cx: &Context, repo: &ConfiguredRepo, task: &TaskId) -> Result<()> {
+    let last_push = sqlx::query_scalar::<_, String>(
+        "select commit_id from pushes where task_id = $1 order by pushed_at desc limit 1",
+    );
+    let Some(commit) = last_push.bind(task.as_str()).fetch_optional(&cx.pool).await? else {
+        return Ok(());
+    };
+    if repo.github.is_on_branch(&parse(&commit)?, &BranchName::for_task(task)).await? {
+        return Ok(());
+    }
+    let message = "Somebody rewound or rewrote this task's branch, so it is theirs now. Ask on an \
+                   issue to start a new task.";
+    Err(Error::refused(ErrorCode::BranchRewound, message))
+}
+
+/// Fetches the source while the run is being claimed.
+fn warm_mirror(cx: &Context, repo: &ConfiguredRepo, commit: CommitId) {
+    let (mirror, github, depth) = (cx.mirror.clone(), repo.github.clone(), repo.source().history);
+    let fetch = async move {
+        if let Err(error) = mirror.ensure_history(&github, &commit, depth).await {
+            tracing::warn!(%error, "cannot fetch the source ahead of the run");
+        }
+    };
+    tokio::spawn(fetch.in_current_span());
+}

@@ -1,0 +1,178 @@
+//! The optional commit status that passes once someone who did not ask for the work has approved
+//! the pull request's head. GitHub takes the bot for the author, so its own rules would let the
+//! requester approve alone.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use airlock_domain::{BranchName, CommitId, Person, RepoId, TaskId, Thread, UserId};
+use airlock_github::{CommitStatus, Review, ReviewState, State, StatusState};
+use airlock_grant::Grant;
+use airlock_proto::parse;
+use airlock_store::audit::Entry;
+use airlock_store::{Signal, column};
+use serde_json::json;
+use sqlx::PgConnection;
+
+use crate::context::{ConfiguredRepo, Context, PUBLISHER};
+use crate::error::Result;
+
+pub(crate) const CONTEXT: &str = "airlock/second-person";
+const SWEEP: Duration = Duration::from_mins(10);
+const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
+
+/// Starts to keep the status of a pull request that `grant` has just pushed to.
+pub(crate) async fn follow(tx: &mut PgConnection, pull: Thread, grant: &Grant) -> sqlx::Result<()> {
+    sqlx::query(
+        "insert into review_statuses as kept (repository_id, pull_request, task_id, requesters)
+         values ($1, $2, $3, array[$4::bigint])
+         on conflict (repository_id, pull_request)
+         do update set requesters = kept.requesters || excluded.requesters, due_at = now()",
+    )
+    .bind(pull.repo)
+    .bind(column::count(pull.number))
+    .bind(grant.task.as_str())
+    .bind(grant.requester.id)
+    .execute(tx)
+    .await
+    .map(drop)
+}
+
+/// Has the status looked at again now, if this pull request has one.
+pub(crate) async fn refresh(cx: &Context, pull: Thread) -> Result<()> {
+    let due = sqlx::query(
+        "update review_statuses set due_at = now() where repository_id = $1 and pull_request = $2",
+    );
+    let due = due.bind(pull.repo).bind(column::count(pull.number)).execute(&cx.pool).await?;
+    if due.rows_affected() > 0 {
+        Signal::Outbox.send(&cx.pool).await?;
+    }
+    Ok(())
+}
+
+/// Returns after a shutdown.
+pub(crate) async fn run(cx: Context) {
+    cx.outbox_worker("second-person", 1).run(|| take(&cx)).await;
+}
+
+#[derive(sqlx::FromRow)]
+struct Kept {
+    repository_id: i64,
+    pull_request: i64,
+    task_id: String,
+    requesters: Vec<UserId>,
+    shown: String,
+}
+
+/// The row stays locked while GitHub is asked, so that an older answer cannot overwrite a newer.
+async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+    let mut tx = cx.pool.begin().await?;
+    let due = sqlx::query_as::<_, Kept>(
+        "select repository_id, pull_request, task_id, requesters, shown from review_statuses
+         where due_at <= now() order by due_at limit 1 for update skip locked",
+    );
+    let Some(kept) = due.fetch_optional(&mut *tx).await? else { return Ok(None) };
+    let cx = cx.clone();
+    Ok(Some(async move {
+        let outcome = show(&cx, &kept).await;
+        let next = match &outcome {
+            Ok(shown) => shown.as_deref().map(|shown| (shown, SWEEP)),
+            // What GitHub shows is no longer known.
+            Err(error) if error.fault().is_retryable() => Some(("", PAUSE_AFTER_FAULT)),
+            Err(_) => Some(("", SWEEP)),
+        };
+        let statement = match next {
+            Some(_) => {
+                "update review_statuses set shown = $3, due_at = now() + make_interval(secs => $4)
+                 where repository_id = $1 and pull_request = $2"
+            }
+            None => "delete from review_statuses where repository_id = $1 and pull_request = $2",
+        };
+        let mut query = sqlx::query(statement).bind(kept.repository_id).bind(kept.pull_request);
+        if let Some((shown, pause)) = next {
+            query = query.bind(shown).bind(pause.as_secs_f64());
+        }
+        query.execute(&mut *tx).await?;
+        tx.commit().await?;
+        outcome.map(drop)
+    }))
+}
+
+/// What GitHub now shows, or `None` once there is no status to keep.
+async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
+    let wanted = |repo: &ConfiguredRepo| repo.policy().pull_request.second_person_status;
+    let Some(repo) = cx.configured(RepoId::github(kept.repository_id)).ok().filter(wanted) else {
+        return Ok(None);
+    };
+    let (github, number) = (&repo.github, column::from_count(kept.pull_request));
+    let branch = BranchName::for_task(&parse::<TaskId>(&kept.task_id)?);
+    let (pull, head, reviews) =
+        tokio::try_join!(github.pull(number), github.branch_head(&branch), github.reviews(number))?;
+    let Some(head) = head.filter(|_| pull.state == State::Open) else { return Ok(None) };
+
+    let mut approved = false;
+    // On a public repository anyone at all can leave an approval.
+    for person in second_people(&reviews, &head, &kept.requesters) {
+        approved = approved || github.permission(&person).await?.can_write();
+    }
+    let (state, description) = match approved {
+        true => (StatusState::Success, "Approved by someone who did not ask for this change"),
+        false => (StatusState::Pending, "Needs the approval of someone who did not ask for it"),
+    };
+    let shown = format!("{head} {state:?}");
+    if shown != kept.shown {
+        let details = json!({"repository": repo.id(), "pull_request": number, "commit": head, "state": state});
+        let entry = Entry::new(PUBLISHER, "set-status", "started").details(details);
+        cx.audit.write(&cx.pool, entry).await?;
+        github.create_status(&head, CommitStatus { state, context: CONTEXT, description }).await?;
+    }
+    Ok(Some(shown))
+}
+
+/// Those besides the requesters whose last word is an approval of `head`.
+fn second_people(reviews: &[Review], head: &CommitId, requesters: &[UserId]) -> Vec<Person> {
+    let mut last = BTreeMap::<UserId, Option<Person>>::new();
+    for review in reviews {
+        let Some(author) = &review.author else { continue };
+        let says_nothing = matches!(review.state, ReviewState::Commented | ReviewState::Other);
+        if says_nothing || author.is_bot() || requesters.contains(&author.id) {
+            continue;
+        }
+        let approves =
+            review.state == ReviewState::Approved && review.commit.as_ref() == Some(head);
+        last.insert(author.id, approves.then(|| author.person()));
+    }
+    last.into_values().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each review is by a user, of a kind of account, in a state, of a commit. User 1 asked, and
+    /// the head is `a`.
+    fn passes(reviews: &[(i64, &str, &str, &str)]) -> bool {
+        let review = |&(id, kind, state, commit): &(i64, &str, &str, &str)| {
+            let user = json!({"id": id, "login": "x", "type": kind});
+            let commit = commit.repeat(40);
+            let found = json!({
+                "id": 1, "node_id": "", "user": user, "state": state, "commit_id": commit,
+                "html_url": "",
+            });
+            serde_json::from_value(found).unwrap()
+        };
+        let reviews: Vec<_> = reviews.iter().map(review).collect();
+        !second_people(&reviews, &"a".repeat(40).parse().unwrap(), &[UserId::github(1)]).is_empty()
+    }
+
+    #[test]
+    fn only_another_persons_standing_approval_of_the_head_counts() {
+        let approval = (2, "User", "APPROVED", "a");
+        assert!(passes(&[approval, (2, "User", "COMMENTED", "a")]));
+        assert!(!passes(&[approval, (2, "User", "CHANGES_REQUESTED", "a")]));
+        assert!(!passes(&[(1, "User", "APPROVED", "a")]));
+        assert!(!passes(&[(2, "Bot", "APPROVED", "a")]));
+        assert!(!passes(&[(2, "User", "APPROVED", "b")]));
+        assert!(!passes(&[(2, "User", "DISMISSED", "a")]));
+    }
+}
