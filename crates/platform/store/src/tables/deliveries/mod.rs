@@ -1,1 +1,5 @@
 //! The `deliveries` table.
+
+mod upkeep;
+
+pub use upkeep::*;

@@ -1,1 +1,7 @@
-//! The `tasks` table.
+//! The `tasks` table. A task is one piece of work, with one branch and one pull request.
+
+mod intake;
+mod pull_requests;
+
+pub use intake::*;
+pub use pull_requests::*;
