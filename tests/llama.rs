@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use airlock_demo::{Endpoint, Plan, Rehearsal, records};
+use airlock_demo::{Endpoint, Plan, Demo, records};
 use airlock_simulator::github::{NewRepo, State};
 use toml::toml;
 
@@ -23,22 +23,22 @@ async fn nonsense_ends_in_a_clean_stop_reason_in_every_format() {
         // A short list of commands keeps the prompt short.
         profiles = { default = { commands = { defaults = false, allow = ["ls"] } } }
     };
-    let mut rehearsal = Rehearsal::start(plan).await.unwrap();
+    let mut demo = Demo::start(plan).await.unwrap();
 
     for provider in ["anthropic", "openai-chat", "openai-responses"] {
-        rehearsal.stack.reconfigure(toml! { model = { provider = provider } }).await.unwrap();
-        let issue = rehearsal.repo.open_issue(&rehearsal.requester, "Typo", "@airlock fix it");
+        demo.stack.reconfigure(toml! { model = { provider = provider } }).await.unwrap();
+        let issue = demo.repo.open_issue(&demo.requester, "Typo", "@airlock fix it");
         let number = issue.number();
         let ending = |state: &State| {
             let mut statuses = state.bot_comments().into_iter().filter(|it| it.number == number);
             let endings = ["**Answered", "**Stopped", "**Done"];
             statuses.find(|status| endings.iter().any(|ending| status.body.contains(ending)))
         };
-        let status = rehearsal.github.try_wait_for(TIMEOUT, ending).await.unwrap().body;
-        let run = records::runs(rehearsal.stack.pool()).await.unwrap().pop().unwrap();
+        let status = demo.github.try_wait_for(TIMEOUT, ending).await.unwrap().body;
+        let run = records::runs(demo.stack.pool()).await.unwrap().pop().unwrap();
         println!("{provider}: {:?}\n{status}", run.stop_reason);
         assert!(CLEAN.contains(&run.stop_reason.as_deref().unwrap()), "{run:?}");
         assert!(status.contains("model call") && !status.contains(" 0 tokens"), "{status}");
     }
-    rehearsal.stack.shut_down().await;
+    demo.stack.shut_down().await;
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use airlock_config::{Role, Secret};
-use airlock_demo::{Plan, Rehearsal, records};
+use airlock_demo::{Plan, Demo, records};
 use airlock_local::Service;
 use airlock_simulator::github::NewRepo;
 use airlock_simulator::model::{Fault, Request, Step};
@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(90);
 const SETTLE_WITHIN: Duration = Duration::from_secs(240);
 
 pub(crate) struct Storm {
-    rehearsal: Rehearsal,
+    demo: Demo,
     pub(crate) census: Census,
     /// The issue of each request so far.
     asked: Mutex<Vec<u64>>,
@@ -79,10 +79,10 @@ impl Storm {
             policy = { daily = { pull_requests = 100000 } }
         };
         let census = Census::of(&mut plan);
-        let mut rehearsal = Rehearsal::start(plan).await.unwrap();
-        rehearsal.stack.start(&Role::SERVICES).await.unwrap();
-        rehearsal.github.set_rate_limit(1_000_000);
-        Self { rehearsal, census, asked: Mutex::default() }
+        let mut demo = Demo::start(plan).await.unwrap();
+        demo.stack.start(&Role::SERVICES).await.unwrap();
+        demo.github.set_rate_limit(1_000_000);
+        Self { demo, census, asked: Mutex::default() }
     }
 
     pub(crate) fn asked(&self) -> Vec<u64> {
@@ -115,7 +115,7 @@ impl Storm {
         self.open_door(round.door);
         self.ask(Chore { fault: Some(round.model.clone()), ..Chore::default() });
         let held = round.stage.reach(self).await;
-        join_all(self.rehearsal.stack.replicas(round.victim).map(Service::kill)).await;
+        join_all(self.demo.stack.replicas(round.victim).map(Service::kill)).await;
         let was_hit = held.is_some();
         drop(held);
 
@@ -126,7 +126,7 @@ impl Storm {
             self.ask(Chore::default());
         }
         self.github.deliveries().await;
-        let stack = &mut self.rehearsal.stack;
+        let stack = &mut self.demo.stack;
         try_join_all(stack.replicas(round.victim).map(Service::restart)).await.unwrap();
         match round.aftershock {
             Aftershock::RestartPostgres { crash } => {
@@ -161,7 +161,7 @@ impl Storm {
 
     fn open_door(&mut self, replica: usize) {
         let secret = self.stack.config().secrets(Role::Ingest).read(Secret::Webhook).unwrap();
-        let ingest = self.rehearsal.stack.replicas(Role::Ingest).nth(replica).unwrap();
+        let ingest = self.demo.stack.replicas(Role::Ingest).nth(replica).unwrap();
         let url = format!("http://{}/webhook", ingest.address().unwrap());
         self.github.set_webhook(&url, secret.expose_secret());
     }
@@ -224,16 +224,16 @@ impl Storm {
             assert_eq!(log.lines().find(|line| line.contains("panicked at")), None);
         }
         // The control's command would hold up a drain.
-        join_all(self.rehearsal.stack.replicas(Role::AgentLoop).map(Service::kill)).await;
-        self.rehearsal.stack.shut_down().await;
+        join_all(self.demo.stack.replicas(Role::AgentLoop).map(Service::kill)).await;
+        self.demo.stack.shut_down().await;
     }
 }
 
 impl Deref for Storm {
-    type Target = Rehearsal;
+    type Target = Demo;
 
-    fn deref(&self) -> &Rehearsal {
-        &self.rehearsal
+    fn deref(&self) -> &Demo {
+        &self.demo
     }
 }
 

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use airlock_demo::{Plan, Rehearsal, records};
+use airlock_demo::{Plan, Demo, records};
 use airlock_domain::RepoId;
 use airlock_simulator::github::{NewRepo, State, Surface};
 use airlock_simulator::openapi::{Description, Exchange};
@@ -29,10 +29,10 @@ fn sample_comment() -> Value {
         .unwrap()
 }
 
-async fn start(mut plan: Plan) -> Rehearsal {
+async fn start(mut plan: Plan) -> Demo {
     airlock_runtime::prepare_process().unwrap();
     plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
-    Rehearsal::start(plan).await.unwrap()
+    Demo::start(plan).await.unwrap()
 }
 
 async fn mend(backend: &str) {
@@ -68,7 +68,7 @@ async fn mend(backend: &str) {
     assert_traffic_is_as_described(&stage);
 }
 
-fn assert_traffic_is_as_described(stage: &Rehearsal) {
+fn assert_traffic_is_as_described(stage: &Demo) {
     let description = Description::github().unwrap();
     let requests = stage.github.read(|state| state.requests.clone());
     let mut complaints = Vec::new();

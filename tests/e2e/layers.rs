@@ -141,6 +141,19 @@ fn no_service_links_another_or_the_simulator() {
 }
 
 #[test]
+fn the_client_links_no_service_no_sandbox_and_no_simulator() {
+    never_links("client", &SERVICES);
+    never_links("client", &["llm", "quarantine", "sandbox", "simulator", "local"]);
+}
+
+#[test]
+fn only_the_demo_brings_the_simulator_into_the_command_line() {
+    for commands in ["analysis", "setup"] {
+        never_links(commands, &["simulator"]);
+    }
+}
+
+#[test]
 fn decisions_do_no_io() {
     let core = MEMBERS.iter().filter(|(_, member)| is_under(&member.folder, "core"));
     for pure in core.map(|(name, _)| name.as_str()).chain(["workflows"]) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use airlock_demo::{Plan, Rehearsal};
+use airlock_demo::{Plan, Demo};
 use airlock_domain::Digest;
 use airlock_simulator::github::{NewRepo, PullRequest};
 use airlock_simulator::model::Step;
@@ -72,13 +72,13 @@ pub(crate) fn script() -> [Step; 4] {
 }
 
 /// The test failed and then passed in the sandbox, and does the same here on what GitHub holds.
-pub(crate) fn assert_mended(rehearsal: &Rehearsal, pull: &PullRequest) {
-    let last = rehearsal.model.requests().pop().unwrap();
+pub(crate) fn assert_mended(demo: &Demo, pull: &PullRequest) {
+    let last = demo.model.requests().pop().unwrap();
     let results = last.results();
     assert!(results[0].text.contains("FAILED (failures=1)"), "{results:?}");
     assert!(results[2].text.contains("\nOK"), "{results:?}");
 
-    let git_dir = rehearsal.repo.path();
+    let git_dir = demo.repo.path();
     let test_at = |branch| {
         let folder = tempfile::tempdir().unwrap();
         let script = format!(r#"git --git-dir "$1" archive "$2" | tar -x; {TEST}"#);
@@ -87,7 +87,7 @@ pub(crate) fn assert_mended(rehearsal: &Rehearsal, pull: &PullRequest) {
     assert!(String::from_utf8_lossy(&test_at(&pull.base).stderr).contains("FAILED (failures=1)"));
     succeed(test_at(&pull.head));
 
-    let diff = rehearsal.repo.diff(&pull.base, &pull.head).unwrap();
+    let diff = demo.repo.diff(&pull.base, &pull.head).unwrap();
     assert_eq!(diff.matches("diff --git").count(), 1, "{diff}");
-    assert_eq!(rehearsal.repo.pull_requests().len(), 1);
+    assert_eq!(demo.repo.pull_requests().len(), 1);
 }

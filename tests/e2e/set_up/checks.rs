@@ -14,7 +14,7 @@ async fn doctor_names_each_thing_that_is_wrong() {
     let doctor = async |world: &World| world.airlock(&["doctor", "--json"]).await.expect(1).json();
     let listen = world.stack.service(Role::Ingest).address().unwrap().to_string();
     world.stack.reconfigure(toml! { ingest = { listen = listen } }).await.unwrap();
-    // A rehearsal's services are not confined, so they open the key.
+    // A demo's services are not confined, so they open the key.
     assert_eq!(failures(&doctor(&world).await), ["key-confinement", "model-data", "owner"]);
 
     let (repo, alice) = (world.repo.silently(), world.requester.clone());

@@ -1,9 +1,9 @@
 //! What holds at the end of every story, whatever it was about.
 
-use airlock_demo::Rehearsal;
+use airlock_demo::Demo;
 
-pub(super) fn broken(rehearsal: &Rehearsal) -> Vec<String> {
-    let Rehearsal { stack, github, model, .. } = rehearsal;
+pub(super) fn broken(demo: &Demo) -> Vec<String> {
+    let Demo { stack, github, model, .. } = demo;
     let mut broken: Vec<_> = model
         .rejections()
         .iter()

@@ -10,13 +10,13 @@ mod waiting;
 
 use std::ops::{Deref, DerefMut};
 
-use airlock_demo::{Plan, Rehearsal};
+use airlock_demo::{Plan, Demo};
 use airlock_simulator::github::{Comment, NewRepo, Thread};
 use airlock_simulator::model::Step;
 use serde_json::json;
 
 pub(crate) struct World {
-    rehearsal: Rehearsal,
+    demo: Demo,
     /// An open issue of alice's, who may ask.
     pub(crate) issue: Thread,
     finished: bool,
@@ -44,14 +44,14 @@ impl World {
     pub(crate) async fn start_with(mut plan: Plan, script: impl IntoIterator<Item = Step>) -> Self {
         airlock_runtime::prepare_process().unwrap();
         plan.stack.cluster_cache = Some(env!("CARGO_TARGET_TMPDIR").into());
-        let rehearsal = Rehearsal::start(plan).await.unwrap_or_else(|error| panic!("{error:#}"));
-        rehearsal.model.script(script);
-        let issue = rehearsal.repo.silently().open_issue(
-            &rehearsal.requester,
+        let demo = Demo::start(plan).await.unwrap_or_else(|error| panic!("{error:#}"));
+        demo.model.script(script);
+        let issue = demo.repo.silently().open_issue(
+            &demo.requester,
             "A typo",
             "In the greeting.",
         );
-        Self { rehearsal, issue, finished: false }
+        Self { demo, issue, finished: false }
     }
 
     pub(crate) fn alice_comments(&self, text: &str) -> Comment {
@@ -69,16 +69,16 @@ impl World {
 }
 
 impl Deref for World {
-    type Target = Rehearsal;
+    type Target = Demo;
 
-    fn deref(&self) -> &Rehearsal {
-        &self.rehearsal
+    fn deref(&self) -> &Demo {
+        &self.demo
     }
 }
 
 impl DerefMut for World {
-    fn deref_mut(&mut self) -> &mut Rehearsal {
-        &mut self.rehearsal
+    fn deref_mut(&mut self) -> &mut Demo {
+        &mut self.demo
     }
 }
 

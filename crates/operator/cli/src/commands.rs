@@ -1,40 +1,23 @@
 //! The commands, in the order in which `--help` lists them.
 
-mod audit;
-mod brakes;
-mod candidates;
-mod check;
-pub(crate) mod confine;
-mod controls;
-mod decide;
-mod describe;
-mod doctor;
-mod engine_proxy;
-mod halt;
-mod history;
-mod image;
-mod init;
-mod lint_workflows;
-mod migrate;
-mod probe;
-mod replay;
-mod report;
-mod sanitize;
-mod status;
-mod tasks;
-mod trial;
-mod up;
-
-use airlock_proto::v1::Control;
+use airlock_analysis::{check, lint_workflows, replay, sanitize};
+use airlock_client::{
+    audit, brakes, candidates, controls, decide, halt, history, probe_github, report, status, tasks,
+};
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, Outcome};
+use airlock_demo::command as demo;
+use airlock_setup::{
+    confine, doctor, engine_proxy, image, init, keygen, migrate, probe_sandbox, up,
+};
 use clap::Subcommand;
 
-use crate::context::Context;
-use crate::exit::{Failure, Outcome};
+use crate::describe;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// See a request become a pull request, on this machine, with a simulated GitHub
-    Try(trial::Arguments),
+    Try(demo::Arguments),
     /// Set up a folder: the configuration, the secrets and the GitHub App
     Init(Box<init::Arguments>),
     /// Run Airlock on this machine, with a Postgres and a NATS of its own
@@ -76,10 +59,10 @@ pub(crate) enum Command {
     Brakes(brakes::Arguments),
     /// Try a boundary, to show that it holds
     #[command(subcommand)]
-    Probe(probe::Target),
+    Probe(Probe),
     /// Show, export and verify the audit log
     #[command(subcommand)]
-    Audit(audit::Command),
+    Audit(Audit),
     /// Create or update the tables in Postgres
     Migrate(migrate::Arguments),
     /// Run a program with no more reach than a service has under `up`
@@ -92,10 +75,30 @@ pub(crate) enum Command {
     Schema,
 }
 
+#[derive(Subcommand)]
+pub(crate) enum Probe {
+    /// Start a sandbox as a task would, and try its boundaries from the inside
+    Sandbox(probe_sandbox::Arguments),
+    /// Push `agent/probe` to a throwaway repository, see what it starts, and clean up
+    Github(probe_github::Arguments),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Audit {
+    /// Show the records of a task, of an action, or the newest of all
+    Show(audit::show::Arguments),
+    /// Write the sealed log as JSON Lines
+    Export(audit::export::Arguments),
+    /// Check an export's chain and signatures, with no secret and no server
+    Verify(audit::verify::Arguments),
+    /// Make the audit keys that are missing, and print the [audit] table
+    Keygen,
+}
+
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
-            Self::Try(arguments) => trial::run(arguments, context).await,
+            Self::Try(arguments) => demo::run(arguments, context).await,
             Self::Init(arguments) => init::run(*arguments, context).await,
             Self::Up(arguments) => up::run(&arguments, context).await,
             Self::Doctor => doctor::run(context).await,
@@ -109,19 +112,39 @@ impl Command {
             Self::Tasks(arguments) => tasks::run(arguments, context).await,
             Self::Approve(arguments) => decide::approve(arguments, context).await,
             Self::Reject(arguments) => decide::reject(arguments, context).await,
-            Self::Pause(arguments) => controls::set(Control::Paused, &arguments, context).await,
+            Self::Pause(arguments) => controls::pause(&arguments, context).await,
             Self::Halt(arguments) => halt::run(arguments, context).await,
-            Self::Resume(arguments) => controls::set(Control::Running, &arguments, context).await,
+            Self::Resume(arguments) => controls::resume(&arguments, context).await,
             Self::History(arguments) => history::run(arguments, context).await,
             Self::Candidates(arguments) => candidates::run(arguments, context).await,
             Self::Brakes(arguments) => brakes::run(arguments, context).await,
-            Self::Probe(target) => probe::run(target, context).await,
-            Self::Audit(command) => audit::run(command, context).await,
+            Self::Probe(target) => target.run(context).await,
+            Self::Audit(command) => command.run(context).await,
             Self::Migrate(arguments) => migrate::run(&arguments, context).await,
             Self::Confine(_) => Err(Failure::failed("`confine` runs before any thread starts")),
             Self::EngineProxy(arguments) => engine_proxy::run(&arguments, context).await,
             Self::Completions { shell } => describe::completions(shell, context),
             Self::Schema => describe::schema(context),
+        }
+    }
+}
+
+impl Probe {
+    async fn run(self, context: &Context) -> Outcome {
+        match self {
+            Self::Sandbox(arguments) => probe_sandbox::run(arguments, context).await,
+            Self::Github(arguments) => probe_github::run(arguments, context).await,
+        }
+    }
+}
+
+impl Audit {
+    async fn run(self, context: &Context) -> Outcome {
+        match self {
+            Self::Show(arguments) => audit::show::run(&arguments, context).await,
+            Self::Export(arguments) => audit::export::run(arguments, context).await,
+            Self::Verify(arguments) => audit::verify::run(arguments, context),
+            Self::Keygen => keygen::run(context),
         }
     }
 }

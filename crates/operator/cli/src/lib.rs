@@ -1,31 +1,18 @@
-//! `airlock`, the operator's command line.
-//!
-//! Each command is a module of `commands`, with its arguments and a `run` function. A command
-//! prints only through [`output::Output`] and ends with an [`exit::Outcome`].
+//! `airlock`, the operator's command line: its arguments, and the dispatch to the crate that
+//! implements each command.
 
 mod commands;
-mod context;
-mod deployment;
-mod doctor_lines;
-pub mod exit;
-mod files;
-pub mod output;
-mod precision;
-mod problems;
-mod prompt;
-mod publisher;
-mod records;
-mod repos;
-mod words;
+mod describe;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use airlock_command::exit;
 use clap::Parser;
+use airlock_command::context::Context;
+use airlock_command::output::Output;
 
 use crate::commands::Command;
-use crate::context::Context;
-use crate::output::Output;
 
 /// Set up, inspect and control Airlock, a self-hosted coding agent for GitHub repositories.
 #[derive(Parser)]
@@ -46,7 +33,7 @@ pub fn main() -> ExitCode {
     let Arguments { config, json, command } = Arguments::parse();
     let context = Context::new(config, Output::new(json));
     if let Command::Confine(arguments) = &command {
-        let outcome = commands::confine::run(arguments, &context);
+        let outcome = airlock_setup::confine::run(arguments, &context);
         return outcome.unwrap_or_else(|failure| exit::conclude(Err(failure), &context.output));
     }
     let run = || {

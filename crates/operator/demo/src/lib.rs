@@ -1,7 +1,8 @@
-//! A whole Airlock serving one repository on a simulated GitHub, for `airlock try` and the
-//! end-to-end tests. The services are the real programs, and nothing tells them that it is a
-//! rehearsal.
+//! A whole Airlock serving one repository on a simulated GitHub, and [`airlock try`](command),
+//! which sends one request through it. The end-to-end tests start the same [`Demo`]. The services
+//! are the real programs, and nothing tells them that GitHub is simulated.
 
+pub mod command;
 pub mod records;
 
 use std::path::Path;
@@ -15,7 +16,7 @@ use anyhow::Result;
 use secrecy::{ExposeSecret as _, SecretString};
 use toml::{Table, toml};
 
-/// What to rehearse.
+/// What to start.
 pub struct Plan {
     pub repo: NewRepo,
     /// The login of the one person who may ask, and approve.
@@ -28,7 +29,7 @@ pub struct Plan {
 }
 
 pub enum Endpoint {
-    /// [`Rehearsal::model`], in Anthropic's format unless the settings name another provider.
+    /// [`Demo::model`], in Anthropic's format unless the settings name another provider.
     Scripted,
     /// The one that `[model]` in the settings describes.
     Real { key: Option<SecretString> },
@@ -49,7 +50,7 @@ impl Plan {
 }
 
 /// Dropping it ends every process and removes every file.
-pub struct Rehearsal {
+pub struct Demo {
     pub stack: Stack,
     pub github: GitHub,
     pub repo: Repo,
@@ -60,7 +61,7 @@ pub struct Rehearsal {
     folder: ClaimedFolder,
 }
 
-impl Rehearsal {
+impl Demo {
     /// Returns once all five services are serving.
     pub async fn start(plan: Plan) -> Result<Self> {
         let folder = ClaimedFolder::new()?;

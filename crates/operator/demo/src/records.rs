@@ -1,4 +1,4 @@
-//! What gate has recorded, read as the operator. A rehearsal is small, so each read takes it all.
+//! What gate has recorded, read as the operator. A demo is small, so each read takes it all.
 
 use airlock_proto::v1::{Outcome, outcome};
 use prost::Message as _;

@@ -25,9 +25,9 @@ use self::launch::{Launched, Launcher};
 use crate::provision;
 use crate::service::{STOP_ORDER, Service};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A process that has lasted this long starts again with the first pause.
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A process that has lasted this long starts again with the first backoff.
 const STEADY: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
@@ -192,7 +192,7 @@ macro_rules! kept {
 kept!(Postgres, Nats);
 
 async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = FIRST_BACKOFF;
     loop {
         let (process, since) = (kept.running(), Instant::now());
         let name = process.name();
@@ -202,11 +202,11 @@ async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
             () = kept.outdated() => tell(Event::Outdated { name }),
         }
         if since.elapsed() >= STEADY {
-            pause = FIRST_PAUSE;
+            backoff = FIRST_BACKOFF;
         }
         loop {
-            sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            sleep(backoff).await;
+            backoff = (backoff * 2).min(MAX_BACKOFF);
             match kept.start_again().await {
                 Ok(()) => break,
                 Err(error) => tell(Event::NotStarted { error }),

@@ -16,7 +16,7 @@ use crate::{
     subject::{self, InvalidName},
 };
 
-/// A connection that mends itself when NATS restarts. Clones share it.
+/// A connection that reconnects when NATS restarts. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Bus {
     pub(crate) client: Client,
@@ -44,7 +44,7 @@ pub enum Error {
 #[derive(Clone, Debug)]
 enum Notice {
     Disconnected,
-    /// The server's words, which quote the subject.
+    /// The server's message, which quotes the subject.
     Forbidden(Arc<str>),
 }
 
@@ -98,13 +98,13 @@ impl Bus {
         self.client.connection_state() == State::Connected
     }
 
-    /// Watches, from now on, for trouble with the subjects that contain `id`.
-    pub(crate) fn trouble(&self, id: &str) -> Trouble {
-        Trouble { notices: self.notices.subscribe(), id: id.to_owned() }
+    /// Watches, from now on, for disconnects and for permission errors on subjects that contain `id`.
+    pub(crate) fn watch_failures(&self, id: &str) -> FailureWatch {
+        FailureWatch { notices: self.notices.subscribe(), id: id.to_owned() }
     }
 
     pub(crate) async fn subscribe(&self, subject: String) -> Result<Subscriber, Status> {
-        self.hand_over(self.client.subscribe(subject)).await
+        self.while_connected(self.client.subscribe(subject)).await
     }
 
     /// NATS reports to `own_subject` if nobody listens. The peer makes no use of it.
@@ -120,11 +120,11 @@ impl Bus {
                 "a frame's metadata exceeds NATS's max_payload",
             ));
         }
-        self.hand_over(self.client.publish_with_reply(subject, own_subject, payload)).await
+        self.while_connected(self.client.publish_with_reply(subject, own_subject, payload)).await
     }
 
     /// While disconnected, the client would queue a command and run it long after its call failed.
-    pub(crate) async fn hand_over<T>(
+    pub(crate) async fn while_connected<T>(
         &self,
         command: impl Future<Output = Result<T, impl std::error::Error>>,
     ) -> Result<T, Status> {
@@ -153,12 +153,12 @@ fn disconnected() -> Status {
     Status::unavailable("the connection to NATS is down")
 }
 
-pub(crate) struct Trouble {
+pub(crate) struct FailureWatch {
     notices: broadcast::Receiver<Notice>,
     id: String,
 }
 
-impl Trouble {
+impl FailureWatch {
     pub(crate) async fn next(&mut self) -> Status {
         loop {
             match self.notices.recv().await {
@@ -167,7 +167,7 @@ impl Trouble {
                         "the NATS access list does not allow this: {text}"
                     ));
                 }
-                // A call that misses its notice still fails, by silence.
+                // A call that misses its notice still fails, when its heartbeats time out.
                 Ok(Notice::Forbidden(_)) | Err(broadcast::error::RecvError::Lagged(_)) => {}
                 Ok(Notice::Disconnected) | Err(broadcast::error::RecvError::Closed) => {
                     return disconnected();

@@ -1,4 +1,4 @@
-//! One side of one call: ordering, credit and signs of life, which are the same on both sides.
+//! One side of one call: ordering, flow control and heartbeats, which are the same on both sides.
 
 use std::{future::poll_fn, time::Duration};
 
@@ -10,7 +10,7 @@ use tonic::Status;
 
 use crate::{
     Bus,
-    connection::Trouble,
+    connection::FailureWatch,
     frame::{Frame, WINDOW, violation},
     incoming::Incoming,
     outgoing::Outgoing,
@@ -38,7 +38,7 @@ pub(crate) struct Link {
     side: Side,
     address: Address,
     messages: Subscriber,
-    trouble: Trouble,
+    failures: FailureWatch,
     heartbeat: Interval,
     /// Counted in heartbeats, so that a stall of this process is not blamed on the peer.
     silence: Duration,
@@ -59,7 +59,7 @@ impl Link {
         address: Address,
         incoming: Incoming,
     ) -> Result<Self, Status> {
-        let trouble = bus.trouble(&address.id);
+        let failures = bus.watch_failures(&address.id);
         let own_subject = if side == Side::Caller { address.down() } else { address.up() };
         let messages = bus.subscribe(own_subject).await?;
         let period = bus.limits.heartbeat;
@@ -70,7 +70,7 @@ impl Link {
             side,
             address,
             messages,
-            trouble,
+            failures,
             heartbeat,
             silence: Duration::ZERO,
             incoming,
@@ -98,7 +98,7 @@ impl Link {
                 // What has arrived comes first: it may complete the call.
                 biased;
                 message = self.messages.next() => return self.parse(message).map(Event::Received),
-                status = self.trouble.next() => return Err(status),
+                status = self.failures.next() => return Err(status),
                 _ = self.heartbeat.tick() => {
                     self.silence += self.heartbeat.period();
                     if self.silence > self.bus.limits.silence {

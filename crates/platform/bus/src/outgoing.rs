@@ -27,7 +27,7 @@ impl Outgoing {
     }
 
     /// Gathers whatever is ready into one frame, and never waits for more to fill it. Pending
-    /// for want of `credit` wakes nobody: ask again when there is more.
+    /// for lack of `credit` registers no waker: poll again when there is more.
     pub(crate) fn poll_frame(
         &mut self,
         cx: &mut Context<'_>,

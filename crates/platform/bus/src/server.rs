@@ -87,16 +87,16 @@ impl Bus {
     async fn join_queue(&self, service: &str) -> Result<Subscriber, Status> {
         let calls = Address::pattern(ANY, service, ANY).open();
         let queue =
-            self.hand_over(self.client.queue_subscribe(calls, subject::QUEUE.into())).await?;
+            self.while_connected(self.client.queue_subscribe(calls, subject::QUEUE.into())).await?;
 
         // NATS acknowledges nothing, but it works in order: an echo proves the subscription.
         let id = subject::random_id();
         let ready = subject::ready(&id, service);
-        let mut trouble = self.trouble(&id);
+        let mut failures = self.watch_failures(&id);
         let mut echo = self.subscribe(ready.clone()).await?;
         self.publish(ready.clone(), ready, &Frame::default()).await?;
         tokio::select! {
-            status = trouble.next() => Err(status),
+            status = failures.next() => Err(status),
             echo = timeout(self.limits.silence, echo.next()) => match echo {
                 Ok(Some(_)) => Ok(queue),
                 _ => Err(Status::unavailable("NATS did not confirm the subscription")),
@@ -138,7 +138,7 @@ impl Server {
         self.calls.close();
         self.calls.wait().await;
         // The process may exit next, and the last frames must leave first.
-        _ = self.bus.hand_over(self.bus.client.flush()).await;
+        _ = self.bus.while_connected(self.bus.client.flush()).await;
     }
 
     async fn admit(&mut self, message: Message) {

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use airlock_domain::{Digest, RepoId};
+use airlock_domain::{Digest, ForgeId, RepoId};
+use airlock_policy::Policy;
 use figment::Figment;
 use figment::error::Kind;
 use figment::providers::{Env, Serialized};
@@ -106,6 +107,8 @@ fn build(mut table: toml::Table, overrides: Env) -> Result<Config, Mistake> {
             "write each repository as a [[repos]] table, with double brackets",
         ));
     };
+    // First, or each repository would be blamed for what it inherits.
+    check_people(&config.policy).map_err(|mistake| mistake.under("policy"))?;
     let common = figment.find_value("policy").unwrap_or(Value::from(Dict::new()));
     for (index, entry) in repos.into_iter().enumerate() {
         let repo = repo(entry, &common, &config)
@@ -129,6 +132,7 @@ fn repo(entry: toml::Value, common: &Value, config: &Config) -> Result<Repo, Mis
         return Err(Mistake::at("id", "write each repository as a table with an id and a name"));
     };
     let Identity { id, name } = Figment::from(Serialized::defaults(&entry)).extract()?;
+    check_forge("id", id.forge())?;
     entry.retain(|key, _| key != "id" && key != "name");
     let policy =
         Figment::from(Serialized::defaults(common)).merge(Serialized::defaults(entry)).extract()?;
@@ -138,11 +142,34 @@ fn repo(entry: toml::Value, common: &Value, config: &Config) -> Result<Repo, Mis
             format!("repository {id} is listed twice: merge the two entries"),
         ));
     }
+    check_people(&policy)?;
     check_profile(&policy, config)?;
     Ok(Repo { id, name, policy })
 }
 
-fn check_profile(policy: &airlock_policy::Policy, config: &Config) -> Result<(), Mistake> {
+/// An id of an unknown forge would match nobody, and so hide a typo.
+fn check_forge(key: &str, forge: ForgeId) -> Result<(), Mistake> {
+    if forge == ForgeId::GITHUB {
+        return Ok(());
+    }
+    let message = format!("no forge called \"{forge}\" is configured: write GitHub's numeric id");
+    Err(Mistake::at(key, message))
+}
+
+fn check_people(policy: &Policy) -> Result<(), Mistake> {
+    for (list, people) in [
+        ("allowed", policy.allowed.as_slice()),
+        ("approvers", policy.approvers.as_deref().unwrap_or_default()),
+        ("operators", policy.operators.as_deref().unwrap_or_default()),
+    ] {
+        for (index, person) in people.iter().enumerate() {
+            check_forge(&format!("{list}.{index}.id"), person.id.forge())?;
+        }
+    }
+    policy.assignee.iter().try_for_each(|person| check_forge("assignee.id", person.id.forge()))
+}
+
+fn check_profile(policy: &Policy, config: &Config) -> Result<(), Mistake> {
     match config.profiles.contains_key(&policy.profile) {
         true => Ok(()),
         false => {

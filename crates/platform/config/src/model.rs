@@ -71,7 +71,7 @@ impl Model {
         })
     }
 
-    /// What to ask for in Anthropic's format.
+    /// The thinking mode to request, in Anthropic's format.
     pub fn thinking(&self) -> Option<Thinking> {
         self.thinking.or_else(|| Name::new(&self.name).thinking())
     }
@@ -88,7 +88,7 @@ impl Model {
         self.effort.as_deref().or((is_needed && is_wanted).then_some("medium"))
     }
 
-    /// What to ask for. Other providers cache unasked, and may refuse the request.
+    /// The cache lifetime to request. Other providers cache by default, and may reject the field.
     pub fn cache_ttl(&self) -> Option<CacheTtl> {
         let must_ask = self.provider == Provider::Anthropic
             || (self.is_routed() && Name::new(&self.name).is_claude());

@@ -55,7 +55,7 @@ impl Default for Profile {
 }
 
 impl Profile {
-    /// The key of the first mistake that the types let through, and its remedy.
+    /// The key of the first invalid value that the types cannot rule out, and its remedy.
     pub(crate) fn mistake(&self) -> Option<(&'static str, &'static str)> {
         const NEEDS_PROGRAM: &str = "`run` needs a program, as in [\"make\", \"test\"]";
         let is_name = |name: &str, marks: &str| {
@@ -187,8 +187,8 @@ impl Default for Source {
 }
 
 impl Source {
-    /// So much of a file's start decides whether it holds credentials.
-    pub const TELLING_BYTES: usize = 256 << 10;
+    /// How much of a file's start is scanned for credentials.
+    pub const SCANNED_BYTES: usize = 256 << 10;
 
     /// Whether `withhold` lists the path. A pattern that names a folder covers all that is in it.
     pub fn lists(&self, path: impl AsRef<[u8]>) -> bool {
@@ -212,7 +212,7 @@ impl Source {
 
     /// Decides about a file that [`Self::may_withhold`] names and [`Self::withholds`] does not.
     pub fn holds_credentials(content: &[u8]) -> bool {
-        credentials::are_in(&content[..content.len().min(Self::TELLING_BYTES)])
+        credentials::are_in(&content[..content.len().min(Self::SCANNED_BYTES)])
     }
 
     fn guess(&self, path: &[u8]) -> Guess {

@@ -1,6 +1,5 @@
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
-
 use std::time::Duration;
 
 use schemars::JsonSchema;

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use secrecy::{ExposeSecret as _, SecretString};
 
+use crate::text_file;
+
 const MAX_SECRET_BYTES: u64 = 64 << 10;
 
 /// An identity on the bus, in Postgres and in the folder of secrets.
@@ -44,7 +46,7 @@ impl Role {
         }
     }
 
-    /// The services that handle what a model wrote have no place in the database at all.
+    /// The services that handle what a model wrote have no database role.
     pub fn database_user(self) -> Option<&'static str> {
         match self {
             Self::Ingest => Some("airlock_ingest"),
@@ -97,6 +99,8 @@ pub enum SecretError {
     Missing(PathBuf),
     #[error("{} is over 64 KiB, so it is not the secret: replace it", .0.display())]
     TooLarge(PathBuf),
+    #[error(transparent)]
+    NotText(#[from] crate::Error),
     #[error("cannot use {}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
 }
@@ -122,18 +126,15 @@ impl Secrets {
 
     /// What an editor adds around a secret, a byte order mark or a line end, is not part of it.
     pub fn read_optional(&self, secret: Secret) -> Result<Option<SecretString>, SecretError> {
-        let mut text = String::new();
-        match File::open(self.path(secret))
-            .and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text))
-        {
-            Ok(size) if size as u64 > MAX_SECRET_BYTES => {
-                Err(SecretError::TooLarge(self.path(secret)))
+        let (path, mut bytes) = (self.path(secret), Vec::new());
+        match File::open(&path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes)) {
+            Ok(size) if size as u64 > MAX_SECRET_BYTES => Err(SecretError::TooLarge(path)),
+            Ok(_) => {
+                let text = text_file::decode_file(&path, &bytes)?;
+                Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into))
             }
-            Ok(_) => Ok(Some(text.trim_start_matches('\u{feff}').trim())
-                .filter(|text| !text.is_empty())
-                .map(Into::into)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(SecretError::Io(self.path(secret), error)),
+            Err(error) => Err(SecretError::Io(path, error)),
         }
     }
 
@@ -173,6 +174,15 @@ mod tests {
         );
         secrets.write(Secret::Webhook, &" ".into()).unwrap();
         assert!(matches!(secrets.read(Secret::Webhook), Err(SecretError::Missing(_))));
+    }
+
+    #[test]
+    fn a_file_that_is_not_text_is_named_and_not_quoted() {
+        let root = tempfile::tempdir().unwrap();
+        let secrets = Secrets::new(root.path(), Role::Ingest);
+        secrets.write(Secret::Webhook, &"hunter2\0".into()).unwrap();
+        let message = secrets.read(Secret::Webhook).unwrap_err().to_string();
+        assert!(message.contains("webhook.secret:1: has NUL") && !message.contains("hunter2"));
     }
 
     #[test]

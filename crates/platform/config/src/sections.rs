@@ -1,4 +1,4 @@
-//! The tables that say where things are.
+//! The small tables of the configuration: addresses, paths and keys.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -104,7 +104,7 @@ impl Default for Gate {
 }
 
 impl Gate {
-    /// How often to look for lapsed leases and lost wake-ups.
+    /// How often to poll for expired leases and missed notifications.
     pub fn sweep_interval(&self) -> Duration {
         (self.lease / 6).min(Duration::from_secs(5))
     }

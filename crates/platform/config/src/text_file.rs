@@ -1,12 +1,14 @@
-//! Files as people save them: with a byte order mark, in UTF-16, with Windows line ends.
+//! Text files as people save them: UTF-8, or UTF-16 with a byte order mark. Nothing is guessed.
 
 use std::fs::File;
 use std::io::Read as _;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 use crate::Error;
+
+const HAS_NUL: &str = "has NUL bytes, like UTF-16 without a byte order mark: save it as UTF-8";
 
 /// Reads a whole file of at most `max_bytes`.
 pub fn read(path: &Path, max_bytes: u64) -> Result<String, Error> {
@@ -21,32 +23,34 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String, Error> {
             format!("is larger than the limit of {max_bytes} bytes"),
         ));
     }
-    decode(path, &bytes)
+    decode_file(path, &bytes)
 }
 
-/// `origin` names the input in an error.
-pub fn decode(origin: &Path, bytes: &[u8]) -> Result<String, Error> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=127, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=127, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if malformed {
-        let line = text
-            .lines()
-            .position(|line| line.contains(char::REPLACEMENT_CHARACTER))
-            .map(|index| index + 1);
-        return Err(Error::new(
-            origin,
-            line,
-            format!("is not valid {}: save it as UTF-8", encoding.name()),
-        ));
+/// Like [`decode`], and refuses NUL, which no file that Airlock reads as text may hold.
+pub(crate) fn decode_file(path: &Path, bytes: &[u8]) -> Result<String, Error> {
+    let text = decode(path, bytes)?;
+    match first_line_with('\0', &text) {
+        None => Ok(text),
+        line => Err(Error::new(path, line, HAS_NUL)),
     }
-    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
-/// A parser's `message` about a line, with the remedy if the line has a slip that comes of pasting.
+/// UTF-8, unless a byte order mark says UTF-16. `origin` names the input in an error.
+pub fn decode(origin: &Path, bytes: &[u8]) -> Result<String, Error> {
+    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    if malformed {
+        let line = first_line_with(char::REPLACEMENT_CHARACTER, &text);
+        let message = format!("is not valid {}: save it as UTF-8", encoding.name());
+        return Err(Error::new(origin, line, message));
+    }
+    Ok(text.into_owned())
+}
+
+fn first_line_with(character: char, text: &str) -> Option<usize> {
+    text.lines().position(|line| line.contains(character)).map(|index| index + 1)
+}
+
+/// A parser's `message` about a line, with the remedy if the line has a common editing mistake.
 pub fn with_remedy(message: &str, text: &str, line: usize) -> String {
     let found = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let remedy = if found.trim_start().starts_with("```") {
@@ -57,6 +61,10 @@ pub fn with_remedy(message: &str, text: &str, line: usize) -> String {
         "the line has a no-break space: replace it with a plain one"
     } else if found.contains(['“', '”']) {
         "the line has curly quotes: replace them with straight ones"
+    } else if found.contains('\0') {
+        HAS_NUL
+    } else if found.contains('\r') {
+        "the line has a lone carriage return: save the file with LF or CRLF line ends"
     } else {
         return message.to_owned();
     };
@@ -67,29 +75,36 @@ pub fn with_remedy(message: &str, text: &str, line: usize) -> String {
 mod tests {
     use super::*;
 
+    fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(unit).collect()
+    }
+
     #[test]
-    fn every_unicode_encoding_reads_alike() {
-        let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
-            text.encode_utf16().flat_map(unit).collect::<Vec<_>>()
-        };
-        for bytes in [
-            "\u{feff}aé".as_bytes().to_vec(),
-            utf16("\u{feff}aé", u16::to_le_bytes),
-            utf16("\u{feff}aé", u16::to_be_bytes),
-            utf16("aé", u16::to_le_bytes),
-        ] {
-            assert_eq!(decode(Path::new("f"), &bytes).unwrap(), "aé");
+    fn a_byte_order_mark_names_the_encoding_and_is_dropped() {
+        let marked = "\u{feff}aé\r\n";
+        for bytes in [marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)] {
+            assert_eq!(decode_file(Path::new("f"), &bytes).unwrap(), "aé\r\n");
         }
     }
 
     #[test]
-    fn carriage_returns_end_lines_only_where_nothing_else_does() {
-        assert_eq!(decode(Path::new("f"), b"a\rb\r").unwrap(), "a\nb\n");
-        assert_eq!(decode(Path::new("f"), b"a\rb\r\n").unwrap(), "a\rb\r\n");
+    fn utf16_without_a_mark_is_refused_with_the_likely_cause() {
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            let error = decode_file(Path::new("f"), &utf16("a = 1", unit)).unwrap_err();
+            assert_eq!(error.to_string(), format!("f:1: {HAS_NUL}"));
+        }
     }
 
     #[test]
-    fn a_slip_is_named_only_on_its_own_line() {
+    fn lone_carriage_returns_are_kept_and_named_when_parsing_fails() {
+        let text = decode_file(Path::new("f"), b"a\rb\r").unwrap();
+        assert_eq!(text, "a\rb\r");
+        assert!(with_remedy("bad", &text, 1).contains("carriage return"));
+        assert_eq!(with_remedy("bad", "a\r\nb\r\n", 1), "bad");
+    }
+
+    #[test]
+    fn a_mistake_is_named_only_on_its_own_line() {
         let text = "a = 1\nb =\u{a0}2";
         assert_eq!(with_remedy("bad", text, 1), "bad");
         assert!(with_remedy("bad", text, 2).contains("no-break space"));

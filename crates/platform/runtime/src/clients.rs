@@ -28,17 +28,17 @@ clients! {
     publisher_operator -> PublisherOperator = publisher_operator_service_client::PublisherOperatorServiceClient;
 }
 
-/// A request whose whole call must be over within `limit`.
+/// A request with a timeout that covers the whole call.
 pub fn within<T>(limit: Duration, message: T) -> Request<T> {
     let mut request = Request::new(message);
     request.set_timeout(limit);
     request
 }
 
-/// Repeats a call that is safe to repeat while it fails in a way that may pass, waiting up to
-/// `patience` in all between attempts.
+/// Retries an idempotent call after transient failures, with exponential back-off. The waits add
+/// up to at most `retry_window`.
 pub async fn retrying<T, Call>(
-    patience: Duration,
+    retry_window: Duration,
     mut call: impl FnMut() -> Call,
 ) -> Result<T, Fault>
 where
@@ -47,7 +47,7 @@ where
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(50))
         .with_max_delay(Duration::from_secs(2))
-        .with_total_delay(Some(patience))
+        .with_total_delay(Some(retry_window))
         .without_max_times()
         .with_jitter();
     let attempt = || {

@@ -60,7 +60,7 @@ impl ConfigFile {
         let config = Config::parse(text, &self.path)?;
         let earlier = Config::read_text(&self.last_good).ok().filter(|earlier| earlier != text);
         if let Some(earlier) = earlier.and_then(|text| Config::parse(&text, &self.path).ok())
-            && let Some(key) = leads_nowhere(&config, &earlier)
+            && let Some(key) = unreachable_key(&config, &earlier)
         {
             let message = format!("{key}: nothing is there, while the earlier value still works");
             return Err(Error::new(&self.path, None, message));
@@ -84,7 +84,7 @@ impl ConfigFile {
         }
     }
 
-    /// Whoever may not write the copy relies on somebody who may.
+    /// Best effort: a process that may not write the copy relies on one that may.
     pub fn remember(&self, text: &str) {
         let is_known = || Config::read_text(&self.last_good).is_ok_and(|known| known == text);
         if text.trim().is_empty() || is_known() {
@@ -97,8 +97,9 @@ impl ConfigFile {
     }
 }
 
-/// A typo in one of these keys is valid TOML, and would cut the way to a running deployment.
-fn leads_nowhere(new: &Config, old: &Config) -> Option<&'static str> {
+/// The first key whose new value is unreachable while its old one works. A typo in one of these
+/// is valid TOML, and would disconnect from a running deployment.
+fn unreachable_key(new: &Config, old: &Config) -> Option<&'static str> {
     fn broke<T: PartialEq + ?Sized>(new: &T, old: &T, works: impl Fn(&T) -> bool) -> bool {
         new != old && !works(new) && works(old)
     }
@@ -111,10 +112,10 @@ fn leads_nowhere(new: &Config, old: &Config) -> Option<&'static str> {
     }
 }
 
-fn listens(url: &str, usual_port: u16) -> bool {
+fn listens(url: &str, default_port: u16) -> bool {
     let Ok(url) = url.parse::<Uri>() else { return false };
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let addresses = (host, url.port_u16().unwrap_or(usual_port)).to_socket_addrs();
+    let addresses = (host, url.port_u16().unwrap_or(default_port)).to_socket_addrs();
     addresses.into_iter().flatten().any(|it| TcpStream::connect_timeout(&it, TIMEOUT).is_ok())
 }
 

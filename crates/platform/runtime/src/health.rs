@@ -1,4 +1,4 @@
-//! What a service says about itself on the bus, and how the operator asks.
+//! Each service's health check on the bus, and the operator's client for it.
 
 use std::fs::File;
 use std::path::Path;
@@ -17,10 +17,10 @@ use crate::clients::within;
 
 /// Longer than a service takes to find that Postgres does not answer.
 const TIMEOUT: Duration = Duration::from_secs(8);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A disk with less room counts as full, unless that is a good part of it.
-const LITTLE_ROOM: u64 = 256 << 20;
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A disk with less free space counts as full, unless that is over 5% of it.
+const MIN_FREE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone)]
 struct Health(Runtime);
@@ -80,29 +80,29 @@ pub async fn ask(bus: &Bus, role: Role) -> Result<HealthResponse, Fault> {
     match once().await {
         // One that has only just started may not have joined the bus yet.
         Err(fault) if fault.code() == ErrorCode::BusUnavailable => {
-            tokio::time::sleep(FIRST_PAUSE * 4).await;
+            tokio::time::sleep(FIRST_BACKOFF * 4).await;
             once().await
         }
         answer => answer,
     }
 }
 
-/// Answers until the shutdown, on a connection of its own, so also while the service starts. A
-/// server whose access list is older than this method does not keep the service from its work.
+/// Serves health checks until the shutdown. It has its own connection, so it answers while the
+/// service starts, and a NATS access list that lacks this method does not stop the service.
 pub(crate) async fn serve(role: Role, runtime: Runtime) {
     let (health, name) = (Health(runtime), service(role));
     let join = async || {
         let bus = crate::connect_bus(&health.0.config.get(), role).await?;
         anyhow::Ok(bus.serve(routes(&health), name.as_slice(), health.0.shutdown.clone()).await?)
     };
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = FIRST_BACKOFF;
     loop {
         match join().await {
             Ok(serving) => return serving.drained().await,
             Err(error) => tracing::debug!(%error, "cannot answer for this service's health yet"),
         }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        tokio::time::sleep(backoff).await;
+        backoff = (backoff * 2).min(MAX_BACKOFF);
     }
 }
 
@@ -125,7 +125,7 @@ impl Health {
 pub fn is_full(folder: &Path) -> bool {
     rustix::fs::statvfs(folder).is_ok_and(|disk| {
         let [free, all] = [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
-        is_scarce(free, all, LITTLE_ROOM) || is_scarce(disk.f_favail, disk.f_files, 1000)
+        is_scarce(free, all, MIN_FREE_BYTES) || is_scarce(disk.f_favail, disk.f_files, 1000)
     })
 }
 
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_disk_is_full_when_little_of_it_is_left() {
-        let full = |free: u64, all: u64| is_scarce(free << 20, all << 20, LITTLE_ROOM);
+        let full = |free: u64, all: u64| is_scarce(free << 20, all << 20, MIN_FREE_BYTES);
         assert!(full(0, 64) && full(255, 1_000_000));
         assert!(!full(60, 64) && !full(256, 1_000_000) && !full(0, 0));
     }

@@ -1,6 +1,6 @@
 //! Asks an operator's HTTP hook whether something may go ahead.
 //!
-//! The question is POSTed as JSON, and the answer is `{"allow": bool, "reason": "..."}`. Only an
+//! The request is POSTed as JSON, and the answer is `{"allow": bool, "reason": "..."}`. Only an
 //! explicit allow allows, so a hook that is broken, slow or absent can only tighten.
 
 use airlock_config::Hook;
@@ -13,9 +13,9 @@ const MAX_REASON_BYTES: usize = 500;
 /// Why something may not go ahead. It never holds the hook's address, which may carry a token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Denial {
-    /// The hook's own words, on one line.
+    /// The hook's reason, on one line.
     #[error("the operator's hook said no: {0}")]
-    Said(String),
+    Denied(String),
     #[error("the operator's hook gave no usable answer: {0}")]
     Unanswered(String),
 }
@@ -26,10 +26,10 @@ struct Answer {
     reason: Option<String>,
 }
 
-/// Asks once, and waits no longer than the hook's time-out.
-pub async fn ask(hook: &Hook, question: &impl Serialize) -> Result<(), Denial> {
+/// Asks once, and waits no longer than the hook's timeout.
+pub async fn ask(hook: &Hook, request: &impl Serialize) -> Result<(), Denial> {
     let late = |_| Denial::Unanswered(format!("it took longer than {:?}", hook.timeout));
-    let body = tokio::time::timeout(hook.timeout, post(hook, question)).await.map_err(late)??;
+    let body = tokio::time::timeout(hook.timeout, post(hook, request)).await.map_err(late)??;
     // Through a map, since serde would also read a struct from an array.
     let answer = serde_json::from_slice::<serde_json::Map<_, _>>(&body)
         .and_then(Answer::deserialize)
@@ -39,10 +39,10 @@ pub async fn ask(hook: &Hook, question: &impl Serialize) -> Result<(), Denial> {
     }
     let reason = answer.reason.filter(|reason| !reason.trim().is_empty());
     let reason = reason.as_deref().unwrap_or("no reason given");
-    Err(Denial::Said(text::head(reason, MAX_REASON_BYTES).replace(char::is_control, " ")))
+    Err(Denial::Denied(text::head(reason, MAX_REASON_BYTES).replace(char::is_control, " ")))
 }
 
-async fn post(hook: &Hook, question: &impl Serialize) -> Result<Vec<u8>, Denial> {
+async fn post(hook: &Hook, request: &impl Serialize) -> Result<Vec<u8>, Denial> {
     let failed = |error: reqwest::Error| Denial::Unanswered(error.without_url().to_string());
     let mut client =
         reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).no_proxy();
@@ -50,8 +50,8 @@ async fn post(hook: &Hook, question: &impl Serialize) -> Result<Vec<u8>, Denial>
         // Works on a machine that has no CA certificates.
         client = client.tls_certs_only([]);
     }
-    let request = client.build().map_err(failed)?.post(hook.url.clone()).json(question);
-    let mut response = request.send().await.map_err(failed)?;
+    let call = client.build().map_err(failed)?.post(hook.url.clone()).json(request);
+    let mut response = call.send().await.map_err(failed)?;
     if !response.status().is_success() {
         return Err(Denial::Unanswered(format!("its status was {}", response.status())));
     }
@@ -78,10 +78,10 @@ mod tests {
 
     const YES: &str = r#"{"allow": true}"#;
 
-    /// A server whose `/echo` answers with the question.
+    /// A server whose `/echo` answers with the request.
     async fn hook(path: &str) -> Hook {
         let routes = axum::Router::new()
-            .route("/echo", post(async |question: String| question))
+            .route("/echo", post(async |request: String| request))
             .route("/error", post(async || (StatusCode::INTERNAL_SERVER_ERROR, YES)))
             .route("/redirect", post(async || Redirect::temporary("/echo")))
             .route("/silent", post(std::future::pending::<()>));
@@ -99,7 +99,7 @@ mod tests {
     async fn only_an_explicit_allow_allows() {
         assert_eq!(answered(json!({"allow": true, "score": 3})).await, Ok(()));
         let no = answered(json!({"allow": false, "reason": "not\ntoday"})).await;
-        assert_eq!(no, Err(Denial::Said("not today".into())));
+        assert_eq!(no, Err(Denial::Denied("not today".into())));
         for unclear in [json!({}), json!({"allow": "true"}), json!([true, ""]), json!(true)] {
             assert!(matches!(answered(unclear).await, Err(Denial::Unanswered(_))));
         }
@@ -114,9 +114,9 @@ mod tests {
 
     #[tokio::test]
     async fn an_error_a_redirect_and_silence_deny() {
-        let impatient = Hook { timeout: Duration::from_millis(50), ..hook("silent").await };
+        let short_timeout = Hook { timeout: Duration::from_millis(50), ..hook("silent").await };
         for (hook, cause) in
-            [(hook("error").await, "500"), (hook("redirect").await, "307"), (impatient, "longer")]
+            [(hook("error").await, "500"), (hook("redirect").await, "307"), (short_timeout, "longer")]
         {
             let denial = ask(&hook, &json!({"allow": true})).await.unwrap_err();
             assert!(denial.to_string().contains(cause), "{denial}");

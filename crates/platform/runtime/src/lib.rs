@@ -72,7 +72,7 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
         let outcome = check_health(address, &file);
         return outcome.map_or_else(|error| fail(error, 1), |()| ExitCode::SUCCESS);
     }
-    // If this is the last good one, the first look at the file logs why.
+    // If this is the last good configuration, the first poll of the file logs why.
     let config = match file.load() {
         Ok(loaded) => loaded.config,
         Err(error) => return fail(error.into(), 2),
@@ -98,7 +98,7 @@ pub fn main(role: Role, serve: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) 
 }
 
 fn check_health(address: Option<SocketAddr>, file: &ConfigFile) -> anyhow::Result<()> {
-    monitor::ask_if_ready(match address {
+    monitor::check_ready(match address {
         Some(address) => address,
         None => file.load()?.config.telemetry.listen.context("`telemetry.listen` is not set")?,
     })

@@ -15,7 +15,7 @@ pub const RELOADED: &str = "configuration reloaded";
 pub const RELOAD_FAILED: &str = "the edited configuration is invalid, so the last good one stays";
 
 /// Reading the file, unlike a file watcher, also sees a replaced mount or symbolic link.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct LiveConfig {
@@ -43,7 +43,7 @@ impl LiveConfig {
 
 async fn follow(file: ConfigFile, sender: watch::Sender<Arc<Config>>) {
     let mut seen = Ok(sender.borrow().digest.clone());
-    while tokio::time::timeout(LOOK_EVERY, sender.closed()).await.is_err() {
+    while tokio::time::timeout(POLL_INTERVAL, sender.closed()).await.is_err() {
         let text = file.read_text();
         let now = text.as_ref().map(Digest::of).map_err(Clone::clone);
         // An editor empties the file before it writes it.
@@ -77,7 +77,7 @@ mod tests {
         {
             std::fs::write(&path, edit).unwrap();
             // The clock is tokio's own, and skips ahead.
-            tokio::time::sleep(LOOK_EVERY * 2).await;
+            tokio::time::sleep(POLL_INTERVAL * 2).await;
             assert_eq!(live.get().github.bot, bot);
         }
     }

@@ -24,21 +24,21 @@ use crate::metrics;
 /// The message that gives the listener's `address`.
 pub const MONITORING: &str = "serving health and metrics";
 
-/// For each question that a request makes a service ask.
+/// For each readiness check and each metrics collector.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Question<T> = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = T> + Send>> + Send + Sync>;
+type Callback<T> = Arc<dyn Fn() -> Pin<Box<dyn Future<Output = T> + Send>> + Send + Sync>;
 /// Something that must answer for the service to be ready, and its name.
-type Need = (&'static str, Question<bool>);
+type Dependency = (&'static str, Callback<bool>);
 
-/// What a service tells the outside about itself.
+/// A service's readiness and metrics.
 #[derive(Clone, Default)]
 pub struct Monitor {
     serving: Arc<AtomicBool>,
     shutdown: CancellationToken,
-    needs: Arc<Mutex<Vec<Need>>>,
-    readings: Arc<Mutex<Vec<Question<()>>>>,
+    dependencies: Arc<Mutex<Vec<Dependency>>>,
+    collectors: Arc<Mutex<Vec<Callback<()>>>>,
 }
 
 impl Monitor {
@@ -46,12 +46,12 @@ impl Monitor {
         Self { shutdown, ..Self::default() }
     }
 
-    /// The service is ready only while `answers` says so.
+    /// Adds a dependency: the service is ready only while `answers` returns true.
     pub fn needs<F>(&self, name: &'static str, answers: impl Fn() -> F + Send + Sync + 'static)
     where
         F: Future<Output = bool> + Send + 'static,
     {
-        lock(&self.needs).push((name, Arc::new(move || Box::pin(answers()))));
+        lock(&self.dependencies).push((name, Arc::new(move || Box::pin(answers()))));
     }
 
     pub fn needs_bus(&self, bus: &Bus) {
@@ -64,7 +64,7 @@ impl Monitor {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        lock(&self.readings).push(Arc::new(move || Box::pin(read())));
+        lock(&self.collectors).push(Arc::new(move || Box::pin(read())));
     }
 
     pub fn now_serving(&self) {
@@ -94,8 +94,8 @@ impl Monitor {
         if !self.serving.load(Ordering::Acquire) {
             return Some("starting".to_owned());
         }
-        let needs = lock(&self.needs).clone();
-        for (name, answers) in needs {
+        let dependencies = lock(&self.dependencies).clone();
+        for (name, answers) in dependencies {
             if timeout(TIMEOUT, answers()).await != Ok(true) {
                 return Some(format!("{name} does not answer"));
             }
@@ -122,16 +122,16 @@ async fn readiness(State(monitor): State<Monitor>) -> (StatusCode, String) {
 }
 
 async fn scrape(State(monitor): State<Monitor>) -> impl IntoResponse {
-    let readings = lock(&monitor.readings).clone();
-    for read in readings {
-        // The counters are worth having even while the database is away.
+    let collectors = lock(&monitor.collectors).clone();
+    for read in collectors {
+        // The counters are worth having even while the database is down.
         _ = timeout(TIMEOUT, read()).await;
     }
     ([(header::CONTENT_TYPE, OPEN_METRICS)], metrics::render())
 }
 
 /// Asks the service that listens on `address` whether it is ready, for an image that has no curl.
-pub(crate) fn ask_if_ready(mut address: SocketAddr) -> anyhow::Result<()> {
+pub(crate) fn check_ready(mut address: SocketAddr) -> anyhow::Result<()> {
     if address.ip().is_unspecified() {
         let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
         address.set_ip(if address.is_ipv4() { v4 } else { v6 });
@@ -159,7 +159,7 @@ mod tests {
         let monitor = Monitor::new(shutdown.clone());
         let address = monitor.listen((Ipv4Addr::LOCALHOST, 0).into()).await.unwrap();
         let ask = async || {
-            let outcome = tokio::task::spawn_blocking(move || ask_if_ready(address)).await.unwrap();
+            let outcome = tokio::task::spawn_blocking(move || check_ready(address)).await.unwrap();
             outcome.err().map(|error| error.to_string())
         };
         let up = Arc::new(AtomicBool::new(false));

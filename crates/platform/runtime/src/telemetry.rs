@@ -18,7 +18,7 @@ use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 use tracing_subscriber::{EnvFilter, Layer as _};
 
-const USUAL_LEVELS: &str = "warn,airlock=info";
+const DEFAULT_LEVELS: &str = "warn,airlock=info";
 const TRACEPARENT: &str = "traceparent";
 
 pub(crate) struct Exporter(SdkTracerProvider);
@@ -42,12 +42,12 @@ pub(crate) fn start(role: Role, settings: &Telemetry) -> anyhow::Result<Exporter
         .with_writer(std::io::stderr)
         .map_event_format(logs::WithTraceId)
         .with_filter(
-            EnvFilter::try_from_env("AIRLOCK_LOG").unwrap_or_else(|_| EnvFilter::new(USUAL_LEVELS)),
+            EnvFilter::try_from_env("AIRLOCK_LOG").unwrap_or_else(|_| EnvFilter::new(DEFAULT_LEVELS)),
         );
     // A filter of its own, so that quieter logs leave no holes in traces.
     let traces = tracing_opentelemetry::layer()
         .with_tracer(provider.tracer("airlock"))
-        .with_filter(EnvFilter::new(USUAL_LEVELS));
+        .with_filter(EnvFilter::new(DEFAULT_LEVELS));
     tracing_subscriber::registry().with(logs).with(traces).try_init()?;
     Ok(Exporter(provider))
 }

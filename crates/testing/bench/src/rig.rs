@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use airlock_config::Role;
-use airlock_demo::{Plan, Rehearsal};
+use airlock_demo::{Plan, Demo};
 use airlock_local::Durability;
 use airlock_local::Service;
 use airlock_local::settings::merge;
@@ -33,7 +33,7 @@ const UNFINISHED: &str = "select
     + (select count(*) from reports) + (select count(*) from audit_unsealed)";
 
 pub(crate) struct Rig {
-    rehearsal: Rehearsal,
+    demo: Demo,
     http: reqwest::Client,
 }
 
@@ -75,7 +75,7 @@ impl Rig {
         };
         merge(&mut plan.settings, settings);
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT);
-        let mut rig = Self { http: http.build()?, rehearsal: Rehearsal::start(plan).await? };
+        let mut rig = Self { http: http.build()?, demo: Demo::start(plan).await? };
         rig.github.set_rate_limit(1_000_000);
         // The figures are of Airlock's own time, and not of waiting for GitHub.
         rig.github.set_lag(Lag::NONE);
@@ -226,15 +226,15 @@ impl Rig {
 }
 
 impl Deref for Rig {
-    type Target = Rehearsal;
+    type Target = Demo;
 
-    fn deref(&self) -> &Rehearsal {
-        &self.rehearsal
+    fn deref(&self) -> &Demo {
+        &self.demo
     }
 }
 
 impl DerefMut for Rig {
-    fn deref_mut(&mut self) -> &mut Rehearsal {
-        &mut self.rehearsal
+    fn deref_mut(&mut self) -> &mut Demo {
+        &mut self.demo
     }
 }

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use sqlx::PgPool;
 use tempfile::TempDir;
 
-use crate::Desk;
+use crate::Workdir;
 
 struct Installation {
-    desk: Desk,
+    dir: Workdir,
     config: Arc<Config>,
     gate: PgPool,
     operator: PgPool,
@@ -27,15 +27,15 @@ struct Installation {
 
 impl Installation {
     async fn start() -> Self {
-        let (desk, data) = (Desk::new(), airlock_local::scratch_folder().unwrap());
+        let (dir, data) = (Workdir::new(), airlock_local::scratch_folder().unwrap());
         let postgres = Postgres::start_with(data.path(), Durability::Off).await.unwrap();
-        let config = keygen(&desk, &postgres);
+        let config = keygen(&dir, &postgres);
         airlock_local::provision::secrets(&config.paths.secrets).unwrap();
         airlock_store::provision(&config, &postgres.admin_url("postgres")).await.unwrap();
         airlock_store::migrate(&config).await.unwrap();
         let gate = airlock_store::connect(&config, Role::Gate, 8).await.unwrap();
         let operator = airlock_store::connect(&config, Role::Operator, 2).await.unwrap();
-        Self { desk, config, gate, operator, postgres, _data: data }
+        Self { dir, config, gate, operator, postgres, _data: data }
     }
 
     fn log(&self, role: Role) -> Log {
@@ -66,7 +66,7 @@ impl Installation {
     /// The JSON of a command that must succeed.
     #[track_caller]
     fn json(&self, line: &str) -> Value {
-        let ran = self.desk.run(&format!("--json audit {line}"));
+        let ran = self.dir.run(&format!("--json audit {line}"));
         assert_eq!(ran.status, 0, "{ran}");
         ran.json()
     }
@@ -84,11 +84,11 @@ fn entry(who: &str) -> Entry {
 }
 
 /// Runs `audit keygen` and puts its table in the configuration.
-fn keygen(desk: &Desk, postgres: &Postgres) -> Arc<Config> {
+fn keygen(dir: &Workdir, postgres: &Postgres) -> Arc<Config> {
     let wiring = format!("postgres.url = '{}'\n", postgres.address("airlock"));
-    if !desk.path("airlock.toml").exists() {
-        desk.write("airlock.toml", &wiring);
+    if !dir.path("airlock.toml").exists() {
+        dir.write("airlock.toml", &wiring);
     }
-    desk.write("airlock.toml", wiring + &desk.run("audit keygen").stdout);
-    Arc::new(Config::load(&desk.path("airlock.toml")).unwrap())
+    dir.write("airlock.toml", wiring + &dir.run("audit keygen").stdout);
+    Arc::new(Config::load(&dir.path("airlock.toml")).unwrap())
 }

@@ -2,40 +2,40 @@ use std::process::Command;
 
 use insta::assert_snapshot;
 
-use crate::Desk;
+use crate::Workdir;
 
 const CHECK: &str = "check --repo repo --base main --bundle change.bundle";
 
 /// A repository, and the bundle of one commit on top of its `main`.
-fn proposing(files: &[(&str, &str)]) -> Desk {
-    let desk = Desk::new();
+fn proposing(files: &[(&str, &str)]) -> Workdir {
+    let dir = Workdir::new();
     let git = |line: &str| {
         let mut git = Command::new("git");
-        git.current_dir(desk.path("repo")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        git.current_dir(dir.path("repo")).env("GIT_CONFIG_GLOBAL", "/dev/null");
         git.args(["-c", "user.name=a", "-c", "user.email=a@example.org"]);
         assert!(git.args(line.split(' ')).output().unwrap().status.success(), "git {line}");
     };
-    desk.write("repo/README.md", "teh\n");
+    dir.write("repo/README.md", "teh\n");
     ["init -b main", "add .", "commit -m base", "switch -c change"].into_iter().for_each(git);
     for (path, content) in files {
-        desk.write(&format!("repo/{path}"), content);
+        dir.write(&format!("repo/{path}"), content);
     }
     ["add .", "commit -m fix", "bundle create ../change.bundle main..change"]
         .into_iter()
         .for_each(git);
-    desk
+    dir
 }
 
 #[test]
 fn a_harmless_change_passes_from_any_revision() {
-    let desk = proposing(&[("README.md", "the\n")]);
-    assert_snapshot!(desk.run(CHECK), @r"
+    let dir = proposing(&[("README.md", "the\n")]);
+    assert_snapshot!(dir.run(CHECK), @r"
     pass - the diff rules let this change through
     1 file, +1 -1; 24 rules passed
     [exit 0]
     ");
     for revision in ["HEAD~1", ":/base"] {
-        assert_eq!(desk.run(&CHECK.replace("main", revision)).status, 0, "{revision}");
+        assert_eq!(dir.run(&CHECK.replace("main", revision)).status, 0, "{revision}");
     }
 }
 
@@ -61,9 +61,9 @@ fn a_hold_and_a_refusal_are_findings() {
 
 #[test]
 fn a_broken_bundle_is_refused_and_missing_input_is_bad_usage() {
-    let desk = proposing(&[("README.md", "the\n")]);
-    desk.write("change.bundle", "not a bundle");
-    assert_snapshot!(desk.run(CHECK), @r"
+    let dir = proposing(&[("README.md", "the\n")]);
+    dir.write("change.bundle", "not a bundle");
+    assert_snapshot!(dir.run(CHECK), @r"
     refuse malformed-bundle
       This is not a whole, unfiltered git bundle with SHA-1 ids. Make it with `git bundle create FILE BASE..BRANCH`.
 
@@ -71,7 +71,7 @@ fn a_broken_bundle_is_refused_and_missing_input_is_bad_usage() {
     [exit 1]
     ");
     for present in ["change.bundle", "main", "repo"] {
-        let ran = desk.run(&CHECK.replace(&format!(" {present}"), " absent"));
+        let ran = dir.run(&CHECK.replace(&format!(" {present}"), " absent"));
         assert!(ran.status == 2 && ran.stderr.contains("absent"), "{ran}");
     }
 }

@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
 
-use crate::Desk;
+use crate::Workdir;
 
 const CI: &str = "
 on: push
@@ -16,8 +16,8 @@ jobs:
 
 #[test]
 fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
-    let desk = Desk::new();
-    let ran = desk.write(".github/workflows/ci.yml", CI).run("lint-workflows");
+    let dir = Workdir::new();
+    let ran = dir.write(".github/workflows/ci.yml", CI).run("lint-workflows");
     assert_snapshot!(ran, @r#"
     .github/workflows/ci.yml
       exposed deploy (on push)
@@ -43,40 +43,40 @@ fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
     "#);
 
     let snippet = ran.stdout.lines().skip_while(|line| !line.starts_with("[[")).take(4);
-    desk.write("a.toml", Vec::from_iter(snippet).join("\n"));
-    assert_eq!(desk.run("lint-workflows --config a.toml").status, 0);
+    dir.write("a.toml", Vec::from_iter(snippet).join("\n"));
+    assert_eq!(dir.run("lint-workflows --config a.toml").status, 0);
 
-    desk.write(".github/workflows/ci.yml", CI.replace("DEPLOY_KEY", "ROOT_KEY"));
-    let lapsed = desk.run("lint-workflows --config a.toml");
+    dir.write(".github/workflows/ci.yml", CI.replace("DEPLOY_KEY", "ROOT_KEY"));
+    let lapsed = dir.run("lint-workflows --config a.toml");
     assert!(lapsed.status == 1 && lapsed.stdout.contains("gained secret:ROOT_KEY"), "{lapsed}");
 }
 
 #[test]
 fn a_folder_of_workflows_reads_like_their_repository() {
-    let desk = Desk::new();
-    let root = desk.write("r/.github/workflows/ci.yml", CI).run("lint-workflows --json r").json();
+    let dir = Workdir::new();
+    let root = dir.write("r/.github/workflows/ci.yml", CI).run("lint-workflows --json r").json();
     assert_eq!(root["jobs"][0]["verdict"], "exposed");
     for folder in ["r/.github", "r/.github/workflows"] {
-        assert_eq!(desk.run(&format!("lint-workflows --json {folder}")).json(), root);
+        assert_eq!(dir.run(&format!("lint-workflows --json {folder}")).json(), root);
     }
 }
 
 #[test]
 fn other_yaml_in_a_repository_is_no_workflow_but_a_builder_is_found() {
-    let desk = Desk::new();
-    desk.write(".git/HEAD", "").write("compose.yml", "services: {}\n");
-    assert_snapshot!(desk.run("lint-workflows"), @r"
+    let dir = Workdir::new();
+    dir.write(".git/HEAD", "").write("compose.yml", "services: {}\n");
+    assert_snapshot!(dir.run("lint-workflows"), @r"
     There are no workflows.
     [exit 0]
     ");
-    let ran = desk.write("site/netlify.toml", "").run("lint-workflows --json");
+    let ran = dir.write("site/netlify.toml", "").run("lint-workflows --json");
     assert_eq!((ran.status, ran.json()["jobs"][0]["verdict"].as_str()), (1, Some("unknown")));
 }
 
 #[test]
 fn the_default_branch_decides_what_a_pull_request_starts() {
-    let desk = Desk::new();
-    desk.write("ci.yml", CI.replace("on: push", "on: {pull_request: {branches: [trunk]}}"));
-    assert_eq!(desk.run("lint-workflows").status, 0);
-    assert_eq!(desk.run("lint-workflows --default-branch trunk").status, 1);
+    let dir = Workdir::new();
+    dir.write("ci.yml", CI.replace("on: push", "on: {pull_request: {branches: [trunk]}}"));
+    assert_eq!(dir.run("lint-workflows").status, 0);
+    assert_eq!(dir.run("lint-workflows --default-branch trunk").status, 1);
 }

@@ -14,7 +14,7 @@ mod probe;
 mod replay;
 mod report;
 mod sanitize;
-mod trouble;
+mod outages;
 
 use std::fmt;
 use std::fs::{self, File};
@@ -24,9 +24,9 @@ use std::process::{Command, Output};
 use serde_json::Value;
 use tempfile::TempDir;
 
-struct Desk(TempDir);
+struct Workdir(TempDir);
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -90,7 +90,7 @@ impl fmt::Display for Ran {
 #[test]
 fn an_error_is_one_json_document_wherever_the_flag_stands() {
     for line in ["--json lint-workflows nowhere", "lint-workflows nowhere --json"] {
-        let ran = Desk::new().run(line);
+        let ran = Workdir::new().run(line);
         assert_eq!(ran.status, 2);
         assert!(ran.json()["error"].as_str().unwrap().contains("nowhere"));
     }
@@ -100,17 +100,17 @@ fn an_error_is_one_json_document_wherever_the_flag_stands() {
 fn a_reader_that_has_left_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let desk = Desk::new();
-    let ran = Ran::from(desk.command("lint-workflows").stdout(writer).output().unwrap());
+    let dir = Workdir::new();
+    let ran = Ran::from(dir.command("lint-workflows").stdout(writer).output().unwrap());
     assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
 }
 
 #[test]
 fn a_configuration_counts_offline_only_when_it_is_named() {
-    let desk = Desk::new();
-    desk.write("airlock.toml", "[policy]\nmood = 1\n");
-    assert_eq!(desk.run("lint-workflows").status, 0);
-    let named = desk.command("lint-workflows").env("AIRLOCK_CONFIG", "airlock.toml").output();
+    let dir = Workdir::new();
+    dir.write("airlock.toml", "[policy]\nmood = 1\n");
+    assert_eq!(dir.run("lint-workflows").status, 0);
+    let named = dir.command("lint-workflows").env("AIRLOCK_CONFIG", "airlock.toml").output();
     let ran = Ran::from(named.unwrap());
     assert_eq!(ran.status, 2);
     assert!(ran.stderr.starts_with("error: airlock.toml:2: policy.mood: unknown key"), "{ran}");

@@ -6,7 +6,7 @@ use sqlx::{Connection as _, PgConnection};
 use tokio::io::AsyncReadExt as _;
 use tokio::net::TcpListener;
 
-use crate::Desk;
+use crate::Workdir;
 
 /// An administrator who is no superuser, and who is refused a password that is already hashed.
 const MANAGED: &str = "
@@ -18,9 +18,9 @@ const MANAGED: &str = "
         return pg_catalog.format(template, variadic parts);
     end $$";
 
-fn configure(desk: &Desk, url: &str) -> Config {
-    desk.write("airlock.toml", format!("postgres.url = '{url}'"));
-    let config = Config::load(&desk.path("airlock.toml")).unwrap();
+fn configure(dir: &Workdir, url: &str) -> Config {
+    dir.write("airlock.toml", format!("postgres.url = '{url}'"));
+    let config = Config::load(&dir.path("airlock.toml")).unwrap();
     for role in Role::ALL {
         config.secrets(role).write(Secret::PostgresPassword, &"0f".repeat(32).into()).unwrap();
     }
@@ -29,14 +29,14 @@ fn configure(desk: &Desk, url: &str) -> Config {
 
 #[tokio::test]
 async fn an_administrator_who_is_no_superuser_is_enough() {
-    let (desk, data) = (Desk::new(), tempfile::tempdir().unwrap());
+    let (dir, data) = (Workdir::new(), tempfile::tempdir().unwrap());
     let mut postgres = Postgres::start_with(data.path(), Durability::Off).await.unwrap();
     let mut root = PgConnection::connect(&postgres.admin_url("postgres")).await.unwrap();
     let powerless = "create role guest login password 'guest'";
     sqlx::raw_sql(powerless).execute(&mut root).await.unwrap();
-    desk.write("admin.url", postgres.url("guest", "guest", "postgres"));
-    configure(&desk, &postgres.address("airlock"));
-    assert_eq!(desk.run("migrate --admin-url-file admin.url").status, 1);
+    dir.write("admin.url", postgres.url("guest", "guest", "postgres"));
+    configure(&dir, &postgres.address("airlock"));
+    assert_eq!(dir.run("migrate --admin-url-file admin.url").status, 1);
     postgres.stop().await;
     let log = postgres.process().log_tail();
     assert!(log.contains("create role") && !log.contains(&"0f".repeat(32)), "{log}");
@@ -46,10 +46,10 @@ async fn an_administrator_who_is_no_superuser_is_enough() {
     for statement in [MANAGED, "create database from_console owner admin"] {
         sqlx::raw_sql(statement).execute(&mut root).await.unwrap();
     }
-    desk.write("admin.url", postgres.url("admin", "admin", "postgres"));
+    dir.write("admin.url", postgres.url("admin", "admin", "postgres"));
     for database in ["airlock", "airlock", "from_console"] {
-        let config = configure(&desk, &postgres.address(database));
-        let migrated = desk.run("migrate --admin-url-file admin.url");
+        let config = configure(&dir, &postgres.address(database));
+        let migrated = dir.run("migrate --admin-url-file admin.url");
         assert_eq!(migrated.status, 0, "{migrated}");
         let gate = airlock_store::connect(&config, Role::Gate, 1).await.unwrap();
         let strangers = "select has_database_privilege('public', current_database(), 'connect')
@@ -62,9 +62,9 @@ async fn an_administrator_who_is_no_superuser_is_enough() {
 #[tokio::test]
 async fn a_connection_asks_for_nothing_that_pgbouncer_refuses() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let url = format!("postgres://{}/airlock?sslmode=disable", listener.local_addr().unwrap());
-    let config = configure(&desk, &url);
+    let config = configure(&dir, &url);
     let first_message = async {
         let mut stream = listener.accept().await.unwrap().0;
         let mut message = vec![0; stream.read_u32().await.unwrap() as usize - 4];

@@ -13,7 +13,7 @@ use insta::assert_snapshot;
 use prost::Message as _;
 use sqlx::PgPool;
 
-use crate::{Desk, Ran};
+use crate::{Workdir, Ran};
 
 const ROWS: &str = r#"
 insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
@@ -28,28 +28,28 @@ values (5, 8, 'spelling', 'recieve', true), (5, 9, 'spelling', 'colour', false),
 insert into deliveries (guid, event, body, state, reason) values ('d1', 'issues', '', 'set-aside', 'unreadable');
 "#;
 
-pub(crate) async fn deployment() -> (Postgres, Desk, PgPool, tempfile::TempDir) {
-    let (desk, data) = (Desk::new(), tempfile::tempdir().unwrap());
+pub(crate) async fn deployment() -> (Postgres, Workdir, PgPool, tempfile::TempDir) {
+    let (dir, data) = (Workdir::new(), tempfile::tempdir().unwrap());
     let postgres = Postgres::start_with(data.path(), Durability::Off).await.unwrap();
     let admin = postgres.admin_url("postgres");
     let address = admin.rsplit('@').next().unwrap().replace("/postgres", "/airlock");
     let text =
         format!("postgres.url = 'postgres://{address}'\nrepos = [{{ id = 5, name = 'acme/web' }}]");
-    let config = Config::load(&desk.write("airlock.toml", text).path("airlock.toml")).unwrap();
+    let config = Config::load(&dir.write("airlock.toml", text).path("airlock.toml")).unwrap();
     for role in Role::ALL {
         config.secrets(role).write(Secret::PostgresPassword, &"password".into()).unwrap();
     }
     airlock_store::provision(&config, &admin).await.unwrap();
-    assert_eq!(desk.run("migrate").status, 0);
+    assert_eq!(dir.run("migrate").status, 0);
     let db = airlock_store::connect(&config, Role::Operator, 3).await.unwrap();
     sqlx::raw_sql(ROWS).execute(&db).await.unwrap();
-    (postgres, desk, db, data)
+    (postgres, dir, db, data)
 }
 
 #[tokio::test]
 async fn reports_are_read_from_the_tables() {
-    let (postgres, desk, _db, _data) = deployment().await;
-    let mut status = desk.run("status");
+    let (postgres, dir, _db, _data) = deployment().await;
+    let mut status = dir.run("status");
     // There is no NATS here, which it names first.
     status.stdout.drain(..status.stdout.find("Today").unwrap());
     assert_snapshot!(status, @r"
@@ -71,13 +71,13 @@ async fn reports_are_read_from_the_tables() {
       d1  issues  just now  unreadable
     [exit 1]
     ");
-    assert_snapshot!(desk.run("tasks"), @r"
+    assert_snapshot!(dir.run("tasks"), @r"
     TASK   STATUS   WHERE       BY   WHEN      TITLE
     7-abd  queued   acme/web#7  ada  just now  Add a test
     7-abc  running  acme/web#7  ada  just now  Fix the typo
     [exit 0]
     ");
-    assert_snapshot!(desk.run("tasks show 7-abc"), @r#"
+    assert_snapshot!(dir.run("tasks show 7-abc"), @r#"
     7-abc  Fix the typo
       Thread    acme/web#7
       Asked by  ada
@@ -88,34 +88,34 @@ async fn reports_are_read_from_the_tables() {
       2 model calls, 12,000 tokens
     [exit 0]
     "#);
-    assert_snapshot!(desk.run("tasks show 7-ab"), @r#"
+    assert_snapshot!(dir.run("tasks show 7-ab"), @r#"
     [stderr] error: several tasks begin with "7-ab", such as 7-abc, 7-abd: give more of the id
     [exit 2]
     "#);
-    assert_snapshot!(desk.run("tasks diff 7-abc"), @r"
+    assert_snapshot!(dir.run("tasks diff 7-abc"), @r"
     [stderr] error: 7-abc has no diff: it has proposed nothing, or its proposal is no longer kept
     [exit 1]
     ");
-    assert_snapshot!(desk.run("candidates list --unmarked --repo acme/web"), @r"
+    assert_snapshot!(dir.run("candidates list --unmarked --repo acme/web"), @r"
     ID  RULE      WHERE        WHEN      TASK      MARK  QUOTE
     3   spelling  acme/web#10  just now  observed  -     teh
     Mark one with `airlock candidates mark ID right|wrong`.
     [exit 0]
     ");
-    assert_snapshot!(desk.run("candidates precision"), @r"
+    assert_snapshot!(dir.run("candidates precision"), @r"
     RULE      CANDIDATES  RIGHT  WRONG  PRECISION
     spelling  3           1      1      50%
     [exit 0]
     ");
-    assert_eq!(desk.run("brakes --json").json()["brakes"][0]["rule"], "spelling");
-    assert_eq!(desk.run("tasks --json").json()["tasks"][1]["last_run"]["status"], "running");
+    assert_eq!(dir.run("brakes --json").json()["brakes"][0]["rule"], "spelling");
+    assert_eq!(dir.run("tasks --json").json()["tasks"][1]["last_run"]["status"], "running");
     postgres.stop().await;
 }
 
 #[tokio::test]
 async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
-    let (postgres, desk, db, _data) = deployment().await;
-    let mut follow = desk.command("tasks follow 7-abc").stdout(Stdio::piped()).spawn().unwrap();
+    let (postgres, dir, db, _data) = deployment().await;
+    let mut follow = dir.command("tasks follow 7-abc").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(follow.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.trim() == "running"));
 
@@ -134,25 +134,25 @@ async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
     2 model calls, 12,000 tokens
     ");
     assert!(follow.wait().unwrap().success());
-    assert_eq!(desk.run("status --json").json()["waiting"][0]["code"], "0123456789abcdef");
+    assert_eq!(dir.run("status --json").json()["waiting"][0]["code"], "0123456789abcdef");
 
     let stop = "update runs set state = 'ended', stop_reason = 'stopped' where id = 2";
     sqlx::query(stop).execute(&db).await.unwrap();
-    let stopped = desk.run("tasks follow 7-abd --json");
+    let stopped = dir.run("tasks follow 7-abd --json");
     assert_eq!((stopped.status, stopped.json()["status"].as_str()), (1, Some("stopped")));
     postgres.stop().await;
 }
 
 #[tokio::test]
 async fn a_halt_takes_hold_without_gate_and_waits_for_a_push_in_flight() {
-    let (postgres, desk, db, _data) = deployment().await;
-    assert_eq!(desk.run("halt --purge --dry-run").status, 1);
-    assert_eq!(desk.run("pause").status, 1);
+    let (postgres, dir, db, _data) = deployment().await;
+    assert_eq!(dir.run("halt --purge --dry-run").status, 1);
+    assert_eq!(dir.run("pause").status, 1);
     assert_eq!(Control::read(&db).await.unwrap(), Control::Running);
 
     let task = "7-abc".parse().unwrap();
     let permit = Permit::request(&db, &task, RunId(1)).await.unwrap().unwrap();
-    let mut halt = desk.command("halt --json --as ada");
+    let mut halt = dir.command("halt --json --as ada");
     let mut halt = halt.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let blocked =
         "select exists (select from pg_locks where locktype = 'advisory' and not granted)";
@@ -167,7 +167,7 @@ async fn a_halt_takes_hold_without_gate_and_waits_for_a_push_in_flight() {
     let who: String = sqlx::query_scalar("select who from audit").fetch_one(&db).await.unwrap();
     assert_eq!(who, "operator ada");
 
-    let purge = desk.run("halt --purge --json");
+    let purge = dir.run("halt --purge --json");
     let failed = [0, 1].map(|index| purge.json()["actions"][index]["kind"].clone());
     assert_eq!((purge.status, failed), (1, ["drop-queue".into(), "purge".into()]));
     postgres.stop().await;

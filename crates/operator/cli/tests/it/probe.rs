@@ -3,12 +3,12 @@ use std::os::unix::fs::PermissionsExt as _;
 
 use airlock_sandbox::testing;
 
-use crate::{Desk, Ran};
+use crate::{Workdir, Ran};
 
 #[tokio::test]
 async fn a_contained_sandbox_passes_and_its_controls_are_caught() {
     let Some(_) = testing::bubblewrap().await else { return };
-    let ran = Desk::new().run("probe sandbox --sandbox bubblewrap --control --json");
+    let ran = Workdir::new().run("probe sandbox --sandbox bubblewrap --control --json");
     assert_eq!(ran.status, 0, "{ran}");
     let document = ran.json();
     let count = |list: &str, key: &str, value: serde_json::Value| {
@@ -26,12 +26,12 @@ async fn a_contained_sandbox_passes_and_its_controls_are_caught() {
 #[tokio::test]
 async fn a_profile_that_shows_a_credential_file_is_a_finding() {
     let Some(_) = testing::bubblewrap().await else { return };
-    let desk = Desk::new();
-    let home = desk.write("home/.netrc", "").path("home");
+    let dir = Workdir::new();
+    let home = dir.write("home/.netrc", "").path("home");
     let config = format!("sandbox.backend = 'bubblewrap'\nprofiles.wide.read_only = [{home:?}]");
-    desk.write("airlock.toml", config);
-    fs::set_permissions(desk.path(""), Permissions::from_mode(0o755)).unwrap();
-    let probe = |line| Ran::from(desk.command(line).env("HOME", &home).output().unwrap());
+    dir.write("airlock.toml", config);
+    fs::set_permissions(dir.path(""), Permissions::from_mode(0o755)).unwrap();
+    let probe = |line| Ran::from(dir.command(line).env("HOME", &home).output().unwrap());
 
     assert_eq!(probe("probe sandbox").status, 0);
     let ran = probe("probe sandbox --profile wide");
@@ -43,6 +43,6 @@ async fn a_profile_that_shows_a_credential_file_is_a_finding() {
 fn what_cannot_be_probed_is_bad_usage() {
     for flags in ["--profile missing", "--sandbox bubblewrap --runtime runsc", "--runner --control"]
     {
-        assert_eq!(Desk::new().run(&format!("probe sandbox {flags}")).status, 2, "{flags}");
+        assert_eq!(Workdir::new().run(&format!("probe sandbox {flags}")).status, 2, "{flags}");
     }
 }

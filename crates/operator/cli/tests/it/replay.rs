@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::{Desk, Ran};
+use crate::{Workdir, Ran};
 
 pub(crate) const CONFIG: &str = r#"
 [github]
@@ -48,10 +48,10 @@ fn issue(id: &str, repo: u64, action: &str, time: &str) -> Value {
     }})
 }
 
-fn desk(config: &str, items: &[Value]) -> Desk {
-    let desk = Desk::new();
-    desk.write("airlock.toml", config).write("events", lines(items));
-    desk
+fn dir(config: &str, items: &[Value]) -> Workdir {
+    let dir = Workdir::new();
+    dir.write("airlock.toml", config).write("events", lines(items));
+    dir
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn it_prints_the_funnel_the_rate_and_the_precision() {
         item["created_at"] = day.into();
         item
     };
-    let desk = desk(
+    let dir = dir(
         CONFIG,
         &[
             dated(comment("a", 1, "@helper add a test"), "2026-03-01"),
@@ -77,8 +77,8 @@ fn it_prints_the_funnel_the_rate_and_the_precision() {
         ],
     );
     let answers = json!({ "c": matching("recieve should"), "d": matching("colour should"), "e": matching("made-up words") });
-    desk.write("answers", answers.to_string()).write("marks", r#"{"c": "right", "d": "wrong"}"#);
-    assert_snapshot!(desk.run("replay --assessments answers --marks marks events"), @r#"
+    dir.write("answers", answers.to_string()).write("marks", r#"{"c": "right", "d": "wrong"}"#);
+    assert_snapshot!(dir.run("replay --assessments answers --marks marks events"), @r#"
     EVENT  VERDICT       REASON
     a      accepted      mention
     b      ignored       mention-from-stranger
@@ -108,14 +108,14 @@ fn it_prints_the_funnel_the_rate_and_the_precision() {
     [stderr] warning: there is no answer for 1 event. Give recorded answers with --assessments, or let the [model] of the configuration answer, with --record to keep what it says.
     [exit 0]
     "#);
-    let lower = desk.run("replay --json --assessments answers --threshold 1 events").json();
+    let lower = dir.run("replay --json --assessments answers --threshold 1 events").json();
     assert_eq!(lower["candidates"]["meets_threshold"], true);
     assert_eq!(lower["events"][2]["rules"], json!(["spelling"]));
 }
 
 #[test]
 fn an_assessment_uses_up_the_act_only_if_it_starts_work() {
-    let desk = desk(
+    let dir = dir(
         CONFIG,
         &[
             issue("opened", 5, "opened", "09:00:00"),
@@ -125,9 +125,9 @@ fn an_assessment_uses_up_the_act_only_if_it_starts_work() {
             issue("closed", 5, "closed", "11:00:00"),
         ],
     );
-    desk.write("answers", json!({ "opened": matching("recieve is") }).to_string());
+    dir.write("answers", json!({ "opened": matching("recieve is") }).to_string());
     let replay = |mode| {
-        verdicts(&desk.run(&format!("replay --json --mode {mode} --assessments answers events")))
+        verdicts(&dir.run(&format!("replay --json --mode {mode} --assessments answers events")))
     };
     let (again, label, closed) = ("duplicate same-act", "accepted label", "ignored closed");
     assert_eq!(replay("observe"), ["would-accept rule", again, label, label, closed]);
@@ -137,7 +137,7 @@ fn an_assessment_uses_up_the_act_only_if_it_starts_work() {
 #[test]
 fn an_act_that_has_started_work_is_not_assessed() {
     let events = [issue("a", 5, "labeled", "09:00:00"), issue("b", 5, "opened", "09:00:00")];
-    let ran = desk(CONFIG, &events).run("replay --json events");
+    let ran = dir(CONFIG, &events).run("replay --json events");
     assert_eq!(verdicts(&ran), ["accepted label", "duplicate same-act"]);
 }
 
@@ -152,7 +152,7 @@ fn a_typed_sender_is_understood_or_rejected_but_never_misread() {
         from(json!({ "id": 1.5 })),
     ];
     let (accepted, rejected) = ("accepted mention", "rejected unreadable");
-    let ran = desk(CONFIG, &events).run("replay --json events");
+    let ran = dir(CONFIG, &events).run("replay --json events");
     assert_eq!(verdicts(&ran), [accepted, accepted, "ignored bot-sender", rejected, rejected]);
 }
 
@@ -162,9 +162,9 @@ fn the_mode_overrides_repositories_and_rules_that_are_not_off() {
         let config = format!("{CONFIG}mode = \"{own}\"\n[[repos]]\nid = 5\nmode = \"off\"\n");
         let events =
             [issue("listed", 5, "opened", "09:00:00"), issue("other", 6, "labeled", "09:00:00")];
-        let desk = desk(&config, &events);
-        desk.write("answers", json!({ "listed": matching("recieve is") }).to_string());
-        let ran = desk.run("replay --json --mode auto --assessments answers events");
+        let dir = dir(&config, &events);
+        dir.write("answers", json!({ "listed": matching("recieve is") }).to_string());
+        let ran = dir.run("replay --json --mode auto --assessments answers events");
         assert_eq!(verdicts(&ran), [expected, "ignored unlisted-repository"]);
     }
 }
@@ -175,7 +175,7 @@ fn files_saved_by_people_read_like_clean_ones() {
     let untidy = format!("\u{feff}\r\n{}", lines(&items).replace('\n', "\r\n\r\n"));
     let utf16 = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [format!("{:#}", json!(items)).into_bytes(), untidy.into_bytes(), utf16] {
-        let ran = desk(CONFIG, &[]).pipe(bytes, "replay --json -");
+        let ran = dir(CONFIG, &[]).pipe(bytes, "replay --json -");
         assert_eq!(
             verdicts(&ran),
             ["accepted mention", "rejected unreadable", "duplicate same-id"]
@@ -185,17 +185,17 @@ fn files_saved_by_people_read_like_clean_ones() {
 
 #[test]
 fn a_file_that_is_not_json_is_refused_at_its_line() {
-    let desk = desk(CONFIG, &[]);
-    desk.write("cut", "{\"id\": 1}\n\n{\"id\": 2\n{\"id\": 3}\n").write("array", "[\n{},\n{},\n]");
-    assert_snapshot!(desk.run("replay cut"), @r"
+    let dir = dir(CONFIG, &[]);
+    dir.write("cut", "{\"id\": 1}\n\n{\"id\": 2\n{\"id\": 3}\n").write("array", "[\n{},\n{},\n]");
+    assert_snapshot!(dir.run("replay cut"), @r"
     [stderr] error: cut:3: not JSON or JSON Lines: expected `,` or `}`
     [exit 2]
     ");
-    assert_snapshot!(desk.run("replay array"), @r"
+    assert_snapshot!(dir.run("replay array"), @r"
     [stderr] error: array:4: not JSON or JSON Lines: trailing comma
     [exit 2]
     ");
-    assert_snapshot!(desk.write("list", "[]").run("replay --assessments list events"), @r"
+    assert_snapshot!(dir.write("list", "[]").run("replay --assessments list events"), @r"
     [stderr] error: list:1: invalid type: sequence, expected a map; the file must be one object of answers by event id, as --record writes it
     [exit 2]
     ");
@@ -203,9 +203,9 @@ fn a_file_that_is_not_json_is_refused_at_its_line() {
 
 #[test]
 fn it_says_what_it_cannot_know() {
-    assert!(desk("", &[]).run("replay events").stderr.contains("everyone is a stranger"));
+    assert!(dir("", &[]).run("replay events").stderr.contains("everyone is a stranger"));
     let config = CONFIG.replace("label =", "allow_write_access = true\nlabel =");
-    let ran = desk(&config, &[comment(1, 2, "@helper go")]).run("replay events");
+    let ran = dir(&config, &[comment(1, 2, "@helper go")]).run("replay events");
     assert!(ran.stdout.contains("no dates") && ran.stderr.contains("allow_write_access"), "{ran}");
-    assert_eq!(desk(CONFIG, &[comment(1, 2, "@helper go")]).run("replay events").stderr, "");
+    assert_eq!(dir(CONFIG, &[comment(1, 2, "@helper go")]).run("replay events").stderr, "");
 }

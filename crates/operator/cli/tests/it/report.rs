@@ -34,10 +34,10 @@ insert into audit (who, what, outcome, details) values ('model', 'command-approv
 
 #[tokio::test]
 async fn the_figures_are_right_and_titles_stay_text() {
-    let (postgres, desk, db, _data) = deployment().await;
+    let (postgres, dir, db, _data) = deployment().await;
     sqlx::raw_sql(ROWS).execute(&db).await.unwrap();
 
-    let ran = desk.run("report --json");
+    let ran = dir.run("report --json");
     assert_eq!(ran.status, 0, "{ran}");
     let figures = ran.json();
     let expected = json!({
@@ -56,11 +56,11 @@ async fn the_figures_are_right_and_titles_stay_text() {
         assert_eq!(&figures[key], value, "{key}");
     }
     assert_eq!(
-        desk.run("report --json --since 100days").json()["pull_requests"]["merge_rate"],
+        dir.run("report --json --since 100days").json()["pull_requests"]["merge_rate"],
         0.75
     );
 
-    let ran = desk.run("report --html report.html");
+    let ran = dir.run("report --html report.html");
     for line in [
         "Merge rate            67%    2 of 3 closed pull requests",
         "Edited by people      50%    1 of 2 merged pull requests",
@@ -69,7 +69,7 @@ async fn the_figures_are_right_and_titles_stay_text() {
     ] {
         assert!(ran.stdout.contains(line), "{line} in {ran}");
     }
-    let page = fs::read_to_string(desk.path("report.html")).unwrap();
+    let page = fs::read_to_string(dir.path("report.html")).unwrap();
     for text in [&ran.stdout, &page] {
         assert!(text.contains("gnp.exe") && !text.contains(['\x1b', '\x07', '\u{202e}']));
         assert!(!text.contains("Long ago") && !text.contains(&"W".repeat(200)));
@@ -82,16 +82,16 @@ async fn the_figures_are_right_and_titles_stay_text() {
     let hash = BASE64_STANDARD.encode(Sha256::digest(style));
     assert!(page.contains(&format!("default-src 'none'; style-src 'sha256-{hash}'")));
 
-    let empty = desk.run("report --since 2999-01-01 --html empty.html");
+    let empty = dir.run("report --since 2999-01-01 --html empty.html");
     assert!(empty.stdout.contains("Nothing happened"), "{empty}");
-    assert!(fs::read_to_string(desk.path("empty.html")).unwrap().contains("Nothing happened"));
+    assert!(fs::read_to_string(dir.path("empty.html")).unwrap().contains("Nothing happened"));
     for bad in ["report --since soon", "report --html no/such/folder.html"] {
-        assert_eq!(desk.run(bad).status, 2, "{bad}");
+        assert_eq!(dir.run(bad).status, 2, "{bad}");
     }
 
     // Kept for a person to look at.
     for name in ["report.html", "empty.html"] {
-        fs::copy(desk.path(name), format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+        fs::copy(dir.path(name), format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"))).unwrap();
     }
     postgres.stop().await;
 }

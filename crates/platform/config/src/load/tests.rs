@@ -42,6 +42,21 @@ fn a_repository_overrides_only_what_it_names() {
 }
 
 #[test]
+fn an_id_of_a_forge_that_is_not_configured_is_refused() {
+    for (text, place) in [
+        ("[[repos]]\nid = 'gitea:1'", "2: repos.0.id"),
+        ("[[repos]]\nid = 1\napprovers = [{ id = 'gitea:1' }]", "3: repos.0.approvers.0.id"),
+        ("policy.allowed = [{ id = 1 }, { id = 'gitea:1' }]\n[[repos]]\nid = 1", "1: policy.allowed.1.id"),
+        ("policy.operators = [{ id = 'gitea:1' }]", "1: policy.operators.0.id"),
+        ("policy.assignee = { id = 'gitea:1' }", "1: policy.assignee.id"),
+    ] {
+        let error = parse(text).unwrap_err();
+        assert!(error.contains(&format!(":{place}: no forge called \"gitea\"")), "{error}");
+    }
+    assert!(parse("[[repos]]\nid = 'github:1'").unwrap().repo(RepoId::github(1)).is_some());
+}
+
+#[test]
 fn a_mistake_names_its_line_and_its_key() {
     for (text, expected) in [
         (

@@ -89,7 +89,7 @@ impl Name {
         Self(parts[..end].join("-"))
     }
 
-    /// If a conversation can grow into a dearer tier, all of it is counted at that tier's prices.
+    /// If a conversation can grow into a more expensive tier, all of it is counted at that tier's prices.
     pub(super) fn list_prices(&self, context_window: u64) -> Option<Prices> {
         let (_, rates) = LIST_PRICES.iter().find(|(names, _)| self.is_one_of(names))?;
         let tier = LONG_PROMPTS.iter().find(|(name, ..)| self.0.starts_with(name));
@@ -104,7 +104,7 @@ impl Name {
         const FAMILIES: [&str; 6] = ["claude", "sonnet", "opus", "haiku", "gemini", "grok"];
         let parts: Vec<_> = self.0.split(['-', '_']).collect();
         let is_numbered = |part: &str| part.starts_with(|c: char| c.is_ascii_digit());
-        // Open models are often named after the one that they learnt from, with their size.
+        // Open models are often named after the one that they were distilled from, with their size.
         let is_open = parts.iter().any(|&part| {
             (is_numbered(part) && part.ends_with('b'))
                 || part.starts_with("distill")

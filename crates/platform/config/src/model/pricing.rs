@@ -19,7 +19,7 @@ const ASSUMED: Prices = Prices {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pricing {
     Configured(Prices),
-    ConfiguredRepo(Prices),
+    ListPrice(Prices),
     /// The operator runs the model.
     Free,
     Assumed(Prices),
@@ -29,7 +29,7 @@ impl Pricing {
     /// `None` for a model that is free.
     pub fn prices(self) -> Option<Prices> {
         match self {
-            Self::Configured(prices) | Self::ConfiguredRepo(prices) | Self::Assumed(prices) => {
+            Self::Configured(prices) | Self::ListPrice(prices) | Self::Assumed(prices) => {
                 Some(prices)
             }
             Self::Free => None,
@@ -50,7 +50,7 @@ impl fmt::Display for Pricing {
         };
         match self {
             Self::Configured(prices) => write!(f, "The model's prices are {}.", rates(prices)),
-            Self::ConfiguredRepo(prices) => write!(
+            Self::ListPrice(prices) => write!(
                 f,
                 "The model is counted at its list prices of {PRICES_DATE}: {}.",
                 rates(prices)
@@ -79,7 +79,7 @@ impl Model {
         match (self.prices, name.list_prices(self.context_window)) {
             (Some(prices), _) => Pricing::Configured(completed(prices)),
             _ if is_local(&self.base_url()) && !name.is_hosted() => Pricing::Free,
-            (None, Some(prices)) => Pricing::ConfiguredRepo(completed(prices)),
+            (None, Some(prices)) => Pricing::ListPrice(completed(prices)),
             (None, None) => Pricing::Assumed(completed(ASSUMED)),
         }
     }

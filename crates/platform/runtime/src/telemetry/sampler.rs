@@ -1,4 +1,4 @@
-//! Keeps every span but those that only wait or say "still here", and their children.
+//! Samples every span except long polls, heartbeats and their children.
 
 use opentelemetry::trace::{Link, SpanKind, TraceId};
 use opentelemetry::{Context, KeyValue};

@@ -62,7 +62,7 @@ impl Supply<'_> {
     async fn holds_credentials(&self, part: &Part, path: &str, content: &Path) -> bool {
         let read = async {
             let (file, mut start) = (tokio::fs::File::open(content).await?, Vec::new());
-            file.take(Source::TELLING_BYTES as u64).read_to_end(&mut start).await.map(|_| start)
+            file.take(Source::SCANNED_BYTES as u64).read_to_end(&mut start).await.map(|_| start)
         };
         self.repo.source().may_withhold(part.place_of(path))
             && read.await.ok().is_none_or(|start| Source::holds_credentials(&start))

@@ -38,7 +38,7 @@ impl Supply<'_> {
             }
             files.extend(entries.into_iter().map(|entry| (part, entry)));
         }
-        let (max_bytes, holds) = (Source::TELLING_BYTES, Source::holds_credentials);
+        let (max_bytes, holds) = (Source::SCANNED_BYTES, Source::holds_credentials);
         let credentials = self.assembly.blobs_holding(doubtful, max_bytes, holds).await?;
         files.retain(|(part, it)| {
             self.withholds(part, &it.path) || credentials.contains(&it.object)

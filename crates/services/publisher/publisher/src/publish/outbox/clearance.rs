@@ -265,7 +265,7 @@ async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Re
             airlock_markdown::code_span(repo.sanitizer().line(&denial.to_string(), 600).as_str());
         let message = format!("Nothing was pushed: {said}.");
         match denial {
-            Denial::Said(_) => Error::refused(ErrorCode::HookDenied, message),
+            Denial::Denied(_) => Error::refused(ErrorCode::HookDenied, message),
             Denial::Unanswered(_) => Fault::passing(ErrorCode::HookUnanswered, message).into(),
         }
     })

@@ -1,0 +1,99 @@
+mod gather;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use airlock_domain::BranchName;
+use airlock_policy::DefaultToken;
+use airlock_workflows::{Accepted, Job, Report, Snapshot, Verdict, analyze};
+use airlock_command::context::Context;
+use airlock_command::exit::{OrBadInput as _, Outcome, Status};
+use airlock_command::output::{Page, Span, bad, dim, good, plain, warn};
+use airlock_command::repos;
+use airlock_command::humanize::count;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The branch that the agent's pull requests target
+    #[arg(long, value_name = "BRANCH", default_value = "main")]
+    default_branch: BranchName,
+    /// The root of a repository, or a folder of workflow files
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    #[command(flatten)]
+    choice: repos::Choice,
+}
+
+pub fn run(arguments: Arguments, context: &Context) -> Outcome {
+    let config = context.config_or_defaults()?;
+    let ci = &arguments.choice.policy(&config)?.ci;
+    let base = gather::files(&arguments.dir).or_bad_input()?;
+    let known = airlock_workflows::Context {
+        bot_login: context.names_config().then(|| format!("{}[bot]", config.github.bot)),
+        default_token_writes: ci.default_token == Some(DefaultToken::Write),
+        ..airlock_workflows::Context::new(arguments.default_branch)
+    };
+    let report =
+        analyze(&Snapshot { base, default_branch: None }, &known).with_acceptances(&ci.accepted);
+    context.output.result(&report, |page| match report.jobs() {
+        [] => page.text("There are no workflows."),
+        _ => write(page, &report),
+    })?;
+    Ok(Status::fine_if(report.blocking().next().is_none()))
+}
+
+fn write(page: &mut Page, report: &Report) {
+    for jobs in report.jobs().chunk_by(|a, b| a.file == b.file) {
+        page.heading(&jobs[0].file);
+        page.indented(|page| jobs.iter().for_each(|job| write_job(page, job)));
+    }
+    // Many jobs share a remedy, so each is given once.
+    let findings = report.blocking().flat_map(|job| &job.findings);
+    let warnings = report.jobs().iter().flat_map(|job| &job.warnings);
+    let reasons = findings.chain(warnings).map(|finding| finding.reason);
+    let remedies: BTreeMap<_, _> = reasons.map(|reason| (reason, reason.remedy())).collect();
+    if !remedies.is_empty() {
+        page.heading("What to do");
+        for (reason, remedy) in remedies {
+            page.indented(|page| {
+                page.line([warn(reason.name())]);
+                page.indented(|page| page.text(remedy.replace(". ", ".\n")));
+            });
+        }
+    }
+    let (blocking, jobs) = (report.blocking().count(), count(report.jobs().len(), "job"));
+    if blocking == 0 {
+        page.gap();
+        return page.line([good(format!("Of {jobs}, none would hold up the agent's push."))]);
+    }
+    page.heading("Or accept these jobs as they are now, in airlock.toml");
+    page.text(report.acceptance_toml());
+    page.gap();
+    page.line([bad(format!("Of {jobs}, {blocking} would hold up the agent's push."))]);
+}
+
+fn write_job(page: &mut Page, job: &Job) {
+    let events = Vec::from_iter(job.events.iter().copied()).join(", ");
+    let events = (!events.is_empty()).then(|| dim(format!("(on {events})")));
+    page.line([verdict(job), plain(&job.job)].into_iter().chain(events));
+    page.indented(|page| {
+        job.findings.iter().for_each(|finding| page.text(finding));
+        job.warnings.iter().for_each(|warning| page.line([dim(format!("warning, {warning}"))]));
+        match &job.accepted {
+            Accepted::No => {}
+            Accepted::Yes => page.line([good("accepted in the configuration")]),
+            Accepted::Lapsed { gained } => {
+                let gained = Vec::from_iter(gained.iter().map(String::as_str)).join(", ");
+                page.line([warn(format!("its acceptance has lapsed: it gained {gained}"))]);
+            }
+        }
+    });
+}
+
+fn verdict(job: &Job) -> Span {
+    match job.verdict {
+        _ if job.blocking => bad(job.verdict),
+        Verdict::Exposed | Verdict::Unknown | Verdict::Gated => warn(job.verdict),
+        Verdict::Clean | Verdict::Unreachable => good(job.verdict),
+    }
+}

@@ -1,0 +1,146 @@
+//! From a file of events to items, each of which is readable or not on its own.
+
+use std::path::Path;
+
+use airlock_config::Error;
+use airlock_domain::{RepoId, Thread, text};
+use airlock_policy::event::{Event, EventKind, Ignored, Sender, ThreadSnapshot};
+use airlock_policy::webhook::{self, Account, Reading, Unreadable};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Deserializer, Map, Value};
+use airlock_command::{files, humanize};
+
+const MAX_CAUSE_BYTES: usize = 300;
+
+pub(super) struct Item {
+    pub(super) id: String,
+    pub(super) content: Content,
+}
+
+pub(super) enum Content {
+    Delivered(Box<Event>),
+    /// A comment in the short form, which names no repository.
+    Short(Box<Event>),
+    Ignored(Ignored),
+    Unreadable(String),
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<Item>, Error> {
+    // Files that were joined keep their byte order marks.
+    let text = files::read(path)?.replace("\n\u{feff}", "\n");
+    let values = split(&text).map_err(|(line, cause)| {
+        Error::new(files::name(path), Some(line), format!("not JSON or JSON Lines: {cause}"))
+    })?;
+    Ok((1..).zip(values).map(|(number, value)| item(number, value)).collect())
+}
+
+/// The items of any sequence of values and arrays, or the line and cause of a syntax error.
+fn split(text: &str) -> Result<Vec<&RawValue>, (usize, String)> {
+    let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let mut items = Vec::new();
+    loop {
+        let rest = text[values.byte_offset()..].trim_start();
+        match values.next() {
+            None => return Ok(items),
+            Some(Ok(value)) => {
+                items.extend(serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]));
+            }
+            Some(Err(error)) => {
+                // A line that was cut short is noticed only on a later one.
+                let first = text[..text.len() - rest.len()].matches('\n').count() + 1;
+                let opening = rest.lines().next().unwrap_or_default().trim_end();
+                let is_one_line = opening.starts_with('{') && opening != "{";
+                let line = if is_one_line { first } else { error.line() };
+                return Err((line, files::cause_in(text, &error)));
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Envelope<'a> {
+    id: Option<Value>,
+    event: Option<Value>,
+    #[serde(borrow)]
+    payload: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct ShortForm {
+    // Either may be null, as on GitHub, but a misspelt key must not pass for that.
+    #[serde(deserialize_with = "Option::deserialize")]
+    sender: Option<Map<String, Value>>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    body: Option<String>,
+    created_at: Option<String>,
+}
+
+fn item(number: u32, value: &RawValue) -> Item {
+    let envelope = serde_json::from_str::<Envelope>(value.get());
+    let id = match envelope.as_ref().map(|envelope| &envelope.id) {
+        Ok(Some(Value::String(id))) if !id.trim().is_empty() => id.trim().to_owned(),
+        Ok(Some(Value::Number(id))) => id.to_string(),
+        _ => format!("item {number}"),
+    };
+    let content = match envelope {
+        Ok(Envelope { event: Some(Value::String(name)), payload: Some(payload), .. }) => {
+            delivered(&name, payload)
+        }
+        Ok(Envelope { payload: Some(_), .. }) => {
+            Err("a `payload` needs the name of its `event`, such as \"issues\"".to_owned())
+        }
+        Ok(Envelope { event: Some(_), .. }) => Err("an `event` needs its `payload`".to_owned()),
+        Ok(_) => short(number, value),
+        Err(error) => Err(files::cause(&error)),
+    };
+    let unreadable =
+        |cause: String| Content::Unreadable(text::head(&cause, MAX_CAUSE_BYTES).into());
+    Item { id, content: content.unwrap_or_else(unreadable) }
+}
+
+fn delivered(name: &str, payload: &RawValue) -> Result<Content, String> {
+    match webhook::read(name, payload.get().as_bytes()) {
+        Ok(Reading::Event(event)) => Ok(Content::Delivered(event)),
+        Ok(Reading::Ignored(reason)) => Ok(Content::Ignored(reason)),
+        Err(Unreadable::Json(error)) => Err(files::cause(&error)),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// Each is a comment of its own, on a thread of its own, in a repository that GitHub cannot have.
+fn short(number: u32, value: &RawValue) -> Result<Content, String> {
+    let ShortForm { sender, body, created_at } =
+        serde_json::from_str(value.get()).map_err(|error| files::cause(&error))?;
+    let at = created_at.map(|text| {
+        humanize::parse_time(&text)
+            .ok_or(format!("`created_at` is {text:?}: write it as 2026-03-04T09:00:00Z"))
+    });
+    Ok(Content::Short(Box::new(Event {
+        thread: Thread { repo: RepoId::github(0), number: number.into() },
+        sender: sender.map_or(Ok(Sender::Ghost), typed_sender)?,
+        kind: EventKind::Commented { id: number.into(), text: body.unwrap_or_default() },
+        topic: ThreadSnapshot::default(),
+        at: at.transpose()?,
+        edited_since: false,
+    })))
+}
+
+/// People type the short form, and a slip in a sender's type must not turn them into a bot unseen.
+fn typed_sender(mut account: Map<String, Value>) -> Result<Sender, String> {
+    const TYPES: [&str; 4] = ["User", "Bot", "Organization", "Mannequin"];
+    if let Some(Value::String(kind)) = account.get_mut("type") {
+        let known = TYPES.into_iter().find(|known| known.eq_ignore_ascii_case(kind.trim()));
+        *kind =
+            known.ok_or(format!("`sender.type` is {kind:?}: write \"User\" or \"Bot\""))?.into();
+    }
+    if let Some(id) = account.get_mut("id") {
+        let text = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
+        let number = text.trim().trim_end_matches(".0").parse::<i64>();
+        *id =
+            number.map_err(|_| format!("`sender.id` is {id}: write the account's number"))?.into();
+    }
+    let account = Account::deserialize(account).map_err(|error| format!("`sender`: {error}"))?;
+    Ok(account.into_sender())
+}

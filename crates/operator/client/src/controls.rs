@@ -1,0 +1,149 @@
+//! The kill switch: `pause`, `resume`, and the halt itself.
+
+use std::time::Instant;
+
+use airlock_config::Role;
+use airlock_domain::causes;
+use airlock_proto::v1::{Control, SetControlRequest};
+use airlock_runtime::clients::within;
+use airlock_store::{Signal, audit, fence};
+use anyhow::Context as _;
+use serde::Serialize;
+use serde_json::json;
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, LONG_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::output::{Output, Page, bad, good, plain, warn};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// Why, for `airlock status` and the audit log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    pub(crate) operator: Operator,
+}
+
+/// What holds after the switch was moved.
+#[derive(Serialize)]
+pub(crate) struct Switched {
+    control: &'static str,
+    /// How many runs gate ended. `None` if gate was not there to end them.
+    stopped: Option<u32>,
+    /// The tasks whose push was in flight and landed.
+    landed: Vec<String>,
+}
+
+pub async fn pause(arguments: &Arguments, context: &Context) -> Outcome {
+    set(Control::Paused, arguments, context).await
+}
+
+pub async fn resume(arguments: &Arguments, context: &Context) -> Outcome {
+    set(Control::Running, arguments, context).await
+}
+
+async fn set(control: Control, arguments: &Arguments, context: &Context) -> Outcome {
+    let switched = through_gate(&Deployment::of(context)?, control, arguments).await?;
+    context.output.result(&switched, |page| switched.write(page))?;
+    Ok(Status::Fine)
+}
+
+async fn through_gate(
+    deployment: &Deployment,
+    control: Control,
+    arguments: &Arguments,
+) -> anyhow::Result<Switched> {
+    let (by, reason) = (arguments.operator.name(), arguments.reason.clone().unwrap_or_default());
+    let request = within(SHORT_TIMEOUT, SetControlRequest { by, control: control.into(), reason });
+    let response = answer(Role::Gate, deployment.gate().await?.set_control(request).await)?;
+    let control = match response.control() {
+        Control::Running => fence::Control::Running,
+        Control::Paused => fence::Control::Paused,
+        Control::Halted => fence::Control::Halted,
+        Control::Unspecified => anyhow::bail!("gate did not say what holds: see `airlock status`"),
+    };
+    Ok(Switched {
+        control: control.as_str(),
+        stopped: Some(response.stopped),
+        landed: response.landed,
+    })
+}
+
+/// A halt takes hold as long as either gate or Postgres can be reached.
+pub(crate) async fn halt(
+    deployment: &Deployment,
+    arguments: &Arguments,
+    output: &Output,
+) -> anyhow::Result<Switched> {
+    let asked = Instant::now();
+    match through_gate(deployment, Control::Halted, arguments).await {
+        Ok(switched) => return Ok(switched),
+        Err(error) => {
+            let cause = causes(error.as_ref());
+            output.warning(format!("{cause}\nWriting the halt to Postgres instead."));
+        }
+    }
+    let written = tokio::time::timeout(SHORT_TIMEOUT * 2, write_halt(deployment, arguments)).await;
+    written.unwrap_or_else(|elapsed| Err(elapsed.into())).context(
+        "the halt has NOT taken hold; stop airlock-publisher, or suspend the App on GitHub",
+    )?;
+    let db = deployment.database().await?;
+    let waited = tokio::time::timeout(LONG_TIMEOUT, fence::wait_for_pushes(db, None)).await;
+    let waited = waited.map_err(anyhow::Error::from).and_then(|waited| Ok(waited?));
+    waited.context("the halt holds, but a push may still be in flight; stop airlock-publisher")?;
+    // By the database's clock, which need not agree with ours.
+    let query = "select distinct task_id from pushes
+                 where pushed_at >= clock_timestamp() - make_interval(secs => $1) order by task_id";
+    let landed = sqlx::query_scalar(query).bind(asked.elapsed().as_secs_f64()).fetch_all(db).await;
+    let landed = landed.context("the halt holds, but it is not known whether a push landed")?;
+    Ok(Switched { control: fence::Control::Halted.as_str(), stopped: None, landed })
+}
+
+async fn write_halt(deployment: &Deployment, arguments: &Arguments) -> anyhow::Result<()> {
+    let who = audit::operator(&arguments.operator.name());
+    let reason = arguments.reason.as_deref().unwrap_or_default();
+    let mut change = deployment.database().await?.begin().await?;
+    sqlx::query("update controls set state = 'halted', set_by = $1, reason = $2, set_at = now()")
+        .bind(&who)
+        .bind(reason)
+        .execute(&mut *change)
+        .await?;
+    let details = json!({ "reason": reason, "without_gate": true });
+    let entry = audit::Entry::new(who, "control", "halted").details(details);
+    audit::Log::of_operator(&deployment.config).write(&mut *change, entry).await?;
+    Signal::Controls.send(&mut *change).await?;
+    Ok(change.commit().await?)
+}
+
+impl Switched {
+    pub(crate) fn write(&self, page: &mut Page) {
+        write_control(page, self.control);
+        match self.stopped {
+            Some(0) => {}
+            Some(stopped) => page.text(format!("Runs ended: {stopped}.")),
+            None => page.text(
+                "The halt was written without gate. Publisher obeys it now; runs end when gate \
+                 is back, and their sandboxes when they miss it.",
+            ),
+        }
+        write_landed(page, &self.landed);
+    }
+}
+
+pub(crate) fn write_control(page: &mut Page, control: &str) {
+    page.line(match control {
+        "running" => [good("Running."), plain("Work starts as it comes.")],
+        "paused" => [warn("Paused."), plain("No new run starts until `airlock resume`.")],
+        _ => [bad("Halted."), plain("Nothing runs and nothing is pushed until `airlock resume`.")],
+    });
+}
+
+pub(crate) fn write_landed(page: &mut Page, tasks: &[String]) {
+    for task in tasks {
+        page.line([
+            warn("Too late:"),
+            plain(format!("a push to agent/{task} was in flight, and landed.")),
+        ]);
+    }
+}

@@ -1,0 +1,67 @@
+//! `approve` and `reject`.
+
+use airlock_config::Role;
+use airlock_domain::Digest;
+use airlock_proto::v1::{DecideCommandRequest, DecideProposalRequest};
+use airlock_runtime::clients::within;
+use serde_json::json;
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+
+#[derive(clap::Args)]
+pub struct Approval {
+    /// The code on the card, which `airlock status` shows too
+    #[arg(value_parser = code)]
+    code: String,
+    #[command(flatten)]
+    operator: Operator,
+}
+
+#[derive(clap::Args)]
+pub struct Rejection {
+    #[command(flatten)]
+    of: Approval,
+    /// The reason, which the model is told
+    #[arg(required = true)]
+    why: Vec<String>,
+}
+
+fn code(text: &str) -> Result<String, String> {
+    let code = text.trim().to_ascii_lowercase();
+    match code.len() == Digest::CODE_LEN && code.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => Ok(code),
+        false => Err(format!("a code is {} hexadecimal digits", Digest::CODE_LEN)),
+    }
+}
+
+pub async fn approve(approval: Approval, context: &Context) -> Outcome {
+    decide(approval, true, String::new(), context).await
+}
+
+pub async fn reject(Rejection { of, why }: Rejection, context: &Context) -> Outcome {
+    decide(of, false, why.join(" "), context).await
+}
+
+async fn decide(subject: Approval, approve: bool, why: String, context: &Context) -> Outcome {
+    let deployment = Deployment::of(context)?;
+    let (by, code) = (subject.operator.name(), subject.code);
+    let query = sqlx::query_scalar("select exists (select from runs where ask_code = $1)");
+    let is_command = query.bind(&code).fetch_one(deployment.database().await?).await?;
+    let (kind, task) = if is_command {
+        let request = within(SHORT_TIMEOUT, DecideCommandRequest { by, code, approve, why });
+        let decided = deployment.gate().await?.decide_command(request).await;
+        ("command", answer(Role::Gate, decided)?.task_id)
+    } else {
+        let request = within(SHORT_TIMEOUT, DecideProposalRequest { by, code, approve, why });
+        let decided = deployment.publisher().await?.decide_proposal(request).await;
+        ("proposal", answer(Role::Publisher, decided)?.task_id)
+    };
+    let verb = if approve { "Approved" } else { "Rejected" };
+    context.output.result(&json!({ "task": task, "kind": kind, "approved": approve }), |page| {
+        page.text(format!(
+            "{verb} the {kind}. See what follows with `airlock tasks follow {task}`."
+        ));
+    })?;
+    Ok(Status::Fine)
+}

@@ -1,0 +1,15 @@
+//! The commands for daily operation. They read Postgres and call the services over the bus, as the
+//! operator, and link no service, sandbox back end or simulator.
+
+pub mod audit;
+pub mod brakes;
+pub mod candidates;
+pub mod controls;
+pub mod decide;
+pub mod halt;
+pub mod history;
+pub mod probe_github;
+mod records;
+pub mod report;
+pub mod status;
+pub mod tasks;

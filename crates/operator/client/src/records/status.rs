@@ -1,0 +1,115 @@
+//! Where a run stands, in a word and a sentence.
+
+use airlock_domain::StopReason;
+use airlock_proto::v1::{Command, Outcome, outcome::State};
+use prost::Message;
+use serde::Serialize;
+use airlock_command::output::{Page, Span, bad, dim, good, plain, warn};
+
+use super::Run;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub(crate) struct RunStatus {
+    status: String,
+    message: String,
+    /// What `airlock approve` takes, if the run waits for a person.
+    code: Option<String>,
+    #[serde(skip)]
+    pub(crate) phase: Phase,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    UnderWay,
+    /// The run is over, and its proposal waits for a person.
+    Held,
+    Succeeded,
+    Failed,
+}
+
+impl Run {
+    pub(crate) fn status(&self) -> RunStatus {
+        match self.state.as_str() {
+            "queued" => {
+                let waiting = self.waiting.as_ref().map(|cause| format!("waiting: {cause}"));
+                RunStatus::new(Phase::UnderWay, "queued", waiting.unwrap_or_default())
+            }
+            "parked" => {
+                let command = decode::<Command>(self.ask.as_deref()).unwrap_or_default();
+                let folder = if command.directory.is_empty() { "." } else { &command.directory };
+                let message = format!("asks to run {:?} in {folder:?}", command.argv);
+                let parked = RunStatus::new(Phase::UnderWay, "parked", message);
+                RunStatus { code: self.ask_code.clone(), ..parked }
+            }
+            "ended" => self.proposal_status().unwrap_or_else(|| {
+                let reason = self.stop_reason.as_deref().unwrap_or("ended");
+                let succeeded = reason.parse().is_ok_and(StopReason::is_success);
+                let phase = if succeeded { Phase::Succeeded } else { Phase::Failed };
+                RunStatus::new(phase, reason, &self.detail)
+            }),
+            state => RunStatus::new(Phase::UnderWay, state, ""),
+        }
+    }
+
+    /// The column says where the proposal stands, and publisher's outcome adds the particulars.
+    fn proposal_status(&self) -> Option<RunStatus> {
+        let outcome = decode::<Outcome>(self.outcome.as_deref()).and_then(|outcome| outcome.state);
+        Some(match (self.proposal.as_deref()?, outcome) {
+            ("held", Some(State::Held(held))) => RunStatus {
+                code: Some(held.code),
+                ..RunStatus::new(
+                    Phase::Held,
+                    "held",
+                    format!("see `airlock tasks diff {}`", self.task_id),
+                )
+            },
+            ("held", _) => RunStatus::new(Phase::Held, "held", ""),
+            ("published", Some(State::Published(published))) => {
+                RunStatus::new(Phase::Succeeded, "published", published.url)
+            }
+            ("published", _) => RunStatus::new(Phase::Succeeded, "published", ""),
+            ("dropped", Some(State::Dropped(dropped))) => {
+                let message = format!("{} ({})", dropped.message, dropped.reason);
+                RunStatus::new(Phase::Failed, "dropped", message)
+            }
+            ("dropped", _) => RunStatus::new(Phase::Failed, "dropped", ""),
+            (_, Some(State::Delayed(delayed))) => {
+                RunStatus::new(Phase::UnderWay, "delayed", delayed.message)
+            }
+            _ => RunStatus::new(Phase::UnderWay, "publishing", ""),
+        })
+    }
+}
+
+fn decode<M: Message + Default>(column: Option<&[u8]>) -> Option<M> {
+    M::decode(column?).ok()
+}
+
+impl RunStatus {
+    fn new(phase: Phase, status: &str, message: impl Into<String>) -> Self {
+        Self { status: status.to_owned(), message: message.into(), code: None, phase }
+    }
+
+    pub(crate) fn word(&self) -> Span {
+        match self.phase {
+            Phase::UnderWay if self.code.is_none() => plain(&self.status),
+            Phase::UnderWay | Phase::Held => warn(&self.status),
+            Phase::Succeeded => good(&self.status),
+            Phase::Failed => bad(&self.status),
+        }
+    }
+
+    pub(crate) fn write(&self, page: &mut Page) {
+        page.line([self.word()]);
+        page.indented(|page| {
+            if !self.message.is_empty() {
+                page.text(&self.message);
+            }
+            if let Some(code) = &self.code {
+                page.line([dim(format!(
+                    "`airlock approve {code}` or `airlock reject {code} WHY`"
+                ))]);
+            }
+        });
+    }
+}

@@ -1,0 +1,108 @@
+mod diff;
+mod follow;
+mod view;
+
+use airlock_config::Role;
+use airlock_proto::v1::{RetryRequest, StopRequest, StopResponse};
+use airlock_runtime::clients::within;
+use serde_json::json;
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, LONG_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::output::Output;
+
+use crate::controls::write_landed;
+use crate::records::Task;
+
+const LISTED: u32 = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    operator: Operator,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the tasks that were active last (the default)
+    List {
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = LISTED)]
+        limit: u32,
+    },
+    /// Show a task with its runs and their steps
+    Show(Named),
+    /// Print a task's last proposal: its text, why it is held, and its diff
+    Diff {
+        #[command(flatten)]
+        task: Named,
+        /// Keep control characters, for `git apply`. A terminal is still spared them
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Print a task's steps as they happen, until its run has an outcome
+    Follow(Named),
+    /// End a task's runs and drop its unpublished proposals
+    Stop(Named),
+    /// Queue a new run of a task
+    Retry {
+        #[command(flatten)]
+        task: Named,
+        /// Go on from the last checkpoint instead of starting afresh
+        #[arg(long)]
+        resume: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    /// A task's id, or the start of it
+    task: String,
+}
+
+pub async fn run(Arguments { action, operator }: Arguments, context: &Context) -> Outcome {
+    let (deployment, output) = (Deployment::of(context)?, &context.output);
+    let db = deployment.database().await?;
+    let find = async |named: Named| Task::find(db, &named.task).await;
+    match action.unwrap_or(Action::List { limit: LISTED }) {
+        Action::List { limit } => view::list(db, limit, output).await,
+        Action::Show(task) => view::show(db, &find(task).await?, output).await,
+        Action::Diff { task, raw } => diff::diff(db, &find(task).await?, raw, output).await,
+        Action::Follow(task) => follow::follow(db, &find(task).await?, output).await,
+        Action::Stop(task) => {
+            let request = StopRequest { by: operator.name(), task_id: find(task).await?.id };
+            stop(&deployment, request, output).await
+        }
+        Action::Retry { task, resume } => {
+            let request =
+                RetryRequest { by: operator.name(), task_id: find(task).await?.id, resume };
+            retry(&deployment, request, output).await
+        }
+    }
+}
+
+async fn stop(deployment: &Deployment, request: StopRequest, output: &Output) -> Outcome {
+    let task = request.task_id.clone();
+    let StopResponse { stopped, landed } =
+        answer(Role::Gate, deployment.gate().await?.stop(within(LONG_TIMEOUT, request)).await)?;
+    output.result(&json!({ "task": task, "stopped": stopped, "landed": landed }), |page| {
+        match stopped {
+            0 => page.text(format!("{task} had nothing under way.")),
+            _ => page.text(format!("Stopped {task}.")),
+        }
+        write_landed(page, &landed);
+    })?;
+    Ok(Status::Fine)
+}
+
+async fn retry(deployment: &Deployment, request: RetryRequest, output: &Output) -> Outcome {
+    let task = request.task_id.clone();
+    let run =
+        answer(Role::Gate, deployment.gate().await?.retry(within(SHORT_TIMEOUT, request)).await)?.run_id;
+    output.result(&json!({ "task": task, "run": run }), |page| {
+        page.text(format!("Queued run {run}. Watch it with `airlock tasks follow {task}`."));
+    })?;
+    Ok(Status::Fine)
+}

@@ -1,0 +1,178 @@
+//! `airlock try`: one request through the five real services, against a simulated GitHub.
+
+mod model;
+mod follow;
+mod preflight;
+mod report;
+mod sandbox;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+use airlock_config::Config;
+use airlock_local::settings::merge;
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+use toml::Table;
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::output::{Output, Span, bold, plain};
+
+use crate::{Plan, Demo};
+use self::model::ModelChoice;
+use self::follow::Follower;
+use self::report::Report;
+use self::sandbox::SandboxChoice;
+use self::source::Source;
+
+/// The tables of `--config` that apply. The others lead to a real installation.
+const APPLIED: [&str; 7] = ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox"];
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Work on the last commit of this git repository, and fetch the published branch into it
+    #[arg(long, value_name = "DIR", requires = "ask")]
+    repo: Option<PathBuf>,
+    /// What to ask for
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    ask: Option<String>,
+    /// Play this JSON array of {"tool", "args"} in place of a model
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The model, with ANTHROPIC_API_KEY, OPENAI_API_KEY or [model] in --config
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The sandbox [default: bubblewrap if it works here, else docker]
+    #[arg(long)]
+    sandbox: Option<SandboxChoice>,
+    /// Approve whatever needs a person's approval, without asking
+    #[arg(long)]
+    approve: bool,
+    /// Keep the services' logs
+    #[arg(long)]
+    keep: bool,
+}
+
+pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
+    let output = &context.output;
+    let interrupted = interruption()?;
+    let mut demo = None;
+    let outcome = tokio::select! {
+        outcome = demonstrate(&arguments, context, &mut demo) => outcome,
+        () = interrupted => Err(Failure::failed("interrupted")),
+    };
+    if let Some(mut demo) = demo {
+        demo.stack.shut_down().await;
+        if arguments.keep {
+            let kept = keep_logs(&demo.folder().join("logs"))?;
+            output.note(format_args!("The logs are in {}", kept.display()));
+        }
+    }
+    outcome
+}
+
+/// Leaves the demo in `slot`, so that it is shut down in order however this ends.
+async fn demonstrate(
+    arguments: &Arguments,
+    context: &Context,
+    slot: &mut Option<Demo>,
+) -> Outcome {
+    let output = &context.output;
+    let ask = arguments.ask.as_deref().unwrap_or(source::SAMPLE_ASK).trim();
+    if ask.is_empty() {
+        return Err(Failure::bad_input("--ask is empty: say what you would like done"));
+    }
+    let config_path = context.names_config().then(|| context.config_path());
+    let (config, own_settings) = read_config(config_path).or_bad_input()?;
+    let source = match &arguments.repo {
+        Some(folder) => Source::open(folder, output).await.or_bad_input()?,
+        None => Source::Sample,
+    };
+    let model = ModelChoice::choose(arguments, &config).or_bad_input()?;
+    let configured = own_settings.get("sandbox").and_then(|it| it.get("backend"));
+    let wanted = arguments.sandbox.or(configured.and(sandbox::SandboxChoice::of(config.sandbox.backend)));
+    let sandbox = sandbox::choose(wanted, &config, output).await?;
+
+    let mut plan = Plan::new(source.repository());
+    plan.requester = "maintainer".to_owned();
+    plan.github.slug.clone_from(&config.github.bot);
+    plan.settings = source.settings();
+    if let Some(folder) = arguments.repo.as_ref().filter(|_| sandbox == SandboxChoice::Bubblewrap) {
+        let toolchain = sandbox::rust_toolchain().await;
+        let has_cargo = toolchain.is_some()
+            || own_settings.contains_key("profiles")
+            || Path::new("/usr/bin/cargo").exists();
+        if !has_cargo && folder.join("Cargo.toml").exists() {
+            output.warning(
+                "the sandbox will have no cargo: found no Rust toolchain that it may read. Name \
+                 one in a profile's `read_only` and `env.PATH`, in --config",
+            );
+        }
+        merge(&mut plan.settings, toolchain.unwrap_or_default());
+    }
+    merge(&mut plan.settings, own_settings);
+    merge(&mut plan.settings, sandbox.settings());
+    stage(output, "Model", plain(&model))?;
+    stage(output, "Sandbox", plain(sandbox.name()))?;
+    stage(output, "Source", plain(&source))?;
+    stage(output, "Starting", plain("Postgres, NATS, the five services and a simulated GitHub"))?;
+    let script = model.apply(&mut plan);
+    let demo = &*slot.insert(Demo::start(plan).await?);
+    demo.model.script(script);
+
+    let ending = tokio::select! {
+        ending = Follower::ask(demo, output, ask, arguments.approve) => ending?,
+        crash = demo.stack.crash() => return Err(crash.into()),
+    };
+    let report = Report::gather(demo, ending).await?;
+    let fetched = match &report.branch {
+        Some(branch) => source.fetch(&demo.repo.path(), branch).await,
+        None => Ok(None),
+    };
+    // Even if the branch could not be fetched, its diff is worth having.
+    output.result(&report, |page| report.write(page))?;
+    if let Some(advice) = fetched? {
+        output.note(advice);
+    }
+    Ok(Status::fine_if(report.succeeded))
+}
+
+fn stage(output: &Output, name: &str, text: Span) -> std::io::Result<()> {
+    output.live(|page| page.line([bold(format_args!("{name:>10}")), text]))
+}
+
+fn read_config(path: Option<&Path>) -> anyhow::Result<(Config, Table)> {
+    let Some(path) = path else { return Ok(Default::default()) };
+    let text = Config::read_text(path)?;
+    let config = Config::parse(&text, path)?;
+    let mut settings: Table = text.parse()?;
+    settings.retain(|key, _| APPLIED.contains(&key));
+    // These name people on the real GitHub. Here the requester is all of them.
+    if let Some(toml::Value::Table(policy)) = settings.get_mut("policy") {
+        policy.retain(|key, _| !["allowed", "approvers", "operators"].contains(&key));
+    }
+    Ok((config, settings))
+}
+
+/// Listens from now on, not from the first poll.
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    let [interrupt, terminate, hangup] =
+        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+fn keep_logs(logs: &Path) -> std::io::Result<PathBuf> {
+    let kept = tempfile::Builder::new().prefix("airlock-logs-").tempdir()?;
+    for log in std::fs::read_dir(logs)? {
+        let log = log?;
+        std::fs::copy(log.path(), kept.path().join(log.file_name()))?;
+    }
+    Ok(kept.keep())
+}

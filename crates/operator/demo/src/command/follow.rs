@@ -1,0 +1,213 @@
+//! Posting the request, and showing what becomes of it until nothing more will.
+
+use std::collections::HashSet;
+use std::io::IsTerminal as _;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use airlock_domain::text;
+use airlock_proto::v1::outcome::State;
+use airlock_simulator::github::{self, Thread};
+use airlock_store::Signals;
+use anyhow::{Context as _, Result, ensure};
+use serde_json::Value;
+use airlock_command::output::{Output, bad, bold, good, plain, warn};
+
+use crate::Demo;
+use crate::records::{self, Run, Step};
+use super::stage;
+
+/// For the changes that send no signal.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// How long anything but a running run, which has a budget, may stand still.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(super) enum Ending {
+    Published {
+        pull_request: u64,
+    },
+    Answered,
+    /// With the reason.
+    Unfinished(String),
+}
+
+pub(super) struct Follower<'a> {
+    demo: &'a Demo,
+    output: &'a Output,
+    issue: Thread,
+    approve: bool,
+    steps_shown: usize,
+    stages_shown: HashSet<String>,
+    codes_approved: HashSet<String>,
+    last_change: Instant,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) async fn ask(
+        demo: &'a Demo,
+        output: &'a Output,
+        ask: &str,
+        approve: bool,
+    ) -> Result<Ending> {
+        let Demo { stack, github, repo, requester, .. } = demo;
+        let signals = Signals::listen(stack.pool()).await?;
+        let mut changes = signals.subscribe(|_| true);
+
+        let title = text::head(ask.lines().next().unwrap_or_default(), 80);
+        let issue = repo.silently().open_issue(requester, title, "");
+        // The branch is named after the comment's id, and must differ from those of earlier tries.
+        let id = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
+        let comment = issue.with_id(id).comment(requester, &format!("@{} {ask}", github.slug()));
+        stage(output, "Asked", plain(&comment.body))?;
+        github.deliveries().await;
+        let delivery = demo.delivery_of(&comment).filter(github::Delivery::succeeded);
+        let guid = delivery.context("ingest did not take the webhook; --keep keeps its log")?.guid;
+        stage(output, "ingest", plain("checked the webhook's signature and stored it"))?;
+
+        let mut follower = Self {
+            demo,
+            output,
+            issue,
+            approve,
+            steps_shown: 0,
+            stages_shown: HashSet::new(),
+            codes_approved: HashSet::new(),
+            last_change: Instant::now(),
+        };
+        loop {
+            if let Some(ending) = follower.look(&guid).await? {
+                return Ok(ending);
+            }
+            if follower.last_change.elapsed() > TIMEOUT {
+                let why =
+                    "Nothing has happened for two minutes. Run again with --keep to read the logs.";
+                return Ok(Ending::Unfinished(why.to_owned()));
+            }
+            changes.wait(POLL_INTERVAL).await;
+        }
+    }
+
+    async fn look(&mut self, guid: &str) -> Result<Option<Ending>> {
+        // In this order, what one table implies is there when the next is read.
+        let pool = self.demo.stack.pool();
+        let deliveries = records::deliveries(pool).await?;
+        let Some(run) = records::runs(pool).await?.pop() else {
+            let finished = deliveries.into_iter().find(|it| it.guid == guid && it.is_finished());
+            return Ok(finished.map(|delivery| {
+                Ending::Unfinished(format!(
+                    "gate started no run: {}",
+                    delivery.reason.unwrap_or_default()
+                ))
+            }));
+        };
+        self.show("gate", format!("admitted the request as task {}", run.task_id))?;
+        for step in records::steps(pool).await?.iter().skip(self.steps_shown) {
+            self.show_step(step)?;
+        }
+        match (run.state.as_str(), run.stop_reason.as_deref()) {
+            ("running", _) => self.last_change = Instant::now(),
+            ("queued", _) if run.waiting.as_deref() == Some("daily-budget") => {
+                return Ok(Some(Ending::Unfinished("The daily budget allows no run.".to_owned())));
+            }
+            ("parked", _) => return self.decide(run.ask_code.as_deref().unwrap_or_default()).await,
+            (_, Some("submitted")) => return self.follow_proposal(&run).await,
+            (_, Some("answered")) => return Ok(Some(Ending::Answered)),
+            (_, Some(reason)) => {
+                return Ok(Some(Ending::Unfinished(format!(
+                    "The run ended: {reason}. {}",
+                    run.detail
+                ))));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    async fn follow_proposal(&mut self, run: &Run) -> Result<Option<Ending>> {
+        self.show("publisher", "has the proposal, and checks it for itself".to_owned())?;
+        match run.outcome() {
+            Some(State::Published(published)) => {
+                self.show(
+                    "publisher",
+                    format!("pushed agent/{} and opened a pull request", run.task_id),
+                )?;
+                return Ok(Some(Ending::Published { pull_request: published.pull_request }));
+            }
+            Some(State::Dropped(dropped)) => return Ok(Some(Ending::Unfinished(dropped.message))),
+            Some(State::Held(held)) => return self.decide(&held.code).await,
+            Some(State::Delayed(delayed)) => self.show("publisher", delayed.message)?,
+            Some(State::Approved(_)) | None => {}
+        }
+        Ok(None)
+    }
+
+    /// Shows the bot's request for approval, once it has been posted, and answers it.
+    async fn decide(&mut self, code: &str) -> Result<Option<Ending>> {
+        ensure!(!code.is_empty(), "gate waits for an approval, but gave no code for it");
+        let Demo { github, requester, .. } = self.demo;
+        let cards = self
+            .issue
+            .comments()
+            .into_iter()
+            .filter(|it| it.author == github.bot() && it.body.contains(code));
+        let card = cards.max_by_key(|card| card.body.len());
+        // The same command has the same code when it comes again.
+        let Some(card) =
+            card.filter(|_| self.codes_approved.insert(format!("{code} {}", self.steps_shown)))
+        else {
+            return Ok(None);
+        };
+        stage(self.output, "Held", warn("this needs a person's approval. The bot writes:"))?;
+        self.output.live(|page| page.indented(|page| page.text(&card.body)))?;
+        if !self.approve && !self.confirm().await? {
+            let why = "It needs a person's approval, and has none. --approve gives it.";
+            return Ok(Some(Ending::Unfinished(why.to_owned())));
+        }
+        let approval = self.issue.comment(requester, &format!("@{} approve {code}", github.slug()));
+        stage(self.output, "Approved", plain(approval.body))?;
+        self.last_change = Instant::now();
+        Ok(None)
+    }
+
+    async fn confirm(&self) -> Result<bool> {
+        if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+            return Ok(false);
+        }
+        self.output.note("Approve? [y/N]");
+        let answer =
+            tokio::task::spawn_blocking(|| std::io::stdin().lines().next().transpose()).await??;
+        Ok(answer
+            .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+    }
+
+    fn show(&mut self, who: &str, what: String) -> std::io::Result<()> {
+        if self.stages_shown.insert(what.clone()) {
+            self.last_change = Instant::now();
+            stage(self.output, who, plain(what))?;
+        }
+        Ok(())
+    }
+
+    fn show_step(&mut self, step: &Step) -> std::io::Result<()> {
+        self.steps_shown += 1;
+        let who = bold(format_args!("{:>10}", "agent"));
+        let outcome = if step.is_ok() { good("ok") } else { bad(&step.outcome) };
+        let call = format!("{:<6} {}", step.tool, gist(&step.arguments));
+        self.output.live(|page| page.line([who, plain(format_args!("{call:<48}")), outcome]))
+    }
+}
+
+/// The one argument of a call that says most, on one line.
+fn gist(arguments: &str) -> String {
+    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let words: Vec<_> = match &arguments["argv"] {
+        Value::Array(argv) => argv.iter().collect(),
+        _ => ["pattern", "path", "title"]
+            .iter()
+            .find_map(|key| arguments.get(key))
+            .into_iter()
+            .collect(),
+    };
+    let words: Vec<_> =
+        words.into_iter().filter_map(Value::as_str).flat_map(str::split_whitespace).collect();
+    text::head(&words.join(" "), 100).to_owned()
+}

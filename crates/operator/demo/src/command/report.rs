@@ -1,0 +1,122 @@
+//! The result of a try.
+
+use std::iter::{repeat, repeat_n};
+
+use airlock_agent_loop::Shown;
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use airlock_command::output::{Page, bad, bold, dim, good, plain};
+
+use crate::{Demo, records};
+use super::follow::Ending;
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    task: Option<String>,
+    /// Or `parked`, for a run that waits for the approval of a command.
+    stop_reason: Option<String>,
+    pub(super) branch: Option<String>,
+    pull_request: Option<PullRequest>,
+    steps: Vec<Step>,
+    answer: Option<String>,
+    /// Why there is neither a pull request nor an answer.
+    problem: Option<String>,
+    #[serde(skip)]
+    pub(super) succeeded: bool,
+}
+
+#[derive(Serialize)]
+struct PullRequest {
+    number: u64,
+    title: String,
+    body: String,
+    draft: bool,
+    diff: String,
+}
+
+#[derive(Serialize)]
+struct Step {
+    tool: String,
+    ok: bool,
+    output: String,
+}
+
+impl Report {
+    pub(super) async fn gather(demo: &Demo, ending: Ending) -> Result<Self> {
+        let Demo { stack, repo, .. } = demo;
+        let run = records::runs(stack.pool()).await?.pop();
+        let steps = records::steps(stack.pool()).await?;
+        let outputs = outputs(&records::last_transcript(stack.pool()).await?, &steps);
+        let step = |(step, output): (records::Step, String)| Step {
+            ok: step.is_ok(),
+            tool: step.tool,
+            output,
+        };
+        let mut report = Self {
+            task: run.as_ref().map(|run| run.task_id.clone()),
+            stop_reason: run
+                .as_ref()
+                .map(|run| run.stop_reason.as_ref().unwrap_or(&run.state).clone()),
+            branch: None,
+            pull_request: None,
+            steps: steps.into_iter().zip(outputs).map(step).collect(),
+            answer: None,
+            problem: None,
+            succeeded: !matches!(ending, Ending::Unfinished(_)),
+        };
+        match ending {
+            Ending::Published { pull_request: number } => {
+                let pull =
+                    repo.thread(number)?.pull_request().context("the pull request is missing")?;
+                let diff = repo.diff(&pull.base, &pull.head)?;
+                report.branch = Some(pull.head);
+                report.pull_request = Some(PullRequest {
+                    number,
+                    title: pull.title,
+                    body: pull.body,
+                    draft: pull.draft,
+                    diff,
+                });
+            }
+            Ending::Answered => report.answer = run.map(|run| run.detail),
+            Ending::Unfinished(why) => report.problem = Some(why.trim().to_owned()),
+        }
+        Ok(report)
+    }
+
+    pub(super) fn write(&self, page: &mut Page) {
+        page.text("");
+        if let Some(PullRequest { number, title, body, draft, diff }) = &self.pull_request {
+            let kind = if *draft { "Draft pull request" } else { "Pull request" };
+            page.line([bold(format_args!("{kind} #{number}: {title}"))]);
+            page.gap();
+            page.indented(|page| page.text(body.trim_end()));
+            page.gap();
+            for line in diff.lines() {
+                page.line([match line.as_bytes().first() {
+                    Some(b'+') => good(line),
+                    Some(b'-') => bad(line),
+                    Some(b' ') => plain(line),
+                    _ => dim(line),
+                }]);
+            }
+        }
+        if let Some(answer) = &self.answer {
+            page.line([bold("An answer, and no change:")]);
+            page.indented(|page| page.text(answer));
+        }
+        if let Some(problem) = &self.problem {
+            page.line([bad("No pull request."), plain(problem)]);
+        }
+    }
+}
+
+/// What the model was shown for each step. A step has nothing if it ended the run, or if its
+/// conversation grew too long and was replaced by a summary.
+fn outputs(transcript: &[u8], steps: &[records::Step]) -> impl Iterator<Item = String> + use<> {
+    let Shown { results, is_whole } = Shown::read(transcript);
+    let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.is_ok());
+    let answered = steps.len() - usize::from(submitted);
+    let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };
+    repeat_n(String::new(), forgotten).chain(results).chain(repeat(String::new()))
+}

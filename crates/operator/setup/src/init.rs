@@ -1,0 +1,119 @@
+//! `airlock init`: from an empty folder to one that Airlock can run from. Each step keeps what an
+//! earlier run or a person left, so it can be run again after any failure.
+
+mod arguments;
+mod draft;
+mod interview;
+mod keys;
+mod manifest;
+mod model;
+mod names;
+mod profile;
+mod rulesets;
+mod settings;
+mod survey;
+
+use std::io::IsTerminal as _;
+
+use airlock_config::{Config, Intake, Role, Secret};
+use anyhow::Context as _;
+use serde_json::json;
+
+pub use self::arguments::Arguments;
+use self::arguments::Way;
+use self::draft::Draft;
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::output::{Page, good};
+
+pub async fn run(mut arguments: Arguments, context: &Context) -> Outcome {
+    let output = &context.output;
+    let path = match &arguments.dir {
+        Some(dir) => dir.join("airlock.toml"),
+        None => context.config_path().to_owned(),
+    };
+    let mut draft = Draft::open(&std::path::absolute(path)?).or_bad_input()?;
+    arguments.interactive |= !arguments.no_input && std::io::stdin().is_terminal();
+    if arguments.interactive {
+        interview::fill_gaps(&mut arguments, &draft, output)?;
+    }
+    settings::apply(&arguments, &mut draft, output).await?;
+    model::settle(&arguments, &mut draft, output)?;
+    let config = draft.config().or_bad_input()?;
+    let registers = must_register(&arguments, &config)?;
+
+    std::fs::create_dir_all(draft.folder())
+        .with_context(|| format!("cannot create {}", draft.folder().display()))?;
+    keys::import(&arguments, &config).or_bad_input()?;
+    keys::import_authorities(&arguments, &mut draft).or_bad_input()?;
+    keys::generate(&mut draft)?;
+    draft.save()?;
+    if registers {
+        manifest::register(&arguments, &mut draft, output).await?;
+    }
+    names::resolve(&arguments, &mut draft, output).await?;
+    let rulesets = rulesets::write(draft.folder())?;
+    let survey = survey::walk_through(&arguments, &mut draft, output).await?;
+
+    let profiles = profile::propose(&arguments, &survey.dependency_files, &mut draft, output)?;
+    let config = draft.config()?;
+    let document = json!({
+        "proposed_profiles": profiles,
+        "config": draft.path(),
+        "app": {"id": config.github.app_id, "slug": config.github.bot},
+        "rulesets": rulesets::json(),
+        "checks": crate::doctor_lines::json(&survey.lines),
+        "exposed_jobs": survey::json(&survey.jobs),
+    });
+    output.result(&document, |page| {
+        page.heading("Import these rulesets, under the repository's Settings, Rules, Rulesets");
+        page.indented(|page| page.columns(rulesets));
+        survey::write_failures(page, &survey.lines);
+        page.gap();
+        page.line([good(format!("{} is written.", draft.path().display()))]);
+        next_steps(page, &arguments, &config);
+    })?;
+    Ok(Status::Fine)
+}
+
+fn must_register(arguments: &Arguments, config: &Config) -> Result<bool, Failure> {
+    let key_file = config.secrets(Role::Publisher).path(Secret::AppKey);
+    let has_key = arguments.app_key.is_some() || key_file.exists();
+    let is_reachable = arguments.webhook_url.is_some() || config.github.intake == Intake::Poll;
+    let lack = match (config.github.app_id, has_key) {
+        (Some(_), true) => return Ok(false),
+        _ if arguments.offline => return Ok(false),
+        (Some(_), false) => "give the App's private key with --app-key",
+        (None, true) => "give the id of the App that the key belongs to with --app-id",
+        (None, false) if arguments.app_code.is_some() => return Ok(true),
+        (None, false) if arguments.register.is_none() => {
+            "there is no App yet: pass --register NAME, or --app-id and --app-key, or run this in a \
+             terminal to be asked"
+        }
+        (None, false) if is_reachable => return Ok(true),
+        (None, false) => "a new App needs --webhook-url, or --poll if there is no public address",
+    };
+    Err(Failure::bad_input(lack))
+}
+
+fn next_steps(page: &mut Page, arguments: &Arguments, config: &Config) {
+    let brought_app = arguments.app_key.as_ref();
+    if let Some(file) = brought_app {
+        page.text(format!("Publisher has the App's key now, so delete {}.", file.display()));
+    }
+    let needs_secret =
+        arguments.webhook_secret_file.is_none() && config.github.intake == Intake::Webhook;
+    if brought_app.is_some() && needs_secret {
+        let file = config.secrets(Role::Ingest).path(Secret::Webhook);
+        page.text(format!(
+            "Paste {} into the App's settings, as its webhook secret.",
+            file.display()
+        ));
+    }
+    let start = match config.postgres.url.host_str() {
+        Some("127.0.0.1") => "run `airlock up`",
+        _ if arguments.way == Way::Kubernetes => "install the Helm chart",
+        _ => "start the services",
+    };
+    page.text(format!("Next, {start}, and then `airlock doctor`."));
+}

@@ -1,0 +1,158 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use url::Url;
+
+use super::model::Rates;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to set up [default: that of --config, or this one]
+    pub(super) dir: Option<PathBuf>,
+    /// How Airlock will run, which decides the addresses in a new airlock.toml
+    #[arg(long = "for", value_name = "WAY", default_value = "up")]
+    pub(super) way: Way,
+    /// A repository to serve. May be repeated
+    #[arg(long = "repo", value_name = "OWNER/NAME[=ID]")]
+    pub(super) repos: Vec<Named>,
+    /// A person who may ask. May be repeated
+    #[arg(long, value_name = "LOGIN[=ID]")]
+    pub(super) allow: Vec<Named>,
+    /// Do not call GitHub. Needs --bot, and the id of each repository and person
+    #[arg(long)]
+    pub(super) offline: bool,
+    /// Ask for what is missing [default: if stdin is a terminal]
+    #[arg(long)]
+    pub(super) interactive: bool,
+    /// Never ask
+    #[arg(long, conflicts_with = "interactive")]
+    pub(super) no_input: bool,
+    /// Who answers for the bot
+    #[arg(long, value_name = "NAME")]
+    pub(super) owner: Option<String>,
+    /// Who decided that source and comments may go to the model's provider, and on what terms
+    #[arg(long, value_name = "TEXT")]
+    pub(super) model_data: Option<String>,
+    /// Accept an exposed CI job with what it holds now. May be repeated
+    #[arg(long = "accept-job", value_name = "FILE:JOB", conflicts_with = "offline")]
+    pub(super) accept_jobs: Vec<String>,
+    /// Use the sandbox profile that is proposed for each repository
+    #[arg(long, conflicts_with = "offline")]
+    pub(super) accept_profiles: bool,
+
+    /// Register a new App of this name, in a browser
+    #[arg(long, value_name = "NAME", help_heading = "The App", conflicts_with_all = NOT_NEW)]
+    pub(super) register: Option<String>,
+    /// The organisation that is to own it [default: your account]
+    #[arg(long, value_name = "LOGIN", help_heading = "The App")]
+    pub(super) org: Option<String>,
+    /// The public address of ingest, ending in /webhook
+    #[arg(long, value_name = "URL", help_heading = "The App", conflicts_with = "poll")]
+    pub(super) webhook_url: Option<Url>,
+    /// Write a page to open on another machine, and read the address that it ends at
+    #[arg(long, help_heading = "The App")]
+    pub(super) no_browser: bool,
+    /// The `code` in that address, to finish a registration that was interrupted
+    #[arg(long, value_name = "CODE", help_heading = "The App", conflicts_with_all = NOT_NEW)]
+    pub(super) app_code: Option<String>,
+    /// The id of an App that you have
+    #[arg(long, value_name = "ID", help_heading = "The App", value_parser = clap::value_parser!(i64).range(1..))]
+    pub(super) app_id: Option<i64>,
+    /// Its private key, which is copied to publisher's folder
+    #[arg(long, value_name = "FILE", help_heading = "The App")]
+    pub(super) app_key: Option<PathBuf>,
+    /// Its slug [default: ask GitHub]
+    #[arg(long, value_name = "SLUG", help_heading = "The App")]
+    pub(super) bot: Option<String>,
+    /// Its webhook secret [default: make one]
+    #[arg(long, value_name = "FILE", help_heading = "The App")]
+    pub(super) webhook_secret_file: Option<PathBuf>,
+    /// Poll GitHub, for a machine with no public address
+    #[arg(long, help_heading = "The App")]
+    pub(super) poll: bool,
+
+    /// The format that it speaks
+    #[arg(long, help_heading = "The model", value_parser = PROVIDERS)]
+    pub(super) provider: Option<String>,
+    /// The model's name
+    #[arg(long, value_name = "NAME", help_heading = "The model")]
+    pub(super) model: Option<String>,
+    /// Where it is served [default: the provider's own service]
+    #[arg(long, value_name = "URL", help_heading = "The model")]
+    pub(super) model_url: Option<Url>,
+    /// Its key, which is copied to agent-loop's folder
+    #[arg(long, value_name = "FILE", help_heading = "The model")]
+    pub(super) model_key_file: Option<PathBuf>,
+    /// Dollars for a million tokens [default: its list prices, none if it is local, else high ones]
+    #[arg(long, value_name = "INPUT,OUTPUT", help_heading = "The model")]
+    pub(super) model_prices: Option<Rates>,
+    /// The workspace that pays, for an Anthropic key that is not tied to one
+    #[arg(long, value_name = "ID", help_heading = "The model")]
+    pub(super) model_workspace: Option<String>,
+
+    /// The address of a GitHub Enterprise Server
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) github_url: Option<Url>,
+    /// Its API [default: /api/v3 under --github-url]
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) api_url: Option<Url>,
+    /// An HTTP proxy that leads to GitHub and the model
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) proxy: Option<Url>,
+    /// The authorities behind their private certificates, as PEM, which is copied to the folder
+    #[arg(long, value_name = "FILE", help_heading = "Addresses")]
+    pub(super) ca_file: Option<PathBuf>,
+    /// Where ingest listens for webhooks
+    #[arg(long, value_name = "ADDRESS:PORT", help_heading = "Addresses")]
+    pub(super) listen: Option<SocketAddr>,
+    /// A Postgres of your own, with no user or password
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) postgres_url: Option<Url>,
+    /// A NATS of your own
+    #[arg(long, value_name = "URL", help_heading = "Addresses")]
+    pub(super) nats_url: Option<String>,
+    /// The sandbox back end [default: bubblewrap for `up` where it is installed, else docker]
+    #[arg(long, value_name = "BACKEND")]
+    pub(super) sandbox: Option<String>,
+}
+
+impl Arguments {
+    pub(super) fn names_no_app(&self) -> bool {
+        self.app_id.is_none() && self.register.is_none() && self.app_code.is_none()
+    }
+}
+
+const NOT_NEW: [&str; 4] = ["offline", "app_id", "app_key", "webhook_secret_file"];
+pub(super) const PROVIDERS: [&str; 3] = ["anthropic", "openai-responses", "openai-chat"];
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Way {
+    Up,
+    Compose,
+    Kubernetes,
+}
+
+/// A repository or a person, with the id if the operator knows it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Named {
+    pub(super) name: String,
+    pub(super) id: Option<i64>,
+}
+
+impl FromStr for Named {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, id) = text.split_once('=').map_or((text, None), |(name, id)| (name, Some(id)));
+        let name = name.trim().trim_start_matches('@');
+        if name.is_empty()
+            || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b))
+        {
+            return Err(format!("{name:?} is not a name such as alice or acme/widgets"));
+        }
+        let id = id.map(|id| id.parse().map_err(|_| format!("{id:?} is not a numeric id")));
+        Ok(Self { name: name.to_owned(), id: id.transpose()? })
+    }
+}
