@@ -46,6 +46,7 @@ pub enum ErrorCode {
     DraftsUnsupported,
     Edited,
     ExcessivePermission,
+    Expired,
     ForeignCommits,
     GateSilent,
     GaveUp,
@@ -99,8 +100,10 @@ pub enum ErrorCode {
     PullRequestExists,
     PullRequestsDisabled,
     PurgeFailed,
+    Purged,
     RateLimited,
     Refused,
+    Rejected,
     RepositoryArchived,
     RepositoryEmpty,
     RepositoryNotListed,
@@ -126,7 +129,6 @@ pub enum ErrorCode {
     TooLongToApprove,
     TooOld,
     TreeMismatch,
-    Unknown,
     UnknownCandidate,
     UnknownCode,
     UnknownRun,
@@ -137,9 +139,16 @@ pub enum ErrorCode {
     UpToDate,
     WorkflowRefusal,
     WorkspaceFailed,
+    #[serde(other)]
+    Unknown,
 }
 
 impl ErrorCode {
+    /// Reads a stored or received code. One that this version lacks is [`Self::Unknown`].
+    pub fn from_name(name: &str) -> Self {
+        name.parse().unwrap_or(Self::Unknown)
+    }
+
     pub fn as_str(self) -> &'static str {
         self.into()
     }

@@ -22,7 +22,7 @@ pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};
-pub use usage::{Money, Usage};
+pub use usage::{Money, Tally, Usage};
 
 /// A string that does not have the form its type requires.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -7,9 +7,12 @@ use sqlx::{Decode, Encode, Postgres, Type};
 
 use crate::{BranchName, CommitId, Digest, ErrorCode, RepoId, TaskId, UserId};
 
-/// Stores a type as the `text` that `$write` gives, and reads it with `FromStr`.
+/// Stores a type as the `text` that `$write` gives, and reads it with `$read` or else `FromStr`.
 macro_rules! text_column {
     ($name:ty, $write:expr) => {
+        text_column!($name, $write, |text| Ok(text.parse()?));
+    };
+    ($name:ty, $write:expr, $read:expr) => {
         impl Type<Postgres> for $name {
             fn type_info() -> PgTypeInfo {
                 <&str as Type<Postgres>>::type_info()
@@ -31,7 +34,8 @@ macro_rules! text_column {
 
         impl Decode<'_, Postgres> for $name {
             fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
-                Ok(<&str as Decode<Postgres>>::decode(value)?.parse()?)
+                let read: fn(&str) -> Result<Self, BoxDynError> = $read;
+                read(<&str as Decode<Postgres>>::decode(value)?)
             }
         }
     };
@@ -43,4 +47,4 @@ text_column!(TaskId, ToString::to_string);
 text_column!(BranchName, ToString::to_string);
 text_column!(CommitId, ToString::to_string);
 text_column!(Digest, ToString::to_string);
-text_column!(ErrorCode, ToString::to_string);
+text_column!(ErrorCode, ToString::to_string, |name| Ok(ErrorCode::from_name(name)));

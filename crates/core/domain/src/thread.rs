@@ -10,7 +10,8 @@ pub struct Thread {
 }
 
 /// What a person did on a thread.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Opening,
     Comment(i64),

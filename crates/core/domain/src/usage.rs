@@ -1,5 +1,6 @@
 use std::fmt;
 use std::ops::Add;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,51 @@ impl fmt::Display for Money {
             1..5_000 => f.pad("under $0.01"),
             _ => f.pad(&format!("${:.2}", self.dollars())),
         }
+    }
+}
+
+/// The measures of a run's budget: an amount spent, or an amount left.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredTally", into = "StoredTally")]
+pub struct Tally {
+    pub calls: u64,
+    /// [Weighted](Usage::weighted).
+    pub tokens: u64,
+    /// `None` where no prices are configured.
+    pub cost: Option<Money>,
+    pub time: Duration,
+}
+
+impl Tally {
+    pub fn milliseconds(&self) -> u64 {
+        self.time.as_millis().try_into().unwrap_or(u64::MAX)
+    }
+}
+
+/// Plain numbers, which SQL can add up.
+#[derive(Serialize, Deserialize)]
+struct StoredTally {
+    calls: u64,
+    tokens: u64,
+    cost_micros: Option<u64>,
+    milliseconds: u64,
+}
+
+impl From<Tally> for StoredTally {
+    fn from(tally: Tally) -> Self {
+        Self {
+            calls: tally.calls,
+            tokens: tally.tokens,
+            cost_micros: tally.cost.map(|cost| cost.micros),
+            milliseconds: tally.milliseconds(),
+        }
+    }
+}
+
+impl From<StoredTally> for Tally {
+    fn from(StoredTally { calls, tokens, cost_micros, milliseconds }: StoredTally) -> Self {
+        let cost = cost_micros.map(|micros| Money { micros });
+        Self { calls, tokens, cost, time: Duration::from_millis(milliseconds) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::{Money, StopReason, Usage};
+use airlock_domain::{Money, StopReason, Tally, Usage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error as _};
 
@@ -78,16 +78,6 @@ impl Default for RunLimits {
             command_time: Duration::from_mins(10),
         }
     }
-}
-
-/// An amount spent, or an amount left.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub calls: u64,
-    pub tokens: u64,
-    /// `None` where no prices are configured.
-    pub cost: Option<Money>,
-    pub time: Duration,
 }
 
 impl RunLimits {

@@ -1,8 +1,9 @@
 //! Between wire types and the shared vocabulary.
 
 use std::str::FromStr;
+use std::time::Duration;
 
-use airlock_domain::{Digest, ParseError, Person, RunId, Subject, Thread, Usage};
+use airlock_domain::{Money, ParseError, Person, Subject, Tally, Thread, Usage};
 
 use crate::v1::subject::Kind;
 use crate::{Fault, v1};
@@ -17,12 +18,21 @@ pub fn parse<T: FromStr<Err = ParseError>>(field: &str) -> Result<T, Fault> {
     field.parse().map_err(|error| Fault::invalid(format!("{error}.")))
 }
 
-impl v1::Command {
-    /// What an approval of this command, in this run, is bound to.
-    pub fn digest(&self, run: RunId) -> Digest {
-        let run = run.to_string();
-        let fields = ["command", &run, &self.directory];
-        Digest::of_fields(fields.into_iter().chain(self.argv.iter().map(String::as_str)))
+impl From<v1::Tally> for Tally {
+    fn from(v1::Tally { calls, tokens, cost_micros, milliseconds }: v1::Tally) -> Self {
+        let cost = cost_micros.map(|micros| Money { micros });
+        Self { calls, tokens, cost, time: Duration::from_millis(milliseconds) }
+    }
+}
+
+impl From<Tally> for v1::Tally {
+    fn from(tally: Tally) -> Self {
+        Self {
+            calls: tally.calls,
+            tokens: tally.tokens,
+            cost_micros: tally.cost.map(|cost| cost.micros),
+            milliseconds: tally.milliseconds(),
+        }
     }
 }
 
@@ -92,27 +102,5 @@ impl From<Subject> for v1::Subject {
             Subject::Assignment(user) => Kind::AssigneeId(user.qualified()),
         };
         Self { kind: Some(kind) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_approval_covers_one_command_in_one_run() {
-        let digest = |run, directory: &str, argv: &[&str]| {
-            let argv = argv.iter().map(ToString::to_string).collect();
-            v1::Command { argv, directory: directory.into() }.digest(RunId(run))
-        };
-        let approved = digest(1, "", &["rm", "a b"]);
-        assert_eq!(approved, digest(1, "", &["rm", "a b"]));
-        for other in [
-            digest(2, "", &["rm", "a b"]),
-            digest(1, "src", &["rm", "a b"]),
-            digest(1, "", &["rm", "a", "b"]),
-        ] {
-            assert_ne!(approved, other);
-        }
     }
 }

@@ -48,7 +48,7 @@ impl Fault {
     }
 
     pub fn code(&self) -> ErrorCode {
-        self.problem.code.parse().unwrap_or(ErrorCode::Unknown)
+        ErrorCode::from_name(&self.problem.code)
     }
 
     pub fn message(&self) -> &str {

@@ -6,9 +6,11 @@
 mod convert;
 mod doctor;
 mod fault;
+mod report;
 
 pub use convert::{parse, required};
 pub use fault::Fault;
+pub use report::sandbox_warnings;
 
 #[allow(clippy::all, unreachable_pub, reason = "generated code")]
 pub mod v1 {

@@ -1,6 +1,10 @@
 //! Values as Postgres can hold them.
 
+mod versioned;
+
 use std::borrow::Cow;
+
+pub use versioned::{Unreadable, Versioned};
 
 /// Far above any real count, and low enough that sums of counts cannot overflow a `bigint`.
 const MAX_COUNT: u64 = 1 << 48;

@@ -3,8 +3,8 @@
 use airlock_domain::{ErrorCode, RepoId, TaskId, text};
 use airlock_policy::Policy;
 use airlock_policy::order::Ruling;
-use airlock_proto::v1::report::Content;
 use airlock_proto::{Fault, v1};
+use airlock_report::Content;
 use airlock_store::audit::Entry;
 use prost::Message as _;
 use serde_json::json;
@@ -45,7 +45,7 @@ pub(crate) async fn park(
         tx,
         run.thread,
         format!("card:{}:{}", run.id, run.epoch),
-        Content::Card(run.command_card(policy)),
+        Content::Card(run.command_card(policy).try_into()?),
     )
     .await
 }

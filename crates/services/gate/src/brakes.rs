@@ -4,7 +4,8 @@ use airlock_domain::{ErrorCode, RepoId, Thread};
 use airlock_policy::brake::{self, Cause, Fate};
 use airlock_policy::{Mode, Policy};
 use airlock_proto::Fault;
-use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::v1;
+use airlock_report::{Content, Notice};
 use airlock_runtime::clients::within;
 use airlock_store::audit::Entry;
 use airlock_store::column::{count, from_count};
@@ -95,7 +96,7 @@ async fn engage(gate: &Gate, thread: Thread, rule: &str, cause: Cause) -> Result
         tracing::warn!(repository = %thread.repo, rule, %cause, "a rule fell back to observe");
         let details = json!({"repository": thread.repo, "rule": rule, "cause": cause.to_string()});
         gate.audit.write(&mut *tx, Entry::new(GATE, "brake", "engaged").details(details)).await?;
-        let notice = reports::notice(NoticeKind::Braked, format!("`{rule}`: {cause}"));
+        let notice = Content::Notice(Notice::Braked { rule: rule.to_string(), cause: cause.to_string() });
         reports::send(
             &mut tx,
             thread,

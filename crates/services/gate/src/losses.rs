@@ -1,6 +1,7 @@
 //! Saved work that a run cannot go on from. The log, the audit log and the thread all hear of it.
 
-use airlock_proto::v1::{NoticeKind, Restart};
+use airlock_proto::v1::Restart;
+use airlock_report::{Content, Notice};
 use airlock_store::audit::Entry;
 
 use crate::context::{GATE, Gate, Result, Tx};
@@ -27,17 +28,17 @@ impl Loss {
     }
 
     pub(crate) async fn tell(self, gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()> {
-        let (cause, kind) = match self {
-            Self::Unreadable => ("unreadable", NoticeKind::CheckpointUnreadable),
-            Self::TooLarge => ("too-large", NoticeKind::CheckpointTooLarge),
-            Self::ModelChanged => ("model-changed", NoticeKind::ModelChanged),
-            Self::BranchMoved => ("branch-moved", NoticeKind::BranchMoved),
-            Self::Deleted => ("deleted", NoticeKind::CheckpointDeleted),
+        let (cause, notice) = match self {
+            Self::Unreadable => ("unreadable", Notice::CheckpointUnreadable),
+            Self::TooLarge => ("too-large", Notice::CheckpointTooLarge),
+            Self::ModelChanged => ("model-changed", Notice::ModelChanged),
+            Self::BranchMoved => ("branch-moved", Notice::BranchMoved),
+            Self::Deleted => ("deleted", Notice::CheckpointDeleted),
         };
         tracing::warn!(task = %run.task, run = %run.id, cause, "the run cannot go on from its checkpoint");
         let entry = Entry::new(GATE, "run-restarted", cause).run(&run.task, run.id);
         gate.audit.write(&mut **tx, entry).await?;
         let key = format!("run:{}:{cause}", run.id);
-        reports::send(tx, run.thread, key, reports::notice(kind, "")).await
+        reports::send(tx, run.thread, key, Content::Notice(notice)).await
     }
 }

@@ -84,7 +84,7 @@ fn unknown_task(task: &TaskId) -> Fault {
 async fn stop(gate: &Gate, task: TaskId, by: &str) -> Result<StopResponse> {
     let mut tx = gate.pool.begin().await?;
     let flagged = switch::stop(gate, &mut tx, vec![task], StopReason::Stopped, by).await?;
-    Ok(StopResponse { stopped: flagged.stopped, landed: flagged.wait(gate, tx).await? })
+    Ok(StopResponse { stopped: flagged.stopped, landed: flagged.wait(gate, tx).await?.iter().map(ToString::to_string).collect() })
 }
 
 /// An operator's retry is not held to the cap on follow-ups.
@@ -136,7 +136,7 @@ async fn set_control(gate: &Gate, request: SetControlRequest) -> Result<SetContr
     Ok(SetControlResponse {
         control: control.into(),
         stopped: flagged.stopped,
-        landed: flagged.wait(gate, tx).await?,
+        landed: flagged.wait(gate, tx).await?.iter().map(ToString::to_string).collect(),
     })
 }
 

@@ -2,9 +2,8 @@
 //! of, and handed to publisher afterwards, so none is lost and none is about something that did not happen.
 
 use airlock_domain::{Digest, RepoId, Thread};
-use airlock_proto::Fault;
-use airlock_proto::v1::report::Content;
-use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::{Fault, v1};
+use airlock_report::{Content, Notice, Report};
 use airlock_runtime::clients::within;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
@@ -16,13 +15,7 @@ use crate::context::{GATE, Gate, PUBLISHER_LIMIT, Result, Tx};
 
 pub(crate) async fn send(tx: &mut Tx, thread: Thread, key: String, content: Content) -> Result<()> {
     let traceparent = airlock_runtime::telemetry::traceparent();
-    let report = v1::Report {
-        thread: Some(thread.into()),
-        key,
-        version: 0,
-        content: Some(content),
-        traceparent,
-    };
+    let report = v1::Report::from(Report { thread, key, version: 0, content, traceparent });
     sqlx::query("insert into reports (report, repository_id, thread) values ($1, $2, $3)")
         .bind(report.encode_to_vec())
         .bind(thread.repo)
@@ -30,10 +23,6 @@ pub(crate) async fn send(tx: &mut Tx, thread: Thread, key: String, content: Cont
         .execute(&mut **tx)
         .await?;
     Ok(Signal::Reports.send(&mut **tx).await?)
-}
-
-pub(crate) fn notice(kind: NoticeKind, detail: impl ToString) -> Content {
-    Content::Notice(v1::Notice { kind: kind.into(), detail: detail.to_string() })
 }
 
 pub(crate) async fn work(gate: &Gate) {
@@ -57,7 +46,7 @@ async fn give_up(gate: &Gate, tx: &mut Tx, row: &Row) -> Result<()> {
     gate.audit.write(&mut **tx, Entry::new(GATE, "report", "dropped").details(details)).await?;
     let (Some(repo), Some(number)) = (*repository_id, *thread) else { return Ok(()) };
     let thread = Thread { repo: RepoId::github(repo), number: from_count(number) };
-    send(tx, thread, format!("lost:{id}"), notice(NoticeKind::ReportLost, "")).await
+    send(tx, thread, format!("lost:{id}"), Content::Notice(Notice::ReportLost)).await
 }
 
 async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {

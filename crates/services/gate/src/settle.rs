@@ -4,7 +4,8 @@ use airlock_domain::{Person, RunId};
 use airlock_policy::briefing;
 use airlock_proto::required;
 use airlock_proto::v1::outcome::{Dropped, Published, Rejection, State};
-use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::v1;
+use airlock_report::{Content, Notice};
 use airlock_store::Signal;
 use airlock_store::column::{self, count};
 
@@ -56,7 +57,7 @@ async fn revise(
         return Ok(());
     };
     if !follow_up::has_room(tx, &run.task, policy).await? {
-        let notice = reports::notice(NoticeKind::FollowUpLimit, policy.daily.follow_ups_per_task);
+        let notice = Content::Notice(Notice::FollowUpLimit { limit: policy.daily.follow_ups_per_task });
         return reports::send(tx, run.thread, format!("notice:rejection:{}", run.id), notice).await;
     }
     let by = Person::try_from(required(by, "person")?)?;

@@ -29,7 +29,7 @@ enum Reach {
 
 impl Flagged {
     /// Commits, and returns once no push can start. Names the tasks whose push landed all the same.
-    pub(crate) async fn wait(&self, gate: &Gate, tx: Tx) -> Result<Vec<String>> {
+    pub(crate) async fn wait(&self, gate: &Gate, tx: Tx) -> Result<Vec<TaskId>> {
         tx.commit().await?;
         let landed = match &self.reach {
             Reach::Nothing => return Ok(Vec::new()),

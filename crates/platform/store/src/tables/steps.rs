@@ -1,7 +1,7 @@
 //! The `steps` table: one row for each tool call, with paths and sizes but no file's contents.
 
 use airlock_domain::RunId;
-use airlock_policy::budget::Tally;
+use airlock_domain::Tally;
 use sqlx::PgExecutor;
 
 use crate::column::{self, count};

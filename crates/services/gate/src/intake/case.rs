@@ -11,8 +11,7 @@ use airlock_policy::event::{Event, EventKind, Ignored, Sender, Verdict};
 use airlock_policy::webhook::{self, Reading};
 use airlock_policy::{Access, Policy};
 use airlock_proto::Fault;
-use airlock_proto::v1::NoticeKind;
-use airlock_proto::v1::report::Content;
+use airlock_report::{Content, Notice};
 use airlock_store::audit::{self, Entry};
 use chrono::{DateTime, Utc};
 use serde_json::json;
@@ -117,7 +116,7 @@ impl Case<'_> {
         );
         if asks && !self.is_used(&mut tx, &self.act_of_sender()).await? {
             self.react(&mut tx).await?;
-            self.answer(&mut tx, NoticeKind::Edited, "").await?;
+            self.answer(&mut tx, Notice::Edited).await?;
         }
         self.finish(tx, Verdict::Rejected, Ignored::Edit.as_str()).await
     }
@@ -170,21 +169,20 @@ impl Case<'_> {
     /// Shows the sender that they were heard.
     pub(super) async fn react(&self, tx: &mut Tx) -> Result<()> {
         let Some(subject) = self.event.subject() else { return Ok(()) };
-        reports::send(tx, self.event.thread, self.report_key("seen"), Content::Seen(subject.into()))
+        reports::send(tx, self.event.thread, self.report_key("seen"), Content::Seen(subject))
             .await
     }
 
     pub(super) async fn answer(
         &self,
         tx: &mut Tx,
-        kind: NoticeKind,
-        detail: impl ToString,
+        notice: Notice,
     ) -> Result<()> {
         reports::send(
             tx,
             self.event.thread,
             self.report_key("notice"),
-            reports::notice(kind, detail),
+            Content::Notice(notice),
         )
         .await
     }

@@ -6,7 +6,8 @@ use airlock_policy::admission::{Command, Decision, Refusal};
 use airlock_policy::event::Verdict;
 use airlock_policy::order::Ruling;
 use airlock_policy::{Access, briefing};
-use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::v1;
+use airlock_report::Notice;
 use airlock_runtime::clients::within;
 use airlock_store::audit::Entry;
 use airlock_store::column::count;
@@ -50,15 +51,15 @@ pub(super) async fn refuse(case: &Case<'_>, _: &Confirmed, refusal: Refusal) -> 
         return case.duplicate(tx).await;
     }
     let notice = match refusal {
-        Refusal::NotAnOperator => NoticeKind::NotAnOperator,
-        Refusal::NotAnApprover => NoticeKind::NotAnApprover,
-        Refusal::CodeMissing => NoticeKind::CodeMissing,
-        Refusal::ResumeByComment => NoticeKind::ResumeElsewhere,
-        Refusal::NoWriteAccess => NoticeKind::NoWriteAccess,
-        Refusal::Edited => NoticeKind::Edited,
+        Refusal::NotAnOperator => Notice::NotAnOperator,
+        Refusal::NotAnApprover => Notice::NotAnApprover,
+        Refusal::CodeMissing => Notice::CodeMissing,
+        Refusal::ResumeByComment => Notice::ResumeElsewhere,
+        Refusal::NoWriteAccess => Notice::NoWriteAccess,
+        Refusal::Edited => Notice::Edited,
     };
     case.react(&mut tx).await?;
-    case.answer(&mut tx, notice, "").await?;
+    case.answer(&mut tx, notice).await?;
     case.finish(tx, Verdict::Rejected, refusal.as_str()).await
 }
 
@@ -105,30 +106,28 @@ async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
         return case.duplicate(tx).await;
     }
     case.react(&mut tx).await?;
-    let (notice, landed) = if *command == Command::Stop {
+    let notice = if *command == Command::Stop {
         let overtaken = drop_earlier_requests(case, &mut tx).await?;
         let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
         let flagged = switch::stop(gate, &mut tx, tasks, StopReason::Stopped, by).await?;
         let no_run = if tasks::has_open_pull_request(&mut *tx, case.event.thread).await? {
-            NoticeKind::StoodDown
+            Notice::StoodDown
         } else {
-            NoticeKind::NothingToStop
+            Notice::NothingToStop
         };
         let landed = flagged.wait(gate, tx).await?;
         // A stopped run's status comment is answer enough.
         let idle = (flagged.stopped == 0 && overtaken == 0).then_some(no_run);
-        ((!landed.is_empty()).then_some(NoticeKind::Landed).or(idle), landed)
+        if landed.is_empty() { idle } else { Some(Notice::Landed { tasks: landed }) }
     } else {
         let wanted = if *command == Command::Halt { Control::Halted } else { Control::Paused };
         let (control, flagged) = switch::set(gate, &mut tx, wanted, by, "by a comment").await?;
-        (
-            Some(if control == Control::Halted { NoticeKind::Halted } else { NoticeKind::Paused }),
-            flagged.wait(gate, tx).await?,
-        )
+        let landed = flagged.wait(gate, tx).await?;
+        Some(if control == Control::Halted { Notice::Halted { landed } } else { Notice::Paused })
     };
     let mut tx = gate.pool.begin().await?;
     if let Some(notice) = notice {
-        case.answer(&mut tx, notice, landed.join(", ")).await?;
+        case.answer(&mut tx, notice).await?;
     }
     case.finish(tx, Verdict::Accepted, command.as_str()).await
 }
@@ -165,7 +164,7 @@ async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result
     let resume = *command == Command::Continue;
     let latest = follow_up::latest_on_thread(&mut tx, case.event.thread).await?;
     if latest.as_ref().is_some_and(|run| run.is_pruned) {
-        case.answer(&mut tx, NoticeKind::BriefingDeleted, "").await?;
+        case.answer(&mut tx, Notice::BriefingDeleted).await?;
         return case
             .finish(tx, Verdict::Rejected, &format!("nothing-to-{}", command.as_str()))
             .await;
@@ -175,8 +174,7 @@ async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result
     else {
         case.answer(
             &mut tx,
-            if resume { NoticeKind::NothingToContinue } else { NoticeKind::NothingToRetry },
-            "",
+            if resume { Notice::NothingToContinue } else { Notice::NothingToRetry },
         )
         .await?;
         return case

@@ -7,7 +7,8 @@ use airlock_policy::admission::Trigger;
 use airlock_policy::briefing::{self, Author, Briefing, Post, Sources};
 use airlock_policy::event::{EventKind, Verdict};
 use airlock_policy::order;
-use airlock_proto::v1::{self, NoticeKind};
+use airlock_proto::v1;
+use airlock_report::Notice;
 use airlock_proto::{Fault, required};
 use airlock_runtime::clients::within;
 use chrono::DateTime;
@@ -33,21 +34,19 @@ pub(super) struct Work<'a> {
 /// A cap that is in the way.
 pub(super) struct Capped {
     pub(super) reason: &'static str,
-    notice: NoticeKind,
-    limit: u32,
+    notice: Notice,
 }
 
 impl Capped {
     pub(super) fn follow_ups(case: &Case<'_>) -> Self {
         Self {
             reason: "follow-up-limit",
-            notice: NoticeKind::FollowUpLimit,
-            limit: case.policy.daily.follow_ups_per_task,
+            notice: Notice::FollowUpLimit { limit: case.policy.daily.follow_ups_per_task },
         }
     }
 
     pub(super) async fn refuse(self, case: &Case<'_>, mut tx: Tx) -> Result<Next> {
-        case.answer(&mut tx, self.notice, self.limit).await?;
+        case.answer(&mut tx, self.notice).await?;
         case.finish(tx, Verdict::Rejected, self.reason).await
     }
 }
@@ -118,8 +117,7 @@ impl<'a> Work<'a> {
             None if tasks::started_today(&mut **tx, thread).await? >= limit as usize => {
                 return Ok(Err(Capped {
                     reason: "thread-limit",
-                    notice: NoticeKind::ThreadLimit,
-                    limit,
+                    notice: Notice::ThreadLimit { limit },
                 }));
             }
             None => {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use airlock_config::Config;
 use airlock_domain::{RunId, text};
-use airlock_policy::budget::Tally;
+use airlock_domain::Tally;
 use airlock_proto::v1;
 use airlock_runtime::telemetry::continuing;
 use airlock_store::Signal;

@@ -8,9 +8,9 @@ mod tests;
 use std::time::Duration;
 
 use airlock_domain::{
-    BranchName, CommitId, Digest, Money, Person, RunId, StopReason, TaskId, Thread, Usage, text,
+    BranchName, CommitId, Digest, Money, Person, RunId, StopReason, Tally, TaskId, Thread, Usage, text,
 };
-use airlock_policy::budget::{Denials, Prices, RunLimits, Spend, Tally};
+use airlock_policy::budget::{Denials, Prices, RunLimits, Spend};
 use airlock_proto::v1::outcome::State as OutcomeState;
 use airlock_proto::v1::{self, Waiting};
 use chrono::{DateTime, TimeDelta, Utc};

@@ -7,7 +7,7 @@ use airlock_domain::{
     ErrorCode, Money, ParseError, Person, RepoId, RunId, TaskId, Thread, Usage, UserId,
 };
 use airlock_policy::budget::Denials;
-use airlock_proto::v1::{self, Waiting};
+use airlock_proto::v1::Waiting;
 use airlock_redact::Redactor;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
@@ -117,7 +117,7 @@ pub(crate) async fn transition(gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()
     }
     let config = gate.config.get();
     let status = run.status(config.policy_of(run.thread.repo).unwrap_or(&config.policy));
-    reports::send(tx, run.thread, format!("run:{}", run.id), v1::report::Content::Status(status))
+    reports::send(tx, run.thread, format!("run:{}", run.id), airlock_report::Content::Status(status.try_into()?))
         .await?;
     Ok(Signal::Run(run.id).send(&mut **tx).await?)
 }

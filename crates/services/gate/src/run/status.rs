@@ -2,7 +2,7 @@
 
 use airlock_domain::StopReason;
 use airlock_policy::Policy;
-use airlock_policy::budget::Tally;
+use airlock_domain::Tally;
 use airlock_proto::v1::{self, run_status};
 
 use super::{Proposal, Run, State};

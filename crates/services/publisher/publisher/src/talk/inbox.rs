@@ -40,7 +40,7 @@ async fn give_up(cx: &Context, report: &v1::Report) -> Result<()> {
         "repository_id": report.thread.as_ref().and_then(|it| it.repository_id.parse::<airlock_domain::RepoId>().ok()), "thread": report.thread.as_ref().map(|it| it.number),
     });
     cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "report", "dropped").details(details)).await?;
-    let notice = v1::Notice { kind: v1::NoticeKind::ReportLost.into(), detail: String::new() };
+    let notice = v1::Notice { kind: v1::NoticeKind::ReportLost.into(), ..Default::default() };
     let key = format!("lost:{}", report.version);
     let stand_in = v1::Report { key, content: Some(Content::Notice(notice)), ..report.clone() };
     if let Ok(thread) = address(cx, &stand_in) {

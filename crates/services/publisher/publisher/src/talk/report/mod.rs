@@ -56,7 +56,7 @@ fn word(report: &v1::Report, voice: &Voice<'_>) -> Option<Saying> {
     Some(match report.content.as_ref()? {
         Content::Status(status) => Saying::Comment(words::status(status, voice)?),
         Content::Card(card) => Saying::Comment(words::command_card(card, voice)?),
-        Content::Notice(notice) => Saying::Aside(words::notice(notice, voice)?),
+        Content::Notice(notice) => Saying::Aside(words::notice(&notice.clone().try_into().ok()?, voice)),
         Content::Seen(subject) => Saying::Seen(match subject.clone().try_into().ok()? {
             Subject::Comment(id) => Target::Comment(id.try_into().ok()?),
             Subject::ReviewComment(id) => Target::ReviewComment(id.try_into().ok()?),

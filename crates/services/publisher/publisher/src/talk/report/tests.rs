@@ -62,7 +62,8 @@ fn card(argv: &[&str], code: &str) -> Content {
 }
 
 fn notice(kind: i32, detail: &str) -> Content {
-    Content::Notice(v1::Notice { kind, detail: detail.into() })
+    let (task_ids, rule) = (vec!["7-abc".into(), "8-def".into()], "typo".into());
+    Content::Notice(v1::Notice { kind, limit: 5, task_ids, rule, cause: detail.into() })
 }
 
 fn listing(states: impl IntoIterator<Item = State>) -> String {

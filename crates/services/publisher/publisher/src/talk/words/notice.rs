@@ -1,103 +1,104 @@
 //! One-off answers to a person.
 
-use airlock_proto::v1::{Notice, NoticeKind};
+use airlock_domain::TaskId;
+use airlock_report::Notice;
 
 use super::voice::{Voice, paragraphs};
 
-/// `None` for a kind that this version does not know.
-pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> Option<String> {
-    let detail = || voice.value(&notice.detail);
-    Some(match notice.kind() {
-        NoticeKind::Unspecified => return None,
-        NoticeKind::Edited => "That request, or the text at the top of this thread, was edited \
+pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
+    let listed = |tasks: &[TaskId]| {
+        voice.value(&tasks.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", "))
+    };
+    match notice {
+        Notice::Edited => "That request, or the text at the top of this thread, was edited \
             before I read it, so I haven't started. Please ask again in a new comment."
             .to_owned(),
-        NoticeKind::ThreadLimit => format!(
+        Notice::ThreadLimit { limit } => format!(
             "This thread has had its tasks for the day (the limit is {}). Please ask again \
              tomorrow.",
-            detail()
+            voice.value(&limit.to_string())
         ),
-        NoticeKind::FollowUpLimit => format!(
+        Notice::FollowUpLimit { limit } => format!(
             "This task has had its follow-up runs for the day (the limit is {}). Please ask again \
              tomorrow.",
-            detail()
+            voice.value(&limit.to_string())
         ),
-        NoticeKind::NothingToContinue => format!(
+        Notice::NothingToContinue => format!(
             "I have no saved work here to go on from. Write {} to start afresh, or tell me what \
              you need.",
             voice.order("retry")
         ),
-        NoticeKind::NothingToRetry => {
+        Notice::NothingToRetry => {
             "There is no finished run here to retry. Tell me what you need.".to_owned()
         }
-        NoticeKind::NothingToStop => "I'm not working on anything here.".to_owned(),
-        NoticeKind::StoodDown => "No run was in progress. I'll leave the pull request as it is, \
+        Notice::NothingToStop => "I'm not working on anything here.".to_owned(),
+        Notice::StoodDown => "No run was in progress. I'll leave the pull request as it is, \
             whether its CI passes or fails, until somebody asks for another change."
             .to_owned(),
-        NoticeKind::NotAnOperator => format!(
+        Notice::NotAnOperator => format!(
             "Only an operator can pause or halt me. To end the work on this thread, write {}.",
             voice.order("stop")
         ),
-        NoticeKind::NotAnApprover => {
+        Notice::NotAnApprover => {
             "Only an approver can decide that, so nothing has changed.".to_owned()
         }
-        NoticeKind::NoWriteAccess => {
+        Notice::NoWriteAccess => {
             "That takes write access to this repository, which GitHub says \
             you don't have, so nothing has changed."
                 .to_owned()
         }
-        NoticeKind::CodeMissing => format!(
+        Notice::CodeMissing => format!(
             "I need the whole code from the request for approval: {} or {}.",
             voice.order("approve <code>"),
             voice.order("reject <code> <why>")
         ),
-        NoticeKind::Paused => "**Paused.** Runs in progress go on, and I'll start no new one \
+        Notice::Paused => "**Paused.** Runs in progress go on, and I'll start no new one \
             until an operator runs `airlock resume`."
             .to_owned(),
-        NoticeKind::Halted => {
+        Notice::Halted { landed } => {
             let halted = "**Halted.** My runs have ended, and I'll push nothing until an operator \
                 runs `airlock resume`.";
-            match notice.detail.trim() {
-                "" => halted.to_owned(),
-                _ => format!("{halted} Pushes already under way landed for {}.", detail()),
+            match landed[..] {
+                [] => halted.to_owned(),
+                _ => format!("{halted} Pushes already under way landed for {}.", listed(landed)),
             }
         }
-        NoticeKind::ResumeElsewhere => {
+        Notice::ResumeElsewhere => {
             "A comment can't resume me. An operator has to run `airlock resume`.".to_owned()
         }
-        NoticeKind::Braked => paragraphs([
+        Notice::Braked { rule, cause } => paragraphs([
             "**A rule has gone back to `observe`.** It will start no work until an operator \
              releases it."
                 .to_owned(),
-            voice.passage(&notice.detail),
+            voice.passage(&format!("`{rule}`: {cause}")),
         ]),
-        NoticeKind::CheckpointUnreadable => "My saved conversation couldn't be read, so I'm going \
+        Notice::CheckpointUnreadable => "My saved conversation couldn't be read, so I'm going \
             on in a new one. The files I had changed are kept."
             .to_owned(),
-        NoticeKind::CheckpointTooLarge => "My conversation was too large to save, so I'm going on \
+        Notice::CheckpointTooLarge => "My conversation was too large to save, so I'm going on \
             in a new one. The files I had changed are kept."
             .to_owned(),
-        NoticeKind::ModelChanged => "The model has changed since my work was saved, so I'm going \
+        Notice::ModelChanged => "The model has changed since my work was saved, so I'm going \
             on in a new conversation. The files I had changed are kept."
             .to_owned(),
-        NoticeKind::BranchMoved => {
+        Notice::BranchMoved => {
             "The branch has moved since my work was saved. I'm going on from \
             its new head, where I'll have to make my unpublished changes again."
                 .to_owned()
         }
-        NoticeKind::CheckpointDeleted => {
+        Notice::CheckpointDeleted => {
             "My saved work has been deleted, so I'm starting afresh.".to_owned()
         }
-        NoticeKind::ReportLost => "One of my messages for this thread couldn't be read, so what I \
+        Notice::ReportLost => "One of my messages for this thread couldn't be read, so what I \
             last said here may be out of date. An operator can look with `airlock tasks list`."
             .to_owned(),
-        NoticeKind::BriefingDeleted => "That request ended more than 30 days ago, and I no longer \
+        Notice::BriefingDeleted => "That request ended more than 30 days ago, and I no longer \
             have it. Please tell me what you need in a new comment."
             .to_owned(),
-        NoticeKind::Landed => format!(
+        Notice::Landed { tasks } => format!(
             "The stop came too late for {}: the push had already landed. Close the pull request \
              if you don't want it.",
-            detail()
+            listed(tasks)
         ),
-    })
+    }
 }

@@ -1,0 +1,186 @@
+//! A command that needs a person's approval, and the decision on it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use airlock_domain::{Digest, Person, RunId, TaskId};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+/// What a person types to approve or reject something: the start of its digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ApprovalCode(String);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("an approval code is {} lower-case hexadecimal digits", Digest::CODE_LEN)]
+pub struct NotACode;
+
+impl ApprovalCode {
+    pub fn of(digest: &Digest) -> Self {
+        Self(digest.code().to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for ApprovalCode {
+    type Error = NotACode;
+
+    fn try_from(text: String) -> Result<Self, NotACode> {
+        let is_hex = text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        if is_hex && text.len() == Digest::CODE_LEN { Ok(Self(text)) } else { Err(NotACode) }
+    }
+}
+
+impl FromStr for ApprovalCode {
+    type Err = NotACode;
+
+    fn from_str(text: &str) -> Result<Self, NotACode> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for ApprovalCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A command that parks its run until a person decides on it.
+///
+/// An approval is bound to its exact bytes, and Postgres cannot hold NUL in JSON. So a word with a
+/// NUL is serialised as `{"hex": "6100"}`, and storing a command changes neither its digest nor
+/// what its approver is shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "StoredCommand", into = "StoredCommand")]
+pub struct Command {
+    pub argv: Vec<String>,
+    /// Relative to the workspace; empty for its root.
+    pub directory: String,
+}
+
+impl Command {
+    /// What an approval of this command, in this run, is bound to.
+    pub fn digest(&self, run: RunId) -> Digest {
+        let run = run.to_string();
+        let fields = ["command", &run, &self.directory];
+        Digest::of_fields(fields.into_iter().chain(self.argv.iter().map(String::as_str)))
+    }
+
+    pub fn code(&self, run: RunId) -> ApprovalCode {
+        ApprovalCode::of(&self.digest(run))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCommand {
+    argv: Vec<StoredWord>,
+    directory: StoredWord,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredWord {
+    Plain(String),
+    Encoded { hex: String },
+}
+
+impl StoredWord {
+    fn new(word: String) -> Self {
+        if word.contains('\0') { Self::Encoded { hex: hex::encode(word) } } else { Self::Plain(word) }
+    }
+
+    fn decode(self) -> Result<String, &'static str> {
+        match self {
+            Self::Plain(word) => Ok(word),
+            Self::Encoded { hex } => hex::decode(hex)
+                .ok()
+                .and_then(|bytes| String::from_utf8(bytes).ok())
+                .ok_or("a word of the command is not UTF-8 in hexadecimal"),
+        }
+    }
+}
+
+impl From<Command> for StoredCommand {
+    fn from(Command { argv, directory }: Command) -> Self {
+        let argv = argv.into_iter().map(StoredWord::new).collect();
+        Self { argv, directory: StoredWord::new(directory) }
+    }
+}
+
+impl TryFrom<StoredCommand> for Command {
+    type Error = &'static str;
+
+    fn try_from(StoredCommand { argv, directory }: StoredCommand) -> Result<Self, Self::Error> {
+        let argv = argv.into_iter().map(StoredWord::decode).collect::<Result<_, _>>()?;
+        Ok(Self { argv, directory: directory.decode()? })
+    }
+}
+
+/// A person's decision on a [`Command`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub approved: bool,
+    /// Who decided, as the audit log names them.
+    pub by: String,
+    pub why: String,
+}
+
+/// Asks for a decision on a command. It is a comment of its own, since an edit notifies nobody.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandCard {
+    pub task: TaskId,
+    pub requester: Person,
+    pub command: Command,
+    pub code: ApprovalCode,
+    pub approvers: Vec<Person>,
+    pub expires_at: DateTime<Utc>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn command(directory: &str, argv: &[&str]) -> Command {
+        Command { argv: argv.iter().map(ToString::to_string).collect(), directory: directory.into() }
+    }
+
+    #[test]
+    fn an_approval_covers_one_command_in_one_run() {
+        let approved = command("", &["rm", "a b"]).digest(RunId(1));
+        for other in [
+            command("", &["rm", "a b"]).digest(RunId(2)),
+            command("src", &["rm", "a b"]).digest(RunId(1)),
+            command("", &["rm", "a", "b"]).digest(RunId(1)),
+        ] {
+            assert_ne!(approved, other);
+        }
+    }
+
+    #[test]
+    fn a_code_that_was_handed_out_stays_the_same() {
+        assert_eq!(command("web", &["rm", "a b"]).code(RunId(1)).as_str(), "e93bc6d1f54b4905");
+    }
+
+    #[test]
+    fn a_nul_is_stored_exactly() {
+        let odd = command("\0", &["rm", "a\0", "a\u{fffd}"]);
+        let stored = serde_json::to_value(&odd).unwrap();
+        let argv = json!(["rm", {"hex": "6100"}, "a\u{fffd}"]);
+        assert_eq!(stored, json!({"argv": argv, "directory": {"hex": "00"}}));
+        assert_eq!(serde_json::from_value::<Command>(stored).unwrap(), odd);
+    }
+
+    #[test]
+    fn a_code_is_sixteen_hexadecimal_digits() {
+        assert!("0123456789abcdef".parse::<ApprovalCode>().is_ok());
+        for odd in ["", "0123456789abcde", "0123456789ABCDEF", "`@everyone 12345"] {
+            assert_eq!(odd.parse::<ApprovalCode>(), Err(NotACode));
+        }
+    }
+}

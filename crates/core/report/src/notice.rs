@@ -1,0 +1,54 @@
+use airlock_domain::TaskId;
+use serde::{Deserialize, Serialize};
+
+/// A one-off answer to a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Notice {
+    /// The request, or its thread, was edited before it was read.
+    Edited,
+    /// The thread has had its tasks for the day.
+    ThreadLimit { limit: u32 },
+    /// The task has had its follow-up runs for the day.
+    FollowUpLimit { limit: u32 },
+    /// `continue` found no saved work.
+    NothingToContinue,
+    /// `retry` found no finished run.
+    NothingToRetry,
+    /// `stop` found no run.
+    NothingToStop,
+    /// `pause` or `halt` came from somebody who is not an operator.
+    NotAnOperator,
+    /// `approve` or `reject` came from somebody who is not an approver.
+    NotAnApprover,
+    /// `approve` or `reject` came without a well-formed code.
+    CodeMissing,
+    /// `pause` took effect.
+    Paused,
+    /// `halt` took effect, but for these tasks, whose push was in flight.
+    Halted { landed: Vec<TaskId> },
+    /// `resume` works only from the command line.
+    ResumeElsewhere,
+    /// A rule's circuit breaker tripped, so it fell back to `observe`.
+    Braked { rule: String, cause: String },
+    /// `stop` came too late for these tasks' pushes.
+    Landed { tasks: Vec<TaskId> },
+    /// `stop` found no run, but an open pull request, whose CI will now start no work.
+    StoodDown,
+    /// The run keeps its files, and goes on in a new conversation.
+    CheckpointUnreadable,
+    /// The run keeps its files, and goes on in a new conversation.
+    CheckpointTooLarge,
+    /// The run keeps its files, and goes on in a new conversation.
+    ModelChanged,
+    /// The run keeps the conversation that it goes on from, but not the files.
+    BranchMoved,
+    /// The run has nothing left to go on from.
+    CheckpointDeleted,
+    /// A report for this thread could not be read.
+    ReportLost,
+    /// `retry` or `continue` came after the run's briefing was deleted.
+    BriefingDeleted,
+    /// The policy lists the person, but the forge does not let them write to the repository.
+    NoWriteAccess,
+}

@@ -1,0 +1,73 @@
+//! What a run's one status comment shows.
+
+use airlock_domain::{Person, StopReason, Tally, TaskId};
+use serde::{Deserialize, Serialize};
+
+use crate::{ApprovalCode, Outcome, SandboxWarning};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunStatus {
+    pub task: TaskId,
+    pub requester: Person,
+    /// The rules that started the task, if no person asked for it.
+    pub rules: Vec<String>,
+    pub spent: Tally,
+    pub phase: Phase,
+    pub sandbox_warnings: Vec<SandboxWarning>,
+}
+
+/// A run's state, with as much of its data as people are shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+pub enum Phase {
+    Queued {
+        waiting: Waiting,
+    },
+    Working,
+    /// It waits for a decision on a command.
+    Parked {
+        code: ApprovalCode,
+        approvers: Vec<Person>,
+    },
+    Ended(Ended),
+}
+
+/// What a queued run waits for.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[cfg_attr(feature = "postgres", derive(sqlx::Type))]
+#[cfg_attr(feature = "postgres", sqlx(type_name = "text", rename_all = "kebab-case"))]
+pub enum Waiting {
+    /// A free worker.
+    Worker,
+    /// The end of an earlier run on the thread.
+    Turn,
+    /// An operator, to end a pause.
+    Paused,
+    /// An operator, to end a halt.
+    Halted,
+    /// Room in the day's budget.
+    DailyBudget,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ended {
+    pub reason: StopReason,
+    /// The model's answer, or the cause of the stop. Untrusted.
+    pub detail: String,
+    /// There is a checkpoint for `continue` to go on from.
+    pub resumable: bool,
+    /// For a submitted run, once publisher has said what became of its proposal.
+    pub outcome: Option<Outcome>,
+}
