@@ -34,7 +34,7 @@ async fn a_damaged_checkpoint_or_report_is_never_passed_over() {
     let world = world_with(widgets(), toml! { policy = { run = { calls = 2 } } }).await;
     let job = Job::start(&world, [mend(), echo(1)]);
     job.ends(&world, "call-limit").await;
-    execute(&world, "update checkpoints set transcript = 'damaged'".into()).await;
+    execute(&world, "update checkpoints set state = 'damaged'".into()).await;
     world.model.script_for(&job.needle, [finish()]);
     job.order(&world, "continue");
     job.delivers(&world).await;

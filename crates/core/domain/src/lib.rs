@@ -7,6 +7,7 @@ mod error_code;
 mod forge;
 mod git;
 mod ids;
+mod model;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod stop;
@@ -20,6 +21,7 @@ pub use error_code::ErrorCode;
 pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};
+pub use model::{OutputCap, Provider, Thinking};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};
 pub use usage::{Money, Tally, Usage};

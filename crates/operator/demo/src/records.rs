@@ -73,12 +73,6 @@ pub async fn steps(pool: &PgPool) -> sqlx::Result<Vec<Step>> {
     sqlx::query_as(query).fetch_all(pool).await
 }
 
-/// That of the latest run's checkpoint, or nothing.
-pub async fn last_transcript(pool: &PgPool) -> sqlx::Result<Vec<u8>> {
-    let query = "select transcript from checkpoints order by run_id desc limit 1";
-    Ok(sqlx::query_scalar(query).fetch_optional(pool).await?.unwrap_or_default())
-}
-
 /// Makes the waiting deliveries too old for gate to expect that GitHub has yet to catch up.
 pub async fn age_deliveries(pool: &PgPool) -> sqlx::Result<()> {
     let age = "update deliveries set received_at = received_at - interval '2 minutes'

@@ -23,7 +23,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use error::Error;
-pub use model::{CacheTtl, Model, OutputCap, Pricing, Provider, Thinking, WORKSPACE_HEADER};
+pub use model::{CacheTtl, Model, Pricing, WORKSPACE_HEADER};
 pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
 pub use sandbox::{Backend, KubernetesSandbox, Sandbox};
 pub use schema::schema;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_domain::{OutputCap, Provider, Thinking};
 use airlock_policy::budget::Prices;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -128,15 +129,6 @@ impl Model {
     }
 }
 
-/// How a model is asked to think, in Anthropic's format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Thinking {
-    Adaptive,
-    Budget,
-    Off,
-}
-
 /// How long the provider is asked to cache a prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum CacheTtl {
@@ -146,22 +138,4 @@ pub enum CacheTtl {
     OneHour,
     #[serde(rename = "off")]
     Off,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum Provider {
-    #[serde(rename = "anthropic")]
-    Anthropic,
-    #[serde(rename = "openai-chat")]
-    OpenAiChat,
-    #[serde(rename = "openai-responses")]
-    OpenAiResponses,
-}
-
-/// What a Chat Completions server calls the limit on output.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum OutputCap {
-    MaxTokens,
-    MaxCompletionTokens,
 }

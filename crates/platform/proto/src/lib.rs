@@ -20,8 +20,11 @@ pub mod v1 {
 /// The largest git bundle in a proposal or a checkpoint.
 pub const MAX_BUNDLE_BYTES: usize = 16 << 20;
 
-/// The largest transcript in a checkpoint.
+/// The largest transcript in a checkpoint: its state and all its entries.
 pub const MAX_TRANSCRIPT_BYTES: usize = 8 << 20;
+
+/// The most entries in a transcript. Each takes a few bytes of a message beyond its own size.
+pub const MAX_TRANSCRIPT_ENTRIES: usize = 100_000;
 
 /// The largest message: a whole checkpoint, and room for what goes with it.
 pub const MAX_MESSAGE_BYTES: usize = MAX_BUNDLE_BYTES + MAX_TRANSCRIPT_BYTES + (2 << 20);

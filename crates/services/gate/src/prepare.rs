@@ -3,12 +3,13 @@
 
 use std::time::Duration;
 
-use airlock_domain::{ErrorCode, RunId, StopReason};
+use airlock_domain::{ErrorCode, StopReason};
 use airlock_proto::v1::prepare_response::Result as Prepared;
 use airlock_proto::{Fault, parse, required, v1};
 use airlock_runtime::clients::within;
 use airlock_runtime::telemetry::continuing;
 use airlock_store::Signal;
+use airlock_store::tables::checkpoints;
 use tracing::Instrument as _;
 
 use crate::context::{Gate, Result, Tx};
@@ -117,7 +118,7 @@ async fn inherit(gate: &Gate, tx: &mut Tx, run: &Run, fresh: Base) -> Result<Bas
     let kept = rows::lock(tx, earlier).await?.base.filter(|kept| {
         kept.commit == fresh.commit || (!fresh.follow_up && kept.branch == fresh.branch)
     });
-    let loss = match (copy_checkpoint(tx, earlier, run.id, kept.is_none()).await?, kept) {
+    let loss = match (checkpoints::copy(tx, earlier, run.id, kept.is_none()).await?, kept) {
         (true, Some(kept)) => {
             return Ok(Base { commit: kept.commit, merged: kept.merged, ..fresh });
         }
@@ -126,12 +127,4 @@ async fn inherit(gate: &Gate, tx: &mut Tx, run: &Run, fresh: Base) -> Result<Bas
     };
     loss.tell(gate, tx, run).await?;
     Ok(fresh)
-}
-
-async fn copy_checkpoint(tx: &mut Tx, from: RunId, to: RunId, base_moved: bool) -> Result<bool> {
-    let copy = sqlx::query(
-        "insert into checkpoints (run_id, transcript, workspace, base_moved)
-        select $2, transcript, case when $3 then '' else workspace end, $3 or base_moved from checkpoints where run_id = $1",
-    );
-    Ok(copy.bind(from.0).bind(to.0).bind(base_moved).execute(&mut **tx).await?.rows_affected() == 1)
 }

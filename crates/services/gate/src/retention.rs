@@ -1,6 +1,7 @@
 //! Deletes what has been kept for as long as the manual says.
 
 use airlock_store::audit::Entry;
+use airlock_store::tables::checkpoints;
 use serde_json::json;
 
 use crate::context::{GATE, Gate, Result};
@@ -42,9 +43,8 @@ async fn delete_checkpoints(gate: &Gate) -> Result<()> {
         order by r.id limit 500"
     );
     for mut run in expired.fetch_all(&mut *tx).await? {
-        let delete = sqlx::query("delete from checkpoints where run_id = $1").bind(run.id.0);
         // Another replica may have been quicker.
-        if delete.execute(&mut *tx).await?.rows_affected() == 0 {
+        if !checkpoints::delete(&mut *tx, run.id).await? {
             continue;
         }
         tracing::info!(task = %run.task, run = %run.id, "deleted a checkpoint");

@@ -14,12 +14,12 @@ mod tool;
 pub use attempt::{Attempt, Attempted, Hoard};
 pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};
 pub use message::{
-    Change, Facts, Instructions, Layout, Placed, Remark, Request, Response, Service, Weight,
+    Change, Facts, Instructions, Layout, Placed, FileWarning, Request, Response, Service, Severity,
 };
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 6;
+pub const PROTOCOL_VERSION: u32 = 7;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";
@@ -39,5 +39,5 @@ pub const BUNDLE_REF: &str = "refs/heads/change";
 /// The most text that an [`Outcome`], an instruction file or a failure holds.
 pub const MAX_TEXT_BYTES: usize = 32 * 1024;
 
-/// The most [`Remark`]s in one answer.
-pub const MAX_REMARKS: usize = 500;
+/// The most [`FileWarning`]s in one answer.
+pub const MAX_FILE_WARNINGS: usize = 500;

@@ -39,7 +39,7 @@ pub enum Request {
         max_bytes: usize,
     },
     /// Asks what the model should know about the last bundle. `thorough` is for a proposal.
-    Remarks {
+    FileWarnings {
         thorough: bool,
     },
     /// For a sandbox that will wait: brings git into memory, and leaves no trace.
@@ -100,7 +100,7 @@ pub enum Response {
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
     Touched(bool),
-    Remarks(Vec<Remark>),
+    FileWarnings(Vec<FileWarning>),
     ImageRecord(Option<String>),
     Digests(BTreeMap<String, Digest>),
     /// The request failed, and the toolbox can take another.
@@ -135,24 +135,24 @@ pub struct Change {
 /// A way in which a bundle is not what the model may take it to be.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Remark {
+pub struct FileWarning {
     pub path: String,
-    pub weight: Weight,
+    pub severity: Severity,
     /// Worded for the model.
     pub text: String,
 }
 
-impl Remark {
-    pub fn new(path: &Path, weight: Weight, text: &str) -> Self {
-        Self { path: path.to_string_lossy().into_owned(), weight, text: text.to_owned() }
+impl FileWarning {
+    pub fn new(path: &Path, severity: Severity, text: &str) -> Self {
+        Self { path: path.to_string_lossy().into_owned(), severity, text: text.to_owned() }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Weight {
+pub enum Severity {
     /// Probably an oversight.
-    Doubt,
+    Hint,
     /// The bundle lacks or alters something that the model did.
     Difference,
     /// A quick bundle had to leave the file out.

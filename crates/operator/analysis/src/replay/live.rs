@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use airlock_agent_loop::{assess, model_client};
-use airlock_config::{Config, Model, Provider, Role, Secret};
-use airlock_domain::{Usage, causes};
+use airlock_config::{Config, Model, Role, Secret};
+use airlock_domain::{Usage, causes, Provider};
 use airlock_llm::Client;
 use futures::{StreamExt as _, stream};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use airlock_config::{Config, Model, Provider, Role, Secret, WORKSPACE_HEADER, text_file};
+use airlock_config::{Config, Model, Role, Secret, WORKSPACE_HEADER, text_file};
+use airlock_domain::Provider;
 use airlock_local::settings::merge;
 use airlock_simulator::model::Step;
 use anyhow::{Context as _, Result, bail, ensure};

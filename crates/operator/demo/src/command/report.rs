@@ -3,6 +3,7 @@
 use std::iter::{repeat, repeat_n};
 
 use airlock_agent_loop::Shown;
+use airlock_store::tables::checkpoints::{self, Checkpoint};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use airlock_command::output::{Page, bad, bold, dim, good, plain};
@@ -46,7 +47,8 @@ impl Report {
         let Demo { stack, repo, .. } = demo;
         let run = records::runs(stack.pool()).await?.pop();
         let steps = records::steps(stack.pool()).await?;
-        let outputs = outputs(&records::last_transcript(stack.pool()).await?, &steps);
+        let checkpoint = checkpoints::latest(&mut *stack.pool().acquire().await?).await?;
+        let outputs = outputs(&checkpoint.unwrap_or_default(), &steps);
         let step = |(step, output): (records::Step, String)| Step {
             ok: step.is_ok(),
             tool: step.tool,
@@ -113,8 +115,8 @@ impl Report {
 
 /// What the model was shown for each step. A step has nothing if it ended the run, or if its
 /// conversation grew too long and was replaced by a summary.
-fn outputs(transcript: &[u8], steps: &[records::Step]) -> impl Iterator<Item = String> + use<> {
-    let Shown { results, is_whole } = Shown::read(transcript);
+fn outputs(checkpoint: &Checkpoint, steps: &[records::Step]) -> impl Iterator<Item = String> + use<> {
+    let Shown { results, is_whole } = Shown::read(&checkpoint.state, &checkpoint.entries);
     let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.is_ok());
     let answered = steps.len() - usize::from(submitted);
     let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };

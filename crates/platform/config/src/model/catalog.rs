@@ -3,7 +3,7 @@
 use airlock_domain::Money;
 use airlock_policy::budget::{Dollars, Prices};
 
-use super::Thinking;
+use airlock_domain::Thinking;
 
 /// When the table was last compared with the price data of the `litellm` and `genai-prices` packages.
 pub(super) const PRICES_DATE: &str = "2026-12-30";

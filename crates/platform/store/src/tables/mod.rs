@@ -20,5 +20,6 @@ pub mod runs;
 pub mod spend;
 pub mod steps;
 pub mod tasks;
+pub mod transcript_entries;
 pub mod watched_pulls;
 pub mod writes;

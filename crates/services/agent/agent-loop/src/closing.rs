@@ -15,7 +15,7 @@ pub(crate) const GARBLED: &str = "The text of your last turn was discarded, beca
 
 /// How the model's last turn ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Said {
+pub(crate) enum LastReply {
     #[default]
     Nothing,
     CutOff,
@@ -23,7 +23,7 @@ pub(crate) enum Said {
     Text(String),
 }
 
-impl Said {
+impl LastReply {
     pub(crate) fn new(stop: &Stop, redacted: &str) -> Self {
         match (stop, redacted.trim()) {
             (Stop::Truncated, _) => Self::CutOff,
@@ -37,7 +37,7 @@ impl Said {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Closing {
-    pub(crate) said: Said,
+    pub(crate) last_reply: LastReply,
     /// Why the files, as they are now, were refused.
     pub(crate) refusal: Option<String>,
     reminded: bool,
@@ -54,11 +54,11 @@ pub(crate) enum Next {
 
 impl Closing {
     pub(crate) fn next(&mut self, has_changes: bool, max_words: usize, spent: bool) -> Next {
-        let words = match &self.said {
-            Said::Text(words) => words,
-            Said::Nothing => return Next::Again("No reply came. Call a tool, or answer in text."),
-            Said::Garbled => return Next::Again(GARBLED),
-            Said::CutOff => {
+        let words = match &self.last_reply {
+            LastReply::Text(words) => words,
+            LastReply::Nothing => return Next::Again("No reply came. Call a tool, or answer in text."),
+            LastReply::Garbled => return Next::Again(GARBLED),
+            LastReply::CutOff => {
                 return Next::Again(
                     "Your turn hit the limit on output and was discarded, with any calls in it. \
                      Take smaller steps, such as several short edits.",
@@ -102,7 +102,7 @@ mod tests {
     use super::*;
 
     fn after(words: &str) -> Closing {
-        Closing { said: Said::new(&Stop::EndTurn, words), ..Closing::default() }
+        Closing { last_reply: LastReply::new(&Stop::EndTurn, words), ..Closing::default() }
     }
 
     fn answered(words: &str) -> Next {
@@ -134,7 +134,7 @@ mod tests {
         for (stop, words) in
             [(Stop::Truncated, "Half"), (Stop::Other("odd".into()), "Hi"), (Stop::EndTurn, " ")]
         {
-            let mut closing = Closing { said: Said::new(&stop, words), ..Closing::default() };
+            let mut closing = Closing { last_reply: LastReply::new(&stop, words), ..Closing::default() };
             assert!(matches!(closing.next(false, 300, false), Next::Again(_)));
         }
     }

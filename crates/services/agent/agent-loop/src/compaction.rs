@@ -42,17 +42,36 @@ impl Window {
 pub(crate) struct Journal {
     /// Of the conversations before this one.
     summary: String,
+    /// The latest ones. A checkpoint stores each as an entry of its own.
+    #[serde(skip)]
     entries: VecDeque<String>,
+    /// How many older entries have made way for them.
+    #[serde(skip)]
+    dropped: usize,
 }
 
 impl Journal {
     /// `redacted` may be of any length.
     pub(crate) fn add(&mut self, heading: &str, redacted: &str) {
+        self.push(format!("{heading}: {}", text::both_ends(redacted, MAX_ENTRY_BYTES)));
+    }
+
+    pub(crate) fn push(&mut self, entry: String) {
         if self.entries.len() >= MAX_ENTRIES {
             self.entries.pop_front();
+            self.dropped += 1;
         }
-        let entry = format!("{heading}: {}", text::both_ends(redacted, MAX_ENTRY_BYTES));
         self.entries.push_back(entry);
+    }
+
+    /// How many entries there have been since the last restart.
+    pub(crate) fn added(&self) -> usize {
+        self.dropped + self.entries.len()
+    }
+
+    /// Those that came after the first `count`, and are still kept.
+    pub(crate) fn added_after(&self, count: usize) -> impl Iterator<Item = &String> {
+        self.entries.iter().skip(count.saturating_sub(self.dropped))
     }
 
     /// Whether a new conversation would be any shorter than this one.
@@ -79,7 +98,7 @@ impl Journal {
             summary => text::both_ends(summary, MAX_SUMMARY_BYTES),
         };
         let notes = quote("notes on your work so far", &summary);
-        *self = Self { summary, entries: VecDeque::new() };
+        *self = Self { summary, ..Self::default() };
         format!(
             "You have been working on this in a conversation that could not go on. The files are \
              as you left them. Carry on from these notes.\n\n{notes}"

@@ -18,7 +18,7 @@ mod opening;
 mod progress;
 mod proposal;
 mod records;
-mod remarks;
+mod file_warnings;
 mod review;
 mod run;
 mod sandbox;

@@ -5,11 +5,8 @@ use std::time::Instant;
 use airlock_config::{
     self as config, Config, Role, Secret, SecretError, Secrets, WORKSPACE_HEADER,
 };
-use airlock_domain::{StopReason, Usage};
-use airlock_llm::{
-    Bill, CacheTtl, Client, Conversation, Error, ErrorKind, OutputCap, Provider, Reply, Settings,
-    SettingsError, Thinking,
-};
+use airlock_domain::{StopReason, Usage, Provider};
+use airlock_llm::{Bill, CacheTtl, Client, Conversation, Error, ErrorKind, Reply, Settings, SettingsError};
 use airlock_redact::Redactor;
 use airlock_runtime::metrics::{COST, MODEL_CALLS, TOKENS};
 use secrecy::{ExposeSecret as _, SecretString};
@@ -169,38 +166,25 @@ pub(crate) fn explain(error: &Error) -> (StopReason, String) {
     (StopReason::ModelError, format!("{}. {remedy}", error.to_string().trim_end_matches('.')))
 }
 
-fn provider_name(provider: config::Provider) -> &'static str {
+fn provider_name(provider: Provider) -> &'static str {
     match provider {
-        config::Provider::Anthropic => "anthropic",
-        config::Provider::OpenAiChat => "openai-chat",
-        config::Provider::OpenAiResponses => "openai",
+        Provider::Anthropic => "anthropic",
+        Provider::OpenAiChat => "openai-chat",
+        Provider::OpenAiResponses => "openai",
     }
 }
 
 fn client_settings(model: &config::Model, api_key: Option<SecretString>) -> Settings {
-    let provider = match model.provider {
-        config::Provider::Anthropic => Provider::Anthropic,
-        config::Provider::OpenAiChat => Provider::OpenAiChat,
-        config::Provider::OpenAiResponses => Provider::OpenAiResponses,
-    };
-    let defaults = Settings::new(provider, model.base_url(), &model.name);
+    let defaults = Settings::new(model.provider, model.base_url(), &model.name);
     Settings {
         api_key,
         proxy: model.proxy.clone(),
         extra_ca_file: model.ca_file.clone(),
         max_output_tokens: model.max_output_tokens.unwrap_or(defaults.max_output_tokens),
-        output_cap: match model.output_cap {
-            Some(config::OutputCap::MaxTokens) => OutputCap::MaxTokens,
-            Some(config::OutputCap::MaxCompletionTokens) => OutputCap::MaxCompletionTokens,
-            None => defaults.output_cap,
-        },
+        output_cap: model.output_cap.unwrap_or(defaults.output_cap),
         headers: model.headers.clone(),
         effort: model.effort().map(str::to_owned),
-        thinking: model.thinking().map(|thinking| match thinking {
-            config::Thinking::Adaptive => Thinking::Adaptive,
-            config::Thinking::Budget => Thinking::Budget,
-            config::Thinking::Off => Thinking::Off,
-        }),
+        thinking: model.thinking(),
         cache_ttl: model.cache_ttl().and_then(|ttl| match ttl {
             config::CacheTtl::FiveMinutes => Some(CacheTtl::FiveMinutes),
             config::CacheTtl::OneHour => Some(CacheTtl::OneHour),
@@ -237,7 +221,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_is_enough_to_get_thinking_and_caching() {
-        use config::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+        use Provider::{Anthropic, OpenAiChat, OpenAiResponses};
         let mut bench = Bench::start().await;
         for (provider, name, pointer, expected) in [
             (Anthropic, "claude-opus-4-8", "/thinking/type", "adaptive"),
@@ -246,7 +230,7 @@ mod tests {
         ] {
             let settings = bench.config.model.as_mut().unwrap();
             (settings.provider, settings.name) = (provider, name.to_owned());
-            let conversation = crate::opening::conversation("Go".into());
+            let conversation = crate::testing::conversation("Go");
             Model::new(&bench.config).unwrap().complete(&conversation).await.unwrap();
             let request = bench.server.requests().pop().unwrap();
             assert_eq!(request.body().pointer(pointer), Some(&expected.into()), "{name}");

@@ -4,6 +4,7 @@ use airlock_domain::text;
 use airlock_llm::holds_markup;
 use airlock_markdown::inbound::quote;
 use airlock_markdown::{code_ranges, code_span, word_count};
+use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
 use airlock_redact::Redactor;
 use bytes::Bytes;
@@ -20,11 +21,8 @@ pub(crate) struct Proposal {
     title: String,
     summary: String,
     verifications: Vec<Verification>,
-    #[serde(default)]
     replies: Vec<Reply>,
-    /// Each with its kind and subject.
-    #[serde(default)]
-    sandbox_warnings: Vec<(i32, String)>,
+    sandbox_warnings: Vec<SandboxWarning>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,8 +35,37 @@ pub(crate) struct Reply {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Verification {
     argv: Vec<String>,
-    outcome: i32,
+    #[serde(with = "OutcomeName")]
+    outcome: VerificationOutcome,
     output: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SandboxWarning {
+    #[serde(with = "KindName")]
+    kind: Kind,
+    subject: String,
+}
+
+/// A checkpoint stores names, not protobuf's numbers.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "VerificationOutcome", rename_all = "kebab-case")]
+enum OutcomeName {
+    Unspecified,
+    Passed,
+    Flaky,
+    Failed,
+    FailedBefore,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Kind", rename_all = "kebab-case")]
+enum KindName {
+    Unspecified,
+    StaleImage,
+    SetupFailed,
+    ServiceFailed,
+    FormatFailed,
 }
 
 impl Proposal {
@@ -89,32 +116,22 @@ impl Proposal {
         Self { title, summary, verifications, replies, sandbox_warnings }
     }
 
-    pub(crate) fn despite(
-        self,
-        sandbox_warnings: impl IntoIterator<Item = v1::SandboxWarning>,
-    ) -> Self {
-        Self {
-            sandbox_warnings: sandbox_warnings
-                .into_iter()
-                .map(|it| (it.kind, it.subject))
-                .collect(),
-            ..self
-        }
+    pub(crate) fn with_warnings(self, warnings: Vec<v1::SandboxWarning>) -> Self {
+        let keep = |it: v1::SandboxWarning| SandboxWarning { kind: it.kind(), subject: it.subject };
+        Self { sandbox_warnings: warnings.into_iter().map(keep).collect(), ..self }
     }
 
     pub(crate) fn sandbox_warnings(&self) -> Vec<v1::SandboxWarning> {
-        self.sandbox_warnings
-            .iter()
-            .cloned()
-            .map(|(kind, subject)| v1::SandboxWarning { kind, subject })
-            .collect()
+        let wire =
+            |SandboxWarning { kind, subject }| v1::SandboxWarning { kind: kind.into(), subject };
+        self.sandbox_warnings.iter().cloned().map(wire).collect()
     }
 
     pub(crate) fn verified(self, results: Vec<v1::Verification>, redactor: &Redactor) -> Self {
-        let keep = |v1::Verification { argv, outcome, output }| Verification {
-            argv,
-            outcome,
-            output: redactor.redact(&output).into_owned(),
+        let keep = |result: v1::Verification| Verification {
+            outcome: result.outcome(),
+            output: redactor.redact(&result.output).into_owned(),
+            argv: result.argv,
         };
         Self { verifications: results.into_iter().map(keep).collect(), ..self }
     }
@@ -128,7 +145,7 @@ impl Proposal {
 
     pub(crate) fn verifications(&self) -> Vec<v1::Verification> {
         let wire =
-            |Verification { argv, outcome, output }| v1::Verification { argv, outcome, output };
+            |Verification { argv, outcome, output }| v1::Verification { argv, outcome: outcome.into(), output };
         self.verifications.iter().cloned().map(wire).collect()
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_domain::StopReason;
 use airlock_proto::v1::session_request::{self as request, Action};
 use airlock_proto::v1::session_response::{
-    Observation, Opened, Remark, Result as Answer, Workspace,
+    Observation, Opened, FileWarning, Result as Answer, Workspace,
 };
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
@@ -17,7 +17,7 @@ use tonic::{Response, Status, Streaming};
 use tracing::Instrument as _;
 
 use crate::lease::{Exit, Lease};
-use crate::remarks;
+use crate::file_warnings;
 
 /// How long to wait for a runner that has room.
 const OPEN_TIMEOUT: Duration = Duration::from_mins(10);
@@ -47,7 +47,7 @@ struct Session {
 pub(crate) struct Broke;
 
 pub(crate) enum Snapshot {
-    Current(Vec<Remark>),
+    Current(Vec<FileWarning>),
     /// Why the files cannot be kept, in words for the model.
     Refused(String),
     Lost,
@@ -115,7 +115,7 @@ impl<'a> Sandbox<'a> {
             }
             Ok(Answer::Workspace(workspace)) => {
                 self.keep(&workspace);
-                Snapshot::Current(workspace.remarks)
+                Snapshot::Current(workspace.file_warnings)
             }
             Ok(Answer::Observation(refusal)) => Snapshot::Refused(refusal.output),
             Ok(_) => return Err(out_of_turn()),
@@ -125,7 +125,7 @@ impl<'a> Sandbox<'a> {
 
     /// The same tree always yields the same bundle.
     fn keep(&mut self, workspace: &Workspace) {
-        self.dirty = !remarks::unsaved(&workspace.remarks).is_empty();
+        self.dirty = !file_warnings::unsaved(&workspace.file_warnings).is_empty();
         self.unsaved |= workspace.bundle != self.kept;
         self.kept = workspace.bundle.clone();
     }

@@ -1,8 +1,14 @@
 //! A scripted model, and a configuration that points at it.
 
 use airlock_config::{Config, Role, Secret};
+use airlock_llm::Conversation;
 use airlock_simulator::model::{API_KEY, Model};
 use tempfile::TempDir;
+
+/// As a run begins it.
+pub(crate) fn conversation(prompt: &str) -> Conversation {
+    crate::opening::conversation(prompt.to_owned())
+}
 
 pub(crate) struct Bench {
     pub(crate) server: Model,

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use airlock_domain::{Usage, text};
+use airlock_domain::{Usage, text, Provider};
 use airlock_redact::Redactor;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -14,9 +14,7 @@ use url::{Host, Url};
 use crate::error::{Cause, Failure};
 use crate::meter::Meter;
 use crate::wire::{self, CallIds, Draft};
-use crate::{
-    Bill, Conversation, Error, ErrorKind, Provider, Reply, Settings, SettingsError, exchange,
-};
+use crate::{Bill, Conversation, Error, ErrorKind, Reply, Settings, SettingsError, exchange};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A wait of zero would never grow.

@@ -45,10 +45,10 @@ mod wire;
 
 pub use bill::Bill;
 pub use client::Client;
-pub use conversation::{Calling, Conversation, Ended, Tool, ToolResult, Turn};
+pub use conversation::{Calling, Conversation, Ended, Message, Position, Preamble, Tool, ToolResult, Turn};
 pub use error::{Error, ErrorKind, SettingsError};
 pub use markup::holds_markup;
 pub use reply::{Reply, Stop, ToolCall};
-pub use settings::{CacheTtl, OutputCap, Provider, Settings, Thinking};
+pub use settings::{CacheTtl, Settings};
 #[cfg(any(test, fuzzing))]
 pub use wire::fuzzing;

@@ -1,8 +1,7 @@
-use airlock_domain::Usage;
+use airlock_domain::{Usage, Provider};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Provider;
 use crate::verbatim::Verbatim;
 
 /// One turn of the model.

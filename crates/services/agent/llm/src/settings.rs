@@ -2,45 +2,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_domain::{OutputCap, Provider, Thinking};
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::SettingsError;
-
-/// The wire format that a server speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Provider {
-    #[serde(rename = "anthropic")]
-    Anthropic,
-    /// Chat Completions, for llama.cpp, vLLM, Ollama, OpenRouter, DeepSeek and the like.
-    #[serde(rename = "openai-chat")]
-    OpenAiChat,
-    /// What OpenAI's own models need in order to reason and call tools at once.
-    #[serde(rename = "openai-responses")]
-    OpenAiResponses,
-}
-
-/// What a Chat Completions server calls the limit on output.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum OutputCap {
-    /// Known to every compatible server, and the only one that Ollama reads.
-    #[default]
-    MaxTokens,
-    /// The only one that OpenAI's reasoning models accept.
-    MaxCompletionTokens,
-}
-
-/// How a model is asked to think, in Anthropic's format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Thinking {
-    /// As much as it sees fit.
-    Adaptive,
-    /// With up to half of its output, for models that know no other way.
-    Budget,
-    Off,
-}
 
 /// How long a provider that caches only on request is to keep a prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,7 +59,7 @@ impl Settings {
             proxy: None,
             extra_ca_file: None,
             max_output_tokens: 32_000,
-            output_cap: OutputCap::default(),
+            output_cap: OutputCap::MaxTokens,
             effort: None,
             thinking: None,
             cache_ttl: (provider == Provider::Anthropic).then_some(CacheTtl::FiveMinutes),

@@ -5,9 +5,8 @@
 
 #![allow(clippy::unwrap_used)]
 
-use airlock_llm::{
-    Client, Conversation, ErrorKind, Provider, Reply, Settings, Stop, Tool, ToolResult, Turn,
-};
+use airlock_domain::{Provider};
+use airlock_llm::{Client, Conversation, ErrorKind, Reply, Settings, Stop, Tool, ToolResult, Turn};
 use serde_json::json;
 
 /// A pattern that even a tiny model continues with a call.

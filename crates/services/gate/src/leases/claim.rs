@@ -8,6 +8,7 @@ use airlock_runtime::telemetry::continuing;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
 use airlock_store::fence::Control;
+use airlock_store::tables::checkpoints;
 use serde_json::json;
 use tokio::time::Instant;
 use tracing::Instrument as _;
@@ -74,11 +75,12 @@ async fn assign(
     let limits = config.policy_of(run.thread.repo).unwrap_or(&config.policy).run;
     run.claim(config.gate.lease);
     let lease = grants::lease(config, &limits, &run)?;
-    let (briefing, transcript, workspace, base_moved): (String, Option<Vec<u8>>, Option<Vec<u8>>, bool) =
-        sqlx::query_as("select briefing, transcript, workspace, base_moved is true from runs left join checkpoints on run_id = id where id = $1")
-            .bind(run.id.0)
-            .fetch_one(&mut *tx)
-            .await?;
+    let briefing: String = sqlx::query_scalar("select briefing from runs where id = $1")
+        .bind(run.id.0)
+        .fetch_one(&mut *tx)
+        .await?;
+    let checkpoint = checkpoints::load(&mut tx, run.id).await?;
+    let base_moved = checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.base_moved);
     let details = json!({
         "epoch": run.epoch, "worker": text::head(worker, 200), "policy_digest": config.digest,
         "base_commit": run.base.as_ref().map(|base| &base.commit), "scope": run.scope,
@@ -101,10 +103,7 @@ async fn assign(
         repository_id: run.thread.repo.qualified(),
         lease: Some(lease),
         briefing,
-        checkpoint: transcript.map(|transcript| v1::Checkpoint {
-            transcript: Some(transcript.into()),
-            workspace: workspace.map(Into::into),
-        }),
+        checkpoint: checkpoint.map(super::checkpoint::to_wire),
         progress: Some(v1::Progress {
             calls: run.calls,
             usage: Some(run.usage.into()),

@@ -1,5 +1,6 @@
 //! A worker's hold on a run: it claims it, records its progress, watches for a stop, and lets go.
 
+mod checkpoint;
 mod claim;
 mod finish;
 mod record;

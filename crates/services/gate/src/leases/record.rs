@@ -1,8 +1,8 @@
-use airlock_domain::{ErrorCode, StopReason, text};
+use airlock_domain::{StopReason, text};
 use airlock_policy::budget::RunLimits;
 use airlock_proto::v1::record_response::{Answer, Requeued};
 use airlock_proto::v1::{self, StepOutcome};
-use airlock_proto::{Fault, MAX_BUNDLE_BYTES, MAX_TRANSCRIPT_BYTES};
+use airlock_proto::Fault;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
 use airlock_store::column::{self, count};
@@ -39,7 +39,10 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         loss.tell(gate, &mut tx, &run).await?;
     }
     store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
-    store_checkpoint(&mut tx, &mut run, request.checkpoint.unwrap_or_default()).await?;
+    if let Some(checkpoint) = &request.checkpoint {
+        super::checkpoint::store(&mut tx, run.id, checkpoint).await?;
+        run.has_checkpoint = true;
+    }
 
     if !request.sandbox_warnings.is_empty() {
         let bounded = |v1::SandboxWarning { kind, subject }| v1::SandboxWarning {
@@ -135,34 +138,5 @@ async fn store_steps(
     if !steps.is_empty() {
         Signal::Steps(run.id).send(&mut **tx).await?;
     }
-    Ok(())
-}
-
-async fn store_checkpoint(tx: &mut Tx, run: &mut Run, checkpoint: v1::Checkpoint) -> Result<()> {
-    let (transcript, workspace) =
-        (checkpoint.transcript.as_deref(), checkpoint.workspace.as_deref());
-    if transcript.is_none() && workspace.is_none() {
-        return Ok(());
-    }
-    if transcript.unwrap_or_default().len() > MAX_TRANSCRIPT_BYTES
-        || workspace.unwrap_or_default().len() > MAX_BUNDLE_BYTES
-    {
-        return Err(Fault::refused(
-            ErrorCode::CheckpointTooLarge,
-            "The checkpoint is over its size limit.",
-        )
-        .into());
-    }
-    sqlx::query(
-        "insert into checkpoints as c values ($1, coalesce($2, ''::bytea), coalesce($3, ''::bytea)) on conflict (run_id)
-        do update set transcript = coalesce($2, c.transcript), workspace = coalesce($3, c.workspace),
-            base_moved = false, saved_at = now()",
-    )
-    .bind(run.id.0)
-    .bind(transcript)
-    .bind(workspace)
-    .execute(&mut **tx)
-    .await?;
-    run.has_checkpoint = true;
     Ok(())
 }

@@ -3,12 +3,12 @@
 use airlock_domain::Digest;
 use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
-    Instructions, Observation, Opened, Proposed, Remark, Result as Answer, Workspace, remark,
+    Instructions, Observation, Opened, Proposed, FileWarning, Result as Answer, Workspace, file_warning,
 };
 use airlock_proto::v1::source_response::Header;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
-use airlock_toolbox::Weight;
+use airlock_toolbox::Severity;
 
 use crate::calls::{self, Ruling};
 use crate::factory::SandboxFactory;
@@ -110,7 +110,7 @@ impl<'a> Session<'a> {
                 Ruling::Ask(command, tool) => {
                     match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
                         Some(_) => tool,
-                        None => return Ok(Answer::Ask(command)),
+                        None => return Ok(Answer::NeedsApproval(command)),
                     }
                 }
             };
@@ -122,7 +122,7 @@ impl<'a> Session<'a> {
 
     async fn snapshot(&mut self) -> Result<Workspace, Error> {
         let bundle = self.collect(false).await?;
-        Ok(workspace(bundle, self.sandbox.remarks(false).await?))
+        Ok(workspace(bundle, self.sandbox.file_warnings(false).await?))
     }
 
     /// The changed files. Most turns change none, and then the last bundle stands.
@@ -144,8 +144,8 @@ impl<'a> Session<'a> {
                 format::format(&self.sandbox, formats, self.factory.grant.command_time).await?;
             bundle = self.collect(true).await;
         }
-        let found = async { Ok((bundle?, self.sandbox.remarks(true).await?)) };
-        let (bundle, remarks) = match found.await {
+        let found = async { Ok((bundle?, self.sandbox.file_warnings(true).await?)) };
+        let (bundle, warnings) = match found.await {
             Ok(found) => found,
             Err(error) => return to_mend(error),
         };
@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
             None => Vec::new(),
         };
         Ok(Answer::Proposed(Proposed {
-            workspace: Some(workspace(bundle, remarks)),
+            workspace: Some(workspace(bundle, warnings)),
             verifications,
             sandbox_warnings,
             instructions,
@@ -173,19 +173,19 @@ impl<'a> Session<'a> {
     }
 }
 
-fn workspace(bundle: Option<Bundle>, remarks: Vec<airlock_toolbox::Remark>) -> Workspace {
+fn workspace(bundle: Option<Bundle>, warnings: Vec<airlock_toolbox::FileWarning>) -> Workspace {
     let parts = bundle.map(|bundle| (bundle.bytes.into(), bundle.change.tree.to_string()));
     let (bundle, tree) = parts.unwrap_or_default();
-    let on_the_wire = |airlock_toolbox::Remark { path, weight, text }| {
-        let weight = match weight {
-            Weight::Doubt => remark::Weight::Doubt,
-            Weight::Difference => remark::Weight::Difference,
-            Weight::Unsaved => remark::Weight::Unsaved,
-            Weight::Damage => remark::Weight::Damage,
+    let on_the_wire = |airlock_toolbox::FileWarning { path, severity, text }| {
+        let severity = match severity {
+            Severity::Hint => file_warning::Severity::Hint,
+            Severity::Difference => file_warning::Severity::Difference,
+            Severity::Unsaved => file_warning::Severity::Unsaved,
+            Severity::Damage => file_warning::Severity::Damage,
         };
-        Remark { path, text, weight: weight.into() }
+        FileWarning { path, text, severity: severity.into() }
     };
-    Workspace { bundle, tree, remarks: remarks.into_iter().map(on_the_wire).collect() }
+    Workspace { bundle, tree, file_warnings: warnings.into_iter().map(on_the_wire).collect() }
 }
 
 /// A command may have ruined what git needs. The next snapshot says so, and the call's result stands.

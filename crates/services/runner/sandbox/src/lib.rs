@@ -20,7 +20,7 @@ pub mod testing;
 mod toolbox;
 
 pub use airlock_toolbox::{
-    Change, Facts, Instructions, Layout, Outcome, Placed, Remark, Service, Tool, Weight,
+    Change, Facts, Instructions, Layout, Outcome, Placed, FileWarning, Service, Tool, Severity,
 };
 pub use backend::Backend;
 pub use bubblewrap::BubblewrapOptions;

@@ -92,7 +92,7 @@ impl Run<'_> {
         if let Some(proposal) = self.memory.submitting.clone() {
             return self.submit(&proposal).await;
         }
-        if let Some(decision) = self.assignment.decision.take().filter(|said| !said.approved) {
+        if let Some(decision) = self.assignment.decision.take().filter(|decision| !decision.approved) {
             return Ok(Effect::Denied(rejection(&decision)));
         }
         let call = match tools::check(call) {
@@ -112,7 +112,7 @@ impl Run<'_> {
                 self.pass_on(&observation.instructions);
                 Ok(observation.into())
             }
-            Ok(Answer::Ask(command)) => {
+            Ok(Answer::NeedsApproval(command)) => {
                 self.snapshot().await?;
                 self.memory.parked = true;
                 self.save(&Turn::Calling(calling.clone()), false).await?;

@@ -4,7 +4,7 @@ use airlock_proto::v1::session_response::Instructions;
 
 use super::Run;
 use crate::lease::Exit;
-use crate::remarks;
+use crate::file_warnings;
 use crate::sandbox::Snapshot;
 
 impl Run<'_> {
@@ -12,10 +12,10 @@ impl Run<'_> {
     pub(super) async fn snapshot(&mut self) -> Result<(), Exit> {
         let (earlier, was_behind) = (self.sandbox.bundle().clone(), self.memory.files_behind);
         let note = match self.sandbox.snapshot().await? {
-            Snapshot::Current(remarks) => {
+            Snapshot::Current(warnings) => {
                 (self.memory.files_behind, self.memory.unsaved) =
-                    (false, remarks::unsaved(&remarks));
-                self.memory.told.news(&remarks).map(|news| format!("About your files:\n{news}"))
+                    (false, file_warnings::unsaved(&warnings));
+                self.memory.reported.news(&warnings).map(|news| format!("About your files:\n{news}"))
             }
             Snapshot::Refused(why) => {
                 self.memory.files_behind = true;
@@ -37,7 +37,7 @@ impl Run<'_> {
         } else {
             "the calls of your last turn changed"
         };
-        let unsaved = remarks::lost(&std::mem::take(&mut self.memory.unsaved));
+        let unsaved = file_warnings::lost(&std::mem::take(&mut self.memory.unsaved));
         format!(
             "The sandbox broke and was replaced. Whatever {extent} is lost, and so are ignored \
              files that were not staged. Check the files, and redo what is missing.{}",

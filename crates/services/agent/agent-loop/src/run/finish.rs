@@ -17,7 +17,7 @@ use crate::lease::Exit;
 use crate::proposal::{self, Proposal};
 use crate::review::{self, Review};
 use crate::sandbox::{Broke, out_of_turn};
-use crate::{budget, opening, remarks};
+use crate::{budget, opening, file_warnings};
 
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
 const RETRY_FOR: Duration = Duration::from_mins(10);
@@ -46,17 +46,17 @@ impl Run<'_> {
         self.memory.files_behind = false;
         self.memory.unsaved.clear();
         self.memory.closing.refusal = None;
-        let Workspace { tree, remarks, .. } = proposed.workspace.unwrap_or_default();
+        let Workspace { tree, file_warnings: warnings, .. } = proposed.workspace.unwrap_or_default();
         let is_last_turn = budget::is_spent(&self.lease.left());
         let mut problems =
-            Vec::from_iter(self.memory.told.before_proposing(&remarks, is_last_turn));
+            Vec::from_iter(self.memory.reported.before_proposing(&warnings, is_last_turn));
         if self.sandbox.bundle().is_empty() {
             let why = "No file has changed, so there is nothing to propose. If no change is \
                        needed, reply in text instead.";
             problems.insert(0, why.to_owned());
             return Ok(Effect::Failed(problems.join("\n\n")));
         }
-        if remarks::has_damage(&remarks) {
+        if file_warnings::has_damage(&warnings) {
             return Ok(self.refused(&problems.concat()));
         }
         self.pass_on(&proposed.instructions);
@@ -69,7 +69,7 @@ impl Run<'_> {
         let sandbox_warnings =
             [self.sandbox.sandbox_warnings(), proposed.sandbox_warnings].concat();
         let proposal =
-            proposal.verified(proposed.verifications, &redactor).despite(sandbox_warnings);
+            proposal.verified(proposed.verifications, &redactor).with_warnings(sandbox_warnings);
         if let Some(failures) = proposal.failures() {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
             problems.extend((!insists && !is_last_turn).then_some(failures));
@@ -98,7 +98,7 @@ impl Run<'_> {
         let Ok(Answer::Proposed(proposed)) = self.sandbox.propose().await? else { return Ok(()) };
         let proposal = Proposal::of_a_clean_merge()
             .verified(proposed.verifications, &self.model.redactor())
-            .despite(self.sandbox.sandbox_warnings());
+            .with_warnings(self.sandbox.sandbox_warnings());
         let problem = match proposal.failures() {
             Some(failures) => failures,
             None => match self.submit(&proposal).await? {

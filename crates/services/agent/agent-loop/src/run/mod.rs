@@ -18,7 +18,7 @@ use airlock_runtime::{Runtime, clients};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::checkpoint::{self, Memory, Start};
+use crate::checkpoint::{self, Memory, Start, Writer};
 use crate::lease::{Exit, Lease};
 use crate::model::Model;
 use crate::opening;
@@ -43,7 +43,7 @@ struct Run<'a> {
     unrecorded_steps: Vec<v1::Step>,
     /// Of the last reply, until its first step takes them.
     reply_tokens: u64,
-    transcript_bytes: usize,
+    transcript: Writer,
     /// At the last checkpoint.
     conversation_tokens: u64,
     /// Until gate has been told of it.
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
             recorded: totals,
             unrecorded_steps: Vec::new(),
             reply_tokens: 0,
-            transcript_bytes: 0,
+            transcript: Writer::default(),
             conversation_tokens: 0,
             restart: Restart::Unspecified,
         }
@@ -142,12 +142,11 @@ impl<'a> Run<'a> {
     }
 
     async fn begin(&mut self) -> Result<Turn, Exit> {
-        let saved = self.assignment.checkpoint.take().and_then(|saved| saved.transcript);
+        let saved = self.assignment.checkpoint.take();
         let (run, model) = (self.assignment.run_id, self.model.identity());
-        let (start, memory) = saved.map_or_else(Default::default, |saved| {
-            checkpoint::decode(&saved, run, &model, self.assignment.base_moved)
-        });
-        self.memory = memory;
+        let (start, memory, transcript) =
+            checkpoint::resume(saved.as_ref(), run, &model, self.assignment.base_moved);
+        (self.memory, self.transcript) = (memory, transcript);
         // A decision is about the call at which the run was parked, and no other.
         if !std::mem::take(&mut self.memory.parked) {
             self.assignment.decision = None;
@@ -190,6 +189,7 @@ impl<'a> Run<'a> {
 
     async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
         let mut conversation = opening::conversation(self.opening_message().await?);
+        self.transcript.start_over();
         self.memory.notes.retain(|note| !opening::is_instructions(note));
         self.memory.instructions.all().into_iter().for_each(|files| conversation.say(files));
         Ok(conversation)
@@ -217,11 +217,9 @@ impl<'a> Run<'a> {
     /// Stores a checkpoint. The files must not have changed since the last snapshot.
     async fn save(&mut self, turn: &Turn, before_model_call: bool) -> Result<(), Exit> {
         let (run, model) = (self.assignment.run_id, self.model.identity());
-        let (transcript, needed) = checkpoint::encode(run, &model, turn, &self.memory);
-        self.transcript_bytes = needed;
         let checkpoint = Checkpoint {
-            transcript: Some(transcript.into()),
             workspace: self.sandbox.take_unsaved(),
+            ..self.transcript.write(run, &model, turn, &self.memory)
         };
         self.conversation_tokens = turn.estimated_tokens();
         self.record(Some(checkpoint), before_model_call).await

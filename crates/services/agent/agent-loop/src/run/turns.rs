@@ -5,7 +5,7 @@ use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
 
 use super::Run;
 use crate::budget::{self, Warned};
-use crate::closing::{GARBLED, Next, Said};
+use crate::closing::{GARBLED, Next, LastReply};
 use crate::compaction::Window;
 use crate::lease::Exit;
 use crate::model;
@@ -24,7 +24,7 @@ impl Run<'_> {
         }
         let tokens = conversation.estimated_tokens();
         let can_compact = self.memory.journal.has_entries();
-        if can_compact && self.window().is_full(tokens, self.transcript_bytes) {
+        if can_compact && self.window().is_full(tokens, self.transcript.size()) {
             return self.compact(conversation).await;
         }
 
@@ -50,9 +50,9 @@ impl Run<'_> {
         if !words.trim().is_empty() {
             self.memory.journal.add("The agent said", &words);
         }
-        self.memory.closing.said = match reply.stop {
-            Stop::EndTurn if reply.is_garbled => Said::Garbled,
-            _ => Said::new(&reply.stop, &words),
+        self.memory.closing.last_reply = match reply.stop {
+            Stop::EndTurn if reply.is_garbled => LastReply::Garbled,
+            _ => LastReply::new(&reply.stop, &words),
         };
         if reply.is_garbled && reply.stop == Stop::ToolUse {
             self.memory.notes.push(GARBLED.to_owned());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use airlock_domain::{Thinking};
 use serde_json::{Value, json};
 
 use super::calls::replay_object;
@@ -11,7 +12,7 @@ use super::{
 use crate::conversation::Entry;
 use crate::error::Failure;
 use crate::meter::Meter;
-use crate::{Conversation, Settings, Thinking, Tool};
+use crate::{Conversation, Settings, Tool};
 
 /// The API takes no smaller budget.
 const MIN_THINKING_TOKENS: u32 = 1024;

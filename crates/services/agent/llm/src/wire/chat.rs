@@ -1,5 +1,6 @@
 //! Chat Completions, as the many compatible servers speak it.
 
+use airlock_domain::{OutputCap};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -11,7 +12,7 @@ use super::{
 use crate::conversation::Entry;
 use crate::error::Failure;
 use crate::meter::Meter;
-use crate::{Conversation, OutputCap, Settings, Stop, Tool, classify};
+use crate::{Conversation, Settings, Stop, Tool, classify};
 
 pub(super) fn request(settings: &Settings, conversation: &Conversation) -> Value {
     let mut body =

@@ -8,7 +8,7 @@ mod content;
 pub mod fuzzing;
 mod responses;
 
-use airlock_domain::{Usage, text};
+use airlock_domain::{Usage, text, Provider};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::calls::CallIds;
@@ -16,7 +16,7 @@ use crate::error::Failure;
 use crate::meter::Meter;
 use crate::reply::NativeTurn;
 use crate::verbatim::Verbatim;
-use crate::{CacheTtl, Conversation, ErrorKind, Provider, Reply, Settings, Stop, ToolCall, markup};
+use crate::{CacheTtl, Conversation, ErrorKind, Reply, Settings, Stop, ToolCall, markup};
 
 /// The most blocks, calls or items in one turn.
 const MAX_PARTS: usize = 512;

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use airlock_llm::{Client, Error, Provider, Reply, Settings};
+use airlock_domain::{Provider};
+use airlock_llm::{Client, Error, Reply, Settings};
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::{Json, Router};

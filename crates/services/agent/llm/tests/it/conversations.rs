@@ -1,7 +1,7 @@
 //! Conversations that go well, in every format.
 
-use airlock_domain::Usage;
-use airlock_llm::{Client, Conversation, OutputCap, Provider, Settings, Stop, ToolResult, Turn};
+use airlock_domain::{Usage, OutputCap, Provider};
+use airlock_llm::{Client, Conversation, Settings, Stop, ToolResult, Turn};
 use airlock_simulator::model::{self, Step};
 use serde_json::{Value, json};
 
@@ -71,9 +71,11 @@ async fn a_checkpoint_resumes_byte_for_byte_even_between_two_calls() {
         let turn = first.answer(ToolResult::ok("one"));
 
         // As a store that sorts keys would hand it back.
-        let mut stored = serde_json::to_value(&turn).unwrap();
+        let messages: Vec<_> = turn.messages_after(0).collect();
+        let mut stored = json!([turn.preamble(), messages, turn.position()]);
         stored.sort_all_objects();
-        for turn in [turn, serde_json::from_str(&stored.to_string()).unwrap()] {
+        let (preamble, messages, position) = serde_json::from_str(&stored.to_string()).unwrap();
+        for turn in [turn, Turn::restore(preamble, messages, position).unwrap()] {
             let Turn::Calling(second) = turn else { panic!("one call") };
             let Turn::Ready(conversation) = second.answer(ToolResult::ok("two")) else {
                 panic!("three calls")

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use airlock_domain::Usage;
-use airlock_llm::{Bill, Client, ErrorKind, Provider, Settings, SettingsError, Stop};
+use airlock_domain::{Usage, Provider};
+use airlock_llm::{Bill, Client, ErrorKind, Settings, SettingsError, Stop};
 use airlock_simulator::model::{self, API_KEY, Fault, Model, Progress, Step};
 
 use crate::canned::Canned;

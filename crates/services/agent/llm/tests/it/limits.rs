@@ -3,7 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use airlock_llm::{ErrorKind, Provider, Settings};
+use airlock_domain::{Provider};
+use airlock_llm::{ErrorKind, Settings};
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{Html, Redirect};

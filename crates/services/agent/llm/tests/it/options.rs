@@ -1,7 +1,8 @@
 //! Thinking, caching and headers, as each format is to send them.
 
-use airlock_llm::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
-use airlock_llm::{CacheTtl, Client, Provider, Settings, SettingsError, Thinking};
+use airlock_domain::{Provider, Thinking};
+use airlock_domain::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+use airlock_llm::{CacheTtl, Client, Settings, SettingsError};
 use serde_json::{Value, json};
 
 use crate::canned::Canned;

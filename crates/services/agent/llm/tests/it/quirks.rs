@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use airlock_llm::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+use airlock_domain::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
 use airlock_llm::{ErrorKind, Stop, Turn};
 use axum::Json;
 use serde_json::{Value, json};

@@ -1,7 +1,8 @@
 //! The shapes in which compatible servers send text and reasoning.
 
-use airlock_llm::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
-use airlock_llm::{ErrorKind, Provider, Reply};
+use airlock_domain::{Provider};
+use airlock_domain::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+use airlock_llm::{ErrorKind, Reply};
 use airlock_simulator::model::Step;
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use airlock_llm::{Client, Conversation, Provider, Reply, Settings, Tool, ToolResult, Turn};
+use airlock_domain::{Provider};
+use airlock_llm::{Client, Conversation, Reply, Settings, Tool, ToolResult, Turn};
 use airlock_simulator::model::{API_KEY, Model, Step};
 use serde_json::json;
 

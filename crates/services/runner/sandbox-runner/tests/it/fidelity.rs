@@ -8,7 +8,7 @@ use airlock_domain::CommitId;
 use airlock_quarantine::{Limits, Quarantine};
 use airlock_redact::Redactor;
 use airlock_sandbox::{Backend, Bundle, Layout, Outcome, Placed, Sandbox, Spec, Tool, testing};
-use airlock_toolbox::Weight;
+use airlock_toolbox::Severity;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -221,13 +221,13 @@ fn the_commit_is_what_the_model_left_or_the_difference_is_reported() {
             committed.remove(&path);
             committed.extend(new.map(|(executable, content)| (path, (executable, hex(content)))));
         }
-        let (left, remarks) = (files(&sandbox).await, sandbox.remarks(true).await.unwrap());
+        let (left, warnings) = (files(&sandbox).await, sandbox.file_warnings(true).await.unwrap());
         for path in left.keys().chain(committed.keys()) {
             let is_reported =
-                remarks.iter().any(|it| it.path == *path && it.weight != Weight::Doubt);
+                warnings.iter().any(|it| it.path == *path && it.severity != Severity::Hint);
             prop_assert!(
                 is_reported || left.get(path) == committed.get(path),
-                "{path}: {remarks:?}"
+                "{path}: {warnings:?}"
             );
         }
         Ok(())
@@ -239,10 +239,10 @@ fn the_commit_is_what_the_model_left_or_the_difference_is_reported() {
 }
 
 #[tokio::test]
-async fn each_kind_of_work_is_stored_as_git_would_or_remarked_on() {
+async fn each_kind_of_work_is_stored_as_git_would_or_warned_of() {
     let Some(site) = Site::new().await else { return };
     let copy = r#"url = "postgres://app:[redacted]@db/app""#;
-    for (script, change, remarked) in [
+    for (script, change, warned) in [
         ("mkdir lib; echo 1 >lib/x.js; git add -f lib/x.js", r"lib/x.js=1\n", ""),
         ("mkdir lib; cp src/a.js lib", "", "Difference lib/a.js"),
         ("mkdir build; cp src/a.js build; cd build; seq 2 | split -l1", "", ""),
@@ -253,9 +253,9 @@ async fn each_kind_of_work_is_stored_as_git_would_or_remarked_on() {
         (
             "git init -q in; git init -q in/er; echo 1 >in/er/a",
             r"in/er/a=1\n",
-            "Doubt in/, Doubt in/er/",
+            "Hint in/, Hint in/er/",
         ),
-        ("mkdir logs", "", "Doubt logs"),
+        ("mkdir logs", "", "Hint logs"),
         (
             r"printf 'a\r\n' | tee run.bat new.txt",
             r"new.txt=a\r\n run.bat=a\n",
@@ -272,13 +272,13 @@ async fn each_kind_of_work_is_stored_as_git_would_or_remarked_on() {
             "Difference b.bat",
         ),
         ("echo '$Id: 1 $' >id.c", r"id.c=$Id$\n", "Difference id.c"),
-        ("sed -i_was s/one/1/ src/a.js", r"src/a.js=1\n src/a.js_was=one\n", "Doubt src/a.js_was"),
+        ("sed -i_was s/one/1/ src/a.js", r"src/a.js=1\n src/a.js_was=one\n", "Hint src/a.js_was"),
         ("cp src/a.js src/a.jsx", r"src/a.jsx=one\n", ""),
         (&format!("echo '{copy}' >config"), "config=", "Damage config"),
         (&format!("echo '{copy}' >other"), "other=", "Damage other"),
         (&format!("echo 'my_{copy}' >other"), "other=", "Difference other"),
         ("echo 'mask = \"[redacted]\"' >>config", "config=", ""),
-        (r"sed -i 's/\r//; s/one/1/' dos.txt", r"dos.txt=1\ntwo\n", "Doubt dos.txt"),
+        (r"sed -i 's/\r//; s/one/1/' dos.txt", r"dos.txt=1\ntwo\n", "Hint dos.txt"),
         ("sed -i s/one/1/ dos.txt", r"dos.txt=1\r\ntwo\r\n", ""),
         ("echo hello | cat -n >src/a.js", "src/a.js=", "Difference src/a.js"),
         ("cat -n dos.txt >n", "n=", "Difference n"),
@@ -294,10 +294,10 @@ async fn each_kind_of_work_is_stored_as_git_would_or_remarked_on() {
             summary == change || change.ends_with('=') && summary.starts_with(change),
             "{script}: {summary}"
         );
-        let remarks = sandbox.remarks(true).await.unwrap();
-        let remarks: Vec<_> =
-            remarks.iter().map(|it| format!("{:?} {}", it.weight, it.path)).collect();
-        assert_eq!(remarks.join(", "), remarked, "{script}");
+        let warnings = sandbox.file_warnings(true).await.unwrap();
+        let warnings: Vec<_> =
+            warnings.iter().map(|it| format!("{:?} {}", it.severity, it.path)).collect();
+        assert_eq!(warnings.join(", "), warned, "{script}");
     }
 }
 
@@ -329,9 +329,9 @@ async fn a_tool_says_at_once_what_the_change_will_lack() {
     shell(&sandbox, "mkdir build").await;
     call(&sandbox, "run", json!({"argv": ["mv", "config", "build"]})).await;
     sandbox.bundle(MAX).await.unwrap();
-    let remarks = sandbox.remarks(true).await.unwrap();
+    let warnings = sandbox.file_warnings(true).await.unwrap();
     assert_eq!(
-        Vec::from_iter(remarks.iter().map(|it| &it.path)),
+        Vec::from_iter(warnings.iter().map(|it| &it.path)),
         ["web/lib/api.js", "build/config"]
     );
 }
@@ -348,8 +348,8 @@ async fn a_checkpoint_keeps_all_that_it_can_and_names_the_rest() {
                 echo 3 >locked; chmod 0 locked";
     shell(&first, work).await;
     let checkpoint = first.quick_bundle(MAX).await.unwrap().unwrap();
-    let remarks = first.remarks(false).await.unwrap();
-    let unsaved = remarks.iter().filter(|it| it.weight == Weight::Unsaved).map(|it| &*it.path);
+    let warnings = first.file_warnings(false).await.unwrap();
+    let unsaved = warnings.iter().filter(|it| it.severity == Severity::Unsaved).map(|it| &*it.path);
     assert_eq!(unsaved.collect::<Vec<_>>(), ["hole", "locked", "noise"]);
     assert!(first.is_touched(true).await.unwrap(), "a proposal must not take it for whole");
 

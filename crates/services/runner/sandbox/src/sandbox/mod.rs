@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use airlock_domain::{CommitId, Digest};
 use airlock_toolbox::{
-    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_REMARKS, MAX_TEXT_BYTES, Outcome,
-    PROTOCOL_VERSION, Remark, Request, Response, Service, Tool,
+    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_FILE_WARNINGS, MAX_TEXT_BYTES, Outcome,
+    PROTOCOL_VERSION, FileWarning, Request, Response, Service, Tool,
 };
 use tokio::io::AsyncRead;
 
@@ -188,9 +188,9 @@ impl Sandbox {
 
     /// Where the last bundle is not what the model may take it to be. Only after a
     /// [`Sandbox::bundle`] can the answer be `thorough`.
-    pub async fn remarks(&self, thorough: bool) -> Result<Vec<Remark>, Error> {
-        match self.link.ask(Request::Remarks { thorough }, Data::None, SLOW).await? {
-            Response::Remarks(remarks) if remarks.len() <= MAX_REMARKS => Ok(remarks),
+    pub async fn file_warnings(&self, thorough: bool) -> Result<Vec<FileWarning>, Error> {
+        match self.link.ask(Request::FileWarnings { thorough }, Data::None, SLOW).await? {
+            Response::FileWarnings(warnings) if warnings.len() <= MAX_FILE_WARNINGS => Ok(warnings),
             _ => Err(self.wrong_answer().await),
         }
     }

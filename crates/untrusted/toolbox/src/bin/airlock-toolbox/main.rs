@@ -75,7 +75,7 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::QuickBundle { max_bytes } => {
             Response::Bundle(loaded(slot)?.quick_bundle(max_bytes, wire)?)
         }
-        Request::Remarks { thorough } => Response::Remarks(loaded(slot)?.remarks(thorough)?),
+        Request::FileWarnings { thorough } => Response::FileWarnings(loaded(slot)?.file_warnings(thorough)?),
         Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
             *slot = Some(Repository::load(base, &shallow, &layout, wire)?);

@@ -14,7 +14,7 @@ mod ignored;
 mod instructions;
 mod intent;
 mod leftovers;
-mod remarks;
+mod warnings;
 mod splice;
 mod stage;
 mod watcher;
@@ -55,7 +55,7 @@ pub(crate) struct Repository {
     intent: Intent,
     /// Of the last bundle, unless it was spliced.
     staged: Staged,
-    /// What the profile's set-up left where the model's work would draw a remark.
+    /// What the profile's set-up left where the model's work would draw a warning.
     set_up: BTreeSet<PathBuf>,
 }
 
@@ -98,13 +98,13 @@ impl Repository {
                     return tools::call(workspace, tool);
                 };
                 if self.fixed.covers(&target) {
-                    return Outcome { ok: false, output: remarks::FIXED.to_owned() };
+                    return Outcome { ok: false, output: warnings::FIXED.to_owned() };
                 }
                 let mut outcome = tools::call(workspace, tool);
                 if outcome.ok {
                     if self.leaves_out(&target) {
                         outcome.output =
-                            format!("{}\n{}", outcome.output.trim_end(), remarks::IGNORED);
+                            format!("{}\n{}", outcome.output.trim_end(), warnings::IGNORED);
                     }
                     self.intent.written.insert(target);
                 }

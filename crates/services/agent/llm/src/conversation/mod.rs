@@ -1,12 +1,18 @@
+//! A history that only grows, and what it needs next.
+
+mod stored;
+
 use std::collections::VecDeque;
 
+use airlock_domain::{Provider};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::stored::{Message, Position, Preamble};
 use crate::meter::tokens_in;
 use crate::reply::NativeTurn;
 use crate::verbatim::Verbatim;
-use crate::{Provider, Reply, Stop, ToolCall};
+use crate::{Reply, Stop, ToolCall};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tool {
@@ -59,7 +65,7 @@ pub(crate) enum Entry {
 
 /// A history that is ready for the model's next turn. Nothing in it can be changed or removed,
 /// because caches and signed reasoning both depend on the exact prefix.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Conversation {
     pub(crate) system: String,
     pub(crate) tools: Vec<Tool>,
@@ -152,8 +158,7 @@ impl Conversation {
 }
 
 /// What a conversation needs next. Each state can go in a checkpoint.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 #[must_use]
 pub enum Turn {
     /// The model's next reply.
@@ -186,7 +191,7 @@ impl Turn {
 }
 
 /// A conversation that waits for results, in the order of the calls.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Calling {
     conversation: Conversation,
     call: ToolCall,
@@ -211,7 +216,7 @@ impl Calling {
 }
 
 /// A conversation whose last turn had no calls.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Ended(Conversation);
 
 impl Ended {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use airlock_domain::text;
 use airlock_redact::{REDACTED, Redactor};
-use airlock_toolbox::{MAX_REMARKS, Remark, Weight};
+use airlock_toolbox::{MAX_FILE_WARNINGS, FileWarning, Severity};
 use anyhow::Result;
 
 use super::entry::Entry;
@@ -17,7 +17,7 @@ use crate::tools::marks;
 /// Publisher refuses a change with more.
 const MAX_ENTRIES: usize = 10_000;
 /// So that no one cause crowds out the others.
-const MAX_OF_A_KIND: usize = MAX_REMARKS / 10;
+const MAX_OF_A_KIND: usize = MAX_FILE_WARNINGS / 10;
 const MAX_REDACTED_LINES: usize = 20;
 /// How much of the text before `[redacted]` has to agree with a line that has a credential.
 const CONTEXT_BYTES: std::ops::RangeInclusive<usize> = 4..=16;
@@ -47,7 +47,7 @@ const COPIED: &str = "This has [redacted] where a like line of the repository ha
 
 impl Repository {
     /// Only what is known already, unless asked to be `thorough` after a thorough bundle.
-    pub(crate) fn remarks(&self, thorough: bool) -> Result<Vec<Remark>> {
+    pub(crate) fn file_warnings(&self, thorough: bool) -> Result<Vec<FileWarning>> {
         let staged = &self.staged;
         let deleted: BTreeSet<_> =
             staged.entries.iter().filter(|it| it.new.is_none()).map(|it| &it.path).collect();
@@ -58,38 +58,38 @@ impl Repository {
         let (untracked, still_tracked): (Vec<_>, Vec<_>) =
             removed.partition(|path| deleted.contains(path));
 
-        let mut remarks = Remarks(Vec::new());
-        remarks.add(Weight::Unsaved, UNSAVED, &staged.unsaved);
-        remarks.add(Weight::Difference, CONVERTED, &staged.converted);
-        remarks.add(Weight::Difference, UNTRACKED, untracked);
+        let mut warnings = FileWarnings(Vec::new());
+        warnings.add(Severity::Unsaved, UNSAVED, &staged.unsaved);
+        warnings.add(Severity::Difference, CONVERTED, &staged.converted);
+        warnings.add(Severity::Difference, UNTRACKED, untracked);
         if !thorough {
-            return Ok(remarks.0);
+            return Ok(warnings.0);
         }
         let left_out = self.ignored_work()?.into_iter().filter(|path| !deleted.contains(path));
-        remarks.add(Weight::Difference, IGNORED, left_out);
+        warnings.add(Severity::Difference, IGNORED, left_out);
         let fixed = self.fixed.changed().into_iter().filter(|path| !self.set_up.contains(path));
-        remarks.add(Weight::Difference, FIXED, fixed);
-        remarks.add(Weight::Difference, STILL_TRACKED, still_tracked);
-        remarks.add(Weight::Difference, MODE, in_index(has_another_mode));
+        warnings.add(Severity::Difference, FIXED, fixed);
+        warnings.add(Severity::Difference, STILL_TRACKED, still_tracked);
+        warnings.add(Severity::Difference, MODE, in_index(has_another_mode));
         let is_empty = |path: &&PathBuf| {
             files::about(path).is_some_and(|it| it.is_dir())
                 && fs::read_dir(files::at(path)).is_ok_and(|mut it| it.next().is_none())
         };
-        remarks.add(Weight::Doubt, EMPTY, self.intent.made.iter().filter(is_empty));
-        remarks.add(Weight::Doubt, NESTED, &staged.nested);
+        warnings.add(Severity::Hint, EMPTY, self.intent.made.iter().filter(is_empty));
+        warnings.add(Severity::Hint, NESTED, &staged.nested);
         let entries = &staged.entries[..staged.entries.len().min(MAX_ENTRIES)];
         let likely = entries.iter().filter(|entry| leftovers::is_likely(entry, entries));
-        remarks.add(Weight::Doubt, LEFTOVER, likely.map(|entry| &entry.path));
+        warnings.add(Severity::Hint, LEFTOVER, likely.map(|entry| &entry.path));
 
         let mut marked = Vec::new();
         for entry in entries.iter().filter(|entry| entry.has_new_content()) {
             marked.extend(
-                self.marks_in(entry)?.map(|(weight, why)| Remark::new(&entry.path, weight, why)),
+                self.marks_in(entry)?.map(|(severity, why)| FileWarning::new(&entry.path, severity, why)),
             );
         }
-        marked.sort_by_key(|remark| remark.weight != Weight::Damage);
+        marked.sort_by_key(|warning| warning.severity != Severity::Damage);
         marked.truncate(MAX_OF_A_KIND);
-        Ok([marked, remarks.0].concat())
+        Ok([marked, warnings.0].concat())
     }
 
     /// What the model wrote itself comes first.
@@ -107,19 +107,19 @@ impl Repository {
     }
 
     /// A command can write back what `write` and `edit` would refuse.
-    fn marks_in(&self, entry: &Entry) -> Result<Option<(Weight, &'static str)>> {
+    fn marks_in(&self, entry: &Entry) -> Result<Option<(Severity, &'static str)>> {
         let Some(new) = files::content(&entry.path) else { return Ok(None) };
         let old = match entry.old.as_ref().filter(|old| old.is_file()) {
             Some(old) => own("cat-file", &["blob", &old.id]).whole(&[])?,
             None => Vec::new(),
         };
         if let Some(why) = marks::written_back(&old, &new) {
-            return Ok(Some((Weight::Damage, why)));
+            return Ok(Some((Severity::Damage, why)));
         }
         let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
-        let mut doubt = marks::gained(&old, &new).map(|why| (Weight::Difference, why));
+        let mut doubt = marks::gained(&old, &new).map(|why| (Severity::Difference, why));
         if marks::changes_form(&old, &new) && !self.staged.converted.contains(&entry.path) {
-            doubt.get_or_insert((Weight::Doubt, REFORMED));
+            doubt.get_or_insert((Severity::Hint, REFORMED));
         }
         if !new.contains(REDACTED) {
             return Ok(doubt);
@@ -128,9 +128,9 @@ impl Repository {
         for line in added.filter(|line| line.contains(REDACTED)).take(MAX_REDACTED_LINES) {
             for (path, shown) in self.shown_like(line)? {
                 if shown.trim() == line.trim() && path != entry.path {
-                    return Ok(Some((Weight::Damage, marks::HIDES_A_VALUE)));
+                    return Ok(Some((Severity::Damage, marks::HIDES_A_VALUE)));
                 }
-                doubt = Some((Weight::Difference, COPIED));
+                doubt = Some((Severity::Difference, COPIED));
             }
         }
         Ok(doubt)
@@ -162,20 +162,20 @@ fn has_another_mode(Entry { path, old, new }: &Entry) -> bool {
         && new.is_executable() != (found.permissions().mode() & 0o100 != 0)
 }
 
-struct Remarks(Vec<Remark>);
+struct FileWarnings(Vec<FileWarning>);
 
-impl Remarks {
+impl FileWarnings {
     fn add(
         &mut self,
-        weight: Weight,
+        severity: Severity,
         why: &str,
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
     ) {
         let mut paths = paths.into_iter();
         let some = paths.by_ref().take(MAX_OF_A_KIND - 1);
-        self.0.extend(some.map(|path| Remark::new(path.as_ref(), weight, why)));
+        self.0.extend(some.map(|path| FileWarning::new(path.as_ref(), severity, why)));
         if let more @ 1.. = paths.count() {
-            self.0.push(Remark::new(Path::new(&format!("and {more} more")), weight, why));
+            self.0.push(FileWarning::new(Path::new(&format!("and {more} more")), severity, why));
         }
     }
 }

@@ -1,0 +1,160 @@
+//! What a checkpoint remembers, and how a run goes on from one.
+
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use airlock_llm::{Conversation, ToolResult, Turn};
+use airlock_proto::v1::{Checkpoint, Restart};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::transcript::Writer;
+use self::transcript::{ReadError, Transcript};
+use crate::budget::Warned;
+use crate::closing::Closing;
+use crate::compaction::Journal;
+use crate::opening::FolderInstructions;
+use crate::progress::Progress;
+use crate::proposal::Proposal;
+use crate::file_warnings::{self, Reported};
+
+const NEW_RUN: &str = "That run ended. This is a new one, with a fresh budget, on the files as you \
+                       left them. Its briefing follows.";
+const NEW_BASE: &str = "That run ended, and the branch has moved since. This is a new run, with a \
+                        fresh budget, on the branch as it is now: none of your changes above are in \
+                        the files. Read them again, and redo what is still needed. Its briefing \
+                        follows.";
+
+/// What a run remembers besides its conversation and its files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    pub(crate) journal: Journal,
+    /// The size of the conversation before its first turn.
+    pub(crate) opening_tokens: u64,
+    pub(crate) progress: Progress,
+    pub(crate) closing: Closing,
+    pub(crate) warned: Warned,
+    /// To tell the model before its next turn.
+    pub(crate) notes: Vec<String>,
+    /// The last snapshot failed, so the checkpoint's files are older than its transcript.
+    pub(crate) files_behind: bool,
+    /// The changed files that the checkpoint lacks.
+    pub(crate) unsaved: Vec<String>,
+    pub(crate) reported: Reported,
+    pub(crate) instructions: FolderInstructions,
+    /// The pending call waits for a person's decision.
+    pub(crate) parked: bool,
+    /// The tree whose failed verification the model has been shown.
+    pub(crate) failed_tree: Option<String>,
+    /// A tree and the reviewer's objection to it, so that asking again cannot change the answer.
+    pub(crate) objection: Option<(String, String)>,
+    /// Publisher may have this already, with the checkpoint's files.
+    pub(crate) submitting: Option<Proposal>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Start {
+    /// A new conversation, on whatever files there are. If there was an earlier one, why it ends.
+    Fresh(Option<Restart>),
+    /// This run, where a worker left it.
+    Resumed(Turn),
+    /// An earlier run's conversation, which is ready for the new briefing.
+    Inherited(Conversation),
+}
+
+/// How `run` goes on from the checkpoint that came with its claim, if there was one.
+pub(crate) fn resume(
+    saved: Option<&Checkpoint>,
+    run: i64,
+    model: &str,
+    base_moved: bool,
+) -> (Start, Memory, Writer) {
+    let Some(saved) = saved else {
+        return (Start::Fresh(None), Memory::default(), Writer::default());
+    };
+    match Transcript::read(&saved.state, &saved.entries) {
+        Ok(transcript) => {
+            let writer = Writer::appending_to(saved, &transcript);
+            let (start, memory) = decide(transcript, run, model, base_moved);
+            (start, memory, writer)
+        }
+        Err(error) => {
+            tracing::warn!(%error, "cannot read the checkpoint's transcript");
+            let why = match error {
+                ReadError::Empty => Restart::TooLarge,
+                _ => Restart::Unreadable,
+            };
+            (Start::Fresh(Some(why)), Memory::default(), Writer::replacing(saved))
+        }
+    }
+}
+
+fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (Start, Memory) {
+    let mut memory = transcript.memory;
+    let (same_run, same_model) = (transcript.run == run, transcript.model == model);
+    let submitted = memory.submitting.is_some();
+    let lost = file_warnings::lost(&std::mem::take(&mut memory.unsaved));
+    let files_behind = std::mem::take(&mut memory.files_behind);
+    let start = match transcript.turn {
+        Some(turn) if same_run && (same_model || submitted) => Start::Resumed(turn),
+        Some(turn) if same_model => {
+            let Memory { journal, opening_tokens, .. } = memory;
+            memory = Memory { journal, opening_tokens, ..Memory::default() };
+            Start::Inherited(close(turn, submitted, if base_moved { NEW_BASE } else { NEW_RUN }))
+        }
+        turn => {
+            let mut journal = memory.journal;
+            // The notes would speak of changes that are no longer in the files.
+            let has_notes = !base_moved && (journal.has_entries() || journal.has_summary());
+            memory = Memory::default();
+            if has_notes {
+                memory.notes.push(journal.restart(""));
+                memory.journal = journal;
+            }
+            Start::Fresh(Some(turn.map_or(Restart::TooLarge, |_| Restart::ModelChanged)))
+        }
+    };
+    memory.notes.extend(lost);
+    if files_behind {
+        let note = "Your latest changes could not be saved and are lost. Check the files.";
+        memory.notes.push(note.to_owned());
+    }
+    (start, memory)
+}
+
+/// The tool results in a checkpoint, as the model was shown them.
+#[derive(Debug, Default)]
+pub struct Shown {
+    pub results: Vec<String>,
+    /// False if earlier ones have given way to a summary.
+    pub is_whole: bool,
+}
+
+impl Shown {
+    pub fn read(state: &[u8], entries: &[Vec<u8>]) -> Self {
+        let read = |Transcript { turn, memory, .. }| Self {
+            results: turn.iter().flat_map(|turn| turn.results()).map(str::to_owned).collect(),
+            is_whole: !memory.journal.has_summary(),
+        };
+        Transcript::read(state, entries).map(read).unwrap_or_default()
+    }
+}
+
+/// Gives every pending call a result, since a provider refuses a call that has none.
+fn close(mut turn: Turn, mut submitted: bool, notice: &str) -> Conversation {
+    loop {
+        turn = match turn {
+            Turn::Calling(calling) if std::mem::take(&mut submitted) => {
+                calling.answer(ToolResult::ok("The change was handed in."))
+            }
+            Turn::Calling(calling) => {
+                calling.answer(ToolResult::error("The run ended first. This call had no effect."))
+            }
+            Turn::Ended(ended) => return ended.say(notice),
+            Turn::Ready(mut conversation) => {
+                conversation.say(notice);
+                return conversation;
+            }
+        };
+    }
+}
