@@ -7,6 +7,7 @@ mod agent;
 mod audit;
 mod crashes;
 mod gate;
+mod imports;
 mod layers;
 mod manual;
 mod mention;
