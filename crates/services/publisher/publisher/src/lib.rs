@@ -41,6 +41,7 @@ use airlock_config::Role;
 use airlock_github::App;
 use airlock_runtime::{READY, Runtime, access, clients, metrics};
 use airlock_store::audit;
+use airlock_store::tables::revocations;
 use anyhow::Context as _;
 use tokio::task::JoinSet;
 
@@ -67,7 +68,7 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     workers.spawn(read::polling::work(cx.clone(), gate));
     workers.spawn(talk::comments::work(cx.clone()));
     workers.spawn(talk::second_person::run(cx.clone()));
-    workers.spawn(tokens::revoke_on_order(cx.clone(), tokens::last_order(&cx.pool).await?));
+    workers.spawn(tokens::revoke_on_order(cx.clone(), revocations::latest(&cx.pool).await?));
     workers.spawn(tidy::work(cx.clone()));
 
     let routes = rpc::routes(

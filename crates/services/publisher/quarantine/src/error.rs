@@ -3,7 +3,7 @@ use std::{io, path::PathBuf};
 use airlock_diff_rules::{Finding, Level, RepoPath, Rule};
 use airlock_domain::CommitId;
 
-/// A failure of ours, which says nothing about the bundle. Nothing has passed.
+/// A local failure. It says nothing about the bundle, which has not passed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("git was not found: install version 2.39 or later")]

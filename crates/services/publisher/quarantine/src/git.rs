@@ -153,7 +153,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// Refuses the bundle if it drove git into a limit. Fails if the machine let git down.
+    /// Refuses the bundle if it drove git into a limit. Fails if the machine is at fault.
     pub(crate) fn within_limits(self) -> Result<Self, InspectError> {
         let said = |phrases: &[&str]| {
             !self.status.success() && phrases.iter().any(|phrase| self.complaint.contains(phrase))
@@ -164,7 +164,7 @@ impl Run {
             // Git recurses into folders, and old versions do so until the stack is used up.
             Some(libc::SIGSEGV) => "made git crash, probably through deeply nested folders",
             Some(_) => return Err(self.failure().into()),
-            // A complaint about an object quotes the bundle, which could imitate those below.
+            // An error about an object quotes the bundle, which could imitate the errors below.
             None if said(&["error: object "]) => return Ok(self),
             None if said(&["No space left", "Disk quota", "Input/output error"]) => {
                 return Err(self.failure().into());
@@ -193,7 +193,7 @@ impl Run {
     }
 
     fn failure(&self) -> Error {
-        // Git quotes names from the bundle, so its words are escaped as a path would be.
+        // Git quotes names from the bundle, so its message is escaped as a path would be.
         let complaint = RepoPath::from(text::head(&self.complaint, 400));
         Error::Git { command: self.name, detail: format!("{complaint} ({})", self.status) }
     }

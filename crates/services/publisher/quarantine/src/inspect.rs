@@ -15,10 +15,10 @@ use crate::{
     surroundings,
 };
 
-/// How git words a bad object, as opposed to a bad pack. This only picks the refusal's name.
+/// Git's messages for a bad object, as opposed to a bad pack. This only picks the refusal's name.
 const BAD_OBJECT: [&str; 4] = ["fsck error", "invalid ", "child objects", "expected "];
 
-/// A sound bundle's tree, and how it differs from the base. It has not been judged.
+/// A well-formed bundle's tree, and how it differs from the base. It has not been judged.
 ///
 /// It keeps the throwaway repository until it is dropped.
 pub struct Inspected {

@@ -10,7 +10,7 @@ use crate::{InspectError, git::Git};
 /// More would not fit on a command line, so the whole tree is listed instead.
 const MAX_FOLDER_BYTES: usize = 64 << 10;
 
-/// It leaves an index behind, so it comes after every diff.
+/// Call it after every diff: it leaves an index behind.
 pub(crate) fn read(
     git: &Git,
     base: &CommitId,

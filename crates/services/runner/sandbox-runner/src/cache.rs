@@ -62,7 +62,7 @@ impl Cache {
         let mut header = vec![0; length as usize];
         file.read_exact(&mut header).await.ok()?;
         let header =
-            Header::decode(&header[..]).ok().filter(|header| !header.edition.is_empty())?;
+            Header::decode(&header[..]).ok().filter(|header| !header.cache_key.is_empty())?;
         Some(Entry { path, file, header, pack_starts_at: 4 + u64::from(length) })
     }
 
@@ -138,7 +138,7 @@ mod tests {
     }
 
     fn header() -> Header {
-        Header { shallow: vec![commit().to_string()], edition: "1".into(), ..Header::default() }
+        Header { shallow: vec![commit().to_string()], cache_key: "1".into(), ..Header::default() }
     }
 
     async fn put(cache: &Cache, repo: i64) -> Entry {

@@ -46,10 +46,10 @@ impl Sources {
         let attempt = || async {
             let cached = self.cache.get(key).await;
             // Also for a cached commit: whether this run may read it is publisher's decision.
-            let edition =
-                cached.as_ref().map(|entry| entry.header.edition.clone()).unwrap_or_default();
+            let cache_key =
+                cached.as_ref().map(|entry| entry.header.cache_key.clone()).unwrap_or_default();
             let request =
-                SourceRequest { grant: token.to_owned(), cached: cached.is_some(), edition };
+                SourceRequest { grant: token.to_owned(), cached: cached.is_some(), cache_key };
             let mut publisher = self.publisher.clone();
             let mut parts = publisher.source(within(LONGEST_TRANSFER, request)).await?.into_inner();
             let Some(Part::Header(header)) = parts.message().await?.and_then(|first| first.part)

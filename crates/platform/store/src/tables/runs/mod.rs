@@ -1,1 +1,5 @@
 //! The `runs` table.
+
+mod publisher;
+
+pub use publisher::{is_leased, last_pushed_commit};

@@ -1,10 +1,11 @@
-//! A grant is gate's word. Publisher honours only as much of it as its own policy would give now.
+//! Verifies gate's grants, and narrows each to what publisher's own policy would give now.
 
 use airlock_diff_rules::PathScope;
 use airlock_domain::ErrorCode;
 use airlock_grant::{Action, Grant, Verified};
 use airlock_policy::{Access, Mode, Policy};
 use airlock_proto::Fault;
+use airlock_store::tables::runs;
 
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
@@ -30,14 +31,11 @@ pub(crate) fn verify(
     Ok((grant, repo))
 }
 
-/// Refuses a grant whose run has ended or passed to another worker.
+/// Refuses a grant whose run has ended or passed to another worker. The epoch is a fencing token.
 pub(crate) async fn require_lease(cx: &Context, grant: &Grant) -> Result<()> {
-    let running = sqlx::query(
-        "select from runs where id = $1 and epoch = $2 and state = 'running' and not cancelled",
-    );
-    match running.bind(grant.run.0).bind(grant.epoch).fetch_optional(&cx.pool).await? {
-        Some(_) => Ok(()),
-        None => Err(Fault::stale_epoch().into()),
+    match runs::is_leased(&cx.pool, grant.run, grant.epoch).await? {
+        true => Ok(()),
+        false => Err(Fault::stale_epoch().into()),
     }
 }
 
@@ -107,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn only_someone_whom_the_policy_allows_has_a_free_hand() {
+    fn only_someone_whom_the_policy_allows_gets_an_unlimited_scope() {
         assert_eq!(check("auto", samples::ALICE, None, Access::Write), Some(vec![]));
         assert_eq!(check("auto", samples::ALICE, None, Access::NoWrite), None);
         assert_eq!(check("auto", STRANGER, None, Access::Write), Some(vec![]));

@@ -1,4 +1,4 @@
-//! Whether a repository can be published to at all. Asked before a run, and again before its push.
+//! Whether a repository can be published to at all. Checked before a run, and again before its push.
 
 use airlock_domain::{BranchName, ErrorCode};
 use airlock_github::protection::{self, Fact, Facts, Protected, Reason, Verdict};
@@ -24,7 +24,7 @@ impl Preconditions {
             repo.github.repository(),
             repo.github.issue(thread),
         );
-        // A faulty installation also fails the other reads, and says best why.
+        // A faulty installation also fails the other reads, and has the clearest error.
         let installation = installation?;
         check_installation(&installation)?;
         let (repository, issue) = (repository?, issue?);
@@ -36,7 +36,7 @@ impl Preconditions {
         Ok(Self { installation, repository, issue })
     }
 
-    /// Work on a pull request keeps that one's branch. Any other base is the policy's to allow.
+    /// Work on a pull request keeps that one's branch. The policy must allow any other base.
     pub(crate) fn require_allowed_base(&self, repo: &ConfiguredRepo, grant: &Grant) -> Result<()> {
         let base = &grant.base_branch;
         if grant.follow_up
@@ -84,34 +84,40 @@ pub(crate) async fn protection(
     target: &BranchName,
 ) -> Result<Protected> {
     if target != default_branch && repo.policy().base_branches.contains(&target.as_str().into()) {
-        judge_protection(repo, &repo.github.protection_facts(target).await?).map_err(|error| {
-            let fault = error.fault();
-            Error::refused(
-                fault.code(),
-                fault.message().replacen("default branch", "base branch", 1),
-            )
-        })?;
+        judge_protection(repo, BranchRole::Base, &repo.github.protection_facts(target).await?)?;
     }
-    judge_protection(repo, &repo.github.protection_facts(default_branch).await?)
+    let facts = repo.github.protection_facts(default_branch).await?;
+    judge_protection(repo, BranchRole::Default, &facts)
 }
 
-pub(crate) fn judge_protection(repo: &ConfiguredRepo, facts: &Facts) -> Result<Protected> {
-    require_protected(protection::judge(facts, &attestations(repo), Utc::now().date_naive()))
+/// What a refusal calls the branch.
+#[derive(Clone, Copy)]
+pub(crate) enum BranchRole {
+    Default,
+    Base,
+}
+
+pub(crate) fn judge_protection(
+    repo: &ConfiguredRepo,
+    role: BranchRole,
+    facts: &Facts,
+) -> Result<Protected> {
+    require_protected(role, protection::judge(facts, &attestations(repo), Utc::now().date_naive()))
 }
 
 pub(crate) fn attestations(repo: &ConfiguredRepo) -> Vec<protection::Attestation> {
     repo.policy().attestations.iter().map(attestation).collect()
 }
 
-fn attestation(written: &airlock_policy::Attestation) -> protection::Attestation {
-    let fact = match written.fact {
+fn attestation(configured: &airlock_policy::Attestation) -> protection::Attestation {
+    let fact = match configured.fact {
         AttestedFact::Bypass => Fact::Bypass,
         AttestedFact::ClassicProtection => Fact::ClassicProtection,
     };
-    protection::Attestation { fact, by: written.by.clone(), expires: written.expires }
+    protection::Attestation { fact, by: configured.by.clone(), expires: configured.expires }
 }
 
-fn require_protected(verdict: Verdict) -> Result<Protected> {
+fn require_protected(role: BranchRole, verdict: Verdict) -> Result<Protected> {
     let (code, finding, reasons) = match verdict {
         Verdict::Protected(protected) => return Ok(protected),
         Verdict::Unprotected(reasons) => {
@@ -123,11 +129,15 @@ fn require_protected(verdict: Verdict) -> Result<Protected> {
     };
     let explain = |reason: &Reason| format!(" {reason} {}", reason.remedy());
     let reasons: String = reasons.iter().map(explain).collect();
-    Err(Error::refused(code, format!("The default branch {finding} by required review.{reasons}")))
+    let branch = match role {
+        BranchRole::Default => "default branch",
+        BranchRole::Base => "base branch",
+    };
+    Err(Error::refused(code, format!("The {branch} {finding} by required review.{reasons}")))
 }
 
 /// GitHub also serves the commits of forks, and a fork's code never goes onto our branch.
-/// Gives whether the run's commits are still the heads of their branches.
+/// Returns whether the run's commits are still the heads of their branches.
 pub(crate) async fn require_own_base(repo: &ConfiguredRepo, grant: &Grant) -> Result<bool> {
     let mut are_heads = true;
     let own = BranchName::for_task(&grant.task);
@@ -185,8 +195,9 @@ mod tests {
     #[test]
     fn unknown_protection_refuses_too_and_says_what_to_do() {
         let reason = Reason::BypassUnreadable(5);
-        let fault = require_protected(Verdict::Unknown(vec![reason.clone()])).unwrap_err().fault();
+        let fault = require_protected(BranchRole::Base, Verdict::Unknown(vec![reason.clone()])).unwrap_err().fault();
         assert_eq!(fault.code(), ErrorCode::ProtectionUnknown);
+        assert!(fault.message().starts_with("The base branch cannot be shown"));
         assert!(fault.message().ends_with(reason.remedy()));
     }
 }

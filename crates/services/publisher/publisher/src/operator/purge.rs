@@ -51,14 +51,14 @@ impl Purge {
         let repos: Vec<_> =
             cx.config.get().repos.iter().flat_map(|repo| cx.configured(repo.id)).collect();
         if let Err(error) = self.drop_proposals().await {
-            self.note("drop-proposal", "all".to_owned(), Err(error)).await;
+            self.finish("drop-proposal", "all".to_owned(), Err(error)).await;
         }
         for repo in &repos {
             if let Err(error) = self.close_pulls(repo).await {
-                self.note("close-pull-request", repo.name().to_owned(), Err(error)).await;
+                self.finish("close-pull-request", repo.name().to_owned(), Err(error)).await;
             }
             if let Err(error) = self.delete_branches(repo).await {
-                self.note("delete-branch", repo.name().to_owned(), Err(error)).await;
+                self.finish("delete-branch", repo.name().to_owned(), Err(error)).await;
             }
         }
         // The steps above need tokens, and a suspended installation could not revoke them.
@@ -72,10 +72,10 @@ impl Purge {
     async fn step(&mut self, kind: &str, target: String, work: impl Future<Output = Result<()>>) {
         self.record("started", kind, &target, None).await;
         let outcome = if self.dry_run { Ok(()) } else { work.await };
-        self.note(kind, target, outcome).await;
+        self.finish(kind, target, outcome).await;
     }
 
-    async fn note(&mut self, kind: &str, target: String, outcome: Result<()>) {
+    async fn finish(&mut self, kind: &str, target: String, outcome: Result<()>) {
         let error = outcome.err().map(|error| error.fault().message().to_owned());
         let outcome = if error.is_some() { "failed" } else { "done" };
         self.record(outcome, kind, &target, error.as_deref()).await;
@@ -131,7 +131,7 @@ impl Purge {
                 Ok(task) => {
                     self.step("delete-branch", target, delete(&cx, &writer, repo, &task, &head)).await
                 }
-                Err(error) => self.note("delete-branch", target, Err(error)).await,
+                Err(error) => self.finish("delete-branch", target, Err(error)).await,
             }
         }
         Ok(())
@@ -147,7 +147,7 @@ impl Purge {
                     self.step(KIND, found.id.to_string(), suspend).await;
                 }
                 Ok(_) => {}
-                Err(error) => self.note(KIND, repo.name().to_owned(), Err(error.into())).await,
+                Err(error) => self.finish(KIND, repo.name().to_owned(), Err(error.into())).await,
             }
         }
     }

@@ -32,7 +32,7 @@ pub fn set_up(config: &Path) -> ExitCode {
         io::stdin().take(MAX_REQUEST_BYTES).read_to_end(&mut request)?;
         let step = SetUpRequest::decode(request.as_slice()).ok().and_then(|request| request.step);
         let step = step.context("this mode is for `airlock init` of the same release")?;
-        let answer = tokio::runtime::Runtime::new()?.block_on(take(step, &config))?;
+        let answer = tokio::runtime::Runtime::new()?.block_on(run_step(step, &config))?;
         io::stdout().write_all(&answer.encode_to_vec())?;
         anyhow::Ok(io::stdout().flush()?)
     };
@@ -45,7 +45,7 @@ pub fn set_up(config: &Path) -> ExitCode {
     }
 }
 
-async fn take(step: Step, config: &Arc<Config>) -> Result<SetUpResponse> {
+async fn run_step(step: Step, config: &Arc<Config>) -> Result<SetUpResponse> {
     match step {
         Step::Register(code) => register(config, &code).await,
         Step::LookUp(names) => as_app(config, async |app| look_up(app, config, names).await).await,

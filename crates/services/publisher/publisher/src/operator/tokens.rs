@@ -3,6 +3,7 @@
 use airlock_github::{TokenEvent, TokenObserver};
 use airlock_store::Signal;
 use airlock_store::audit::{self, Entry};
+use airlock_store::tables::revocations;
 use futures::future::BoxFuture;
 use serde_json::json;
 use sqlx::PgPool;
@@ -35,20 +36,16 @@ impl TokenObserver for Recorder {
 }
 
 pub(crate) async fn order_revocation(pool: &PgPool) -> sqlx::Result<()> {
-    sqlx::query("insert into revocations default values").execute(pool).await?;
+    revocations::order(pool).await?;
     Signal::Controls.send(pool).await
 }
 
-pub(crate) async fn last_order(pool: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar("select coalesce(max(id), 0) from revocations").fetch_one(pool).await
-}
-
-/// Obeys each order after `obeyed`, again on each sweep until no token is left. Returns after a
-/// shutdown.
+/// Carries out each order newer than `obeyed`, and retries on each sweep until no token is left.
+/// Returns after a shutdown.
 pub(crate) async fn revoke_on_order(cx: Context, mut obeyed: i64) {
     let mut wake = cx.signals.subscribe(|signal| signal == Signal::Controls);
     while !cx.shutdown.is_cancelled() {
-        match last_order(&cx.pool).await {
+        match revocations::latest(&cx.pool).await {
             Ok(order) if order > obeyed => match cx.app.revoke_all_tokens().await.failed.first() {
                 None => obeyed = order,
                 Some(error) => tracing::error!(%error, "cannot revoke every token"),

@@ -1,4 +1,4 @@
-//! agent-loop's two calls: have a change judged, and hand it in.
+//! agent-loop's two calls: have a change judged, and submit it.
 
 use airlock_grant::{Action, Grant};
 use airlock_proto::{Fault, required, v1};

@@ -49,7 +49,7 @@ impl Supply<'_> {
                         self.large_files.push(Placed { path, object });
                     }
                     Err(error) => {
-                        self.may_improve = true;
+                        self.incomplete = true;
                         self.gaps.push(gap(&file.path, &error.to_string()));
                     }
                 }
@@ -64,11 +64,11 @@ impl Supply<'_> {
             let (file, mut start) = (tokio::fs::File::open(content).await?, Vec::new());
             file.take(Source::SCANNED_BYTES as u64).read_to_end(&mut start).await.map(|_| start)
         };
-        self.repo.source().may_withhold(part.place_of(path))
+        self.repo.source().may_withhold(part.workspace_path(path))
             && read.await.ok().is_none_or(|start| Source::holds_credentials(&start))
     }
 
-    /// Spares every other repository the search for pointers.
+    /// Only a repository that uses LFS is searched for pointers.
     async fn uses_lfs(&self, part: &Part) -> bool {
         for file in part.pointers.iter().filter(|entry| entry.path.ends_with(".gitattributes")) {
             let text = self.mirror.read(&part.repo, file, MAX_ATTRIBUTES_BYTES).await;

@@ -27,15 +27,15 @@ pub(crate) async fn pack(
     let (grant, repo) = grants::verify(cx, &request.grant, Action::Source)?;
     grants::require_lease(cx, &grant).await?;
     tokio::try_join!(grants::narrow(&repo, &grant), preconditions::require_own_base(&repo, &grant))?;
-    let edition = edition(&repo, &grant).await?;
-    // A runner from before there were editions holds the plain commit.
-    let plain_will_do = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
-    let (header, chunks) = match (request.cached, request.edition.as_str()) {
-        (true, "") if !plain_will_do => {
+    let cache_key = cache_key(&repo, &grant).await?;
+    // A runner that sends no key has the plain commit: nothing withheld, and nothing merged.
+    let plain_is_enough = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
+    let (header, chunks) = match (request.cached, request.cache_key.as_str()) {
+        (true, "") if !plain_is_enough => {
             let message = "The runner is older than publisher, and this run needs a newer one.";
             return Err(Error::refused(ErrorCode::RunnerOutdated, message));
         }
-        (true, held) if held == edition => {
+        (true, held) if held == cache_key => {
             (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
         }
         _ => {
@@ -45,11 +45,11 @@ pub(crate) async fn pack(
             supply.add_tags(&grant.base_commit).await?;
             supply.add_large_files().await?;
             let withheld = supply.withheld().await?;
-            if !supply.may_improve {
+            if !supply.incomplete {
                 cache
-                    .put((repo.id(), grant.base_commit.clone(), edition.clone()), &withheld.blobs);
+                    .put((repo.id(), grant.base_commit.clone(), cache_key.clone()), &withheld.blobs);
             }
-            supply.pack(edition, withheld).await?
+            supply.pack(cache_key, withheld).await?
         }
     };
     let header = stream::iter([Ok(Part::Header(header))]);
@@ -61,7 +61,7 @@ pub(crate) async fn pack(
     Ok(responses.boxed())
 }
 
-/// The blobs that the run's sandbox lacks, and that its change must not bring to light.
+/// The blobs that the run's sandbox lacks, and that its change must not reveal.
 pub(crate) async fn withheld_blobs(
     cx: &Context,
     cache: &WithheldCache,
@@ -69,21 +69,21 @@ pub(crate) async fn withheld_blobs(
     grant: &Grant,
     merge: Option<&Merge>,
 ) -> Result<BTreeSet<String>> {
-    let key = (repo.id(), grant.base_commit.clone(), edition(repo, grant).await?);
+    let key = (repo.id(), grant.base_commit.clone(), cache_key(repo, grant).await?);
     if let Some(blobs) = cache.get(&key) {
         return Ok(blobs);
     }
     let merge = grant.merged_commit.as_ref().zip(merge.cloned());
     let supply = Supply::gather(&cx.mirror, repo, &grant.base_commit, merge).await?;
     let blobs = supply.withheld().await?.blobs;
-    if !supply.may_improve {
+    if !supply.incomplete {
         cache.put(key, &blobs);
     }
     Ok(blobs)
 }
 
-/// Names all that shapes a commit's pack, so that a runner's copy is not used once that changes.
-async fn edition(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
+/// A digest of the settings that shape a commit's pack. When one changes, cached copies are stale.
+async fn cache_key(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
     let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
     let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
     let shape = serde_json::json!([

@@ -18,10 +18,10 @@ impl Supply<'_> {
         let mut next = 0;
         while let Some(part) = self.parts.get(next).cloned() {
             next += 1;
-            let is_due = |entry: &&Entry| {
+            let is_wanted = |entry: &&Entry| {
                 entry.kind == EntryKind::Submodule && !self.withholds(&part, &entry.path)
             };
-            let links: Vec<_> = part.pointers.iter().filter(is_due).collect();
+            let links: Vec<_> = part.pointers.iter().filter(is_wanted).collect();
             let urls = match part.pointers.iter().find(|entry| entry.path == ".gitmodules") {
                 Some(file) if !links.is_empty() => {
                     self.mirror.submodule_urls(&part.repo, file).await.unwrap_or_default()
@@ -31,7 +31,7 @@ impl Supply<'_> {
             for link in links {
                 let url = urls.get(&link.path).map(String::as_str).unwrap_or_default();
                 if let Err(error) = self.add_submodule(&part, link, url).await {
-                    self.may_improve |= matches!(error, Error::GitHub(_));
+                    self.incomplete |= matches!(error, Error::GitHub(_));
                     let path = format!("{}{}", part.prefix, link.path);
                     self.gaps.push(Gap { path, why: error.fault().message().to_owned() });
                 }
@@ -56,12 +56,12 @@ impl Supply<'_> {
             return Err(refuse(&format!("only {MAX_SUBMODULES} are supplied")));
         }
         let Some(repo) = self.repo.github.neighbour(&owner, &name).await? else {
-            self.may_improve = true;
+            self.incomplete = true;
             return Err(refuse(&format!("the App is not installed on {full_name}")));
         };
         let (inner, own) = tokio::try_join!(repo.repository(), self.repo.github.repository())?;
         if inner.private && !own.private {
-            self.may_improve = true;
+            self.incomplete = true;
             return Err(refuse(&format!("{full_name} is private, and this repository is public")));
         }
         let commit = parse(&link.object)?;

@@ -1,4 +1,4 @@
-//! Gathers what a sandbox gets of a repository, and what it has to do without.
+//! Gathers what a sandbox gets of a repository, and lists what is missing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,8 +21,8 @@ pub(crate) struct Supply<'a> {
     pub(super) large_files: Vec<Placed>,
     pub(super) gaps: Vec<Gap>,
     pub(super) tags: Vec<Placed>,
-    /// Something could not be fetched, and might be next time.
-    pub(super) may_improve: bool,
+    /// Something could not be fetched that might be next time, so this must not be cached.
+    pub(super) incomplete: bool,
 }
 
 /// One repository's commit, at its place in the workspace.
@@ -45,14 +45,14 @@ pub(crate) struct Withheld {
 }
 
 impl Part {
-    /// The path in the workspace of one of this part's.
-    pub(super) fn place_of(&self, path: impl AsRef<[u8]>) -> Vec<u8> {
+    /// Where a path of this part is in the workspace.
+    pub(super) fn workspace_path(&self, path: impl AsRef<[u8]>) -> Vec<u8> {
         [self.prefix.as_bytes(), path.as_ref()].concat()
     }
 }
 
 impl<'a> Supply<'a> {
-    /// `merge` is that of another commit into `commit`, and takes its place.
+    /// For an update, `merge` is the commit that is merged into `commit`, and the result to supply.
     pub(crate) async fn gather(
         mirror: &'a Mirror,
         repo: &'a ConfiguredRepo,
@@ -78,7 +78,7 @@ impl<'a> Supply<'a> {
             large_files,
             gaps,
             tags,
-            may_improve: false,
+            incomplete: false,
         };
         supply.add_part(github.clone(), repo.name().to_owned(), commit, String::new()).await?;
         supply.add_submodules().await?;
@@ -107,12 +107,12 @@ impl<'a> Supply<'a> {
     }
 
     pub(super) fn withholds(&self, part: &Part, path: impl AsRef<[u8]>) -> bool {
-        self.repo.source().withholds(part.place_of(path))
+        self.repo.source().withholds(part.workspace_path(path))
     }
 
     pub(super) async fn pack(
         self,
-        edition: String,
+        cache_key: String,
         withheld: Withheld,
     ) -> Result<(Header, BoxStream<'static, airlock_github::Result<bytes::Bytes>>)> {
         let pack = self.assembly.pack(&withheld.blobs)?;
@@ -122,7 +122,7 @@ impl<'a> Supply<'a> {
         };
         let header = Header {
             shallow: pack.shallow.iter().map(ToString::to_string).collect(),
-            edition: if self.may_improve { String::new() } else { edition },
+            cache_key: if self.incomplete { String::new() } else { cache_key },
             unchanged: false,
             merge: self.merge.map(|Merge { commit, conflicts, .. }| wire::Merge {
                 commit: commit.to_string(),

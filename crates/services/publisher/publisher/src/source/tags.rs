@@ -12,19 +12,19 @@ use crate::error::Result;
 
 const MAX_TAGS: usize = 2_000;
 /// How many times its usual depth the history may have, to reach a tag.
-const STRETCH: NonZeroU32 = NonZeroU32::new(5).unwrap();
+const MAX_DEPTH_FACTOR: NonZeroU32 = NonZeroU32::new(5).unwrap();
 
 impl Supply<'_> {
     /// Adds the tags in the history of `commit`, or else the nearest. A run can do without them.
     pub(super) async fn add_tags(&mut self, commit: &CommitId) -> Result<()> {
         let all = self.mirror.tags(&self.repo.github).await;
-        let all = self.or_none(all);
+        let all = self.or_incomplete(all);
         let mut tags = self.within_history(&all, commit).await?;
         let mut stand_in = None;
         if tags.is_empty() && !all.is_empty() {
             let nearest = self.mirror.nearest_tag(&self.repo.github, commit, &all).await;
-            if let Some((nearest, depth)) = self.or_none(nearest) {
-                self.stretch(commit, depth).await?;
+            if let Some((nearest, depth)) = self.or_incomplete(nearest) {
+                self.deepen(commit, depth).await?;
                 tags = self.within_history(&all, commit).await?;
                 let oldest = self.assembly.history(commit).await?.pop();
                 if let Some(oldest) = oldest.filter(|_| tags.is_empty()) {
@@ -33,15 +33,15 @@ impl Supply<'_> {
             }
         }
         let added = self.assembly.add_tags(&self.repo.github, &tags).await;
-        let tags = self.or_none(added.map(|()| tags)).into_iter().chain(stand_in);
+        let tags = self.or_incomplete(added.map(|()| tags)).into_iter().chain(stand_in);
         self.tags = tags.map(|tag| Placed { path: tag.name, object: tag.object }).collect();
         Ok(())
     }
 
-    fn or_none<T: Default>(&mut self, fetched: airlock_github::Result<T>) -> T {
+    fn or_incomplete<T: Default>(&mut self, fetched: airlock_github::Result<T>) -> T {
         fetched.unwrap_or_else(|error| {
             tracing::warn!(%error, "the source goes without its tags");
-            self.may_improve = true;
+            self.incomplete = true;
             T::default()
         })
     }
@@ -62,9 +62,9 @@ impl Supply<'_> {
 
     /// Deepens the history, unless that is too far or adds a version of a withheld file: the checks
     /// on a change know only the versions in the usual history.
-    async fn stretch(&mut self, commit: &CommitId, depth: NonZeroU32) -> Result<()> {
+    async fn deepen(&mut self, commit: &CommitId, depth: NonZeroU32) -> Result<()> {
         let (github, usual) = (&self.repo.github, self.repo.source().history);
-        if depth <= usual || depth > usual.saturating_mul(STRETCH) {
+        if depth <= usual || depth > usual.saturating_mul(MAX_DEPTH_FACTOR) {
             return Ok(());
         }
         let withheld = self.withheld().await?.blobs;

@@ -11,14 +11,14 @@ use super::supply::{Supply, Withheld};
 use crate::error::Result;
 
 const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
-const MAX_REMEMBERED: usize = 256;
+const MAX_CACHED: usize = 256;
 
 impl Supply<'_> {
     pub(crate) async fn withheld(&self) -> Result<Withheld> {
         let (source, mut blobs) = (self.repo.source(), BTreeSet::new());
-        let (mut doubtful, mut files) = (BTreeSet::new(), Vec::new());
+        let (mut candidates, mut files) = (BTreeSet::new(), Vec::new());
         for part in &self.parts {
-            let may_withhold = |path: &[u8]| source.may_withhold(part.place_of(path));
+            let may_withhold = |path: &[u8]| source.may_withhold(part.workspace_path(path));
             let (named, entries) = tokio::try_join!(
                 self.assembly.blobs_named(&part.commit, may_withhold),
                 self.mirror
@@ -29,17 +29,17 @@ impl Supply<'_> {
             for (blob, path) in named.into_iter().chain(present) {
                 match self.withholds(part, path) {
                     true => blobs.insert(blob),
-                    false => doubtful.insert(blob),
+                    false => candidates.insert(blob),
                 };
             }
             if !source.withhold.is_empty() {
-                let is_listed = |path: &[u8]| source.lists(part.place_of(path));
+                let is_listed = |path: &[u8]| source.lists(part.workspace_path(path));
                 blobs.extend(self.assembly.blobs_at(&part.commit, is_listed).await?);
             }
             files.extend(entries.into_iter().map(|entry| (part, entry)));
         }
         let (max_bytes, holds) = (Source::SCANNED_BYTES, Source::holds_credentials);
-        let credentials = self.assembly.blobs_holding(doubtful, max_bytes, holds).await?;
+        let credentials = self.assembly.blobs_holding(candidates, max_bytes, holds).await?;
         files.retain(|(part, it)| {
             self.withholds(part, &it.path) || credentials.contains(&it.object)
         });
@@ -65,15 +65,15 @@ impl Supply<'_> {
     }
 }
 
-/// A repository, a base commit and an edition.
+/// A repository, a base commit and a cache key.
 pub(super) type Key = (RepoId, CommitId, String);
 
 /// The withheld blobs of the latest sources. Each check of a change needs them, and finding them
 /// takes a walk through the history.
 #[derive(Clone, Default)]
-pub(crate) struct WithheldCache(Arc<Mutex<VecDeque<Memory>>>);
+pub(crate) struct WithheldCache(Arc<Mutex<VecDeque<Cached>>>);
 
-type Memory = (Key, BTreeSet<String>);
+type Cached = (Key, BTreeSet<String>);
 
 impl WithheldCache {
     pub(super) fn get(&self, key: &Key) -> Option<BTreeSet<String>> {
@@ -84,6 +84,6 @@ impl WithheldCache {
     pub(super) fn put(&self, key: Key, blobs: &BTreeSet<String>) {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.push_front((key, blobs.clone()));
-        all.truncate(MAX_REMEMBERED);
+        all.truncate(MAX_CACHED);
     }
 }

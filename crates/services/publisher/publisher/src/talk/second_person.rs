@@ -5,12 +5,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_domain::{BranchName, CommitId, Person, RepoId, TaskId, Thread, UserId};
+use airlock_domain::{BranchName, CommitId, Person, Thread, UserId};
 use airlock_github::{CommitStatus, Review, ReviewState, State, StatusState};
 use airlock_grant::Grant;
-use airlock_proto::parse;
 use airlock_store::audit::Entry;
-use airlock_store::{Signal, column};
+use airlock_store::Signal;
+use airlock_store::tables::review_statuses::{self, ReviewStatus};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -23,28 +23,12 @@ const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
 
 /// Starts to keep the status of a pull request that `grant` has just pushed to.
 pub(crate) async fn follow(tx: &mut PgConnection, pull: Thread, grant: &Grant) -> sqlx::Result<()> {
-    sqlx::query(
-        "insert into review_statuses as kept (repository_id, pull_request, task_id, requesters)
-         values ($1, $2, $3, array[$4::bigint])
-         on conflict (repository_id, pull_request)
-         do update set requesters = kept.requesters || excluded.requesters, due_at = now()",
-    )
-    .bind(pull.repo)
-    .bind(column::count(pull.number))
-    .bind(grant.task.as_str())
-    .bind(grant.requester.id)
-    .execute(tx)
-    .await
-    .map(drop)
+    review_statuses::add_requester(tx, pull, &grant.task, grant.requester.id).await
 }
 
 /// Has the status looked at again now, if this pull request has one.
 pub(crate) async fn refresh(cx: &Context, pull: Thread) -> Result<()> {
-    let due = sqlx::query(
-        "update review_statuses set due_at = now() where repository_id = $1 and pull_request = $2",
-    );
-    let due = due.bind(pull.repo).bind(column::count(pull.number)).execute(&cx.pool).await?;
-    if due.rows_affected() > 0 {
+    if review_statuses::make_due(&cx.pool, pull).await? {
         Signal::Outbox.send(&cx.pool).await?;
     }
     Ok(())
@@ -55,23 +39,10 @@ pub(crate) async fn run(cx: Context) {
     cx.outbox_worker("second-person", 1).run(|| take(&cx)).await;
 }
 
-#[derive(sqlx::FromRow)]
-struct Kept {
-    repository_id: i64,
-    pull_request: i64,
-    task_id: String,
-    requesters: Vec<UserId>,
-    shown: String,
-}
-
 /// The row stays locked while GitHub is asked, so that an older answer cannot overwrite a newer.
 async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = cx.pool.begin().await?;
-    let due = sqlx::query_as::<_, Kept>(
-        "select repository_id, pull_request, task_id, requesters, shown from review_statuses
-         where due_at <= now() order by due_at limit 1 for update skip locked",
-    );
-    let Some(kept) = due.fetch_optional(&mut *tx).await? else { return Ok(None) };
+    let Some(kept) = review_statuses::lock_due(&mut tx).await? else { return Ok(None) };
     let cx = cx.clone();
     Ok(Some(async move {
         let outcome = show(&cx, &kept).await;
@@ -81,31 +52,25 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
             Err(error) if error.fault().is_retryable() => Some(("", PAUSE_AFTER_FAULT)),
             Err(_) => Some(("", SWEEP)),
         };
-        let statement = match next {
-            Some(_) => {
-                "update review_statuses set shown = $3, due_at = now() + make_interval(secs => $4)
-                 where repository_id = $1 and pull_request = $2"
+        match next {
+            Some((shown, wait)) => {
+                review_statuses::reschedule(&mut *tx, kept.pull, shown, wait).await?;
             }
-            None => "delete from review_statuses where repository_id = $1 and pull_request = $2",
-        };
-        let mut query = sqlx::query(statement).bind(kept.repository_id).bind(kept.pull_request);
-        if let Some((shown, pause)) = next {
-            query = query.bind(shown).bind(pause.as_secs_f64());
+            None => review_statuses::delete(&mut *tx, kept.pull).await?,
         }
-        query.execute(&mut *tx).await?;
         tx.commit().await?;
         outcome.map(drop)
     }))
 }
 
 /// What GitHub now shows, or `None` once there is no status to keep.
-async fn show(cx: &Context, kept: &Kept) -> Result<Option<String>> {
+async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
     let wanted = |repo: &ConfiguredRepo| repo.policy().pull_request.second_person_status;
-    let Some(repo) = cx.configured(RepoId::github(kept.repository_id)).ok().filter(wanted) else {
+    let Some(repo) = cx.configured(kept.pull.repo).ok().filter(wanted) else {
         return Ok(None);
     };
-    let (github, number) = (&repo.github, column::from_count(kept.pull_request));
-    let branch = BranchName::for_task(&parse::<TaskId>(&kept.task_id)?);
+    let (github, number) = (&repo.github, kept.pull.number);
+    let branch = BranchName::for_task(&kept.task);
     let (pull, head, reviews) =
         tokio::try_join!(github.pull(number), github.branch_head(&branch), github.reviews(number))?;
     let Some(head) = head.filter(|_| pull.state == State::Open) else { return Ok(None) };

@@ -3,21 +3,21 @@ use std::time::Duration;
 use airlock_quarantine::{Error, InspectError};
 
 use super::{
-    forge::{Forge, Id},
+    crafted::{Crafted, Id},
     *,
 };
 
 /// Submits the tree that `build` makes, given the id of a small blob.
-fn forge(world: &World, build: impl FnOnce(&mut Forge, &Id) -> Id) {
-    let mut forge = Forge::default();
-    let blob = forge.object("blob", b"x\n");
-    let tree = build(&mut forge, &blob);
-    forge.submit(world, &tree);
+fn craft(world: &World, build: impl FnOnce(&mut Crafted, &Id) -> Id) {
+    let mut bundle = Crafted::default();
+    let blob = bundle.object("blob", b"x\n");
+    let tree = build(&mut bundle, &blob);
+    bundle.submit(world, &tree);
 }
 
-fn nest(forge: &mut Forge, leaf: Id, depth: usize, entries: &[&str]) -> Id {
+fn nest(bundle: &mut Crafted, leaf: Id, depth: usize, entries: &[&str]) -> Id {
     (0..depth).fold(leaf, |inner, _| {
-        forge.tree(&entries.iter().map(|&entry| (entry, &inner)).collect::<Vec<_>>())
+        bundle.tree(&entries.iter().map(|&entry| (entry, &inner)).collect::<Vec<_>>())
     })
 }
 
@@ -41,11 +41,11 @@ fn a_damaged_bundle() {
 #[test]
 fn a_ref_that_names_no_commit() {
     let world = World::new();
-    let mut forge = Forge::default();
-    let blob = forge.object("blob", b"x");
-    forge.write(&world, &blob);
+    let mut bundle = Crafted::default();
+    let blob = bundle.object("blob", b"x");
+    bundle.write(&world, &blob);
     world.expect("refuse malformed-bundle");
-    Forge::default().write(&world, &vec![7; 20]);
+    Crafted::default().write(&world, &vec![7; 20]);
     world.expect("refuse malformed-bundle");
 }
 
@@ -91,7 +91,7 @@ fn malformed_trees() {
         (&["120000 .gitmodules"], "refuse malformed-object"),
     ] {
         println!("{entries:?}");
-        forge(&world, |forge, blob| nest(forge, blob.clone(), 1, entries));
+        craft(&world, |bundle, blob| nest(bundle, blob.clone(), 1, entries));
         world.expect(expected);
     }
 }
@@ -99,16 +99,16 @@ fn malformed_trees() {
 #[test]
 fn missing_and_malformed_objects_and_empty_folders() {
     let world = World::new();
-    forge(&world, |forge, _| forge.tree(&[("100644 a", &vec![7; 20])]));
+    craft(&world, |bundle, _| bundle.tree(&[("100644 a", &vec![7; 20])]));
     world.expect("refuse malformed-object");
-    forge(&world, |forge, blob| {
-        forge.object("commit", b"nonsense");
-        forge.tree(&[("100644 a", blob)])
+    craft(&world, |bundle, blob| {
+        bundle.object("commit", b"nonsense");
+        bundle.tree(&[("100644 a", blob)])
     });
     world.expect("refuse malformed-object");
-    forge(&world, |forge, blob| {
-        let empty = forge.tree(&[]);
-        forge.tree(&[("40000 .github", &empty), ("100644 a", blob)])
+    craft(&world, |bundle, blob| {
+        let empty = bundle.tree(&[]);
+        bundle.tree(&[("40000 .github", &empty), ("100644 a", blob)])
     });
     world.expect("refuse malformed-object");
 }
@@ -116,9 +116,9 @@ fn missing_and_malformed_objects_and_empty_folders() {
 #[test]
 fn a_bundle_cannot_pass_its_fault_off_as_ours() {
     let world = World::new();
-    forge(&world, |forge, _| {
-        let modules = forge.object("blob", b"[submodule \"a\"]\nurl = -No space left on device\n");
-        forge.tree(&[("100644 .gitmodules", &modules)])
+    craft(&world, |bundle, _| {
+        let modules = bundle.object("blob", b"[submodule \"a\"]\nurl = -No space left on device\n");
+        bundle.tree(&[("100644 .gitmodules", &modules)])
     });
     world.expect("refuse malformed-object");
 }
@@ -135,9 +135,9 @@ fn git_in_any_spelling() {
         (".ｇｉｔ", "refuse git-directory"),
         (".gitx", "pass"),
     ] {
-        forge(&world, |forge, blob| {
-            let inner = forge.tree(&[("100644 config", blob)]);
-            forge.tree(&[(&format!("40000 {name}"), &inner)])
+        craft(&world, |bundle, blob| {
+            let inner = bundle.tree(&[("100644 config", blob)]);
+            bundle.tree(&[(&format!("40000 {name}"), &inner)])
         });
         world.expect(expected);
     }
@@ -158,10 +158,10 @@ fn an_object_bomb_even_if_a_later_commit_deletes_it() {
 fn delta_bombs() {
     let world = World::new();
     let submit = |deltas, copies| {
-        forge(&world, |forge, blob| {
-            let base = forge.object("blob", &[0; 1 << 16]);
-            (0..deltas).for_each(|n| forge.repeating_delta(&base, copies, n));
-            forge.tree(&[("100644 a", blob)])
+        craft(&world, |bundle, blob| {
+            let base = bundle.object("blob", &[0; 1 << 16]);
+            (0..deltas).for_each(|n| bundle.repeating_delta(&base, copies, n));
+            bundle.tree(&[("100644 a", blob)])
         });
     };
     submit(2, 2);
@@ -178,9 +178,9 @@ fn tree_bombs() {
     let world = World::new();
     let limits = Limits { file_bytes: 4 << 20, cpu_seconds: 1, ..Limits::default() };
     for leaves in [&["100644 f"][..], &[]] {
-        forge(&world, |forge, blob| {
-            let leaf = nest(forge, blob.clone(), 1, leaves);
-            nest(forge, leaf, 40, &["40000 a", "40000 b"])
+        craft(&world, |bundle, blob| {
+            let leaf = nest(bundle, blob.clone(), 1, leaves);
+            nest(bundle, leaf, 40, &["40000 a", "40000 b"])
         });
         world.expect_under(&limits, "refuse resource-limit");
     }
@@ -189,10 +189,10 @@ fn tree_bombs() {
 #[test]
 fn one_blob_under_many_names() {
     let world = World::new();
-    forge(&world, |forge, _| {
-        let blob = forge.object("blob", &[b'x'; 1 << 18]);
-        let leaf = forge.tree(&[("100644 f", &blob)]);
-        nest(forge, leaf, 9, &["40000 a", "40000 b"])
+    craft(&world, |bundle, _| {
+        let blob = bundle.object("blob", &[b'x'; 1 << 18]);
+        let leaf = bundle.tree(&[("100644 f", &blob)]);
+        nest(bundle, leaf, 9, &["40000 a", "40000 b"])
     });
     world.expect_limit(&Limits::default(), "too much data");
 }
@@ -202,9 +202,9 @@ fn deep_trees() {
     let world = World::new();
     let refused = "refuse resource-limit";
     for (depth, expected) in [(64, "pass"), (65, refused), (30_000, refused)] {
-        forge(&world, |forge, blob| {
-            let leaf = forge.tree(&[("100644 f", blob)]);
-            nest(forge, leaf, depth, &["40000 a"])
+        craft(&world, |bundle, blob| {
+            let leaf = bundle.tree(&[("100644 f", blob)]);
+            nest(bundle, leaf, depth, &["40000 a"])
         });
         world.expect(expected);
     }

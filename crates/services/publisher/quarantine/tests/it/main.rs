@@ -1,7 +1,7 @@
 //! Every case runs against each distinct git on `PATH`.
 #![allow(clippy::unwrap_used)]
 
-mod forge;
+mod crafted;
 mod hostile;
 mod ordinary;
 mod surroundings;

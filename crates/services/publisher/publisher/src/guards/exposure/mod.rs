@@ -1,6 +1,6 @@
 //! Gathers what `airlock-workflows` needs to say which jobs a push could start.
 
-mod analyst;
+mod analyser;
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use airlock_workflows::{
 };
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 
-use self::analyst::{Analyst, READS_AT_ONCE};
+use self::analyser::{Analyser, READS_AT_ONCE};
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::guards::preconditions::Preconditions;
@@ -53,7 +53,7 @@ pub(crate) async fn of_push(
         bot_login: Some(bot.login.clone()),
         ..airlock_workflows::Context::new(default_branch.clone())
     };
-    let analyst = Analyst::new(repo, context);
+    let analyser = Analyser::new(repo, context);
 
     let mut exposure = Exposure::default();
     for start in BTreeSet::from_iter(
@@ -66,11 +66,11 @@ pub(crate) async fn of_push(
                 default_branch: Some(at_tip.clone()),
             },
         };
-        let report = analyst.workflows(snapshot).await?;
+        let report = analyser.workflows(snapshot).await?;
         exposure.add(&report.with_checks(&checks).with_acceptances(&ci.accepted));
     }
     for workflow in required {
-        exposure.add(&analyst.required(workflow).await?.with_acceptances(&ci.accepted));
+        exposure.add(&analyser.required(workflow).await?.with_acceptances(&ci.accepted));
     }
     Ok(exposure)
 }
@@ -81,7 +81,7 @@ pub(crate) async fn comment_is_risky(cx: &Context, repo: &ConfiguredRepo) -> Res
     let (tip, context) = default_branch(cx, repo).await?;
     let base = files(&cx.mirror, &repo.github, &tip).await?;
     let snapshot = Snapshot { base, default_branch: None };
-    Ok(Analyst::new(repo, context).workflows(snapshot).await?.comment_is_risky())
+    Ok(Analyser::new(repo, context).workflows(snapshot).await?.comment_is_risky())
 }
 
 /// The same for a reply in a review thread, whose workflows come from the pull request's merge with
@@ -91,19 +91,19 @@ pub(crate) async fn reply_is_risky(cx: &Context, repo: &ConfiguredRepo, pull: u6
     let base_branch: BranchName = parse(&pull.base.branch)?;
     let ((tip, context), target) =
         tokio::try_join!(default_branch(cx, repo), head(repo, &base_branch))?;
-    let analyst = Analyst::new(repo, airlock_workflows::Context { base_branch, ..context });
+    let analyser = Analyser::new(repo, airlock_workflows::Context { base_branch, ..context });
     let at_tip = files(&cx.mirror, &repo.github, &tip).await?;
     for side in [pull.head.commit, target] {
         let base = files(&cx.mirror, &repo.github, &side).await?;
         let snapshot = Snapshot { base, default_branch: Some(at_tip.clone()) };
-        if analyst.workflows(snapshot).await?.reply_is_risky() {
+        if analyser.workflows(snapshot).await?.reply_is_risky() {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Its head, and the context of what the bot does there.
+/// The default branch's head, and the context in which the bot's comments start workflows.
 async fn default_branch(
     cx: &Context,
     repo: &ConfiguredRepo,
@@ -132,11 +132,11 @@ pub(crate) async fn blocking_jobs(
         checks(repo, installation, &tip),
         required_workflows(mirror, repo, default_branch),
     )?;
-    let (analyst, mut exposure) = (Analyst::new(repo, context), Exposure::default());
-    let report = analyst.workflows(Snapshot { base, default_branch: None }).await?;
+    let (analyser, mut exposure) = (Analyser::new(repo, context), Exposure::default());
+    let report = analyser.workflows(Snapshot { base, default_branch: None }).await?;
     exposure.add(&report.with_checks(&checks).with_acceptances(accepted));
     for workflow in required {
-        exposure.add(&analyst.required(workflow).await?.with_acceptances(accepted));
+        exposure.add(&analyser.required(workflow).await?.with_acceptances(accepted));
     }
     Ok(exposure.blocking)
 }
@@ -201,7 +201,7 @@ fn is_readable_workflow(entry: &Entry) -> bool {
         && entry.size <= MAX_FILE_BYTES as u64
 }
 
-/// The names that give outside builders away, as far as the App may read them.
+/// The names of the commit's checks and statuses, which reveal external CI, if the App may read them.
 async fn checks(
     repo: &ConfiguredRepo,
     installation: &Installation,

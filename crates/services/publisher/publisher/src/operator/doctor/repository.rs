@@ -12,7 +12,8 @@ use chrono::Utc;
 use super::line::or_failed;
 use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
-use crate::guards::{exposure, preconditions};
+use crate::guards::exposure;
+use crate::guards::preconditions::{self, BranchRole};
 
 const PERMISSIONS_CHECK: &str = "app-permissions";
 
@@ -92,7 +93,7 @@ fn team_reviewers(installation: &Installation, reviewers: &[String]) -> Option<L
 
 fn protection(repo: &ConfiguredRepo, facts: &Facts) -> Line {
     const CHECK: &str = "merge-protection";
-    match preconditions::judge_protection(repo, facts) {
+    match preconditions::judge_protection(repo, BranchRole::Default, facts) {
         Ok(_) => Line::pass(CHECK, format!("`{}` needs a fresh approval to merge.", facts.branch)),
         Err(error) => Line::fail(
             CHECK,
@@ -115,8 +116,8 @@ fn bypass(repo: &ConfiguredRepo, facts: &Facts) -> Line {
     };
     let (today, reason) = (Utc::now().date_naive(), Reason::BypassUnreadable(hidden.id));
     let mut attestations = preconditions::attestations(repo).into_iter();
-    match attestations.find(|word| word.fact == Fact::Bypass && today <= word.expires) {
-        Some(word) => Line::pass(CHECK, format!("{} attests it until {}.", word.by, word.expires)),
+    match attestations.find(|it| it.fact == Fact::Bypass && today <= it.expires) {
+        Some(it) => Line::pass(CHECK, format!("{} attests it until {}.", it.by, it.expires)),
         None => Line::confirm(CHECK, &reason, reason.remedy()),
     }
 }

@@ -60,7 +60,7 @@ pub(super) async fn ask(
             Ok(Answer::Open(suspended)),
         ),
     ];
-    let word = |(name, question, answer): (&str, &str, Result<Answer>)| {
+    let to_wire = |(name, question, answer): (&str, &str, Result<Answer>)| {
         let (settled, answer) = match answer {
             Ok(Answer::Seen(text)) => (true, text),
             Ok(Answer::Open(text)) => (false, text.to_owned()),
@@ -68,7 +68,7 @@ pub(super) async fn ask(
         };
         Question { name: name.to_owned(), question: question.to_owned(), settled, answer }
     };
-    questions.into_iter().map(word).collect()
+    questions.into_iter().map(to_wire).collect()
 }
 
 async fn routes(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Answer> {

@@ -68,8 +68,8 @@ pub(super) async fn end(
             if !exposure.comment_is_risky {
                 let thread = Thread { repo: repo.id(), number: pull.number };
                 let once = format!("still-a-draft:{}", Digest::of_fields(keys).code());
-                let words = card::still_a_draft(&unapproved);
-                comments::enqueue(&mut *cx.pool.acquire().await?, thread, &once, 1, &words).await?;
+                let body = card::still_a_draft(&unapproved);
+                comments::enqueue(&mut *cx.pool.acquire().await?, thread, &once, 1, &body).await?;
             }
             return Ok(false);
         }
@@ -89,7 +89,7 @@ pub(super) async fn end(
     Ok(true)
 }
 
-/// A check that has yet to report may still do so. One that was skipped will not, so that is said.
+/// A check that has yet to report may still do so. A skipped one will not, so a comment says so.
 async fn required_checks_ran(
     cx: &Context,
     repo: &ConfiguredRepo,
@@ -99,25 +99,25 @@ async fn required_checks_ran(
     let (github, target) = (&repo.github, parse(&pull.base.branch)?);
     let (checks, workflows) =
         tokio::try_join!(github.required_checks(&target), github.required_workflows(&target))?;
-    let mut lacking = results.lacking(checks);
+    let mut missing = results.missing(checks);
     let skipped = workflows.into_iter().filter(|file| results.skipped_workflow(&file.path));
-    lacking.extend(skipped.map(|file| (file.path, true)));
-    if lacking.is_empty() {
+    missing.extend(skipped.map(|file| (file.path, true)));
+    if missing.is_empty() {
         return Ok(true);
     }
-    tracing::info!(pull.number, ?lacking, "left as a draft, since required checks have not run");
-    let skipped = lacking.iter().filter(|(_, was_skipped)| *was_skipped);
+    tracing::info!(pull.number, ?missing, "left as a draft, since required checks have not run");
+    let skipped = missing.iter().filter(|(_, was_skipped)| *was_skipped);
     let skipped: Vec<_> = skipped.take(MAX_NAMED).map(|(name, _)| code_span(name)).collect();
     if !skipped.is_empty() && !exposure::comment_is_risky(cx, repo).await? {
         let thread = Thread { repo: repo.id(), number: pull.number };
-        let words = format!(
+        let body = format!(
             "**I have left this as a draft, since CI skipped a required check:** {}. GitHub counts \
              that as a pass, but it tested nothing. Make sure that the change is tested, and then \
              mark it ready yourself.",
             skipped.join(", ")
         );
         let mut db = cx.pool.acquire().await?;
-        comments::enqueue(&mut db, thread, "skipped-checks", 1, &words).await?;
+        comments::enqueue(&mut db, thread, "skipped-checks", 1, &body).await?;
     }
     Ok(false)
 }

@@ -29,14 +29,14 @@ const AT_ONCE: usize = 3;
 #[derive(Clone)]
 pub(crate) struct Examiner {
     quarantine: Quarantine,
-    turns: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     withheld: WithheldCache,
 }
 
 impl Examiner {
     pub(crate) fn new(withheld: WithheldCache) -> Result<Self, airlock_quarantine::Error> {
         let limits = Limits { bundle_bytes: MAX_BUNDLE_BYTES as u64, ..Limits::default() };
-        Ok(Self { quarantine: Quarantine::new(limits)?, turns: Arc::new(Semaphore::new(AT_ONCE)), withheld })
+        Ok(Self { quarantine: Quarantine::new(limits)?, slots: Arc::new(Semaphore::new(AT_ONCE)), withheld })
     }
 }
 
@@ -89,13 +89,13 @@ pub(crate) async fn examine(
     let quarantine = examiner.quarantine.clone().withholding(withheld);
     let source = cx.mirror.git_dir(repo.id());
 
-    // The turn goes with the work, which a cancelled call does not end.
-    let turn = Arc::clone(&examiner.turns).acquire_owned().await;
+    // The permit moves into the blocking task, which goes on even if this call is cancelled.
+    let slot = Arc::clone(&examiner.slots).acquire_owned().await;
     let (repo, change, threads) = (repo.clone(), change.clone(), grant.review_threads.clone());
     // Measured from git's own merge, a change is what the model did and nothing of the base branch.
     let base = merge.as_ref().map_or(&grant.base_commit, |merge| &merge.commit).clone();
     blocking(move || {
-        let _turn = turn;
+        let _slot = slot;
         let policy = repo.policy();
         let bundle = NamedTempFile::new()?;
         std::fs::write(&bundle, &change.bundle)?;

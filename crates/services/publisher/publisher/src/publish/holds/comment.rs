@@ -6,6 +6,7 @@ use airlock_policy::Access;
 use airlock_policy::order::{Order, Ruling};
 use airlock_proto::{Fault, required, v1};
 use airlock_store::audit::{self, Entry};
+use airlock_store::tables::decision_comments;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::json;
 
@@ -18,7 +19,7 @@ use crate::publish::words::decision::Answer;
 const RECENT: TimeDelta = TimeDelta::days(3);
 
 /// A comment or a review, as GitHub has it now.
-struct Written {
+struct Posted {
     thread: u64,
     author: Option<Account>,
     body: String,
@@ -36,32 +37,32 @@ pub(crate) async fn pass_on_decision(
     let repo = cx.configured(thread.repo)?;
     let result = match fetch(&repo, thread, &subject).await? {
         None => "missing".to_owned(),
-        Some((key, written)) => match written.person_on(thread) {
+        Some((key, posted)) => match posted.person_on(thread) {
             None => "mismatch".to_owned(),
-            Some(person) => answer(cx, &repo, thread, &key, &written, person).await?,
+            Some(person) => answer(cx, &repo, thread, &key, &posted, person).await?,
         },
     };
     Ok(v1::PassOnDecisionResponse { result })
 }
 
-/// With a key that names it within the repository.
+/// The comment, with a key that is unique within the repository.
 async fn fetch(
     repo: &ConfiguredRepo,
     thread: Thread,
     subject: &Subject,
-) -> Result<Option<(String, Written)>> {
+) -> Result<Option<(String, Posted)>> {
     let github = &repo.github;
     let found = match *subject {
         Subject::Comment(id) => github.comment(id.cast_unsigned()).await.map(|found| {
             let airlock_github::Comment { thread, author, body, created_at, .. } = found;
             let updated_at = Some(found.updated_at);
-            (format!("comment:{id}"), Written { thread, author, body, created_at, updated_at })
+            (format!("comment:{id}"), Posted { thread, author, body, created_at, updated_at })
         }),
         Subject::ReviewComment(id) => {
             github.review_comment(id.cast_unsigned()).await.map(|found| {
                 let airlock_github::ReviewComment { thread, author, body, created_at, .. } = found;
                 let updated_at = Some(found.updated_at);
-                (format!("inline:{id}"), Written { thread, author, body, created_at, updated_at })
+                (format!("inline:{id}"), Posted { thread, author, body, created_at, updated_at })
             })
         }
         Subject::Review(id) => {
@@ -70,7 +71,7 @@ async fn fetch(
                 let (thread, created_at) = (thread.number, submitted_at.unwrap_or_default());
                 (
                     format!("review:{id}"),
-                    Written { thread, author, body, created_at, updated_at: None },
+                    Posted { thread, author, body, created_at, updated_at: None },
                 )
             })
         }
@@ -87,26 +88,16 @@ async fn answer(
     repo: &ConfiguredRepo,
     thread: Thread,
     key: &str,
-    written: &Written,
+    posted: &Posted,
     person: Person,
 ) -> Result<String> {
     let policy = repo.policy();
     let may_approve = policy.may_approve(person.id, Access::Write)
         && repo.github.permission(&person).await?.can_write();
-    let ruling = written.ruling(&repo.config.github.bot, may_approve, Utc::now());
+    let ruling = posted.ruling(&repo.config.github.bot, may_approve, Utc::now());
 
     let mut tx = cx.pool.begin().await?;
-    // The update changes nothing. It waits for a concurrent call, and returns what that one decided.
-    let earlier: String = sqlx::query_scalar(
-        "insert into decision_comments (repository_id, key) values ($1, $2)
-         on conflict (repository_id, key) do update set key = excluded.key
-         returning result",
-    )
-    .bind(thread.repo)
-    .bind(key)
-    .fetch_one(&mut *tx)
-    .await?;
-    if !earlier.is_empty() {
+    if let Some(earlier) = decision_comments::lock(&mut tx, thread.repo, key).await? {
         return Ok(earlier);
     }
 
@@ -122,12 +113,7 @@ async fn answer(
         }
         Err(answer) => answer,
     };
-    sqlx::query("update decision_comments set result = $3 where repository_id = $1 and key = $2")
-        .bind(thread.repo)
-        .bind(key)
-        .bind(answer.code())
-        .execute(&mut *tx)
-        .await?;
+    decision_comments::set_result(&mut tx, thread.repo, key, answer.code()).await?;
     let details = json!({"repository": thread.repo, "thread": thread.number, "comment": key});
     let entry = Entry::new(who, "read-decision", answer.code()).details(details);
     cx.audit.write(&mut *tx, entry).await?;
@@ -137,7 +123,7 @@ async fn answer(
     Ok(answer.code().to_owned())
 }
 
-impl Written {
+impl Posted {
     /// Who wrote it, unless it is elsewhere or there is no person to answer.
     fn person_on(&self, thread: Thread) -> Option<Person> {
         let author = self.author.as_ref().filter(|author| !author.is_bot())?;
@@ -168,8 +154,8 @@ mod tests {
 
     const START: DateTime<Utc> = DateTime::UNIX_EPOCH;
 
-    fn written() -> Written {
-        Written {
+    fn posted() -> Posted {
+        Posted {
             thread: 42,
             author: Some(Account {
                 id: UserId::github(1),
@@ -184,24 +170,24 @@ mod tests {
 
     #[test]
     fn only_a_recent_unedited_comment_of_an_approver_decides() {
-        let refusal = |written: Written| written.ruling("bot", true, START + RECENT).err();
-        assert_eq!(refusal(written()), None);
-        assert_eq!(written().ruling("bot", false, START), Err(Answer::NotAnApprover));
+        let refusal = |posted: Posted| posted.ruling("bot", true, START + RECENT).err();
+        assert_eq!(refusal(posted()), None);
+        assert_eq!(posted().ruling("bot", false, START), Err(Answer::NotAnApprover));
         let second = TimeDelta::seconds(1);
-        assert_eq!(written().ruling("bot", true, START + RECENT + second), Err(Answer::TooOld));
-        let edited = Written { updated_at: Some(START + second), ..written() };
+        assert_eq!(posted().ruling("bot", true, START + RECENT + second), Err(Answer::TooOld));
+        let edited = Posted { updated_at: Some(START + second), ..posted() };
         assert_eq!(refusal(edited), Some(Answer::Edited));
-        assert_eq!(refusal(Written { updated_at: None, ..written() }), Some(Answer::InAReview));
-        let quoted = Written { body: format!("> {}", written().body), ..written() };
+        assert_eq!(refusal(Posted { updated_at: None, ..posted() }), Some(Answer::InAReview));
+        let quoted = Posted { body: format!("> {}", posted().body), ..posted() };
         assert_eq!(refusal(quoted), Some(Answer::NoDecision));
     }
 
     #[test]
     fn a_bot_or_a_comment_elsewhere_is_nobody() {
         let thread = samples::grant().thread;
-        assert_eq!(written().person_on(thread).unwrap().login, "bob");
-        assert_eq!(Written { thread: 43, ..written() }.person_on(thread), None);
-        let bot = written().author.map(|author| Account { kind: "Bot".into(), ..author });
-        assert_eq!(Written { author: bot, ..written() }.person_on(thread), None);
+        assert_eq!(posted().person_on(thread).unwrap().login, "bob");
+        assert_eq!(Posted { thread: 43, ..posted() }.person_on(thread), None);
+        let bot = posted().author.map(|author| Account { kind: "Bot".into(), ..author });
+        assert_eq!(Posted { author: bot, ..posted() }.person_on(thread), None);
     }
 }

@@ -8,6 +8,7 @@ use airlock_proto::v1::outcome::{self, State};
 use airlock_runtime::telemetry;
 use airlock_store::audit::Entry;
 use airlock_store::fence::{Blocked, Control};
+use airlock_store::tables::watched_pulls;
 use chrono::Utc;
 use serde_json::json;
 use sqlx::PgConnection;
@@ -20,7 +21,6 @@ use super::pull::PullText;
 use super::reapply::{self, Moved};
 use super::replies;
 use super::{branch, cap, pull, push};
-use crate::read::ci;
 use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
 use crate::publish::examine::Examiner;
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ use crate::talk::comments;
 use crate::talk::second_person;
 use crate::publish::words;
 
-enum Ending {
+enum Progress {
     Held(Hold),
     Reapplied(Box<Moved>),
     Published { pull: Box<Pull>, commit: CommitId, text: PullText },
@@ -44,16 +44,16 @@ pub(super) async fn take(cx: &Context, examiner: &Examiner, writer: &Writer) -> 
     let span = tracing::info_span!("publish", task = %grant.task, run = %grant.run);
     let span = telemetry::continuing(&leased.traceparent, span);
     let job = async move {
-        let ending = tokio::select! {
-            ending = attempt(&cx, &examiner, &writer, &leased) => ending,
+        let progress = tokio::select! {
+            progress = attempt(&cx, &examiner, &writer, &leased) => progress,
             never = leased.keep(&cx.pool, length) => match never {},
         };
-        record(&cx, &leased, ending).await
+        record(&cx, &leased, progress).await
     };
     Ok(Some(Box::pin(job.instrument(span))))
 }
 
-async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Leased) -> Result<(ConfiguredRepo, Ending)> {
+async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Leased) -> Result<(ConfiguredRepo, Progress)> {
     let grant = leased.grant();
     failure::require_attempts_left(leased.attempts, leased.cut_off)?;
     let repo = cx.configured(grant.thread.repo)?;
@@ -62,7 +62,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
         return Err(failure::blocked(Blocked::Halted));
     }
     if leased.delayed_by.as_deref() == Some(ErrorCode::DailyCap.as_str()) {
-        cap::require_room(&cx.pool, &repo, grant).await?;
+        cap::require_below_cap(&cx.pool, &repo, grant).await?;
     }
 
     let (commit, text, known_pull) = match landed(cx, &repo, leased).await? {
@@ -73,7 +73,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
             let pushed = match clearance::clear(cx, examiner, &repo, leased).await {
                 Ok(Clearance::Held(hold)) => {
                     let moved = Box::pin(reapply::before_hold(cx, examiner, &repo, leased)).await?;
-                    return Ok((repo, moved.map_or(Ending::Held(hold), Ending::Reapplied)));
+                    return Ok((repo, moved.map_or(Progress::Held(hold), Progress::Reapplied)));
                 }
                 Ok(Clearance::Cleared(cleared)) => {
                     push::push(cx, writer, &repo, leased, &cleared).await.map(|commit| (commit, cleared))
@@ -86,7 +86,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
                 }
                 Err(error) => {
                     let moved = Box::pin(reapply::after(cx, examiner, &repo, leased, error)).await?;
-                    return Ok((repo, Ending::Reapplied(moved)));
+                    return Ok((repo, Progress::Reapplied(moved)));
                 }
             }
         }
@@ -98,7 +98,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
     if !grant.follow_up {
         pull::decorate(&repo, &pull).await;
     }
-    Ok((repo, Ending::Published { pull: Box::new(pull), commit, text }))
+    Ok((repo, Progress::Published { pull: Box::new(pull), commit, text }))
 }
 
 /// The commit that an earlier attempt pushed. Once there is one, nothing is pushed again.
@@ -127,14 +127,14 @@ async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<
 async fn record(
     cx: &Context,
     leased: &Leased,
-    ending: Result<(ConfiguredRepo, Ending)>,
+    progress: Result<(ConfiguredRepo, Progress)>,
 ) -> Result<()> {
     let grant = leased.grant();
     let mut tx = leased.lock(&cx.pool).await?;
-    match ending {
-        Ok((repo, Ending::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
-        Ok((_, Ending::Reapplied(moved))) => reapply::store(cx, &mut tx, grant, *moved).await?,
-        Ok((repo, Ending::Published { pull, commit, text })) => {
+    match progress {
+        Ok((repo, Progress::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
+        Ok((_, Progress::Reapplied(moved))) => reapply::store(cx, &mut tx, grant, *moved).await?,
+        Ok((repo, Progress::Published { pull, commit, text })) => {
             sqlx::query(
                 "update proposals set state = 'published', delayed_by = null where run_id = $1",
             )
@@ -148,7 +148,7 @@ async fn record(
                 comments::enqueue_guarded(&mut tx, thread, &key, 1, &body).await?;
                 replies::send(&mut tx, grant, thread, &commit, &text.replies).await?;
             }
-            ci::watch(&mut tx, thread, repo.config.github.poll_interval).await?;
+            watched_pulls::watch(&mut *tx, thread, repo.config.github.poll_interval).await?;
             if repo.policy().pull_request.second_person_status {
                 second_person::follow(&mut tx, thread, grant).await?;
             }

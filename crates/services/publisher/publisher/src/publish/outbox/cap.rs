@@ -1,4 +1,4 @@
-//! The cap on a repository's new pull requests in a day, held across replicas.
+//! The cap on a repository's new pull requests in a day, enforced across replicas.
 
 use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
@@ -12,8 +12,8 @@ use crate::error::Result;
 /// The first half of the advisory lock's key.
 const ONE_REPOSITORY: i32 = 0x4149_0101;
 
-/// Takes one of today's places. A proposal that is dropped or held gives its place back.
-pub(super) async fn take_place(
+/// Reserves one of today's pull requests. A proposal that is dropped or held gives it back.
+pub(super) async fn reserve(
     pool: &PgPool,
     repo: &ConfiguredRepo,
     leased: &Leased,
@@ -24,7 +24,7 @@ pub(super) async fn take_place(
         .bind(repo.id())
         .execute(&mut *tx)
         .await?;
-    require_room(&mut *tx, repo, leased.grant()).await?;
+    require_below_cap(&mut *tx, repo, leased.grant()).await?;
     sqlx::query(
         "update proposals set counted_on = (now() at time zone 'UTC')::date where run_id = $1",
     )
@@ -34,7 +34,7 @@ pub(super) async fn take_place(
     Ok(tx.commit().await?)
 }
 
-pub(super) async fn require_room(
+pub(super) async fn require_below_cap(
     db: impl PgExecutor<'_>,
     repo: &ConfiguredRepo,
     grant: &Grant,

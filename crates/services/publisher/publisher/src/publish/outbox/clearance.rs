@@ -62,7 +62,7 @@ impl Cleared {
     }
 }
 
-/// What GitHub says, once none of it forbids a push.
+/// What was read from the forge. None of it forbids a push.
 struct Remote {
     preconditions: Preconditions,
     protected: Protected,
@@ -112,7 +112,7 @@ pub(super) async fn clear(
         return Ok(Clearance::Held(Hold { number, reasons: keys, digest, details, diff }));
     }
     if !grant.follow_up {
-        cap::take_place(&cx.pool, repo, leased).await?;
+        cap::reserve(&cx.pool, repo, leased).await?;
     }
 
     let details = json!({
@@ -216,7 +216,7 @@ async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Re
         return Err(Error::refused(ErrorCode::BaseChanged, message));
     }
     Ok(Remote {
-        signing: signing.under(&protected),
+        signing: signing.given(&protected),
         preconditions,
         protected,
         exposure,

@@ -12,11 +12,11 @@ use crate::publish::proposals;
 
 /// With the pauses between them, these span an outage of three days.
 const MAX_ATTEMPTS: i32 = 444;
-/// These span a minute, which is longer than GitHub's servers disagree with each other.
-const ATTEMPTS_IN_DOUBT: i32 = 8;
+/// These span a minute, which is longer than the forge's replicas lag.
+const BRIEF_ATTEMPTS: i32 = 8;
 const MAX_CUT_OFF: i32 = 20;
 const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(10);
-/// Soon enough that raising the cap is felt.
+/// Short, so that raising the cap takes effect soon.
 const CAP_PAUSE: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Debug, PartialEq)]
@@ -41,18 +41,18 @@ pub(super) struct Attempt<'a> {
 }
 
 /// Whether trying again may help.
-enum Outlook {
-    Passing,
-    /// GitHub says this both of what is so, and of what it has yet to hear of.
-    Doubtful,
-    Final,
+enum Retry {
+    Always,
+    /// The forge is eventually consistent, and gives this error for what it has not seen yet too.
+    Briefly,
+    Never,
 }
 
-fn outlook(error: &Error) -> Outlook {
+fn retry(error: &Error) -> Retry {
     match error {
         // A key that is being replaced, or a proxy's error page, should not cost a paid run.
         Error::GitHub(GitHub::Unauthorized(_) | GitHub::Malformed { .. } | GitHub::Suspended) => {
-            Outlook::Passing
+            Retry::Always
         }
         Error::GitHub(
             GitHub::NotFound { .. }
@@ -63,9 +63,9 @@ fn outlook(error: &Error) -> Outlook {
             | GitHub::NothingToMerge
             | GitHub::CommitMissing(_)
             | GitHub::WorkflowRefusal,
-        ) => Outlook::Doubtful,
-        _ if error.fault().is_retryable() => Outlook::Passing,
-        _ => Outlook::Final,
+        ) => Retry::Briefly,
+        _ if error.fault().is_retryable() => Retry::Always,
+        _ => Retry::Never,
     }
 }
 
@@ -86,16 +86,16 @@ impl PublishFailure {
             );
             Self::Drop(proposals::dropped(code.as_str(), message))
         };
-        let may_pass = match outlook(error) {
-            Outlook::Passing => true,
-            Outlook::Doubtful => attempts < ATTEMPTS_IN_DOUBT || delayed_by != Some(code.as_str()),
-            Outlook::Final => false,
+        let may_retry = match retry(error) {
+            Retry::Always => true,
+            Retry::Briefly => attempts < BRIEF_ATTEMPTS || delayed_by != Some(code.as_str()),
+            Retry::Never => false,
         };
         match (error.retry_at(), code) {
             (Some(at), _) => delay(at.max(now + TimeDelta::seconds(1)), false),
             (_, ErrorCode::Halted) => delay(now + LONGEST_PAUSE, false),
             (_, ErrorCode::DailyCap) => delay(now + CAP_PAUSE, false),
-            _ if !may_pass => drop(code, message),
+            _ if !may_retry => drop(code, message),
             _ if attempts >= MAX_ATTEMPTS => {
                 drop(ErrorCode::GaveUp, &format!("Publishing failed {attempts} times. {message}"))
             }
@@ -107,7 +107,7 @@ impl PublishFailure {
     }
 }
 
-/// Ends a proposal whose attempts never get as far as failing: each kills its replica, or finds that
+/// Ends a proposal whose attempts never record a failure: each crashes its replica, or finds that
 /// the base has moved again.
 pub(super) fn require_attempts_left(attempts: i32, cut_off: i32) -> Result<()> {
     if cut_off >= MAX_CUT_OFF {
@@ -163,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn a_passing_fault_is_retried_a_bounded_number_of_times() {
+    fn a_transient_fault_is_retried_a_bounded_number_of_times() {
         let lost = || Ambiguous { call: "git push".into(), cause: "timed out".into() };
         assert_eq!(after(lost(), 2), Ok((1, true)));
         assert_eq!(after(lost(), MAX_ATTEMPTS - 1), Ok((600, true)));
@@ -178,9 +178,9 @@ mod tests {
 
     #[test]
     fn a_refusal_that_github_may_take_back_is_believed_after_a_minute() {
-        assert_eq!(after(NothingToMerge, ATTEMPTS_IN_DOUBT - 1), Ok((32, true)));
+        assert_eq!(after(NothingToMerge, BRIEF_ATTEMPTS - 1), Ok((32, true)));
         assert_eq!(
-            after(NothingToMerge, ATTEMPTS_IN_DOUBT).unwrap_err().reason,
+            after(NothingToMerge, BRIEF_ATTEMPTS).unwrap_err().reason,
             "nothing-to-merge"
         );
         // The attempts before it failed for another reason.

@@ -1,4 +1,4 @@
-//! The push: inside the fence, with a token that lives no longer than it takes.
+//! The push: inside the fence, with a token that is revoked right after it.
 
 use airlock_domain::{BranchName, CommitId};
 use airlock_github::Error::{NotVerified, TreeMismatch};
@@ -70,8 +70,8 @@ async fn write(
     }
     if cleared.signing() != Signing::ToPush {
         match mirror.push(access, task, commit, expected).await {
-            // Classic protection may ask for signatures where the App cannot see it. If it did so
-            // of an earlier attempt, the branch may have that one's signed commit by now.
+            // Classic protection, which the App may be unable to read, can require signatures. If an
+            // earlier attempt ran into that, the branch may have its signed commit by now.
             Err(airlock_github::Error::RuleViolation {
                 violation: Violation::Signatures, ..
             }) => {}

@@ -1,4 +1,4 @@
-//! Drops the proposals that wait in vain: their run was stopped, or their hold expired.
+//! Drops the proposals that can no longer be published: their run was stopped, or their hold expired.
 
 use airlock_domain::ErrorCode;
 

@@ -31,7 +31,7 @@ pub(super) struct Moved {
     change: Accepted,
 }
 
-/// Gives `error` back unless a new base could mend it.
+/// Returns `error` unless a new base could fix it.
 pub(super) async fn after(
     cx: &Context,
     examiner: &Examiner,
@@ -41,7 +41,7 @@ pub(super) async fn after(
 ) -> Result<Box<Moved>> {
     let (grant, fault) = (leased.grant(), error.fault());
     let Some(onto) = new_base(repo, grant, fault.code()).await? else { return Err(error) };
-    // GitHub words a token that it does not know yet as it does this refusal.
+    // GitHub gives the same error for a token that it does not know yet.
     if fault.code() == ErrorCode::WorkflowRefusal
         && !changes_workflows(cx, repo, grant, &onto).await?
     {
@@ -99,13 +99,13 @@ async fn workflows(cx: &Context, repo: &ConfiguredRepo, grant: &Grant) -> Result
     Ok(cx.mirror.entries(&repo.github, commit, is_workflow).await?)
 }
 
-/// The grant with other commits, each the head of its own branch, if that answers the refusal `code`.
+/// The grant moved to the current heads of its branches, if that could fix the error `code`.
 async fn new_base(repo: &ConfiguredRepo, grant: &Grant, code: ErrorCode) -> Result<Option<Grant>> {
     let (github, own) = (&repo.github, BranchName::for_task(&grant.task));
     let (base, target) = (&grant.base_commit, &grant.base_branch);
     let (mut base_commit, mut merged_commit) = (base.clone(), grant.merged_commit.clone());
     match (code, grant.follow_up) {
-        // Commits were added. A branch that somebody has rewound is theirs.
+        // Commits were added. If somebody rewound the branch instead, it is left to them.
         (ErrorCode::BranchMoved, true) if github.is_on_branch(base, &own).await? => {
             base_commit = github.branch_head(&own).await?.unwrap_or(base_commit);
         }

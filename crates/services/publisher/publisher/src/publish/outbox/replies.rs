@@ -12,7 +12,7 @@ use crate::publish::examine::Accepted;
 pub(super) use crate::publish::examine::ThreadReply as Reply;
 use crate::publish::words::pushed;
 
-/// The model's replies. If it gave none, each thread whose file has changed is told that much.
+/// The model's replies. If it gave none, each thread whose file has changed gets a stock reply.
 pub(super) async fn draft(
     repo: &ConfiguredRepo,
     grant: &Grant,

@@ -42,7 +42,7 @@ impl Signing {
     }
 
     /// Classic protection that the App cannot read may ask for signatures too.
-    pub(super) fn under(self, protected: &Protected) -> Self {
+    pub(super) fn given(self, protected: &Protected) -> Self {
         let is_unread =
             protected.attestations().iter().any(|it| it.fact == Fact::ClassicProtection);
         if self == Self::Unneeded && is_unread { Self::ToMerge } else { self }

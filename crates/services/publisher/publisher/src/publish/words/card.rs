@@ -172,7 +172,7 @@ mod tests {
     }
 
     #[test]
-    fn otherwise_it_has_no_word_of_the_models() {
+    fn otherwise_it_has_no_text_of_the_models() {
         let (long, token) = ("MODEL ".repeat(10_000), format!("ghp_{}", "aB3dE5gH7".repeat(4)));
         let card = |added| card(added, "MODEL-summary");
         for card in [card("MODEL").fallback, card(&long).text, card(&token).text] {

@@ -1,4 +1,4 @@
-//! The body of a pull request, for a tired reviewer. For a follow-up it is a comment.
+//! The body of a pull request. For a follow-up it is a comment.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +38,7 @@ pub(crate) struct Facts<'a> {
     pub(crate) approved_by: Option<&'a str>,
     /// The commit that the model worked on, if the change has been applied to another since.
     pub(crate) written_on: Option<&'a str>,
-    /// The newest sealed record. Quoted on GitHub, it is out of reach of whoever cuts the log short.
+    /// The newest sealed record. Quoted on GitHub, it exposes any later truncation of the log.
     pub(crate) audit_head: Option<&'a Head>,
 }
 

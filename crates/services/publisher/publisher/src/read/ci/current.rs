@@ -1,4 +1,4 @@
-//! Which of a commit's checks still count. It keeps those of every run that it has ever had.
+//! Which of a commit's checks still count. A commit keeps the checks of every run on it.
 
 use airlock_github::{CheckRun, WorkflowRun};
 
@@ -20,12 +20,12 @@ fn is_in(check: &CheckRun, run: &WorkflowRun) -> bool {
     check.suite().is_some() && check.suite() == run.check_suite_id
 }
 
-/// A push and a pull request test different trees, so both count, unless one was cancelled for the
-/// other's sake.
+/// A push and a pull request test different trees, so both count, unless one was cancelled in favour
+/// of the other.
 fn replaces(other: &WorkflowRun, run: &WorkflowRun) -> bool {
     let is_later = other.id > run.id && other.event == run.event;
     other.path == run.path
-        && tells(&other.conclusion)
+        && has_result(&other.conclusion)
         && (is_later || ended(&run.conclusion, "cancelled"))
 }
 
@@ -40,12 +40,12 @@ fn covers<'a>(later: impl Iterator<Item = &'a CheckRun>, check: &CheckRun) -> bo
 fn repeats(other: &CheckRun, check: &CheckRun) -> bool {
     (other.app_slug(), &other.name) == (check.app_slug(), &check.name)
         && other.suite() != check.suite()
-        && tells(&other.conclusion)
+        && has_result(&other.conclusion)
         && (other.id > check.id || ended(&check.conclusion, "cancelled"))
 }
 
 /// Whether it has a result, or will have one.
-fn tells(conclusion: &Option<String>) -> bool {
+fn has_result(conclusion: &Option<String>) -> bool {
     !ended(conclusion, "skipped") && !ended(conclusion, "cancelled")
 }
 

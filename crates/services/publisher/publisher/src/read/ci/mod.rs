@@ -12,21 +12,21 @@ use airlock_proto::{required, v1};
 
 use self::outcome::Failed;
 pub(crate) use self::outcome::{Outcome, Results};
-pub(crate) use self::watch::{tell_gate, watch};
+pub(crate) use self::watch::tell_gate;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 
 /// A matrix that fails everywhere says the same thing many times.
 const MAX_FAILURES: usize = 4;
 
-/// Gate asks on any news of CI, so this is also the cue to see whether a draft is ready.
+/// Gate calls this on every CI event, so it also triggers the check whether a draft is ready.
 pub(crate) async fn read(
     cx: &Context,
     request: v1::ReadChecksRequest,
 ) -> Result<v1::ReadChecksResponse> {
     let thread = Thread::try_from(required(request.thread, "thread")?)?;
     let repo = cx.configured(thread.repo)?;
-    watch::stir(cx, thread).await?;
+    watch::check_now(cx, thread).await?;
     let nothing = Ok(v1::ReadChecksResponse::default());
     if !repo.policy().ci.follow_up {
         return nothing;
@@ -51,7 +51,7 @@ pub(crate) async fn read(
     })
 }
 
-/// Where a job's log is gone or out of reach, what the check reported has to do.
+/// Falls back on the check's own report if the job's log is gone or cannot be read.
 async fn log_of(repo: &ConfiguredRepo, failed: &Failed) -> Result<String> {
     let log = match failed.job {
         Some(job) => match repo.github.job_log(job, log::READ_BYTES).await {

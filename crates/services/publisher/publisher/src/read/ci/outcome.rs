@@ -15,7 +15,7 @@ pub(crate) enum Outcome {
     Passed(Results),
     Failed(Vec<Failed>),
     /// It is running, was cancelled, has not reported, or cannot all be read.
-    Open,
+    Undecided,
 }
 
 /// The names of the checks and statuses, none of which failed.
@@ -30,13 +30,13 @@ pub(crate) struct Results {
 impl Results {
     /// The `required` checks that did not run, each with whether it was skipped or has yet to
     /// report. GitHub counts a skipped one as passed, though it tested nothing.
-    pub(crate) fn lacking(&self, required: BTreeSet<String>) -> Vec<(String, bool)> {
-        let lacks = |name: &String| name != second_person::CONTEXT && !self.ran.contains(name);
+    pub(crate) fn missing(&self, required: BTreeSet<String>) -> Vec<(String, bool)> {
+        let is_missing = |name: &String| name != second_person::CONTEXT && !self.ran.contains(name);
         let with_cause = |name: String| {
             let was_skipped = self.skipped.contains(&name);
             (name, was_skipped)
         };
-        required.into_iter().filter(lacks).map(with_cause).collect()
+        required.into_iter().filter(is_missing).map(with_cause).collect()
     }
 
     /// The run of another repository's workflow may have more around its path.
@@ -65,7 +65,7 @@ impl Outcome {
         let (mut checks, mut runs) = (checks.unwrap_or_default(), workflows.unwrap_or_default());
         current::retain(&mut checks, &mut runs);
         Ok(match Self::of(&checks, statuses.unwrap_or_default(), &runs) {
-            Self::Passed(_) if !is_whole => Self::Open,
+            Self::Passed(_) if !is_whole => Self::Undecided,
             outcome => outcome,
         })
     }
@@ -81,7 +81,7 @@ impl Outcome {
         let is_running = conclusions.clone().any(|conclusion| conclusion.is_none())
             || workflows.iter().any(|workflow| workflow.conclusion.is_none());
         if is_running {
-            return Self::Open;
+            return Self::Undecided;
         }
         let is_failure = |state: &str| matches!(state, "failure" | "error" | "timed_out");
         let failed_checks =
@@ -124,7 +124,7 @@ impl Outcome {
                     workflows.iter().filter(never_started).map(|run| run.path.clone()).collect();
                 Self::Passed(Results { ran, skipped: named(true).collect(), skipped_workflows })
             }
-            (true, false) => Self::Open,
+            (true, false) => Self::Undecided,
         }
     }
 }
@@ -175,7 +175,7 @@ mod tests {
             outcome(&[pass], &[], &[Some("action_required")]),
             outcome(&[Some("failure"), None], &[], &[]),
         ] {
-            assert_eq!(open, Outcome::Open);
+            assert_eq!(open, Outcome::Undecided);
         }
         let failed =
             outcome(&[Some("timed_out"), pass], &[("ci", "error"), ("cla", "pending")], &[]);
@@ -184,15 +184,15 @@ mod tests {
 
     #[test]
     fn a_required_check_has_to_have_run() {
-        let lacking = |checks: &[Option<&str>]| {
+        let missing = |checks: &[Option<&str>]| {
             let Outcome::Passed(results) = outcome(checks, &[("ci", "success")], &[]) else {
                 panic!("{checks:?}")
             };
-            results.lacking(["t", "ci", second_person::CONTEXT].map(str::to_owned).into())
+            results.missing(["t", "ci", second_person::CONTEXT].map(str::to_owned).into())
         };
-        assert_eq!(lacking(&[Some("skipped")]), [("t".to_owned(), true)]);
-        assert_eq!(lacking(&[]), [("t".to_owned(), false)]);
-        assert_eq!(lacking(&[Some("skipped"), Some("success")]), []);
+        assert_eq!(missing(&[Some("skipped")]), [("t".to_owned(), true)]);
+        assert_eq!(missing(&[]), [("t".to_owned(), false)]);
+        assert_eq!(missing(&[Some("skipped"), Some("success")]), []);
     }
 
     #[test]

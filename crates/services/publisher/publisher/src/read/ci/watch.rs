@@ -1,4 +1,4 @@
-//! Marks a pull request for a look at its CI, and tells gate when CI has failed.
+//! Schedules a check of a pull request's CI, and tells gate when CI has failed.
 
 use std::time::Duration;
 
@@ -7,37 +7,18 @@ use airlock_github::Pull;
 use airlock_policy::webhook::CI_EVENT;
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::{self, within};
-use airlock_store::{Signal, column};
+use airlock_store::Signal;
+use airlock_store::tables::watched_pulls;
 use serde_json::json;
-use sqlx::PgConnection;
 
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
-/// Starts to follow a pull request, or to follow it closely again.
-pub(crate) async fn watch(
-    tx: &mut PgConnection,
-    pull: Thread,
-    first_look: Duration,
-) -> sqlx::Result<()> {
-    sqlx::query(
-        "insert into watched_pulls (repository_id, pull_request, due_at)
-         values ($1, $2, now() + make_interval(secs => $3))
-         on conflict (repository_id, pull_request)
-         do update set stirred_at = now(), due_at = least(watched_pulls.due_at, excluded.due_at)",
-    )
-    .bind(pull.repo)
-    .bind(column::count(pull.number))
-    .bind(first_look.as_secs_f64())
-    .execute(tx)
-    .await
-    .map(drop)
-}
-
-pub(super) async fn stir(cx: &Context, pull: Thread) -> Result<()> {
-    watch(&mut *cx.pool.acquire().await?, pull, Duration::ZERO).await?;
+/// Has the pull request's CI checked now.
+pub(super) async fn check_now(cx: &Context, pull: Thread) -> Result<()> {
+    watched_pulls::watch(&cx.pool, pull, Duration::ZERO).await?;
     Ok(Signal::Outbox.send(&cx.pool).await?)
 }
 

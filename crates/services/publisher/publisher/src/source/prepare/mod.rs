@@ -5,9 +5,10 @@ mod start;
 use airlock_domain::{BranchName, CommitId, ErrorCode, TaskId, Thread};
 use airlock_proto::v1::prepare_response::{self, Base};
 use airlock_proto::{parse, required, v1};
+use airlock_store::tables::runs;
 use tracing::Instrument as _;
 
-use self::start::{Facts, Start, choose, redirect};
+use self::start::{Facts, Start, choose, with_wanted_base};
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use super::merge::merge;
@@ -58,7 +59,7 @@ async fn pin(
     })?;
 
     let start = match wanted_base {
-        Some(name) => redirect(
+        Some(name) => with_wanted_base(
             start,
             name,
             issue.is_pull_request,
@@ -136,13 +137,8 @@ async fn head_of(
 }
 
 async fn require_not_rewound(cx: &Context, repo: &ConfiguredRepo, task: &TaskId) -> Result<()> {
-    let last_push = sqlx::query_scalar::<_, String>(
-        "select commit_id from pushes where task_id = $1 order by pushed_at desc limit 1",
-    );
-    let Some(commit) = last_push.bind(task.as_str()).fetch_optional(&cx.pool).await? else {
-        return Ok(());
-    };
-    if repo.github.is_on_branch(&parse(&commit)?, &BranchName::for_task(task)).await? {
+    let Some(commit) = runs::last_pushed_commit(&cx.pool, task).await? else { return Ok(()) };
+    if repo.github.is_on_branch(&commit, &BranchName::for_task(task)).await? {
         return Ok(());
     }
     let message = "Somebody rewound or rewrote this task's branch, so it is theirs now. Ask on an \

@@ -39,7 +39,7 @@ impl Start {
 }
 
 /// Applies the base branch that a request names.
-pub(super) fn redirect(
+pub(super) fn with_wanted_base(
     start: Start,
     name: &str,
     on_a_pull_request: bool,

@@ -7,11 +7,11 @@ use super::*;
 pub(crate) type Id = Vec<u8>;
 
 #[derive(Default)]
-pub(crate) struct Forge {
+pub(crate) struct Crafted {
     entries: Vec<Vec<u8>>,
 }
 
-impl Forge {
+impl Crafted {
     pub(crate) fn object(&mut self, kind: &str, content: &[u8]) -> Id {
         let code = ["commit", "tree", "blob"].iter().position(|&name| name == kind).unwrap() + 1;
         self.entry(code as u8, &[], content);

@@ -17,14 +17,14 @@ use crate::error::Result;
 
 pub(super) const READS_AT_ONCE: usize = 4;
 
-pub(super) struct Analyst<'a> {
+pub(super) struct Analyser<'a> {
     repo: &'a ConfiguredRepo,
     context: Context,
-    /// Asked for once, and only if there is a workflow.
+    /// Fetched once, and only if there is a workflow.
     settings: OnceCell<Option<ActionsSettings>>,
 }
 
-impl<'a> Analyst<'a> {
+impl<'a> Analyser<'a> {
     pub(super) fn new(repo: &'a ConfiguredRepo, context: Context) -> Self {
         Self { repo, context, settings: OnceCell::new() }
     }

@@ -1,0 +1,1 @@
+alter table watched_pulls rename stirred_at to last_activity_at;
