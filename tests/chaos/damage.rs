@@ -35,7 +35,7 @@ impl Damage {
                      where task_id = tasks.id and (state <> 'ended' or proposal in ('pending', 'held')))";
         let over: Vec<(i64, Option<i64>)> =
             until(async || sqlx::query_as(query).fetch_all(pool).await.ok()).await.unwrap();
-        let (asked, sandboxes_left) = (storm.asked(), storm.census.sandboxes().len());
+        let (asked, sandboxes_left) = (storm.asked(), storm.sandboxes.pids().len());
 
         storm.github.read(|state| {
             let comments = state.bot_comments();
@@ -86,7 +86,7 @@ pub(crate) fn issue_of(branch: &str) -> u64 {
 pub(crate) async fn plant_one_of_each(storm: &Storm) {
     storm.github.clear_faults();
     storm.ask(Chore { seconds: 600, ..Chore::default() });
-    until(async || storm.census.sleeping()).await.unwrap();
+    until(async || storm.sandboxes.sleeping()).await.unwrap();
 
     let (repo, bot) = (storm.repo.silently(), storm.github.bot());
     let issue = issue_of(&repo.pull_requests()[0].head);

@@ -3,9 +3,9 @@
 //! repeats the faults, but not the scheduling of the processes.
 #![allow(clippy::unwrap_used)]
 
-#[path = "../e2e/world/census.rs"]
-mod census;
 mod damage;
+#[path = "../e2e/world/sandboxes.rs"]
+mod sandboxes;
 mod schedule;
 mod stage;
 mod storm;

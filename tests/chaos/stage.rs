@@ -64,7 +64,7 @@ impl Stage {
             Self::ToolStep => {
                 // Nothing can hold a command, so a slow observer may miss this one.
                 let (thread, held) = storm.ask_holding(Chore { seconds: 2, ..Chore::default() }, 1);
-                let look = async || match storm.census.sleeping() {
+                let look = async || match storm.sandboxes.sleeping() {
                     Some(_) => Some(true),
                     None => is_thinking(storm, thread, 1).then_some(false),
                 };

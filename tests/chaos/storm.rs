@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use airlock_config::{Role, Secret};
-use airlock_demo::{Plan, Demo, records};
+use airlock_demo::{Demo, Plan, records};
 use airlock_local::Service;
 use airlock_simulator::github::NewRepo;
 use airlock_simulator::model::{Fault, Request, Step};
@@ -16,8 +16,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::census::Census;
 use crate::damage::Damage;
+use crate::sandboxes::Sandboxes;
 use crate::schedule::{Aftershock, Round, WAVE};
 
 const TIMEOUT: Duration = Duration::from_secs(90);
@@ -26,7 +26,7 @@ const SETTLE_WITHIN: Duration = Duration::from_secs(240);
 
 pub(crate) struct Storm {
     demo: Demo,
-    pub(crate) census: Census,
+    pub(crate) sandboxes: Sandboxes,
     /// The issue of each request so far.
     asked: Mutex<Vec<u64>>,
 }
@@ -78,11 +78,11 @@ impl Storm {
             model = { idle_timeout = "4s", retries = 8 }
             policy = { daily = { pull_requests = 100000 } }
         };
-        let census = Census::of(&mut plan);
+        let sandboxes = Sandboxes::label(&mut plan);
         let mut demo = Demo::start(plan).await.unwrap();
         demo.stack.start(&Role::SERVICES).await.unwrap();
         demo.github.set_rate_limit(1_000_000);
-        Self { demo, census, asked: Mutex::default() }
+        Self { demo, sandboxes, asked: Mutex::default() }
     }
 
     pub(crate) fn asked(&self) -> Vec<u64> {

@@ -12,14 +12,14 @@ use rustix::process::Signal;
 use serde_json::json;
 use toml::{Table, toml};
 
-use crate::world::census::Census;
+use crate::world::sandboxes::Sandboxes;
 use crate::world::stand_in::StandIn;
 use crate::world::{World, widgets};
 
-async fn start(settings: Table) -> (World, Census) {
+async fn start(settings: Table) -> (World, Sandboxes) {
     let mut plan = Plan { settings, ..Plan::new(widgets()) };
-    let census = Census::of(&mut plan);
-    (World::start_with(plan, []).await, census)
+    let sandboxes = Sandboxes::label(&mut plan);
+    (World::start_with(plan, []).await, sandboxes)
 }
 
 fn write(path: &str) -> Step {
@@ -62,7 +62,7 @@ async fn lapses(world: &World) -> i64 {
 
 #[tokio::test]
 async fn a_run_resumes_on_another_replica_and_its_old_worker_can_do_nothing() {
-    let (mut world, census) = start(toml! { gate = { lease = "6s" } }).await;
+    let (mut world, sandboxes) = start(toml! { gate = { lease = "6s" } }).await;
     ask_and_stall(&world, "killed").await;
     world.stack.service(Role::AgentLoop).kill().await;
     world.stack.start(&[Role::AgentLoop]).await.unwrap();
@@ -75,7 +75,7 @@ async fn a_run_resumes_on_another_replica_and_its_old_worker_can_do_nothing() {
     world.stack.service(Role::AgentLoop).restart().await.unwrap();
     let pull = pull_with_first_file(&world, "frozen").await;
     world.quiet().await;
-    world.until("no sandbox", async || census.sandboxes().is_empty().then_some(())).await;
+    world.until("no sandbox", async || sandboxes.pids().is_empty().then_some(())).await;
     let traces = async |world: &World| {
         let pool = world.stack.pool();
         let rows = (records::runs(pool).await.unwrap(), records::steps(pool).await.unwrap());
@@ -119,19 +119,19 @@ async fn sigterm_drains_each_service_and_no_run_fails() {
 
 #[tokio::test]
 async fn work_passes_from_a_full_runner_and_from_a_dead_one() {
-    let (mut world, census) = start(toml! { sandbox = { capacity = 1 } }).await;
+    let (mut world, sandboxes) = start(toml! { sandbox = { capacity = 1 } }).await;
     let hang = write("lost.txt").and_call("run", json!({"argv": ["sleep", "600"]}));
     ask(&world, "hung", [write("first.txt"), hang, finish("hung")]);
-    let sandbox = world.until("the command", async || census.sleeping()).await;
+    let sandbox = world.until("the command", async || sandboxes.sleeping()).await;
 
     ask(&world, "next", [write("first.txt"), finish("next")]);
     world.stack.service(Role::SandboxRunner).wait_for_log("runner-full").await.unwrap();
     world.stack.start(&[Role::SandboxRunner]).await.unwrap();
     pull_with_first_file(&world, "next").await;
-    assert_eq!(census.sleeping(), Some(sandbox));
+    assert_eq!(sandboxes.sleeping(), Some(sandbox));
 
     world.stack.service(Role::SandboxRunner).kill().await;
-    let is_gone = async || (!census.sandboxes().contains(&sandbox)).then_some(());
+    let is_gone = async || (!sandboxes.pids().contains(&sandbox)).then_some(());
     world.until("the sandbox to die", is_gone).await;
     let pull = pull_with_first_file(&world, "hung").await;
     assert!(world.repo.file(&pull.head, "lost.txt").is_err());
@@ -142,14 +142,14 @@ async fn work_passes_from_a_full_runner_and_from_a_dead_one() {
 /// This takes the minute by which a sandbox outlasts its run's time.
 #[tokio::test]
 async fn a_sandbox_that_its_worker_keeps_open_dies_of_a_silent_gate_or_at_its_deadline() {
-    let (mut world, census) = start(toml! { gate = { lease = "10m" } }).await;
+    let (mut world, sandboxes) = start(toml! { gate = { lease = "10m" } }).await;
     let worker = StandIn::take_over(&mut world).await;
     let (grant, grants) = worker.claim(&world).await;
     let out_of_time = worker.sign(&Grant { time_left: Duration::ZERO, ..grant.clone() });
     let mut overdue = worker.open(out_of_time).await.unwrap();
     world.stack.reconfigure(toml! { gate = { lease = "5s" } }).await.unwrap();
     let mut impatient = worker.open(grants.sandbox).await.unwrap();
-    assert_eq!(census.sandboxes().len(), 2);
+    assert_eq!(sandboxes.pids().len(), 2);
 
     world.stack.service(Role::Gate).process().signal(Signal::STOP);
     let ending = world.within("the silence to tell", impatient.next()).await;
@@ -157,7 +157,7 @@ async fn a_sandbox_that_its_worker_keeps_open_dies_of_a_silent_gate_or_at_its_de
     world.stack.service(Role::Gate).process().signal(Signal::CONT);
     let ending = world.within("the deadline", overdue.next()).await;
     assert_eq!(ending.unwrap_err().code(), ErrorCode::SandboxDeadline);
-    assert_eq!(census.sandboxes(), [0; 0]);
+    assert_eq!(sandboxes.pids(), [0; 0]);
     worker.end(&grant, "answered").await;
     world.finish().await;
 }

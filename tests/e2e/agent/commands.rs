@@ -60,6 +60,7 @@ async fn a_person_decides_on_each_command_that_asks() {
 
     let code = parked_after(&world, &job, 0).await;
     job.says(&world, "**Waiting for `alice`**").await;
+    job.says(&world, "May I run a command?").await;
     assert_has(&job.says(&world, &format!("approve {code}")).await, "touch yes");
     let bob = world.repo.add_user("bob", github::Role::Write);
     world.verdict_on(&job.issue.comment(&bob, &format!("@airlock approve {code}"))).await;

@@ -148,6 +148,7 @@ async fn a_purge_takes_back_the_bots_work_and_nobody_elses() {
     let pull = published.delivers(&world).await;
     published.says(&world, "**Done.**").await;
     held.says(&world, "Nothing has been pushed").await;
+    held.says(&world, "needs approval before").await;
     hang.begins(&world).await;
     world.airlock(&["pause"]).await.expect(0);
     let queued = Job::start(&world, [reply()]);

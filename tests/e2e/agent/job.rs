@@ -72,10 +72,12 @@ impl Job {
     pub(super) async fn says(&self, world: &World, text: &str) -> String {
         let task = self.task(world).await;
         let find = |state: &State| {
-            let mut bodies = state.bot_comments().into_iter().map(|comment| comment.body);
-            bodies.find(|body| body.contains(&task) && body.contains(text))
+            let mut comments = state.bot_comments().into_iter();
+            comments.find(|comment| comment.body.contains(&task) && comment.body.contains(text))
         };
-        world.on_github(&format!("{task} to say {text:?}"), find).await
+        let comment = world.on_github(&format!("{task} to say {text:?}"), find).await;
+        world.found(&comment, text);
+        comment.body
     }
 
     pub(super) async fn pull_request(&self, world: &World) -> PullRequest {

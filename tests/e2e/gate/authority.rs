@@ -6,6 +6,7 @@ use toml::Table;
 use super::briefing::split;
 use super::{said_on, start, toml, verdict};
 use crate::publishing::job::{Job, assert_has, propose, roomy, write_tokens};
+use crate::world::APPROVED;
 
 #[tokio::test]
 async fn being_listed_is_not_enough_without_write_access() {
@@ -37,6 +38,9 @@ async fn being_listed_is_not_enough_without_write_access() {
     job.thread.comment(&bob, &approve);
     job.reaches(&world, "dropped").await;
     job.dropped(&world, "not-allowed").await;
+    world.bot_says("That takes write access").await;
+    world.bot_says("I'm not working on anything here.").await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 
@@ -76,5 +80,6 @@ async fn text_that_somebody_else_edited_is_data() {
     }
     assert_has(&rest, &["Her report.", "Box<dyn Error>", "<module> in <Button>", "left out: 1."]);
     assert!(!request.mentions("A deleted account's advice."));
+    world.bot_says("was edited before I read it").await;
     world.finish().await;
 }

@@ -95,5 +95,6 @@ async fn a_delivery_counts_only_as_github_has_it() {
     }
     assert!(said_on(&world, &closed).contains("was closed"));
     assert_eq!(runs(&world).await.len(), 3);
+    world.bot_says("was edited before I read it").await;
     world.finish().await;
 }

@@ -88,6 +88,7 @@ async fn polling_does_the_work_of_webhooks() {
     }
     assert_eq!(runs(&world).await.len(), 3);
     assert!(world.github.deliveries().await.iter().all(|it| !it.succeeded()));
+    world.bot_says("was edited before I read it").await;
     world.finish().await;
 }
 

@@ -82,6 +82,7 @@ async fn each_repository_has_its_own_people() {
     assert!(complaint.contains("alow_write_access"), "{complaint}");
     assert_eq!(verdict(&world, &widgets.comment(&squatter, ASK)).await, STRANGER);
     assert_eq!(verdict(&world, &widgets.comment(&renamed, ASK)).await, "accepted mention");
+    world.bot_says("Only an operator can pause or halt me.").await;
     world.finish().await;
 }
 

@@ -158,5 +158,6 @@ async fn a_rule_in_auto_keeps_to_its_paths_and_brakes_itself() {
     let late = third.at(third.issue().created_at + 2 * HOUR);
     late.review(&alice, Verdict::Approved, "", &[]).unwrap();
     assert_braked(&world, &third, "for a first review").await;
+    world.bot_says("gone back to `observe`").await;
     world.finish().await;
 }

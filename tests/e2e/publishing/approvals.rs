@@ -4,7 +4,7 @@ use airlock_simulator::github::{Role, User, Verdict};
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, finish, new_cue, propose, roomy, write, write_tokens};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 /// Bob approves. Alice may ask, but not approve.
 async fn with_an_approver() -> (World, User) {
@@ -72,6 +72,9 @@ async fn only_an_approver_s_own_words_release_exactly_what_the_card_showed() {
     world.repo.delete_branch(alice, &pull.head).unwrap();
     says(&world, &job, &bob, &approve).await;
     assert_eq!((world.repo.branch(&pull.head), write_tokens(&world)), (None, 1));
+    world.bot_says("was edited before I read it").await;
+    world.bot_says("your reason goes to a new run").await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 
@@ -104,6 +107,7 @@ async fn an_operator_reads_and_decides_what_no_card_can_show_until_it_expires() 
     let job = Job::ask(&world, propose("Makefile", "late")).await;
     job.reaches(&world, "dropped").await;
     job.dropped(&world, "expired").await;
+    job.comment_with(&world, "no longer waiting");
     let code = world.airlock(&["tasks", "diff", &job.task, "--json"]).await.json()["code"].clone();
     world.airlock(&["approve", code.as_str().unwrap()]).await.expect(1);
     assert_eq!(write_tokens(&world), 1);

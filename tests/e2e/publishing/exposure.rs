@@ -6,7 +6,7 @@ use serde_json::json;
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, new_issue, roomy};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 const FILE: &str = ".github/workflows/ci.yml";
 
@@ -58,6 +58,7 @@ async fn a_job_with_secrets_holds_the_push_until_it_is_gated_or_accepted() {
     job.thread.comment(&world.requester, &format!("@airlock approve {code}"));
     world.quiet().await;
     assert_has(&job.published(&world).await.body, &["`ci-exposure`"]);
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 

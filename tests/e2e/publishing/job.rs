@@ -138,7 +138,9 @@ impl Job {
         let (bot, mut all) = (world.github.bot(), self.thread.comments());
         all.retain(|comment| comment.author == bot);
         let found = all.iter().rfind(|comment| comment.body.contains(text));
-        found.unwrap_or_else(|| panic!("no comment has {text:?}: {all:#?}")).body.clone()
+        let found = found.unwrap_or_else(|| panic!("no comment has {text:?}: {all:#?}"));
+        world.found(found, text);
+        found.body.clone()
     }
 
     /// What the model was told of each of its calls but the last.

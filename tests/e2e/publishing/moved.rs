@@ -5,7 +5,7 @@ use airlock_simulator::github::Change;
 use toml::Table;
 
 use super::job::{Job, a_note, assert_has, git, new_issue, propose, roomy};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 /// Somebody merges a new version of a workflow, with `more`.
 fn bump(world: &World, version: u32, more: &[Change]) -> CommitId {
@@ -93,6 +93,7 @@ async fn a_follow_up_outlasts_an_earlier_rebase_and_a_merge_by_a_person() {
     job.published(&world).await;
     assert_eq!(parents(&world, branch), merge);
     assert_eq!(repo.file(branch, "Makefile").unwrap(), "MODEL all\n");
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 
@@ -126,5 +127,6 @@ async fn a_reapplied_change_is_checked_afresh_and_no_approval_carries_over() {
     let job = Job::ask_while(&world, &new_issue(&world), propose("Makefile", "b"), meanwhile).await;
     approve(&job, &job.held(&world).await.1).await;
     job.published(&world).await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }

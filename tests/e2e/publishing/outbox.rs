@@ -5,7 +5,7 @@ use airlock_simulator::github::{Branches, Fault, Lag, Latch, Rule, Ruleset, Stat
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, finish, git, propose, roomy, shell};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 fn pushes(world: &World) -> usize {
     world.github.read(State::bot_ref_updates).len()
@@ -183,5 +183,7 @@ async fn the_daily_caps_hold_across_two_publishers() {
         job.published(&world).await;
     }
     assert_has(&held[3].1.comment_with(&world, "Task `"), &["**Done.**"]);
+    world.bot_says("Nothing is held under that code.").await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }

@@ -5,7 +5,7 @@ use airlock_simulator::model::Step;
 use toml::toml;
 
 use crate::publishing::job::{Job, a_note, git, new_cue, new_issue, propose, roomy};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 async fn ask_for(world: &World, base: &str, script: Vec<Step>) -> Job {
     let (cue, issue) = (new_cue(), new_issue(world));
@@ -44,5 +44,6 @@ async fn a_request_may_name_a_base_that_is_allowed_and_protected() {
     job.reaches(&world, "dropped").await;
     job.dropped(&world, "base-not-allowed").await;
     assert_eq!(ask_for(&world, "16", a_note()).await.published(&world).await.base, "main");
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }

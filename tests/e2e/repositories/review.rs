@@ -136,5 +136,7 @@ async fn a_pull_request_lives_through_review_a_commit_failed_ci_and_a_conflict_u
     repo.finish_job(branch, "test", "success", "ok").unwrap();
     ready(&world, &pull).await;
     assert_eq!(runs_when_quiet(&world).await, 5);
+    world.bot_replies("Added it").await;
+    world.bot_replies("I changed this file").await;
     world.finish().await;
 }

@@ -66,6 +66,8 @@ async fn a_follow_up_says_nothing_of_the_model_s_where_that_could_start_an_expos
         let read = world.airlock(&["tasks", "diff", &job.task]).await.expect(0);
         assert_has(&read.stderr, &[&summary, "> MODEL reply."]);
     }
+    world.bot_replies("MODEL reply.").await;
+    world.bot_replies("left my text out").await;
     world.finish().await;
 }
 
@@ -83,8 +85,8 @@ async fn a_reply_is_judged_by_the_workflows_of_the_pull_request_s_own_base() {
     let inline = [InlineComment::new("note.txt", 1, "Why?")];
     pull.silently().review(alice, Verdict::Commented, "", &inline).unwrap();
     Job::ask_on(&world, &pull, propose("note.txt", "again")).await.published(&world).await;
-    let reply = world.github.read(|state| state.reviews.last().unwrap().comments[0].body.clone());
-    assert!(reply.contains("left my text out") && !reply.contains("MODEL"), "{reply}");
+    let reply = world.bot_replies("left my text out").await;
+    assert!(!reply.contains("MODEL"), "{reply}");
     world.finish().await;
 }
 

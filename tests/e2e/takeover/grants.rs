@@ -14,7 +14,7 @@ use airlock_simulator::model::Step;
 use serde_json::json;
 
 use crate::world::stand_in::{EVERY_ACTION, StandIn};
-use crate::world::{World, widgets};
+use crate::world::{APPROVED, World, widgets};
 
 fn code<T>(answer: Result<T, impl Into<Fault>>) -> String {
     answer.map_or_else(|fault| fault.into().code().to_string(), |_| "ok".to_owned())
@@ -191,6 +191,11 @@ async fn neither_gate_nor_ingest_can_speak_for_a_person() {
     world.quiet().await;
     assert_eq!(held_code(&world).await, second);
     assert_eq!(world.github.read(State::bot_ref_updates).len(), 1);
+    world.bot_says("needs approval before").await;
+    world.bot_says("That comment holds no decision.").await;
+    world.bot_says("not among this repository's approvers").await;
+    world.bot_says("decided or withdrawn already").await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 

@@ -6,8 +6,6 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::World;
-
 const TIMEOUT: Duration = Duration::from_secs(240);
 
 #[derive(Debug)]
@@ -47,14 +45,5 @@ impl Finished {
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
-    }
-}
-
-impl World {
-    /// Runs the command as this installation's operator.
-    pub(crate) async fn airlock(&self, arguments: &[&str]) -> Finished {
-        let mut command = airlock(arguments);
-        command.env("AIRLOCK_CONFIG", self.stack.config_path());
-        self.within("the airlock command", Finished::of(&mut command)).await
     }
 }

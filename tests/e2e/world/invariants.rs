@@ -1,9 +1,11 @@
-//! What holds at the end of every story, whatever it was about.
+//! The invariants that are checked at the end of every story.
 
-use airlock_demo::Demo;
+use airlock_local::Stack;
+use airlock_simulator::github::GitHub;
+use airlock_simulator::model::Model;
 
-pub(super) fn broken(demo: &Demo) -> Vec<String> {
-    let Demo { stack, github, model, .. } = demo;
+/// One message for each violation. Stop the services first, so that their logs are complete.
+pub(crate) fn broken(stack: &Stack, github: &GitHub, model: &Model) -> Vec<String> {
     let mut broken: Vec<_> = model
         .rejections()
         .iter()

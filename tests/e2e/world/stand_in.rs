@@ -1,4 +1,4 @@
-//! Plays agent-loop by hand, with its real credentials, and signs grants with gate's real key.
+//! A test double for agent-loop. It uses that service's real credentials, and signs grants with gate's real key.
 
 use std::time::Duration;
 
@@ -68,8 +68,10 @@ impl StandIn {
     pub(crate) async fn change(&self, grant: &Grant, path: &str) -> v1::Change {
         let mut session = self.open(self.sign(grant)).await.unwrap();
         let arguments = serde_json::json!({"path": path, "content": "New\n"}).to_string();
-        session.ask(request::Action::Tool(request::Tool { name: "write".into(), arguments })).await;
-        match session.ask(request::Action::Snapshot(request::Snapshot {})).await {
+        session
+            .call(request::Action::Tool(request::Tool { name: "write".into(), arguments }))
+            .await;
+        match session.call(request::Action::Snapshot(request::Snapshot {})).await {
             response::Result::Workspace(v1::session_response::Workspace { bundle, .. }) => {
                 v1::Change {
                     title: "Write a file".into(),
@@ -95,7 +97,7 @@ impl Session {
         Ok(self.responses.message().await?.unwrap().result.unwrap())
     }
 
-    async fn ask(&mut self, action: request::Action) -> response::Result {
+    async fn call(&mut self, action: request::Action) -> response::Result {
         self.requests.unbounded_send(v1::SessionRequest { action: Some(action) }).unwrap();
         self.next().await.unwrap()
     }

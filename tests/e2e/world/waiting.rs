@@ -6,23 +6,13 @@ use airlock_demo::records::{self, Delivery, Run};
 use airlock_simulator::github::{Comment, PullRequest, State};
 use airlock_store::Signals;
 
-use super::World;
+use super::comments::{self, Expected, Posted};
+use super::{World, idle};
 
 /// Generous, because a loaded machine is no reason to fail.
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// For the changes that send no signal.
-const LOOK_EVERY: Duration = Duration::from_millis(50);
-
-/// Whether anything is left that would move without a person.
-const BUSY: &str = "select
-    exists (select from deliveries where state not in ('done', 'set-aside'))
-    or exists (select from runs where state = 'running' or proposal = 'pending'
-        or (state = 'queued' and coalesce(waiting, 'worker') = 'worker'))
-    or (exists (select from runs where waiting = 'turn')
-        and not exists (select from runs where state = 'parked'))
-    or exists (select from reports)
-    or exists (select from comments where due_at is not null)
-    or exists (select from proposals where state in ('ready', 'publishing'))";
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl World {
     pub(crate) async fn within<T>(&self, what: &str, event: impl Future<Output = T>) -> T {
@@ -45,7 +35,7 @@ impl World {
         self.within(what, self.github.try_wait_for(TIMEOUT * 2, found)).await.unwrap()
     }
 
-    /// Until `found` gives a value. It is asked again whenever the tables may have changed.
+    /// Until `found` gives a value. It is called again whenever the tables may have changed.
     pub(crate) async fn until<T>(&self, what: &str, found: impl AsyncFn() -> Option<T>) -> T {
         let watch = async {
             let signals = Signals::listen(self.stack.pool()).await.unwrap();
@@ -53,7 +43,7 @@ impl World {
             loop {
                 match found().await {
                     Some(value) => return value,
-                    None => changes.wait(LOOK_EVERY).await,
+                    None => changes.wait(POLL_INTERVAL).await,
                 }
             }
         };
@@ -68,16 +58,29 @@ impl World {
         self.on_github("a pull request", find).await
     }
 
-    /// A comment of the bot's that has come to contain `text`.
+    /// A comment of the bot's that contains `text`. From now on, all such comments are expected.
     pub(crate) async fn bot_says(&self, text: &str) -> Comment {
+        self.expect(Expected { thread: None, text: text.into() });
         let find =
             |state: &State| state.bot_comments().into_iter().find(|it| it.body.contains(text));
         self.on_github(&format!("the bot to say {text:?}"), find).await
     }
 
-    /// What gate made of a comment.
+    /// Like [`Self::bot_says`], for a reply in a review thread.
+    pub(crate) async fn bot_replies(&self, text: &str) -> String {
+        self.expect(Expected { thread: None, text: text.into() });
+        let bot = self.github.bot();
+        let find = |state: &State| {
+            let posted = comments::posted_by(&bot, state).into_iter();
+            posted.filter_map(Posted::into_reply).find(|body| body.contains(text))
+        };
+        self.on_github(&format!("the bot to reply {text:?}"), find).await
+    }
+
+    /// Gate's decision on the webhook for a comment.
     pub(crate) async fn verdict_on(&self, comment: &Comment) -> Delivery {
-        self.finished_delivery(&self.delivery_of(comment).expect("it was announced").guid).await
+        self.finished_delivery(&self.delivery_of(comment).expect("the comment sent a webhook").guid)
+            .await
     }
 
     pub(crate) async fn finished_delivery(&self, guid: &str) -> Delivery {
@@ -98,11 +101,7 @@ impl World {
     /// Until nothing more will happen unless a person acts. After this, what has not happened can
     /// be asserted.
     pub(crate) async fn quiet(&self) {
-        self.until("all to be quiet", async || {
-            let sent = self.github.deliveries().await.len();
-            let busy: bool = sqlx::query_scalar(BUSY).fetch_one(self.stack.pool()).await.unwrap();
-            (!busy && self.github.read(|state| state.deliveries.len()) == sent).then_some(())
-        })
-        .await
+        let is_idle = async || idle::is_idle(&self.stack, &self.github).await.then_some(());
+        self.until("all to be quiet", is_idle).await;
     }
 }

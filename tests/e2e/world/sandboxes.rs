@@ -5,12 +5,13 @@ use std::fs;
 use airlock_demo::Plan;
 
 /// The toolbox has its memory limit on its command line, so an odd limit serves as a label.
-pub(crate) struct Census {
+pub(crate) struct Sandboxes {
     memory_bytes: String,
 }
 
-impl Census {
-    pub(crate) fn of(plan: &mut Plan) -> Self {
+impl Sandboxes {
+    /// Gives the sandboxes of `plan` a memory limit that no others have.
+    pub(crate) fn label(plan: &mut Plan) -> Self {
         let kibibytes = (4 << 20) + rand::random_range(1..1_u64 << 24);
         let memory = format!("{kibibytes}KiB");
         let settings = toml::toml! { profiles = { default = { limits = { memory = memory } } } };
@@ -19,18 +20,18 @@ impl Census {
     }
 
     /// The id of each live sandbox's first process.
-    pub(crate) fn sandboxes(&self) -> Vec<u32> {
+    pub(crate) fn pids(&self) -> Vec<u32> {
         let is_ours = |pid: &u32| {
-            let words = command_line(*pid);
-            words.first().is_some_and(|program| program.contains("toolbox"))
-                && words.contains(&self.memory_bytes)
+            let arguments = command_line(*pid);
+            arguments.first().is_some_and(|program| program.contains("toolbox"))
+                && arguments.contains(&self.memory_bytes)
         };
         processes().filter(is_ours).collect()
     }
 
     /// The sandbox in which `sleep` is running.
     pub(crate) fn sleeping(&self) -> Option<u32> {
-        let sandboxes = self.sandboxes();
+        let sandboxes = self.pids();
         let sleepers = processes()
             .filter(|&pid| command_line(pid).first().is_some_and(|it| it.ends_with("sleep")));
         let mut ancestors = sleepers.flat_map(|pid| std::iter::successors(Some(pid), parent));
