@@ -5,13 +5,14 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # features of each dependency and nothing is built twice.
 TEST := $(CARGO) test --workspace --locked --no-fail-fast
 
-.PHONY: help demo build test test-contracts test-chaos test-controls test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
+.PHONY: help demo build test test-contracts test-chaos test-upgrade test-controls test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
 
 help:
 	@echo 'make demo             see a request become a pull request (ARGS go to airlock try)'
 	@echo 'make test             run every test that this machine can'
 	@echo 'make test-contracts   check against samples of GitHub, found in AIRLOCK_CONTRACTS'
 	@echo 'make test-chaos       kill services under load, and count the damage (SEED, TASKS)'
+	@echo 'make test-upgrade     finish the recorded work of the last release with the services of today'
 	@echo 'make test-controls    take guards away, and see the tests notice (ONLY names invariants)'
 	@echo 'make test-llm         check the model clients, and a whole run, against llama.cpp'
 	@echo 'make test-toolchains  mend planted bugs in real Python and Rust projects, in Docker'
@@ -47,6 +48,9 @@ test-contracts: build
 
 test-chaos: build
 	SEED="$(SEED)" TASKS="$(TASKS)" $(TEST) --test chaos -- --nocapture
+
+test-upgrade: build
+	$(TEST) --test upgrade
 
 test-controls:
 	@scripts/setup test

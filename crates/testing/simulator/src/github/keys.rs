@@ -44,6 +44,12 @@ impl AppKey {
         Ok(Self { pem, public: pair.public_key().as_ref().to_vec() })
     }
 
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let pkcs1 = pem::parse(text).map_err(|_| Error::Key)?;
+        let pair = KeyPair::from_der(pkcs1.contents()).map_err(|_| Error::Key)?;
+        Ok(Self { pem: text.to_owned(), public: pair.public_key().as_ref().to_vec() })
+    }
+
     /// Generating is slow, so the simulators of one process all start with the same key.
     pub(crate) fn first() -> Result<Self> {
         static KEY: OnceLock<Option<AppKey>> = OnceLock::new();

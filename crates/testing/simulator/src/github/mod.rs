@@ -59,7 +59,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
     #[error("`git {command}` failed in the simulated GitHub: {stderr}")]
     Git { command: String, stderr: String },
-    #[error("the simulated GitHub could not generate an RSA key")]
+    #[error("the simulated GitHub could not generate or read an RSA key")]
     Key,
     #[error("the simulated GitHub could not set up its webhook client: {0}")]
     Client(#[from] reqwest::Error),

@@ -131,7 +131,10 @@ impl State {
 
     /// The id of the thing that the act in progress creates.
     pub(crate) fn chosen_id(&mut self) -> i64 {
-        self.manner.id.take().unwrap_or_else(|| self.next_id())
+        let id = self.manner.id.take().unwrap_or_else(|| self.next_id());
+        // Later ids must not collide with one that the test chose.
+        self.last_id = self.last_id.max(id);
+        id
     }
 
     pub(crate) fn user(&self, login: &str) -> Option<&User> {

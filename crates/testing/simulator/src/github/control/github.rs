@@ -117,6 +117,13 @@ impl GitHub {
         Ok(key)
     }
 
+    /// Also accepts a key that an earlier simulator handed out, given as [`AppKey::pem`].
+    pub fn import_key(&self, pem: &str) -> Result<()> {
+        let key = AppKey::parse(pem)?;
+        self.shared.change(|state| state.app.keys.push(key));
+        Ok(())
+    }
+
     pub fn remove_key(&self, key: &AppKey) -> Result<()> {
         self.shared.change(|state| {
             if state.app.keys.iter().all(|other| other == key) {
