@@ -5,6 +5,7 @@
 //! The host sends one [`Request`] at a time and gets one [`Response`]. Bulk data travels as
 //! [`Frame::Chunk`]s: after a request, closed by [`Frame::End`], or before a response.
 
+pub mod arguments;
 mod attempt;
 mod frame;
 mod message;

@@ -1,76 +1,53 @@
-//! The model's tools.
+//! A call of one of the model's tools, and its result.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::arguments::{Edit, List, Read, Run, Search, Write};
 
 /// One call, in JSON `{"tool": "read", "args": {"path": "README.md"}}`. Unknown arguments are errors.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "tool", content = "args", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Tool {
-    Run {
-        argv: Vec<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        cwd: Option<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        timeout_seconds: Option<u32>,
-    },
-    /// Lines count from 1, and the range includes both ends.
-    Read {
-        path: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        start_line: Option<u64>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        end_line: Option<u64>,
-    },
-    Write {
-        path: String,
-        content: String,
-    },
-    Edit {
-        path: String,
-        old: String,
-        new: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        replace_all: Option<bool>,
-    },
-    /// `pattern` is a regular expression, and `glob` has the syntax of a line of `.gitignore`.
-    Search {
-        pattern: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        path: Option<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        glob: Option<String>,
-    },
-    List {
-        path: String,
-    },
+    Run(Run),
+    Read(Read),
+    Write(Write),
+    Edit(Edit),
+    Search(Search),
+    List(List),
 }
 
 impl Tool {
     /// How long a command may run when its call does not say.
-    pub const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
     /// Parses a model's call. The error names the unknown tool or the wrong argument.
     pub fn parse(name: &str, args: &serde_json::Value) -> Result<Self, serde_json::Error> {
         serde_json::from_value(serde_json::json!({ "tool": name, "args": args }))
     }
 
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Run { .. } => "run",
-            Self::Read { .. } => "read",
-            Self::Write { .. } => "write",
-            Self::Edit { .. } => "edit",
-            Self::Search { .. } => "search",
-            Self::List { .. } => "list",
-        }
+    /// Runs a command at the top of the workspace.
+    pub fn run(argv: Vec<String>, timeout: Duration) -> Self {
+        Self::Run(Run { argv, cwd: None, timeout_seconds: None }.within(timeout))
     }
 
     /// When the toolbox kills this call's command. Zero for the tools that run none.
     pub fn timeout(&self) -> Duration {
-        let Self::Run { timeout_seconds, .. } = self else { return Duration::ZERO };
-        Duration::from_secs(timeout_seconds.unwrap_or(Self::DEFAULT_TIMEOUT_SECONDS).max(1).into())
+        let Self::Run(run) = self else { return Duration::ZERO };
+        let seconds = run.timeout_seconds.map(|seconds| seconds.get().into());
+        seconds.map_or(Self::DEFAULT_TIMEOUT, Duration::from_secs)
+    }
+}
+
+impl Run {
+    /// Gives the command `limit`, rounded up to a second, unless it has asked for less.
+    #[must_use]
+    pub fn within(self, limit: Duration) -> Self {
+        let seconds = limit.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX);
+        let limit = NonZeroU32::new(seconds).unwrap_or(NonZeroU32::MIN);
+        Self { timeout_seconds: Some(self.timeout_seconds.map_or(limit, |it| it.min(limit))), ..self }
     }
 }
 
@@ -100,6 +77,14 @@ mod tests {
     #[test]
     fn an_optional_argument_may_be_absent_or_null() {
         let tool = Tool::parse("run", &json!({"argv": ["ls"], "cwd": null})).unwrap();
-        assert_eq!(json!(tool), json!({"tool": tool.name(), "args": {"argv": ["ls"]}}));
+        assert_eq!(tool, Tool::parse("run", &json!({"argv": ["ls"]})).unwrap());
+    }
+
+    #[test]
+    fn a_command_has_whole_seconds_and_at_least_one() {
+        for (milliseconds, seconds) in [(0, 1), (1000, 1), (1001, 2)] {
+            let tool = Tool::run(Vec::new(), Duration::from_millis(milliseconds));
+            assert_eq!(tool.timeout().as_secs(), seconds);
+        }
     }
 }

@@ -8,7 +8,7 @@ use airlock_proto::v1::session_response::{Instructions, Opened};
 use airlock_redact::Redactor;
 use serde::{Deserialize, Serialize};
 
-use crate::tools;
+use crate::tools::Registry;
 
 const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
 const FOLDERS_HEADING: &str = "# Instruction files of folders that you work in\n\nEach holds for its \
@@ -57,8 +57,8 @@ fn quoted(path: &str, text: &str, redactor: &Redactor) -> String {
     format!("\n{}\n", inbound::quote(&redactor.redact(path), &visible))
 }
 
-pub(crate) fn conversation(first_message: String) -> Conversation {
-    Conversation::new(include_str!("prompts/system.md"), tools::definitions(), first_message)
+pub(crate) fn conversation(tools: &Registry, first_message: String) -> Conversation {
+    Conversation::new(include_str!("prompts/system.md"), tools.definitions(), first_message)
 }
 
 /// The briefing comes last, so that the request is the last thing read.

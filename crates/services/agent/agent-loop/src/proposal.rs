@@ -8,12 +8,29 @@ use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
 use airlock_redact::Redactor;
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_SUMMARY_BYTES: usize = 30_000;
 const MAX_FINDINGS: usize = 20;
+
+// The arguments of `finish`. The doc comments are sent to the model.
+/// Proposes the files as they are now as a pull request. If the checks accept it, the run ends; if
+/// not, you are told why. To answer or ask a question, reply in text instead.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Finish {
+    /// One line in the imperative, about 70 characters.
+    title: String,
+    /// Markdown: what changed, why, how it was checked.
+    summary: String,
+    /// A sentence or two for each review thread that you dealt with: what you did, or why not.
+    #[schemars(extend(
+        "x-expected" = "an array of objects, each with a `thread` number and a `text`",
+    ))]
+    replies: Option<Vec<Reply>>,
+}
 
 /// All of a proposal but its files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,9 +42,9 @@ pub(crate) struct Proposal {
     sandbox_warnings: Vec<SandboxWarning>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Reply {
+struct Reply {
     thread: i64,
     text: String,
 }
@@ -71,16 +88,14 @@ enum KindName {
 impl Proposal {
     /// The error is worded for the model.
     pub(crate) fn parse(
-        arguments: &Value,
+        finish: Finish,
         max_words: usize,
         redactor: &Redactor,
     ) -> Result<Self, String> {
-        let field = |name: &str| {
-            redactor.redact(arguments[name].as_str().unwrap_or_default().trim()).into_owned()
-        };
-        let (title, summary) = (field("title"), field("summary"));
+        let clean = |text: &str| redactor.redact(text.trim()).into_owned();
+        let (title, summary) = (clean(&finish.title), clean(&finish.summary));
         let words = word_count(&summary);
-        let mut replies = Vec::<Reply>::deserialize(&arguments["replies"]).unwrap_or_default();
+        let mut replies = finish.replies.unwrap_or_default();
         let texts = || [&title, &summary].into_iter().chain(replies.iter().map(|it| &it.text));
         if word_count(&title) == 0 || words == 0 {
             Err("`finish` needs both a title and a summary.".to_owned())
@@ -211,14 +226,13 @@ pub(crate) fn refusal(judgement: Option<Judgement>) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
     use v1::judgement::Finding;
 
     use super::*;
 
     fn parse(title: &str, summary: &str) -> Result<Proposal, String> {
-        let arguments = json!({"title": title, "summary": summary});
-        Proposal::parse(&arguments, 3, &Redactor::new(["open sesame"]))
+        let finish = Finish { title: title.into(), summary: summary.into(), replies: None };
+        Proposal::parse(finish, 3, &Redactor::new(["open sesame"]))
     }
 
     #[test]

@@ -5,9 +5,11 @@ use airlock_llm::Conversation;
 use airlock_simulator::model::{API_KEY, Model};
 use tempfile::TempDir;
 
+use crate::tools::Registry;
+
 /// As a run begins it.
 pub(crate) fn conversation(prompt: &str) -> Conversation {
-    crate::opening::conversation(prompt.to_owned())
+    crate::opening::conversation(&Registry::built_in(), prompt.to_owned())
 }
 
 pub(crate) struct Bench {

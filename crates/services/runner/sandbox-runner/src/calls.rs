@@ -32,17 +32,17 @@ pub(crate) fn rule_on(
     let refuse =
         |output, denied| Ruling::Refuse(Observation { output, denied, ..Observation::default() });
     let parsed = serde_json::from_str(&call.arguments);
-    let (argv, cwd, asked) = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
-        Ok(Tool::Run { argv, cwd, timeout_seconds }) => (argv, cwd, timeout_seconds),
+    let run = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
+        Ok(Tool::Run(run)) => run.within(longest),
         Ok(file_tool) => return Ruling::Run(file_tool),
         Err(error) => {
             let complaint = text::both_ends(&error.to_string(), MAX_COMPLAINT_BYTES);
             return refuse(format!("The call does not fit the tool's schema: {complaint}."), false);
         }
     };
-    let directory = cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
-    let timeout_seconds = Some(asked.unwrap_or(u32::MAX).min(seconds(longest)));
-    let tool = Tool::Run { argv: argv.clone(), cwd, timeout_seconds };
+    let argv = run.argv.clone();
+    let directory = run.cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
+    let tool = Tool::Run(run);
     match profile.commands.decide(&argv) {
         Verdict::Allow => Ruling::Run(tool),
         Verdict::Ask => Ruling::Ask(Command { argv, directory }, tool),
@@ -61,12 +61,7 @@ pub(crate) async fn run(
     argv: &[String],
     limit: Duration,
 ) -> Result<Outcome, Fault> {
-    let tool = Tool::Run { argv: argv.to_vec(), cwd: None, timeout_seconds: Some(seconds(limit)) };
-    sandbox.tool(&tool).await.map_err(faults::of_sandbox)
-}
-
-fn seconds(time: Duration) -> u32 {
-    time.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX)
+    sandbox.tool(&Tool::run(argv.to_vec(), limit)).await.map_err(faults::of_sandbox)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use airlock_markdown::{code_ranges, inbound};
 use airlock_proto::v1::session_response::Instructions;
 use airlock_sandbox::{Error, Sandbox, Tool};
+use airlock_toolbox::arguments;
 
 /// Of the files that one instruction file names, directly or through others.
 const MAX_IMPORTS: usize = 50;
@@ -77,12 +78,12 @@ impl Finder {
 /// The words of a call that may be paths.
 pub(crate) fn named_in(tool: &Tool) -> Vec<String> {
     match tool {
-        Tool::Read { path, .. }
-        | Tool::Write { path, .. }
-        | Tool::Edit { path, .. }
-        | Tool::List { path } => vec![path.clone()],
-        Tool::Search { .. } => Vec::new(),
-        Tool::Run { argv, cwd, .. } => {
+        Tool::Read(arguments::Read { path, .. })
+        | Tool::Write(arguments::Write { path, .. })
+        | Tool::Edit(arguments::Edit { path, .. })
+        | Tool::List(arguments::List { path }) => vec![path.clone()],
+        Tool::Search(_) => Vec::new(),
+        Tool::Run(arguments::Run { argv, cwd, .. }) => {
             let folder = Path::new(cwd.as_deref().unwrap_or_default());
             let words = argv.iter().flat_map(|word| word.split_whitespace());
             let paths = words.filter(|word| word.contains('/')).take(MAX_FOLDERS);

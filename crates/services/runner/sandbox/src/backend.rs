@@ -194,7 +194,7 @@ impl Backend {
         let sandbox = self.start(spec).await?;
         let argv = vec!["git".to_owned(), "--version".to_owned()];
         let git =
-            sandbox.tool(&crate::Tool::Run { argv, cwd: None, timeout_seconds: Some(30) }).await;
+            sandbox.tool(&crate::Tool::run(argv, std::time::Duration::from_secs(30))).await;
         sandbox.kill().await;
         let remedy = "Install git in the image or, for bubblewrap, under the host's /usr.";
         git?.ok.then_some(()).ok_or_else(|| Error::unusable("the sandbox has no git", remedy))

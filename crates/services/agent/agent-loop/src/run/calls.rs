@@ -7,20 +7,20 @@ use airlock_llm::{Calling, ToolCall, ToolResult, Turn};
 use airlock_proto::v1::session_response::{Observation, Result as Answer};
 use airlock_proto::v1::{self, Assignment, StepOutcome, session_request};
 use airlock_runtime::metrics::TOOL_CALLS;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Instrument as _;
 
 use super::Run;
 use crate::lease::Exit;
+use crate::numbered;
 use crate::sandbox::{Broke, out_of_turn};
-use crate::tools::{self, Checked};
-use crate::{leniency, numbered, records};
+use crate::tools::{Action, Approval, Checked, Effect, Tool, leniency, records};
 
 /// Above what the toolbox sends: a backstop, since the sandbox is not trusted.
 const MAX_OUTPUT_BYTES: usize = 48 << 10;
 
 /// What came of a call. The text is for the model, and is not yet redacted.
-pub(super) enum Effect {
+pub(super) enum CallOutcome {
     Done(String),
     Failed(String),
     Denied(String),
@@ -31,7 +31,7 @@ pub(super) enum Effect {
     Submitted,
 }
 
-impl From<Observation> for Effect {
+impl From<Observation> for CallOutcome {
     fn from(Observation { ok, output, denied, .. }: Observation) -> Self {
         match (denied, ok) {
             (true, _) => Self::Denied(output),
@@ -41,7 +41,7 @@ impl From<Observation> for Effect {
     }
 }
 
-impl Effect {
+impl CallOutcome {
     fn observed(&self) -> (StepOutcome, &str) {
         match self {
             Self::Done(output) => (StepOutcome::Ok, output),
@@ -56,27 +56,27 @@ impl Effect {
 
 impl Run<'_> {
     pub(super) async fn carry_out(&mut self, calling: Calling) -> Result<Turn, Exit> {
-        let (call, started) = (&leniency::mend(calling.call()), Instant::now());
-        let tool = tools::named(&call.name).map_or("unknown", |tool| tool.name);
+        let (call, started) = (&leniency::coerce(self.tools, calling.call()), Instant::now());
+        let tool = self.tools.get(&call.name).map_or("unknown", |tool| tool.name.as_str());
         let span = tracing::info_span!(
             "execute_tool",
             otel.name = format!("execute_tool {tool}"),
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = tool,
         );
-        let effect = self.dispatch(&calling, call).instrument(span).await?;
-        let outcome = match effect.observed().0 {
+        let called = self.dispatch(&calling, call).instrument(span).await?;
+        let outcome = match called.observed().0 {
             StepOutcome::Ok => "ok",
             StepOutcome::Denied => "denied",
             StepOutcome::Failed | StepOutcome::Unspecified => "failed",
         };
         TOOL_CALLS.observe([tool, outcome], started.elapsed());
-        let result = self.note_step(call, &effect, started);
+        let result = self.note_step(call, &called, started);
         let mut turn = calling.answer(result);
-        match effect {
-            Effect::Submitted => return Err(Exit::Stop(StopReason::Submitted, String::new())),
+        match called {
+            CallOutcome::Submitted => return Err(Exit::Stop(StopReason::Submitted, String::new())),
             // The later calls were written for files that are gone.
-            Effect::SandboxBroke(_) => {
+            CallOutcome::SandboxBroke(_) => {
                 while let Turn::Calling(calling) = turn {
                     turn = calling.answer(ToolResult::error("Not run, since the sandbox broke."));
                 }
@@ -88,38 +88,47 @@ impl Run<'_> {
         Ok(turn)
     }
 
-    async fn dispatch(&mut self, calling: &Calling, call: &ToolCall) -> Result<Effect, Exit> {
+    async fn dispatch(&mut self, calling: &Calling, call: &ToolCall) -> Result<CallOutcome, Exit> {
         if let Some(proposal) = self.memory.submitting.clone() {
             return self.submit(&proposal).await;
         }
         if let Some(decision) = self.assignment.decision.take().filter(|decision| !decision.approved) {
-            return Ok(Effect::Denied(rejection(&decision)));
+            return Ok(CallOutcome::Denied(rejection(&decision)));
         }
-        let call = match tools::check(call) {
+        let call = match self.tools.check(call) {
             Ok(call) => call,
-            Err(mistake) => return Ok(Effect::Mistaken(mistake)),
+            Err(mistake) => return Ok(CallOutcome::Mistaken(mistake)),
         };
         if let Err(denial) = self.screen_call(&call).await {
-            return Ok(Effect::Denied(format!("This call was denied: {denial}")));
+            return Ok(CallOutcome::Denied(format!("This call was denied: {denial}")));
         }
-        if call.tool.name == tools::FINISH {
-            return self.finish(calling, call.arguments).await;
+        match call.action {
+            Action::SendToToolbox => self.call_toolbox(calling, call.tool, call.arguments).await,
+            Action::Finish(arguments) => self.finish(calling, arguments).await,
         }
-        let (name, arguments) = (call.tool.name.to_owned(), call.arguments.to_string());
+    }
+
+    async fn call_toolbox(
+        &mut self,
+        calling: &Calling,
+        tool: &Tool,
+        arguments: &Value,
+    ) -> Result<CallOutcome, Exit> {
+        let (name, arguments) = (tool.name.clone(), arguments.to_string());
         let request = session_request::Tool { name, arguments };
-        match self.sandbox.call(request, call.tool.changes_files).await? {
+        match self.sandbox.call(request, tool.effect == Effect::Write).await? {
             Ok(Answer::Observation(observation)) => {
                 self.pass_on(&observation.instructions);
                 Ok(observation.into())
             }
-            Ok(Answer::NeedsApproval(command)) => {
+            Ok(Answer::NeedsApproval(command)) if tool.approval == Approval::ByCommandRules => {
                 self.snapshot().await?;
                 self.memory.parked = true;
                 self.save(&Turn::Calling(calling.clone()), false).await?;
                 Err(Exit::Park(command))
             }
             Ok(_) => Err(out_of_turn()),
-            Err(Broke) => Ok(Effect::SandboxBroke(self.loss())),
+            Err(Broke) => Ok(CallOutcome::SandboxBroke(self.loss())),
         }
     }
 
@@ -135,23 +144,23 @@ impl Run<'_> {
     }
 
     /// The one place where a call's output is redacted, on its way to everything that keeps it.
-    fn note_step(&mut self, call: &ToolCall, effect: &Effect, started: Instant) -> ToolResult {
+    fn note_step(&mut self, call: &ToolCall, called: &CallOutcome, started: Instant) -> ToolResult {
         let redactor = self.model.redactor();
-        let (outcome, output) = effect.observed();
+        let (outcome, output) = called.observed();
         let output = &numbered::redact(output);
         let output = text::both_ends(&redactor.redact(output), MAX_OUTPUT_BYTES);
         self.totals.steps += 1;
         let step = v1::Step {
             number: self.totals.steps,
             tool: records::label(&call.name, &redactor),
-            arguments: records::arguments(call, &redactor).to_string(),
+            arguments: records::arguments(self.tools, call, &redactor).to_string(),
             outcome: outcome.into(),
             milliseconds: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
             output_bytes: output.len() as u64,
             tokens: std::mem::take(&mut self.reply_tokens),
         };
         self.memory.journal.add(&format!("{} {}", step.tool, step.arguments), &output);
-        self.memory.progress.saw_call(call, &output, !matches!(effect, Effect::Mistaken(_)));
+        self.memory.progress.saw_call(call, &output, !matches!(called, CallOutcome::Mistaken(_)));
         self.unrecorded_steps.push(step);
         match outcome {
             StepOutcome::Ok => ToolResult::ok(output),

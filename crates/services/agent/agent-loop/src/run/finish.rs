@@ -8,13 +8,12 @@ use airlock_proto::Fault;
 use airlock_proto::v1::session_response::{Result as Answer, Workspace};
 use airlock_proto::v1::{CheckRequest, SubmitRequest};
 use airlock_runtime::clients::{retrying, within};
-use serde_json::Value;
 
 use super::Run;
-use super::calls::Effect;
+use super::calls::CallOutcome;
 use super::turns::model_failed;
 use crate::lease::Exit;
-use crate::proposal::{self, Proposal};
+use crate::proposal::{self, Finish, Proposal};
 use crate::review::{self, Review};
 use crate::sandbox::{Broke, out_of_turn};
 use crate::{budget, opening, file_warnings};
@@ -26,22 +25,22 @@ impl Run<'_> {
     pub(super) async fn finish(
         &mut self,
         calling: &Calling,
-        arguments: &Value,
-    ) -> Result<Effect, Exit> {
+        arguments: Finish,
+    ) -> Result<CallOutcome, Exit> {
         if self.assignment.answer_only {
             let why = "This run cannot make a pull request. Reply in text instead.";
-            return Ok(Effect::Failed(why.to_owned()));
+            return Ok(CallOutcome::Failed(why.to_owned()));
         }
         let redactor = self.model.redactor();
         let proposal = match Proposal::parse(arguments, self.max_words()?, &redactor) {
             Ok(proposal) => proposal,
-            Err(mistake) => return Ok(Effect::Mistaken(mistake)),
+            Err(mistake) => return Ok(CallOutcome::Mistaken(mistake)),
         };
         let proposed = match self.sandbox.propose().await? {
             Ok(Answer::Proposed(proposed)) => proposed,
             Ok(Answer::Observation(refusal)) => return Ok(self.refused(&refusal.output)),
             Ok(_) => return Err(out_of_turn()),
-            Err(Broke) => return Ok(Effect::SandboxBroke(self.loss())),
+            Err(Broke) => return Ok(CallOutcome::SandboxBroke(self.loss())),
         };
         self.memory.files_behind = false;
         self.memory.unsaved.clear();
@@ -54,7 +53,7 @@ impl Run<'_> {
             let why = "No file has changed, so there is nothing to propose. If no change is \
                        needed, reply in text instead.";
             problems.insert(0, why.to_owned());
-            return Ok(Effect::Failed(problems.join("\n\n")));
+            return Ok(CallOutcome::Failed(problems.join("\n\n")));
         }
         if file_warnings::has_damage(&warnings) {
             return Ok(self.refused(&problems.concat()));
@@ -75,7 +74,7 @@ impl Run<'_> {
             problems.extend((!insists && !is_last_turn).then_some(failures));
         }
         if !problems.is_empty() {
-            return Ok(Effect::Failed(format!(
+            return Ok(CallOutcome::Failed(format!(
                 "Nothing was proposed yet.\n\n{}",
                 problems.join("\n\n")
             )));
@@ -102,7 +101,7 @@ impl Run<'_> {
         let problem = match proposal.failures() {
             Some(failures) => failures,
             None => match self.submit(&proposal).await? {
-                Effect::Failed(findings) => findings,
+                CallOutcome::Failed(findings) => findings,
                 _ => return Err(Exit::Stop(StopReason::Submitted, String::new())),
             },
         };
@@ -111,7 +110,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub(super) async fn submit(&mut self, proposal: &Proposal) -> Result<Effect, Exit> {
+    pub(super) async fn submit(&mut self, proposal: &Proposal) -> Result<CallOutcome, Exit> {
         let call = || {
             let request = SubmitRequest {
                 grant: self.lease.grants().publisher,
@@ -128,7 +127,7 @@ impl Run<'_> {
         self.memory.submitting = None;
         Ok(match proposal::refusal(response.map_err(publisher_failed)?.judgement) {
             Some(findings) => self.refused(&findings),
-            None => Effect::Submitted,
+            None => CallOutcome::Submitted,
         })
     }
 
@@ -177,9 +176,9 @@ impl Run<'_> {
         })
     }
 
-    fn refused(&mut self, why: &str) -> Effect {
+    fn refused(&mut self, why: &str) -> CallOutcome {
         self.memory.closing.refusal = Some(self.model.redact(why));
-        Effect::Failed(format!(
+        CallOutcome::Failed(format!(
             "{why}\n\nNothing was proposed. Mend this and call `finish` again, or, if the task \
              cannot be done within these rules, explain that in text."
         ))

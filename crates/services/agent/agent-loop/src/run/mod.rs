@@ -23,6 +23,7 @@ use crate::lease::{Exit, Lease};
 use crate::model::Model;
 use crate::opening;
 use crate::sandbox::Sandbox;
+use crate::tools::Registry;
 
 /// How long a run has to reach its next checkpoint after a shutdown begins.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -32,6 +33,7 @@ const RELEASE_GRACE: Duration = Duration::from_secs(3);
 struct Run<'a> {
     runtime: &'a Runtime,
     lease: &'a Lease,
+    tools: &'a Registry,
     assignment: Assignment,
     model: Model,
     sandbox: Sandbox<'a>,
@@ -54,10 +56,11 @@ struct Run<'a> {
 pub(crate) async fn attend(bus: Bus, runtime: Runtime, assignment: Assignment) {
     tracing::info!("claimed a run");
     let lease = Lease::new(clients::gate(&bus), &assignment);
+    let tools = Registry::built_in();
     let attending = async {
         let exit = match Model::new(&runtime.config.get()) {
             _ if runtime.shutdown.is_cancelled() => Exit::Release,
-            Ok(model) => Run::new(&bus, &runtime, &lease, model, assignment).supervise().await,
+            Ok(model) => Run::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await,
             Err(error) => {
                 tracing::error!(%error, "cannot set up the model");
                 Exit::Stop(StopReason::ModelError, error.to_string())
@@ -81,6 +84,7 @@ impl<'a> Run<'a> {
         bus: &Bus,
         runtime: &'a Runtime,
         lease: &'a Lease,
+        tools: &'a Registry,
         model: Model,
         mut assignment: Assignment,
     ) -> Self {
@@ -90,6 +94,7 @@ impl<'a> Run<'a> {
         Self {
             runtime,
             lease,
+            tools,
             assignment,
             model,
             sandbox: Sandbox::new(clients::sandbox(bus), lease, files.unwrap_or_default()),
@@ -188,7 +193,7 @@ impl<'a> Run<'a> {
     }
 
     async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
-        let mut conversation = opening::conversation(self.opening_message().await?);
+        let mut conversation = opening::conversation(self.tools, self.opening_message().await?);
         self.transcript.start_over();
         self.memory.notes.retain(|note| !opening::is_instructions(note));
         self.memory.instructions.all().into_iter().for_each(|files| conversation.say(files));

@@ -5,6 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::*;
+use airlock_toolbox::arguments;
 use crate::containment::tests::{contained, expected};
 
 fn message(response: Response) -> Vec<u8> {
@@ -37,7 +38,7 @@ async fn start(facts: Facts, then: Vec<u8>) -> (Result<Sandbox, Error>, Cancella
 }
 
 fn list() -> Tool {
-    Tool::List { path: ".".into() }
+    Tool::List(arguments::List { path: ".".into() })
 }
 
 #[tokio::test]

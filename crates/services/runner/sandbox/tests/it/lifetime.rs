@@ -30,7 +30,7 @@ impl Sleeper {
 
     fn tool(self) -> Tool {
         let argv = vec!["sleep".to_owned(), self.0.to_string()];
-        Tool::Run { argv, cwd: None, timeout_seconds: None }
+        Tool::run(argv, Tool::DEFAULT_TIMEOUT)
     }
 
     fn is_running(self) -> bool {

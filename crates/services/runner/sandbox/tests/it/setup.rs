@@ -49,7 +49,7 @@ async fn a_missing_runtime_or_an_unfit_image() {
     let sandbox = backend.start(&spec).await.unwrap();
     let touch = async |path: &str| {
         let argv = vec!["touch".to_owned(), path.to_owned()];
-        let tool = airlock_sandbox::Tool::Run { argv, cwd: None, timeout_seconds: None };
+        let tool = airlock_sandbox::Tool::run(argv, airlock_sandbox::Tool::DEFAULT_TIMEOUT);
         sandbox.tool(&tool).await.unwrap()
     };
     let (volume, scratch) = (touch("/data/file").await, touch("/tmp/file").await);

@@ -36,7 +36,7 @@ pub(crate) fn start(Service { name, run, ready }: &Service) -> Result<()> {
     if ready.is_empty() {
         return Ok(());
     }
-    let check = Tool::Run { argv: ready.clone(), cwd: None, timeout_seconds: Some(10) };
+    let check = Tool::run(ready.clone(), Duration::from_secs(10));
     let started = Instant::now();
     let why = loop {
         let outcome = tools::call(Path::new(WORKSPACE), &check);

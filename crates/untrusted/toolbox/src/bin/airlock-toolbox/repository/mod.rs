@@ -25,7 +25,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use airlock_domain::{CommitId, TreeId};
-use airlock_toolbox::{BUNDLE_REF, Change, Instructions, Layout, Outcome, Tool, WORKSPACE};
+use airlock_toolbox::{arguments, BUNDLE_REF, Change, Instructions, Layout, Outcome, Tool, WORKSPACE};
 use anyhow::{Context, Result, ensure};
 
 use self::checkout::{Objects, pattern_for};
@@ -93,7 +93,7 @@ impl Repository {
     pub(crate) fn call(&mut self, tool: &Tool) -> Outcome {
         let workspace = Path::new(WORKSPACE);
         match tool {
-            Tool::Write { path, .. } | Tool::Edit { path, .. } => {
+            Tool::Write(arguments::Write { path, .. }) | Tool::Edit(arguments::Edit { path, .. }) => {
                 let Some(target) = tools::resolve(workspace, path) else {
                     return tools::call(workspace, tool);
                 };
@@ -110,16 +110,16 @@ impl Repository {
                 }
                 outcome
             }
-            Tool::Run { argv, cwd, .. } => {
+            Tool::Run(arguments::Run { argv, cwd, .. }) => {
                 let absent =
                     intent::absent_paths(argv, &workspace.join(cwd.as_deref().unwrap_or("")));
                 let outcome = tools::call(workspace, tool);
                 self.intent.saw_command(absent);
                 outcome
             }
-            Tool::Read { path, .. }
-            | Tool::List { path }
-            | Tool::Search { path: Some(path), .. }
+            Tool::Read(arguments::Read { path, .. })
+            | Tool::List(arguments::List { path })
+            | Tool::Search(arguments::Search { path: Some(path), .. })
                 if tools::resolve(workspace, path).is_some_and(|it| self.fixed.withholds(&it)) =>
             {
                 let output = "That is in the repository, but is withheld from the sandbox. Carry on without it.";

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use airlock_domain::text;
-use airlock_toolbox::{MAX_TEXT_BYTES, Outcome, Tool};
+use airlock_toolbox::{arguments, MAX_TEXT_BYTES, Outcome, Tool};
 
 use self::paths::Place;
 
@@ -47,21 +47,21 @@ pub(crate) fn resolve(workspace: &Path, name: &str) -> Option<PathBuf> {
 fn dispatch(workspace: &Path, tool: &Tool) -> Answer {
     let place = |path: &str| Place::resolve(workspace, path);
     match tool {
-        Tool::Run { argv, cwd, .. } => {
+        Tool::Run(arguments::Run { argv, cwd, .. }) => {
             run::run(argv, &place(cwd.as_deref().unwrap_or("."))?, tool.timeout())
         }
-        Tool::Read { path, start_line, end_line } => {
+        Tool::Read(arguments::Read { path, start_line, end_line }) => {
             read::read(&place(path)?, *start_line, *end_line)
         }
-        Tool::Write { path, content } => write::write(&place(path)?, content),
-        Tool::Edit { path, old, new, replace_all } => {
+        Tool::Write(arguments::Write { path, content }) => write::write(&place(path)?, content),
+        Tool::Edit(arguments::Edit { path, old, new, replace_all }) => {
             edit::edit(&place(path)?, old, new, replace_all.unwrap_or(false))
         }
-        Tool::Search { pattern, path, glob } => {
+        Tool::Search(arguments::Search { pattern, path, glob }) => {
             let start = place(path.as_deref().unwrap_or("."))?;
             search::search(workspace, &start, pattern, glob.as_deref())
         }
-        Tool::List { path } => list::list(&place(path)?),
+        Tool::List(arguments::List { path }) => list::list(&place(path)?),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Shows numbered lines, in constant memory however large the file or its lines.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
 use super::encoding::{Encoding, not_decoded};
@@ -10,8 +11,9 @@ const MAX_LINES: u64 = 2000;
 pub(super) const UTF_16: &str = "[The file is UTF-16, which write and edit keep.]";
 pub(super) const NOT_UTF_8: &str = "[The file is not UTF-8. U+FFFD stands for bytes that cannot be shown, so use edit around them.]";
 
-pub(super) fn read(place: &Place, start: Option<u64>, end: Option<u64>) -> Answer {
-    let (start, end) = (start.unwrap_or(1).max(1), end.unwrap_or(u64::MAX));
+pub(super) fn read(place: &Place, start: Option<NonZeroU32>, end: Option<NonZeroU32>) -> Answer {
+    let number = |line: NonZeroU32| u64::from(line.get());
+    let (start, end) = (start.map_or(1, number), end.map_or(u64::MAX, number));
     if end < start {
         return Err(format!("end_line {end} comes before start_line {start}. Lines count from 1."));
     }

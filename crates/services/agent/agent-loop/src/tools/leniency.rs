@@ -1,53 +1,67 @@
-//! Puts right the calls that miss their tool's schema but have only one reading. Small models and
+//! Corrects the calls that miss their tool's schema but have only one reading. Small models and
 //! some servers send every argument as a string.
 
 use airlock_llm::ToolCall;
 use serde_json::Value;
 
-use crate::tools::{self, Kind};
+use super::Registry;
+use super::schema::Node;
 
-/// Whatever could mean two things is left as it is, for [`tools::check`] to explain.
-pub(crate) fn mend(call: &ToolCall) -> ToolCall {
+/// Whatever could mean two things is left as it is, for [`Registry::check`] to explain.
+pub(crate) fn coerce(tools: &Registry, call: &ToolCall) -> ToolCall {
     let mut call = call.clone();
     let name = call.name.trim().trim_start_matches("functions.").to_ascii_lowercase();
-    let Some(tool) = tools::named(&name) else { return call };
+    let Some(tool) = tools.get(&name) else { return call };
     call.name = name;
-    let Ok(arguments) = &mut call.arguments else { return call };
-    unquote(arguments, Value::is_object);
-    let Some(given) = arguments.as_object_mut() else { return call };
-    given.retain(|name, value| match tool.parameters.iter().find(|it| it.name == name) {
-        Some(parameter) => {
-            mend_value(parameter.kind, value);
+    if let Ok(arguments) = &mut call.arguments {
+        coerce_value(tool.schema.root(), arguments);
+    }
+    call
+}
+
+fn coerce_value(schema: Node<'_>, value: &mut Value) {
+    let says_nothing = matches!(value.as_str().map(str::trim), Some("" | "null" | "None"));
+    match schema.type_name() {
+        "string" => spell_out(value),
+        "integer" | "boolean" | "array" if says_nothing => *value = Value::Null,
+        "integer" => {
+            make_whole(value);
+            if schema.takes_zero_as_one() && *value == 0 {
+                *value = 1.into();
+            }
+        }
+        "boolean" => {
+            let flag = value.as_str().and_then(|it| it.trim().to_ascii_lowercase().parse().ok());
+            *value = flag.map_or_else(|| value.take(), Value::Bool);
+        }
+        "array" => coerce_array(schema.items(), value),
+        "object" => coerce_object(schema, value),
+        _ => {}
+    }
+}
+
+fn coerce_array(items: Node<'_>, value: &mut Value) {
+    unquote(value, Value::is_array);
+    // A lone object is a list of one. A lone string may be a whole command line.
+    if items.type_name() == "object" {
+        unquote(value, Value::is_object);
+        if value.is_object() {
+            *value = vec![value.take()].into();
+        }
+    }
+    value.as_array_mut().into_iter().flatten().for_each(|item| coerce_value(items, item));
+}
+
+fn coerce_object(schema: Node<'_>, value: &mut Value) {
+    unquote(value, Value::is_object);
+    let Some(given) = value.as_object_mut() else { return };
+    given.retain(|name, value| match schema.property(name) {
+        Some(property) => {
+            coerce_value(property, value);
             true
         }
         None => !value.is_null(),
     });
-    call
-}
-
-fn mend_value(kind: Kind, value: &mut Value) {
-    let says_nothing = matches!(value.as_str().map(str::trim), Some("" | "null" | "None"));
-    match kind {
-        Kind::Locator | Kind::Content => spell_out(value),
-        _ if says_nothing => *value = Value::Null,
-        Kind::Count => make_whole(value),
-        Kind::Flag => {
-            let flag = value.as_str().and_then(|it| it.trim().to_ascii_lowercase().parse().ok());
-            *value = flag.map_or_else(|| value.take(), Value::Bool);
-        }
-        Kind::Argv => {
-            unquote(value, Value::is_array);
-            value.as_array_mut().into_iter().flatten().for_each(spell_out);
-        }
-        Kind::Replies => {
-            unquote(value, |it| it.is_array() || it.is_object());
-            if value.is_object() {
-                *value = vec![value.take()].into();
-            }
-            let replies = value.as_array_mut().into_iter().flatten();
-            replies.filter_map(|reply| reply.get_mut("thread")).for_each(make_whole);
-        }
-    }
 }
 
 /// Replaces a string by the JSON in it, if that is `wanted`.
@@ -79,8 +93,9 @@ mod tests {
     use super::*;
 
     fn checked(name: &str, arguments: Value) -> Result<Value, String> {
-        let call = mend(&ToolCall { id: "1".into(), name: name.into(), arguments: Ok(arguments) });
-        tools::check(&call).map(|checked| checked.arguments.clone())
+        let call = ToolCall { id: "1".into(), name: name.into(), arguments: Ok(arguments) };
+        let tools = Registry::built_in();
+        tools.check(&coerce(&tools, &call)).map(|checked| checked.arguments.clone())
     }
 
     #[test]
@@ -101,6 +116,7 @@ mod tests {
                 json!({"path": "7", "start_line": 2, "end_line": 9}),
             ),
             ("Read", json!({"path": "a", "end_line": ""}), json!({"path": "a", "end_line": null})),
+            ("read", json!({"path": "a", "start_line": 0}), json!({"path": "a", "start_line": 1})),
             ("functions.list", json!(r#"{"path": "."}"#), json!({"path": "."})),
             ("edit", edit("True".into()), edit(true.into())),
             (
@@ -120,6 +136,7 @@ mod tests {
             ("run", json!({"argv": ["pip", 1.10]})),
             ("read", json!({"path": "a", "start_line": "2-5"})),
             ("read", json!({"path": "a", "start_line": 2.5})),
+            ("read", json!({"path": "a", "end_line": 0})),
             ("read", json!({"path": "a", "lines": 2})),
             ("write", json!({"path": "a", "content": {"b": 1}})),
             ("edit", json!({"path": "a", "old": "b", "new": "c", "replace_all": "2"})),

@@ -5,7 +5,7 @@ use airlock_llm::ToolCall;
 use airlock_redact::Redactor;
 use serde_json::{Map, Value};
 
-use crate::tools::{self, Kind};
+use super::Registry;
 
 const MAX_VALUE_BYTES: usize = 200;
 const MAX_ARGUMENTS: usize = 16;
@@ -18,24 +18,27 @@ pub(crate) fn label(written: &str, redactor: &Redactor) -> String {
     kept.replace(char::is_control, " ") + mark
 }
 
-/// Only the tool's own arguments are kept, and only those of the right type.
-pub(crate) fn arguments(call: &ToolCall, redactor: &Redactor) -> Value {
+/// Only the tool's own arguments are kept, and only those of the right type. Text is kept only
+/// where the schema says that it may be.
+pub(crate) fn arguments(tools: &Registry, call: &ToolCall, redactor: &Redactor) -> Value {
     let mut kept = Map::new();
-    let (Some(tool), Ok(given)) = (tools::named(&call.name), &call.arguments) else {
+    let (Some(tool), Ok(given)) = (tools.get(&call.name), &call.arguments) else {
         return kept.into();
     };
-    for parameter in tool.parameters {
-        let name = parameter.name.to_owned();
-        match (parameter.kind, &given[parameter.name]) {
-            (Kind::Content, Value::String(text)) => kept.insert(name + "_bytes", text.len().into()),
-            (Kind::Locator, Value::String(text)) => kept.insert(name, label(text, redactor).into()),
-            (Kind::Argv, Value::Array(argv)) => {
-                let words = argv.iter().filter_map(Value::as_str).take(MAX_ARGUMENTS);
-                let more = (argv.len() > MAX_ARGUMENTS).then(|| "…".to_owned());
-                kept.insert(name, words.map(|word| label(word, redactor)).chain(more).collect())
+    for (name, schema) in tool.schema.root().properties() {
+        let key = name.to_owned();
+        match (schema.type_name(), &given[name]) {
+            ("string", Value::String(text)) if schema.is_recorded() => {
+                kept.insert(key, label(text, redactor).into())
             }
-            (Kind::Count | Kind::Flag, value @ (Value::Number(_) | Value::Bool(_))) => {
-                kept.insert(name, value.clone())
+            ("string", Value::String(text)) => kept.insert(key + "_bytes", text.len().into()),
+            ("array", Value::Array(items)) if schema.is_recorded() => {
+                let words = items.iter().filter_map(Value::as_str).take(MAX_ARGUMENTS);
+                let more = (items.len() > MAX_ARGUMENTS).then(|| "…".to_owned());
+                kept.insert(key, words.map(|word| label(word, redactor)).chain(more).collect())
+            }
+            ("integer" | "boolean", value @ (Value::Number(_) | Value::Bool(_))) => {
+                kept.insert(key, value.clone())
             }
             _ => None,
         };
@@ -51,7 +54,7 @@ mod tests {
 
     fn recorded(name: &str, given: Value) -> Value {
         let call = ToolCall { id: "1".into(), name: name.into(), arguments: Ok(given) };
-        arguments(&call, &Redactor::new(["open sesame"]))
+        arguments(&Registry::built_in(), &call, &Redactor::new(["open sesame"]))
     }
 
     #[test]
@@ -65,6 +68,8 @@ mod tests {
             recorded("write", json!({"text": "private", "content": ["private"]})),
             json!({})
         );
+        let finish = json!({"title": "A", "summary": "BC", "replies": ["private"]});
+        assert_eq!(recorded("finish", finish), json!({"title_bytes": 1, "summary_bytes": 2}));
         assert_eq!(recorded("save", json!({"content": "private"})), json!({}));
     }
 
