@@ -1,6 +1,6 @@
 //! What `airlock report` makes of a pull request's life.
 
-use airlock_simulator::github::{Change, Role, Verdict};
+use airlock_simulator::github::{Change, ReviewState, Role};
 
 use crate::world::{World, fix_the_typo};
 
@@ -14,7 +14,7 @@ async fn a_persons_commit_on_a_merged_pull_request_counts_as_an_edit() {
 
     let (bob, thread) =
         (world.repo.add_user("bob", Role::Write), world.repo.thread(pull.number).unwrap());
-    thread.review(&bob, Verdict::Approved, "Good.", &[]).unwrap();
+    thread.review(&bob, ReviewState::Approved, "Good.", &[]).unwrap();
     let reviewed =
         async || Some(report().await).filter(|it| it["first_review"]["within_an_hour"] == 1);
     let figures = world.until("the review to count", reviewed).await;

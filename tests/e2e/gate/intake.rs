@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_config::Role;
-use airlock_simulator::github::{Comment, Fault, Subject, Verdict};
+use airlock_simulator::github::{Comment, Fault, ReviewState, Subject};
 use airlock_simulator::model::Step;
 
 use super::{connect_webhook, new_issue, reacted_to, runs, said_on, stall, stalled, start, worded};
@@ -111,7 +111,7 @@ async fn polling_finds_a_review_that_leaves_its_issue_as_it_was() {
     world.until("polling to pass the pull request", passed).await;
 
     world.model.script_for("Why this?", [Step::text("It was misspelt.")]);
-    pull.review(&world.requester, Verdict::ChangesRequested, "Why this?", &[]).unwrap();
+    pull.review(&world.requester, ReviewState::ChangesRequested, "Why this?", &[]).unwrap();
     world.bot_says("It was misspelt.").await;
     world.finish().await;
 }

@@ -1,6 +1,6 @@
 //! Work that nobody asked for: measured first, confined, and braked.
 
-use airlock_simulator::github::{Change, Thread, Verdict};
+use airlock_simulator::github::{Change, ReviewState, Thread};
 use airlock_simulator::model::Step;
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ async fn rules_are_observed_and_measured() {
     world.repo.push(&alice, "topic", "Add notes", &[Change::write("notes.txt", "x\n")]).unwrap();
     let opened_at = world.issue.issue().created_at - 5 * HOUR;
     let pull = world.repo.at(opened_at).open_pull_request(&alice, "topic", "Notes", "").unwrap();
-    pull.at(opened_at + 2 * HOUR).review(&mallory, Verdict::Approved, "", &[]).unwrap();
+    pull.at(opened_at + 2 * HOUR).review(&mallory, ReviewState::Approved, "", &[]).unwrap();
     let [events, answers] = ["events", "answers"].map(|name| world.folder().join(name));
     let (events, answers) = (events.display(), answers.display());
     let history = operate(&world, &format!("history acme/widgets --output {events}")).await;
@@ -156,7 +156,7 @@ async fn a_rule_in_auto_keeps_to_its_paths_and_brakes_itself() {
     let third = unasked_pull_request(&world).await;
     assert_eq!(operate(&world, "brakes").await["brakes"], json!([]));
     let late = third.at(third.issue().created_at + 2 * HOUR);
-    late.review(&alice, Verdict::Approved, "", &[]).unwrap();
+    late.review(&alice, ReviewState::Approved, "", &[]).unwrap();
     assert_braked(&world, &third, "for a first review").await;
     world.bot_says("gone back to `observe`").await;
     world.finish().await;

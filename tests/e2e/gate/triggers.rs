@@ -1,6 +1,6 @@
 //! What starts work, and how much of it.
 
-use airlock_simulator::github::{Change, InlineComment, Role, Subject, Verdict};
+use airlock_simulator::github::{Change, InlineComment, ReviewState, Role, Subject};
 use airlock_simulator::model::Step;
 
 use super::{
@@ -75,7 +75,7 @@ async fn each_trigger_starts_one_task_and_nothing_else_starts_any() {
     world.repo.push(alice, "topic", "Add notes", &[Change::write("notes.txt", "x\n")]).unwrap();
     let pull = world.repo.open_pull_request(alice, "topic", "Notes", "").unwrap();
     let inline = [InlineComment::new("notes.txt", 1, "@airlock and this line?")];
-    let review = |text, inline| pull.review(alice, Verdict::Commented, text, inline).unwrap();
+    let review = |text, inline| pull.review(alice, ReviewState::Commented, text, inline).unwrap();
     assert_eq!(verdicts(&world, || review("@airlock look", &inline)).await, [MENTION, SAME_ACT]);
     assert_eq!(verdicts(&world, || review("", &inline)).await, ["ignored no-mention", MENTION]);
 
@@ -119,8 +119,8 @@ async fn a_thread_has_one_run_at_a_time_and_few_in_a_day() {
 
     world.model.script_for("Be polite", [Step::text("It is polite.")]);
     let review = |verdict| pull.review(alice, verdict, "Be polite.", &[]).unwrap();
-    assert_eq!(verdicts(&world, || review(Verdict::Commented)).await, ["ignored review"]);
-    let asked = verdicts(&world, || review(Verdict::ChangesRequested)).await;
+    assert_eq!(verdicts(&world, || review(ReviewState::Commented)).await, ["ignored review"]);
+    let asked = verdicts(&world, || review(ReviewState::ChangesRequested)).await;
     assert_eq!(asked, ["accepted changes-requested"]);
     world.quiet().await;
     assert!(said_on(&world, &pull).contains("It is polite."));

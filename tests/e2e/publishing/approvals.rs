@@ -1,6 +1,6 @@
 //! Held proposals, and who can decide on them.
 
-use airlock_simulator::github::{Role, User, Verdict};
+use airlock_simulator::github::{ReviewState, Role, User};
 use toml::{Table, toml};
 
 use super::job::{Job, a_note, assert_has, finish, new_cue, propose, roomy, write, write_tokens};
@@ -130,11 +130,11 @@ async fn the_second_person_status_waits_for_someone_who_did_not_ask() {
     let thread = world.repo.thread(pull.number).unwrap();
     status_of_head(&pull.head, "pending").await;
     for reviewer in [&world.requester, &world.github.user("mallory")] {
-        thread.review(reviewer, Verdict::Approved, "", &[]).unwrap();
+        thread.review(reviewer, ReviewState::Approved, "", &[]).unwrap();
     }
     world.quiet().await;
     assert!(world.github.read(|state| state.statuses.iter().all(|it| it.state == "pending")));
-    thread.review(&bob, Verdict::Approved, "", &[]).unwrap();
+    thread.review(&bob, ReviewState::Approved, "", &[]).unwrap();
     status_of_head(&pull.head, "success").await;
 
     Job::ask_on(&world, &thread, propose("more.txt", "more")).await.published(&world).await;

@@ -1,6 +1,6 @@
 //! More work on a pull request, beside the people who push to it.
 
-use airlock_simulator::github::{Change, Verdict};
+use airlock_simulator::github::{Change, ReviewState};
 use toml::Table;
 
 use super::job::{Job, a_note, assert_has, git, new_cue, propose, roomy};
@@ -23,7 +23,8 @@ async fn a_follow_up_builds_on_a_person_s_commits_and_never_undoes_what_they_did
 
     let cue = new_cue();
     world.model.script_for(&cue, propose("third.txt", "3"));
-    let review = async { _ = thread.review(alice, Verdict::ChangesRequested, &cue, &[]).unwrap() };
+    let review =
+        async { _ = thread.review(alice, ReviewState::ChangesRequested, &cue, &[]).unwrap() };
     Job::started_by(&world, &thread, &cue, review).await.published(&world).await;
     assert_eq!(parent(), second.head_commit.to_string());
 

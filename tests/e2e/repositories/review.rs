@@ -1,6 +1,6 @@
 //! A pull request's whole life.
 
-use airlock_simulator::github::{Change, InlineComment, State, Verdict};
+use airlock_simulator::github::{Change, InlineComment, ReviewState, State};
 use airlock_simulator::model::Step;
 use serde_json::json;
 use toml::toml;
@@ -34,7 +34,7 @@ async fn a_pull_request_lives_through_review_a_commit_failed_ci_and_a_conflict_u
     assert!(opened.draft);
 
     // Praise starts nothing.
-    pull.review(alice, Verdict::Approved, "@airlock LGTM, thanks!", &[]).unwrap();
+    pull.review(alice, ReviewState::Approved, "@airlock LGTM, thanks!", &[]).unwrap();
     pull.comment(alice, "Looks good.");
     assert_eq!(runs_when_quiet(&world).await, 1);
 
@@ -53,7 +53,8 @@ async fn a_pull_request_lives_through_review_a_commit_failed_ci_and_a_conflict_u
             _ => Step::call("finish", finish(thread)),
         }
     });
-    let review = async { _ = pull.review(alice, Verdict::ChangesRequested, "", &inline).unwrap() };
+    let review =
+        async { _ = pull.review(alice, ReviewState::ChangesRequested, "", &inline).unwrap() };
     let job = Job::started_by(&world, &pull, "Add a bang.", review).await;
     let head = job.published(&world).await.head_commit;
     assert_has(latest_opening(&world).prompt(), &["+Hello, world", "Why one?", "total.txt"]);

@@ -1,7 +1,7 @@
 //! What a sandbox gets of a repository, and what it does not.
 
 use airlock_demo::Plan;
-use airlock_simulator::github::{Change, InlineComment, NewRepo, Verdict};
+use airlock_simulator::github::{Change, InlineComment, NewRepo, ReviewState};
 use airlock_simulator::model::Step;
 use toml::{Table, toml};
 
@@ -69,7 +69,7 @@ async fn a_withheld_file_reaches_neither_the_sandbox_nor_the_model_and_is_not_de
         InlineComment::new("greeting.txt", 1, "Hm."),
     ];
     world.model.script_for("And this?", [Step::text("I cannot see it.")]);
-    thread.review(&alice, Verdict::ChangesRequested, "", &inline).unwrap();
+    thread.review(&alice, ReviewState::ChangesRequested, "", &inline).unwrap();
     world.bot_says("I cannot see it.").await;
     let briefing = latest_opening(&world).prompt().to_owned();
     assert!(briefing.contains("+Hello, world") && !briefing.contains("HUSH"), "{briefing}");

@@ -1,6 +1,6 @@
 //! What is read from a pull request's threads, and what may be written to them.
 
-use airlock_simulator::github::{Change, InlineComment, Verdict};
+use airlock_simulator::github::{Change, InlineComment, ReviewState};
 use airlock_simulator::model::Step;
 use serde_json::json;
 use toml::{Table, toml};
@@ -17,7 +17,8 @@ async fn a_resolved_thread_does_not_reach_the_model() {
     let pull = world.repo.thread(opened.number).unwrap();
     let inline =
         ["Settled long ago.", "Still open."].map(|it| InlineComment::new("note.txt", 1, it));
-    let review = pull.silently().review(&world.requester, Verdict::Commented, "", &inline).unwrap();
+    let review =
+        pull.silently().review(&world.requester, ReviewState::Commented, "", &inline).unwrap();
     pull.reply(&world.requester, review.comments[0].id, "Settled, I agree.").unwrap();
     pull.resolve(review.comments[0].id);
 
@@ -49,7 +50,7 @@ async fn a_follow_up_says_nothing_of_the_model_s_where_that_could_start_an_expos
         );
         world.repo.push(alice, "main", "Chat", &[Change::write(FILE, workflow)]).unwrap();
         let inline = [InlineComment::new("note.txt", 1, "Why?")];
-        let review = pull.silently().review(alice, Verdict::Commented, "", &inline).unwrap();
+        let review = pull.silently().review(alice, ReviewState::Commented, "", &inline).unwrap();
         let replies = json!([{"thread": review.comments[0].id, "text": "MODEL reply."}]);
         let finish =
             json!({"title": "More", "summary": format!("MODEL {event}"), "replies": replies});
@@ -83,7 +84,7 @@ async fn a_reply_is_judged_by_the_workflows_of_the_pull_request_s_own_base() {
     let pull = repo.thread(stacked.number).unwrap();
 
     let inline = [InlineComment::new("note.txt", 1, "Why?")];
-    pull.silently().review(alice, Verdict::Commented, "", &inline).unwrap();
+    pull.silently().review(alice, ReviewState::Commented, "", &inline).unwrap();
     Job::ask_on(&world, &pull, propose("note.txt", "again")).await.published(&world).await;
     let reply = world.bot_replies("left my text out").await;
     assert!(!reply.contains("MODEL"), "{reply}");

@@ -17,7 +17,7 @@ mod testing;
 pub mod webhook;
 
 pub use publishing::{
-    Attestation, AttestedFact, CiPolicy, DefaultToken, PERMISSIONS, PullRequestPolicy, TextPolicy,
-    VerifiedCommits,
+    Acceptance, Attestation, AttestedFact, CiPolicy, DefaultToken, PERMISSIONS, PullRequestPolicy,
+    TextPolicy, VerifiedCommits,
 };
 pub use settings::{Access, BrakePolicy, Mode, Policy, Rule};

@@ -1,9 +1,11 @@
 //! The parts of a policy that publisher applies.
 
+use std::collections::BTreeSet;
+
 use airlock_diff_rules::Level;
 use chrono::NaiveDate;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// All that the App needs by default. What it only reads serves the checks before a push.
 pub const PERMISSIONS: [(&str, &str); 8] = [
@@ -25,7 +27,7 @@ pub struct CiPolicy {
     /// What the token of a workflow with no `permissions` can do. GitHub is asked too, and the
     /// stricter answer counts. With no answer from either, it can write.
     pub default_token: Option<DefaultToken>,
-    pub accepted: Vec<airlock_workflows::Acceptance>,
+    pub accepted: Vec<Acceptance>,
     /// Start a run when CI fails on one of Airlock's pull requests.
     pub follow_up: bool,
 }
@@ -48,6 +50,15 @@ impl CiPolicy {
         let configured = self.default_token.map(|token| token == DefaultToken::Write);
         configured.max(on_github).unwrap_or(true)
     }
+}
+
+/// One `[[policy.ci.accepted]]` table. It lapses when the job holds anything not in `holds`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    pub file: String,
+    pub job: String,
+    pub holds: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Context;
 use crate::expr::{Value, Values};
 use crate::pattern::Name;
-use crate::truth::Truth;
+use crate::tristate::Tristate;
 
 /// What the bot does to its pull request.
 const PULL_REQUEST_ACTIONS: &[&str] = &[
@@ -97,7 +97,7 @@ impl Event {
                     .about_pull_request(context, &agent)
                     .with("head_ref", Values::name("", &agent))
                     .with("base_ref", Values::text(context.base_branch.as_str()))
-                    .with("event.pull_request.merged", Truth::No.into())
+                    .with("event.pull_request.merged", Tristate::No.into())
             };
             events.extend([
                 of_pull("pull_request").on_merge_commit(),

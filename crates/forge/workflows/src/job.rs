@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use airlock_policy::Acceptance;
 use serde::Serialize;
 
 use crate::event::{Event, Trigger};
@@ -11,7 +12,7 @@ use crate::holds::Findings;
 /// From least to most worrying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum JobRisk {
     /// Nothing that the bot does starts the job.
     Unreachable,
     /// The job starts and holds nothing.
@@ -24,7 +25,7 @@ pub enum Verdict {
     Exposed,
 }
 
-impl std::fmt::Display for Verdict {
+impl std::fmt::Display for JobRisk {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Unreachable => "unreachable",
@@ -62,7 +63,7 @@ pub enum Accepted {
 pub struct Job {
     pub file: String,
     pub job: String,
-    pub verdict: Verdict,
+    pub verdict: JobRisk,
     /// `findings`, each as `name: message`.
     pub reasons: Vec<String>,
     pub findings: Vec<Finding>,
@@ -77,6 +78,13 @@ pub struct Job {
     /// Whether a proposal must wait for a person because of this entry. A job that runs only when
     /// called never blocks: its caller holds all that it holds, and blocks in its place.
     pub blocking: bool,
+}
+
+impl Job {
+    /// The entry that accepts this job with what it holds now.
+    pub fn acceptance(&self) -> Acceptance {
+        Acceptance { file: self.file.clone(), job: self.job.clone(), holds: self.holds.clone() }
+    }
 }
 
 /// One way in which a job comes to run.
@@ -106,18 +114,18 @@ impl Route {
         self.gates.iter().map(String::as_str)
     }
 
-    pub(crate) fn verdict(&self, answers: &Answers) -> Verdict {
+    pub(crate) fn verdict(&self, answers: &Answers) -> JobRisk {
         let has = |weight| self.findings.iter().any(|finding| finding.reason.weight() == weight);
         let gated_by = |answer| self.gates().any(|gate| answers.get(gate).copied() == answer);
         if self.findings.is_empty() {
-            Verdict::Clean
+            JobRisk::Clean
         } else if gated_by(None) || gated_by(Some(Reviewers::Required)) {
-            Verdict::Gated
+            JobRisk::Gated
         } else if gated_by(Some(Reviewers::Unknown)) || has(Weight::Opaque) || !has(Weight::Exposes)
         {
-            Verdict::Unknown
+            JobRisk::Unknown
         } else {
-            Verdict::Exposed
+            JobRisk::Exposed
         }
     }
 }
@@ -156,13 +164,13 @@ impl Evidence {
         &self,
         (file, job): &(String, String),
         answers: &Answers,
-        acceptances: &[crate::Acceptance],
+        acceptances: &[Acceptance],
     ) -> Job {
         let verdict = self.routes.iter().map(|route| route.verdict(answers)).max();
-        let verdict = verdict.unwrap_or(Verdict::Unreachable);
+        let verdict = verdict.unwrap_or(JobRisk::Unreachable);
         let findings = self.findings(answers);
         let holds: BTreeSet<String> = findings.iter().filter_map(Finding::hold).collect();
-        let worrying = verdict >= Verdict::Unknown;
+        let worrying = verdict >= JobRisk::Unknown;
         let own = acceptances.iter().filter(|one| worrying && one.file == *file && one.job == *job);
         let accepted = match own.map(|one| &holds - &one.holds).min_by_key(BTreeSet::len) {
             None => Accepted::No,

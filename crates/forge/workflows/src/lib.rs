@@ -4,9 +4,8 @@
 //!
 //! Gather the files that [`wants`] names, call [`analyze`], refine the [`Report`] with what GitHub
 //! and the operator say, then read [`Report::blocking`]. Nothing here does I/O or fails: what
-//! cannot be read or resolved is [`Verdict::Unknown`].
+//! cannot be read or resolved is [`JobRisk::Unknown`].
 
-mod acceptance;
 mod builders;
 mod chain;
 mod event;
@@ -19,14 +18,13 @@ mod pattern;
 mod reach;
 mod report;
 mod runner;
-mod truth;
+mod tristate;
 mod walk;
 mod workflow;
 
-pub use acceptance::Acceptance;
 pub use event::Trigger;
 pub use finding::{Finding, Reason};
 pub use input::{Context, Files, MAX_FILE_BYTES, RequiredWorkflow, Snapshot, Want, wants};
-pub use job::{Accepted, Job, Reviewers, Verdict};
+pub use job::{Accepted, Job, JobRisk, Reviewers};
 pub use reach::{analyze, analyze_required};
 pub use report::Report;

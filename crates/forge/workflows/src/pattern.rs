@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::truth::Truth;
+use crate::tristate::Tristate;
 
 const MAX_PATTERN_BYTES: usize = 1024;
 
@@ -17,12 +17,12 @@ pub(crate) enum Name {
 
 /// Whether an ordered list of patterns selects `name`. The last pattern that matches decides.
 /// `None` stands for an entry that is not text.
-pub(crate) fn selects(patterns: &[Option<String>], name: &Name) -> Truth {
+pub(crate) fn selects(patterns: &[Option<String>], name: &Name) -> Tristate {
     // GitHub requires a positive pattern, and does not promise what happens without one.
     let has_positive = patterns.iter().flatten().any(|pattern| !pattern.starts_with('!'));
-    let start = if has_positive { Truth::No } else { Truth::Maybe };
+    let start = if has_positive { Tristate::No } else { Tristate::Maybe };
     patterns.iter().fold(start, |selected, pattern| match pattern {
-        None => selected.or(Truth::Maybe),
+        None => selected.or(Tristate::Maybe),
         Some(pattern) => match pattern.strip_prefix('!') {
             Some(negated) => selected.and(!matches(negated, name)),
             None => selected.or(matches(pattern, name)),
@@ -35,27 +35,27 @@ pub(crate) fn is_literal(pattern: &str) -> bool {
     !pattern.contains(['*', '?', '+', '[', '\\']) && !pattern.contains("${{")
 }
 
-pub(crate) fn matches(pattern: &str, name: &Name) -> Truth {
+pub(crate) fn matches(pattern: &str, name: &Name) -> Tristate {
     let (Some(steps), Name::Exactly(text) | Name::Under(text)) = (parse(pattern), name) else {
-        return Truth::Maybe;
+        return Tristate::Maybe;
     };
     let mut rests = positions_after(&steps, text).into_iter().map(|at| &steps[at..]);
     if matches!(name, Name::Exactly(_)) {
         return rests.any(<[Step]>::is_empty).into();
     }
-    rests.map(takes_a_segment).max().unwrap_or(Truth::No)
+    rests.map(takes_a_segment).max().unwrap_or(Tristate::No)
 }
 
 /// Whether `rest` matches every, some or no text without a slash.
-fn takes_a_segment(rest: &[Step]) -> Truth {
+fn takes_a_segment(rest: &[Step]) -> Tristate {
     if rest.is_empty() {
-        Truth::No
+        Tristate::No
     } else if rest.iter().all(|step| matches!(step.class, Class::Any | Class::NotSlash)) {
-        Truth::Yes
+        Tristate::Yes
     } else if rest.iter().any(|step| step.class == Class::One('/') && !step.optional) {
-        Truth::No
+        Tristate::No
     } else {
-        Truth::Maybe
+        Tristate::Maybe
     }
 }
 
@@ -160,7 +160,7 @@ fn positions_after(steps: &[Step], text: &str) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::truth::Truth::{Maybe, No, Yes};
+    use crate::tristate::Tristate::{Maybe, No, Yes};
 
     #[test]
     fn patterns_against_one_branch_and_against_any() {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use airlock_policy::Acceptance;
 use serde::Serialize;
 
 use crate::job::{Answers, Evidence, Route};
 use crate::walk::Ledger;
-use crate::{Acceptance, Job, Reviewers, Trigger, Verdict, builders};
+use crate::{Job, JobRisk, Reviewers, Trigger, builders};
 
 /// The `file` of an outside builder that only its checks gave away.
 const SEEN_IN_CHECKS: &str = "(checks)";
@@ -40,7 +41,7 @@ impl Report {
 
     /// The configuration that would accept every blocking job.
     pub fn acceptance_toml(&self) -> String {
-        self.blocking().map(|job| Acceptance::of(job).to_toml()).collect::<Vec<_>>().join("\n")
+        self.blocking().map(acceptance_table).collect::<Vec<_>>().join("\n")
     }
 
     /// Whether a comment by the bot could start an exposed or unknown job. Acceptances do not
@@ -56,7 +57,7 @@ impl Report {
 
     fn is_risky(&self, trigger: Trigger) -> bool {
         self.routes().any(|route| {
-            route.trigger == trigger && route.verdict(&self.answers) >= Verdict::Unknown
+            route.trigger == trigger && route.verdict(&self.answers) >= JobRisk::Unknown
         })
     }
 
@@ -108,4 +109,11 @@ impl Report {
             .collect();
         self
     }
+}
+
+/// The table that accepts `job`, to paste into the configuration.
+fn acceptance_table(job: &Job) -> String {
+    let holds = toml::Value::from(job.holds.iter().map(String::as_str).collect::<Vec<_>>());
+    let (file, job) = (toml::Value::from(job.file.as_str()), toml::Value::from(job.job.as_str()));
+    format!("[[policy.ci.accepted]]\nfile = {file}\njob = {job}\nholds = {holds}\n")
 }

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use airlock_workflows::Verdict::{self, Clean, Exposed, Gated, Unknown, Unreachable};
+use airlock_workflows::JobRisk::{self, Clean, Exposed, Gated, Unknown, Unreachable};
 use airlock_workflows::{Context, Files, Snapshot, analyze};
 
 /// A file, its number of jobs, the verdict of most of them, and the others.
-type Labels = (&'static str, usize, Verdict, &'static [(&'static str, Verdict)]);
+type Labels = (&'static str, usize, JobRisk, &'static [(&'static str, JobRisk)]);
 
 const EXPECTED: &[Labels] = &[
     ("BurntSushi__ripgrep__ci", 5, Clean, &[]),

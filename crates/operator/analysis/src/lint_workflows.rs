@@ -3,14 +3,14 @@ mod gather;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use airlock_domain::BranchName;
-use airlock_policy::DefaultToken;
-use airlock_workflows::{Accepted, Job, Report, Snapshot, Verdict, analyze};
 use airlock_command::context::Context;
 use airlock_command::exit::{OrBadInput as _, Outcome, Status};
+use airlock_command::humanize::count;
 use airlock_command::output::{Page, Span, bad, dim, good, plain, warn};
 use airlock_command::repos;
-use airlock_command::humanize::count;
+use airlock_domain::BranchName;
+use airlock_policy::DefaultToken;
+use airlock_workflows::{Accepted, Job, JobRisk, Report, Snapshot, analyze};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -93,7 +93,7 @@ fn write_job(page: &mut Page, job: &Job) {
 fn verdict(job: &Job) -> Span {
     match job.verdict {
         _ if job.blocking => bad(job.verdict),
-        Verdict::Exposed | Verdict::Unknown | Verdict::Gated => warn(job.verdict),
-        Verdict::Clean | Verdict::Unreachable => good(job.verdict),
+        JobRisk::Exposed | JobRisk::Unknown | JobRisk::Gated => warn(job.verdict),
+        JobRisk::Clean | JobRisk::Unreachable => good(job.verdict),
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::{Piece, Value, Values, condition, expressions, template};
 use crate::event::Event;
-use crate::truth::Truth;
+use crate::tristate::Tristate;
 
 const MAX_TEXT_BYTES: usize = 1024;
 
@@ -33,12 +33,12 @@ pub(crate) struct Scope<'a> {
 
 impl Scope<'_> {
     /// Whether a job with this `if:` runs.
-    pub(crate) fn admits(&self, text: &str) -> Truth {
-        let Some(pieces) = condition(text) else { return Truth::Maybe };
+    pub(crate) fn admits(&self, text: &str) -> Tristate {
+        let Some(pieces) = condition(text) else { return Tristate::Maybe };
         let truth = match pieces.as_slice() {
             [Piece::Expression(only)] => self.evaluate(only).truth(),
             // Any text beside the braces, even a line break, makes a string, which is true.
-            _ => Truth::Yes,
+            _ => Tristate::Yes,
         };
         if expressions(&pieces).any(asks_status) { truth } else { truth.and(self.success()) }
     }
@@ -56,8 +56,8 @@ impl Scope<'_> {
         }
     }
 
-    fn success(&self) -> Truth {
-        if self.unmet.is_empty() { Truth::Maybe } else { Truth::No }
+    fn success(&self) -> Tristate {
+        if self.unmet.is_empty() { Tristate::Maybe } else { Tristate::No }
     }
 
     fn evaluate(&self, expression: &SpannedExpr) -> Values {
@@ -76,7 +76,7 @@ impl Scope<'_> {
                         BinOp::Or => if a.is_truthy() { a } else { b }.clone().into(),
                         BinOp::Eq => a.equals(b).into(),
                         BinOp::Neq => (!a.equals(b)).into(),
-                        _ => Truth::Maybe.into(),
+                        _ => Tristate::Maybe.into(),
                     }
                 })
             }
@@ -90,7 +90,7 @@ impl Scope<'_> {
 
     fn call(&self, function: Function, arguments: &[Values]) -> Values {
         match (function, arguments) {
-            (Function::Always, _) => Truth::Yes.into(),
+            (Function::Always, _) => Tristate::Yes.into(),
             (Function::Success, _) => self.success().into(),
             (Function::Contains, [a, b]) => a.cross(b, |a, b| a.contains(b).into()),
             (Function::StartsWith, [a, b]) => a.cross(b, |a, b| a.starts_with(b).into()),
@@ -104,9 +104,9 @@ impl Scope<'_> {
                 format(shape, fillings).map_or_else(Values::unknown, Values::text)
             }
             (Function::Case, [test, then, rest @ ..]) => match test.truth() {
-                Truth::Yes => then.clone(),
-                Truth::No => self.call(function, rest),
-                Truth::Maybe => [then.clone(), self.call(function, rest)].into_iter().collect(),
+                Tristate::Yes => then.clone(),
+                Tristate::No => self.call(function, rest),
+                Tristate::Maybe => [then.clone(), self.call(function, rest)].into_iter().collect(),
             },
             (Function::Case, [otherwise]) => otherwise.clone(),
             _ => Values::unknown(),

@@ -3,7 +3,7 @@
 use github_actions_expressions::Evaluation;
 
 use crate::pattern::Name;
-use crate::truth::Truth;
+use crate::tristate::Tristate;
 
 const MAX_ALTERNATIVES: usize = 64;
 
@@ -45,52 +45,52 @@ impl Value {
         self.text().map(|text| text.to_lowercase())
     }
 
-    pub(super) fn equals(&self, other: &Self) -> Truth {
+    pub(super) fn equals(&self, other: &Self) -> Tristate {
         match (self, other) {
             (Self::Known(a), Self::Known(b)) => (a.sema() == b.sema()).into(),
-            (Self::Repository, Self::Repository) => Truth::Yes,
+            (Self::Repository, Self::Repository) => Tristate::Yes,
             (Self::Known(_), _) => other.equals(self),
             (Self::Prefixed(prefix), _) => maybe_if(other, |text| text.starts_with(prefix)),
             (Self::AppLogin, _) => {
                 maybe_if(other, |text| text.ends_with("[bot]") && !OTHER_APPS.contains(&text))
             }
-            _ => Truth::Maybe,
+            _ => Tristate::Maybe,
         }
     }
 
-    pub(super) fn starts_with(&self, start: &Self) -> Truth {
+    pub(super) fn starts_with(&self, start: &Self) -> Tristate {
         match (self, self.folded(), start.folded()) {
             (_, Some(text), Some(start)) => text.starts_with(&start).into(),
-            (Self::Prefixed(prefix), _, Some(start)) if prefix.starts_with(&start) => Truth::Yes,
-            (Self::Prefixed(prefix), _, Some(start)) if !start.starts_with(prefix) => Truth::No,
-            _ => Truth::Maybe,
+            (Self::Prefixed(prefix), _, Some(start)) if prefix.starts_with(&start) => Tristate::Yes,
+            (Self::Prefixed(prefix), _, Some(start)) if !start.starts_with(prefix) => Tristate::No,
+            _ => Tristate::Maybe,
         }
     }
 
-    pub(super) fn ends_with(&self, end: &Self) -> Truth {
+    pub(super) fn ends_with(&self, end: &Self) -> Tristate {
         match (self, self.folded(), end.folded()) {
             (_, Some(text), Some(end)) => text.ends_with(&end).into(),
-            (Self::AppLogin, _, Some(end)) if "[bot]".ends_with(&end) => Truth::Yes,
-            _ => Truth::Maybe,
+            (Self::AppLogin, _, Some(end)) if "[bot]".ends_with(&end) => Tristate::Yes,
+            _ => Tristate::Maybe,
         }
     }
 
-    pub(super) fn contains(&self, item: &Self) -> Truth {
+    pub(super) fn contains(&self, item: &Self) -> Tristate {
         match (self, self.folded(), item.folded()) {
             (Self::Known(Evaluation::Array(all)), ..) => all
                 .iter()
                 .map(|one| item.equals(&Self::Known(one.clone())))
-                .fold(Truth::No, Truth::or),
+                .fold(Tristate::No, Tristate::or),
             (_, Some(text), Some(item)) => text.contains(&item).into(),
-            (Self::Prefixed(prefix), _, Some(item)) if prefix.contains(&item) => Truth::Yes,
-            (Self::AppLogin, _, Some(item)) if "[bot]".contains(&item) => Truth::Yes,
-            _ => Truth::Maybe,
+            (Self::Prefixed(prefix), _, Some(item)) if prefix.contains(&item) => Tristate::Yes,
+            (Self::AppLogin, _, Some(item)) if "[bot]".contains(&item) => Tristate::Yes,
+            _ => Tristate::Maybe,
         }
     }
 }
 
-fn maybe_if(value: &Value, fits: impl Fn(&str) -> bool) -> Truth {
-    if value.folded().is_none_or(|text| fits(&text)) { Truth::Maybe } else { Truth::No }
+fn maybe_if(value: &Value, fits: impl Fn(&str) -> bool) -> Tristate {
+    if value.folded().is_none_or(|text| fits(&text)) { Tristate::Maybe } else { Tristate::No }
 }
 
 /// One of these values; which one is not known.
@@ -126,11 +126,11 @@ impl Values {
         }
     }
 
-    pub(crate) fn truth(&self) -> Truth {
+    pub(crate) fn truth(&self) -> Tristate {
         match (self.0.iter().any(Value::is_truthy), self.0.iter().all(Value::is_truthy)) {
-            (true, true) => Truth::Yes,
-            (false, false) => Truth::No,
-            _ => Truth::Maybe,
+            (true, true) => Tristate::Yes,
+            (false, false) => Tristate::No,
+            _ => Tristate::Maybe,
         }
     }
 
@@ -159,9 +159,9 @@ impl From<Value> for Values {
     }
 }
 
-impl From<Truth> for Values {
-    fn from(truth: Truth) -> Self {
-        let possible = [true, false].into_iter().filter(|&one| truth != Truth::from(!one));
+impl From<Tristate> for Values {
+    fn from(truth: Tristate) -> Self {
+        let possible = [true, false].into_iter().filter(|&one| truth != Tristate::from(!one));
         Self(possible.map(|one| Value::Known(Evaluation::Boolean(one))).collect())
     }
 }

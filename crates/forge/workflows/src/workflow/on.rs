@@ -8,7 +8,7 @@ use super::{entries, items, scalar};
 use crate::event::Event;
 use crate::expr::Values;
 use crate::pattern;
-use crate::truth::Truth;
+use crate::tristate::Tristate;
 
 const DEFAULT_PULL_REQUEST_TYPES: &[&str] = &["opened", "synchronize", "reopened"];
 
@@ -61,7 +61,7 @@ impl On {
         let inputs =
             self.0.get("workflow_call").into_iter().flat_map(|call| entries(&call["inputs"]));
         let default = |input: &Json| match (&input["default"], input["type"].as_str()) {
-            (Json::Null, Some("boolean")) => Truth::No.into(),
+            (Json::Null, Some("boolean")) => Tristate::No.into(),
             (Json::Null, Some("number")) => Values::literal(&0.into()),
             (Json::Null, _) => Values::text(""),
             (given, _) => Values::literal(given),
@@ -82,7 +82,7 @@ fn takes_action(filters: &Json, event: &Event) -> bool {
     }
 }
 
-fn takes_branch(filters: &Json, event: &Event) -> Truth {
+fn takes_branch(filters: &Json, event: &Event) -> Tristate {
     // YAML has already turned a bare `1.10` into 1.1, so only strings can be trusted.
     let selects = |key: &str| {
         let list = filters.get(key)?;
@@ -94,7 +94,7 @@ fn takes_branch(filters: &Json, event: &Event) -> Truth {
     match (selects("branches"), selects("branches-ignore")) {
         (Some(wanted), None) => wanted,
         (None, Some(ignored)) => !ignored,
-        (Some(_), Some(_)) => Truth::Maybe,
+        (Some(_), Some(_)) => Tristate::Maybe,
         (None, None) => (event.name != "push" || !has_tags).into(),
     }
 }

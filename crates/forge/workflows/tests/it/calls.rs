@@ -1,4 +1,4 @@
-use airlock_workflows::Verdict;
+use airlock_workflows::JobRisk;
 
 use super::*;
 
@@ -77,7 +77,7 @@ fn a_call_that_cannot_be_followed_is_unknown() {
 #[test]
 fn calls_that_multiply_or_nest_too_far_are_cut_short() {
     for (levels, width, expected) in
-        [(9, 1, Verdict::Clean), (10, 1, Verdict::Unknown), (9, 10, Verdict::Unknown)]
+        [(9, 1, JobRisk::Clean), (10, 1, JobRisk::Unknown), (9, 10, JobRisk::Unknown)]
     {
         let level = |at: usize| {
             let body = if at == levels {

@@ -1,8 +1,8 @@
-use airlock_workflows::Verdict::{self, Exposed, Gated, Unreachable};
+use airlock_workflows::JobRisk::{self, Exposed, Gated, Unreachable};
 
 use super::*;
 
-fn verdict(context: &Context, on: &str, condition: &str) -> Verdict {
+fn verdict(context: &Context, on: &str, condition: &str) -> JobRisk {
     let text = workflow(on, &format!("if: \"{condition}\", {SECRET}"));
     job(&lint_in(context, &[("ci", &text)]), "j").verdict
 }

@@ -1,4 +1,4 @@
-use airlock_workflows::{MAX_FILE_BYTES, Verdict, Want, wants};
+use airlock_workflows::{JobRisk, MAX_FILE_BYTES, Want, wants};
 
 use super::*;
 
@@ -63,7 +63,7 @@ fn a_broken_file_is_one_unknown_entry_with_its_cause() {
     ] {
         let report = lint_bytes(&bytes);
         let broken = job(&report, "*");
-        assert!(broken.verdict == Verdict::Unknown && has(broken, Reason::UnreadableFile));
+        assert!(broken.verdict == JobRisk::Unknown && has(broken, Reason::UnreadableFile));
         assert!(broken.reasons[0].contains(cause), "{cause}: {:?}", broken.reasons);
         assert_eq!(report.blocking().map(|job| &job.job).collect::<Vec<_>>(), ["*", "sound"]);
         assert!(report.comment_is_risky());
@@ -73,12 +73,12 @@ fn a_broken_file_is_one_unknown_entry_with_its_cause() {
 #[test]
 fn huge_expressions_are_unknown() {
     for (expression, expected) in [
-        ("false || ".repeat(150) + "false", Verdict::Unreachable),
-        ("false || ".repeat(20_000) + "false", Verdict::Unknown),
-        (format!("case({}true)", "false, true, ".repeat(20_000)), Verdict::Unknown),
-        ("(".repeat(20_000), Verdict::Unknown),
-        ("a[".repeat(20_000), Verdict::Unknown),
-        ("a".to_owned() + &".a".repeat(20_000), Verdict::Clean),
+        ("false || ".repeat(150) + "false", JobRisk::Unreachable),
+        ("false || ".repeat(20_000) + "false", JobRisk::Unknown),
+        (format!("case({}true)", "false, true, ".repeat(20_000)), JobRisk::Unknown),
+        ("(".repeat(20_000), JobRisk::Unknown),
+        ("a[".repeat(20_000), JobRisk::Unknown),
+        ("a".to_owned() + &".a".repeat(20_000), JobRisk::Clean),
     ] {
         let report = lint(&[("ci", &workflow("push", &format!("{RUNNER}, if: '{expression}'")))]);
         assert_eq!(job(&report, "j").verdict, expected);

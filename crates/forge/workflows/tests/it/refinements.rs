@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use airlock_workflows::{Acceptance, Accepted, Reviewers, Verdict};
+use airlock_policy::Acceptance;
+use airlock_workflows::{Accepted, JobRisk, Reviewers};
 
 use super::*;
 
@@ -22,18 +23,18 @@ fn github_settles_a_gate() {
     assert_eq!(offline.environments(), ["prod".to_owned()].into());
     assert_eq!(offline.blocking().count(), 0);
     for (answer, verdict, reason) in [
-        (Some(Reviewers::Required), Verdict::Gated, Reason::NeedsApproval),
-        (Some(Reviewers::NotRequired), Verdict::Exposed, Reason::NoReviewers),
-        (Some(Reviewers::Unknown), Verdict::Unknown, Reason::ReviewersUnknown),
-        (None, Verdict::Unknown, Reason::ReviewersUnknown),
+        (Some(Reviewers::Required), JobRisk::Gated, Reason::NeedsApproval),
+        (Some(Reviewers::NotRequired), JobRisk::Exposed, Reason::NoReviewers),
+        (Some(Reviewers::Unknown), JobRisk::Unknown, Reason::ReviewersUnknown),
+        (None, JobRisk::Unknown, Reason::ReviewersUnknown),
     ] {
         let answers = BTreeMap::from_iter(answer.map(|answer| ("prod".to_owned(), answer)));
         let report = offline.clone().with_reviewers(&answers);
         for job in [job(&report, "j"), job(&report, "after")] {
             assert!(job.verdict == verdict && has(job, reason), "{answer:?}: {job:?}");
-            assert_eq!(job.blocking, verdict != Verdict::Gated);
+            assert_eq!(job.blocking, verdict != JobRisk::Gated);
         }
-        assert_eq!(report.comment_is_risky(), verdict != Verdict::Gated);
+        assert_eq!(report.comment_is_risky(), verdict != JobRisk::Gated);
     }
 }
 
@@ -42,7 +43,7 @@ fn a_gate_on_one_route_does_not_cover_another() {
     let body = format!(
         "{SECRET}, environment: \"${{{{ github.event_name == 'push' && 'prod' || '' }}}}\""
     );
-    for (on, expected) in [("push", Verdict::Gated), ("[push, pull_request]", Verdict::Exposed)] {
+    for (on, expected) in [("push", JobRisk::Gated), ("[push, pull_request]", JobRisk::Exposed)] {
         assert_eq!(job(&lint(&[("ci", &workflow(on, &body))]), "j").verdict, expected);
     }
 }
@@ -59,7 +60,7 @@ fn an_acceptance_lapses_when_the_job_gains_a_secret() {
         ("secrets.A || secrets.C", Accepted::Lapsed { gained: ["secret:C".to_owned()].into() }),
     ] {
         let report = holding(names).with_acceptances(&accepted);
-        assert_eq!(job(&report, "j").verdict, Verdict::Exposed);
+        assert_eq!(job(&report, "j").verdict, JobRisk::Exposed);
         assert_eq!(job(&report, "j").accepted, expected);
         assert_eq!(report.blocking().count(), usize::from(expected != Accepted::Yes));
     }
@@ -95,7 +96,7 @@ fn a_comment_is_risky_only_if_it_reaches_something_held() {
         ("pull_request", SECRET, false),
     ] {
         let report = lint(&[("ci", &workflow(on, body))]);
-        let everything: Vec<_> = report.jobs().iter().map(Acceptance::of).collect();
+        let everything: Vec<_> = report.jobs().iter().map(Job::acceptance).collect();
         assert_eq!(report.with_acceptances(&everything).comment_is_risky(), risky, "{on}, {body}");
     }
 }

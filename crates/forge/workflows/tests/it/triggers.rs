@@ -1,9 +1,9 @@
-use airlock_workflows::Verdict::{Clean, Exposed, Unknown, Unreachable};
-use airlock_workflows::{Trigger, Verdict};
+use airlock_workflows::JobRisk::{Clean, Exposed, Unknown, Unreachable};
+use airlock_workflows::{JobRisk, Trigger};
 
 use super::*;
 
-fn verdict(context: &Context, on: &str) -> Verdict {
+fn verdict(context: &Context, on: &str) -> JobRisk {
     job(&lint_in(context, &[("ci", &workflow(on, SECRET))]), "j").verdict
 }
 

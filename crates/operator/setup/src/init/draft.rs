@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use airlock_config::Config;
 use airlock_domain::{Person, RepoId};
-use airlock_workflows::Acceptance;
+use airlock_policy::Acceptance;
 use anyhow::{Context as _, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 

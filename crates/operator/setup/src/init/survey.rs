@@ -1,18 +1,18 @@
 //! What GitHub shows of the repositories, and a walk through each exposed CI job.
 
-use airlock_domain::RepoId;
-use airlock_proto::v1::set_up_request::{Step, Survey};
-use airlock_proto::v1::{DoctorLine, ExposedJob, SetUpResponse};
-use airlock_workflows::Acceptance;
-use serde_json::{Value, json};
 use airlock_command::exit::Failure;
 use airlock_command::output::{Output, Page, plain, warn};
 use airlock_command::{prompt, repos};
+use airlock_domain::RepoId;
+use airlock_policy::Acceptance;
+use airlock_proto::v1::set_up_request::{Step, Survey};
+use airlock_proto::v1::{DoctorLine, ExposedJob, SetUpResponse};
+use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::draft::Draft;
-use crate::publisher;
 use crate::doctor_lines;
+use crate::publisher;
 
 /// Gives the jobs that were not accepted, and the other lines that `doctor` will show.
 pub(super) async fn walk_through(

@@ -46,7 +46,7 @@ pub use lag::Lag;
 pub use manifest::Manifest;
 pub use records::{
     Caller, Comment, Delivery, Issue, PullRequest, Reaction, RefUpdate, Request, Review,
-    ReviewComment, Status, Subject, Surface, Token, Verdict,
+    ReviewComment, ReviewState, Status, Subject, Surface, Token,
 };
 pub use repository::WorkflowJob;
 pub use rules::{Branches, Bypass, Reviews, Rule, Ruleset};

@@ -146,7 +146,7 @@ pub struct Review {
     pub repo: RepoId,
     pub number: u64,
     pub author: User,
-    pub verdict: Verdict,
+    pub state: ReviewState,
     pub body: String,
     pub commit: CommitId,
     pub submitted_at: Time,
@@ -154,7 +154,7 @@ pub struct Review {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum ReviewState {
     Approved,
     ChangesRequested,
     Commented,

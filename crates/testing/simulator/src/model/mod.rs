@@ -6,9 +6,9 @@
 //! played once only.
 
 mod history;
-mod playbook;
 mod request;
 mod script;
+mod scripts;
 mod server;
 mod wire;
 
@@ -23,9 +23,9 @@ use tokio::net::TcpListener;
 use tokio::time::error::Elapsed;
 use tokio_util::sync::DropGuard;
 
-use self::playbook::{Audience, Source};
 pub use self::request::{Format, Progress, Request, ToolResult};
 pub use self::script::{Fault, Step, Usage};
+use self::scripts::{Audience, Source};
 use self::server::Shared;
 
 /// The key that a new [`Model`] accepts.
@@ -78,13 +78,13 @@ impl Model {
     /// The script for conversations with tools whose first user message contains `needle`. Of
     /// several that match, the one added last is played.
     pub fn script_for(&self, needle: &str, steps: impl IntoIterator<Item = Step>) {
-        self.shared.playbook.add(Audience::WithTools, needle, Source::script(steps));
+        self.shared.scripts.add(Audience::WithTools, needle, Source::script(steps));
     }
 
     /// The script for conversations without tools that contain `needle`, in the system prompt or
     /// any user message. An empty needle sets the default.
     pub fn reply_for(&self, needle: &str, steps: impl IntoIterator<Item = Step>) {
-        self.shared.playbook.add(Audience::WithoutTools, needle, Source::script(steps));
+        self.shared.scripts.add(Audience::WithoutTools, needle, Source::script(steps));
     }
 
     /// Like [`Self::script_for`], but `choose` picks each step when the request comes.
@@ -93,7 +93,7 @@ impl Model {
         F: Future<Output = Step> + Send + 'static,
     {
         let source = Source::Driver(Arc::new(move |request| choose(request).boxed()));
-        self.shared.playbook.add(Audience::WithTools, needle, source);
+        self.shared.scripts.add(Audience::WithTools, needle, source);
     }
 
     /// Every request so far, in order of arrival.

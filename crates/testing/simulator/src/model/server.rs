@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::history::{Call, History, Turn};
-use super::playbook::Playbook;
+use super::scripts::Scripts;
 use super::wire::{self, Answer, Ending, Problem};
 use super::{API_KEY, Fault, Format, Progress, Request, Step, Usage};
 
@@ -23,7 +23,7 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 
 pub(super) struct Shared {
     pub(super) key: watch::Sender<String>,
-    pub(super) playbook: Playbook,
+    pub(super) scripts: Scripts,
     pub(super) requests: watch::Sender<Vec<Request>>,
     pub(super) stop: CancellationToken,
 }
@@ -32,7 +32,7 @@ impl Default for Shared {
     fn default() -> Self {
         Self {
             key: watch::Sender::new(API_KEY.to_owned()),
-            playbook: Playbook::default(),
+            scripts: Scripts::default(),
             requests: watch::Sender::default(),
             stop: CancellationToken::new(),
         }
@@ -76,7 +76,7 @@ impl Shared {
         let number = request.number;
         let _watch = HangUpWatch { shared: self, number };
         loop {
-            let step = self.playbook.next_step(request).await;
+            let step = self.scripts.next_step(request).await;
             if step.fault != Some(Fault::Stall) {
                 self.advance(number, |_| true, Progress::Answered);
                 return step;

@@ -1,5 +1,5 @@
 use airlock_github::{Error, NewPull, Pull, Reaction, Result, ReviewState, State, Subject};
-use airlock_simulator::github::{Change, InlineComment, Verdict};
+use airlock_simulator::github::{Change, InlineComment};
 use chrono::DateTime;
 
 use super::world::{BRANCH, World, branch, task};
@@ -64,7 +64,14 @@ async fn reviews_and_their_comments_are_read() {
     let number = open(&world, false).await.unwrap().number;
     let inline = [InlineComment::new("README.md", 1, "Capitals")];
     let thread = world.origin.thread(number).unwrap();
-    thread.review(&world.alice, Verdict::ChangesRequested, "Nearly", &inline).unwrap();
+    thread
+        .review(
+            &world.alice,
+            airlock_simulator::github::ReviewState::ChangesRequested,
+            "Nearly",
+            &inline,
+        )
+        .unwrap();
 
     let review = repo.reviews(number).await.unwrap().remove(0);
     assert_eq!((review.state, &review.commit), (ReviewState::ChangesRequested, &Some(head)));

@@ -3,7 +3,7 @@
 use airlock_diff_rules::Finding;
 use airlock_domain::{BranchName, Digest, TreeId};
 use airlock_grant::Grant;
-use airlock_workflows::{Acceptance, Job};
+use airlock_workflows::Job;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ impl Reason {
     pub(crate) fn key(&self) -> String {
         match self {
             Self::Diff(finding) => finding.to_string(),
-            Self::Job(job) => format!("ci-exposure: {}", json!(Acceptance::of(job))),
+            Self::Job(job) => format!("ci-exposure: {}", json!(job.acceptance())),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::github::git::{Git, Identity};
 use crate::github::records::{Happening, Pull, PullSize};
 use crate::github::{
-    Error, InlineComment, Result, Review, ReviewComment, Rule, State, User, Verdict,
+    Error, InlineComment, Result, Review, ReviewComment, ReviewState, Rule, State, User,
 };
 
 pub(crate) struct NewPull<'a> {
@@ -156,14 +156,14 @@ impl State {
         &mut self,
         issue: usize,
         author: &User,
-        verdict: Verdict,
+        review_state: ReviewState,
         body: &str,
         inline: &[InlineComment],
     ) -> Result<Review> {
         let (commit, repo) = (self.pull_mut(issue)?.head_commit.clone(), self.issues[issue].repo);
         let comments = inline.iter().map(|comment| self.review_comment(repo, &commit, comment));
         let comments = comments.collect::<Result<_>>()?;
-        self.submit_review(issue, author, verdict, body, comments)
+        self.submit_review(issue, author, review_state, body, comments)
     }
 
     /// A reply is a review of its own, with no text.
@@ -180,14 +180,14 @@ impl State {
         let first = first.ok_or(Error::Missing(format!("review thread {root}")))?;
         let (id, body) = (self.next_id(), body.to_owned());
         let reply = ReviewComment { id, body, in_reply_to: Some(root), ..first };
-        self.submit_review(issue, author, Verdict::Commented, "", vec![reply])
+        self.submit_review(issue, author, ReviewState::Commented, "", vec![reply])
     }
 
     fn submit_review(
         &mut self,
         issue: usize,
         author: &User,
-        verdict: Verdict,
+        review_state: ReviewState,
         body: &str,
         comments: Vec<ReviewComment>,
     ) -> Result<Review> {
@@ -198,7 +198,7 @@ impl State {
             repo,
             number,
             author: author.clone(),
-            verdict,
+            state: review_state,
             body: body.to_owned(),
             commit,
             submitted_at: self.now(),

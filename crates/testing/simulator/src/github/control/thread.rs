@@ -5,7 +5,7 @@ use airlock_domain::CommitId;
 use super::Repo;
 use crate::github::records::Happening;
 use crate::github::{
-    Comment, Error, Issue, PullRequest, Result, Review, State, Time, User, Verdict,
+    Comment, Error, Issue, PullRequest, Result, Review, ReviewState, State, Time, User,
 };
 
 /// A comment to leave on one line of a pull request's head.
@@ -106,11 +106,11 @@ impl Thread {
     pub fn review(
         &self,
         author: &User,
-        verdict: Verdict,
+        review_state: ReviewState,
         body: &str,
         inline: &[InlineComment],
     ) -> Result<Review> {
-        self.repo.act(|state| state.add_review(self.index, author, verdict, body, inline))
+        self.repo.act(|state| state.add_review(self.index, author, review_state, body, inline))
     }
 
     /// Answers in the review thread that begins with the comment `root`.

@@ -4,7 +4,7 @@ use airlock_domain::{CommitId, RepoId};
 use serde_json::{Value, json};
 
 use super::merged;
-use crate::github::{Issue, Review, ReviewComment, State, Time, Verdict};
+use crate::github::{Issue, Review, ReviewComment, ReviewState, State, Time};
 
 impl State {
     /// A pull request as lists have it: without its size or `merged`.
@@ -83,10 +83,10 @@ impl State {
     }
 
     pub(crate) fn review_json(&self, review: &Review) -> Value {
-        let state = match review.verdict {
-            Verdict::Approved => "APPROVED",
-            Verdict::ChangesRequested => "CHANGES_REQUESTED",
-            Verdict::Commented => "COMMENTED",
+        let state = match review.state {
+            ReviewState::Approved => "APPROVED",
+            ReviewState::ChangesRequested => "CHANGES_REQUESTED",
+            ReviewState::Commented => "COMMENTED",
         };
         let fields = json!({
             "id": review.id, "node_id": format!("PRR_{}", review.id), "body": review.body,

@@ -1,4 +1,4 @@
-use airlock_simulator::github::{Change, InlineComment, Role, Subject, Verdict};
+use airlock_simulator::github::{Change, InlineComment, ReviewState, Role, Subject};
 use serde_json::{Value, json};
 
 use super::world::{NO_BODY, World, each};
@@ -132,7 +132,7 @@ async fn a_fork_is_proposed_reviewed_and_merged() {
     fork.push(stranger, "fix", "Fix", &[Change::write("README.md", "Hallo\n")]).unwrap();
     let pull = world.repo.open_pull_request_from(stranger, &fork, "fix", "Fix", "").unwrap();
     let inline = [InlineComment::new("README.md", 1, "With an e")];
-    let review = pull.review(maintainer, Verdict::ChangesRequested, "Nearly", &inline).unwrap();
+    let review = pull.review(maintainer, ReviewState::ChangesRequested, "Nearly", &inline).unwrap();
     let head =
         fork.push(stranger, "fix", "Again", &[Change::write("README.md", "Hello\n")]).unwrap();
     assert_eq!(world.repo.refs().unwrap()["refs/pull/1/head"], head);

@@ -4,7 +4,7 @@ use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
 use serde_json::json;
 
-use airlock_simulator::github::{Delivery, InlineComment, Permissions, Verdict};
+use airlock_simulator::github::{Delivery, InlineComment, Permissions, ReviewState};
 
 use super::world::{World, each};
 
@@ -50,7 +50,7 @@ async fn people_and_the_bot_alike_cause_signed_webhooks() {
     world.push("agent/1", "more", "");
     let (pull, inline) =
         (world.repo.thread(2).unwrap(), [InlineComment::new("README.md", 1, "Yes")]);
-    pull.review(maintainer, Verdict::Approved, "", &inline).unwrap();
+    pull.review(maintainer, ReviewState::Approved, "", &inline).unwrap();
     pull.merge(maintainer).unwrap();
 
     let deliveries = world.github.deliveries().await;

@@ -45,9 +45,9 @@ impl Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Playbook(Mutex<Vec<Entry>>);
+pub(super) struct Scripts(Mutex<Vec<Entry>>);
 
-impl Playbook {
+impl Scripts {
     pub(super) fn add(&self, audience: Audience, needle: &str, source: Source) {
         self.entries().push(Entry { audience, needle: needle.to_owned(), source });
     }

@@ -1,13 +1,13 @@
 //! Three-valued logic. Only a certain `No` keeps a job out of reach.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Truth {
+pub(crate) enum Tristate {
     No,
     Maybe,
     Yes,
 }
 
-impl Truth {
+impl Tristate {
     pub(crate) fn and(self, other: Self) -> Self {
         self.min(other)
     }
@@ -21,13 +21,13 @@ impl Truth {
     }
 }
 
-impl From<bool> for Truth {
+impl From<bool> for Tristate {
     fn from(certain: bool) -> Self {
         if certain { Self::Yes } else { Self::No }
     }
 }
 
-impl std::ops::Not for Truth {
+impl std::ops::Not for Tristate {
     type Output = Self;
 
     fn not(self) -> Self {
