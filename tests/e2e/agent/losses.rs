@@ -43,7 +43,7 @@ async fn a_damaged_checkpoint_or_report_is_never_passed_over() {
 
     let (repo, thread) = (world.repo.id().qualified(), job.issue.number());
     let insert = "insert into reports (report, repository_id, thread)";
-    execute(&world, format!("{insert} values ('\\xff', '{repo}', {thread})")).await;
+    execute(&world, format!("{insert} values ('{{}}', '{repo}', {thread})")).await;
     assert_eq!(world.bot_says("One of my messages").await.number, thread);
     assert_eq!(audited(&world, "report", "dropped").await, 1);
     world.finish().await;

@@ -29,7 +29,8 @@ async fn a_lost_answer_or_a_rate_limit_repeats_nothing() {
     assert_eq!(job.thread.comments().len(), 2, "the request, and one status");
     // The last look for a duplicate would come minutes later.
     let hurry =
-        "update comments set due_at = now(), doubt_until = now() where doubt_until is not null";
+        "update comments set due_at = now(), unconfirmed_until = now()
+         where unconfirmed_until is not null";
     sqlx::query(hurry).execute(world.stack.pool()).await.unwrap();
 
     let limits = [

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use airlock_store::tables::{comments, writes};
 use sqlx::PgPool;
 
 use crate::context::Context;
-use crate::talk::bucket;
-use crate::talk::comments;
 
 const EVERY: Duration = Duration::from_hours(1);
 
@@ -14,8 +13,8 @@ pub(crate) async fn work(cx: Context) {
     let rounds = async {
         loop {
             let tidied = async {
-                comments::forget_old(&cx.pool).await?;
-                bucket::forget_old(&cx.pool).await?;
+                comments::delete_old(&cx.pool).await?;
+                writes::delete_old(&cx.pool).await?;
                 empty_old_proposals(&cx.pool).await
             };
             if let Err(error) = tidied.await {
@@ -65,7 +64,7 @@ mod tests {
         let (_server, pool) = testing::database().await;
         sqlx::raw_sql(ROWS).execute(&pool).await.unwrap();
         empty_old_proposals(&pool).await.unwrap();
-        comments::forget_old(&pool).await.unwrap();
+        comments::delete_old(&pool).await.unwrap();
 
         let emptied = sqlx::query_scalar::<_, i64>(
             "select run_id from proposals where submission || diff = '' and title || summary = ''

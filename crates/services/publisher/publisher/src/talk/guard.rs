@@ -1,18 +1,18 @@
-//! The one guard on a model's text in comments. It is asked just before each write, since an edit
-//! starts workflows too, and those may have changed since the text was queued.
+//! The one guard on a model's text in comments. It runs just before each write, since an edit
+//! triggers workflows too, and those may have changed since the text was queued.
 
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::guards::exposure::{comment_is_risky, reply_is_risky};
 
-/// How often a passing fault may keep us from the workflows before the model's text is left out.
+/// How often reading the workflows may fail transiently before the model's text is left out.
 const ATTEMPTS: u32 = 4;
 
-/// Words that a model had a hand in.
+/// Text that a model wrote, in whole or in part.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Guarded {
     pub(crate) text: String,
-    /// Has nothing of the model's.
+    /// What to post where that would be unsafe. It has nothing of the model's.
     pub(crate) fallback: String,
 }
 
@@ -23,7 +23,7 @@ impl Guarded {
     }
 }
 
-/// Where text goes. Each starts workflows of its own.
+/// Where text goes. Each triggers workflows of its own.
 #[derive(Clone, Copy)]
 pub(crate) enum Place {
     Conversation,
@@ -31,7 +31,7 @@ pub(crate) enum Place {
 }
 
 /// Whether a model's text must stay out, after `attempts` failures to send it.
-pub(crate) async fn withholds(
+pub(crate) async fn must_withhold(
     cx: &Context,
     repo: &ConfiguredRepo,
     place: Place,

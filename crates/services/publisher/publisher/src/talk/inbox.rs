@@ -1,16 +1,17 @@
 //! Takes gate's reports, and queues a comment for each.
+//!
+//! They are stored as facts and rendered when they are sent. So the call waits for nothing but
+//! Postgres, and a version that is superseded is never rendered.
 
-use airlock_domain::Thread;
-use airlock_proto::v1;
-use airlock_proto::v1::report::Content;
+use airlock_domain::{Subject, Thread};
+use airlock_proto::{Fault, v1};
+use airlock_report::{Content, Notice, Report};
 use airlock_runtime::telemetry;
 use airlock_store::audit::Entry;
-use prost::Message as _;
 use serde_json::json;
 use tracing::Instrument as _;
 
 use super::comments;
-use super::report::{not_understood, word_for};
 use crate::context::{Context, PUBLISHER};
 use crate::error::Result;
 
@@ -18,44 +19,73 @@ const MAX_KEY_BYTES: usize = 500;
 
 pub(crate) async fn store(cx: &Context, request: v1::ReportRequest) -> Result<v1::ReportResponse> {
     for report in request.reports {
-        let thread = match address(cx, &report) {
-            Ok(thread) => thread,
+        let thread = report.thread.clone().and_then(|thread| Thread::try_from(thread).ok());
+        let version = report.version;
+        match accept(cx, report) {
+            Ok(Report { thread, key, version, content, traceparent }) => {
+                let span = telemetry::continuing(&traceparent, tracing::info_span!("report"));
+                comments::enqueue_report(&cx.pool, thread, &key, version, content)
+                    .instrument(span)
+                    .await?;
+            }
             Err(error) => {
                 tracing::warn!(%error, "skipped a report");
-                give_up(cx, &report).await?;
-                continue;
+                discard(cx, thread, version).await?;
             }
-        };
-        let (key, version, facts) = (&report.key, report.version, report.encode_to_vec());
-        comments::enqueue_report(&cx.pool, thread, key, version, facts)
-            .instrument(telemetry::continuing(&report.traceparent, tracing::info_span!("report")))
-            .await?;
+        }
     }
     Ok(v1::ReportResponse {})
 }
 
-/// Puts a skipped report on record, and tells its thread if that is one of ours.
-async fn give_up(cx: &Context, report: &v1::Report) -> Result<()> {
-    let details = json!({
-        "repository_id": report.thread.as_ref().and_then(|it| it.repository_id.parse::<airlock_domain::RepoId>().ok()), "thread": report.thread.as_ref().map(|it| it.number),
-    });
+/// A report that cannot be shown must not displace a version that can.
+fn accept(cx: &Context, report: v1::Report) -> Result<Report> {
+    let report = parse(report)?;
+    cx.configured(report.thread.repo)?;
+    Ok(report)
+}
+
+fn parse(report: v1::Report) -> Result<Report, Fault> {
+    let report = Report::try_from(report)?;
+    if !(1..=MAX_KEY_BYTES).contains(&report.key.len()) {
+        return Err(Fault::invalid("The report's key is empty or too long."));
+    }
+    if let Content::Seen(Subject::Comment(..0) | Subject::ReviewComment(..0)) = report.content {
+        return Err(Fault::invalid("The report names a comment that cannot exist."));
+    }
+    Ok(report)
+}
+
+/// Records that a report was skipped, and tells its thread if that is one of ours.
+async fn discard(cx: &Context, thread: Option<Thread>, version: i64) -> Result<()> {
+    let (repo, number) = thread.map(|thread| (thread.repo, thread.number)).unzip();
+    let details = json!({"repository_id": repo, "thread": number});
     cx.audit.write(&cx.pool, Entry::new(PUBLISHER, "report", "dropped").details(details)).await?;
-    let notice = v1::Notice { kind: v1::NoticeKind::ReportLost.into(), ..Default::default() };
-    let key = format!("lost:{}", report.version);
-    let stand_in = v1::Report { key, content: Some(Content::Notice(notice)), ..report.clone() };
-    if let Ok(thread) = address(cx, &stand_in) {
-        let facts = stand_in.encode_to_vec();
-        comments::enqueue_report(&cx.pool, thread, &stand_in.key, report.version, facts).await?;
+    if let Some(thread) = thread.filter(|thread| cx.configured(thread.repo).is_ok()) {
+        let (key, notice) = (format!("lost:{version}"), Content::Notice(Notice::ReportLost));
+        comments::enqueue_report(&cx.pool, thread, &key, version, notice).await?;
     }
     Ok(())
 }
 
-/// Where a report goes. One that cannot be worded must not displace a version that can.
-fn address(cx: &Context, report: &v1::Report) -> Result<Thread> {
-    let thread = Thread::try_from(report.thread.clone().ok_or_else(not_understood)?)?;
-    let repo = cx.configured(thread.repo)?;
-    if !(1..=MAX_KEY_BYTES).contains(&report.key.len()) {
-        return Err(not_understood().into());
+#[cfg(test)]
+mod tests {
+    use airlock_domain::RepoId;
+
+    use super::*;
+
+    #[test]
+    fn a_report_needs_a_bounded_key_and_a_possible_comment() {
+        let accepted = |key_bytes, comment| {
+            let report = Report {
+                thread: Thread { repo: RepoId::github(1), number: 7 },
+                key: "k".repeat(key_bytes),
+                version: 1,
+                content: Content::Seen(Subject::Comment(comment)),
+                traceparent: String::new(),
+            };
+            parse(report.into()).is_ok()
+        };
+        assert!(accepted(1, 3) && accepted(MAX_KEY_BYTES, 3));
+        assert!(!accepted(0, 3) && !accepted(MAX_KEY_BYTES + 1, 3) && !accepted(1, -1));
     }
-    word_for(&repo, report, true).map(|_| thread)
 }

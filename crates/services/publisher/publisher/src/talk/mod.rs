@@ -4,7 +4,6 @@ pub(crate) mod bucket;
 pub(crate) mod comments;
 mod guard;
 pub(crate) mod inbox;
-mod report;
 pub(crate) mod second_person;
 pub(crate) mod words;
 

@@ -72,7 +72,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     }
     lines.extend(facts.written_on.map(|commit| format!("- {}", reapplied(grant, commit))));
     lines.extend(
-        sandbox_warnings(&submission.sandbox_warnings).iter().map(|caveat| format!("- {caveat}")),
+        sandbox_warnings(&airlock_proto::sandbox_warnings(submission.sandbox_warnings.clone())).iter().map(|caveat| format!("- {caveat}")),
     );
     if !facts.weakened_tests.is_empty() {
         lines.push(format!("- **Tests deleted or skipped:** {}", facts.weakened_tests.len()));

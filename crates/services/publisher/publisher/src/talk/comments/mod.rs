@@ -1,31 +1,33 @@
-//! The outbox of everything that publisher says on a thread.
+//! The outbox of everything that publisher posts on a thread.
 //!
-//! A row holds the highest version of one key, and a worker makes GitHub show it. GitHub takes no
-//! idempotency key, so a write that went unconfirmed puts the row *in doubt*: until that write can
-//! no longer land, the worker looks at the thread before it trusts its own record.
+//! A row holds the highest version of one key, and a worker makes the forge show it. Forges take no
+//! idempotency key, so after a write that went unconfirmed, and until it can no longer land, the
+//! worker reads the thread before it trusts its own record.
 
 mod plan;
-mod rows;
 mod send;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 use airlock_domain::Thread;
+use airlock_report::Content;
+use airlock_runtime::telemetry;
 use airlock_store::Signal;
 use airlock_store::queue::Worker;
+use airlock_store::tables::comments::{self, Body, Message};
 use sqlx::{PgConnection, PgExecutor};
 
-pub(crate) use self::rows::forget_old;
-use self::rows::{Body, Content};
 use crate::context::Context;
 use crate::talk::guard::Guarded;
 
 const CONCURRENCY: usize = 8;
 const SWEEP: Duration = Duration::from_secs(1);
 
-/// Has the one comment that `key` names on `thread` say `body`, unless a `version` at least as high
-/// is already stored. It is sent when the transaction commits. `body` must be safe to post as it is,
-/// and have nothing that a model wrote.
+/// Makes the one comment that `key` names on `thread` show `body`, unless a `version` at least as
+/// high is already stored. It is sent when the transaction commits. `body` must be safe to post as
+/// it is, and have nothing that a model wrote.
 pub(crate) async fn enqueue(
     tx: &mut PgConnection,
     thread: Thread,
@@ -33,17 +35,11 @@ pub(crate) async fn enqueue(
     version: i64,
     body: &str,
 ) -> sqlx::Result<()> {
-    rows::put(
-        tx,
-        thread,
-        key,
-        version,
-        Content::Words(Body { text: body.to_owned(), fallback: None }),
-    )
-    .await
+    let body = Body { text: body.to_owned(), fallback: None };
+    store(tx, thread, key, version, Message::Comment(body)).await
 }
 
-/// As [`enqueue`], for words that a model had a hand in.
+/// As [`enqueue`], for text that a model wrote, in whole or in part.
 pub(crate) async fn enqueue_guarded(
     tx: &mut PgConnection,
     thread: Thread,
@@ -51,7 +47,7 @@ pub(crate) async fn enqueue_guarded(
     version: i64,
     body: &Guarded,
 ) -> sqlx::Result<()> {
-    rows::put(tx, thread, key, version, Content::Words(body.into())).await
+    store(tx, thread, key, version, Message::Comment(with_fallback(body))).await
 }
 
 /// As [`enqueue_guarded`], for one answer in the review thread that begins with the comment `root`.
@@ -62,19 +58,33 @@ pub(crate) async fn enqueue_reply(
     key: &str,
     body: &Guarded,
 ) -> sqlx::Result<()> {
-    rows::put(tx, pull, key, 1, Content::Reply(root, body.into())).await
+    store(tx, pull, key, 1, Message::Reply { root, body: with_fallback(body) }).await
 }
 
-/// As [`enqueue`], for an encoded report. Its key cannot name a comment of publisher's own, so
-/// gate cannot write over the card of a held proposal.
-pub(crate) async fn enqueue_report(
+/// As [`enqueue`], for one of gate's reports. Its key cannot name a comment of publisher's own, so
+/// gate cannot overwrite the card of a held proposal.
+pub(super) async fn enqueue_report(
     db: impl PgExecutor<'_>,
     thread: Thread,
     key: &str,
     version: i64,
-    report: Vec<u8>,
+    content: Content,
 ) -> sqlx::Result<()> {
-    rows::put(db, thread, &format!("report:{key}"), version, Content::Report(report)).await
+    store(db, thread, &format!("report:{key}"), version, Message::Report(content.into())).await
+}
+
+fn with_fallback(Guarded { text, fallback }: &Guarded) -> Body {
+    Body { text: text.clone(), fallback: Some(fallback.clone()) }
+}
+
+async fn store(
+    db: impl PgExecutor<'_>,
+    thread: Thread,
+    key: &str,
+    version: i64,
+    message: Message,
+) -> sqlx::Result<()> {
+    comments::upsert(db, thread, key, version, &message, &telemetry::traceparent()).await
 }
 
 /// Sends what is due, until a shutdown.
@@ -88,7 +98,7 @@ pub(crate) async fn work(cx: Context) {
     };
     let take = || async {
         let lease = cx.config.get().gate.lease;
-        let row = rows::take(&cx.pool, lease).await?;
+        let row = comments::take(&cx.pool, lease).await?;
         sqlx::Result::Ok(row.map(|row| send::job(cx.clone(), row, lease)))
     };
     worker.run(take).await;

@@ -1,32 +1,27 @@
-//! What to do about one key, given what is known of its comment.
+//! The pure decisions of sending a comment: how to recognise it, and when to retry.
 
 use std::time::Duration;
 
 use airlock_domain::{Digest, Thread, UserId};
 use airlock_github::{Comment, Error as GitHub, MAX_BODY_CHARS};
+use airlock_store::queue::Backoff;
+use airlock_store::tables::comments::Shown;
 use chrono::{DateTime, Utc};
 
 use crate::error::Error;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
-const TIMEOUT: Duration = Duration::from_hours(72);
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(250), longest: Duration::from_mins(5) };
+/// A version that could not be sent for this long is given up.
+const RETRY_WINDOW: Duration = Duration::from_hours(72);
 
-/// A key's comment, and the digest of its text.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Shown {
-    pub(super) id: u64,
-    pub(super) digest: String,
+/// The record that comment `id` has `text`, whatever the forge does to its line ends.
+pub(super) fn showing(id: u64, text: &str) -> Shown {
+    Shown { id, digest: Digest::of(text.replace("\r\n", "\n").trim()) }
 }
 
-impl Shown {
-    pub(super) fn new(id: u64, text: &str) -> Self {
-        Self { id, digest: Digest::of(text.replace("\r\n", "\n").trim()).to_string() }
-    }
-
-    pub(super) fn says(&self, text: &str) -> bool {
-        *self == Self::new(self.id, text)
-    }
+pub(super) fn shows(shown: &Shown, text: &str) -> bool {
+    *shown == showing(shown.id, text)
 }
 
 /// The hidden last line by which a key's comment is found again.
@@ -67,7 +62,7 @@ impl Marker {
             .collect();
         ours.sort_by_key(|comment| comment.id);
         let (oldest, rest) = ours.split_first()?;
-        Some((Shown::new(oldest.id, &oldest.body), rest.iter().map(|it| it.id).collect()))
+        Some((showing(oldest.id, &oldest.body), rest.iter().map(|it| it.id).collect()))
     }
 }
 
@@ -80,7 +75,7 @@ pub(super) enum Next {
 /// What follows a failure, after `attempts` earlier ones, of a version that is `age` old.
 pub(super) fn after(error: &Error, attempts: u32, age: Duration, now: DateTime<Utc>) -> Next {
     let retry = |after, may_have_written| Next::Retry { after, may_have_written };
-    let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(attempts)).min(LONGEST_PAUSE);
+    let pause = BACKOFF.after(attempts);
     match error {
         Error::GitHub(GitHub::RateLimited { retry_at }) => {
             retry((*retry_at - now).to_std().unwrap_or_default(), false)
@@ -90,7 +85,7 @@ pub(super) fn after(error: &Error, attempts: u32, age: Duration, now: DateTime<U
             Next::GiveUp
         }
         Error::Fault(fault) if !fault.is_retryable() => Next::GiveUp,
-        _ if age > TIMEOUT => Next::GiveUp,
+        _ if age > RETRY_WINDOW => Next::GiveUp,
         Error::GitHub(
             GitHub::Ambiguous { .. } | GitHub::Malformed { .. } | GitHub::TooLarge { .. },
         ) => retry(pause, true),
@@ -119,7 +114,7 @@ mod tests {
         let all = [&decoys[..], &[comment(3, BOT, &text.replace('\n', "\r\n"), 0)]].concat();
         let (shown, duplicates) = marker("a").find(&all, BOT, None).unwrap();
         assert_eq!((shown.id, duplicates), (3, vec![]));
-        assert!(shown.says(&text) && !shown.says(&marker("a").under("Goodbye.")));
+        assert!(shows(&shown, &text) && !shows(&shown, &marker("a").under("Goodbye.")));
     }
 
     #[test]
@@ -128,7 +123,7 @@ mod tests {
         let all = [comment(6, BOT, &text, 0), comment(5, BOT, &text, 0), comment(4, BOT, "Hi", 0)];
         let find = |recorded| marker("a").find(&all, BOT, recorded).map(|(it, rest)| (it.id, rest));
         assert_eq!(find(None), Some((5, vec![6])));
-        let recorded = Shown::new(4, &text);
+        let recorded = showing(4, &text);
         assert_eq!(find(Some(&recorded)), Some((4, vec![5, 6])));
     }
 

@@ -1,22 +1,24 @@
-//! Makes GitHub show one row.
+//! Makes the forge show one row of the outbox.
 
 use std::time::Duration;
 
-use airlock_domain::ErrorCode;
+use airlock_domain::{ErrorCode, Subject, Thread};
 use airlock_github::{Error as GitHub, Reaction};
+use airlock_proto::Fault;
+use airlock_report::Content;
 use airlock_runtime::telemetry;
+use airlock_store::queue::Lease as _;
+use airlock_store::tables::comments::{Body, Leased, Message, Shown};
 use chrono::Utc;
 use tracing::Instrument as _;
 
-use crate::talk::guard::{self, Place};
-use super::plan::{self, Marker, Next, Shown};
-use super::rows::{Body, Content, Row};
+use super::plan::{self, Marker, Next, showing, shows};
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
-use crate::lease;
-use crate::talk::report::{self, Saying};
+use crate::talk::guard::{self, Place};
+use crate::talk::words::{self, Rendered, Renderer};
 
-/// How soon a comment that is over its thread's cap is tried again. That costs GitHub nothing.
+/// How soon a comment that is over its thread's cap is tried again. That takes no call to the forge.
 const CAP_PAUSE: Duration = Duration::from_mins(1);
 
 enum Sent {
@@ -24,7 +26,7 @@ enum Sent {
     OverCap,
 }
 
-pub(super) async fn job(cx: Context, row: Row, lease: Duration) -> sqlx::Result<()> {
+pub(super) async fn job(cx: Context, row: Leased, lease: Duration) -> sqlx::Result<()> {
     let (repo, thread) = (row.thread.repo, row.thread.number);
     let span = tracing::info_span!(
         "comment",
@@ -34,20 +36,19 @@ pub(super) async fn job(cx: Context, row: Row, lease: Duration) -> sqlx::Result<
         version = row.version
     );
     let work = async {
-        let held = match lease::holding(lease, || row.renew(&cx.pool, lease), send(&cx, &row)).await
-        {
+        let held = match row.hold(&cx.pool, lease, send(&cx, &row)).await {
             Some(outcome) => record(&cx, &row, outcome).await?,
             None => false,
         };
-        if held { Ok(()) } else { row.cast_doubt(&cx.pool).await }
+        if held { Ok(()) } else { row.mark_unconfirmed(&cx.pool).await }
     };
     work.instrument(telemetry::continuing(&row.traceparent, span)).await
 }
 
 /// Gives whether the lease was still ours.
-async fn record(cx: &Context, row: &Row, outcome: Result<Sent>) -> sqlx::Result<bool> {
+async fn record(cx: &Context, row: &Leased, outcome: Result<Sent>) -> sqlx::Result<bool> {
     let error = match outcome {
-        Ok(Sent::Done(shown)) => return row.settle(&cx.pool, shown.as_ref()).await,
+        Ok(Sent::Done(shown)) => return row.complete(&cx.pool, shown.as_ref()).await,
         Ok(Sent::OverCap) => {
             if row.attempts == 0 {
                 tracing::warn!("a comment waits: the thread has had its comments for the day");
@@ -68,26 +69,46 @@ async fn record(cx: &Context, row: &Row, outcome: Result<Sent>) -> sqlx::Result<
     }
 }
 
-async fn send(cx: &Context, row: &Row) -> Result<Sent> {
+async fn send(cx: &Context, row: &Leased) -> Result<Sent> {
     let repo = cx.configured(row.thread.repo)?;
-    let saying = match &row.content {
-        Content::Words(body) => {
-            Saying::Comment(postable(cx, &repo, row, body, Place::Conversation).await?.to_owned())
+    let message = row.message.as_ref().map_err(|error| {
+        Fault::invalid(format!("The report cannot be read: {error}."))
+    })?;
+    match message {
+        Message::Comment(body) => {
+            let body = postable(cx, &repo, row, body, Place::Conversation).await?;
+            converge(cx, &repo, row, body).await
         }
-        Content::Reply(root, body) => {
+        Message::Reply { root, body } => {
             let place = Place::ReviewThread { pull: row.thread.number };
             let body = postable(cx, &repo, row, body, place).await?;
-            return reply(cx, &repo, row, root.cast_unsigned(), body).await;
+            reply(cx, &repo, row, root.cast_unsigned(), body).await
         }
-        Content::Report(report) => report::saying(cx, &repo, report, row.attempts).await?,
+        Message::Report(content) => report(cx, &repo, row, content).await,
+    }
+}
+
+async fn report(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Leased,
+    content: &Content,
+) -> Result<Sent> {
+    let withhold_model_text = words::has_model_text(content)
+        && guard::must_withhold(cx, repo, Place::Conversation, row.attempts).await?;
+    let renderer = Renderer {
+        bot: &repo.config.github.bot,
+        sanitizer: &repo.sanitizer(),
+        max_words: repo.policy().text.max_words,
+        withhold_model_text,
     };
-    match saying {
-        Saying::Seen(subject) => {
-            repo.github.react(subject, Reaction::Eyes).await?;
+    match words::render(content, &renderer) {
+        Rendered::Reaction(subject) => {
+            repo.github.react(reaction_target(row.thread, &subject), Reaction::Eyes).await?;
             Ok(Sent::Done(None))
         }
-        Saying::Comment(body) => converge(cx, &repo, row, &body).await,
-        Saying::Aside(body) => match converge(cx, &repo, row, &body).await? {
+        Rendered::Comment(body) => converge(cx, repo, row, &body).await,
+        Rendered::Notice(body) => match converge(cx, repo, row, &body).await? {
             Sent::OverCap => Err(Error::refused(
                 ErrorCode::CommentCap,
                 "The thread has had its comments for the day.",
@@ -97,69 +118,83 @@ async fn send(cx: &Context, row: &Row) -> Result<Sent> {
     }
 }
 
+fn reaction_target(thread: Thread, subject: &Subject) -> airlock_github::Subject {
+    use airlock_github::Subject as Target;
+    match subject {
+        Subject::Comment(id) => Target::Comment(id.cast_unsigned()),
+        Subject::ReviewComment(id) => Target::ReviewComment(id.cast_unsigned()),
+        // GitHub takes no reaction on these, so their thread gets it.
+        Subject::Opening | Subject::Review(_) | Subject::Label(_) | Subject::Assignment(_) => {
+            Target::Thread(thread.number)
+        }
+    }
+}
+
+/// The body, or its fallback if a model's text must be left out.
 async fn postable<'a>(
     cx: &Context,
     repo: &ConfiguredRepo,
-    row: &Row,
+    row: &Leased,
     body: &'a Body,
     place: Place,
 ) -> Result<&'a str> {
     Ok(match &body.fallback {
-        Some(fallback) if guard::withholds(cx, repo, place, row.attempts).await? => fallback,
+        Some(fallback) if guard::must_withhold(cx, repo, place, row.attempts).await? => fallback,
         _ => &body.text,
     })
 }
 
-async fn converge(cx: &Context, repo: &ConfiguredRepo, row: &Row, body: &str) -> Result<Sent> {
+/// Creates or edits the row's one comment, so that it shows `body`.
+async fn converge(cx: &Context, repo: &ConfiguredRepo, row: &Leased, body: &str) -> Result<Sent> {
     let marker = Marker::new(row.thread, &row.key);
     let text = marker.under(body);
-    let found = if row.in_doubt { look(cx, repo, row, &marker).await? } else { None };
+    let found = if row.is_unconfirmed { find_on_thread(cx, repo, row, &marker).await? } else { None };
     // A comment that somebody deleted stays deleted until there is something new to say.
     if let Some(shown) = found.or_else(|| row.shown.clone()) {
-        if shown.says(&text) {
+        if shows(&shown, &text) {
             return Ok(Sent::Done(Some(shown)));
         }
         match repo.github.update_comment(shown.id, &text).await {
-            Ok(_) => return Ok(Sent::Done(Some(Shown::new(shown.id, &text)))),
+            Ok(_) => return Ok(Sent::Done(Some(showing(shown.id, &text)))),
             Err(GitHub::NotFound { .. }) => tracing::info!("the comment was deleted"),
             Err(error) => return Err(error.into()),
         }
     }
-    if !row.count(&cx.pool, repo.policy().daily.comments_per_thread).await? {
+    if !row.count_against(&cx.pool, repo.policy().daily.comments_per_thread).await? {
         return Ok(Sent::OverCap);
     }
     let created = repo.github.create_comment(row.thread.number, &text).await?;
-    Ok(Sent::Done(Some(Shown::new(created.id, &text))))
+    Ok(Sent::Done(Some(showing(created.id, &text))))
 }
 
 /// A reply is written once and never edited. The cap on follow-up runs bounds their number.
 async fn reply(
     cx: &Context,
     repo: &ConfiguredRepo,
-    row: &Row,
+    row: &Leased,
     root: u64,
     body: &str,
 ) -> Result<Sent> {
     let (marker, pull) = (Marker::new(row.thread, &row.key), row.thread.number);
     let (text, mut shown) = (marker.under(body), row.shown.clone());
-    if shown.is_none() && row.in_doubt {
+    if shown.is_none() && row.is_unconfirmed {
         let (bot, all) = (cx.bot(repo).await?.id, repo.github.review_comments(pull).await?);
         let ours =
             all.iter().filter(|it| it.author.as_ref().is_some_and(|author| author.id == bot));
         shown =
-            ours.into_iter().find(|it| marker.ends(&it.body)).map(|it| Shown::new(it.id, &text));
+            ours.into_iter().find(|it| marker.ends(&it.body)).map(|it| showing(it.id, &text));
     }
     if shown.is_none() {
-        shown = Some(Shown::new(repo.github.reply(pull, root, &text).await?.id, &text));
+        shown = Some(showing(repo.github.reply(pull, root, &text).await?.id, &text));
     }
     Ok(Sent::Done(shown))
 }
 
 /// Finds the row's comment on its thread, and removes any duplicate.
-async fn look(
+async fn find_on_thread(
     cx: &Context,
     repo: &ConfiguredRepo,
-    row: &Row,
+    row: &Leased,
     marker: &Marker,
 ) -> Result<Option<Shown>> {
     let (bot, comments) = tokio::join!(cx.bot(repo), repo.github.comments(row.thread.number));
@@ -171,4 +206,24 @@ async fn look(
         tracing::info!(duplicate, "removed a duplicate comment");
     }
     Ok(Some(shown))
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::RepoId;
+    use airlock_github::Subject as Target;
+
+    use super::*;
+
+    #[test]
+    fn a_review_is_acknowledged_on_its_pull_request() {
+        let pull = Thread { repo: RepoId::github(1), number: 7 };
+        for (subject, target) in [
+            (Subject::Comment(3), Target::Comment(3)),
+            (Subject::ReviewComment(3), Target::ReviewComment(3)),
+            (Subject::Review(3), Target::Thread(7)),
+        ] {
+            assert_eq!(reaction_target(pull, &subject), target);
+        }
+    }
 }

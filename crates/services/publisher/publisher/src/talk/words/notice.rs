@@ -3,11 +3,11 @@
 use airlock_domain::TaskId;
 use airlock_report::Notice;
 
-use super::voice::{Voice, paragraphs};
+use super::phrases::{Renderer, paragraphs};
 
-pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
+pub(super) fn notice(notice: &Notice, renderer: &Renderer<'_>) -> String {
     let listed = |tasks: &[TaskId]| {
-        voice.value(&tasks.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", "))
+        renderer.value(&tasks.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", "))
     };
     match notice {
         Notice::Edited => "That request, or the text at the top of this thread, was edited \
@@ -16,17 +16,17 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
         Notice::ThreadLimit { limit } => format!(
             "This thread has had its tasks for the day (the limit is {}). Please ask again \
              tomorrow.",
-            voice.value(&limit.to_string())
+            renderer.value(&limit.to_string())
         ),
         Notice::FollowUpLimit { limit } => format!(
             "This task has had its follow-up runs for the day (the limit is {}). Please ask again \
              tomorrow.",
-            voice.value(&limit.to_string())
+            renderer.value(&limit.to_string())
         ),
         Notice::NothingToContinue => format!(
             "I have no saved work here to go on from. Write {} to start afresh, or tell me what \
              you need.",
-            voice.order("retry")
+            renderer.bot_command("retry")
         ),
         Notice::NothingToRetry => {
             "There is no finished run here to retry. Tell me what you need.".to_owned()
@@ -37,7 +37,7 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
             .to_owned(),
         Notice::NotAnOperator => format!(
             "Only an operator can pause or halt me. To end the work on this thread, write {}.",
-            voice.order("stop")
+            renderer.bot_command("stop")
         ),
         Notice::NotAnApprover => {
             "Only an approver can decide that, so nothing has changed.".to_owned()
@@ -49,8 +49,8 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
         }
         Notice::CodeMissing => format!(
             "I need the whole code from the request for approval: {} or {}.",
-            voice.order("approve <code>"),
-            voice.order("reject <code> <why>")
+            renderer.bot_command("approve <code>"),
+            renderer.bot_command("reject <code> <why>")
         ),
         Notice::Paused => "**Paused.** Runs in progress go on, and I'll start no new one \
             until an operator runs `airlock resume`."
@@ -70,7 +70,7 @@ pub(crate) fn notice(notice: &Notice, voice: &Voice<'_>) -> String {
             "**A rule has gone back to `observe`.** It will start no work until an operator \
              releases it."
                 .to_owned(),
-            voice.passage(&format!("`{rule}`: {cause}")),
+            renderer.passage(&format!("`{rule}`: {cause}")),
         ]),
         Notice::CheckpointUnreadable => "My saved conversation couldn't be read, so I'm going \
             on in a new one. The files I had changed are kept."

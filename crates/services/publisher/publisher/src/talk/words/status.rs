@@ -1,45 +1,35 @@
 //! A run's status comment. It notifies nobody.
 
 use airlock_domain::{StopReason, TaskId};
-use airlock_proto::v1::outcome::State as Outcome;
-use airlock_proto::v1::run_status::{Ended, State};
-use airlock_proto::v1::{RunStatus, Waiting};
+use airlock_report::{Dropped, Ended, Held, Outcome, Phase, RunStatus, Waiting};
 
 use super::sandbox_warning::sandbox_warnings;
-use super::voice::{Voice, any_of, name, paragraphs, show, spent};
+use super::phrases::{Renderer, any_of, name, paragraphs, show, spent};
 
-/// `None` for a status that this version cannot make sense of.
-pub(crate) fn status(status: &RunStatus, voice: &Voice<'_>) -> Option<String> {
-    let task = status.task_id.parse().ok()?;
-    let stop = voice.order("stop");
-    let began = status.spent.is_some_and(|spent| spent.calls > 0);
-    let text = match status.state.as_ref()? {
-        State::Queued(waiting) if began && *waiting == i32::from(Waiting::DailyBudget) => {
-            "**Queued.** The day's budget is spent. My work is saved, and I'll go on when there is \
-             more."
-                .to_owned()
+pub(super) fn status(status: &RunStatus, renderer: &Renderer<'_>) -> String {
+    let began = status.spent.calls > 0;
+    let text = match &status.phase {
+        Phase::Queued { waiting } => format!("**Queued.** {}", queued(*waiting, began)),
+        Phase::Working => {
+            format!("**Working on it.** To call it off, write {}.", renderer.bot_command("stop"))
         }
-        State::Queued(waiting) => format!("**Queued.** {}", queued((*waiting).try_into().ok()?)?),
-        State::Working(_) => format!("**Working on it.** To call it off, write {stop}."),
-        State::Parked(parked) => format!(
+        Phase::Parked { code, approvers } => format!(
             "**Waiting for {}** to approve or reject a command. The code is {}.",
-            any_of(&parked.approvers, name),
-            voice.value(&parked.code)
+            any_of(approvers, name),
+            renderer.value(code.as_str())
         ),
-        State::Ended(ended) => self::ended(ended, began, &task, voice)?,
+        Phase::Ended(ended) => self::ended(ended, began, &status.task, renderer),
     };
     let caveats = paragraphs(sandbox_warnings(&status.sandbox_warnings));
-    Some(paragraphs([text, caveats, footer(status, &task, voice)]))
+    paragraphs([text, caveats, footer(status, renderer)])
 }
 
-/// Whether the status has text that a model may have had a hand in.
-pub(crate) fn quotes_the_model(status: &RunStatus) -> bool {
-    let Some(State::Ended(ended)) = &status.state else { return false };
-    match ended.stop_reason.parse() {
+pub(super) fn has_model_text(status: &RunStatus) -> bool {
+    let Phase::Ended(ended) = &status.phase else { return false };
+    match ended.reason {
         // Why a change was dropped can name its files.
-        Ok(StopReason::Submitted) => matches!(outcome_of(ended), Some(Outcome::Dropped(_))),
-        Ok(reason) => !is_outside_cause(reason) && !ended.detail.trim().is_empty(),
-        Err(_) => false,
+        StopReason::Submitted => matches!(ended.outcome, Some(Outcome::Dropped(_))),
+        reason => !is_outside_cause(reason) && !ended.detail.trim().is_empty(),
     }
 }
 
@@ -49,31 +39,29 @@ fn is_outside_cause(reason: StopReason) -> bool {
     matches!(reason, CannotPublish | Stopped | Halted | Closed)
 }
 
-fn outcome_of(ended: &Ended) -> Option<&Outcome> {
-    ended.outcome.as_ref()?.state.as_ref()
-}
-
-fn queued(waiting: Waiting) -> Option<&'static str> {
-    Some(match waiting {
-        Waiting::Unspecified => return None,
+fn queued(waiting: Waiting, began: bool) -> &'static str {
+    match waiting {
         Waiting::Worker => "I'll start as soon as a worker is free.",
         Waiting::Turn => "I'll start when the earlier request on this thread is done.",
         Waiting::Paused => "I'm paused, and will start when an operator resumes me.",
         Waiting::Halted => "I'm halted, and can't start until an operator resumes me.",
+        Waiting::DailyBudget if began => {
+            "The day's budget is spent. My work is saved, and I'll go on when there is more."
+        }
         Waiting::DailyBudget => "The day's budget is spent. I'll start when there is more.",
-    })
+    }
 }
 
-fn ended(ended: &Ended, began: bool, task: &TaskId, voice: &Voice<'_>) -> Option<String> {
-    let reason = ended.stop_reason.parse().ok()?;
+fn ended(ended: &Ended, began: bool, task: &TaskId, renderer: &Renderer<'_>) -> String {
+    let reason = ended.reason;
     let detail = || match is_outside_cause(reason) {
-        true => voice.passage(&ended.detail),
-        false => voice.model_passage(&ended.detail, task),
+        true => renderer.passage(&ended.detail),
+        false => renderer.model_passage(&ended.detail, task),
     };
     let cause = match reason {
-        StopReason::Submitted => return Some(submitted(outcome_of(ended), task, voice)),
+        StopReason::Submitted => return submitted(ended.outcome.as_ref(), task, renderer),
         StopReason::Answered => {
-            return Some(paragraphs(["**Answered,** with no change made.".to_owned(), detail()]));
+            return paragraphs(["**Answered,** with no change made.".to_owned(), detail()]);
         }
         StopReason::CannotPublish if began => "I couldn't hand in my change for a pull request.",
         StopReason::CannotPublish => "I couldn't have opened a pull request, so I didn't start.",
@@ -95,18 +83,18 @@ fn ended(ended: &Ended, began: bool, task: &TaskId, voice: &Voice<'_>) -> Option
         StopReason::Halted => "An operator halted all my work.",
         StopReason::Closed => "The issue or pull request was closed.",
     };
-    let next = next_step(reason, ended.resumable, task, voice);
+    let next = next_step(reason, ended.resumable, task, renderer);
     // Each model call follows a checkpoint, so a run that made one has had saved work.
     let deleted = if began && !ended.resumable { "My saved work is no longer kept." } else { "" };
-    Some(paragraphs([format!("**Stopped.** {cause}"), detail(), deleted.to_owned(), next]))
+    paragraphs([format!("**Stopped.** {cause}"), detail(), deleted.to_owned(), next])
 }
 
-fn next_step(reason: StopReason, resumable: bool, task: &TaskId, voice: &Voice<'_>) -> String {
-    let retry = voice.order("retry");
+fn next_step(reason: StopReason, resumable: bool, task: &TaskId, renderer: &Renderer<'_>) -> String {
+    let retry = renderer.bot_command("retry");
     let again = match resumable {
         true => format!(
             "write {} to go on from where I was, or {retry} to start afresh",
-            voice.order("continue")
+            renderer.bot_command("continue")
         ),
         false => format!("write {retry} to start afresh"),
     };
@@ -124,47 +112,46 @@ fn next_step(reason: StopReason, resumable: bool, task: &TaskId, voice: &Voice<'
     }
 }
 
-fn submitted(outcome: Option<&Outcome>, task: &TaskId, voice: &Voice<'_>) -> String {
+fn submitted(outcome: Option<&Outcome>, task: &TaskId, renderer: &Renderer<'_>) -> String {
     match outcome {
         None => "**Publishing.** The change is with the last checks.".to_owned(),
-        Some(Outcome::Held(held)) => format!(
+        Some(Outcome::Held(Held { code, approvers })) => format!(
             "**Waiting for {}** to approve or reject the change. Nothing has been pushed. The code \
              is {}.",
-            any_of(&held.approvers, name),
-            voice.value(&held.code)
+            any_of(approvers, name),
+            renderer.value(code.as_str())
         ),
-        Some(Outcome::Approved(approved)) => {
-            format!("**Publishing.** {} approved the change.", voice.value(&approved.by))
+        Some(Outcome::Approved { by }) => {
+            format!("**Publishing.** {} approved the change.", renderer.value(by))
         }
         Some(Outcome::Delayed(delayed)) => paragraphs([
             "**Waiting to publish.** The change is ready, and I'll keep trying.".to_owned(),
-            voice.passage(&delayed.message),
+            renderer.passage(&delayed.message),
         ]),
         // GitHub links the number itself, so no address has to be trusted.
         Some(Outcome::Published(published)) => {
             format!("**Done.** #{} is ready for your review.", published.pull_request)
         }
-        Some(Outcome::Dropped(dropped)) => match &dropped.rejection {
-            Some(rejection) => format!(
-                "**Not published.** {} rejected the change.",
-                rejection.by.as_ref().map_or_else(|| "An operator".to_owned(), name)
-            ),
-            None => paragraphs([
-                format!("**Not published** ({}).", voice.value(&dropped.reason)),
-                voice.model_passage(&dropped.message, task),
-            ]),
-        },
+        Some(Outcome::Dropped(Dropped { rejection: Some(rejection), .. })) => {
+            format!("**Not published.** {} rejected the change.", name(&rejection.by))
+        }
+        Some(Outcome::Dropped(Dropped { reason, message, rejection: None })) => paragraphs([
+            format!("**Not published** ({}).", renderer.value(reason.as_str())),
+            renderer.model_passage(message, task),
+        ]),
     }
 }
 
-fn footer(status: &RunStatus, task: &TaskId, voice: &Voice<'_>) -> String {
-    let rules: Vec<_> = status.rules.iter().map(|rule| voice.value(rule)).collect();
+fn footer(status: &RunStatus, renderer: &Renderer<'_>) -> String {
+    let rules: Vec<_> = status.rules.iter().map(|rule| renderer.value(rule)).collect();
     let origin = match &rules[..] {
-        [] => status.requester.as_ref().map(|requester| format!("asked by {}", name(requester))),
-        [rule] => Some(format!("started by the rule {rule}")),
-        _ => Some(format!("started by the rules {}", rules.join(", "))),
+        [] => format!("asked by {}", name(&status.requester)),
+        [rule] => format!("started by the rule {rule}"),
+        _ => format!("started by the rules {}", rules.join(", ")),
     };
-    let spent = status.spent.iter().filter(|tally| tally.calls > 0).flat_map(spent);
-    let parts: Vec<_> = [format!("Task `{task}`")].into_iter().chain(origin).chain(spent).collect();
+    let mut parts = vec![format!("Task `{}`", status.task), origin];
+    if status.spent.calls > 0 {
+        parts.extend(spent(&status.spent));
+    }
     format!("<sub>{}</sub>", parts.join(" · "))
 }

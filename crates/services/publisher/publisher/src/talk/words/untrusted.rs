@@ -8,7 +8,7 @@ use airlock_markdown::{fit, word_count};
 const MAX_CHARS: usize = 30_000;
 
 /// `text` made safe and cut to `max_words`. Set it between blank lines, at the left margin.
-pub(crate) fn passage(text: &str, sanitizer: &Sanitizer, max_words: usize) -> String {
+pub(super) fn passage(text: &str, sanitizer: &Sanitizer, max_words: usize) -> String {
     let safe = sanitizer.sanitize(text.trim()).into_string();
     let (mut fits, mut too_long) = (0, safe.len() + 1);
     while too_long - fits > 1 {

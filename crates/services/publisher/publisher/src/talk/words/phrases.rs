@@ -1,25 +1,24 @@
 //! The small phrases that the wording of gate's reports is made of.
 
-use airlock_domain::{Money, TaskId};
+use airlock_domain::{Person, Tally, TaskId};
 use airlock_markdown::code_span;
 use airlock_markdown::outbound::Sanitizer;
-use airlock_proto::v1;
 
 use super::untrusted;
 
-/// How to speak in one repository.
-pub(crate) struct Voice<'a> {
+/// One repository's settings for what is posted there.
+pub(crate) struct Renderer<'a> {
     /// The App's slug.
     pub(crate) bot: &'a str,
     pub(crate) sanitizer: &'a Sanitizer,
     pub(crate) max_words: usize,
     /// A comment here could start an exposed CI job, so it may hold nothing that a model wrote.
-    pub(crate) guarded: bool,
+    pub(crate) withhold_model_text: bool,
 }
 
-impl Voice<'_> {
-    /// What to write to the bot. As code, it notifies nobody and orders nothing.
-    pub(super) fn order(&self, words: &str) -> String {
+impl Renderer<'_> {
+    /// A command for the bot. Shown as code, it notifies nobody and triggers nothing.
+    pub(super) fn bot_command(&self, words: &str) -> String {
         code_span(&format!("@{} {words}", self.bot))
     }
 
@@ -27,9 +26,9 @@ impl Voice<'_> {
         untrusted::passage(text, self.sanitizer, self.max_words)
     }
 
-    /// A passage that a model may have had a hand in, or where to read it instead.
+    /// A passage that a model may have written, or where to read it instead.
     pub(super) fn model_passage(&self, text: &str, task: &TaskId) -> String {
-        match self.guarded && !text.trim().is_empty() {
+        match self.withhold_model_text && !text.trim().is_empty() {
             true => withheld("the text", task),
             false => self.passage(text),
         }
@@ -54,22 +53,22 @@ pub(super) fn show(task: &TaskId) -> String {
 }
 
 /// Names a person without notifying them.
-pub(super) fn name(person: &v1::Person) -> String {
+pub(super) fn name(person: &Person) -> String {
     login(person).map_or_else(|| format!("user {}", person.id), code_span)
 }
 
-pub(super) fn mention(person: &v1::Person) -> String {
+pub(super) fn mention(person: &Person) -> String {
     login(person).map_or_else(|| name(person), |login| format!("@{login}"))
 }
 
-fn login(person: &v1::Person) -> Option<&str> {
+fn login(person: &Person) -> Option<&str> {
     let login = &person.login;
     let plain = login.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
     (plain && (1..=100).contains(&login.len())).then_some(login)
 }
 
 /// Any one of `people`.
-pub(super) fn any_of(people: &[v1::Person], call: fn(&v1::Person) -> String) -> String {
+pub(super) fn any_of(people: &[Person], call: fn(&Person) -> String) -> String {
     match &people.iter().map(call).collect::<Vec<_>>()[..] {
         [] => "an operator".to_owned(),
         [only] => only.clone(),
@@ -82,12 +81,12 @@ pub(super) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Calls, tokens, time and, where prices are known, cost.
-pub(super) fn spent(tally: &v1::Tally) -> Vec<String> {
-    let time = match tally.milliseconds.div_ceil(1000) {
+pub(super) fn spent(tally: &Tally) -> Vec<String> {
+    let time = match tally.milliseconds().div_ceil(1000) {
         seconds @ ..60 => format!("{seconds} s"),
         seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     };
-    let cost = tally.cost_micros.map(|micros| Money { micros }.to_string());
+    let cost = tally.cost.map(|cost| cost.to_string());
     [counted(tally.calls, "model call"), counted(tally.tokens, "token"), time]
         .into_iter()
         .chain(cost)
@@ -108,6 +107,8 @@ pub(crate) fn grouped(count: u64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use airlock_domain::UserId;
+
     use super::*;
 
     #[test]
@@ -122,7 +123,7 @@ mod tests {
     #[test]
     fn only_a_plain_login_is_mentioned() {
         let said =
-            |login: &str| mention(&v1::Person { id: "github:5".into(), login: login.into() });
+            |login: &str| mention(&Person { id: UserId::github(5), login: login.into() });
         assert_eq!(said("al-ice_corp"), "@al-ice_corp");
         for odd in ["", "org/team", "a @b"] {
             assert_eq!(said(odd), "user 5");
