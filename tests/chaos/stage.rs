@@ -125,8 +125,8 @@ async fn at_submit(storm: &Storm) -> Option<Held> {
     let mut row = storm.stack.pool().begin().await.ok()?;
     let insert = sqlx::query_scalar(
         "insert into proposals
-             (run_id, task_id, repository_id, grant_claims, submission, judgement, title, summary, diff)
-         values ($1, '', 0, '', '', '', '', '', '') returning pg_backend_pid()",
+             (run_id, task_id, repository_id, grant_claims, submission, bundle, title, summary, diff)
+         values ($1, '', '', '{}', '{}', '', '', '', '') returning pg_backend_pid()",
     );
     let holder: i32 = insert.bind(run).fetch_one(&mut *row).await.unwrap();
     drop(before_first_turn);

@@ -7,6 +7,8 @@ use airlock_domain::{Digest, Person, RunId, TaskId};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::ExactText;
+
 /// What a person types to approve or reject something: the start of its digest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -51,11 +53,10 @@ impl fmt::Display for ApprovalCode {
 
 /// A command that parks its run until a person decides on it.
 ///
-/// An approval is bound to its exact bytes, and Postgres cannot hold NUL in JSON. So a word with a
-/// NUL is serialised as `{"hex": "6100"}`, and storing a command changes neither its digest nor
-/// what its approver is shown.
+/// Each word is serialised as [`ExactText`], so storing a command changes neither its digest nor what
+/// its approver is shown.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "StoredCommand", into = "StoredCommand")]
+#[serde(from = "StoredCommand", into = "StoredCommand")]
 pub struct Command {
     pub argv: Vec<String>,
     /// Relative to the workspace; empty for its root.
@@ -77,46 +78,20 @@ impl Command {
 
 #[derive(Serialize, Deserialize)]
 struct StoredCommand {
-    argv: Vec<StoredWord>,
-    directory: StoredWord,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum StoredWord {
-    Plain(String),
-    Encoded { hex: String },
-}
-
-impl StoredWord {
-    fn new(word: String) -> Self {
-        if word.contains('\0') { Self::Encoded { hex: hex::encode(word) } } else { Self::Plain(word) }
-    }
-
-    fn decode(self) -> Result<String, &'static str> {
-        match self {
-            Self::Plain(word) => Ok(word),
-            Self::Encoded { hex } => hex::decode(hex)
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok())
-                .ok_or("a word of the command is not UTF-8 in hexadecimal"),
-        }
-    }
+    argv: Vec<ExactText>,
+    directory: ExactText,
 }
 
 impl From<Command> for StoredCommand {
     fn from(Command { argv, directory }: Command) -> Self {
-        let argv = argv.into_iter().map(StoredWord::new).collect();
-        Self { argv, directory: StoredWord::new(directory) }
+        let argv = argv.into_iter().map(ExactText).collect();
+        Self { argv, directory: ExactText(directory) }
     }
 }
 
-impl TryFrom<StoredCommand> for Command {
-    type Error = &'static str;
-
-    fn try_from(StoredCommand { argv, directory }: StoredCommand) -> Result<Self, Self::Error> {
-        let argv = argv.into_iter().map(StoredWord::decode).collect::<Result<_, _>>()?;
-        Ok(Self { argv, directory: directory.decode()? })
+impl From<StoredCommand> for Command {
+    fn from(StoredCommand { argv, directory }: StoredCommand) -> Self {
+        Self { argv: argv.into_iter().map(|word| word.0).collect(), directory: directory.0 }
     }
 }
 

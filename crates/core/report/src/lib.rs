@@ -4,6 +4,7 @@
 //! rows would not survive needs a migration.
 
 mod approval;
+mod exact_text;
 mod notice;
 mod outcome;
 mod sandbox_warning;
@@ -13,6 +14,7 @@ use airlock_domain::{Subject, Thread};
 use serde::{Deserialize, Serialize};
 
 pub use approval::{ApprovalCode, Command, CommandCard, Decision, NotACode};
+pub use exact_text::ExactText;
 pub use notice::Notice;
 pub use outcome::{Delayed, Dropped, Held, Outcome, Published, Rejection};
 pub use sandbox_warning::{SandboxWarning, WarningKind};

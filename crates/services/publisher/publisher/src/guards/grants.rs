@@ -10,17 +10,6 @@ use airlock_store::tables::runs;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 
-/// The column `grant_claims`.
-pub(crate) struct Claims(pub(crate) Grant);
-
-impl TryFrom<Vec<u8>> for Claims {
-    type Error = serde_json::Error;
-
-    fn try_from(stored: Vec<u8>) -> Result<Self, Self::Error> {
-        serde_json::from_slice(&stored).map(Self)
-    }
-}
-
 pub(crate) fn verify(
     cx: &Context,
     token: &str,

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{BranchName, CommitId, ErrorCode, TaskId};
+use airlock_store::tables::proposals;
+use airlock_report::Dropped;
+use airlock_domain::{BranchName, CommitId, ErrorCode, RunId, TaskId};
 use airlock_github::Branch;
 use airlock_proto::v1::purge_response::Action;
 use airlock_proto::{Fault, v1};
@@ -13,9 +15,8 @@ use tracing::Instrument as _;
 
 use crate::context::{ConfiguredRepo, Context, Writer};
 use crate::error::{Error, Result};
-use crate::publish::holds::Waiting;
+use crate::publish::holds;
 use crate::read::lineage;
-use crate::publish::proposals;
 use crate::operator::tokens;
 
 pub(crate) async fn purge(cx: &Context, writer: &Writer, request: v1::PurgeRequest) -> Result<v1::PurgeResponse> {
@@ -100,12 +101,8 @@ impl Purge {
 
     async fn drop_proposals(&mut self) -> Result<()> {
         let (cx, by) = (self.cx.clone(), self.by.clone());
-        let unpublished = sqlx::query_as::<_, (i64, String)>(
-            "select run_id, task_id from proposals where state in ('held', 'ready', 'publishing')
-             order by run_id",
-        );
-        for (run, task) in unpublished.fetch_all(&cx.pool).await? {
-            self.step("drop-proposal", task, drop_proposal(&cx, &by, run)).await;
+        for (run, task) in proposals::unfinished(&cx.pool).await? {
+            self.step("drop-proposal", task.to_string(), drop_proposal(&cx, &by, run)).await;
         }
         Ok(())
     }
@@ -153,15 +150,11 @@ impl Purge {
     }
 }
 
-async fn drop_proposal(cx: &Context, by: &str, run: i64) -> Result<()> {
+async fn drop_proposal(cx: &Context, by: &str, run: RunId) -> Result<()> {
     let mut tx = cx.pool.begin().await?;
-    let unpublished = sqlx::query_as::<_, Waiting>(
-        "select grant_claims, state, code, card from proposals
-         where run_id = $1 and state in ('held', 'ready', 'publishing') for update",
-    );
-    if let Some(waiting) = unpublished.bind(run).fetch_optional(&mut *tx).await? {
-        let dropped = proposals::dropped("purged", "An operator withdrew all of Airlock's work.");
-        waiting.abandon(cx, &mut tx, by, dropped).await?;
+    if let Some(proposal) = proposals::lock_unfinished(&mut tx, run).await? {
+        let dropped = Dropped::new(ErrorCode::Purged, "An operator withdrew all of Airlock's work.");
+        holds::abandon(cx, &mut tx, &proposal, by, dropped).await?;
     }
     Ok(tx.commit().await?)
 }

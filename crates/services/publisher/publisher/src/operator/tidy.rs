@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_store::tables::{comments, writes};
-use sqlx::PgPool;
+use airlock_store::tables::{comments, proposals, writes};
 
 use crate::context::Context;
 
@@ -15,7 +14,7 @@ pub(crate) async fn work(cx: Context) {
             let tidied = async {
                 comments::delete_old(&cx.pool).await?;
                 writes::delete_old(&cx.pool).await?;
-                empty_old_proposals(&cx.pool).await
+                proposals::empty_old(&cx.pool).await
             };
             if let Err(error) = tidied.await {
                 tracing::warn!(%error, "cannot delete old rows");
@@ -29,19 +28,6 @@ pub(crate) async fn work(cx: Context) {
     cx.shutdown.run_until_cancelled(rounds).await;
 }
 
-/// Drops the change and all text of each finished proposal. The row stays, with its grant and its
-/// commit: it keeps the run from being submitted again, and tells a purge which commits are ours.
-async fn empty_old_proposals(pool: &PgPool) -> sqlx::Result<()> {
-    let empty = sqlx::query(
-        "update proposals
-         set submission = '', judgement = '', title = '', summary = '', diff = '', reasons = '{}',
-             card = '', pull_title = '', pull_body = '', replies = '[]', outcome = null
-         where created_at < now() - interval '30 days' and submission <> ''
-             and state in ('published', 'dropped') and version = settled_version",
-    );
-    empty.execute(pool).await.map(drop)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,9 +35,9 @@ mod tests {
 
     const ROWS: &str = "
         insert into proposals (run_id, state, created_at, version, task_id, repository_id,
-            grant_claims, submission, judgement, title, summary, diff, attempted_commit)
-        select run, state, now() - make_interval(days => age), version, '7-abc', 5,
-            'grant', 'bundle', 'pass', 'Title', 'Summary', 'diff', 'commit'
+            grant_claims, submission, bundle, judgement, title, summary, diff, attempted_commit)
+        select run, state, now() - make_interval(days => age), version, '7-abc', 'github:5',
+            '{}', '{}', 'bundle', '{}', 'Title', 'Summary', 'diff', 'commit'
         from (values (1, 'published', 31, 0), (2, 'dropped', 31, 0), (3, 'published', 29, 0),
             (4, 'held', 31, 0), (5, 'ready', 31, 0), (6, 'published', 31, 1))
             as cases (run, state, age, version);
@@ -63,12 +49,13 @@ mod tests {
     async fn only_what_is_old_and_finished_with_is_forgotten() {
         let (_server, pool) = testing::database().await;
         sqlx::raw_sql(ROWS).execute(&pool).await.unwrap();
-        empty_old_proposals(&pool).await.unwrap();
+        proposals::empty_old(&pool).await.unwrap();
         comments::delete_old(&pool).await.unwrap();
 
         let emptied = sqlx::query_scalar::<_, i64>(
-            "select run_id from proposals where submission || diff = '' and title || summary = ''
-                 and grant_claims = 'grant' and attempted_commit = 'commit' order by run_id",
+            "select run_id from proposals where num_nonnulls(submission, bundle, judgement) = 0
+                 and diff = '' and title || summary = ''
+                 and grant_claims = '{}' and attempted_commit = 'commit' order by run_id",
         );
         assert_eq!(emptied.fetch_all(&pool).await.unwrap(), [1, 2]);
         let kept = sqlx::query_scalar::<_, String>("select key from comments");

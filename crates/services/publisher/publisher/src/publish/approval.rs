@@ -1,5 +1,6 @@
 //! What an approval is bound to.
 
+use airlock_store::tables::proposals::LastHold;
 use airlock_diff_rules::Finding;
 use airlock_domain::{BranchName, Digest, TreeId};
 use airlock_grant::Grant;
@@ -56,31 +57,19 @@ impl Content<'_> {
         let more: Vec<_> = merged.chain(replies).collect();
         Digest::of_fields(fields.into_iter().chain(more.iter().chain(reasons).map(String::as_str)))
     }
-}
 
-/// A proposal's latest hold, as its row has it.
-#[derive(Debug, Clone, Default, sqlx::FromRow)]
-pub(crate) struct LastHold {
-    pub(crate) holds: i32,
-    reasons: Vec<String>,
-    digest: Option<String>,
-    approved_by: Option<String>,
-    approved_until: Option<DateTime<Utc>>,
-}
-
-impl LastHold {
-    /// Who approved this very content for each of these reasons, if their approval still stands.
-    pub(crate) fn approver(
+    /// Who approved this very content for each of these reasons, unless their approval has expired.
+    pub(crate) fn approver<'h>(
         &self,
-        content: Content<'_>,
+        hold: &'h LastHold,
         reasons: &[String],
         now: DateTime<Utc>,
-    ) -> Option<&str> {
-        let digest = content.digest(self.holds, &self.reasons);
-        let stands = self.approved_until.is_some_and(|until| now < until)
-            && self.digest.as_deref() == Some(digest.as_str())
-            && reasons.iter().all(|reason| self.reasons.contains(reason));
-        self.approved_by.as_deref().filter(|_| stands)
+    ) -> Option<&'h str> {
+        let digest = self.digest(hold.number, &hold.reasons);
+        let is_valid = hold.approved_until.is_some_and(|until| now < until)
+            && hold.digest.as_deref() == Some(digest.as_str())
+            && reasons.iter().all(|reason| hold.reasons.contains(reason));
+        hold.approved_by.as_deref().filter(|_| is_valid)
     }
 }
 
@@ -115,7 +104,7 @@ mod tests {
             Content { grant: &case.grant, tree: &case.tree, text: &case.text }
         }
         let hold = LastHold {
-            holds: 1,
+            number: 1,
             reasons: case.reasons.clone(),
             digest: Some(content(&case).digest(1, &case.reasons).to_string()),
             approved_by: Some("bob".into()),
@@ -123,7 +112,7 @@ mod tests {
         };
         assert_ne!(hold.digest, Some(content(&case).digest(2, &case.reasons).to_string()));
         change(&mut case);
-        hold.approver(content(&case), &case.reasons, case.now) == Some("bob")
+        content(&case).approver(&hold, &case.reasons, case.now) == Some("bob")
     }
 
     #[test]

@@ -5,6 +5,6 @@ pub(crate) mod ci;
 pub(crate) mod examine;
 pub(crate) mod holds;
 pub(crate) mod outbox;
-pub(crate) mod proposals;
+mod outcome;
 pub(crate) mod submit;
 mod words;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use airlock_store::tables::proposals;
 use airlock_diff_rules::Level;
 use airlock_domain::{Digest, TaskId, Thread};
 use airlock_github::Pull;
@@ -18,21 +19,11 @@ use crate::read::ci::Results;
 use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
 use crate::error::Result;
 use crate::publish::approval::Reason;
-use crate::guards::grants::Claims;
 use crate::guards::preconditions::Preconditions;
 use crate::publish::words::card;
 use crate::talk::comments;
 
 const MAX_NAMED: usize = 10;
-
-/// The task's last push.
-#[derive(sqlx::FromRow)]
-struct Push {
-    #[sqlx(try_from = "Vec<u8>")]
-    grant_claims: Claims,
-    approved_reasons: Vec<String>,
-    stopped_since: bool,
-}
 
 /// False if it must stay a draft for now.
 pub(super) async fn end(
@@ -43,22 +34,15 @@ pub(super) async fn end(
     pull: &Pull,
     results: &Results,
 ) -> Result<bool> {
-    let last = sqlx::query_as::<_, Push>(
-        "select grant_claims, dismissed as stopped_since,
-             case when approved_by is null then '{}' else reasons end as approved_reasons
-         from proposals p join runs r on r.id = p.run_id
-         where p.task_id = $1 and p.repository_id = $2 and p.state = 'published'
-         order by p.run_id desc limit 1",
-    );
-    let last = last.bind(task.as_str()).bind(repo.id()).fetch_optional(&cx.pool).await?;
-    let Some(last) = last.filter(|last| !last.stopped_since) else { return Ok(false) };
+    let last = proposals::last_published(&cx.pool, repo.id(), task).await?;
+    let Some(last) = last.filter(|last| !last.task_stopped) else { return Ok(false) };
 
     if !required_checks_ran(cx, repo, pull, results).await? {
         return Ok(false);
     }
     let preconditions = Preconditions::read(cx, repo, pull.number).await?;
     if repo.policy().ci.on_exposure != Level::Allow {
-        let exposure = exposure::of_push(cx, repo, &last.grant_claims.0, &preconditions).await?;
+        let exposure = exposure::of_push(cx, repo, &last.grant, &preconditions).await?;
         let mut unapproved = exposure.blocking;
         unapproved.retain(|job| !last.approved_reasons.contains(&key(job)));
         if !unapproved.is_empty() {

@@ -8,16 +8,18 @@ mod unseen;
 use std::path::Path;
 use std::sync::Arc;
 
+use airlock_proposal::{Description, FindingSummary, JudgementSummary};
+use bytes::Bytes;
 use airlock_diff_rules::{Judgement, Rule, Settings, Verdict, judge};
 use airlock_domain::{CommitId, ErrorCode, TreeId};
 use airlock_grant::Grant;
-use airlock_proto::{Fault, MAX_BUNDLE_BYTES, v1};
+use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_quarantine::{Checked, Limits, Quarantine};
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::diff::Diff;
-pub(crate) use self::text::{Text, ThreadReply};
+pub(crate) use self::text::Text;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::guards::grants::{self, Scopes};
@@ -41,7 +43,7 @@ impl Examiner {
 }
 
 pub(crate) struct Examined {
-    pub(crate) judgement: v1::Judgement,
+    pub(crate) judgement: JudgementSummary,
     /// `None` if the change is refused.
     pub(crate) accepted: Option<Accepted>,
 }
@@ -80,7 +82,8 @@ pub(crate) async fn examine(
     examiner: &Examiner,
     repo: &ConfiguredRepo,
     grant: &Grant,
-    change: &v1::Change,
+    description: &Description,
+    bundle: Bytes,
 ) -> Result<Examined> {
     let scopes = grants::narrow(repo, grant).await?;
     cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
@@ -91,26 +94,27 @@ pub(crate) async fn examine(
 
     // The permit moves into the blocking task, which goes on even if this call is cancelled.
     let slot = Arc::clone(&examiner.slots).acquire_owned().await;
-    let (repo, change, threads) = (repo.clone(), change.clone(), grant.review_threads.clone());
+    let (repo, threads) = (repo.clone(), grant.review_threads.clone());
+    let Description { title, summary, replies } = description.clone();
     // Measured from git's own merge, a change is what the model did and nothing of the base branch.
     let base = merge.as_ref().map_or(&grant.base_commit, |merge| &merge.commit).clone();
     blocking(move || {
         let _slot = slot;
         let policy = repo.policy();
-        let bundle = NamedTempFile::new()?;
-        std::fs::write(&bundle, &change.bundle)?;
+        let file = NamedTempFile::new()?;
+        std::fs::write(&file, bundle)?;
         let settings = match merge {
             Some(_) => &policy.diff.allowing_no_change(),
             None => &policy.diff,
         };
         let (checked, mut judgement) =
-            judge_bundle(&quarantine, &source, &base, bundle.path(), settings, &scopes)?;
+            judge_bundle(&quarantine, &source, &base, file.path(), settings, &scopes)?;
         if let Some(content) = checked.accepted() {
             unseen::judge(&mut judgement, content.changes(), repo.source(), merge.as_ref());
         }
         let sanitizer = repo.sanitizer();
-        let text = Text::check(&change.title, &change.summary, policy.text.max_words, &sanitizer)
-            .and_then(|text| text.with_replies(&change.replies, &threads, &sanitizer));
+        let text = Text::check(title.as_str(), summary.as_str(), policy.text.max_words, &sanitizer)
+            .and_then(|text| text.with_replies(&replies, &threads, &sanitizer));
         Ok(conclude(checked, judgement, text, merge.as_ref()))
     })
     .await
@@ -149,14 +153,11 @@ fn tighten(judgement: &mut Judgement, other: Judgement) {
 fn conclude(
     checked: Checked,
     judgement: Judgement,
-    text: Result<Text, v1::judgement::Finding>,
+    text: Result<Text, FindingSummary>,
     merge: Option<&airlock_github::Merge>,
 ) -> Examined {
-    let mut told = on_the_wire(&judgement);
-    let text = text.map_err(|finding| {
-        told.set_verdict(v1::Verdict::Refuse);
-        told.findings.insert(0, finding);
-    });
+    let mut summary = JudgementSummary::from(&judgement);
+    let text = text.map_err(|finding| summary.refuse(finding));
     let accepted = match (text, checked.accepted()) {
         (Ok(text), Some(content)) if judgement.verdict != Verdict::Refuse => Some(Accepted {
             text,
@@ -168,22 +169,7 @@ fn conclude(
         }),
         _ => None,
     };
-    Examined { judgement: told, accepted }
-}
-
-fn on_the_wire(judgement: &Judgement) -> v1::Judgement {
-    let verdict = |verdict| match verdict {
-        Verdict::Pass => v1::Verdict::Pass,
-        Verdict::Hold => v1::Verdict::Hold,
-        Verdict::Refuse => v1::Verdict::Refuse,
-    };
-    let findings = judgement.findings.iter().map(|finding| v1::judgement::Finding {
-        rule: finding.rule.to_string(),
-        level: verdict(finding.level.into()).into(),
-        path: finding.path.clone().unwrap_or_default(),
-        message: finding.message.clone(),
-    });
-    v1::Judgement { verdict: verdict(judgement.verdict).into(), findings: findings.collect() }
+    Examined { judgement: summary, accepted }
 }
 
 async fn blocking<T: Send + 'static>(
@@ -220,7 +206,7 @@ mod tests {
         tighten(&mut judgement, under("src/*"));
         assert_eq!(judgement.verdict, Verdict::Pass);
         tighten(&mut judgement, under("docs/*"));
-        assert_eq!(on_the_wire(&judgement).verdict(), v1::Verdict::Refuse);
+        assert_eq!(judgement.verdict, Verdict::Refuse);
         assert_eq!(judgement.findings[0].rule, Rule::OutOfScope);
         assert!(!judgement.passed.contains(&Rule::OutOfScope));
     }

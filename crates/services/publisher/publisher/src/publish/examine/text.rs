@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use airlock_diff_rules::Verdict;
+use airlock_proposal::{FindingSummary, Reply, ThreadReply};
 use airlock_markdown::outbound::{SafeLine, SafeMarkdown, SafeText, Sanitizer};
 use airlock_markdown::word_count;
-use airlock_proto::v1::Verdict;
-use airlock_proto::v1::change::Reply;
-use airlock_proto::v1::judgement::Finding;
-use serde::{Deserialize, Serialize};
 
 const MAX_TITLE_CHARS: usize = 200;
 /// A word can be of any length, so the word cap alone bounds nothing.
@@ -26,20 +24,13 @@ pub(crate) struct Text {
     replies: BTreeMap<i64, SafeMarkdown>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct ThreadReply {
-    pub(crate) review_thread: i64,
-    /// Safe to post.
-    pub(crate) text: String,
-}
-
 impl Text {
     pub(crate) fn check(
         title: &str,
         summary: &str,
         max_words: usize,
         sanitizer: &Sanitizer,
-    ) -> Result<Self, Finding> {
+    ) -> Result<Self, FindingSummary> {
         let (title, summary) = (title.trim(), summary.trim());
         if title.contains(['\n', '\r']) || title.chars().count() > MAX_TITLE_CHARS {
             let message =
@@ -71,8 +62,9 @@ impl Text {
         replies: &[Reply],
         threads: &[i64],
         sanitizer: &Sanitizer,
-    ) -> Result<Self, Finding> {
+    ) -> Result<Self, FindingSummary> {
         for Reply { review_thread, text } in replies {
+            let text = text.as_str();
             if !threads.contains(review_thread) {
                 let message = format!("The review threads that you can answer are {threads:?}.");
                 return refuse("malformed-text", message);
@@ -114,9 +106,8 @@ impl Text {
     }
 }
 
-fn refuse(rule: &str, message: String) -> Result<Text, Finding> {
-    let level = Verdict::Refuse.into();
-    Err(Finding { rule: rule.to_owned(), level, path: String::new(), message })
+fn refuse(rule: &str, message: String) -> Result<Text, FindingSummary> {
+    Err(FindingSummary { rule: rule.to_owned(), level: Verdict::Refuse, path: None, message })
 }
 
 #[cfg(test)]

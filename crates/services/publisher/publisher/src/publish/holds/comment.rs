@@ -4,7 +4,7 @@ use airlock_domain::{Person, Subject, Thread};
 use airlock_github::Account;
 use airlock_policy::Access;
 use airlock_policy::order::{Order, Ruling};
-use airlock_proto::{Fault, required, v1};
+use airlock_proto::Fault;
 use airlock_store::audit::{self, Entry};
 use airlock_store::tables::decision_comments;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -28,21 +28,20 @@ struct Posted {
     updated_at: Option<DateTime<Utc>>,
 }
 
+/// Returns the code of the answer, for gate's audit record.
 pub(crate) async fn pass_on_decision(
     cx: &Context,
-    request: v1::PassOnDecisionRequest,
-) -> Result<v1::PassOnDecisionResponse> {
-    let thread = Thread::try_from(required(request.thread, "thread")?)?;
-    let subject = Subject::try_from(required(request.subject, "subject")?)?;
+    thread: Thread,
+    subject: &Subject,
+) -> Result<String> {
     let repo = cx.configured(thread.repo)?;
-    let result = match fetch(&repo, thread, &subject).await? {
-        None => "missing".to_owned(),
-        Some((key, posted)) => match posted.person_on(thread) {
-            None => "mismatch".to_owned(),
-            Some(person) => answer(cx, &repo, thread, &key, &posted, person).await?,
-        },
+    let Some((key, posted)) = fetch(&repo, thread, subject).await? else {
+        return Ok("missing".to_owned());
     };
-    Ok(v1::PassOnDecisionResponse { result })
+    match posted.person_on(thread) {
+        Some(person) => answer(cx, &repo, thread, &key, &posted, person).await,
+        None => Ok("mismatch".to_owned()),
+    }
 }
 
 /// The comment, with a key that is unique within the repository.
@@ -108,7 +107,7 @@ async fn answer(
                 Ok(_) if ruling.approve => Answer::Approved,
                 Ok(_) if ruling.why.is_empty() => Answer::Rejected,
                 Ok(_) => Answer::SentBack,
-                Err(answer) => answer,
+                Err(undecided) => undecided.answer(),
             }
         }
         Err(answer) => answer,

@@ -1,18 +1,18 @@
 //! Carries out a decision on a held proposal, once it is known who made it.
 
+use airlock_report::{Dropped, Outcome, Rejection};
+use airlock_store::tables::proposals::{self, ByCode};
 use airlock_domain::{ErrorCode, Person, RepoId, TaskId, UserId, text};
 use airlock_policy::order::Ruling;
-use airlock_proto::v1::outcome::{self, Rejection};
-use airlock_proto::{Fault, v1};
+use airlock_proto::Fault;
 use airlock_store::audit::{self, Entry};
-use airlock_store::column;
 use serde_json::json;
 use sqlx::PgConnection;
 
-use super::hold::{Waiting, after};
+use crate::publish::outcome;
+use super::hold;
 use crate::context::Context;
 use crate::error::Result;
-use crate::publish::proposals;
 use crate::publish::words::decision::{self, Answer};
 
 const MAX_WHY_BYTES: usize = 4000;
@@ -25,22 +25,39 @@ pub(super) enum Decider {
     Operator(String),
 }
 
-pub(crate) async fn decide_proposal(
-    cx: &Context,
-    request: v1::DecideProposalRequest,
-) -> Result<v1::DecideProposalResponse> {
-    let v1::DecideProposalRequest { by, code, approve, why } = request;
-    let ruling = Ruling { code: code.trim().to_ascii_lowercase(), approve, why };
-    let mut tx = cx.pool.begin().await?;
-    let task = decide(cx, &mut tx, Decider::Operator(by), &ruling).await?.map_err(|answer| {
-        let message = answer.sentence();
-        match answer {
-            Answer::UnknownCode => Fault::not_found(ErrorCode::UnknownCode, message),
-            _ => Fault::refused(answer.code().parse().unwrap_or(ErrorCode::Refused), message),
+/// Why a code decided nothing.
+#[derive(Clone, Copy)]
+pub(super) enum Undecided {
+    UnknownCode,
+    NoLongerHeld,
+    Expired,
+}
+
+impl Undecided {
+    pub(super) fn answer(self) -> Answer {
+        match self {
+            Self::UnknownCode => Answer::UnknownCode,
+            Self::NoLongerHeld => Answer::NoLongerHeld,
+            Self::Expired => Answer::Expired,
         }
-    })?;
+    }
+
+    fn fault(self) -> Fault {
+        let message = self.answer().sentence();
+        match self {
+            Self::UnknownCode => Fault::not_found(ErrorCode::UnknownCode, message),
+            Self::NoLongerHeld => Fault::refused(ErrorCode::NoLongerHeld, message),
+            Self::Expired => Fault::refused(ErrorCode::Expired, message),
+        }
+    }
+}
+
+/// An operator's decision, from the command line.
+pub(crate) async fn decide_proposal(cx: &Context, by: String, ruling: &Ruling) -> Result<TaskId> {
+    let mut tx = cx.pool.begin().await?;
+    let task = decide(cx, &mut tx, Decider::Operator(by), ruling).await?.map_err(Undecided::fault)?;
     tx.commit().await?;
-    Ok(v1::DecideProposalResponse { task_id: task.to_string() })
+    Ok(task)
 }
 
 /// The task whose proposal was decided, or why none was.
@@ -49,16 +66,7 @@ pub(super) async fn decide(
     tx: &mut PgConnection,
     decider: Decider,
     ruling: &Ruling,
-) -> Result<Result<TaskId, Answer>> {
-    #[derive(sqlx::FromRow)]
-    struct Row {
-        #[sqlx(flatten)]
-        waiting: Waiting,
-        digest: String,
-        expired: bool,
-        cancelled: bool,
-    }
-
+) -> Result<Result<TaskId, Undecided>> {
     let (who, person, repo) = match decider {
         Decider::Person(person, repo) => (audit::person(&person), person, Some(repo)),
         Decider::Operator(name) => {
@@ -66,49 +74,33 @@ pub(super) async fn decide(
             (login.clone(), Person { id: NO_ACCOUNT, login }, None)
         }
     };
-    let row = sqlx::query_as(
-        "select p.grant_claims, p.state, p.code, p.card, p.digest, p.due_at <= now() as expired,
-                r.cancelled
-         from proposals p join runs r on r.id = p.run_id
-         where p.code = $1 and ($2::text is null or p.repository_id = $2)
-         for update of p",
-    );
-    let row = row.bind(column::text(&ruling.code)).bind(repo).fetch_optional(&mut *tx).await?;
-    let Some(Row { waiting, digest, expired, cancelled }) = row else {
-        return Ok(Err(Answer::UnknownCode));
+    let Some(ByCode { proposal, digest, hold_expired, run_cancelled }) =
+        proposals::lock_by_code(tx, &ruling.code, repo).await?
+    else {
+        return Ok(Err(Undecided::UnknownCode));
     };
-    if waiting.state != "held" || cancelled {
-        return Ok(Err(Answer::NoLongerHeld));
+    if proposal.open_card.is_none() || run_cancelled {
+        return Ok(Err(Undecided::NoLongerHeld));
     }
-    if expired {
-        return Ok(Err(Answer::Expired));
+    if hold_expired {
+        return Ok(Err(Undecided::Expired));
     }
 
-    let grant = waiting.grant();
+    let grant = &proposal.grant;
     let why = text::head(ruling.why.trim(), MAX_WHY_BYTES);
     let ending = decision::decided(ruling.approve, &person.login);
-    let verdict = if ruling.approve { "approved" } else { "rejected" };
+    let decision = if ruling.approve { "approved" } else { "rejected" };
     let entry =
-        Entry::new(&who, "decide-proposal", verdict).details(json!({"digest": digest, "why": why}));
+        Entry::new(&who, "decide-proposal", decision).details(json!({"digest": digest, "why": why}));
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
     if ruling.approve {
-        sqlx::query(
-            "update proposals
-             set state = 'ready', due_at = now(), approved_by = $2, approved_until = $3
-             where run_id = $1",
-        )
-        .bind(grant.run.0)
-        .bind(column::text(&person.login))
-        .bind(after(cx.configured(grant.thread.repo)?.policy().approval_expiry))
-        .execute(&mut *tx)
-        .await?;
-        waiting.close_card(tx, &ending).await?;
-        let approved = outcome::State::Approved(outcome::Approved { by: person.login });
-        proposals::tell_gate(tx, grant.run, approved).await?;
+        let until = hold::after(cx.configured(grant.thread.repo)?.policy().approval_expiry);
+        proposals::approve(tx, grant.run, &person.login, until).await?;
+        hold::close_card(tx, &proposal, &ending).await?;
+        outcome::tell_gate(tx, grant.run, Outcome::Approved { by: person.login }).await?;
     } else {
-        let mut dropped = proposals::dropped("rejected", ending);
-        dropped.rejection = Some(Rejection { by: Some(person.into()), why: why.to_owned() });
-        waiting.abandon(cx, tx, &who, dropped).await?;
+        let dropped = Dropped::rejected(Rejection { by: person, why: why.to_owned() }, ending);
+        hold::abandon(cx, tx, &proposal, &who, dropped).await?;
     }
     Ok(Ok(grant.task.clone()))
 }

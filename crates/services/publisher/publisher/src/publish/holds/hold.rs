@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
+use airlock_report::{ApprovalCode, Dropped, Held, Outcome};
+use airlock_store::tables::proposals::{self, Locked, NewHold, OpenCard};
 use airlock_domain::Digest;
 use airlock_grant::Grant;
-use airlock_proto::v1::outcome::{self, Dropped};
 use airlock_store::audit::Entry;
-use airlock_store::column;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::json;
 use sqlx::PgConnection;
 
+use crate::publish::outcome;
 use crate::talk::{Guarded, comments};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::Result;
-use crate::guards::grants::Claims;
-use crate::publish::proposals;
 use crate::publish::words::card;
 
 /// A card is posted once, and edited once when its hold ends.
@@ -41,71 +40,46 @@ pub(crate) async fn place(
     grant: &Grant,
     hold: Hold,
 ) -> Result<()> {
-    let (code, expires) = (hold.digest.code(), after(repo.policy().approval_expiry));
-    sqlx::query(
-        "update proposals
-         set state = 'held', due_at = $2, attempts = 0, delayed_by = null, counted_on = null,
-             holds = $3, reasons = $4, digest = $5, code = $6, card = $7, diff = $8,
-             approved_by = null, approved_until = null
-         where run_id = $1",
-    )
-    .bind(grant.run.0)
-    .bind(expires)
-    .bind(hold.number)
-    .bind(&hold.reasons)
-    .bind(hold.digest.as_str())
-    .bind(code)
-    .bind(column::text(&hold.details.text))
-    .bind(&hold.diff)
-    .execute(&mut *tx)
-    .await?;
+    let (code, expires_at) = (ApprovalCode::of(&hold.digest), after(repo.policy().approval_expiry));
+    let new = NewHold {
+        number: hold.number,
+        reasons: &hold.reasons,
+        digest: &hold.digest,
+        card: &hold.details.text,
+        diff: &hold.diff,
+        expires_at,
+    };
+    proposals::hold(tx, grant.run, new).await?;
 
     let approvers = repo.policy().approvers_to_notify(&grant.requester);
-    let body = card::open(&repo.config.github.bot, &approvers, code, expires, &hold.details);
-    comments::enqueue_guarded(&mut *tx, grant.thread, &card_key(code), CARD_OPEN, &body).await?;
+    let (bot, key) = (&repo.config.github.bot, card_key(code.as_str()));
+    let body = card::open(bot, &approvers, code.as_str(), expires_at, &hold.details);
+    comments::enqueue_guarded(&mut *tx, grant.thread, &key, CARD_OPEN, &body).await?;
     let details = json!({"digest": hold.digest, "reasons": hold.reasons});
     let entry = Entry::new(PUBLISHER, "hold", "held").details(details);
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
-    let approvers = approvers.into_iter().map(Into::into).collect();
-    let held = outcome::Held { code: code.to_owned(), approvers };
-    Ok(proposals::tell_gate(tx, grant.run, outcome::State::Held(held)).await?)
+    outcome::tell_gate(tx, grant.run, Outcome::Held(Held { code, approvers })).await
 }
 
-/// The locked row of a proposal that may be held.
-#[derive(sqlx::FromRow)]
-pub(crate) struct Waiting {
-    #[sqlx(try_from = "Vec<u8>")]
-    grant_claims: Claims,
-    pub(super) state: String,
-    code: Option<String>,
-    card: String,
+/// Drops a proposal, and says so on its card if it has an open one.
+pub(crate) async fn abandon(
+    cx: &Context,
+    tx: &mut PgConnection,
+    proposal: &Locked,
+    by: &str,
+    dropped: Dropped,
+) -> Result<()> {
+    close_card(tx, proposal, &dropped.message).await?;
+    outcome::abandon(cx, tx, &proposal.grant, by, dropped).await
 }
 
-impl Waiting {
-    pub(crate) fn grant(&self) -> &Grant {
-        &self.grant_claims.0
+pub(super) async fn close_card(tx: &mut PgConnection, proposal: &Locked, ending: &str) -> Result<()> {
+    if let Some(OpenCard { code, details }) = &proposal.open_card {
+        let Grant { thread, task, .. } = &proposal.grant;
+        let body = card::closed(ending, details, task);
+        comments::enqueue_guarded(tx, *thread, &card_key(code), CARD_CLOSED, &body).await?;
     }
-
-    /// Drops the proposal, and says so on its card if it has an open one.
-    pub(crate) async fn abandon(
-        &self,
-        cx: &Context,
-        tx: &mut PgConnection,
-        by: &str,
-        dropped: Dropped,
-    ) -> Result<()> {
-        self.close_card(tx, &dropped.message).await?;
-        proposals::abandon(cx, tx, self.grant(), by, dropped).await
-    }
-
-    pub(super) async fn close_card(&self, tx: &mut PgConnection, ending: &str) -> Result<()> {
-        if let Some(code) = self.code.as_ref().filter(|_| self.state == "held") {
-            let Grant { thread, task, .. } = self.grant();
-            let body = card::closed(ending, &self.card, task);
-            comments::enqueue_guarded(tx, *thread, &card_key(code), CARD_CLOSED, &body).await?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 fn card_key(code: &str) -> String {

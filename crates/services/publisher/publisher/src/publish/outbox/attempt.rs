@@ -1,10 +1,12 @@
 //! One attempt to publish a proposal, from wherever the last one got to.
 
+use airlock_proposal::PullText;
+use airlock_report::{Outcome, Published};
+use airlock_store::queue::Lease as _;
+use airlock_store::tables::proposals::{self, Leased};
 use airlock_domain::{BranchName, CommitId, ErrorCode};
 use airlock_github::Error::InvalidBranch;
 use airlock_github::Pull;
-use airlock_proto::parse;
-use airlock_proto::v1::outcome::{self, State};
 use airlock_runtime::telemetry;
 use airlock_store::audit::Entry;
 use airlock_store::fence::{Blocked, Control};
@@ -14,18 +16,16 @@ use serde_json::json;
 use sqlx::PgConnection;
 use tracing::Instrument as _;
 
+use crate::publish::outcome;
 use super::clearance::{self, Clearance};
 use super::failure::{self, Attempt, PublishFailure};
-use super::lease::Leased;
-use super::pull::PullText;
 use super::reapply::{self, Moved};
 use super::replies;
-use super::{branch, cap, pull, push};
+use super::{branch, cap, lease, pull, push};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
 use crate::publish::examine::Examiner;
 use crate::error::{Error, Result};
 use crate::publish::holds::{self, Hold};
-use crate::publish::proposals;
 use crate::talk::comments;
 use crate::talk::second_person;
 use crate::publish::words;
@@ -44,10 +44,9 @@ pub(super) async fn take(cx: &Context, examiner: &Examiner, writer: &Writer) -> 
     let span = tracing::info_span!("publish", task = %grant.task, run = %grant.run);
     let span = telemetry::continuing(&leased.traceparent, span);
     let job = async move {
-        let progress = tokio::select! {
-            progress = attempt(&cx, &examiner, &writer, &leased) => progress,
-            never = leased.keep(&cx.pool, length) => match never {},
-        };
+        // A push must not be cut off halfway. Each of its writes checks the lease.
+        let attempt = Box::pin(attempt(&cx, &examiner, &writer, &leased));
+        let progress = leased.hold_to_the_end(&cx.pool, length, attempt).await;
         record(&cx, &leased, progress).await
     };
     Ok(Some(Box::pin(job.instrument(span))))
@@ -61,7 +60,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
     if Control::read(&cx.pool).await? == Control::Halted {
         return Err(failure::blocked(Blocked::Halted));
     }
-    if leased.delayed_by.as_deref() == Some(ErrorCode::DailyCap.as_str()) {
+    if leased.delayed_by == Some(ErrorCode::DailyCap) {
         cap::require_below_cap(&cx.pool, &repo, grant).await?;
     }
 
@@ -104,15 +103,14 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
 /// The commit that an earlier attempt pushed. Once there is one, nothing is pushed again.
 async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Option<CommitId>> {
     let grant = leased.grant();
-    let Some(known) = leased.pushed_commit.as_ref().or(leased.attempted_commit.as_ref()) else {
+    let Some(commit) = leased.pushed_commit.as_ref().or(leased.attempted_commit.as_ref()) else {
         return Ok(None);
     };
-    let commit: CommitId = parse(known)?;
     let branch = BranchName::for_task(&grant.task);
-    let is_there = repo.github.is_on_branch(&commit, &branch).await?;
+    let is_there = repo.github.is_on_branch(commit, &branch).await?;
     match (is_there, leased.pushed_commit.is_some()) {
         (true, true) => {}
-        (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, &commit).await?,
+        (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, commit).await?,
         // A push that a person has undone leaves the same branch as one that never landed, or as
         // one that GitHub does not show yet.
         (false, _) if repo.github.was_taken_back(&branch, leased.created_at).await? => {
@@ -121,7 +119,7 @@ async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<
         (false, false) => return Ok(None),
         (false, true) => return Err(InvalidBranch { field: "head".to_owned() }.into()),
     }
-    Ok(Some(commit))
+    Ok(Some(commit.clone()))
 }
 
 async fn record(
@@ -130,17 +128,12 @@ async fn record(
     progress: Result<(ConfiguredRepo, Progress)>,
 ) -> Result<()> {
     let grant = leased.grant();
-    let mut tx = leased.lock(&cx.pool).await?;
+    let mut tx = lease::lock(&cx.pool, leased).await?;
     match progress {
         Ok((repo, Progress::Held(hold))) => holds::place(cx, &mut tx, &repo, grant, hold).await?,
         Ok((_, Progress::Reapplied(moved))) => reapply::store(cx, &mut tx, grant, *moved).await?,
         Ok((repo, Progress::Published { pull, commit, text })) => {
-            sqlx::query(
-                "update proposals set state = 'published', delayed_by = null where run_id = $1",
-            )
-            .bind(grant.run.0)
-            .execute(&mut *tx)
-            .await?;
+            proposals::set_published(&mut tx, grant.run).await?;
             let thread = airlock_domain::Thread { repo: repo.id(), number: pull.number };
             if grant.follow_up {
                 let key = format!("follow-up:{}", grant.run);
@@ -155,12 +148,8 @@ async fn record(
             let details = json!({"pull_request": pull.number, "commit": commit});
             let entry = Entry::new(PUBLISHER, "publish", "published").details(details);
             cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
-            let published = outcome::Published {
-                pull_request: pull.number,
-                url: pull.html_url,
-                commit: commit.to_string(),
-            };
-            proposals::tell_gate(&mut tx, grant.run, State::Published(published)).await?;
+            let published = Published { pull_request: pull.number, url: pull.html_url, commit };
+            outcome::tell_gate(&mut tx, grant.run, Outcome::Published(published)).await?;
         }
         Err(error) => record_failure(cx, &mut tx, leased, &error).await?,
     }
@@ -179,26 +168,14 @@ async fn record_failure(
         attempts = leased.attempts,
         "not published: {error}"
     );
-    let (config, delayed_by) = (cx.config.get(), leased.delayed_by.as_deref());
+    let (config, delayed_by) = (cx.config.get(), leased.delayed_by);
     let attempt =
         Attempt { number: leased.attempts, delayed_by, task: &grant.task, bot: &config.github.bot };
     match PublishFailure::of(error, attempt, Utc::now()) {
-        PublishFailure::Drop(dropped) => {
-            proposals::abandon(cx, tx, grant, PUBLISHER, dropped).await
-        }
-        PublishFailure::Delay { told, until, counts } => {
-            sqlx::query(
-                "update proposals
-                 set state = 'ready', due_at = $2, delayed_by = $3, attempts = attempts - $4
-                 where run_id = $1",
-            )
-            .bind(grant.run.0)
-            .bind(until)
-            .bind(&told.reason)
-            .bind(i32::from(!counts))
-            .execute(&mut *tx)
-            .await?;
-            Ok(proposals::tell_gate(tx, grant.run, State::Delayed(told)).await?)
+        PublishFailure::Drop(dropped) => outcome::abandon(cx, tx, grant, PUBLISHER, dropped).await,
+        PublishFailure::Delay { delayed, until, counts } => {
+            proposals::delay(tx, grant.run, delayed.reason, until, counts).await?;
+            outcome::tell_gate(tx, grant.run, Outcome::Delayed(delayed)).await
         }
     }
 }

@@ -1,16 +1,15 @@
 //! The cap on a repository's new pull requests in a day, enforced across replicas.
 
+use airlock_store::locks::Lock;
+use airlock_store::tables::proposals::{self, Leased};
 use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 use sqlx::{PgExecutor, PgPool};
 
-use super::lease::Leased;
+use super::lease;
 use crate::context::ConfiguredRepo;
 use crate::error::Result;
-
-/// The first half of the advisory lock's key.
-const ONE_REPOSITORY: i32 = 0x4149_0101;
 
 /// Reserves one of today's pull requests. A proposal that is dropped or held gives it back.
 pub(super) async fn reserve(
@@ -18,19 +17,10 @@ pub(super) async fn reserve(
     repo: &ConfiguredRepo,
     leased: &Leased,
 ) -> Result<()> {
-    let mut tx = leased.lock(pool).await?;
-    sqlx::query("select pg_advisory_xact_lock($1, hashtext($2))")
-        .bind(ONE_REPOSITORY)
-        .bind(repo.id())
-        .execute(&mut *tx)
-        .await?;
+    let mut tx = lease::lock(pool, leased).await?;
+    Lock::PullRequestCap(repo.id()).exclusive(&mut *tx).await?;
     require_below_cap(&mut *tx, repo, leased.grant()).await?;
-    sqlx::query(
-        "update proposals set counted_on = (now() at time zone 'UTC')::date where run_id = $1",
-    )
-    .bind(leased.grant().run.0)
-    .execute(&mut *tx)
-    .await?;
+    proposals::reserve_today(&mut tx, leased.grant().run).await?;
     Ok(tx.commit().await?)
 }
 
@@ -39,16 +29,9 @@ pub(super) async fn require_below_cap(
     repo: &ConfiguredRepo,
     grant: &Grant,
 ) -> Result<()> {
-    let taken: i64 = sqlx::query_scalar(
-        "select count(*) from proposals
-         where repository_id = $1 and counted_on = (now() at time zone 'UTC')::date and run_id <> $2",
-    )
-    .bind(repo.id())
-    .bind(grant.run.0)
-    .fetch_one(db)
-    .await?;
+    let reserved = proposals::reserved_today(db, repo.id(), grant.run).await?;
     let cap = repo.policy().daily.pull_requests;
-    if taken < cap.into() {
+    if reserved < u64::from(cap) {
         return Ok(());
     }
     let message = format!(

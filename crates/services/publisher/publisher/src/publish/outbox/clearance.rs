@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use airlock_diff_rules::Level;
+use airlock_proposal::{PullText, Submission};
+use airlock_store::tables::proposals::Leased;
+use bytes::Bytes;
+use airlock_diff_rules::{Level, Verdict};
 use airlock_domain::{BranchName, ErrorCode};
 use airlock_github::protection::Protected;
 use airlock_github::{CommitSpec, NewCommit, Pull, State};
 use airlock_grant::Grant;
-use airlock_proto::{Fault, required, v1};
+use airlock_proto::Fault;
 use airlock_runtime::hooks::Denial;
 use airlock_store::audit::Entry;
 use chrono::Utc;
 use serde_json::json;
 
 use crate::guards::exposure::{self, Exposure};
-use super::lease::Leased;
-use super::pull::PullText;
 use super::replies;
 use super::signing::Signing;
 use super::{branch, cap};
@@ -24,7 +25,6 @@ use crate::error::{Error, Result};
 use crate::publish::examine::{Accepted, Examiner, examine};
 use crate::publish::approval::{Content, Reason};
 use crate::publish::holds::Hold;
-use crate::publish::proposals;
 use crate::guards::preconditions::{self, Preconditions};
 use crate::publish::submit;
 use crate::publish::words::{card, commit, pull_request};
@@ -79,9 +79,8 @@ pub(super) async fn clear(
     leased: &Leased,
 ) -> Result<Clearance> {
     let (grant, policy) = (leased.grant(), repo.policy());
-    let submission: v1::SubmitRequest = proposals::decode(&leased.submission)?;
     let (remote, change) =
-        tokio::join!(read_remote(cx, repo, leased), examine_again(cx, examiner, repo, grant, &submission));
+        tokio::join!(read_remote(cx, repo, leased), examine_again(cx, examiner, repo, grant, &leased.submission, &leased.bundle));
     let (remote, change) = (remote?, change?);
     let reasons =
         reasons_to_hold(&change.judgement.findings, &remote.exposure, policy.ci.on_exposure)?;
@@ -89,7 +88,7 @@ pub(super) async fn clear(
 
     let keys: Vec<_> = reasons.iter().map(Reason::key).collect();
     let content = Content { grant, tree: &change.tree, text: &change.text };
-    let approved_by = leased.last_hold.approver(content, &keys, Utc::now());
+    let approved_by = content.approver(&leased.last_hold, &keys, Utc::now());
     if !reasons.is_empty() && approved_by.is_none() {
         if !change.diff.is_whole() {
             let message = "The change needs approval, and its diff is too long for anybody to be \
@@ -106,7 +105,7 @@ pub(super) async fn clear(
             Some(written_on) => details.under(&pull_request::reapplied(grant, written_on)),
             None => details,
         };
-        let number = leased.last_hold.holds + 1;
+        let number = leased.last_hold.number + 1;
         let digest = content.digest(number, &keys);
         let diff = change.diff.bytes().to_vec();
         return Ok(Clearance::Held(Hold { number, reasons: keys, digest, details, diff }));
@@ -131,10 +130,10 @@ pub(super) async fn clear(
         thread_is_pull_request: remote.preconditions.issue.is_pull_request,
         text: &change.text,
         judgement: &change.judgement,
-        submission: &submission,
+        submission: &leased.submission,
         reasons: &reasons,
         approved_by,
-        written_on: leased.written_on.as_deref(),
+        written_on: leased.written_on.as_ref(),
         conflicts: &change.conflicts,
         weakened_tests: &airlock_diff_rules::weakened_tests(change.changes()),
     };
@@ -159,15 +158,17 @@ pub(super) async fn examine_again(
     examiner: &Examiner,
     repo: &ConfiguredRepo,
     grant: &Grant,
-    submission: &v1::SubmitRequest,
+    submission: &Submission,
+    bundle: &[u8],
 ) -> Result<Accepted> {
+    let bundle = Bytes::copy_from_slice(bundle);
     let examined =
-        examine(cx, examiner, repo, grant, required(submission.change.as_ref(), "change")?).await?;
+        examine(cx, examiner, repo, grant, &submission.description, bundle).await?;
     cx.audit.write(&cx.pool, submit::entry(grant, "check-again", &examined)).await?;
     examined.accepted.ok_or_else(|| {
         // Only the rules are named: this goes into a comment, and a model chose the paths.
         let refusals =
-            examined.judgement.findings.iter().filter(|f| f.level() == v1::Verdict::Refuse);
+            examined.judgement.findings.iter().filter(|f| f.level == Verdict::Refuse);
         let rules: BTreeSet<_> = refusals.map(|finding| format!("`{}`", finding.rule)).collect();
         let rules = Vec::from_iter(rules).join(", ");
         Error::refused(

@@ -1,21 +1,24 @@
 //! What becomes of a proposal whose attempt failed: it waits, or it is dropped.
 
+use std::time::Duration;
+
+use airlock_report::{Delayed, Dropped};
+use airlock_store::queue::Backoff;
 use airlock_domain::{ErrorCode, TaskId};
 use airlock_github::Error as GitHub;
 use airlock_proto::Fault;
-use airlock_proto::v1::outcome::{Delayed, Dropped};
 use airlock_store::fence::Blocked;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::error::{Error, Result};
-use crate::publish::proposals;
 
 /// With the pauses between them, these span an outage of three days.
-const MAX_ATTEMPTS: i32 = 444;
+const MAX_ATTEMPTS: u32 = 444;
 /// These span a minute, which is longer than the forge's replicas lag.
-const BRIEF_ATTEMPTS: i32 = 8;
-const MAX_CUT_OFF: i32 = 20;
-const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(10);
+const BRIEF_ATTEMPTS: u32 = 8;
+const MAX_CUT_OFF: u32 = 20;
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_mins(10) };
 /// Short, so that raising the cap takes effect soon.
 const CAP_PAUSE: TimeDelta = TimeDelta::seconds(30);
 
@@ -23,7 +26,7 @@ const CAP_PAUSE: TimeDelta = TimeDelta::seconds(30);
 pub(super) enum PublishFailure {
     /// Waiting for a limit or a halt does not count as an attempt.
     Delay {
-        told: Delayed,
+        delayed: Delayed,
         until: DateTime<Utc>,
         counts: bool,
     },
@@ -33,9 +36,9 @@ pub(super) enum PublishFailure {
 /// The attempt that failed.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
-    pub(super) number: i32,
+    pub(super) number: u32,
     /// Why the one before it failed.
-    pub(super) delayed_by: Option<&'a str>,
+    pub(super) delayed_by: Option<ErrorCode>,
     pub(super) task: &'a TaskId,
     pub(super) bot: &'a str,
 }
@@ -75,7 +78,7 @@ impl PublishFailure {
         let fault = error.fault();
         let (code, message) = (fault.code(), fault.message());
         let delay = |until, counts| Self::Delay {
-            told: Delayed { reason: code.to_string(), message: message.to_owned() },
+            delayed: Delayed { reason: code, message: message.to_owned() },
             until,
             counts,
         };
@@ -84,32 +87,29 @@ impl PublishFailure {
                 "{message} `airlock tasks diff {task}` prints the change, and `@{bot} retry` \
                  starts a new run on the current base."
             );
-            Self::Drop(proposals::dropped(code.as_str(), message))
+            Self::Drop(Dropped::new(code, message))
         };
         let may_retry = match retry(error) {
             Retry::Always => true,
-            Retry::Briefly => attempts < BRIEF_ATTEMPTS || delayed_by != Some(code.as_str()),
+            Retry::Briefly => attempts < BRIEF_ATTEMPTS || delayed_by != Some(code),
             Retry::Never => false,
         };
         match (error.retry_at(), code) {
             (Some(at), _) => delay(at.max(now + TimeDelta::seconds(1)), false),
-            (_, ErrorCode::Halted) => delay(now + LONGEST_PAUSE, false),
+            (_, ErrorCode::Halted) => delay(now + BACKOFF.longest, false),
             (_, ErrorCode::DailyCap) => delay(now + CAP_PAUSE, false),
             _ if !may_retry => drop(code, message),
             _ if attempts >= MAX_ATTEMPTS => {
                 drop(ErrorCode::GaveUp, &format!("Publishing failed {attempts} times. {message}"))
             }
-            _ => {
-                let pause = TimeDelta::milliseconds(250 << attempts.clamp(0, 20));
-                delay(now + pause.min(LONGEST_PAUSE), true)
-            }
+            _ => delay(now + BACKOFF.after(attempts.saturating_sub(1)), true),
         }
     }
 }
 
 /// Ends a proposal whose attempts never record a failure: each crashes its replica, or finds that
 /// the base has moved again.
-pub(super) fn require_attempts_left(attempts: i32, cut_off: i32) -> Result<()> {
+pub(super) fn require_attempts_left(attempts: u32, cut_off: u32) -> Result<()> {
     if cut_off >= MAX_CUT_OFF {
         return Err(Error::refused(
             ErrorCode::GaveUp,
@@ -143,8 +143,8 @@ mod tests {
 
     const NOW: DateTime<Utc> = DateTime::UNIX_EPOCH;
 
-    fn after(error: impl Into<Error>, attempts: i32) -> Result<(i64, bool), Dropped> {
-        let (task, delayed_by) = (&"7-abc".parse().unwrap(), Some(NothingToMerge.code().as_str()));
+    fn after(error: impl Into<Error>, attempts: u32) -> Result<(i64, bool), Dropped> {
+        let (task, delayed_by) = (&"7-abc".parse().unwrap(), Some(NothingToMerge.code()));
         let attempt = Attempt { number: attempts, delayed_by, task, bot: "bot" };
         match PublishFailure::of(&error.into(), attempt, NOW) {
             PublishFailure::Delay { until, counts, .. } => {
@@ -167,7 +167,7 @@ mod tests {
         let lost = || Ambiguous { call: "git push".into(), cause: "timed out".into() };
         assert_eq!(after(lost(), 2), Ok((1, true)));
         assert_eq!(after(lost(), MAX_ATTEMPTS - 1), Ok((600, true)));
-        assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, "gave-up");
+        assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, ErrorCode::GaveUp);
         assert_eq!(after(Unauthorized("bad key".into()), 2), Ok((1, true)));
         let waited: i64 = (1..MAX_ATTEMPTS).map(|number| after(lost(), number).unwrap().0).sum();
         assert_eq!(waited / 3600, 72);
@@ -181,7 +181,7 @@ mod tests {
         assert_eq!(after(NothingToMerge, BRIEF_ATTEMPTS - 1), Ok((32, true)));
         assert_eq!(
             after(NothingToMerge, BRIEF_ATTEMPTS).unwrap_err().reason,
-            "nothing-to-merge"
+            ErrorCode::NothingToMerge
         );
         // The attempts before it failed for another reason.
         assert_eq!(after(GitHub::WorkflowRefusal, 100), Ok((600, true)));
@@ -190,9 +190,9 @@ mod tests {
     #[test]
     fn a_refusal_drops_at_once_and_says_what_to_do() {
         let dropped = after(PrefixTaken, 1).unwrap_err();
-        assert_eq!(dropped.reason, "branch-prefix-taken");
+        assert_eq!(dropped.reason, ErrorCode::BranchPrefixTaken);
         assert!(dropped.message.contains("`airlock tasks diff 7-abc`"));
         assert!(dropped.message.contains("`@bot retry`"));
-        assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, "stopped");
+        assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, ErrorCode::Stopped);
     }
 }

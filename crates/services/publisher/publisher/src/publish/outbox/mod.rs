@@ -27,7 +27,7 @@ pub(crate) async fn work(cx: Context, examiner: Examiner, writer: Writer, gate: 
     tokio::join!(
         cx.outbox_worker("outbox", ATTEMPTS_AT_ONCE).run(|| attempt::take(&cx, &examiner, &writer)),
         cx.outbox_worker("reaper", 1).run(|| reaper::take(&cx)),
-        cx.outbox_worker("settle", 4).run(|| settle::take(&cx, &gate)),
+        cx.outbox_worker("settle", 4).run(|| settle::take(&cx.pool, &gate)),
     );
 }
 

@@ -1,5 +1,6 @@
 //! Opens the pull request for a branch that has been pushed.
 
+use airlock_proposal::PullText;
 use airlock_github::Error::{DraftsUnsupported, PullRequestExists};
 use airlock_github::{NewPull, Pull};
 use airlock_grant::Grant;
@@ -7,17 +8,6 @@ use airlock_proto::Fault;
 
 use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
-
-/// For a follow-up, the body is a comment on the pull request that exists.
-#[derive(Debug, Clone, sqlx::FromRow)]
-pub(super) struct PullText {
-    #[sqlx(rename = "pull_title")]
-    pub(super) title: String,
-    #[sqlx(rename = "pull_body")]
-    pub(super) body: String,
-    #[sqlx(json)]
-    pub(super) replies: Vec<super::replies::Reply>,
-}
 
 pub(super) async fn open(repo: &ConfiguredRepo, grant: &Grant, text: &PullText) -> Result<Pull> {
     let (github, policy) = (&repo.github, &repo.policy().pull_request);

@@ -1,5 +1,6 @@
 //! The push: inside the fence, with a token that is revoked right after it.
 
+use airlock_store::tables::proposals::Leased;
 use airlock_domain::{BranchName, CommitId};
 use airlock_github::Error::{NotVerified, TreeMismatch};
 use airlock_github::{Mirror, Violation, WriteAccess};
@@ -11,7 +12,7 @@ use serde_json::json;
 use super::branch::expected_head;
 use super::clearance::Cleared;
 use super::failure;
-use super::lease::Leased;
+use super::lease;
 use super::signing::Signing;
 use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
 use crate::error::{Error, Result};
@@ -26,7 +27,7 @@ pub(super) async fn push(
 ) -> Result<CommitId> {
     let (grant, local) = (leased.grant(), cleared.commit().id());
     let mut permit = permit(cx, grant).await?;
-    leased.note_push(&cx.pool, local, cleared.pull_text()).await?;
+    lease::begin_push(&cx.pool, leased, local, cleared.pull_text()).await?;
     cx.audit.write(&cx.pool, entry(grant, "start-push", "started", local)).await?;
     let pushing = writer.with_write_access(repo.id(), async |access| {
         permit.still_held().await?;

@@ -1,41 +1,28 @@
 //! Drops the proposals that can no longer be published: their run was stopped, or their hold expired.
 
 use airlock_domain::ErrorCode;
+use airlock_report::Dropped;
+use airlock_store::tables::proposals::{self, Stale};
 
 use crate::context::{Context, PUBLISHER};
 use crate::error::Result;
-use crate::publish::holds::Waiting;
-use crate::publish::proposals;
-
-#[derive(sqlx::FromRow)]
-struct Row {
-    #[sqlx(flatten)]
-    waiting: Waiting,
-    cancelled: bool,
-}
+use crate::publish::holds;
 
 pub(super) async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = cx.pool.begin().await?;
-    let row = sqlx::query_as(
-        "select p.grant_claims, p.state, p.code, p.card, r.cancelled
-         from proposals p join runs r on r.id = p.run_id
-         where p.state in ('held', 'ready')
-             and (r.cancelled or (p.state = 'held' and p.due_at <= now()))
-         limit 1 for update of p skip locked",
-    );
-    let Some(Row { waiting, cancelled }) = row.fetch_optional(&mut *tx).await? else {
+    let Some(Stale { proposal, run_cancelled }) = proposals::lock_stale(&mut tx).await? else {
         return Ok(None);
     };
     let cx = cx.clone();
     Ok(Some(async move {
-        let dropped = if cancelled {
-            proposals::dropped(ErrorCode::Stopped.as_str(), "The run was stopped.")
+        let dropped = if run_cancelled {
+            Dropped::new(ErrorCode::Stopped, "The run was stopped.")
         } else {
             let bot = &cx.config.get().github.bot;
             let message = format!("Nobody decided in time. `@{bot} retry` starts a new run.");
-            proposals::dropped("expired", message)
+            Dropped::new(ErrorCode::Expired, message)
         };
-        waiting.abandon(&cx, &mut tx, PUBLISHER, dropped).await?;
+        holds::abandon(&cx, &mut tx, &proposal, PUBLISHER, dropped).await?;
         Ok(tx.commit().await?)
     }))
 }

@@ -3,23 +3,20 @@
 //! Nothing is pushed from here. The result takes the place of the stored bundle and base, and the
 //! next attempt checks it like any other. An approval names the base and the tree, so none carries over.
 
+use airlock_store::tables::proposals::{self, Leased};
 use airlock_domain::{BranchName, CommitId, ErrorCode};
 use airlock_github::{Entry as File, Merge, Reapplied};
 use airlock_grant::Grant;
 use airlock_markdown::code_span;
-use airlock_proto::{required, v1};
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
-use prost::Message as _;
 use serde_json::json;
 use sqlx::PgConnection;
 
 use super::clearance::examine_again;
-use super::lease::Leased;
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
 use crate::publish::examine::{Accepted, Examiner};
-use crate::publish::proposals;
 use crate::source;
 
 const MAX_NAMED_CONFLICTS: usize = 5;
@@ -27,7 +24,7 @@ const MAX_NAMED_CONFLICTS: usize = 5;
 /// A proposal as it stands on its new base.
 pub(super) struct Moved {
     grant: Grant,
-    submission: v1::SubmitRequest,
+    bundle: Vec<u8>,
     change: Accepted,
 }
 
@@ -133,8 +130,8 @@ async fn reapply(
     leased: &Leased,
     onto: Grant,
 ) -> Result<Box<Moved>> {
-    let mut submission: v1::SubmitRequest = proposals::decode(&leased.submission)?;
-    let change = examine_again(cx, examiner, repo, leased.grant(), &submission).await?;
+    let submission = &leased.submission;
+    let change = examine_again(cx, examiner, repo, leased.grant(), submission, &leased.bundle).await?;
     cx.mirror.ensure(&repo.github, &onto.base_commit).await?;
     let old_merge = source::merge_of(cx, repo, leased.grant()).await?;
     let new_merge = source::merge_of(cx, repo, &onto).await?;
@@ -156,9 +153,8 @@ async fn reapply(
             return Err(Error::refused(ErrorCode::AlreadyApplied, message));
         }
     };
-    required(submission.change.as_mut(), "change")?.bundle = bundle.into();
-    let change = examine_again(cx, examiner, repo, &onto, &submission).await?;
-    Ok(Box::new(Moved { grant: onto, submission, change }))
+    let change = examine_again(cx, examiner, repo, &onto, submission, &bundle).await?;
+    Ok(Box::new(Moved { grant: onto, bundle, change }))
 }
 
 /// What a change is measured from.
@@ -191,22 +187,9 @@ pub(super) async fn store(
     cx: &Context,
     tx: &mut PgConnection,
     old: &Grant,
-    Moved { grant, submission, change }: Moved,
+    Moved { grant, bundle, change }: Moved,
 ) -> Result<()> {
-    sqlx::query(
-        "update proposals
-         set state = 'ready', due_at = now(), delayed_by = null, grant_claims = $2, submission = $3,
-             diff = $4, written_on = coalesce(written_on, $5),
-             approved_by = null, approved_until = null
-         where run_id = $1",
-    )
-    .bind(grant.run.0)
-    .bind(json!(grant).to_string().into_bytes())
-    .bind(submission.encode_to_vec())
-    .bind(change.diff.bytes())
-    .bind(old.base_commit.as_str())
-    .execute(&mut *tx)
-    .await?;
+    proposals::rebase(tx, &grant, &old.base_commit, &bundle, change.diff.bytes()).await?;
     let details = json!({
         "from": old.base_commit,
         "base": grant.base_commit,

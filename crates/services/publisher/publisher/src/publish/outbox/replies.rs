@@ -1,5 +1,6 @@
 //! What is said in a pull request's review threads once a change for them is pushed.
 
+use airlock_proposal::ThreadReply;
 use airlock_diff_rules::RepoPath;
 use airlock_domain::{CommitId, Thread};
 use airlock_grant::Grant;
@@ -9,7 +10,6 @@ use crate::talk::comments;
 use crate::context::ConfiguredRepo;
 use crate::error::Result;
 use crate::publish::examine::Accepted;
-pub(super) use crate::publish::examine::ThreadReply as Reply;
 use crate::publish::words::pushed;
 
 /// The model's replies. If it gave none, each thread whose file has changed gets a stock reply.
@@ -17,7 +17,7 @@ pub(super) async fn draft(
     repo: &ConfiguredRepo,
     grant: &Grant,
     change: &Accepted,
-) -> Result<Vec<Reply>> {
+) -> Result<Vec<ThreadReply>> {
     let written = change.text.written_replies();
     if grant.review_threads.is_empty() || !written.is_empty() {
         return Ok(written);
@@ -34,7 +34,7 @@ pub(super) async fn draft(
     });
     Ok(roots
         .iter()
-        .map(|it| Reply { review_thread: it.id.cast_signed(), text: text.clone() })
+        .map(|it| ThreadReply { review_thread: it.id.cast_signed(), text: text.clone() })
         .collect())
 }
 
@@ -43,9 +43,9 @@ pub(super) async fn send(
     grant: &Grant,
     pull: Thread,
     commit: &CommitId,
-    replies: &[Reply],
+    replies: &[ThreadReply],
 ) -> sqlx::Result<()> {
-    for Reply { review_thread, text } in replies {
+    for ThreadReply { review_thread, text } in replies {
         let key = format!("reply:{}:{review_thread}", grant.run);
         let body = pushed::reply(text, &grant.task, commit);
         comments::enqueue_reply(tx, pull, *review_thread, &key, &body).await?;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use airlock_report::ExactText;
 use airlock_audit::Head;
 use airlock_diff_rules::{DependencyChange, Judgement};
 use airlock_diff_rules::{WeakenedTest, Weakening};
-use airlock_domain::{Money, text};
+use airlock_domain::{CommitId, Tally, text};
 use airlock_github::MAX_BODY_CHARS;
 use airlock_grant::Grant;
 use airlock_markdown::outbound::Sanitizer;
 use airlock_markdown::{code_span, fit};
-use airlock_proto::v1::{self, VerificationOutcome};
+use airlock_proposal::{Submission, VerifyResult};
 
 use super::assurances::assurances;
 use super::origin::who_asked;
@@ -30,14 +31,14 @@ pub(crate) struct Facts<'a> {
     pub(crate) thread_is_pull_request: bool,
     pub(crate) text: &'a Text,
     pub(crate) judgement: &'a Judgement,
-    pub(crate) submission: &'a v1::SubmitRequest,
+    pub(crate) submission: &'a Submission,
     pub(crate) reasons: &'a [Reason],
     /// Each with whether the file is still as git left it.
     pub(crate) conflicts: &'a [(String, bool)],
     pub(crate) weakened_tests: &'a [WeakenedTest],
     pub(crate) approved_by: Option<&'a str>,
     /// The commit that the model worked on, if the change has been applied to another since.
-    pub(crate) written_on: Option<&'a str>,
+    pub(crate) written_on: Option<&'a CommitId>,
     /// The newest sealed record. Quoted on GitHub, it exposes any later truncation of the log.
     pub(crate) audit_head: Option<&'a Head>,
 }
@@ -60,8 +61,8 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         .map(|run| {
             format!(
                 "- **Verify:** {} {}",
-                quote(&run.argv.join(" ")),
-                result(run.outcome(), grant.merged_commit.is_some())
+                quote(&Vec::from_iter(run.argv.iter().map(ExactText::as_str)).join(" ")),
+                result(run.result, grant.merged_commit.is_some())
             )
         })
         .collect();
@@ -72,7 +73,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     }
     lines.extend(facts.written_on.map(|commit| format!("- {}", reapplied(grant, commit))));
     lines.extend(
-        sandbox_warnings(&airlock_proto::sandbox_warnings(submission.sandbox_warnings.clone())).iter().map(|caveat| format!("- {caveat}")),
+        sandbox_warnings(&submission.sandbox_warnings).iter().map(|caveat| format!("- {caveat}")),
     );
     if !facts.weakened_tests.is_empty() {
         lines.push(format!("- **Tests deleted or skipped:** {}", facts.weakened_tests.len()));
@@ -117,8 +118,8 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     }
     lines.push(format!(
         "- **Model:** {}, {}",
-        quote(&submission.model),
-        cost(submission.spent.unwrap_or_default())
+        quote(submission.model.as_str()),
+        cost(submission.spent)
     ));
 
     let passed = assurances(&judgement.passed);
@@ -126,7 +127,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         Some(head) => format!("Audit log head: `{head}`"),
         None => "The audit log had no sealed record yet.".to_owned(),
     };
-    let author = match (&grant.merged_commit, submission.spent.unwrap_or_default().calls) {
+    let author = match (&grant.merged_commit, submission.spent.calls) {
         (Some(_), 0) => "Git made this merge, with no model.",
         _ => "A model wrote this change and the summary above.",
     };
@@ -141,7 +142,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
     fit(facts.text.summary().as_str(), room) + RULE + &ours
 }
 
-pub(crate) fn reapplied(grant: &Grant, written_on: &str) -> String {
+pub(crate) fn reapplied(grant: &Grant, written_on: &CommitId) -> String {
     let onto = match &grant.merged_commit {
         Some(merged) => format!("the merge of {} and {merged}", grant.base_commit),
         None => grant.base_commit.to_string(),
@@ -152,17 +153,17 @@ pub(crate) fn reapplied(grant: &Grant, written_on: &str) -> String {
     )
 }
 
-fn result(outcome: VerificationOutcome, is_merge: bool) -> &'static str {
+fn result(outcome: VerifyResult, is_merge: bool) -> &'static str {
     match outcome {
         // What it was compared with is git's own merge, and neither parent.
-        VerificationOutcome::Failed | VerificationOutcome::FailedBefore if is_merge => {
+        VerifyResult::Failed | VerifyResult::FailedBefore if is_merge => {
             "**fails** after the merge."
         }
-        VerificationOutcome::Passed => "passed.",
-        VerificationOutcome::Flaky => "**failed, then passed** on the same code.",
-        VerificationOutcome::Failed => "**fails**, and passed before this change.",
-        VerificationOutcome::FailedBefore => "**fails**, and was failing before this change.",
-        VerificationOutcome::Unspecified => "**has no known result**.",
+        VerifyResult::Passed => "passed.",
+        VerifyResult::Flaky => "**failed, then passed** on the same code.",
+        VerifyResult::Failed => "**fails**, and passed before this change.",
+        VerifyResult::FailedBefore => "**fails**, and was failing before this change.",
+        VerifyResult::Unknown => "**has no known result**.",
     }
 }
 
@@ -182,14 +183,17 @@ fn rule(reason: &Reason) -> &'static str {
     }
 }
 
-fn cost(spent: v1::Tally) -> String {
-    let money = spent.cost_micros.map(|micros| format!(", {}", Money { micros }));
+fn cost(spent: Tally) -> String {
+    let money = spent.cost.map(|money| format!(", {money}"));
     let (calls, tokens) = (counted(spent.calls, "call"), counted(spent.tokens, "token"));
     format!("{calls}, {tokens}{}", money.unwrap_or_default())
 }
 
 #[cfg(test)]
 mod tests {
+    use airlock_domain::Money;
+    use airlock_proposal::Verification;
+
     use super::*;
     use crate::samples;
 
@@ -207,14 +211,13 @@ mod tests {
             dependencies: vec![change; dependencies],
             ..airlock_diff_rules::judge(&[], &Default::default(), None)
         };
-        let outcome = VerificationOutcome::FailedBefore.into();
-        let submission = &v1::SubmitRequest {
-            verifications: vec![v1::Verification {
-                argv: vec!["make".into()],
-                outcome,
+        let submission = &Submission {
+            verifications: vec![Verification {
+                argv: vec![ExactText("make".into())],
+                result: VerifyResult::FailedBefore,
                 output: String::new(),
             }],
-            spent: Some(v1::Tally { cost_micros: Some(250_000), ..Default::default() }),
+            spent: Tally { cost: Some(Money { micros: 250_000 }), ..Default::default() },
             ..Default::default()
         };
         let (grant, text) = (&samples::grant(), &samples::text("Fix", summary));

@@ -1,14 +1,19 @@
-//! The two gRPC services. Each method only hands its request on.
+//! The two gRPC services. Each method hands its request to a job.
 
+mod wire;
+
+use airlock_grant::Action;
+use airlock_policy::order::Ruling;
 use airlock_proto::v1::publisher_operator_service_server::{
     PublisherOperatorService, PublisherOperatorServiceServer,
 };
 use airlock_proto::v1::publisher_service_server::{PublisherService, PublisherServiceServer};
-use airlock_proto::{MAX_MESSAGE_BYTES, v1};
+use airlock_proto::{MAX_MESSAGE_BYTES, required, v1};
 use futures::stream::BoxStream;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
+use crate::guards::grants;
 use crate::context::{Context, Writer};
 use crate::operator::{doctor, probe, purge};
 use crate::publish::examine::Examiner;
@@ -82,7 +87,11 @@ impl PublisherService for Service {
         &self,
         request: Request<v1::PassOnDecisionRequest>,
     ) -> Answer<v1::PassOnDecisionResponse> {
-        Ok(Response::new(holds::pass_on_decision(&self.cx, request.into_inner()).await?))
+        let request = request.into_inner();
+        let thread = required(request.thread, "thread")?.try_into()?;
+        let subject = required(request.subject, "subject")?.try_into()?;
+        let result = holds::pass_on_decision(&self.cx, thread, &subject).await?;
+        Ok(Response::new(v1::PassOnDecisionResponse { result }))
     }
 
     async fn source(&self, request: Request<v1::SourceRequest>) -> Answer<Self::SourceStream> {
@@ -90,11 +99,21 @@ impl PublisherService for Service {
     }
 
     async fn check(&self, request: Request<v1::CheckRequest>) -> Answer<v1::CheckResponse> {
-        Ok(Response::new(submit::check(&self.cx, &self.examiner, request.into_inner()).await?))
+        let (cx, request) = (&self.cx, request.into_inner());
+        let (grant, repo) = grants::verify(cx, &request.grant, Action::Check)?;
+        let (description, bundle) = wire::change(request.change)?;
+        let (judgement, diff) =
+            submit::check(cx, &self.examiner, &repo, &grant, &description, bundle).await?;
+        Ok(Response::new(v1::CheckResponse { judgement: Some(wire::judgement(judgement)), diff }))
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Answer<v1::SubmitResponse> {
-        Ok(Response::new(submit::submit(&self.cx, &self.examiner, request.into_inner()).await?))
+        let (cx, request) = (&self.cx, request.into_inner());
+        let (grant, repo) = grants::verify(cx, &request.grant, Action::Submit)?;
+        let (submission, bundle) = wire::submission(request)?;
+        let judgement =
+            submit::submit(cx, &self.examiner, &repo, &grant, &submission, bundle).await?;
+        Ok(Response::new(v1::SubmitResponse { judgement: Some(wire::judgement(judgement)) }))
     }
 }
 
@@ -106,7 +125,10 @@ impl PublisherOperatorService for OperatorService {
         &self,
         request: Request<v1::DecideProposalRequest>,
     ) -> Answer<v1::DecideProposalResponse> {
-        Ok(Response::new(holds::decide_proposal(&self.cx, request.into_inner()).await?))
+        let v1::DecideProposalRequest { by, code, approve, why } = request.into_inner();
+        let ruling = Ruling { code: code.trim().to_ascii_lowercase(), approve, why };
+        let task = holds::decide_proposal(&self.cx, by, &ruling).await?;
+        Ok(Response::new(v1::DecideProposalResponse { task_id: task.to_string() }))
     }
 
     async fn doctor(&self, _: Request<v1::DoctorRequest>) -> Answer<v1::DoctorResponse> {
