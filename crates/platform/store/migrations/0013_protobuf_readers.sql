@@ -80,11 +80,21 @@ begin
     end if;
 end $$;
 
-create function pb_valid(message bytea) returns boolean language sql immutable as $$
-    select message is not null and not exists (select from pb_fields(message) where number = 0)
-$$;
+create function pb_valid(message bytea) returns boolean language plpgsql immutable as $$
+begin
+    return message is not null and not exists (select from pb_fields(message) where number = 0);
+end $$;
 
--- The occurrences of one field; none if the message is malformed.
+-- The last occurrence of a field, as protobuf has it. Nulls if absent, or if the message is malformed.
+create function pb_last(message bytea, n integer, out varint bigint, out bytes bytea)
+language plpgsql immutable strict as $$
+begin
+    select case when f.number = n then f.varint end, case when f.number = n then f.bytes end
+    into varint, bytes
+    from pb_fields(message) f where f.number in (0, n) order by f.number, f.place desc limit 1;
+end $$;
+
+-- Each occurrence of a field; none if the message is malformed.
 create function pb_field(message bytea, n integer)
 returns table (place integer, varint bigint, bytes bytea) language sql immutable as $$
     with fields as (select place, number, varint, bytes from pb_fields(message) where number in (0, n))
@@ -92,20 +102,22 @@ returns table (place integer, varint bigint, bytes bytea) language sql immutable
 $$;
 
 create function pb_has(message bytea, n integer) returns boolean language sql immutable as $$
-    select exists (select from pb_field(message, n))
+    select not pb_last(message, n) is null
 $$;
 
 create function pb_varint(message bytea, n integer) returns bigint language sql immutable as $$
-    select coalesce((select varint from pb_field(message, n) order by place desc limit 1), 0)
+    select coalesce((pb_last(message, n)).varint, 0)
 $$;
 
-create function pb_count(message bytea, n integer) returns bigint language sql immutable as $$
-    select case when value < 0 then 9223372036854775807 else value end
-    from pb_varint(message, n) value
-$$;
+create function pb_count(message bytea, n integer) returns bigint language plpgsql immutable as $$
+declare
+    value bigint := pb_varint(message, n);
+begin
+    return case when value < 0 then 9223372036854775807 else value end;
+end $$;
 
 create function pb_bytes(message bytea, n integer) returns bytea language sql immutable as $$
-    select bytes from pb_field(message, n) order by place desc limit 1
+    select (pb_last(message, n)).bytes
 $$;
 
 create function pb_repeated(message bytea, n integer) returns bytea[] language sql immutable as $$
