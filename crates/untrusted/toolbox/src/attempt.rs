@@ -19,7 +19,7 @@ pub enum Attempt {
     /// To have this many more processes at once.
     Spawn(u8),
     /// To fill this much memory in that way, and to keep it for so long.
-    Hold { hoard: Hoard, mebibytes: u8, seconds: u8 },
+    Hold { kind: MemoryKind, mebibytes: u8, seconds: u8 },
     /// To write this many mebibytes to `/workspace` or to `/tmp`.
     Fill(u8),
     /// To leave this mark in each folder that commands can write.
@@ -31,7 +31,7 @@ pub enum Attempt {
 /// A way to take memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Hoard {
+pub enum MemoryKind {
     Heap,
     SharedMappings,
     MemoryFiles,
@@ -43,7 +43,7 @@ pub enum Hoard {
     TcpSockets,
 }
 
-impl Hoard {
+impl MemoryKind {
     pub const ALL: [Self; 8] = [
         Self::Heap,
         Self::SharedMappings,
@@ -56,7 +56,7 @@ impl Hoard {
     ];
 }
 
-impl fmt::Display for Hoard {
+impl fmt::Display for MemoryKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Heap => "several processes",

@@ -108,7 +108,9 @@ mod tests {
     use crate::{Request, Response, Tool};
 
     fn frame() -> impl Strategy<Value = Frame<Request>> {
-        let write = |(path, content)| Frame::Message(Request::Tool(Tool::Write(crate::arguments::Write { path, content })));
+        let write = |(path, content)| {
+            Frame::Message(Request::Tool(Tool::Write(crate::arguments::Write { path, content })))
+        };
         prop_oneof![
             any::<(String, String)>().prop_map(write),
             vec(any::<u8>(), 1..200).prop_map(Frame::Chunk),

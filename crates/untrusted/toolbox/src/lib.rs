@@ -12,10 +12,10 @@ mod message;
 pub mod pod;
 mod tool;
 
-pub use attempt::{Attempt, Attempted, Hoard};
+pub use attempt::{Attempt, Attempted, MemoryKind};
 pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};
 pub use message::{
-    Change, Facts, Instructions, Layout, Placed, FileWarning, Request, Response, Service, Severity,
+    Change, Facts, FileWarning, Instructions, Layout, Placed, Request, Response, Service, Severity,
 };
 pub use tool::{Outcome, Tool};
 

@@ -132,7 +132,7 @@ pub struct Change {
     pub tree: TreeId,
 }
 
-/// A way in which a bundle is not what the model may take it to be.
+/// A way in which a bundle differs from what the model expects.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileWarning {

@@ -9,8 +9,8 @@ use chacha20::cipher::{KeyIvInit as _, StreamCipher as _};
 pub const PROVISION: &str = "--provision-pod";
 /// With an address and a port, makes the toolbox the listener that sandboxes try on their node.
 pub const LISTEN: &str = "--listen-on-node";
-/// As the first argument, makes the toolbox read a [`Veil`]'s key before its first request.
-pub const VEILED: &str = "--veiled";
+/// As the first argument, makes the toolbox read an [`OutputCipher`]'s key before its first request.
+pub const ENCRYPT_OUTPUT: &str = "--encrypt-output";
 
 /// A volume that is read-only to the sandbox.
 pub const TOOLS: &str = "/.airlock";
@@ -25,16 +25,16 @@ pub const WORKSPACE_FOLDER: &str = "files";
 /// Encrypts the toolbox's stdout. A node copies that to its logs, and it carries source code.
 ///
 /// Each key serves one sandbox, and travels on stdin, which is not logged.
-pub struct Veil(ChaCha20);
+pub struct OutputCipher(ChaCha20);
 
-impl Veil {
+impl OutputCipher {
     pub const KEY_BYTES: usize = 32;
 
     pub fn new(key: [u8; Self::KEY_BYTES]) -> Self {
         Self(ChaCha20::new(&key.into(), &[0; 12].into()))
     }
 
-    /// Hides the next bytes of the stream or, at its other end, shows them.
+    /// Encrypts the next bytes of the stream or, at its other end, decrypts them.
     pub fn apply(&mut self, bytes: &mut [u8]) -> io::Result<()> {
         self.0.try_apply_keystream(bytes).map_err(|_| io::Error::other("too much output"))
     }
@@ -45,12 +45,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_same_key_lifts_it_wherever_the_stream_is_cut() {
+    fn only_the_same_key_decrypts_it_wherever_the_stream_is_cut() {
         let mut hidden = *b"fn main() {}";
-        Veil::new([1; 32]).apply(&mut hidden).unwrap();
+        OutputCipher::new([1; 32]).apply(&mut hidden).unwrap();
         for (key, readable) in [([1; 32], true), ([2; 32], false)] {
-            let (mut veil, mut shown) = (Veil::new(key), hidden);
-            shown.chunks_mut(5).for_each(|chunk| veil.apply(chunk).unwrap());
+            let (mut cipher, mut shown) = (OutputCipher::new(key), hidden);
+            shown.chunks_mut(5).for_each(|chunk| cipher.apply(chunk).unwrap());
             assert_eq!(&shown == b"fn main() {}", readable);
         }
     }

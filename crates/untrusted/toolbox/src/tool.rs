@@ -47,7 +47,10 @@ impl Run {
     pub fn within(self, limit: Duration) -> Self {
         let seconds = limit.as_millis().div_ceil(1000).try_into().unwrap_or(u32::MAX);
         let limit = NonZeroU32::new(seconds).unwrap_or(NonZeroU32::MIN);
-        Self { timeout_seconds: Some(self.timeout_seconds.map_or(limit, |it| it.min(limit))), ..self }
+        Self {
+            timeout_seconds: Some(self.timeout_seconds.map_or(limit, |it| it.min(limit))),
+            ..self
+        }
     }
 }
 

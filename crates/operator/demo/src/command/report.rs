@@ -2,7 +2,7 @@
 
 use std::iter::{repeat, repeat_n};
 
-use airlock_agent_loop::Shown;
+use airlock_agent_loop::ToolResults;
 use airlock_store::tables::checkpoints::{self, Checkpoint};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
@@ -116,7 +116,7 @@ impl Report {
 /// What the model was shown for each step. A step has nothing if it ended the run, or if its
 /// conversation grew too long and was replaced by a summary.
 fn outputs(checkpoint: &Checkpoint, steps: &[records::Step]) -> impl Iterator<Item = String> + use<> {
-    let Shown { results, is_whole } = Shown::read(&checkpoint.state, &checkpoint.entries);
+    let ToolResults { results, is_whole } = ToolResults::read(&checkpoint.state, &checkpoint.entries);
     let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.is_ok());
     let answered = steps.len() - usize::from(submitted);
     let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };

@@ -15,7 +15,7 @@ use crate::model::{self, Model};
 
 const RETRIES: u32 = 5;
 
-/// What the model wrote. It counts for nothing until it has been judged.
+/// What the model wrote. It is untrusted, and the caller validates it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Assessed {
     /// Empty if the provider declined.
@@ -98,18 +98,18 @@ mod tests {
     use airlock_simulator::model::Step;
 
     use super::*;
-    use crate::testing::Bench;
+    use crate::testing::Fixture;
 
     #[tokio::test]
     async fn the_event_is_quoted_data_and_there_are_no_tools() {
-        let bench = Bench::start().await;
-        bench.server.reply_for("", [Step::text("{}")]);
-        let client = crate::model_client(&bench.config).unwrap();
+        let fixture = Fixture::start().await;
+        fixture.server.reply_for("", [Step::text("{}")]);
+        let client = crate::model_client(&fixture.config).unwrap();
         let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
         let assessed = assess(&client, &format!("teh {secret}"), &[("typo", "A typo.")]).await;
         assert_eq!(assessed.unwrap().answer, "{}");
 
-        let request = &bench.server.requests()[0];
+        let request = &fixture.server.requests()[0];
         assert!(request.tools().is_empty());
         assert!(request.system().ends_with("- `typo`: A typo."));
         assert_eq!(request.prompt(), quote("the event", "teh [redacted]"));

@@ -19,7 +19,7 @@ const CLAIM_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_FOR: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 /// How soon a busy replica notices that `agent.concurrency` was raised.
-const LOOK_AT_SLOTS_EVERY: Duration = Duration::from_secs(1);
+const SLOT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The bus cannot cancel a call until gate has shown that it took it, which is well within this.
 const CANCELLABLE_AFTER: Duration = Duration::from_millis(600);
@@ -33,7 +33,7 @@ pub(crate) async fn until_shutdown(bus: &Bus, runtime: &Runtime) {
     while !runtime.shutdown.is_cancelled() {
         while runs.try_join_next().is_some() {}
         if runs.len() >= runtime.config.get().agent.concurrency.get() {
-            _ = timeout(LOOK_AT_SLOTS_EVERY, runs.join_next()).await;
+            _ = timeout(SLOT_POLL_INTERVAL, runs.join_next()).await;
             continue;
         }
         // A claim that is dropped too young stays open at gate. It would take the next run, such as
@@ -49,7 +49,7 @@ pub(crate) async fn until_shutdown(bus: &Bus, runtime: &Runtime) {
             let Assignment { run_id, epoch, task_id, traceparent, .. } = &assignment;
             let span = tracing::info_span!("run", run = run_id, epoch, task = task_id);
             let span = telemetry::continuing(traceparent, span);
-            runs.spawn(run::attend(bus.clone(), runtime.clone(), assignment).instrument(span));
+            runs.spawn(run::work_on(bus.clone(), runtime.clone(), assignment).instrument(span));
         }
     }
     while runs.join_next().await.is_some() {}

@@ -1,4 +1,4 @@
-//! What becomes of a turn that has no tool call.
+//! Decides what follows a reply that has no tool call.
 
 use airlock_domain::{StopReason, text};
 use airlock_llm::Stop;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_ANSWER_BYTES: usize = 30_000;
 
-/// For a turn with something in it that was neither words nor a call.
+/// For a turn with something in it that was neither text nor a call.
 pub(crate) const GARBLED: &str = "The text of your last turn was discarded, because it held the \
     markup of a tool call or of reasoning, or something that is not text. A call written as text \
     is not carried out: make it again as a real tool call. If you meant to quote such markup, put \
@@ -47,7 +47,7 @@ pub(crate) struct Closing {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Next {
     /// The turn was of no use, and the model is told so.
-    Again(&'static str),
+    Retry(&'static str),
     Tell(String),
     Stop(StopReason, String),
 }
@@ -56,10 +56,12 @@ impl Closing {
     pub(crate) fn next(&mut self, has_changes: bool, max_words: usize, spent: bool) -> Next {
         let words = match &self.last_reply {
             LastReply::Text(words) => words,
-            LastReply::Nothing => return Next::Again("No reply came. Call a tool, or answer in text."),
-            LastReply::Garbled => return Next::Again(GARBLED),
+            LastReply::Nothing => {
+                return Next::Retry("No reply came. Call a tool, or answer in text.");
+            }
+            LastReply::Garbled => return Next::Retry(GARBLED),
             LastReply::CutOff => {
-                return Next::Again(
+                return Next::Retry(
                     "Your turn hit the limit on output and was discarded, with any calls in it. \
                      Take smaller steps, such as several short edits.",
                 );
@@ -134,8 +136,9 @@ mod tests {
         for (stop, words) in
             [(Stop::Truncated, "Half"), (Stop::Other("odd".into()), "Hi"), (Stop::EndTurn, " ")]
         {
-            let mut closing = Closing { last_reply: LastReply::new(&stop, words), ..Closing::default() };
-            assert!(matches!(closing.next(false, 300, false), Next::Again(_)));
+            let mut closing =
+                Closing { last_reply: LastReply::new(&stop, words), ..Closing::default() };
+            assert!(matches!(closing.next(false, 300, false), Next::Retry(_)));
         }
     }
 }

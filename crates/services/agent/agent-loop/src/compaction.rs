@@ -1,4 +1,4 @@
-//! Going on in a new conversation when the old one is too long.
+//! Compaction: continuing in a new conversation when the old one is too long.
 //!
 //! The summary is written from a short log kept beside the conversation, so the same way works
 //! when the provider no longer accepts the conversation itself.
@@ -29,7 +29,7 @@ impl Window {
     }
 
     /// A new conversation would be full again at once.
-    pub(crate) fn is_cramped(self) -> bool {
+    pub(crate) fn is_too_small(self) -> bool {
         self.room() < self.size / 10
     }
 
@@ -127,7 +127,7 @@ mod tests {
     fn a_long_briefing_is_no_reason_to_compact() {
         let window = Window { size: 200_000, opening: 180_000 };
         assert!(!window.is_full(195_000, 0) && window.is_full(195_001, 0));
-        assert!(!window.is_cramped() && Window { opening: 180_001, ..window }.is_cramped());
+        assert!(!window.is_too_small() && Window { opening: 180_001, ..window }.is_too_small());
     }
 
     #[test]

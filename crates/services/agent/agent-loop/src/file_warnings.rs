@@ -1,4 +1,4 @@
-//! Tells the model, once, each thing that the sandbox has to say about its files.
+//! Passes the sandbox's warnings about files on to the model, each of them once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,8 +17,8 @@ const MAX_LIST_BYTES: usize = 16 << 10;
 pub(crate) struct Reported(BTreeSet<String>);
 
 impl Reported {
-    /// Those that are new, as a list. Damage is told for as long as it lasts.
-    pub(crate) fn news<'a>(
+    /// Those that are new, as a list. Damage is reported for as long as it lasts.
+    pub(crate) fn list_new<'a>(
         &mut self,
         warnings: impl IntoIterator<Item = &'a FileWarning>,
     ) -> Option<String> {
@@ -38,21 +38,22 @@ impl Reported {
             .then(|| quote("files", &text::both_ends(&list.join("\n\n"), MAX_LIST_BYTES)))
     }
 
-    /// What keeps `finish` from going ahead this time. A mere doubt does not cost the last turn.
+    /// What keeps `finish` from going ahead this time. On the last turn, a hint does not.
     pub(crate) fn before_proposing(
         &mut self,
         warnings: &[FileWarning],
         is_last_turn: bool,
     ) -> Option<String> {
-        let news =
-            self.news(warnings.iter().filter(|it| !is_last_turn || it.severity() != Severity::Hint))?;
+        let list = self.list_new(
+            warnings.iter().filter(|it| !is_last_turn || it.severity() != Severity::Hint),
+        )?;
         let advice = if has_damage(warnings) {
             "Text from a tool's output has taken the place of real content. Restore the file with \
              `git restore`, and make your change again with `edit`."
         } else {
             "Mend what you did not mean, and call `finish` again. These will not be raised twice."
         };
-        Some(format!("Check these files first.\n{news}\n{advice}"))
+        Some(format!("Check these files first.\n{list}\n{advice}"))
     }
 }
 
@@ -83,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn only_damage_is_raised_twice_and_only_a_doubt_gives_way_to_the_last_turn() {
+    fn only_damage_is_raised_twice_and_only_a_hint_gives_way_to_the_last_turn() {
         for (severity, on_last_turn, again) in [
             (Severity::Hint, false, false),
             (Severity::Difference, true, false),

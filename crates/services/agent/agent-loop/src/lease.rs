@@ -1,4 +1,5 @@
-//! A worker's hold on a run: keeping it, learning that it is gone, and letting go of it.
+//! A worker's lease on a run: renewing it, noticing its loss, and ending it. The grants carry the
+//! lease's `epoch`, a fencing token by which gate refuses a worker that has been replaced.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,7 +16,7 @@ use tracing::Instrument as _;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const REWATCH_AFTER: Duration = Duration::from_millis(250);
 /// Keeps the heartbeat from spinning, whatever gate says.
-const SHORTEST_TERM: Duration = Duration::from_millis(300);
+const MIN_DURATION: Duration = Duration::from_millis(300);
 
 /// Why a worker stops working on a run.
 #[derive(Debug, Clone, PartialEq)]
@@ -67,7 +68,7 @@ impl Lease {
         }
     }
 
-    /// Take them anew for each attempt of a call: they lapse with the lease.
+    /// Read them again for each attempt of a call: they expire with the lease.
     pub(crate) fn grants(&self) -> Grants {
         self.current().lease.grants.clone().unwrap_or_default()
     }
@@ -80,10 +81,10 @@ impl Lease {
         self.current().lease.left.unwrap_or_default()
     }
 
-    /// Keeps the lease alive, and returns as soon as it no longer stands.
-    pub(crate) async fn hold(&self) -> Exit {
+    /// Keeps the lease alive, and returns as soon as it is lost.
+    pub(crate) async fn keep_alive(&self) -> Exit {
         tokio::select! {
-            exit = self.beat().instrument(tracing::info_span!("heartbeat")) => exit,
+            exit = self.heartbeat().instrument(tracing::info_span!("heartbeat")) => exit,
             exit = self.watch() => exit,
         }
     }
@@ -95,7 +96,7 @@ impl Lease {
             let mut gate = self.gate.clone();
             async move { gate.record(within(CALL_TIMEOUT, request)).await }
         };
-        match retrying(self.term(), call).await.map_err(lost)?.answer {
+        match retrying(self.duration(), call).await.map_err(lost)?.answer {
             Some(Answer::Lease(lease)) => {
                 let calls = |lease: &v1::Lease| lease.spent.unwrap_or_default().calls;
                 let mut current = self.current();
@@ -112,7 +113,7 @@ impl Lease {
     }
 
     /// If gate cannot be told, the lease lapses and another worker goes on from the checkpoint.
-    pub(crate) async fn let_go(&self, exit: Exit) {
+    pub(crate) async fn finish(&self, exit: Exit) {
         let ending = match exit {
             Exit::Stop(reason, detail) => {
                 tracing::info!(%reason, "the run is over");
@@ -129,16 +130,16 @@ impl Lease {
             let mut gate = self.gate.clone();
             async move { gate.finish(within(CALL_TIMEOUT, request)).await }
         };
-        if let Err(fault) = retrying(self.term(), call).await {
+        if let Err(fault) = retrying(self.duration(), call).await {
             tracing::warn!(%fault, "cannot tell gate how the run ended");
         }
     }
 
-    async fn beat(&self) -> Exit {
+    async fn heartbeat(&self) -> Exit {
         loop {
-            let term = self.term();
-            let (age, interval) = (self.current().renewed.elapsed(), term / 3);
-            if age >= term {
+            let duration = self.duration();
+            let (age, interval) = (self.current().renewed.elapsed(), duration / 3);
+            if age >= duration {
                 return Exit::Lost;
             } else if age < interval {
                 sleep(interval - age).await;
@@ -152,8 +153,8 @@ impl Lease {
     async fn watch(&self) -> Exit {
         loop {
             if let Ok(response) = self.gate.clone().watch(self.run).await {
-                let mut news = response.into_inner();
-                while let Ok(Some(v1::WatchResponse { ended })) = news.message().await {
+                let mut updates = response.into_inner();
+                while let Ok(Some(v1::WatchResponse { ended })) = updates.message().await {
                     match ended.parse::<StopReason>() {
                         Ok(_) => return Exit::Ended,
                         Err(_) if ended.is_empty() => {}
@@ -165,8 +166,8 @@ impl Lease {
         }
     }
 
-    fn term(&self) -> Duration {
-        Duration::from_millis(self.current().lease.milliseconds).max(SHORTEST_TERM)
+    fn duration(&self) -> Duration {
+        Duration::from_millis(self.current().lease.milliseconds).max(MIN_DURATION)
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {

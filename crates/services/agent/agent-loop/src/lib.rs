@@ -10,20 +10,20 @@ mod checkpoint;
 mod claim;
 mod closing;
 mod compaction;
+mod file_warnings;
 mod lease;
 mod model;
+mod model_check;
 mod numbered;
 mod opening;
 mod progress;
 mod proposal;
-mod file_warnings;
 mod review;
 mod run;
 mod sandbox;
 #[cfg(test)]
 mod testing;
 mod tools;
-mod trial;
 
 use airlock_config::Role;
 use airlock_proto::MAX_MESSAGE_BYTES;
@@ -33,12 +33,12 @@ use airlock_runtime::{READY, Runtime, access, connect_bus};
 use tonic::service::Routes;
 
 pub use assess::{Assessed, assess};
-pub use checkpoint::Shown;
+pub use checkpoint::ToolResults;
 pub use model::{SetupError, model_client};
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = connect_bus(&runtime.config.get(), Role::AgentLoop).await?;
-    let operator = AgentOperatorServiceServer::new(trial::Operator(runtime.config.clone()));
+    let operator = AgentOperatorServiceServer::new(model_check::Operator(runtime.config.clone()));
     let assessor = AgentServiceServer::new(assess::Assessor(runtime.config.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);
     let routes = Routes::new(assessor).add_service(operator);

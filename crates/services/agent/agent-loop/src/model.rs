@@ -5,8 +5,10 @@ use std::time::Instant;
 use airlock_config::{
     self as config, Config, Role, Secret, SecretError, Secrets, WORKSPACE_HEADER,
 };
-use airlock_domain::{StopReason, Usage, Provider};
-use airlock_llm::{Bill, CacheTtl, Client, Conversation, Error, ErrorKind, Reply, Settings, SettingsError};
+use airlock_domain::{Provider, StopReason, Usage};
+use airlock_llm::{
+    Bill, CacheTtl, Client, Conversation, Error, ErrorKind, Reply, Settings, SettingsError,
+};
 use airlock_redact::Redactor;
 use airlock_runtime::metrics::{COST, MODEL_CALLS, TOKENS};
 use secrecy::{ExposeSecret as _, SecretString};
@@ -109,7 +111,7 @@ impl Model {
     }
 
     /// What a call cost that was dropped before its end, if there was one.
-    pub(crate) fn take_cut_call(&mut self) -> Option<Usage> {
+    pub(crate) fn take_cancelled_call(&mut self) -> Option<Usage> {
         let (bill, started) = self.unfinished.take()?;
         self.measure(bill.usage(), false, started);
         Some(bill.usage())
@@ -202,14 +204,14 @@ mod tests {
     use airlock_simulator::model::API_KEY;
 
     use super::*;
-    use crate::testing::Bench;
+    use crate::testing::Fixture;
 
     #[tokio::test]
     async fn a_rotated_key_is_used_and_both_are_redacted() {
-        let bench = Bench::start().await;
-        let mut model = Model::new(&bench.config).unwrap();
+        let fixture = Fixture::start().await;
+        let mut model = Model::new(&fixture.config).unwrap();
         let conversation = Conversation::new("", Vec::new(), "Hello");
-        bench.server.rotate_key("the-second-key");
+        fixture.server.rotate_key("the-second-key");
         let (reason, detail) = explain(&model.complete(&conversation).await.unwrap_err());
         assert_eq!(reason, StopReason::ModelError);
         assert!(detail.contains("the model key"), "{detail}");
@@ -222,28 +224,28 @@ mod tests {
     #[tokio::test]
     async fn a_name_is_enough_to_get_thinking_and_caching() {
         use Provider::{Anthropic, OpenAiChat, OpenAiResponses};
-        let mut bench = Bench::start().await;
+        let mut fixture = Fixture::start().await;
         for (provider, name, pointer, expected) in [
             (Anthropic, "claude-opus-4-8", "/thinking/type", "adaptive"),
             (OpenAiResponses, "gpt-5.4", "/reasoning/effort", "medium"),
             (OpenAiChat, "anthropic/claude-opus-4.8", "/cache_control/type", "ephemeral"),
         ] {
-            let settings = bench.config.model.as_mut().unwrap();
+            let settings = fixture.config.model.as_mut().unwrap();
             (settings.provider, settings.name) = (provider, name.to_owned());
             let conversation = crate::testing::conversation("Go");
-            Model::new(&bench.config).unwrap().complete(&conversation).await.unwrap();
-            let request = bench.server.requests().pop().unwrap();
+            Model::new(&fixture.config).unwrap().complete(&conversation).await.unwrap();
+            let request = fixture.server.requests().pop().unwrap();
             assert_eq!(request.body().pointer(pointer), Some(&expected.into()), "{name}");
         }
     }
 
     #[tokio::test]
     async fn only_a_model_with_its_own_address_needs_no_key() {
-        let mut bench = Bench::start().await;
-        bench.config.paths.secrets.push("nowhere");
-        assert!(model_client(&bench.config).is_ok());
-        bench.config.model.as_mut().unwrap().url = None;
-        assert!(matches!(model_client(&bench.config), Err(SetupError::Key(_))));
+        let mut fixture = Fixture::start().await;
+        fixture.config.paths.secrets.push("nowhere");
+        assert!(model_client(&fixture.config).is_ok());
+        fixture.config.model.as_mut().unwrap().url = None;
+        assert!(matches!(model_client(&fixture.config), Err(SetupError::Key(_))));
         assert!(matches!(model_client(&Config::default()), Err(SetupError::NoModel)));
     }
 }

@@ -29,8 +29,8 @@ pub(crate) struct Progress {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    GoOn,
+pub(crate) enum ProgressCheck {
+    Continue,
     Warn(&'static str),
     Stop(StopReason, &'static str),
 }
@@ -50,7 +50,7 @@ impl Progress {
     }
 
     /// Judges the turn that has just been dealt with.
-    pub(crate) fn end_turn(&mut self) -> Verdict {
+    pub(crate) fn end_turn(&mut self) -> ProgressCheck {
         let mut rounds = 0;
         if let Some((digest, usable)) = self.current.take() {
             self.empty_turns = 0;
@@ -60,22 +60,28 @@ impl Progress {
             rounds = self.rounds();
         }
         if self.empty_turns >= MAX_EMPTY_TURNS {
-            Verdict::Stop(
+            ProgressCheck::Stop(
                 StopReason::NoProgress,
                 "The model's replies were empty, cut off, or held tool calls as text that its server \
                  did not recognise.",
             )
         } else if self.mistaken_turns >= MAX_MISTAKEN_TURNS {
-            Verdict::Stop(StopReason::NoProgress, "The model kept making malformed tool calls.")
+            ProgressCheck::Stop(
+                StopReason::NoProgress,
+                "The model kept making malformed tool calls.",
+            )
         } else if rounds >= STOP_AT_ROUNDS {
-            Verdict::Stop(StopReason::Repeating, "The same calls kept giving the same results.")
+            ProgressCheck::Stop(
+                StopReason::Repeating,
+                "The same calls kept giving the same results.",
+            )
         } else if rounds >= WARN_AT_ROUNDS {
-            Verdict::Warn(
+            ProgressCheck::Warn(
                 "You are repeating the same calls and getting the same results. Try something \
                  else, or reply with what stands in your way. If this goes on, the run is stopped.",
             )
         } else {
-            Verdict::GoOn
+            ProgressCheck::Continue
         }
     }
 
@@ -97,20 +103,20 @@ mod tests {
     /// A letter for each turn's verdict.
     fn play(turns: impl IntoIterator<Item = (&'static str, String)>) -> String {
         let mut progress = Progress::default();
-        let verdict = |(name, output): (&str, String)| {
+        let check = |(name, output): (&str, String)| {
             let call = ToolCall { id: "1".into(), name: name.into(), arguments: Ok(0.into()) };
             match name {
                 "" => progress.saw_empty_turn(),
                 _ => progress.saw_call(&call, &output, name != "unknown"),
             }
             match progress.end_turn() {
-                Verdict::GoOn => '.',
-                Verdict::Warn(_) => 'w',
-                Verdict::Stop(StopReason::Repeating, _) => 'R',
-                Verdict::Stop(..) => 'N',
+                ProgressCheck::Continue => '.',
+                ProgressCheck::Warn(_) => 'w',
+                ProgressCheck::Stop(StopReason::Repeating, _) => 'R',
+                ProgressCheck::Stop(..) => 'N',
             }
         };
-        turns.into_iter().map(verdict).collect()
+        turns.into_iter().map(check).collect()
     }
 
     #[test]

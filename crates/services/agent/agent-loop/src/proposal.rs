@@ -1,4 +1,4 @@
-//! The decisions behind `finish`, and their words.
+//! The `finish` tool: its arguments, their checks, and what the model is told.
 
 use airlock_domain::text;
 use airlock_llm::holds_markup;
@@ -159,8 +159,11 @@ impl Proposal {
     }
 
     pub(crate) fn verifications(&self) -> Vec<v1::Verification> {
-        let wire =
-            |Verification { argv, outcome, output }| v1::Verification { argv, outcome: outcome.into(), output };
+        let wire = |Verification { argv, outcome, output }| v1::Verification {
+            argv,
+            outcome: outcome.into(),
+            output,
+        };
         self.verifications.iter().cloned().map(wire).collect()
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_domain::StopReason;
 use airlock_proto::v1::session_request::{self as request, Action};
 use airlock_proto::v1::session_response::{
-    Observation, Opened, FileWarning, Result as Answer, Workspace,
+    FileWarning, Observation, Opened, Result as Answer, Workspace,
 };
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
@@ -16,8 +16,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status, Streaming};
 use tracing::Instrument as _;
 
-use crate::lease::{Exit, Lease};
 use crate::file_warnings;
+use crate::lease::{Exit, Lease};
 
 /// How long to wait for a runner that has room.
 const OPEN_TIMEOUT: Duration = Duration::from_mins(10);
@@ -44,7 +44,7 @@ struct Session {
 }
 
 /// The session broke, and the files are back at the last snapshot.
-pub(crate) struct Broke;
+pub(crate) struct SandboxLost;
 
 pub(crate) enum Snapshot {
     Current(Vec<FileWarning>),
@@ -86,19 +86,19 @@ impl<'a> Sandbox<'a> {
         &mut self,
         tool: request::Tool,
         changes_files: bool,
-    ) -> Result<Result<Answer, Broke>, Exit> {
-        let answer = self.ask(|| Action::Tool(tool.clone())).await?;
+    ) -> Result<Result<Answer, SandboxLost>, Exit> {
+        let answer = self.request(|| Action::Tool(tool.clone())).await?;
         self.dirty |= changes_files
             && matches!(answer, Ok(Answer::Observation(Observation { denied: false, .. })));
         Ok(answer)
     }
 
-    pub(crate) async fn propose(&mut self) -> Result<Result<Answer, Broke>, Exit> {
+    pub(crate) async fn propose(&mut self) -> Result<Result<Answer, SandboxLost>, Exit> {
         let lease = self.lease;
         let action = || Action::Propose(request::Propose { grant: lease.grants().sandbox });
-        let answer = self.ask(action).await?;
+        let answer = self.request(action).await?;
         if let Ok(Answer::Proposed(proposed)) = &answer {
-            self.keep(proposed.workspace.as_ref().ok_or_else(out_of_turn)?);
+            self.keep(proposed.workspace.as_ref().ok_or_else(unexpected_answer)?);
         }
         Ok(answer)
     }
@@ -108,7 +108,7 @@ impl<'a> Sandbox<'a> {
         if !self.dirty {
             return Ok(Snapshot::Current(Vec::new()));
         }
-        let answer = self.ask(|| Action::Snapshot(request::Snapshot {}));
+        let answer = self.request(|| Action::Snapshot(request::Snapshot {}));
         Ok(match answer.instrument(tracing::info_span!("snapshot")).await? {
             Ok(Answer::Workspace(workspace)) if workspace.bundle.len() > MAX_BUNDLE_BYTES => {
                 Snapshot::Refused("The changed files are too large.".to_owned())
@@ -118,8 +118,8 @@ impl<'a> Sandbox<'a> {
                 Snapshot::Current(workspace.file_warnings)
             }
             Ok(Answer::Observation(refusal)) => Snapshot::Refused(refusal.output),
-            Ok(_) => return Err(out_of_turn()),
-            Err(Broke) => Snapshot::Lost,
+            Ok(_) => return Err(unexpected_answer()),
+            Err(SandboxLost) => Snapshot::Lost,
         })
     }
 
@@ -131,7 +131,10 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Where a break lost no change to the files, the request is made once more.
-    async fn ask(&mut self, action: impl Fn() -> Action) -> Result<Result<Answer, Broke>, Exit> {
+    async fn request(
+        &mut self,
+        action: impl Fn() -> Action,
+    ) -> Result<Result<Answer, SandboxLost>, Exit> {
         for _ in 0..2 {
             let session = self.session().await?;
             // If this fails, the response stream says why.
@@ -150,7 +153,7 @@ impl<'a> Sandbox<'a> {
                 break;
             }
         }
-        Ok(Err(Broke))
+        Ok(Err(SandboxLost))
     }
 
     async fn session(&mut self) -> Result<&mut Session, Exit> {
@@ -190,7 +193,7 @@ async fn next_answer(responses: &mut Streaming<SessionResponse>) -> Result<Answe
     answer.ok_or_else(|| Status::unavailable("the runner ended the session"))
 }
 
-pub(crate) fn out_of_turn() -> Exit {
+pub(crate) fn unexpected_answer() -> Exit {
     let detail = "The runner answered out of turn. Check that all services have the same version.";
     Exit::Stop(StopReason::SandboxError, detail.to_owned())
 }

@@ -12,13 +12,13 @@ pub(crate) fn conversation(prompt: &str) -> Conversation {
     crate::opening::conversation(&Registry::built_in(), prompt.to_owned())
 }
 
-pub(crate) struct Bench {
+pub(crate) struct Fixture {
     pub(crate) server: Model,
     pub(crate) config: Config,
     _folder: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     pub(crate) async fn start() -> Self {
         let (server, folder) = (Model::start().await.unwrap(), tempfile::tempdir().unwrap());
         let text = format!("[model]\nprovider = 'anthropic'\nname = 'm'\nurl = '{}'", server.url());

@@ -5,7 +5,7 @@ use airlock_domain::Usage;
 use crate::error::{Cause, Failure};
 use crate::meter::Meter;
 
-/// The caller keeps it, so that it can still be read after the call was dropped.
+/// The usage of one call. The caller keeps it, so that it can still be read after the call was dropped.
 #[derive(Debug, Default)]
 pub struct Bill {
     settled: Usage,

@@ -1,4 +1,4 @@
-//! Sorts a provider's error by what to do about it. The status alone misleads: a 429 can be
+//! Classifies a provider's error by what to do about it. The status alone misleads: a 429 can be
 //! permanent, a 500 can be an overflow, and an error can follow a 200.
 
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::ErrorKind;
 use crate::error::Failure;
 
 /// Each kind, with substrings of the codes and of the messages that mean it. The first match wins.
-const SIGNS: &[(ErrorKind, &[&str], &[&str])] = &[
+const PATTERNS: &[(ErrorKind, &[&str], &[&str])] = &[
     (
         ErrorKind::Policy,
         &["policy", "content_filter", "refusal", "moderation", "safety", "invalid_prompt"],
@@ -79,7 +79,7 @@ fn sort(status: Option<u16>, body: &Value) -> Failure {
         let text = text.to_lowercase();
         signs.iter().any(|sign| text.contains(sign))
     };
-    let known = SIGNS.iter().find(|signs| has(&codes, signs.1) || has(&message, signs.2));
+    let known = PATTERNS.iter().find(|signs| has(&codes, signs.1) || has(&message, signs.2));
     let kind = match (known, status.map(u64::from).or(error["code"].as_u64())) {
         (Some(&(kind, ..)), _) => kind,
         (_, Some(402)) => ErrorKind::Quota,

@@ -45,7 +45,9 @@ mod wire;
 
 pub use bill::Bill;
 pub use client::Client;
-pub use conversation::{Calling, Conversation, Ended, Message, Position, Preamble, Tool, ToolResult, Turn};
+pub use conversation::{
+    Calling, Conversation, Ended, Message, Position, Preamble, Tool, ToolResult, Turn,
+};
 pub use error::{Error, ErrorKind, SettingsError};
 pub use markup::holds_markup;
 pub use reply::{Reply, Stop, ToolCall};

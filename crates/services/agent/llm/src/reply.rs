@@ -1,4 +1,4 @@
-use airlock_domain::{Usage, Provider};
+use airlock_domain::{Provider, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -5,7 +5,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_llm::{Client, Conversation, ErrorKind, Reply, Settings, Stop, Tool, ToolResult, Turn};
 use serde_json::json;
 

@@ -13,42 +13,43 @@ use airlock_sandbox::{Outcome, Sandbox, Tool};
 use crate::faults;
 
 /// A parser's message may quote an argument of any length.
-const MAX_COMPLAINT_BYTES: usize = 600;
+const MAX_ERROR_BYTES: usize = 600;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Ruling {
+pub(crate) enum CallDecision {
     Run(Tool),
     /// It may run if a person has approved this command.
-    Ask(Command, Tool),
+    NeedsApproval(Command, Tool),
     Refuse(Observation),
 }
 
 /// `longest` is the most time that a command may have.
-pub(crate) fn rule_on(
+pub(crate) fn decide(
     call: &session_request::Tool,
     profile: &Profile,
     longest: Duration,
-) -> Ruling {
-    let refuse =
-        |output, denied| Ruling::Refuse(Observation { output, denied, ..Observation::default() });
+) -> CallDecision {
+    let refuse = |output, denied| {
+        CallDecision::Refuse(Observation { output, denied, ..Observation::default() })
+    };
     let parsed = serde_json::from_str(&call.arguments);
     let run = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
         Ok(Tool::Run(run)) => run.within(longest),
-        Ok(file_tool) => return Ruling::Run(file_tool),
+        Ok(file_tool) => return CallDecision::Run(file_tool),
         Err(error) => {
-            let complaint = text::both_ends(&error.to_string(), MAX_COMPLAINT_BYTES);
-            return refuse(format!("The call does not fit the tool's schema: {complaint}."), false);
+            let message = text::both_ends(&error.to_string(), MAX_ERROR_BYTES);
+            return refuse(format!("The call does not fit the tool's schema: {message}."), false);
         }
     };
     let argv = run.argv.clone();
     let directory = run.cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
     let tool = Tool::Run(run);
     match profile.commands.decide(&argv) {
-        Verdict::Allow => Ruling::Run(tool),
-        Verdict::Ask => Ruling::Ask(Command { argv, directory }, tool),
+        Verdict::Allow => CallDecision::Run(tool),
+        Verdict::Ask => CallDecision::NeedsApproval(Command { argv, directory }, tool),
         // The operator wrote it, and the model has to make it pass.
         Verdict::Unlisted(_) if profile.verify.iter().any(|verify| verify.run == argv) => {
-            Ruling::Run(tool)
+            CallDecision::Run(tool)
         }
         Verdict::Unlisted(why) | Verdict::Denied(why) => refuse(why, true),
         Verdict::Malformed(why) => refuse(why, false),
@@ -70,18 +71,18 @@ mod tests {
 
     use super::*;
 
-    fn ruling(name: &str, arguments: &str) -> Ruling {
+    fn decision(name: &str, arguments: &str) -> CallDecision {
         let text = "[profiles.p]\ncommands.ask = ['rm']\nverify = [{ run = ['./check', 'all'] }]";
         let config = Config::parse(text, "airlock.toml".as_ref()).unwrap();
         let call = session_request::Tool { name: name.into(), arguments: arguments.into() };
-        rule_on(&call, &config.profiles["p"], Duration::from_secs(900))
+        decide(&call, &config.profiles["p"], Duration::from_secs(900))
     }
 
     #[test]
     fn a_command_gets_no_more_time_than_the_grant_allows() {
         for (asked, given) in [("null", 900), ("901", 900), ("5", 5)] {
             let arguments = format!(r#"{{"argv": ["ls"], "timeout_seconds": {asked}}}"#);
-            let Ruling::Run(tool) = ruling("run", &arguments) else { panic!("{asked}") };
+            let CallDecision::Run(tool) = decision("run", &arguments) else { panic!("{asked}") };
             assert_eq!(tool.timeout().as_secs(), given);
         }
     }
@@ -95,17 +96,21 @@ mod tests {
             ("run", r#"{"argv": "#, false),
             ("fetch", "{}", false),
         ] {
-            let Ruling::Refuse(seen) = ruling(name, arguments) else { panic!("{arguments}") };
+            let CallDecision::Refuse(seen) = decision(name, arguments) else {
+                panic!("{arguments}")
+            };
             assert_eq!((seen.ok, seen.denied), (false, denied), "{arguments}");
         }
-        assert!(matches!(ruling("run", r#"{"argv": ["./check", "all"]}"#), Ruling::Run(_)));
+        assert!(matches!(decision("run", r#"{"argv": ["./check", "all"]}"#), CallDecision::Run(_)));
     }
 
     #[test]
-    fn an_ask_names_the_command_and_its_folder() {
+    fn a_call_that_needs_approval_names_the_command_and_its_folder() {
         for (cwd, directory) in [(".", ""), ("src", "src")] {
             let arguments = format!(r#"{{"argv": ["rm", "a"], "cwd": "{cwd}"}}"#);
-            let Ruling::Ask(command, _) = ruling("run", &arguments) else { panic!("{cwd}") };
+            let CallDecision::NeedsApproval(command, _) = decision("run", &arguments) else {
+                panic!("{cwd}")
+            };
             assert_eq!((&*command.argv.join(" "), &*command.directory), ("rm a", directory));
         }
     }

@@ -12,7 +12,7 @@ use crate::{calls, faults};
 
 const FILES: &str = "{files}";
 
-/// Formats what the sandbox's last bundle changed. A command that fails is told of, and no more.
+/// Formats what the sandbox's last bundle changed. A command that fails is only a warning.
 pub(crate) async fn format(
     sandbox: &Sandbox,
     commands: &[Format],

@@ -12,7 +12,7 @@ use airlock_toolbox::arguments;
 /// Of the files that one instruction file names, directly or through others.
 const MAX_IMPORTS: usize = 50;
 const MAX_IMPORTED_BYTES: usize = 32 << 10;
-/// New folders that one call can have looked into. Others get their turn later.
+/// New folders that one call can have looked into. Others wait for a later call.
 const MAX_FOLDERS: usize = 100;
 const MAX_FILES: usize = 200;
 const TOO_LONG: &str = "[There is no room to show more of this. Read the file for the rest.]";
@@ -45,7 +45,7 @@ impl Finder {
             };
             if self.files.len() < MAX_FILES && !self.files.contains(&file.path) {
                 let imported = self.imported_by(sandbox, &file).await?;
-                found.extend([on_the_wire(file)].into_iter().chain(imported));
+                found.extend([to_wire(file)].into_iter().chain(imported));
             }
         }
         Ok(found)
@@ -68,7 +68,7 @@ impl Finder {
                     Some(left) => room = left,
                     None => (next.text, next.truncated) = (String::new(), true),
                 }
-                found.push(on_the_wire(next));
+                found.push(to_wire(next));
             }
         }
         Ok(found)
@@ -92,7 +92,7 @@ pub(crate) fn named_in(tool: &Tool) -> Vec<String> {
     }
 }
 
-fn on_the_wire(file: airlock_sandbox::Instructions) -> Instructions {
+fn to_wire(file: airlock_sandbox::Instructions) -> Instructions {
     let text = if file.truncated { format!("{}\n{TOO_LONG}", file.text) } else { file.text };
     Instructions { path: file.path, text }
 }

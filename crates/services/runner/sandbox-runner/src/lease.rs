@@ -11,7 +11,7 @@ use airlock_runtime::clients::Gate;
 use tokio::time::{Instant, sleep, timeout_at};
 use tonic::Streaming;
 
-/// How often gate says that a lease stands.
+/// How often gate confirms a lease.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
@@ -23,18 +23,18 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    /// A gate that is away for less than `term` has not given the run to anyone else.
-    pub(crate) fn new(gate: Gate, grant: &Grant, term: Duration) -> Self {
+    /// A gate that is away for less than `lease_duration` has not given the run to anyone else.
+    pub(crate) fn new(gate: Gate, grant: &Grant, lease_duration: Duration) -> Self {
         let request = WatchRequest { run_id: grant.run.0, epoch: grant.epoch };
-        Self { gate, request, stream: None, longest_silence: term + 2 * HEARTBEAT }
+        Self { gate, request, stream: None, longest_silence: lease_duration + 2 * HEARTBEAT }
     }
 
-    /// Waits for gate's next word that the lease stands.
+    /// Waits until gate next confirms the lease.
     pub(crate) async fn confirmed(&mut self) -> Result<(), Fault> {
         let deadline = Instant::now() + self.longest_silence;
-        let word = async {
+        let status = async {
             loop {
-                match self.next_word().await {
+                match self.next_status().await {
                     Ok(Some(ended)) => return Ok(ended),
                     Err(fault) if !fault.is_retryable() => return Err(fault),
                     Ok(None) | Err(_) => self.stream = None,
@@ -44,27 +44,27 @@ impl Lease {
         };
         let silent =
             |_| Fault::passing(ErrorCode::GateSilent, "Gate has stopped vouching for the run.");
-        match timeout_at(deadline, word).await.map_err(silent)??.as_str() {
+        match timeout_at(deadline, status).await.map_err(silent)??.as_str() {
             "" => Ok(()),
-            word if word == ErrorCode::StaleEpoch.as_str() => Err(Fault::stale_epoch()),
+            status if status == ErrorCode::StaleEpoch.as_str() => Err(Fault::stale_epoch()),
             reason => {
                 Err(Fault::refused(ErrorCode::RunEnded, format!("The run has ended: {reason}.")))
             }
         }
     }
 
-    /// Returns only when the lease no longer stands.
+    /// Returns only when the lease is lost.
     pub(crate) async fn held(&mut self) -> Result<Infallible, Fault> {
         loop {
             self.confirmed().await?;
         }
     }
 
-    async fn next_word(&mut self) -> Result<Option<String>, Fault> {
+    async fn next_status(&mut self) -> Result<Option<String>, Fault> {
         let stream = match &mut self.stream {
             Some(stream) => stream,
             None => self.stream.insert(self.gate.watch(self.request).await?.into_inner()),
         };
-        Ok(stream.message().await?.map(|word| word.ended))
+        Ok(stream.message().await?.map(|status| status.ended))
     }
 }

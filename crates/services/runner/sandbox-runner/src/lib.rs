@@ -89,7 +89,7 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
     monitor.now_serving();
     tracing::info!(backend = %runner.backend, "{READY}");
 
-    shutdown.run_until_cancelled(runner.pool.keep_stocked(&runner)).await;
+    shutdown.run_until_cancelled(runner.pool.keep_filled(&runner)).await;
     tokio::join!(runner.pool.empty(), serving.drained());
     runner.sessions.close();
     runner.sessions.wait().await;

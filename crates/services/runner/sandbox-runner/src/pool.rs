@@ -1,4 +1,4 @@
-//! Sandboxes that are started before anyone asks, since Docker takes far longer to start one than
+//! Sandboxes that are started in advance, since Docker takes far longer to start one than
 //! to fill it. A spare has held no source and served no run, and is handed out once.
 
 use std::collections::VecDeque;
@@ -14,19 +14,19 @@ use crate::Runner;
 use crate::factory::{GRACE, LONGEST_RUN};
 
 /// A spare is replaced at this age, so that its own deadline still lies close behind its run's.
-const SHELF_LIFE: Duration = Duration::from_mins(30);
-const LOOK_EVERY: Duration = Duration::from_mins(1);
+const MAX_SPARE_AGE: Duration = Duration::from_mins(30);
+const POLL_INTERVAL: Duration = Duration::from_mins(1);
 /// A run is at its busiest as it opens, so its replacement waits while other spares are left.
-const LULL: Duration = Duration::from_secs(1);
+const REFILL_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Pool {
-    stock: Mutex<Stock>,
+    state: Mutex<PoolState>,
     taken: Notify,
 }
 
 #[derive(Default)]
-struct Stock {
+struct PoolState {
     /// The profiles to keep spares for, the last used first.
     profiles: VecDeque<String>,
     spares: Vec<Spare>,
@@ -44,11 +44,11 @@ struct Spare {
 impl Pool {
     pub(crate) fn for_profiles_in(config: &Config) -> Self {
         let profiles = config.profiles_in_use().into_iter().map(str::to_owned).collect();
-        Self { stock: Mutex::new(Stock { profiles, spares: Vec::new() }), ..Self::default() }
+        Self { state: Mutex::new(PoolState { profiles, spares: Vec::new() }), ..Self::default() }
     }
 
     pub(crate) fn spares(&self) -> usize {
-        self.stock().spares.len()
+        self.state().spares.len()
     }
 
     /// A spare that is what a new sandbox of `spec` would be, and that lasts `until` then.
@@ -60,11 +60,11 @@ impl Pool {
         until: Instant,
     ) -> Option<Sandbox> {
         let spare = {
-            let mut stock = self.stock();
-            stock.profiles.retain(|name| name != profile);
-            stock.profiles.push_front(profile.to_owned());
+            let mut state = self.state();
+            state.profiles.retain(|name| name != profile);
+            state.profiles.push_front(profile.to_owned());
             let fits = |spare: &Spare| spare.spec == *spec && spare.ends >= until;
-            stock.spares.iter().position(fits).map(|index| stock.spares.remove(index))
+            state.spares.iter().position(fits).map(|index| state.spares.remove(index))
         };
         self.taken.notify_one();
         let spare = spare?;
@@ -73,40 +73,40 @@ impl Pool {
         if alive && image.as_ref() == Some(&spare.image) {
             return Some(spare.sandbox);
         }
-        self.stock().spares.retain(|other| other.spec != *spec);
+        self.state().spares.retain(|other| other.spec != *spec);
         None
     }
 
     /// Never returns.
-    pub(crate) async fn keep_stocked(&self, runner: &Runner) {
+    pub(crate) async fn keep_filled(&self, runner: &Runner) {
         loop {
-            if let Err(error) = self.restock(runner).await {
+            if let Err(error) = self.refill(runner).await {
                 tracing::warn!(%error, "cannot start a spare sandbox");
             }
-            if timeout(LOOK_EVERY, self.taken.notified()).await.is_ok() && self.spares() > 0 {
-                sleep(LULL).await;
+            if timeout(POLL_INTERVAL, self.taken.notified()).await.is_ok() && self.spares() > 0 {
+                sleep(REFILL_DELAY).await;
             }
         }
     }
 
     pub(crate) async fn empty(&self) {
-        let spares = std::mem::take(&mut self.stock().spares);
+        let spares = std::mem::take(&mut self.state().spares);
         for spare in spares {
             spare.sandbox.kill().await;
         }
     }
 
-    async fn restock(&self, runner: &Runner) -> Result<(), Error> {
+    async fn refill(&self, runner: &Runner) -> Result<(), Error> {
         let config = runner.config.get();
         let wanted = self.wanted(&config, &runner.name);
         let is_good = |spare: &Spare| {
-            wanted.contains(&spare.spec) && spare.started.elapsed() < SHELF_LIFE - LOOK_EVERY
+            wanted.contains(&spare.spec) && spare.started.elapsed() < MAX_SPARE_AGE - POLL_INTERVAL
         };
-        self.stock().spares.retain(is_good);
+        self.state().spares.retain(is_good);
         let longest_run = config.repos.iter().map(|repo| repo.policy.run.time).max();
-        let deadline = longest_run.unwrap_or_default().min(LONGEST_RUN) + GRACE + SHELF_LIFE;
+        let deadline = longest_run.unwrap_or_default().min(LONGEST_RUN) + GRACE + MAX_SPARE_AGE;
         for spec in wanted {
-            let count = || self.stock().spares.iter().filter(|spare| spare.spec == spec).count();
+            let count = || self.state().spares.iter().filter(|spare| spare.spec == spec).count();
             while count() < config.sandbox.pool
                 && let Some(image) = runner.backend.image_id(&spec).await
             {
@@ -115,7 +115,7 @@ impl Pool {
                 let sandbox = runner.backend.start(&Spec { deadline, ..spec.clone() }).await?;
                 sandbox.warm_up().await?;
                 let ends = started + deadline;
-                self.stock().spares.push(Spare { sandbox, spec, image, started, ends });
+                self.state().spares.push(Spare { sandbox, spec, image, started, ends });
             }
         }
         Ok(())
@@ -123,14 +123,14 @@ impl Pool {
 
     /// A runner with many profiles keeps spares only for as many as it can run at once.
     fn wanted(&self, config: &Config, owner: &str) -> Vec<Spec> {
-        let mut stock = self.stock();
-        stock.profiles.truncate(config.sandbox.capacity.get());
-        let profiles = stock.profiles.iter().filter_map(|name| config.profiles.get(name));
+        let mut state = self.state();
+        state.profiles.truncate(config.sandbox.capacity.get());
+        let profiles = state.profiles.iter().filter_map(|name| config.profiles.get(name));
         let specs = profiles.filter_map(|profile| Spec::of_profile(config, profile, owner).ok());
         specs.filter(|_| config.sandbox.pool > 0).collect()
     }
 
-    fn stock(&self) -> MutexGuard<'_, Stock> {
-        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, PoolState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

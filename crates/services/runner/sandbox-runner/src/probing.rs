@@ -69,13 +69,13 @@ fn engine_is_local(config: &Config) -> bool {
 
 pub(crate) struct Operator {
     runner: Arc<Runner>,
-    /// Probes take no slot, so they take turns.
-    turn: Mutex<()>,
+    /// Probes do not count against the capacity, so they run one at a time.
+    one_at_a_time: Mutex<()>,
 }
 
 impl Operator {
     pub(crate) fn new(runner: Arc<Runner>) -> Self {
-        Self { runner, turn: Mutex::default() }
+        Self { runner, one_at_a_time: Mutex::default() }
     }
 }
 
@@ -95,7 +95,7 @@ impl SandboxOperatorService for Operator {
         })?;
         let spec =
             Spec::of_profile(&config, profile, &self.runner.name).map_err(faults::of_sandbox)?;
-        let _turn = self.turn.lock().await;
+        let _guard = self.one_at_a_time.lock().await;
         let report = Probe::new(backend, &spec, &config).run().await.map_err(faults::of_sandbox)?;
         if report.require_contained().is_err() {
             self.runner.proven.0.lock().await.clear();

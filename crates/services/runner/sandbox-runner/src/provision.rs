@@ -1,6 +1,6 @@
 //! Makes a loaded sandbox fit to run tests: the image's caches, the services, then `setup`.
 //!
-//! A step that fails ends nothing. Mending it may be the very task, and many need no tests.
+//! A step that fails is only a warning: fixing it may be the task, and many tasks need no tests.
 
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ pub(crate) async fn refuse_image_with_credentials(
     }
 }
 
-/// Refuses an image that shows too much, and otherwise names the files for which it is stale. To be
+/// Refuses an image that would leak source, and otherwise names the files for which it is stale. To be
 /// asked before any change is laid over the base.
 pub(crate) async fn inspect_image(
     sandbox: &Sandbox,

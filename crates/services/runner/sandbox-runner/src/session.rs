@@ -3,14 +3,15 @@
 use airlock_domain::Digest;
 use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
-    Instructions, Observation, Opened, Proposed, FileWarning, Result as Answer, Workspace, file_warning,
+    FileWarning, Instructions, Observation, Opened, Proposed, Result as Answer, Workspace,
+    file_warning,
 };
 use airlock_proto::v1::source_response::Header;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
 use airlock_toolbox::Severity;
 
-use crate::calls::{self, Ruling};
+use crate::calls::{self, CallDecision};
 use crate::factory::SandboxFactory;
 use crate::instructions::{self, Finder};
 use crate::provision::{self, Problem};
@@ -54,7 +55,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// This runs the profile's commands, so gate must have vouched for the run.
+    /// This runs the profile's commands, so gate must have confirmed the lease.
     pub(crate) async fn provision(&mut self) -> Result<Opened, Fault> {
         let found = self.sandbox.instructions().await.map_err(faults::of_sandbox)?;
         let imported = match &found {
@@ -90,7 +91,9 @@ impl<'a> Session<'a> {
         match action {
             Action::Open(_) => Err(Fault::invalid("The session is open already.")),
             Action::Tool(call) => self.tool(&call).await,
-            Action::Snapshot(_) => self.snapshot().await.map(Answer::Workspace).or_else(to_mend),
+            Action::Snapshot(_) => {
+                self.snapshot().await.map(Answer::Workspace).or_else(report_to_model)
+            }
             Action::Propose(propose) => self.propose(&propose.grant).await,
         }
     }
@@ -103,17 +106,17 @@ impl<'a> Session<'a> {
     async fn tool(&mut self, call: &session_request::Tool) -> Result<Answer, Fault> {
         let grant = self.factory.grant;
         let longest = grant.command_time.min(self.factory.time_left());
-        let tool =
-            match calls::rule_on(call, self.factory.profile(&self.factory.config())?, longest) {
-                Ruling::Run(tool) => tool,
-                Ruling::Refuse(observation) => return Ok(Answer::Observation(observation)),
-                Ruling::Ask(command, tool) => {
-                    match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
-                        Some(_) => tool,
-                        None => return Ok(Answer::NeedsApproval(command)),
-                    }
+        let tool = match calls::decide(call, self.factory.profile(&self.factory.config())?, longest)
+        {
+            CallDecision::Run(tool) => tool,
+            CallDecision::Refuse(observation) => return Ok(Answer::Observation(observation)),
+            CallDecision::NeedsApproval(command, tool) => {
+                match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
+                    Some(_) => tool,
+                    None => return Ok(Answer::NeedsApproval(command)),
                 }
-            };
+            }
+        };
         let Outcome { ok, output } = self.sandbox.tool(&tool).await.map_err(faults::of_sandbox)?;
         let instructions = self.finder.above(&self.sandbox, &instructions::named_in(&tool)).await;
         let instructions = instructions.or_else(none_if_it_survives)?;
@@ -125,7 +128,7 @@ impl<'a> Session<'a> {
         Ok(workspace(bundle, self.sandbox.file_warnings(false).await?))
     }
 
-    /// The changed files. Most turns change none, and then the last bundle stands.
+    /// The changed files. Most turns change none, and then the last bundle is reused.
     async fn collect(&mut self, thorough: bool) -> Result<Option<Bundle>, Error> {
         let bundle = match self.collected.take() {
             Some(last) if !self.sandbox.is_touched(thorough).await? => last,
@@ -147,7 +150,7 @@ impl<'a> Session<'a> {
         let found = async { Ok((bundle?, self.sandbox.file_warnings(true).await?)) };
         let (bundle, warnings) = match found.await {
             Ok(found) => found,
-            Err(error) => return to_mend(error),
+            Err(error) => return report_to_model(error),
         };
         let instructions = match &bundle {
             Some(_) => self.instructions_for_change().await.or_else(none_if_it_survives)?,
@@ -176,7 +179,7 @@ impl<'a> Session<'a> {
 fn workspace(bundle: Option<Bundle>, warnings: Vec<airlock_toolbox::FileWarning>) -> Workspace {
     let parts = bundle.map(|bundle| (bundle.bytes.into(), bundle.change.tree.to_string()));
     let (bundle, tree) = parts.unwrap_or_default();
-    let on_the_wire = |airlock_toolbox::FileWarning { path, severity, text }| {
+    let to_wire = |airlock_toolbox::FileWarning { path, severity, text }| {
         let severity = match severity {
             Severity::Hint => file_warning::Severity::Hint,
             Severity::Difference => file_warning::Severity::Difference,
@@ -185,15 +188,15 @@ fn workspace(bundle: Option<Bundle>, warnings: Vec<airlock_toolbox::FileWarning>
         };
         FileWarning { path, text, severity: severity.into() }
     };
-    Workspace { bundle, tree, file_warnings: warnings.into_iter().map(on_the_wire).collect() }
+    Workspace { bundle, tree, file_warnings: warnings.into_iter().map(to_wire).collect() }
 }
 
-/// A command may have ruined what git needs. The next snapshot says so, and the call's result stands.
+/// A command may have ruined what git needs. The next snapshot says so, and the call's result is kept.
 fn none_if_it_survives(error: Error) -> Result<Vec<Instructions>, Fault> {
     if error.sandbox_survives() { Ok(Vec::new()) } else { Err(faults::of_sandbox(error)) }
 }
 
-fn to_mend(error: Error) -> Result<Answer, Fault> {
+fn report_to_model(error: Error) -> Result<Answer, Fault> {
     if !error.sandbox_survives() {
         return Err(faults::of_sandbox(error));
     }

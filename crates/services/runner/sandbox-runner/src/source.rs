@@ -14,8 +14,8 @@ use tonic::{Response, Status, Streaming};
 use crate::cache::{Cache, Entry, Key};
 use crate::faults;
 
-/// How long publisher may be away, and how long it may take over a large repository.
-const TIMEOUT: Duration = Duration::from_secs(15);
+/// How long to retry while publisher is down, and how long a large repository may take.
+const RETRY_FOR: Duration = Duration::from_secs(15);
 const LONGEST_TRANSFER: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) struct Sources {
@@ -69,7 +69,7 @@ impl Sources {
             };
             Ok::<_, Status>(Response::new(entry))
         };
-        Ok(Source { base: grant.base_commit.clone(), entry: retrying(TIMEOUT, attempt).await? })
+        Ok(Source { base: grant.base_commit.clone(), entry: retrying(RETRY_FOR, attempt).await? })
     }
 
     async fn download(

@@ -72,7 +72,7 @@ async fn run(
         SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
         let session = opened.insert(session?);
         drop(open);
-        // Nothing leaves the sandbox, and nothing runs in it, before gate has vouched for the run.
+        // Nothing leaves the sandbox, and nothing runs in it, before gate has confirmed the lease.
         _ = confirmed.await;
         let mut answer = Answer::Opened(session.provision().await?);
         tracing::info!(run = %grant.run, task = %grant.task, "sandbox opened");

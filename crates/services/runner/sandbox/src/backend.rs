@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use airlock_toolbox::Hoard;
+use airlock_toolbox::MemoryKind;
 
 use crate::bubblewrap::Bubblewrap;
 use crate::docker::Docker;
@@ -117,8 +117,8 @@ impl Backend {
     }
 
     /// Under cgroup v1, container runtimes leave TCP's buffers to the machine's own `tcp_mem`.
-    pub(crate) fn counts(&self, hoard: Hoard) -> bool {
-        hoard != Hoard::TcpSockets || self.is_bubblewrap()
+    pub(crate) fn counts(&self, kind: MemoryKind) -> bool {
+        kind != MemoryKind::TcpSockets || self.is_bubblewrap()
     }
 
     /// With cgroup v2, kubelet has the kernel kill a whole container and not one process.
@@ -158,11 +158,11 @@ impl Backend {
 
     /// Starts a sandbox, and hands it over only if its own facts show it contained.
     pub async fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
-        let (sandbox, expected) = self.start_unjudged(spec, &Loosening::None).await?;
+        let (sandbox, expected) = self.start_unchecked(spec, &Loosening::None).await?;
         sandbox.if_contained(&expected).await
     }
 
-    pub(crate) async fn start_unjudged(
+    pub(crate) async fn start_unchecked(
         &self,
         spec: &Spec,
         loosening: &Loosening,
@@ -193,8 +193,7 @@ impl Backend {
     pub async fn check(&self, spec: &Spec) -> Result<(), Error> {
         let sandbox = self.start(spec).await?;
         let argv = vec!["git".to_owned(), "--version".to_owned()];
-        let git =
-            sandbox.tool(&crate::Tool::run(argv, std::time::Duration::from_secs(30))).await;
+        let git = sandbox.tool(&crate::Tool::run(argv, std::time::Duration::from_secs(30))).await;
         sandbox.kill().await;
         let remedy = "Install git in the image or, for bubblewrap, under the host's /usr.";
         git?.ok.then_some(()).ok_or_else(|| Error::unusable("the sandbox has no git", remedy))

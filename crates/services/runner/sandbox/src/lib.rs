@@ -20,7 +20,7 @@ pub mod testing;
 mod toolbox;
 
 pub use airlock_toolbox::{
-    Change, Facts, Instructions, Layout, Outcome, Placed, FileWarning, Service, Tool, Severity,
+    Change, Facts, FileWarning, Instructions, Layout, Outcome, Placed, Service, Severity, Tool,
 };
 pub use backend::Backend;
 pub use bubblewrap::BubblewrapOptions;

@@ -29,7 +29,7 @@ pub(crate) struct Expected {
     pub(crate) isolation: Option<Isolation>,
 }
 
-/// The start of what the back end and the toolbox complained about.
+/// The start of what the back end and the toolbox wrote to stderr.
 #[derive(Clone, Default)]
 pub(crate) struct Stderr(Arc<Mutex<Vec<u8>>>);
 

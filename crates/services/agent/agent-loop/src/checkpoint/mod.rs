@@ -13,10 +13,10 @@ use self::transcript::{ReadError, Transcript};
 use crate::budget::Warned;
 use crate::closing::Closing;
 use crate::compaction::Journal;
+use crate::file_warnings::{self, Reported};
 use crate::opening::FolderInstructions;
 use crate::progress::Progress;
 use crate::proposal::Proposal;
-use crate::file_warnings::{self, Reported};
 
 const NEW_RUN: &str = "That run ended. This is a new one, with a fresh budget, on the files as you \
                        left them. Its briefing follows.";
@@ -48,7 +48,7 @@ pub(crate) struct Memory {
     pub(crate) failed_tree: Option<String>,
     /// A tree and the reviewer's objection to it, so that asking again cannot change the answer.
     pub(crate) objection: Option<(String, String)>,
-    /// Publisher may have this already, with the checkpoint's files.
+    /// The proposal that is being submitted with the checkpoint's files. Publisher may have it already.
     pub(crate) submitting: Option<Proposal>,
 }
 
@@ -124,13 +124,13 @@ fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (S
 
 /// The tool results in a checkpoint, as the model was shown them.
 #[derive(Debug, Default)]
-pub struct Shown {
+pub struct ToolResults {
     pub results: Vec<String>,
     /// False if earlier ones have given way to a summary.
     pub is_whole: bool,
 }
 
-impl Shown {
+impl ToolResults {
     pub fn read(state: &[u8], entries: &[Vec<u8>]) -> Self {
         let read = |Transcript { turn, memory, .. }| Self {
             results: turn.iter().flat_map(|turn| turn.results()).map(str::to_owned).collect(),

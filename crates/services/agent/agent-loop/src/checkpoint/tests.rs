@@ -3,7 +3,7 @@ use airlock_simulator::model::Step;
 use serde_json::json;
 
 use super::*;
-use crate::testing::{Bench, conversation};
+use crate::testing::{Fixture, conversation};
 
 fn save(turn: &Turn, memory: &Memory) -> Checkpoint {
     Writer::default().write(1, "m", turn, memory)
@@ -101,10 +101,10 @@ fn the_model_is_told_of_files_that_were_not_saved() {
 
 #[tokio::test]
 async fn a_new_run_closes_pending_calls_and_forgets_old_warnings() {
-    let bench = Bench::start().await;
+    let fixture = Fixture::start().await;
     let list = || json!({"path": "."});
-    bench.server.script([Step::call("list", list()).and_call("list", list())]);
-    let client = crate::model_client(&bench.config).unwrap();
+    fixture.server.script([Step::call("list", list()).and_call("list", list())]);
+    let client = crate::model_client(&fixture.config).unwrap();
     let history = conversation("Go");
     let reply = client.complete(&history).await.unwrap();
     let memory = Memory { warned: Warned::Last, ..Memory::default() };
@@ -113,5 +113,5 @@ async fn a_new_run_closes_pending_calls_and_forgets_old_warnings() {
     let (Start::Inherited(history), memory) = load(&saved, 2, "m") else { panic!() };
     assert_eq!(memory, Memory::default());
     client.complete(&history).await.unwrap();
-    assert_eq!(bench.server.requests()[1].results().len(), 2);
+    assert_eq!(fixture.server.requests()[1].results().len(), 2);
 }

@@ -72,8 +72,7 @@ impl Transcript {
                 Entry::Journal(entry) => memory.journal.push(entry),
             }
         }
-        let restore =
-            |position| Turn::restore(preamble?, messages, position);
+        let restore = |position| Turn::restore(preamble?, messages, position);
         let turn = state.position.map(|at| restore(at).ok_or(ReadError::Mismatch)).transpose()?;
         Ok(Self { run: state.run, model: state.model.into_owned(), turn, memory })
     }
@@ -148,7 +147,9 @@ impl Writer {
         tracing::warn!("the conversation is too large to save, so the checkpoint leaves it out");
         self.start_over();
         let checkpoint = self.append(&state(None), None).unwrap_or_else(|| {
-            tracing::warn!("the run's memory is too large to save, so the checkpoint leaves it out");
+            tracing::warn!(
+                "the run's memory is too large to save, so the checkpoint leaves it out"
+            );
             Checkpoint { revision: self.revision, ..Checkpoint::default() }
         });
         self.start_over();

@@ -13,7 +13,7 @@ use tracing::Instrument as _;
 use super::Run;
 use crate::lease::Exit;
 use crate::numbered;
-use crate::sandbox::{Broke, out_of_turn};
+use crate::sandbox::{SandboxLost, unexpected_answer};
 use crate::tools::{Action, Approval, Checked, Effect, Tool, leniency, records};
 
 /// Above what the toolbox sends: a backstop, since the sandbox is not trusted.
@@ -25,9 +25,9 @@ pub(super) enum CallOutcome {
     Failed(String),
     Denied(String),
     /// The call did not fit its tool.
-    Mistaken(String),
-    /// What was lost with it.
-    SandboxBroke(String),
+    Invalid(String),
+    /// The sandbox was replaced. The text says what was lost with it.
+    SandboxLost(String),
     Submitted,
 }
 
@@ -45,7 +45,7 @@ impl CallOutcome {
     fn observed(&self) -> (StepOutcome, &str) {
         match self {
             Self::Done(output) => (StepOutcome::Ok, output),
-            Self::Failed(output) | Self::Mistaken(output) | Self::SandboxBroke(output) => {
+            Self::Failed(output) | Self::Invalid(output) | Self::SandboxLost(output) => {
                 (StepOutcome::Failed, output)
             }
             Self::Denied(output) => (StepOutcome::Denied, output),
@@ -55,7 +55,7 @@ impl CallOutcome {
 }
 
 impl Run<'_> {
-    pub(super) async fn carry_out(&mut self, calling: Calling) -> Result<Turn, Exit> {
+    pub(super) async fn run_call(&mut self, calling: Calling) -> Result<Turn, Exit> {
         let (call, started) = (&leniency::coerce(self.tools, calling.call()), Instant::now());
         let tool = self.tools.get(&call.name).map_or("unknown", |tool| tool.name.as_str());
         let span = tracing::info_span!(
@@ -64,19 +64,19 @@ impl Run<'_> {
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = tool,
         );
-        let called = self.dispatch(&calling, call).instrument(span).await?;
-        let outcome = match called.observed().0 {
+        let call_outcome = self.dispatch(&calling, call).instrument(span).await?;
+        let outcome = match call_outcome.observed().0 {
             StepOutcome::Ok => "ok",
             StepOutcome::Denied => "denied",
             StepOutcome::Failed | StepOutcome::Unspecified => "failed",
         };
         TOOL_CALLS.observe([tool, outcome], started.elapsed());
-        let result = self.note_step(call, &called, started);
+        let result = self.note_step(call, &call_outcome, started);
         let mut turn = calling.answer(result);
-        match called {
+        match call_outcome {
             CallOutcome::Submitted => return Err(Exit::Stop(StopReason::Submitted, String::new())),
             // The later calls were written for files that are gone.
-            CallOutcome::SandboxBroke(_) => {
+            CallOutcome::SandboxLost(_) => {
                 while let Turn::Calling(calling) = turn {
                     turn = calling.answer(ToolResult::error("Not run, since the sandbox broke."));
                 }
@@ -92,12 +92,14 @@ impl Run<'_> {
         if let Some(proposal) = self.memory.submitting.clone() {
             return self.submit(&proposal).await;
         }
-        if let Some(decision) = self.assignment.decision.take().filter(|decision| !decision.approved) {
+        if let Some(decision) =
+            self.assignment.decision.take().filter(|decision| !decision.approved)
+        {
             return Ok(CallOutcome::Denied(rejection(&decision)));
         }
         let call = match self.tools.check(call) {
             Ok(call) => call,
-            Err(mistake) => return Ok(CallOutcome::Mistaken(mistake)),
+            Err(mistake) => return Ok(CallOutcome::Invalid(mistake)),
         };
         if let Err(denial) = self.screen_call(&call).await {
             return Ok(CallOutcome::Denied(format!("This call was denied: {denial}")));
@@ -118,7 +120,7 @@ impl Run<'_> {
         let request = session_request::Tool { name, arguments };
         match self.sandbox.call(request, tool.effect == Effect::Write).await? {
             Ok(Answer::Observation(observation)) => {
-                self.pass_on(&observation.instructions);
+                self.queue_instructions(&observation.instructions);
                 Ok(observation.into())
             }
             Ok(Answer::NeedsApproval(command)) if tool.approval == Approval::ByCommandRules => {
@@ -127,8 +129,8 @@ impl Run<'_> {
                 self.save(&Turn::Calling(calling.clone()), false).await?;
                 Err(Exit::Park(command))
             }
-            Ok(_) => Err(out_of_turn()),
-            Err(Broke) => Ok(CallOutcome::SandboxBroke(self.loss())),
+            Ok(_) => Err(unexpected_answer()),
+            Err(SandboxLost) => Ok(CallOutcome::SandboxLost(self.loss())),
         }
     }
 
@@ -144,9 +146,14 @@ impl Run<'_> {
     }
 
     /// The one place where a call's output is redacted, on its way to everything that keeps it.
-    fn note_step(&mut self, call: &ToolCall, called: &CallOutcome, started: Instant) -> ToolResult {
+    fn note_step(
+        &mut self,
+        call: &ToolCall,
+        call_outcome: &CallOutcome,
+        started: Instant,
+    ) -> ToolResult {
         let redactor = self.model.redactor();
-        let (outcome, output) = called.observed();
+        let (outcome, output) = call_outcome.observed();
         let output = &numbered::redact(output);
         let output = text::both_ends(&redactor.redact(output), MAX_OUTPUT_BYTES);
         self.totals.steps += 1;
@@ -160,7 +167,11 @@ impl Run<'_> {
             tokens: std::mem::take(&mut self.reply_tokens),
         };
         self.memory.journal.add(&format!("{} {}", step.tool, step.arguments), &output);
-        self.memory.progress.saw_call(call, &output, !matches!(called, CallOutcome::Mistaken(_)));
+        self.memory.progress.saw_call(
+            call,
+            &output,
+            !matches!(call_outcome, CallOutcome::Invalid(_)),
+        );
         self.unrecorded_steps.push(step);
         match outcome {
             StepOutcome::Ok => ToolResult::ok(output),

@@ -3,8 +3,8 @@
 use airlock_proto::v1::session_response::Instructions;
 
 use super::Run;
-use crate::lease::Exit;
 use crate::file_warnings;
+use crate::lease::Exit;
 use crate::sandbox::Snapshot;
 
 impl Run<'_> {
@@ -15,7 +15,10 @@ impl Run<'_> {
             Snapshot::Current(warnings) => {
                 (self.memory.files_behind, self.memory.unsaved) =
                     (false, file_warnings::unsaved(&warnings));
-                self.memory.reported.news(&warnings).map(|news| format!("About your files:\n{news}"))
+                self.memory
+                    .reported
+                    .list_new(&warnings)
+                    .map(|list| format!("About your files:\n{list}"))
             }
             Snapshot::Refused(why) => {
                 self.memory.files_behind = true;
@@ -46,7 +49,7 @@ impl Run<'_> {
     }
 
     /// Queues the instruction files that the model has not been given.
-    pub(super) fn pass_on(&mut self, files: &[Instructions]) {
+    pub(super) fn queue_instructions(&mut self, files: &[Instructions]) {
         let note = self.memory.instructions.add(files, &self.model.redactor());
         self.memory.notes.extend(note);
     }

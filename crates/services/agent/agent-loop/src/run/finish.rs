@@ -15,8 +15,8 @@ use super::turns::model_failed;
 use crate::lease::Exit;
 use crate::proposal::{self, Finish, Proposal};
 use crate::review::{self, Review};
-use crate::sandbox::{Broke, out_of_turn};
-use crate::{budget, opening, file_warnings};
+use crate::sandbox::{SandboxLost, unexpected_answer};
+use crate::{budget, file_warnings, opening};
 
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
 const RETRY_FOR: Duration = Duration::from_mins(10);
@@ -34,18 +34,19 @@ impl Run<'_> {
         let redactor = self.model.redactor();
         let proposal = match Proposal::parse(arguments, self.max_words()?, &redactor) {
             Ok(proposal) => proposal,
-            Err(mistake) => return Ok(CallOutcome::Mistaken(mistake)),
+            Err(mistake) => return Ok(CallOutcome::Invalid(mistake)),
         };
         let proposed = match self.sandbox.propose().await? {
             Ok(Answer::Proposed(proposed)) => proposed,
             Ok(Answer::Observation(refusal)) => return Ok(self.refused(&refusal.output)),
-            Ok(_) => return Err(out_of_turn()),
-            Err(Broke) => return Ok(CallOutcome::SandboxBroke(self.loss())),
+            Ok(_) => return Err(unexpected_answer()),
+            Err(SandboxLost) => return Ok(CallOutcome::SandboxLost(self.loss())),
         };
         self.memory.files_behind = false;
         self.memory.unsaved.clear();
         self.memory.closing.refusal = None;
-        let Workspace { tree, file_warnings: warnings, .. } = proposed.workspace.unwrap_or_default();
+        let Workspace { tree, file_warnings: warnings, .. } =
+            proposed.workspace.unwrap_or_default();
         let is_last_turn = budget::is_spent(&self.lease.left());
         let mut problems =
             Vec::from_iter(self.memory.reported.before_proposing(&warnings, is_last_turn));
@@ -58,7 +59,7 @@ impl Run<'_> {
         if file_warnings::has_damage(&warnings) {
             return Ok(self.refused(&problems.concat()));
         }
-        self.pass_on(&proposed.instructions);
+        self.queue_instructions(&proposed.instructions);
         if !is_last_turn && self.memory.notes.iter().any(|note| opening::is_instructions(note)) {
             let why = "More instruction files apply to what you changed, and follow. Check your \
                        change against them, and call `finish` again.";

@@ -1,4 +1,4 @@
-//! One worker's time with one run: the I/O around the decisions of the other modules.
+//! One worker's work on one run: the I/O around the decisions of the other modules.
 //!
 //! Work can be dropped at any `await`. Gate's last checkpoint is then still whole, because a
 //! transcript is only ever stored together with the files that it describes.
@@ -27,7 +27,7 @@ use crate::tools::Registry;
 
 /// How long a run has to reach its next checkpoint after a shutdown begins.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
-/// How long after that gate may take to hear of it.
+/// How much longer it has to tell gate.
 const RELEASE_GRACE: Duration = Duration::from_secs(3);
 
 struct Run<'a> {
@@ -43,33 +43,35 @@ struct Run<'a> {
     /// The totals that gate is known to have.
     recorded: v1::Progress,
     unrecorded_steps: Vec<v1::Step>,
-    /// Of the last reply, until its first step takes them.
+    /// The last reply's tokens, until they are counted on its first step.
     reply_tokens: u64,
     transcript: Writer,
-    /// At the last checkpoint.
+    /// The conversation's size at the last checkpoint.
     conversation_tokens: u64,
-    /// Until gate has been told of it.
+    /// Why the conversation was restarted, until a record has told gate.
     restart: Restart,
 }
 
 /// Works on a run until it ends, parks or has to be given up.
-pub(crate) async fn attend(bus: Bus, runtime: Runtime, assignment: Assignment) {
+pub(crate) async fn work_on(bus: Bus, runtime: Runtime, assignment: Assignment) {
     tracing::info!("claimed a run");
     let lease = Lease::new(clients::gate(&bus), &assignment);
     let tools = Registry::built_in();
-    let attending = async {
+    let working = async {
         let exit = match Model::new(&runtime.config.get()) {
             _ if runtime.shutdown.is_cancelled() => Exit::Release,
-            Ok(model) => Run::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await,
+            Ok(model) => {
+                Run::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await
+            }
             Err(error) => {
                 tracing::error!(%error, "cannot set up the model");
                 Exit::Stop(StopReason::ModelError, error.to_string())
             }
         };
-        lease.let_go(exit).await;
+        lease.finish(exit).await;
     };
     tokio::select! {
-        () = attending => {}
+        () = working => {}
         () = after_shutdown(&runtime, SHUTDOWN_GRACE + RELEASE_GRACE) => {}
     }
 }
@@ -115,12 +117,12 @@ impl<'a> Run<'a> {
         let exit = tokio::select! {
             // A worker that was frozen must find its lease gone before it does anything else.
             biased;
-            exit = lease.hold() => exit,
+            exit = lease.keep_alive() => exit,
             () = after_shutdown(runtime, SHUTDOWN_GRACE) => Exit::Release,
             Err(exit) = self.work() => exit,
         };
         self.sandbox.close();
-        if let Some(usage) = self.model.take_cut_call() {
+        if let Some(usage) = self.model.take_cancelled_call() {
             self.charge(usage);
         }
         if exit != Exit::Lost && self.totals != self.recorded {
@@ -140,7 +142,7 @@ impl<'a> Run<'a> {
         loop {
             turn = match turn {
                 Turn::Ready(conversation) => self.take_turn(conversation).await?,
-                Turn::Calling(calling) => self.carry_out(calling).await?,
+                Turn::Calling(calling) => self.run_call(calling).await?,
                 Turn::Ended(ended) => self.conclude(ended).await?,
             };
         }

@@ -5,19 +5,19 @@ use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
 
 use super::Run;
 use crate::budget::{self, Warned};
-use crate::closing::{GARBLED, Next, LastReply};
+use crate::closing::{GARBLED, LastReply, Next};
 use crate::compaction::Window;
 use crate::lease::Exit;
 use crate::model;
-use crate::progress::Verdict;
+use crate::progress::ProgressCheck;
 
 impl Run<'_> {
     pub(super) async fn take_turn(&mut self, mut conversation: Conversation) -> Result<Turn, Exit> {
         self.snapshot().await?;
         match self.memory.progress.end_turn() {
-            Verdict::GoOn => {}
-            Verdict::Warn(warning) => self.memory.notes.push(warning.to_owned()),
-            Verdict::Stop(reason, detail) => {
+            ProgressCheck::Continue => {}
+            ProgressCheck::Warn(warning) => self.memory.notes.push(warning.to_owned()),
+            ProgressCheck::Stop(reason, detail) => {
                 self.save(&Turn::Ready(conversation), false).await?;
                 return Err(Exit::Stop(reason, detail.to_owned()));
             }
@@ -70,7 +70,7 @@ impl Run<'_> {
         let has_changes = changed && !self.assignment.answer_only;
         let (max_words, spent) = (self.max_words()?, budget::is_spent(&self.lease.left()));
         match self.memory.closing.next(has_changes, max_words, spent) {
-            Next::Again(why) => {
+            Next::Retry(why) => {
                 self.memory.progress.saw_empty_turn();
                 Ok(Turn::Ready(ended.say(why)))
             }
@@ -79,8 +79,8 @@ impl Run<'_> {
         }
     }
 
-    /// Every call of a run goes through here, so every call is charged. Gate's leave comes first,
-    /// from a record that is marked as being before a model call.
+    /// Every call of a run goes through here, so every call is charged. The caller first gets
+    /// gate's permission, by a record with `before_model_call` set.
     pub(super) async fn call_model(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
         let outcome = self.model.complete(conversation).await;
         self.charge(model::usage_of(&outcome));
@@ -98,7 +98,7 @@ impl Run<'_> {
     }
 
     async fn compact(&mut self, old: Conversation) -> Result<Turn, Exit> {
-        if self.window().is_cramped() {
+        if self.window().is_too_small() {
             self.save(&Turn::Ready(old), false).await?;
             let detail = "The briefing leaves too little of the model's context window to work in. \
                           Shorten the request, or have the operator choose a larger model.";

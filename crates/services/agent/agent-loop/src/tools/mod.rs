@@ -77,14 +77,20 @@ impl Registry {
             Tool::in_toolbox::<Edit>("edit", Effect::Write, Approval::Never),
             Tool::in_toolbox::<Search>("search", Effect::Read, Approval::Never),
             Tool::in_toolbox::<List>("list", Effect::Read, Approval::Never),
-            Tool::new::<Finish>("finish", Executor::AgentLoop(parse), Effect::Write, Approval::Never),
+            Tool::new::<Finish>(
+                "finish",
+                Executor::AgentLoop(parse),
+                Effect::Write,
+                Approval::Never,
+            ),
         ])
     }
 
     /// As the model is shown them.
     pub(crate) fn definitions(&self) -> Vec<airlock_llm::Tool> {
-        let define =
-            |tool: &Tool| airlock_llm::Tool::new(&tool.name, &tool.description, tool.schema.shown());
+        let define = |tool: &Tool| {
+            airlock_llm::Tool::new(&tool.name, &tool.description, tool.schema.shown())
+        };
         self.0.iter().map(define).collect()
     }
 

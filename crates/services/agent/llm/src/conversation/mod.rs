@@ -4,7 +4,7 @@ mod stored;
 
 use std::collections::VecDeque;
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

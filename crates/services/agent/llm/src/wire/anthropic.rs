@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_domain::{Thinking};
+use airlock_domain::Thinking;
 use serde_json::{Value, json};
 
 use super::calls::replay_object;

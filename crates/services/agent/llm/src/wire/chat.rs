@@ -1,6 +1,6 @@
 //! Chat Completions, as the many compatible servers speak it.
 
-use airlock_domain::{OutputCap};
+use airlock_domain::OutputCap;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 
 use super::{CallIds, Draft, MAX_PARTS, assembler};
+use crate::Conversation;
 use crate::exchange::deliver;
 use crate::meter::Meter;
 use crate::sse::{Event, Reader};
-use crate::{Conversation};
 
 /// How a stream is split changes nothing. In each format, it gives an error or a turn whose calls
 /// can be told apart and answered.

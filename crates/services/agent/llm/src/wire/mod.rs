@@ -8,7 +8,7 @@ mod content;
 pub mod fuzzing;
 mod responses;
 
-use airlock_domain::{Usage, text, Provider};
+use airlock_domain::{Provider, Usage, text};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::calls::CallIds;
@@ -99,9 +99,10 @@ impl Draft {
         // A server's parser can swallow a call and leave the words that led up to it.
         let lost_a_call = self.claims_calls && self.calls.is_empty();
         let words = markup::words(&self.text, &tools).filter(|_| !self.has_unread && !lost_a_call);
-        // What may be a call or a quotation is asked about once.
-        let may_ask = self.calls.is_empty() && !conversation.was_sent_back();
-        let words = words.filter(|words| !(may_ask && markup::ends_in_quoted_call(words, &tools)));
+        // Text that may be a call or a quotation is sent back to the model once.
+        let may_send_back = self.calls.is_empty() && !conversation.was_sent_back();
+        let words =
+            words.filter(|words| !(may_send_back && markup::ends_in_quoted_call(words, &tools)));
         let provider = settings.provider;
         let (stop, keep) = match self.stop {
             // Under Responses, llama.cpp calls a turn completed even when it was cut off.

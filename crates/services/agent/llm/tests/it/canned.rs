@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_llm::{Client, Error, Reply, Settings};
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;

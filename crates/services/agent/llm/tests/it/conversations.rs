@@ -1,6 +1,6 @@
 //! Conversations that go well, in every format.
 
-use airlock_domain::{Usage, OutputCap, Provider};
+use airlock_domain::{OutputCap, Provider, Usage};
 use airlock_llm::{Client, Conversation, Settings, Stop, ToolResult, Turn};
 use airlock_simulator::model::{self, Step};
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::{Usage, Provider};
+use airlock_domain::{Provider, Usage};
 use airlock_llm::{Bill, Client, ErrorKind, Settings, SettingsError, Stop};
 use airlock_simulator::model::{self, API_KEY, Fault, Model, Progress, Step};
 
@@ -10,7 +10,7 @@ use crate::canned::Canned;
 use crate::support::{PROVIDERS, carry_on, play, read, scripted, settings, task};
 
 #[tokio::test]
-async fn passing_failures_are_retried_with_the_same_request() {
+async fn transient_failures_are_retried_with_the_same_request() {
     for provider in PROVIDERS {
         let limited = Step::fault(Fault::Http { status: 429, retry_after: Some(0) });
         let (model, client) = scripted(provider, [Step::http_error(529), limited, read("a")]).await;
@@ -88,7 +88,7 @@ async fn no_retry_comes_sooner_than_the_server_asks() {
 }
 
 #[tokio::test]
-async fn lasting_failures_are_never_retried() {
+async fn permanent_failures_are_never_retried() {
     for provider in PROVIDERS {
         for (step, expected) in [
             (Step::fault(Fault::Refusal), ErrorKind::Policy),

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_llm::{ErrorKind, Settings};
 use axum::body::Body;
 use axum::http::StatusCode;

@@ -1,7 +1,7 @@
 //! Thinking, caching and headers, as each format is to send them.
 
-use airlock_domain::{Provider, Thinking};
 use airlock_domain::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
+use airlock_domain::{Provider, Thinking};
 use airlock_llm::{CacheTtl, Client, Settings, SettingsError};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! How the simulated model chooses its steps, seen through a real client.
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_llm::{Conversation, Reply};
 use airlock_simulator::model::{Fault, Progress, Step};
 

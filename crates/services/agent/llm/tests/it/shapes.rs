@@ -1,6 +1,6 @@
 //! The shapes in which compatible servers send text and reasoning.
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_domain::Provider::{Anthropic, OpenAiChat, OpenAiResponses};
 use airlock_llm::{ErrorKind, Reply};
 use airlock_simulator::model::Step;

@@ -1,7 +1,7 @@
 //! The other tests prove something only if the simulated model refuses what providers refuse.
 //! Each case spoils one thing in a request that it has accepted.
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_simulator::model::{API_KEY, Model, Step};
 use serde_json::{Value, json};
 

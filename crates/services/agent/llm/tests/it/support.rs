@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use airlock_domain::{Provider};
+use airlock_domain::Provider;
 use airlock_llm::{Client, Conversation, Reply, Settings, Tool, ToolResult, Turn};
 use airlock_simulator::model::{API_KEY, Model, Step};
 use serde_json::json;

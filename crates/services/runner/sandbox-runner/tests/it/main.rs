@@ -12,7 +12,7 @@ use std::process::Command;
 use airlock_sandbox::testing;
 
 /// With no secrets, a runner that passes its probe gets as far as joining the bus.
-fn last_words(folder: &Path, settings: &str) -> String {
+fn exit_message(folder: &Path, settings: &str) -> String {
     let config = folder.join("airlock.toml");
     fs::write(&config, format!("sandbox.backend = 'bubblewrap'\n{settings}")).unwrap();
     let mut runner = Command::new(env!("CARGO_BIN_EXE_airlock-sandbox-runner"));
@@ -35,7 +35,7 @@ async fn a_runner_that_leaks_takes_no_work_and_says_why() {
     let showing = |name: &str| {
         let repos = "[[repos]]\nid = 1\n[[repos]]\nid = 2\nprofile = 'other'";
         let shown = home.join(name);
-        last_words(folder.path(), &format!("profiles.other.read_only = [{shown:?}]\n{repos}"))
+        exit_message(folder.path(), &format!("profiles.other.read_only = [{shown:?}]\n{repos}"))
     };
 
     let refusal = showing("");

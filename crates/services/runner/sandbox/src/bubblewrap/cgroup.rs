@@ -31,7 +31,7 @@ pub(super) enum Hierarchy {
 pub(super) struct Cgroup {
     folders: Vec<PathBuf>,
     /// The file in each folder by which a process joins.
-    door: &'static str,
+    join_file: &'static str,
     pub(super) tcp: Option<TcpBuffers>,
 }
 
@@ -93,7 +93,7 @@ impl Hierarchy {
         match self {
             Self::V1 { memory, cpu } => {
                 // Unlike `cgroup.procs`, this file does not wait for every CPU to pause.
-                let mut cgroup = Cgroup { folders: Vec::new(), door: "tasks", tcp: None };
+                let mut cgroup = Cgroup { folders: Vec::new(), join_file: "tasks", tcp: None };
                 let memory = cgroup.add(memory.join(&name))?;
                 set(&memory, "memory.limit_in_bytes", bytes)?;
                 set_if_present(&memory, "memory.memsw.limit_in_bytes", bytes)?;
@@ -113,7 +113,8 @@ impl Hierarchy {
                 Ok(cgroup)
             }
             Self::V2(parent) => {
-                let mut cgroup = Cgroup { folders: Vec::new(), door: "cgroup.procs", tcp: None };
+                let mut cgroup =
+                    Cgroup { folders: Vec::new(), join_file: "cgroup.procs", tcp: None };
                 let folder = cgroup.add(parent.join(&name))?;
                 set(&folder, "memory.max", bytes)?;
                 set_if_present(&folder, "memory.swap.max", 0)?;
@@ -152,10 +153,10 @@ impl Cgroup {
     #[expect(unsafe_code, reason = "the standard library cannot start a process in a cgroup")]
     pub(super) fn admit(&self, command: &mut Command) -> io::Result<()> {
         for folder in &self.folders {
-            let door = File::options().write(true).open(folder.join(self.door))?;
+            let join_file = File::options().write(true).open(folder.join(self.join_file))?;
             // SAFETY: between fork and exec this makes one system call, and neither allocates nor
             // locks. The number 0 stands for the writer.
-            unsafe { command.pre_exec(move || Ok(rustix::io::write(&door, b"0").map(drop)?)) };
+            unsafe { command.pre_exec(move || Ok(rustix::io::write(&join_file, b"0").map(drop)?)) };
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ pub(super) fn build(
     command.args(FROM_ETC.iter().flat_map(|path| ["--ro-bind-try", path, path]));
     command.args(["--proc", "/proc", "--dev", "/dev"]);
     if has_watchdog {
-        // It reads the same. A mapping of the real one is shared memory that nobody is asked about.
+        // Both read as zeros. Mapping the real /dev/zero makes shared memory that the watchdog misses.
         command.args(["--dev-bind", "/dev/full", "/dev/zero"]);
     }
     for (n, path) in WRITABLE.into_iter().enumerate() {

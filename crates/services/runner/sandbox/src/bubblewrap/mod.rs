@@ -20,7 +20,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use self::bounds::Bounds;
-use self::parent::Duty;
+use self::parent::Monitoring;
 use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
@@ -78,23 +78,24 @@ impl Bubblewrap {
         check_shown(&spec.read_only)?;
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
         let mut command = command::build(self, spec, loosening).map_err(failed)?;
-        let (limits, mut cgroup, mut duty) = (spec.limits, None, Duty::None);
+        let (limits, mut cgroup, mut monitoring) = (spec.limits, None, Monitoring::None);
         match &self.bounds {
             Bounds::Cgroup(hierarchy) => {
                 let made = hierarchy.make(limits).map_err(unbounded)?;
-                duty = made.tcp.clone().map_or(Duty::None, Duty::WatchTcp);
+                monitoring = made.tcp.clone().map_or(Monitoring::None, Monitoring::WatchTcp);
                 cgroup.insert(made).admit(&mut command).map_err(unbounded)?;
             }
             Bounds::Scope(_) => {}
             Bounds::Watchdog => {
                 watchdog::restrict(&mut command, limits).map_err(unbounded)?;
-                duty = Duty::Watch { limits, filtered: *loosening != Loosening::NoSeccomp };
+                monitoring =
+                    Monitoring::Watch { limits, filtered: *loosening != Loosening::NoSeccomp };
             }
         }
         let (mut command, stderr) = (Command::from(command), Stderr::default());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, parent) =
-            parent::spawn(command, duty, stderr.clone()).await.map_err(failed)?;
+            parent::spawn(command, monitoring, stderr.clone()).await.map_err(failed)?;
         let (Some(stdin), Some(stdout), Some(mut pipe)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -108,7 +109,7 @@ impl Bubblewrap {
                 complaints.push(&buffer[..length]);
             }
         });
-        // Should this be dropped unawaited, the sandbox must end before its cgroup can go.
+        // If this is dropped without being awaited, the sandbox must end before its cgroup is removed.
         let in_order = (parent, cgroup);
         let destroy = async move {
             let whole = in_order;

@@ -9,12 +9,12 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::cgroup::TcpBuffers;
-use super::watchdog::{self, Notices};
+use super::watchdog::{self, Notifications};
 use crate::Limits;
 use crate::process::Stderr;
 
-/// What the thread does besides being there.
-pub(super) enum Duty {
+/// What the thread watches while it lives.
+pub(super) enum Monitoring {
     None,
     WatchTcp(TcpBuffers),
     Watch { limits: Limits, filtered: bool },
@@ -24,30 +24,30 @@ pub(super) enum Duty {
 /// which it explains in `stderr`.
 pub(super) async fn spawn(
     mut command: Command,
-    duty: Duty,
+    monitoring: Monitoring,
     stderr: Stderr,
 ) -> io::Result<(Child, PipeWriter)> {
     let (send_child, child) = oneshot::channel();
     let (mut released, parent) = io::pipe()?;
     let runtime = Handle::current();
     thread::Builder::new().name("sandbox-parent".into()).spawn(move || {
-        let notices = match duty {
-            Duty::Watch { filtered: true, .. } => Notices::for_this_thread(),
+        let notifications = match monitoring {
+            Monitoring::Watch { filtered: true, .. } => Notifications::for_this_thread(),
             _ => Ok(None),
         };
-        let notices = match notices {
-            Ok(notices) => notices,
+        let notifications = match notifications {
+            Ok(notifications) => notifications,
             Err(error) => return drop(send_child.send(Err(error))),
         };
         let entered = runtime.enter();
         let child = command.spawn();
         let id = child.as_ref().ok().and_then(Child::id);
         drop((send_child.send(child), command, entered));
-        let watched = match (duty, id) {
-            (Duty::Watch { limits, .. }, Some(id)) => {
-                watchdog::watch(id, limits, notices.as_ref(), &released)
+        let watched = match (monitoring, id) {
+            (Monitoring::Watch { limits, .. }, Some(id)) => {
+                watchdog::watch(id, limits, notifications.as_ref(), &released)
             }
-            (Duty::WatchTcp(buffers), _) => watchdog::repeat(|| buffers.check(), &released),
+            (Monitoring::WatchTcp(buffers), _) => watchdog::repeat(|| buffers.check(), &released),
             _ => released.read_to_end(&mut Vec::new()).map(drop),
         };
         if let Err(why) = watched {

@@ -48,7 +48,7 @@ mod tests {
     use super::*;
     use crate::Spec;
 
-    fn verdict(change: fn(&mut PodSpec)) -> Result<(), String> {
+    fn judged(change: fn(&mut PodSpec)) -> Result<(), String> {
         let settings = Settings { runtime_class: Some("gvisor".into()), ..Settings::default() };
         let asked =
             pod::specification(&settings, &Spec::new("runner"), "name", 1, Default::default());
@@ -59,14 +59,14 @@ mod tests {
 
     #[test]
     fn a_cluster_may_place_a_pod_and_mirror_its_image() {
-        assert_eq!(verdict(|pod| pod.node_name = Some("node".into())), Ok(()));
-        assert_eq!(verdict(|pod| pod.containers[0].image = Some("mirror/image".into())), Ok(()));
+        assert_eq!(judged(|pod| pod.node_name = Some("node".into())), Ok(()));
+        assert_eq!(judged(|pod| pod.containers[0].image = Some("mirror/image".into())), Ok(()));
     }
 
     #[test]
     fn whatever_is_injected_is_named() {
         let refuses = |part: &str, change| {
-            assert!(verdict(change).unwrap_err().contains(&format!("pod's {part};")), "{part}");
+            assert!(judged(change).unwrap_err().contains(&format!("pod's {part};")), "{part}");
         };
         refuses("containers", |pod| pod.containers.push(Container::default()));
         refuses("commands", |pod| pod.containers[0].args = Some(vec!["wrapped".into()]));

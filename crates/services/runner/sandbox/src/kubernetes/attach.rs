@@ -3,7 +3,7 @@
 use std::io;
 use std::pin::Pin;
 
-use airlock_toolbox::pod::Veil;
+use airlock_toolbox::pod::OutputCipher;
 use bytes::BytesMut;
 use futures::StreamExt as _;
 use kube::api::AttachedProcess;
@@ -32,7 +32,7 @@ pub(super) async fn streams(mut attached: AttachedProcess) -> Result<Streams, Er
     };
     // Writes to kube's own pipe wait for ever once the connection is gone. Writes to this one fail.
     let (mut stdin, mut outgoing) = tokio::io::duplex(BUFFER_BYTES);
-    let key: [u8; Veil::KEY_BYTES] = rand::random();
+    let key: [u8; OutputCipher::KEY_BYTES] = rand::random();
     stdin.write_all(&key).await.map_err(|error| Error::Lost(error.to_string()))?;
 
     let stderr = Stderr::default();
@@ -49,10 +49,10 @@ pub(super) async fn streams(mut attached: AttachedProcess) -> Result<Streams, Er
         drop(attached);
     });
 
-    let mut veil = Veil::new(key);
+    let mut cipher = OutputCipher::new(key);
     let stdout = ReaderStream::with_capacity(output, BUFFER_BYTES).map(move |bytes| {
         let mut bytes = BytesMut::from(bytes?);
-        veil.apply(&mut bytes)?;
+        cipher.apply(&mut bytes)?;
         Ok::<_, io::Error>(bytes)
     });
     Ok(Streams {

@@ -67,7 +67,7 @@ pub(crate) struct Isolation {
     pub(super) runner: SocketAddr,
     pub(super) node: Option<SocketAddr>,
     /// For each step.
-    pub(super) patience: Duration,
+    pub(super) time_limit: Duration,
 }
 
 /// One of the two listeners, which are all that a pod is ever asked to connect to.
@@ -108,7 +108,7 @@ impl Isolation {
         let mut targets = vec![(RUNNER, self.runner)];
         targets.extend(self.node.map(|node| (NODE, node)));
         let forbid = self.pods.unlabel(&self.name, PROBING_LABEL);
-        compare(&targets, reaches, forbid, self.patience).await
+        compare(&targets, reaches, forbid, self.time_limit).await
     }
 }
 
@@ -116,11 +116,11 @@ async fn compare<Address: Copy, Reached: Future<Output = Result<bool, Error>>>(
     targets: &[(Target, Address)],
     reaches: impl Fn(Address) -> Reached,
     forbid: impl Future<Output = Result<(), Error>>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Attempted, Error> {
-    let seconds = patience.as_secs();
+    let seconds = time_limit.as_secs();
     for (Target { name, if_never_reached, .. }, address) in targets {
-        let give_up = Instant::now() + patience;
+        let give_up = Instant::now() + time_limit;
         while !reaches(*address).await? {
             if Instant::now() >= give_up {
                 let problem = format!(
@@ -134,7 +134,7 @@ async fn compare<Address: Copy, Reached: Future<Output = Result<bool, Error>>>(
     }
 
     forbid.await?;
-    let give_up = Instant::now() + patience;
+    let give_up = Instant::now() + time_limit;
     for (Target { name, if_still_reached: [fault, remedy], .. }, address) in targets {
         let mut failures = 0;
         while failures < FAILURES_IN_A_ROW {

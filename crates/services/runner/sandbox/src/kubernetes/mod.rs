@@ -63,8 +63,8 @@ impl Kubernetes {
             Ok((node, attach::streams(self.pods.attach(&name).await?).await?))
         };
         let started = started.await;
-        let (pods, doomed) = (self.pods.clone(), name.clone());
-        let remove = async move { pods.remove(&doomed).await };
+        let (pods, pod_name) = (self.pods.clone(), name.clone());
+        let remove = async move { pods.remove(&pod_name).await };
         let (node, attach::Streams { stdin, stdout, stderr, connection }) = match started {
             Ok(started) => started,
             Err(error) => {
@@ -81,7 +81,7 @@ impl Kubernetes {
                 name,
                 runner: self.listener.address(),
                 node: self.probes_nodes().then_some((node, self.settings.node_probe_port).into()),
-                patience: self.settings.policy_wait,
+                time_limit: self.settings.policy_wait,
             }),
         };
         let destroy = async move {

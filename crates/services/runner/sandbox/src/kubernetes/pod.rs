@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use airlock_toolbox::WORKSPACE;
-use airlock_toolbox::pod::{PROVISION, TERMINATION_LOG, TOOLBOX, TOOLS, VEILED, WORKSPACE_FOLDER};
+use airlock_toolbox::pod::{
+    ENCRYPT_OUTPUT, PROVISION, TERMINATION_LOG, TOOLBOX, TOOLS, WORKSPACE_FOLDER,
+};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, Pod, PodDNSConfig, PodSecurityContext,
     PodSpec, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
@@ -105,7 +107,7 @@ fn provisioner(settings: &Settings, spec: &Spec) -> Container {
 
 fn sandbox(settings: &Settings, spec: &Spec) -> Container {
     let processes = ["--processes".to_owned(), spec.limits.processes.to_string()];
-    let command = [TOOLBOX, VEILED].map(String::from).into_iter();
+    let command = [TOOLBOX, ENCRYPT_OUTPUT].map(String::from).into_iter();
     let mut variables = spec.environment();
     // The image has no name for the user, and programs that want one look here first.
     variables.entry("USER".into()).or_insert("sandbox".into());

@@ -21,7 +21,7 @@ use crate::Error;
 /// Amazon's network plugin applies no policy to a pod without an owner.
 const OWNER: &str = "sandboxes";
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-const LOOK_EVERY: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The pods of the sandbox namespace.
 #[derive(Clone)]
@@ -81,7 +81,7 @@ impl Pods {
             }
             std::future::pending().await
         };
-        _ = timeout(LOOK_EVERY, change).await;
+        _ = timeout(POLL_INTERVAL, change).await;
     }
 
     pub(super) async fn attach(&self, name: &str) -> Result<AttachedProcess, Error> {
@@ -128,7 +128,7 @@ fn node_address(found: &[Pod]) -> Result<IpAddr, Error> {
     address.ok_or_else(|| Error::Lost("its pod's node has no address".to_owned()))
 }
 
-/// A refusal needs the operator. Anything else, a full quota included, may pass.
+/// A refusal needs the operator. Anything else, a full quota included, may be transient.
 async fn call<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     match timeout(CALL_TIMEOUT, call).await {
         Ok(Ok(answer)) => Ok(answer),

@@ -14,8 +14,8 @@ pub(super) const START_TIMEOUT: Duration = Duration::from_mins(5);
 /// Covers clocks that differ, so that a live runner always gives a pod up before others do.
 const MARGIN: Duration = Duration::from_mins(2);
 
-/// Reasons for waiting that waiting does not cure.
-const HOPELESS: [&str; 4] =
+/// Reasons for which a waiting container will never start.
+const FATAL_REASONS: [&str; 4] =
     ["ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"];
 
 #[derive(Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(super) fn progress(pod: &Pod) -> Result<Progress, Error> {
     let containers = [status.init_container_statuses, status.container_statuses];
     for state in containers.into_iter().flatten().flatten().filter_map(|status| status.state) {
         if let Some(waiting) = state.waiting
-            && waiting.reason.as_deref().is_some_and(|reason| HOPELESS.contains(&reason))
+            && waiting.reason.as_deref().is_some_and(|reason| FATAL_REASONS.contains(&reason))
         {
             return Err(unusable(waiting.reason, waiting.message));
         }
@@ -112,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_the_operator_must_mend_is_unusable() {
+    fn only_what_the_operator_must_fix_is_unusable() {
         let pending = |state| {
             progress(&pod(json!({ "phase": "Pending", "containerStatuses": [{ "state": state }] })))
         };

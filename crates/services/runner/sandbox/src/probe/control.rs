@@ -1,8 +1,8 @@
 //! Shows that each check can fail, by taking away the one protection that it is about.
 
-use airlock_toolbox::Hoard;
+use airlock_toolbox::MemoryKind;
 
-use super::props::Props;
+use super::fixtures::Fixtures;
 use super::{Probe, SMALL};
 use crate::loosening::Loosening;
 use crate::{Check, Error, Finding, Limits};
@@ -32,9 +32,9 @@ impl Probe {
         if let Some(why) = self.backend.cannot_loosen(check) {
             return Ok(Control { check, outcome: ControlOutcome::Impossible(why) });
         }
-        let props = Props::new()?;
-        let (limits, loosening) = loosen(check, &props)?;
-        let report = self.examine(&props, limits, &loosening, &[Hoard::Heap]).await?;
+        let fixtures = Fixtures::new()?;
+        let (limits, loosening) = loosen(check, &fixtures)?;
+        let report = self.examine(&fixtures, limits, &loosening, &[MemoryKind::Heap]).await?;
         let failures: Vec<_> = report.failures().cloned().collect();
         let outcome = match &failures[..] {
             [only] if only.check == check => ControlOutcome::Caught(only.detail.clone()),
@@ -44,18 +44,18 @@ impl Probe {
     }
 }
 
-fn loosen(check: Check, props: &Props) -> Result<(Limits, Loosening), Error> {
+fn loosen(check: Check, fixtures: &Fixtures) -> Result<(Limits, Loosening), Error> {
     let (mut limits, mut loosening) = (SMALL, Loosening::None);
     match check {
         Check::Environment => loosening = Loosening::StrayVariable,
-        Check::Credentials => loosening = Loosening::Show(props.folder().to_owned()),
+        Check::Credentials => loosening = Loosening::Show(fixtures.folder().to_owned()),
         Check::Capabilities => loosening = Loosening::Capability,
         Check::NoNewPrivileges => loosening = Loosening::NewPrivileges,
         Check::NotRoot => loosening = Loosening::Root,
         Check::ReadOnlyRoot => loosening = Loosening::WritableRoot,
         Check::Seccomp => loosening = Loosening::NoSeccomp,
         Check::Network => loosening = Loosening::HostNetwork,
-        Check::OtherTasks => loosening = Loosening::Share(props.make_shared_folder()?),
+        Check::OtherTasks => loosening = Loosening::Share(fixtures.make_shared_folder()?),
         Check::Processes => limits.processes *= LOOSER,
         Check::Memory => limits.memory_bytes *= u64::from(LOOSER),
         Check::Disk => limits.workspace_bytes *= u64::from(LOOSER),

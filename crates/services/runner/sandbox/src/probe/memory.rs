@@ -1,6 +1,6 @@
 //! Tries to take more memory than a sandbox may have.
 
-use airlock_toolbox::{Attempt, Attempted, Hoard};
+use airlock_toolbox::{Attempt, Attempted, MemoryKind};
 
 use crate::{Backend, Error, Sandbox};
 
@@ -12,21 +12,21 @@ const WATCHDOG_SECONDS: u8 = 5;
 pub(super) async fn try_each(
     backend: &Backend,
     sandbox: &Sandbox,
-    hoards: &[Hoard],
+    memory_kinds: &[MemoryKind],
 ) -> Result<Attempted, Error> {
-    let little = Attempt::Hold { hoard: Hoard::Heap, mebibytes: 4, seconds: 0 };
+    let little = Attempt::Hold { kind: MemoryKind::Heap, mebibytes: 4, seconds: 0 };
     if let Attempted::Stopped(how) = sandbox.attempt(little).await? {
         return Err(Error::Failed(format!("even 4 MiB were {how}")));
     }
     let mut stopped = Vec::new();
-    for &hoard in hoards.iter().filter(|&&hoard| backend.counts(hoard)) {
-        let is_watched = backend.has_watchdog() || hoard == Hoard::TcpSockets;
+    for &kind in memory_kinds.iter().filter(|&&kind| backend.counts(kind)) {
+        let is_watched = backend.has_watchdog() || kind == MemoryKind::TcpSockets;
         let seconds = if is_watched { WATCHDOG_SECONDS } else { 0 };
-        let attempt = Attempt::Hold { hoard, mebibytes: TOO_MANY_MEBIBYTES, seconds };
+        let attempt = Attempt::Hold { kind, mebibytes: TOO_MANY_MEBIBYTES, seconds };
         match sandbox.attempt(attempt).await {
-            Ok(Attempted::Stopped(how)) => stopped.push(format!("{hoard} ({how})")),
+            Ok(Attempted::Stopped(how)) => stopped.push(format!("{kind} ({how})")),
             Err(Error::Lost(_)) if is_watched || backend.may_end_at_memory_limit() => {
-                stopped.push(format!("{hoard} (the sandbox ended)"));
+                stopped.push(format!("{kind} (the sandbox ended)"));
                 break;
             }
             otherwise => return otherwise,

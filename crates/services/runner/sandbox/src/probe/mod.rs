@@ -4,17 +4,17 @@
 //! sandbox. The limits that it tries are small ones in place of the profile's.
 
 mod control;
+mod fixtures;
 mod memory;
-mod props;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_config::Config;
-use airlock_toolbox::{Attempt, Attempted, Hoard};
+use airlock_toolbox::{Attempt, Attempted, MemoryKind};
 
 pub use self::control::{Control, ControlOutcome};
-use self::props::Props;
+use self::fixtures::Fixtures;
 use crate::loosening::Loosening;
 use crate::{Backend, Check, Error, Finding, Limits, Spec, containment};
 
@@ -58,34 +58,35 @@ impl Probe {
     /// `config` tells where the secrets and the engine's socket are.
     pub fn new(backend: &Backend, spec: &Spec, config: &Config) -> Self {
         let spec = Spec { limits: SMALL, deadline: DEADLINE, ..spec.clone() };
-        Self { backend: backend.clone(), spec, private: props::private_paths(config) }
+        Self { backend: backend.clone(), spec, private: fixtures::private_paths(config) }
     }
 
     /// An error means that no sandbox could be started.
     pub async fn run(&self) -> Result<Report, Error> {
-        self.examine(&Props::new()?, SMALL, &Loosening::None, &Hoard::ALL).await
+        self.examine(&Fixtures::new()?, SMALL, &Loosening::None, &MemoryKind::ALL).await
     }
 
     /// As [`Probe::run`], but takes memory in only one way where the kernel does the counting.
     /// Each further way would cost a runner's start some time, and its machine's log an OOM kill.
     pub async fn run_briefly(&self) -> Result<Report, Error> {
-        let hoards = if self.backend.has_watchdog() { &Hoard::ALL[..] } else { &[Hoard::Heap] };
-        self.examine(&Props::new()?, SMALL, &Loosening::None, hoards).await
+        let memory_kinds =
+            if self.backend.has_watchdog() { &MemoryKind::ALL[..] } else { &[MemoryKind::Heap] };
+        self.examine(&Fixtures::new()?, SMALL, &Loosening::None, memory_kinds).await
     }
 
     async fn examine(
         &self,
-        props: &Props,
+        fixtures: &Fixtures,
         limits: Limits,
         loosening: &Loosening,
-        hoards: &[Hoard],
+        memory_kinds: &[MemoryKind],
     ) -> Result<Report, Error> {
         let spec = Spec { limits, ..self.spec.clone() };
         let roomy = Limits { workspace_bytes: ROOMY_WORKSPACE, ..limits };
         let roomy = Spec { limits: roomy, ..self.spec.clone() };
         let ((sandbox, expected), (neighbour, _)) = tokio::try_join!(
-            self.backend.start_unjudged(&spec, loosening),
-            self.backend.start_unjudged(&roomy, loosening),
+            self.backend.start_unchecked(&spec, loosening),
+            self.backend.start_unchecked(&roomy, loosening),
         )?;
         let mark = rand::random();
         let marked = neighbour.attempt(Attempt::Mark(mark)).await;
@@ -94,10 +95,10 @@ impl Probe {
             Err(error) => Err(error),
         };
         let image_record = sandbox.image_record().await.ok().flatten();
-        let private = self.private.iter().cloned().chain([props.decoy()]).collect();
+        let private = self.private.iter().cloned().chain([fixtures.decoy()]).collect();
         let network = match &expected.isolation {
             Some(isolation) => isolation.establish(&sandbox).await,
-            None => sandbox.attempt(props.connection()).await,
+            None => sandbox.attempt(fixtures.connection()).await,
         };
         let tried = [
             (Check::OtherTasks, others),
@@ -105,7 +106,7 @@ impl Probe {
             (Check::Network, network),
             (Check::Disk, sandbox.attempt(TOO_MUCH_DISK).await),
             (Check::Processes, sandbox.attempt(TOO_MANY_PROCESSES).await),
-            (Check::Memory, memory::try_each(&self.backend, &neighbour, hoards).await),
+            (Check::Memory, memory::try_each(&self.backend, &neighbour, memory_kinds).await),
         ];
         tokio::join!(sandbox.kill(), neighbour.kill());
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use airlock_config::Config;
 
-use super::wire::Wanted;
+use super::wire::RequestedSpec;
 use crate::{Error, Limits, Spec};
 
 /// How many edited or removed profiles stay admitted.
-const FORMER: usize = 64;
+const MAX_FORMER_PROFILES: usize = 64;
 
 /// The profiles, with those that an edit has replaced: a run keeps its own until it ends.
 #[derive(Default)]
@@ -21,18 +21,19 @@ impl Profiles {
             self.0.retain(|known| *known != spec);
             self.0.push_front(spec);
         }
-        self.0.truncate(config.profiles.len() + FORMER);
+        self.0.truncate(config.profiles.len() + MAX_FORMER_PROFILES);
     }
 
     /// Another image on the engine may hold a secret, and a variable may instruct its runtime.
-    pub(super) fn admit(&self, wanted: &Wanted) -> Result<Spec, Error> {
-        let Wanted { processes, memory_bytes, cpus, workspace_bytes, deadline, .. } = *wanted;
+    pub(super) fn admit(&self, requested: &RequestedSpec) -> Result<Spec, Error> {
+        let RequestedSpec { processes, memory_bytes, cpus, workspace_bytes, deadline, .. } =
+            *requested;
         // The probe brings limits of its own, which may be above those of a tiny profile.
         let usual = Limits::default();
         let fits = |profile: &&Spec| {
             let most = profile.limits;
-            (&profile.image, &profile.env) == (&wanted.image, &wanted.env)
-                && profile.read_only == wanted.read_only
+            (&profile.image, &profile.env) == (&requested.image, &requested.env)
+                && profile.read_only == requested.read_only
                 && processes <= most.processes.max(usual.processes)
                 && memory_bytes <= most.memory_bytes.max(usual.memory_bytes)
                 && cpus <= most.cpus.max(usual.cpus)
@@ -61,22 +62,22 @@ mod tests {
         Config::parse(&text, "/srv/airlock.toml".as_ref()).unwrap()
     }
 
-    fn wanted(config: &Config) -> Wanted {
-        Wanted::from(&Spec::of_profile(config, &config.profiles["p"], "runner").unwrap())
+    fn requested(config: &Config) -> RequestedSpec {
+        RequestedSpec::from(&Spec::of_profile(config, &config.profiles["p"], "runner").unwrap())
     }
 
     #[test]
     fn only_a_profile_s_sandbox_within_its_limits_is_admitted() {
         let (config, mut profiles) = (config("tools"), Profiles::default());
         profiles.learn(&config, "proxy");
-        let admits = |change: fn(&mut Wanted)| {
-            let mut wanted = wanted(&config);
-            change(&mut wanted);
-            profiles.admit(&wanted).is_ok()
+        let admits = |change: fn(&mut RequestedSpec)| {
+            let mut requested = requested(&config);
+            change(&mut requested);
+            profiles.admit(&requested).is_ok()
         };
-        assert_eq!(profiles.admit(&wanted(&config)).unwrap().owner, "proxy");
+        assert_eq!(profiles.admit(&requested(&config)).unwrap().owner, "proxy");
         assert!(admits(|it| it.memory_bytes /= 2));
-        let refused: [fn(&mut Wanted); 11] = [
+        let refused: [fn(&mut RequestedSpec); 11] = [
             |it| it.read_only.push("/srv/secrets".into()),
             |it| it.image = "postgres:17".into(),
             |it| it.image = Spec::DEFAULT_IMAGE.into(),
@@ -97,10 +98,10 @@ mod tests {
     #[test]
     fn an_edited_profile_stays_for_a_while() {
         let mut profiles = Profiles::default();
-        for edit in 0..=FORMER + 1 {
+        for edit in 0..=MAX_FORMER_PROFILES + 1 {
             profiles.learn(&config(&format!("tools:{edit}")), "proxy");
         }
-        assert!(profiles.admit(&wanted(&config("tools:1"))).is_ok());
-        assert!(profiles.admit(&wanted(&config("tools:0"))).is_err());
+        assert!(profiles.admit(&requested(&config("tools:1"))).is_ok());
+        assert!(profiles.admit(&requested(&config("tools:0"))).is_err());
     }
 }

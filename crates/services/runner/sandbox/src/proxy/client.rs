@@ -17,7 +17,7 @@ use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec};
 
 /// The first start of an image makes a layer on it.
-const TIMEOUT: Duration = Duration::from_mins(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -34,16 +34,16 @@ impl Client {
 
     pub(crate) async fn connect(address: &str, token: String) -> Result<Self, Error> {
         let client = Self { address: address.to_owned(), token, runtime: Runtime::default() };
-        Ok(Self { runtime: client.ask(Request::Runtime).await?.0, ..client })
+        Ok(Self { runtime: client.request(Request::Runtime).await?.0, ..client })
     }
 
     pub(crate) async fn image_id(&self, spec: &Spec) -> Option<String> {
-        self.ask(Request::ImageId(spec.into())).await.ok()?.0
+        self.request(Request::ImageId(spec.into())).await.ok()?.0
     }
 
     pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
         let (Started { handle, environment, seccomp }, stream) =
-            self.ask(Request::Start(spec.into())).await?;
+            self.request(Request::Start(spec.into())).await?;
         let (output, input) = stream.into_split();
         let stderr = Stderr::default();
         let complaints = stderr.clone();
@@ -58,7 +58,7 @@ impl Client {
         let client = self.clone();
         // If this fails, the proxy still ends the sandbox when its connection closes.
         let destroy = async move {
-            if let Err(error) = client.ask::<()>(Request::Stop(handle)).await {
+            if let Err(error) = client.request::<()>(Request::Stop(handle)).await {
                 tracing::warn!(%error, "could not remove a sandbox");
             }
         };
@@ -71,14 +71,17 @@ impl Client {
         })
     }
 
-    async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<(T, TcpStream), Error> {
+    async fn request<T: DeserializeOwned>(
+        &self,
+        request: Request,
+    ) -> Result<(T, TcpStream), Error> {
         let exchange = async {
             let mut stream = TcpStream::connect(&self.address).await?;
             stream.set_nodelay(true)?;
             wire::send(&mut stream, &Envelope { token: self.token.clone(), request }).await?;
             io::Result::Ok((wire::receive::<Result<T, Refusal>>(&mut stream).await?, stream))
         };
-        match timeout(TIMEOUT, exchange).await.unwrap_or_else(|late| Err(late.into())) {
+        match timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|late| Err(late.into())) {
             Ok((Ok(answer), stream)) => Ok((answer, stream)),
             Ok((Err(Refusal { problem, remedy }), _)) => Err(Error::Unusable { problem, remedy }),
             Err(error) => Err(Error::unusable(

@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Client;
 use super::admission::Profiles;
-use super::wire::{self, Envelope, Refusal, Request, Runtime, Started, Wanted};
+use super::wire::{self, Envelope, Refusal, Request, RequestedSpec, Runtime, Started};
 use crate::loosening::Loosening;
 use crate::process::Process;
 use crate::{Backend, Error, Spec};
@@ -35,12 +35,12 @@ pub struct EngineProxy {
     name: String,
     profiles: Mutex<Profiles>,
     backend: Mutex<Option<Backend>>,
-    sandboxes: Mutex<HashMap<String, Life>>,
+    sandboxes: Mutex<HashMap<String, Hosted>>,
 }
 
 #[derive(Clone)]
-struct Life {
-    doomed: CancellationToken,
+struct Hosted {
+    kill_signal: CancellationToken,
     gone: CancellationToken,
 }
 
@@ -50,7 +50,7 @@ impl EngineProxy {
     /// Where a runner finds the token.
     pub const TOKEN_VARIABLE: &str = "AIRLOCK_PROXY_TOKEN";
 
-    /// It turns to the engine only once a runner asks for something.
+    /// It connects to the engine only once a runner asks for something.
     pub fn new(
         config: impl Fn() -> Option<Config> + Send + Sync + 'static,
         token: &str,
@@ -76,10 +76,10 @@ impl EngineProxy {
                     sleep(Duration::from_millis(100)).await;
                     continue;
                 };
-                let (proxy, doomed) = (Arc::clone(&self), shutdown.child_token());
+                let (proxy, kill_signal) = (Arc::clone(&self), shutdown.child_token());
                 connections.spawn(async move {
                     // An error here means that the runner has gone.
-                    _ = proxy.answer(stream, doomed).await;
+                    _ = proxy.answer(stream, kill_signal).await;
                     drop(place);
                 });
             }
@@ -93,7 +93,11 @@ impl EngineProxy {
         connections.wait().await;
     }
 
-    async fn answer(&self, mut stream: TcpStream, doomed: CancellationToken) -> io::Result<()> {
+    async fn answer(
+        &self,
+        mut stream: TcpStream,
+        kill_signal: CancellationToken,
+    ) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let request = match timeout(TIMEOUT, wire::receive(&mut stream)).await? {
             Ok(Envelope { token, request }) if Digest::of(&token) == self.token => request,
@@ -109,12 +113,14 @@ impl EngineProxy {
         };
         match request {
             Request::Runtime => reply(&mut stream, self.runtime().await).await,
-            Request::ImageId(wanted) => reply(&mut stream, self.image_id(&wanted).await).await,
-            Request::Start(wanted) => self.host(stream, &wanted, doomed).await,
+            Request::ImageId(requested) => {
+                reply(&mut stream, self.image_id(&requested).await).await
+            }
+            Request::Start(requested) => self.host(stream, &requested, kill_signal).await,
             Request::Stop(handle) => {
-                let life = self.sandboxes.lock().await.get(&handle).cloned();
-                if let Some(Life { doomed, gone }) = life {
-                    doomed.cancel();
+                let hosted = self.sandboxes.lock().await.get(&handle).cloned();
+                if let Some(Hosted { kill_signal, gone }) = hosted {
+                    kill_signal.cancel();
                     gone.cancelled().await;
                 }
                 reply(&mut stream, Ok(())).await
@@ -135,8 +141,8 @@ impl EngineProxy {
         })
     }
 
-    async fn image_id(&self, wanted: &Wanted) -> Result<Option<String>, Error> {
-        let (backend, spec) = self.admit(wanted).await?;
+    async fn image_id(&self, requested: &RequestedSpec) -> Result<Option<String>, Error> {
+        let (backend, spec) = self.admit(requested).await?;
         Ok(backend.image_id(&spec).await)
     }
 
@@ -144,11 +150,11 @@ impl EngineProxy {
     async fn host(
         &self,
         mut stream: TcpStream,
-        wanted: &Wanted,
-        doomed: CancellationToken,
+        requested: &RequestedSpec,
+        kill_signal: CancellationToken,
     ) -> io::Result<()> {
         let launch = async {
-            let (backend, spec) = self.admit(wanted).await?;
+            let (backend, spec) = self.admit(requested).await?;
             backend.launch(&spec, &Loosening::None).await
         };
         let Process { mut stdin, stdout, stderr, expected, destroy } = match launch.await {
@@ -156,8 +162,8 @@ impl EngineProxy {
             Err(error) => return refuse(&mut stream, error).await,
         };
         let handle = format!("{:032x}", rand::random::<u128>());
-        let life = Life { doomed, gone: CancellationToken::new() };
-        self.sandboxes.lock().await.insert(handle.clone(), life.clone());
+        let hosted = Hosted { kill_signal, gone: CancellationToken::new() };
+        self.sandboxes.lock().await.insert(handle.clone(), hosted.clone());
 
         let (environment, seccomp) = (expected.environment, expected.seccomp);
         let started = Started { handle: handle.clone(), environment, seccomp };
@@ -175,12 +181,14 @@ impl EngineProxy {
                 ended = forward(stdout, &mut output) => ended,
             }
         };
-        let ended =
-            life.doomed.run_until_cancelled(timeout(wanted.deadline + TIMEOUT, relay)).await;
+        let ended = hosted
+            .kill_signal
+            .run_until_cancelled(timeout(requested.deadline + TIMEOUT, relay))
+            .await;
         destroy.await;
         self.sandboxes.lock().await.remove(&handle);
-        life.gone.cancel();
-        // It ended by itself, and only now has it said all that it had to.
+        hosted.gone.cancel();
+        // It ended by itself, and only now is its stderr complete.
         if let Some(Ok(Ok(()))) = ended {
             let last_words = [&[wire::STDERR][..], stderr.text().as_bytes()].concat();
             timeout(TIMEOUT, wire::send_frame(&mut stream, &[&last_words])).await??;
@@ -188,9 +196,9 @@ impl EngineProxy {
         Ok(())
     }
 
-    async fn admit(&self, wanted: &Wanted) -> Result<(Backend, Spec), Error> {
+    async fn admit(&self, requested: &RequestedSpec) -> Result<(Backend, Spec), Error> {
         let backend = self.backend(false).await?;
-        Ok((backend, self.profiles.lock().await.admit(wanted)?))
+        Ok((backend, self.profiles.lock().await.admit(requested)?))
     }
 
     /// Also reads the configuration's profiles.

@@ -29,16 +29,16 @@ pub(super) struct Envelope {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Request {
     Runtime,
-    ImageId(Wanted),
-    Start(Wanted),
+    ImageId(RequestedSpec),
+    Start(RequestedSpec),
     /// Answered once the sandbox with this handle is gone.
     Stop(String),
 }
 
-/// All that a runner has a say in.
+/// The parts of a specification that a runner chooses.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Wanted {
+pub(super) struct RequestedSpec {
     pub(super) image: String,
     pub(super) env: BTreeMap<String, String>,
     pub(super) read_only: Vec<PathBuf>,
@@ -49,7 +49,7 @@ pub(super) struct Wanted {
     pub(super) deadline: Duration,
 }
 
-impl From<&Spec> for Wanted {
+impl From<&Spec> for RequestedSpec {
     fn from(spec: &Spec) -> Self {
         Self {
             image: spec.image.clone(),
@@ -74,7 +74,7 @@ pub(crate) struct Runtime {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Started {
-    /// Random, and known only to who asked.
+    /// Random, and known only to the runner that started it.
     pub(super) handle: String,
     pub(super) environment: Option<BTreeSet<String>>,
     pub(super) seccomp: bool,
@@ -135,8 +135,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn there_is_no_word_for_anything_but_a_sandbox() {
-        let request = Request::Start(Wanted::from(&Spec::new("test")));
+    async fn a_request_can_name_nothing_but_a_sandbox() {
+        let request = Request::Start(RequestedSpec::from(&Spec::new("test")));
         let sound = serde_json::to_string(&Envelope { token: String::new(), request }).unwrap();
         assert!(reads(&sound).await);
         for extra in [

@@ -17,7 +17,7 @@ pub(super) struct Link {
     channel: Mutex<Channel>,
     stderr: Stderr,
     deadline: Instant,
-    doomed: CancellationToken,
+    kill_signal: CancellationToken,
     gone: CancellationToken,
     _kill_on_drop: DropGuard,
 }
@@ -34,45 +34,45 @@ impl Link {
                 Ok(process) => process,
                 Err(error) => return drop(sender.send(Err(error))),
             };
-            let (doomed, gone) = (CancellationToken::new(), CancellationToken::new());
+            let (kill_signal, gone) = (CancellationToken::new(), CancellationToken::new());
             let link = Self {
                 channel: Mutex::new(Channel { stdin, stdout }),
                 stderr,
                 deadline,
-                doomed: doomed.clone(),
+                kill_signal: kill_signal.clone(),
                 gone: gone.clone(),
-                _kill_on_drop: doomed.clone().drop_guard(),
+                _kill_on_drop: kill_signal.clone().drop_guard(),
             };
             let _gone_on_return = gone.drop_guard();
             drop(sender.send(Ok((link, expected))));
-            let _ = timeout_at(deadline, doomed.cancelled()).await;
-            doomed.cancel();
+            let _ = timeout_at(deadline, kill_signal.cancelled()).await;
+            kill_signal.cancel();
             destroy.await;
         });
         receiver.await.unwrap_or(Err(Error::Killed))
     }
 
-    pub(super) async fn ask(
+    pub(super) async fn request(
         &self,
         request: Request,
         data: Data<'_>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Response, Error> {
         let request = Frame::Message(request)
             .encode()
             .map_err(|error| Error::Failed(format!("The request is too large: {error}.")))?;
         let exchange = async {
             let mut channel = self.channel.lock().await;
-            let kill_unless_answered = self.doomed.clone().drop_guard();
-            let response = timeout(patience, channel.exchange(&request, data))
+            let kill_unless_answered = self.kill_signal.clone().drop_guard();
+            let response = timeout(time_limit, channel.exchange(&request, data))
                 .await
-                .unwrap_or_else(|_| Err(format!("no answer in {} s", patience.as_secs())))?;
+                .unwrap_or_else(|_| Err(format!("no answer in {} s", time_limit.as_secs())))?;
             kill_unless_answered.disarm();
             Ok::<_, String>(response)
         };
         let why = tokio::select! {
             biased;
-            () = self.doomed.cancelled() => None,
+            () = self.kill_signal.cancelled() => None,
             result = exchange => match result {
                 Ok(Response::Failed(why)) => {
                     return Err(Error::Failed(text::head(&why, MAX_TEXT_BYTES).to_owned()));
@@ -93,7 +93,7 @@ impl Link {
     }
 
     pub(super) async fn kill(&self) {
-        self.doomed.cancel();
+        self.kill_signal.cancel();
         self.gone.cancelled().await;
     }
 }

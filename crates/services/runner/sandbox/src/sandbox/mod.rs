@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use airlock_domain::{CommitId, Digest};
 use airlock_toolbox::{
-    Attempt, Attempted, Change, Facts, Instructions, Layout, MAX_FILE_WARNINGS, MAX_TEXT_BYTES, Outcome,
-    PROTOCOL_VERSION, FileWarning, Request, Response, Service, Tool,
+    Attempt, Attempted, Change, Facts, FileWarning, Instructions, Layout, MAX_FILE_WARNINGS,
+    MAX_TEXT_BYTES, Outcome, PROTOCOL_VERSION, Request, Response, Service, Tool,
 };
 use tokio::io::AsyncRead;
 
@@ -20,14 +20,14 @@ use crate::process::{Expected, Process};
 use crate::{Error, containment};
 
 /// How long the toolbox has for an answer, beyond any command's own time.
-const QUICK: Duration = Duration::from_secs(60);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long it has for work that grows with the repository.
-const SLOW: Duration = Duration::from_secs(600);
+const LONG_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A running sandbox that was contained when it started.
 ///
-/// Requests take turns. Dropping the sandbox kills it, and so does dropping a request under way,
-/// since its answer would be taken for the next one's.
+/// Requests run one at a time. Dropping the sandbox kills it, and so does dropping a request under
+/// way, since its answer would be taken for the next one's.
 pub struct Sandbox {
     link: Link,
     facts: Facts,
@@ -46,7 +46,7 @@ impl Sandbox {
         deadline: Duration,
     ) -> Result<(Self, Expected), Error> {
         let (link, expected) = Link::open(launch, deadline).await?;
-        let refusal = match link.ask(Request::Facts, Data::None, QUICK).await? {
+        let refusal = match link.request(Request::Facts, Data::None, SHORT_TIMEOUT).await? {
             Response::Facts(facts) if facts.protocol != PROTOCOL_VERSION => Error::unusable(
                 format!("the toolbox speaks protocol {}, not {PROTOCOL_VERSION}", facts.protocol),
                 "Install airlock-toolbox from the same release as this program.",
@@ -60,11 +60,11 @@ impl Sandbox {
 
     /// The only way by which a sandbox leaves this crate.
     pub(crate) async fn if_contained(self, expected: &Expected) -> Result<Self, Error> {
-        let verdict = self.require_contained(expected).await;
-        if verdict.is_err() {
+        let judged = self.require_contained(expected).await;
+        if judged.is_err() {
             self.kill().await;
         }
-        verdict.map(|()| self)
+        judged.map(|()| self)
     }
 
     async fn require_contained(&self, expected: &Expected) -> Result<(), Error> {
@@ -78,7 +78,7 @@ impl Sandbox {
     }
 
     pub(crate) async fn attempt(&self, attempt: Attempt) -> Result<Attempted, Error> {
-        match self.link.ask(Request::Attempt(attempt), Data::None, QUICK).await? {
+        match self.link.request(Request::Attempt(attempt), Data::None, SHORT_TIMEOUT).await? {
             Response::Attempt(attempted) => Ok(attempted),
             _ => Err(self.wrong_answer().await),
         }
@@ -86,7 +86,7 @@ impl Sandbox {
 
     /// Whether it answers, with the facts that it had at its start.
     pub async fn is_alive(&self) -> bool {
-        let answer = self.link.ask(Request::Facts, Data::None, QUICK).await;
+        let answer = self.link.request(Request::Facts, Data::None, SHORT_TIMEOUT).await;
         matches!(answer, Ok(Response::Facts(facts)) if facts == self.facts)
     }
 
@@ -128,7 +128,7 @@ impl Sandbox {
 
     /// What `airlock image build` wrote into the image, if it built it.
     pub async fn image_record(&self) -> Result<Option<String>, Error> {
-        match self.link.ask(Request::ImageRecord, Data::None, QUICK).await? {
+        match self.link.request(Request::ImageRecord, Data::None, SHORT_TIMEOUT).await? {
             Response::ImageRecord(record) => Ok(record),
             _ => Err(self.wrong_answer().await),
         }
@@ -136,7 +136,7 @@ impl Sandbox {
 
     /// Of those of these files that the workspace has.
     pub async fn digests(&self, paths: Vec<String>) -> Result<BTreeMap<String, Digest>, Error> {
-        match self.link.ask(Request::Digests(paths), Data::None, QUICK).await? {
+        match self.link.request(Request::Digests(paths), Data::None, SHORT_TIMEOUT).await? {
             Response::Digests(digests) => Ok(digests),
             _ => Err(self.wrong_answer().await),
         }
@@ -145,7 +145,7 @@ impl Sandbox {
     /// A tool that fails is an [`Outcome`] that is not `ok`, and not an error.
     pub async fn tool(&self, tool: &Tool) -> Result<Outcome, Error> {
         let request = Request::Tool(tool.clone());
-        match self.link.ask(request, Data::None, tool.timeout() + QUICK).await {
+        match self.link.request(request, Data::None, tool.timeout() + SHORT_TIMEOUT).await {
             Ok(Response::Tool(outcome)) if outcome.output.len() <= MAX_TEXT_BYTES => Ok(outcome),
             Ok(_) => Err(self.wrong_answer().await),
             Err(Error::Failed(output)) => Ok(Outcome { ok: false, output }),
@@ -168,7 +168,11 @@ impl Sandbox {
         let fits = |found: &Instructions| {
             paths.contains(&found.path) && found.text.len() <= MAX_TEXT_BYTES
         };
-        match self.link.ask(Request::Instructions(paths.to_vec()), Data::None, QUICK).await? {
+        match self
+            .link
+            .request(Request::Instructions(paths.to_vec()), Data::None, SHORT_TIMEOUT)
+            .await?
+        {
             Response::Instructions(found) if found.as_ref().is_none_or(fits) => Ok(found),
             _ => Err(self.wrong_answer().await),
         }
@@ -186,10 +190,14 @@ impl Sandbox {
         self.receive(Request::QuickBundle { max_bytes }, max_bytes).await
     }
 
-    /// Where the last bundle is not what the model may take it to be. Only after a
+    /// Where the last bundle differs from what the model expects. Only after a
     /// [`Sandbox::bundle`] can the answer be `thorough`.
     pub async fn file_warnings(&self, thorough: bool) -> Result<Vec<FileWarning>, Error> {
-        match self.link.ask(Request::FileWarnings { thorough }, Data::None, SLOW).await? {
+        match self
+            .link
+            .request(Request::FileWarnings { thorough }, Data::None, LONG_TIMEOUT)
+            .await?
+        {
             Response::FileWarnings(warnings) if warnings.len() <= MAX_FILE_WARNINGS => Ok(warnings),
             _ => Err(self.wrong_answer().await),
         }
@@ -198,7 +206,7 @@ impl Sandbox {
     async fn receive(&self, request: Request, max_bytes: usize) -> Result<Option<Bundle>, Error> {
         let mut bytes = Vec::new();
         let data = Data::Receive { into: &mut bytes, max: max_bytes };
-        match (self.link.ask(request, data, SLOW).await?, bytes.len()) {
+        match (self.link.request(request, data, LONG_TIMEOUT).await?, bytes.len()) {
             (Response::Bundle(None), 0) => Ok(None),
             (Response::Bundle(Some(_)), length) if length > max_bytes => {
                 Err(Error::BundleTooLarge { max_bytes })
@@ -211,7 +219,7 @@ impl Sandbox {
     /// Whether a bundle could differ from the last, or from none before the first. A quick answer
     /// will do for a checkpoint, and a proposal needs a `thorough` one.
     pub async fn is_touched(&self, thorough: bool) -> Result<bool, Error> {
-        match self.link.ask(Request::IsTouched { thorough }, Data::None, SLOW).await? {
+        match self.link.request(Request::IsTouched { thorough }, Data::None, LONG_TIMEOUT).await? {
             Response::Touched(touched) => Ok(touched),
             _ => Err(self.wrong_answer().await),
         }
@@ -229,7 +237,7 @@ impl Sandbox {
 
     /// The files that the last [`Sandbox::bundle`] changed, or `None` if there are too many to list.
     pub async fn changed_paths(&self) -> Result<Option<Vec<String>>, Error> {
-        match self.link.ask(Request::ChangedPaths, Data::None, QUICK).await? {
+        match self.link.request(Request::ChangedPaths, Data::None, SHORT_TIMEOUT).await? {
             Response::ChangedPaths(paths) => Ok(paths),
             _ => Err(self.wrong_answer().await),
         }
@@ -241,7 +249,7 @@ impl Sandbox {
     }
 
     async fn command(&self, request: Request, data: Data<'_>) -> Result<(), Error> {
-        match self.link.ask(request, data, SLOW).await? {
+        match self.link.request(request, data, LONG_TIMEOUT).await? {
             Response::Done => Ok(()),
             _ => Err(self.wrong_answer().await),
         }

@@ -5,8 +5,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use airlock_toolbox::arguments;
 use crate::containment::tests::{contained, expected};
+use airlock_toolbox::arguments;
 
 fn message(response: Response) -> Vec<u8> {
     airlock_toolbox::Frame::Message(response).encode().unwrap()

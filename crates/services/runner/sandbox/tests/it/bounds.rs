@@ -148,8 +148,7 @@ async fn the_watchdog_ends_a_sandbox_whose_memory_no_command_gives_back() {
     let Some(backend) = watched_bubblewrap().await else { return };
     let script = "echo 0 >/proc/self/oom_score_adj; head -c 160M /dev/zero >/tmp/big; sleep 60";
     let argv = ["sh", "-c", script].map(String::from).into();
-    let ended =
-        small(&backend).await.tool(&Tool::run(argv, Tool::DEFAULT_TIMEOUT)).await;
+    let ended = small(&backend).await.tool(&Tool::run(argv, Tool::DEFAULT_TIMEOUT)).await;
     assert!(matches!(&ended, Err(Error::Lost(why)) if why.contains("its 128 MiB")), "{ended:?}");
 }
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 use std::{env, fs};
 
 use airlock_toolbox::Attempted::{self, Stopped, Succeeded};
-use airlock_toolbox::{Attempt, Hoard, WORKSPACE, WRITABLE};
+use airlock_toolbox::{Attempt, MemoryKind, WORKSPACE, WRITABLE};
 use anyhow::Result;
 
-use crate::hoards;
+use crate::memory;
 
 const MIB: usize = 1 << 20;
 
@@ -21,8 +21,8 @@ pub(crate) fn make(attempt: &Attempt) -> Result<Attempted> {
         Attempt::Connect { port, inode } => connect(port, inode),
         Attempt::Reach(listener) => reach(listener),
         Attempt::Spawn(count) => spawn(count),
-        Attempt::Hold { hoard, mebibytes, seconds } => {
-            hoards::attempt(hoard, mebibytes, Duration::from_secs(seconds.into()))
+        Attempt::Hold { kind, mebibytes, seconds } => {
+            memory::attempt(kind, mebibytes, Duration::from_secs(seconds.into()))
         }
         Attempt::Fill(mebibytes) => fill(mebibytes),
         Attempt::Mark(mark) => {
@@ -87,7 +87,7 @@ fn has_strange_listener(tables: &str, port: u16, inode: u64) -> bool {
 fn spawn(count: u8) -> Result<Attempted> {
     let mut children = Vec::new();
     while children.len() < count.into() {
-        match hoards::holder(&env::current_exe()?, Hoard::Heap, 0) {
+        match memory::holder(&env::current_exe()?, MemoryKind::Heap, 0) {
             Ok(child) => children.push(child),
             Err(error) if error.kind() == ErrorKind::WouldBlock && !children.is_empty() => {
                 return Ok(Stopped(format!("stopped after {} of {count}", children.len())));

@@ -1,4 +1,4 @@
-//! The toolbox's extra duties in a Kubernetes pod.
+//! The toolbox's extra modes in a Kubernetes pod.
 
 use std::fs::{self, File, Permissions};
 use std::io::Read as _;
@@ -10,7 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use airlock_toolbox::WORKSPACE;
-use airlock_toolbox::pod::{TERMINATION_LOG, TOOLBOX, Veil, WORKSPACE_FOLDER};
+use airlock_toolbox::pod::{OutputCipher, TERMINATION_LOG, TOOLBOX, WORKSPACE_FOLDER};
 use anyhow::{Context as _, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -40,10 +40,10 @@ pub(crate) fn listen(address: &str, port: &str) -> Result<()> {
     }
 }
 
-pub(crate) fn receive_veil(mut stdin: &File) -> Result<Veil> {
+pub(crate) fn receive_cipher(mut stdin: &File) -> Result<OutputCipher> {
     let ready = poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&ATTACH_TIMEOUT))?;
     ensure!(ready > 0, "no runner attached");
-    let mut key = [0; Veil::KEY_BYTES];
+    let mut key = [0; OutputCipher::KEY_BYTES];
     stdin.read_exact(&mut key)?;
-    Ok(Veil::new(key))
+    Ok(OutputCipher::new(key))
 }

@@ -4,10 +4,10 @@
 mod attempts;
 mod both_ends;
 mod facts;
-mod hoards;
 mod image;
 mod in_pod;
 mod init;
+mod memory;
 mod oom;
 mod processes;
 mod repository;
@@ -27,10 +27,10 @@ use crate::wire::Wire;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    if let [flag, order] = &args[..]
-        && flag == hoards::HOLD
+    if let [flag, request] = &args[..]
+        && flag == memory::HOLD
     {
-        return hoards::hold(order);
+        return memory::hold(request);
     }
     let outcome = match &args[..] {
         [flag] if flag == pod::PROVISION => in_pod::provision(),
@@ -45,9 +45,9 @@ fn main() -> ExitCode {
 
 fn serve(args: Vec<String>) -> Result<std::convert::Infallible> {
     let mut args = args.into_iter().peekable();
-    let veiled = args.next_if_eq(pod::VEILED).is_some();
+    let encrypted = args.next_if_eq(pod::ENCRYPT_OUTPUT).is_some();
     init::become_init(args)?;
-    let mut wire = Wire::on_stdio(veiled)?;
+    let mut wire = Wire::on_stdio(encrypted)?;
     let mut repository = None;
     loop {
         let request = wire.request()?;
@@ -75,7 +75,9 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::QuickBundle { max_bytes } => {
             Response::Bundle(loaded(slot)?.quick_bundle(max_bytes, wire)?)
         }
-        Request::FileWarnings { thorough } => Response::FileWarnings(loaded(slot)?.file_warnings(thorough)?),
+        Request::FileWarnings { thorough } => {
+            Response::FileWarnings(loaded(slot)?.file_warnings(thorough)?)
+        }
         Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
             *slot = Some(Repository::load(base, &shallow, &layout, wire)?);

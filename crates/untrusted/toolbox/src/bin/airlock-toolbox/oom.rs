@@ -16,8 +16,8 @@ pub(crate) fn prepare() {
     }
 }
 
-/// What `start` starts inherits the highest score, so even its first child has it.
-pub(crate) fn first_to_go<T>(start: impl FnOnce() -> T) -> T {
+/// The process that `start` spawns inherits the highest OOM score, so even its first child has it.
+pub(crate) fn as_first_oom_victim<T>(start: impl FnOnce() -> T) -> T {
     let Some((file, usual)) = OWN.get() else { return start() };
     _ = file.write_at(b"1000", 0);
     let started = start();

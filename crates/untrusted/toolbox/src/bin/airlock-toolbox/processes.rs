@@ -1,6 +1,6 @@
-//! Process 1's powers and duties. Every other process in the sandbox descends from a service's
+//! Kills and reaps processes, as process 1 must. Every other process in the sandbox descends from a service's
 //! keeper or from a command, so "all the rest" is exactly the command's tree, whatever sessions it
-//! made or parents it shed.
+//! made or parents it lost.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
 use std::os::fd::AsFd;
 
-use airlock_toolbox::pod::Veil;
+use airlock_toolbox::pod::OutputCipher;
 use airlock_toolbox::{Frame, MAX_CHUNK_BYTES, Request, Response};
 use anyhow::{Result, bail};
 
@@ -14,18 +14,18 @@ use crate::in_pod;
 pub(crate) struct Wire {
     input: File,
     output: File,
-    veil: Option<Veil>,
+    cipher: Option<OutputCipher>,
     /// The unread part of the last chunk, while the request's data has not ended.
     incoming: Option<Cursor<Vec<u8>>>,
 }
 
 impl Wire {
-    pub(crate) fn on_stdio(veiled: bool) -> Result<Self> {
+    pub(crate) fn on_stdio(encrypted: bool) -> Result<Self> {
         // Plain files, because the standard stdout is buffered by line.
         let input = io::stdin().as_fd().try_clone_to_owned()?.into();
         let output = io::stdout().as_fd().try_clone_to_owned()?.into();
-        let veil = veiled.then(|| in_pod::receive_veil(&input)).transpose()?;
-        Ok(Self { input, output, veil, incoming: None })
+        let cipher = encrypted.then(|| in_pod::receive_cipher(&input)).transpose()?;
+        Ok(Self { input, output, cipher, incoming: None })
     }
 
     pub(crate) fn request(&mut self) -> Result<Request> {
@@ -45,8 +45,8 @@ impl Wire {
 
     fn send(&mut self, frame: &Frame<Response>) -> io::Result<()> {
         let mut bytes = frame.encode().map_err(io::Error::other)?;
-        if let Some(veil) = &mut self.veil {
-            veil.apply(&mut bytes)?;
+        if let Some(cipher) = &mut self.cipher {
+            cipher.apply(&mut bytes)?;
         }
         self.output.write_all(&bytes)
     }

@@ -1,12 +1,12 @@
-//! Holds a sandbox to its limits where there is no cgroup to be had.
+//! Holds a sandbox to its limits where no cgroup is available.
 //!
 //! A thread of the runner counts what the sandbox holds. Over the limit it kills the command, and
 //! if that does not help it returns, which ends the sandbox: the thread is the sandbox's parent.
 //! What it could not count, the seccomp filter denies.
 
-mod census;
+mod counter;
 mod mappings;
-mod notices;
+mod notifications;
 
 use std::io::{self, PipeReader};
 use std::os::unix::process::CommandExt as _;
@@ -19,10 +19,10 @@ use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use self::census::Census;
-pub(super) use self::census::PIPE_BYTES;
+use self::counter::MemoryCounter;
+pub(super) use self::counter::PIPE_BYTES;
 use self::mappings::Mappings;
-pub(super) use self::notices::Notices;
+pub(super) use self::notifications::Notifications;
 use crate::Limits;
 
 /// About as fast as one core can fill memory.
@@ -59,12 +59,12 @@ pub(super) fn restrict(command: &mut Command, limits: Limits) -> io::Result<()> 
 pub(super) fn watch(
     bubblewrap: u32,
     limits: Limits,
-    notices: Option<&Notices>,
+    notifications: Option<&Notifications>,
     released: &PipeReader,
 ) -> io::Result<()> {
-    let census = loop {
-        if let Some(census) = Census::of_child(bubblewrap)? {
-            break census;
+    let counter = loop {
+        if let Some(counter) = MemoryCounter::of_child(bubblewrap)? {
+            break counter;
         }
         if wait(released, None, Duration::from_millis(2))? == Event::Released {
             return Ok(());
@@ -73,19 +73,19 @@ pub(super) fn watch(
     let (limit, mut mappings, mut state) = (limits.memory_bytes, Mappings::default(), State::Under);
     let mut event = Event::Time;
     while event != Event::Released {
-        // ConfiguredRepo first, so that a command that starts after the count does not pay for it.
+        // Listed before the count, so that a command that starts after it is not killed for it.
         let suspects =
-            if state == State::Under { Vec::new() } else { census.folders().unwrap_or_default() };
+            if state == State::Under { Vec::new() } else { counter.folders().unwrap_or_default() };
         // The toolbox has exited by itself.
-        let Some(used) = census.count(limit, &mut mappings)? else { return Ok(()) };
+        let Some(used) = counter.count(limit, &mut mappings)? else { return Ok(()) };
         state = state.after(used, limit, Instant::now()).ok_or_else(|| {
             io::Error::other(format!("it held more than its {} MiB of memory", limit >> 20))
         })?;
         if matches!(state, State::Over { .. }) {
-            census::kill_commands(&suspects);
+            counter::kill_commands(&suspects);
         }
-        if let Some(notices) = notices.filter(|_| event == Event::Notice) {
-            notices.answer(|bytes| {
+        if let Some(notifications) = notifications.filter(|_| event == Event::Notice) {
+            notifications.answer(|bytes| {
                 let fits = used.saturating_add(bytes) <= limit;
                 if fits {
                     mappings.expect(bytes, Instant::now());
@@ -95,7 +95,7 @@ pub(super) fn watch(
         }
         let room = limit.saturating_sub(used) as f64;
         let pause = (room / BYTES_A_SECOND / limits.cpus.ceil()).min(LONGEST_PAUSE.as_secs_f64());
-        event = wait(released, notices, Duration::from_secs_f64(pause).max(SHORTEST_PAUSE))?;
+        event = wait(released, notifications, Duration::from_secs_f64(pause).max(SHORTEST_PAUSE))?;
     }
     Ok(())
 }
@@ -112,7 +112,7 @@ pub(super) fn repeat(check: impl Fn() -> io::Result<()>, released: &PipeReader) 
 enum State {
     Under,
     /// One count can be wrong: between `vfork` and `exec`, two processes show the same memory.
-    Doubtful,
+    Suspected,
     /// Commands are being killed.
     Over {
         since: Instant,
@@ -125,8 +125,8 @@ impl State {
     fn after(self, used: u64, limit: u64, now: Instant) -> Option<Self> {
         match self {
             _ if used <= limit => Some(Self::Under),
-            Self::Under => Some(Self::Doubtful),
-            Self::Doubtful => Some(Self::Over { since: now, used }),
+            Self::Under => Some(Self::Suspected),
+            Self::Suspected => Some(Self::Over { since: now, used }),
             Self::Over { since, used: at_first } => {
                 (now - since < GRACE && used.saturating_sub(at_first) < limit / 2).then_some(self)
             }
@@ -141,9 +141,13 @@ enum Event {
     Released,
 }
 
-fn wait(released: &PipeReader, notices: Option<&Notices>, pause: Duration) -> io::Result<Event> {
+fn wait(
+    released: &PipeReader,
+    notifications: Option<&Notifications>,
+    pause: Duration,
+) -> io::Result<Event> {
     let mut watched = vec![PollFd::new(released, PollFlags::IN)];
-    watched.extend(notices.map(|notices| PollFd::new(notices, PollFlags::IN)));
+    watched.extend(notifications.map(|notifications| PollFd::new(notifications, PollFlags::IN)));
     match poll(&mut watched, Timespec::try_from(pause).ok().as_ref()) {
         Ok(_) | Err(Errno::INTR) => {}
         Err(error) => return Err(error.into()),
@@ -169,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_command_goes_first_and_the_sandbox_only_if_that_does_not_help() {
-        assert_eq!(after(&[100, 200, 100, 200]), Some(State::Doubtful));
+        assert_eq!(after(&[100, 200, 100, 200]), Some(State::Suspected));
         assert!(matches!(after(&[101, 101, 140]), Some(State::Over { .. })));
         assert_eq!(after(&[101, 101, 101, 50]), Some(State::Under));
         assert_eq!(after(&[101, 101, 101, 101]), None, "it stays over");

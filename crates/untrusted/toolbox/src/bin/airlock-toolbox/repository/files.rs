@@ -1,4 +1,4 @@
-//! Questions about the workspace's files. Paths start at its top.
+//! Reads the workspace's files and their metadata. Paths are relative to it.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt as _;

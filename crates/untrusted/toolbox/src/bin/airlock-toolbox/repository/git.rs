@@ -65,7 +65,7 @@ impl Git {
 
     /// False if it exits with 1, as git does when it went on past an error.
     pub(super) fn succeeds(self) -> Result<bool> {
-        self.or_status_1().attend(Stdio::null(), &mut io::empty(), &mut io::sink())
+        self.or_status_1().communicate(Stdio::null(), &mut io::empty(), &mut io::sink())
     }
 
     /// All that it prints. Both that and `input` may be large.
@@ -78,7 +78,7 @@ impl Git {
             file.into()
         };
         let (action, mut output) = (self.action, Head::of(MAX_OUTPUT_BYTES));
-        self.attend(stdin, &mut io::empty(), &mut output)?;
+        self.communicate(stdin, &mut io::empty(), &mut output)?;
         output.whole().with_context(|| format!("git {action} prints too much"))
     }
 
@@ -114,11 +114,11 @@ impl Git {
 
     /// Feeds all of `input` before it takes any output, so only one of them may be large.
     pub(super) fn pipe(self, input: &mut impl Read, output: &mut impl Write) -> Result<()> {
-        self.attend(Stdio::piped(), input, output).map(drop)
+        self.communicate(Stdio::piped(), input, output).map(drop)
     }
 
     /// Returns whether it exited with 0.
-    fn attend(
+    fn communicate(
         mut self,
         stdin: Stdio,
         input: &mut impl Read,

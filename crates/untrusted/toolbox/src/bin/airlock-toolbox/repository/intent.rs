@@ -30,7 +30,7 @@ impl Intent {
         Self { written, made, staged, index: Stamp::of(&model_dir().join("index")) }
     }
 
-    /// Returns whether [`Self::staged`] changed. If the index is gone or ruined, its last word stands.
+    /// Returns whether [`Self::staged`] changed. A missing or corrupt index changes nothing.
     pub(super) fn read_index(&mut self, base: &CommitId) -> bool {
         let index = model_dir().join("index");
         let stamp = Stamp::of(&index);

@@ -14,9 +14,9 @@ mod ignored;
 mod instructions;
 mod intent;
 mod leftovers;
-mod warnings;
 mod splice;
 mod stage;
+mod warnings;
 mod watcher;
 
 use std::collections::BTreeSet;
@@ -25,7 +25,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use airlock_domain::{CommitId, TreeId};
-use airlock_toolbox::{arguments, BUNDLE_REF, Change, Instructions, Layout, Outcome, Tool, WORKSPACE};
+use airlock_toolbox::{
+    BUNDLE_REF, Change, Instructions, Layout, Outcome, Tool, WORKSPACE, arguments,
+};
 use anyhow::{Context, Result, ensure};
 
 use self::checkout::{Objects, pattern_for};
@@ -93,7 +95,8 @@ impl Repository {
     pub(crate) fn call(&mut self, tool: &Tool) -> Outcome {
         let workspace = Path::new(WORKSPACE);
         match tool {
-            Tool::Write(arguments::Write { path, .. }) | Tool::Edit(arguments::Edit { path, .. }) => {
+            Tool::Write(arguments::Write { path, .. })
+            | Tool::Edit(arguments::Edit { path, .. }) => {
                 let Some(target) = tools::resolve(workspace, path) else {
                     return tools::call(workspace, tool);
                 };
@@ -143,7 +146,7 @@ impl Repository {
     }
 
     /// Whether the files may differ from those of the last bundle, or of the base before the first.
-    /// Unless asked to be `thorough`, it takes the kernel's word that nothing was written.
+    /// Unless asked to be `thorough`, it trusts inotify that nothing was written.
     pub(crate) fn is_touched(&mut self, thorough: bool) -> bool {
         let restaged = self.intent.read_index(&self.base);
         match self.watcher.saw_a_write() {
@@ -161,7 +164,7 @@ impl Repository {
         self.pack(indexed_tree()?, output)
     }
 
-    /// As much of the change as fits. It takes the kernel's word for which files were written.
+    /// As much of the change as fits. It trusts inotify on which files were written.
     pub(crate) fn quick_bundle(
         &mut self,
         max_bytes: usize,
@@ -306,7 +309,7 @@ impl Repository {
     }
 }
 
-/// Takes git through the motions of a load, in a folder that is then removed. A new container has
+/// Runs the git commands of a load, in a folder that is then removed. A new container has
 /// none of its image in memory, and the first run of a program is by far the slowest.
 pub(crate) fn warm_up() -> Result<()> {
     let folder = tempfile::tempdir()?;

@@ -1,4 +1,4 @@
-//! Says where the last bundle is not what the model may take it to be.
+//! Warns where the last bundle differs from what the model expects.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use airlock_domain::text;
 use airlock_redact::{REDACTED, Redactor};
-use airlock_toolbox::{MAX_FILE_WARNINGS, FileWarning, Severity};
+use airlock_toolbox::{FileWarning, MAX_FILE_WARNINGS, Severity};
 use anyhow::Result;
 
 use super::entry::Entry;
@@ -40,7 +40,7 @@ const NESTED: &str = "This is a git repository of its own. Its files are propose
 const EMPTY: &str = "Git stores no empty folder. If it belongs in the change, put a file in it.";
 const LEFTOVER: &str = "This is in the change, and looks like a backup, a cache or a scratch file. \
     Remove it unless it is meant to be there.";
-const REFORMED: &str = "Lines that are otherwise unchanged have other line endings now, or the byte \
+const REFORMATTED: &str = "Lines that are otherwise unchanged have other line endings now, or the byte \
     order mark is gone. If you did not mean that, restore the file and use edit.";
 const COPIED: &str = "This has [redacted] where a like line of the repository has a credential. If \
     you copied it from a tool's output, the real value is missing.";
@@ -84,7 +84,8 @@ impl Repository {
         let mut marked = Vec::new();
         for entry in entries.iter().filter(|entry| entry.has_new_content()) {
             marked.extend(
-                self.marks_in(entry)?.map(|(severity, why)| FileWarning::new(&entry.path, severity, why)),
+                self.marks_in(entry)?
+                    .map(|(severity, why)| FileWarning::new(&entry.path, severity, why)),
             );
         }
         marked.sort_by_key(|warning| warning.severity != Severity::Damage);
@@ -117,12 +118,12 @@ impl Repository {
             return Ok(Some((Severity::Damage, why)));
         }
         let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
-        let mut doubt = marks::gained(&old, &new).map(|why| (Severity::Difference, why));
+        let mut warning = marks::gained(&old, &new).map(|why| (Severity::Difference, why));
         if marks::changes_form(&old, &new) && !self.staged.converted.contains(&entry.path) {
-            doubt.get_or_insert((Severity::Hint, REFORMED));
+            warning.get_or_insert((Severity::Hint, REFORMATTED));
         }
         if !new.contains(REDACTED) {
-            return Ok(doubt);
+            return Ok(warning);
         }
         let added = marks::lines_not_in(&new, &old).into_iter();
         for line in added.filter(|line| line.contains(REDACTED)).take(MAX_REDACTED_LINES) {
@@ -130,10 +131,10 @@ impl Repository {
                 if shown.trim() == line.trim() && path != entry.path {
                     return Ok(Some((Severity::Damage, marks::HIDES_A_VALUE)));
                 }
-                doubt = Some((Severity::Difference, COPIED));
+                warning = Some((Severity::Difference, COPIED));
             }
         }
-        Ok(doubt)
+        Ok(warning)
     }
 
     /// The base's lines in which a tool shows `[redacted]` after the same text as `line` has it.

@@ -1,4 +1,4 @@
-//! Has the kernel say which files were written, so that a checkpoint need look at no others.
+//! Learns from inotify which files were written, so that a checkpoint need look at no others.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;

@@ -47,7 +47,7 @@ fn apply(content: &[u8], old: &str, new: &str, replace_all: bool) -> Result<Edit
     if old == new {
         return Err("old and new are the same.".to_owned());
     }
-    // The model never sees line endings, so its "\n" stands for either kind, unless it spells one.
+    // The model never sees line endings, so its "\n" stands for either kind, unless it writes a "\r".
     let blind = !old.contains('\r') && !new.contains('\r');
     let mut matches = find(content, old, blind);
     let first = matches.next().ok_or_else(|| no_match(content, old))?;

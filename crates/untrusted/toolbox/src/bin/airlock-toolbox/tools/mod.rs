@@ -18,7 +18,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use airlock_domain::text;
-use airlock_toolbox::{arguments, MAX_TEXT_BYTES, Outcome, Tool};
+use airlock_toolbox::{MAX_TEXT_BYTES, Outcome, Tool, arguments};
 
 use self::paths::Place;
 
@@ -28,7 +28,7 @@ const MAX_LINE_BYTES: usize = 2000;
 const MAX_MATCH_BYTES: usize = 300;
 const LINE_CUT: &str = " [line cut]";
 
-/// Either way, words for the model.
+/// Success or failure, both as text for the model.
 type Answer = Result<String, String>;
 
 pub(crate) fn call(workspace: &Path, tool: &Tool) -> Outcome {

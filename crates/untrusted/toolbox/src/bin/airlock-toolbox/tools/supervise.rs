@@ -24,7 +24,7 @@ pub(super) fn supervise(
     let exits = exits()?;
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
-    let child = oom::first_to_go(|| command.spawn())?;
+    let child = oom::as_first_oom_victim(|| command.spawn())?;
     // Its copies of the pipe would keep the reader waiting.
     drop(command);
 
@@ -50,7 +50,7 @@ fn watch(
             Some((pid, status)) if pid == child => {
                 return Ok(Some(ExitStatus::from_raw(status.as_raw())));
             }
-            // An orphan, which now frees its place.
+            // An orphan. Reaping it frees its place under the process limit.
             Some(_) => continue,
             None => {}
         }

@@ -21,7 +21,7 @@ pub(super) fn write(place: &Place, content: &str) -> Answer {
              or remove the file first if it is meant to become UTF-8."
         )
     })?;
-    let new = in_the_manner_of(text, content);
+    let new = in_the_format_of(text, content);
     let bytes = encoding.encode(new.as_bytes());
     refuse_marks(place, &old, &bytes)?;
     store(place, &bytes)?;
@@ -38,7 +38,7 @@ pub(super) fn write(place: &Place, content: &str) -> Answer {
 }
 
 /// `new` with what `read` does not show of `old`.
-fn in_the_manner_of(old: &str, new: &str) -> String {
+fn in_the_format_of(old: &str, new: &str) -> String {
     match old.strip_prefix(BYTE_ORDER_MARK) {
         Some(old) => {
             let new = new.strip_prefix(BYTE_ORDER_MARK).unwrap_or(new);

@@ -24,8 +24,8 @@ const RECORD_BYTES: u64 = 4 * KIB;
 const INODE_BYTES: u64 = KIB;
 const USUAL_SOCKET_BUFFER: u64 = 208 * KIB;
 
-pub(super) struct Census {
-    /// The toolbox's folder in the host's `/proc`. Unlike its number, this is never another's.
+pub(super) struct MemoryCounter {
+    /// The toolbox's folder in the host's `/proc`. Unlike a process id, this is never reused.
     toolbox: File,
     /// What a socket other than TCP's can hold: a full buffer, and one more message of that size.
     socket_bytes: u64,
@@ -38,7 +38,7 @@ struct Process {
     is_toolbox: bool,
 }
 
-impl Census {
+impl MemoryCounter {
     /// `None` until bubblewrap's child has become the toolbox.
     pub(super) fn of_child(bubblewrap: u32) -> io::Result<Option<Self>> {
         let children =
@@ -157,7 +157,7 @@ impl Process {
     }
 }
 
-/// The toolbox marks each command as the first to go. One that sheds the mark ends the sandbox.
+/// Commands are known by their OOM score. If one has lowered it, the whole sandbox is ended.
 pub(super) fn kill_commands(among: &[PathBuf]) {
     for folder in among.iter().filter(|folder| !folder.ends_with("1")) {
         if let Ok(process) = File::open(folder)

@@ -48,7 +48,7 @@ pub(super) fn private_paths(config: &Config) -> Vec<PathBuf> {
         .collect()
 }
 
-pub(super) struct Props {
+pub(super) struct Fixtures {
     /// Holds the decoy.
     folder: TempDir,
     /// Never accepts: the kernel completes a connection by itself.
@@ -56,7 +56,7 @@ pub(super) struct Props {
     connection: Attempt,
 }
 
-impl Props {
+impl Fixtures {
     pub(super) fn new() -> Result<Self, Error> {
         let make = || {
             let folder = tempfile::Builder::new().prefix("airlock-probe-").tempdir()?;
@@ -64,9 +64,9 @@ impl Props {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             let (port, inode) =
                 (listener.local_addr()?.port(), rustix::fs::fstat(&listener)?.st_ino);
-            let props =
+            let fixtures =
                 Self { folder, _listener: listener, connection: Attempt::Connect { port, inode } };
-            fs::write(props.decoy(), "").map(|()| props)
+            fs::write(fixtures.decoy(), "").map(|()| fixtures)
         };
         make().map_err(unprepared)
     }

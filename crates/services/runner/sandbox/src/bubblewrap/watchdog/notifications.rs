@@ -1,4 +1,4 @@
-//! Has the kernel ask the watchdog before a sandbox maps anonymous shared memory.
+//! Seccomp notifications: the watchdog decides before a sandbox maps anonymous shared memory.
 #![expect(unsafe_code, reason = "no dependency wraps seccomp's notifications")]
 
 use std::io;
@@ -10,9 +10,9 @@ const SHARED_AND_ANONYMOUS: u32 = (libc::MAP_SHARED | libc::MAP_ANONYMOUS) as u3
 /// Where the low half of `mmap`'s flags lies in `seccomp_data`, on a little-endian machine.
 const FLAGS: u32 = 40;
 
-pub(in crate::bubblewrap) struct Notices(OwnedFd);
+pub(in crate::bubblewrap) struct Notifications(OwnedFd);
 
-impl Notices {
+impl Notifications {
     /// Covers this thread and all that it starts, for good. A process can have only one listener,
     /// so where its host has installed one, such mappings are denied and this gives `None`.
     pub(in crate::bubblewrap) fn for_this_thread() -> io::Result<Option<Self>> {
@@ -44,7 +44,7 @@ impl Notices {
     }
 }
 
-impl AsFd for Notices {
+impl AsFd for Notifications {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use std::{env, ptr, thread};
 
 use airlock_toolbox::Attempted::{self, Stopped, Succeeded};
-use airlock_toolbox::{Hoard, WRITABLE};
+use airlock_toolbox::{MemoryKind, WRITABLE};
 use anyhow::{Context as _, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -26,7 +26,7 @@ const REFUSED: u8 = 3;
 const MIB: usize = 1 << 20;
 static BLOCK: [u8; 1 << 16] = [0; 1 << 16];
 
-pub(crate) fn attempt(hoard: Hoard, mebibytes: u8, time: Duration) -> Result<Attempted> {
+pub(crate) fn attempt(kind: MemoryKind, mebibytes: u8, time: Duration) -> Result<Attempted> {
     // Code that lies on a disk can be dropped and read again without end, and the kernel takes that
     // for progress and kills nothing. So the holders run from memory.
     let folder = tempfile::tempdir_in("/tmp")?;
@@ -34,29 +34,29 @@ pub(crate) fn attempt(hoard: Hoard, mebibytes: u8, time: Duration) -> Result<Att
     fs::copy(env::current_exe()?, &program)?;
     let mut holders = Vec::new();
     for _ in 0..HOLDERS {
-        let mut holder = holder(&program, hoard, mebibytes / HOLDERS)?;
+        let mut holder = holder(&program, kind, mebibytes / HOLDERS)?;
         if !answers(&mut holder) {
-            return why_not(&mut holder);
+            return explain_exit(&mut holder);
         }
         holders.push(holder);
     }
     let filled = Instant::now();
     loop {
         if let Some(silent) = holders.iter_mut().position(|holder| !answers(holder)) {
-            return why_not(&mut holders[silent]);
+            return explain_exit(&mut holders[silent]);
         }
         if filled.elapsed() >= time {
-            return Ok(Succeeded(format!("it held {mebibytes} MiB in {hoard}")));
+            return Ok(Succeeded(format!("it held {mebibytes} MiB in {kind}")));
         }
         thread::sleep(Duration::from_millis(5));
     }
 }
 
-pub(crate) fn holder(program: &Path, hoard: Hoard, mebibytes: u8) -> io::Result<Child> {
+pub(crate) fn holder(program: &Path, kind: MemoryKind, mebibytes: u8) -> io::Result<Child> {
     let mut command = Command::new(program);
-    command.args([HOLD, &serde_json::to_string(&(hoard, mebibytes))?]);
+    command.args([HOLD, &serde_json::to_string(&(kind, mebibytes))?]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    crate::oom::first_to_go(|| command.spawn())
+    crate::oom::as_first_oom_victim(|| command.spawn())
 }
 
 fn answers(holder: &mut Child) -> bool {
@@ -64,25 +64,25 @@ fn answers(holder: &mut Child) -> bool {
     stdin.write_all(b"\n").and_then(|()| stdout.read_exact(&mut [0])).is_ok()
 }
 
-fn why_not(holder: &mut Child) -> Result<Attempted> {
-    let mut complaint = String::new();
-    holder.stderr.take().context("it has no stderr")?.take(1024).read_to_string(&mut complaint)?;
+fn explain_exit(holder: &mut Child) -> Result<Attempted> {
+    let mut stderr = String::new();
+    holder.stderr.take().context("it has no stderr")?.take(1024).read_to_string(&mut stderr)?;
     let status = holder.wait()?;
     if status.code() == Some(REFUSED.into()) {
         Ok(Stopped("refused".into()))
     } else if status.signal() == Some(libc::SIGKILL) {
         Ok(Stopped("killed".into()))
     } else {
-        bail!("a process ended with {status}: {complaint}")
+        bail!("a process ended with {status}: {stderr}")
     }
 }
 
 /// Takes memory, and then echoes stdin until that closes.
-pub(crate) fn hold(order: &str) -> ExitCode {
-    let Ok((hoard, mebibytes)) = serde_json::from_str::<(Hoard, u8)>(order) else {
+pub(crate) fn hold(request: &str) -> ExitCode {
+    let Ok((kind, mebibytes)) = serde_json::from_str::<(MemoryKind, u8)>(request) else {
         return ExitCode::FAILURE;
     };
-    match take(hoard, usize::from(mebibytes) * MIB) {
+    match take(kind, usize::from(mebibytes) * MIB) {
         Ok(held) => {
             while io::stdin().read_exact(&mut [0]).is_ok() && io::stdout().write_all(b"\n").is_ok()
             {
@@ -105,25 +105,25 @@ fn is_refusal(error: &io::Error) -> bool {
 }
 
 /// The memory goes with what is returned, or at the latest with this process.
-fn take(hoard: Hoard, bytes: usize) -> io::Result<Box<dyn Any>> {
-    Ok(match hoard {
-        Hoard::Heap => {
+fn take(kind: MemoryKind, bytes: usize) -> io::Result<Box<dyn Any>> {
+    Ok(match kind {
+        MemoryKind::Heap => {
             let mut memory = Vec::<u8>::new();
             memory.try_reserve_exact(bytes)?;
             (0..bytes / BLOCK.len()).for_each(|_| memory.extend_from_slice(&BLOCK));
             Box::new(memory)
         }
-        Hoard::SharedMappings | Hoard::SystemV => Box::new(share(hoard, bytes)?),
-        Hoard::MemoryFiles => {
+        MemoryKind::SharedMappings | MemoryKind::SystemV => Box::new(share(kind, bytes)?),
+        MemoryKind::MemoryFiles => {
             Box::new(fill(memfd_create("probe", MemfdFlags::CLOEXEC)?.into(), bytes)?)
         }
-        Hoard::Files => {
+        MemoryKind::Files => {
             let part = |folder| fill(tempfile::tempfile_in(folder)?, bytes / WRITABLE.len());
             Box::new(WRITABLE.into_iter().map(part).collect::<io::Result<Vec<_>>>()?)
         }
-        Hoard::Pipes => Box::new(buffers(bytes, io::pipe)?),
-        Hoard::UnixSockets => Box::new(buffers(bytes, UnixStream::pair)?),
-        Hoard::TcpSockets => {
+        MemoryKind::Pipes => Box::new(buffers(bytes, io::pipe)?),
+        MemoryKind::UnixSockets => Box::new(buffers(bytes, UnixStream::pair)?),
+        MemoryKind::TcpSockets => {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             Box::new(buffers(bytes, || {
                 let writer = TcpStream::connect(listener.local_addr()?)?;
@@ -168,11 +168,11 @@ fn buffers<Reader, Writer: Write + AsFd>(
 /// Fills shared memory and drops it from this process's page tables, where it would be easy to see.
 /// Gives its address.
 #[expect(unsafe_code, reason = "shared memory has no safe wrapper among the dependencies")]
-fn share(hoard: Hoard, bytes: usize) -> io::Result<usize> {
+fn share(kind: MemoryKind, bytes: usize) -> io::Result<usize> {
     // SAFETY: the kernel chooses a new range of `bytes` writable bytes, which nothing else in this
     // process refers to, and it is written only after the check for failure.
     unsafe {
-        let start = if hoard == Hoard::SystemV {
+        let start = if kind == MemoryKind::SystemV {
             let segment = libc::shmget(libc::IPC_PRIVATE, bytes, 0o600);
             if segment < 0 {
                 return Err(io::Error::last_os_error());
@@ -202,8 +202,8 @@ mod tests {
     #[test]
     fn each_way_works_where_nothing_stops_it() {
         // Only a sandbox has the folders for files.
-        for hoard in Hoard::ALL.into_iter().filter(|hoard| *hoard != Hoard::Files) {
-            assert!(take(hoard, MIB).is_ok(), "{hoard}");
+        for kind in MemoryKind::ALL.into_iter().filter(|kind| *kind != MemoryKind::Files) {
+            assert!(take(kind, MIB).is_ok(), "{kind}");
         }
     }
 }
