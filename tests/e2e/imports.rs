@@ -124,13 +124,17 @@ fn is_in_a_path(c: char) -> bool {
 
 /// Every path in `code`, in a `use` or not, with each group in braces written out.
 fn paths(code: &str) -> Vec<String> {
-    let (mut found, mut groups) = (Vec::new(), Vec::<String>::new());
+    // The path in a visibility is no import.
+    let code = code.replace("pub(in ", "pub(in_");
+    let (mut found, mut groups, mut previous) = (Vec::new(), Vec::<String>::new(), "");
     for piece in code.split_inclusive(|c| !is_in_a_path(c)) {
         let word = piece.trim_end_matches(|c| !is_in_a_path(c));
+        let is_rename = [previous, word].contains(&"as");
+        previous = word;
         let path = format!("{}{word}", groups.last().map_or("", String::as_str));
         if piece.ends_with("::{") {
             groups.push(path);
-        } else if !word.is_empty() && path.contains("::") {
+        } else if !word.is_empty() && !is_rename && path.contains("::") {
             found.push(path);
         }
         if piece.ends_with('}') {
@@ -174,7 +178,7 @@ fn a_cycle_is_caught_between_folders_and_inside_one() {
         ("lib.rs", "mod a;\nmod b;\nmod c;"),
         ("a/mod.rs", "mod x;\npub(crate) mod y;\nuse x::X;"),
         ("a/x.rs", "use super::Shared;"),
-        ("a/y.rs", "use crate::{\n    b::{self, B},\n    c,\n};"),
+        ("a/y.rs", "use crate::{\n    b::{self, B},\n    c as d,\n};"),
         ("b.rs", "fn f() {\n    crate::a::x::g();\n}"),
         ("c.rs", "// crate::a\n#[cfg(test)]\nmod tests {\n    use crate::a;\n}"),
     ]);
