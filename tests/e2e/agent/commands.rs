@@ -44,7 +44,7 @@ async fn parked_after(world: &World, job: &Job, steps: usize) -> String {
     world.until("the steps", enough).await;
     let run = job.run(world, 0, |run| run.state == "parked").await;
     assert_eq!(job.steps(world).await.len(), steps);
-    run.ask_code.unwrap()
+    run.approval_code.unwrap()
 }
 
 #[tokio::test]

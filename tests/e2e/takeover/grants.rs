@@ -115,7 +115,7 @@ async fn a_bad_grant_fails_everywhere_and_gates_own_key_cannot_widen_the_policy(
     assert_eq!(submit(&worker, worker.sign(&adrift), &change).await.unwrap(), v1::Verdict::Pass);
     worker.end(&adrift, "submitted").await;
     let dropped = world.run(|run| run.proposal.as_deref() == Some("dropped")).await.outcome();
-    assert!(format!("{dropped:?}").contains("base-not-on-branch"), "{dropped:?}");
+    assert!(format!("{dropped:?}").contains("BaseNotOnBranch"), "{dropped:?}");
     require_no_push(&world);
 
     let inside = worker.change(&grant, "docs/inside.md").await;

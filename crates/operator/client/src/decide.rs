@@ -46,7 +46,7 @@ pub async fn reject(Rejection { of, why }: Rejection, context: &Context) -> Outc
 async fn decide(subject: Approval, approve: bool, why: String, context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
     let (by, code) = (subject.operator.name(), subject.code);
-    let query = sqlx::query_scalar("select exists (select from runs where ask_code = $1)");
+    let query = sqlx::query_scalar("select exists (select from runs where approval_code = $1)");
     let is_command = query.bind(&code).fetch_one(deployment.database().await?).await?;
     let (kind, task) = if is_command {
         let request = within(SHORT_TIMEOUT, DecideCommandRequest { by, code, approve, why });

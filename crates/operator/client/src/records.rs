@@ -3,7 +3,8 @@
 mod status;
 
 use airlock_domain::{Money, Usage};
-use airlock_store::column::from_count;
+use airlock_report::{Command, Outcome};
+use airlock_store::column::{Versioned, from_count};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::{FromRow, PgPool};
@@ -81,11 +82,11 @@ pub(crate) struct Run {
     ended_at: Option<DateTime<Utc>>,
     proposal: Option<String>,
     #[serde(skip)]
-    ask: Option<Vec<u8>>,
+    command: Option<Versioned<Command>>,
     #[serde(skip)]
-    ask_code: Option<String>,
+    approval_code: Option<String>,
     #[serde(skip)]
-    outcome: Option<Vec<u8>>,
+    outcome: Option<Versioned<Outcome>>,
 }
 
 /// A run with what follows from its columns, as JSON shows it.

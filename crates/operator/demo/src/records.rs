@@ -1,7 +1,7 @@
 //! What gate has recorded, read as the operator. A demo is small, so each read takes it all.
 
-use airlock_proto::v1::{Outcome, outcome};
-use prost::Message as _;
+use airlock_report::Outcome;
+use airlock_store::column::Versioned;
 use sqlx::{FromRow, PgPool};
 
 #[derive(Debug, Clone, PartialEq, Eq, FromRow)]
@@ -20,11 +20,11 @@ pub struct Run {
     pub state: String,
     pub waiting: Option<String>,
     /// Of the command that parked it.
-    pub ask_code: Option<String>,
+    pub approval_code: Option<String>,
     pub stop_reason: Option<String>,
     pub detail: String,
     pub proposal: Option<String>,
-    outcome: Option<Vec<u8>>,
+    outcome: Option<Versioned<Outcome>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, FromRow)]
@@ -44,8 +44,8 @@ impl Delivery {
 
 impl Run {
     /// Where its proposal stands, once publisher has said.
-    pub fn outcome(&self) -> Option<outcome::State> {
-        Outcome::decode(self.outcome.as_deref()?).ok()?.state
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.outcome.clone().map(|stored| stored.0)
     }
 }
 
@@ -62,7 +62,7 @@ pub async fn deliveries(pool: &PgPool) -> sqlx::Result<Vec<Delivery>> {
 
 pub async fn runs(pool: &PgPool) -> sqlx::Result<Vec<Run>> {
     let query =
-        "select id, task_id, state, waiting, ask_code, stop_reason, detail, proposal, outcome
+        "select id, task_id, state, waiting, approval_code, stop_reason, detail, proposal, outcome
                  from runs order by id";
     sqlx::query_as(query).fetch_all(pool).await
 }

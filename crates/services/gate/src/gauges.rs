@@ -2,23 +2,24 @@
 
 use airlock_runtime::metrics::{KILL_SWITCH, QUEUE_DEPTH};
 use airlock_store::fence::Control;
+use airlock_store::tables::{deliveries, runs};
 use sqlx::PgPool;
 
-/// Each count has an index of just those rows.
-const DEPTHS: &str = "select
-    (select count(*) from deliveries where state = 'new')
-        + (select count(*) from deliveries where state in ('urgent', 'ordered', 'assess')),
-    (select count(*) from runs where state = 'queued'),
-    (select count(*) from runs where state = 'parked')";
-
+/// A gauge that cannot be read keeps its last value.
 pub(crate) async fn read(pool: PgPool) {
-    if let Ok(depths) = sqlx::query_as::<_, (i64, i64, i64)>(DEPTHS).fetch_one(&pool).await {
-        let (deliveries, queued, parked) = depths;
-        QUEUE_DEPTH.set(["deliveries"], deliveries);
-        QUEUE_DEPTH.set(["runs"], queued);
-        QUEUE_DEPTH.set(["parked-runs"], parked);
+    let (deliveries, runs, control) = tokio::join!(
+        deliveries::queue_depth(&pool),
+        runs::queue_depths(&pool),
+        Control::read(&pool),
+    );
+    if let Ok(depth) = deliveries {
+        QUEUE_DEPTH.set(["deliveries"], depth);
     }
-    if let Ok(control) = Control::read(&pool).await {
+    if let Ok(depths) = runs {
+        QUEUE_DEPTH.set(["runs"], depths.queued);
+        QUEUE_DEPTH.set(["parked-runs"], depths.parked);
+    }
+    if let Ok(control) = control {
         for position in [Control::Running, Control::Paused, Control::Halted] {
             KILL_SWITCH.set([position.as_str()], position == control);
         }

@@ -6,8 +6,7 @@ use airlock_domain::ErrorCode;
 use airlock_grant::{Action, Grant, SigningKey};
 use airlock_policy::budget::RunLimits;
 use airlock_proto::{Fault, required, v1};
-
-use crate::run::{Run, wire_tally};
+use airlock_run::{Deliverable, Run};
 
 /// Read at each use, so that replacing the file rotates the key.
 pub(crate) fn signing_key(config: &Config) -> Result<SigningKey, Fault> {
@@ -39,18 +38,15 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
         requester: run.requester.clone(),
         base_branch: base.branch,
         base_commit: base.commit,
-        follow_up: base.follow_up,
+        follow_up: base.deliverable == Deliverable::Commit,
         merged_commit: base.merged,
-        review_threads: run.errand.review_threads.clone(),
+        review_threads: run.kind.review_threads().to_vec(),
         rules: run.rules.clone(),
         scope: scope.map_err(|error| Fault::refused(ErrorCode::BadScope, error.to_string()))?,
         time_left: left.time,
         command_time: limits.command_time,
         policy_digest: config.digest.clone(),
-        approved_command: run
-            .current_decision()
-            .filter(|decision| decision.approved)
-            .and(run.ask_digest()),
+        approved_command: run.approved_command(),
     };
     let key = signing_key(config)?;
     let sign = |actions| {
@@ -61,16 +57,15 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
     let grants = v1::Grants {
         gate: sign(&[Action::Record])?,
         sandbox: sign(&[Action::OpenSandbox, Action::Source])?,
-        publisher: sign(if base.answer_only {
-            &[Action::Check]
-        } else {
-            &[Action::Check, Action::Submit]
+        publisher: sign(match base.deliverable {
+            Deliverable::PullRequest | Deliverable::Commit => &[Action::Check, Action::Submit],
+            Deliverable::Answer => &[Action::Check],
         })?,
     };
     Ok(v1::Lease {
         grants: Some(grants),
         milliseconds: lifetime.as_millis().try_into().unwrap_or(u64::MAX),
-        spent: Some(wire_tally(&spent)),
-        left: Some(wire_tally(&left)),
+        spent: Some(spent.into()),
+        left: Some(left.into()),
     })
 }

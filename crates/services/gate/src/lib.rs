@@ -1,17 +1,43 @@
 //! Gate decides who may start work, and holds the state of that work: tasks, leases, budgets and
 //! the kill switch. It signs the grants that the other services act on.
 //!
-//! It never calls GitHub or a model, and all its state is in Postgres, so any replica may answer
-//! any call. `intake` turns deliveries into runs; `prepare`, `leases` and `settle` carry a run to
-//! its end; `switch` cuts it short; `reports` tells people; `sealer` signs the audit log.
+//! It never calls a forge or a model, and all its state is in Postgres, so any replica may answer
+//! any call. A run's transitions are in [`airlock_run`], and the SQL is in [`airlock_store::tables`].
+//!
+//! Each module imports only those above it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `context` | what every job shares, and the error type |
+//! | `reports` | the outbox of things to tell people |
+//! | `spend` | the daily budgets |
+//! | `waiting` | what a queued run waits for |
+//! | `runs` | queues a run, and stores each change of its state |
+//! | `grants` | signs the grants of a lease |
+//! | `losses` | reports a checkpoint that cannot be used |
+//! | `follow_up` | further runs of a task |
+//! | `approvals` | commands that wait for a person |
+//! | `kill_switch` | stop, pause and halt |
+//! | `brakes` | each rule's circuit breaker |
+//! | `intake` | turns deliveries into runs |
+//! | `prepare` | has publisher pin a queued run's base |
+//! | `leases` | a worker's calls: claim, record, watch and finish |
+//! | `settle` | takes the outcome of a proposal from publisher |
+//! | `retention` | deletes old rows |
+//! | `sweep` | timeouts and other periodic work |
+//! | `sealer` | chains and signs the audit log |
+//! | `gauges` | metrics read from the tables |
+//! | `rpc` | the methods that other services call |
+//! | `operator` | the methods that the `airlock` command calls |
 
-mod asks;
+mod approvals;
 mod brakes;
 mod context;
 mod follow_up;
 mod gauges;
 mod grants;
 mod intake;
+mod kill_switch;
 mod leases;
 mod losses;
 mod operator;
@@ -19,13 +45,11 @@ mod prepare;
 mod reports;
 mod retention;
 mod rpc;
-mod run;
+mod runs;
 mod sealer;
 mod settle;
 mod spend;
 mod sweep;
-mod switch;
-mod tasks;
 mod waiting;
 
 use airlock_config::Role;

@@ -1,12 +1,13 @@
-//! Saved work that a run cannot go on from. The log, the audit log and the thread all hear of it.
+//! The ways in which a run can lose its checkpoint, or part of it. Each is logged, audited and
+//! reported on the thread.
 
 use airlock_proto::v1::Restart;
 use airlock_report::{Content, Notice};
+use airlock_run::Run;
 use airlock_store::audit::Entry;
 
 use crate::context::{GATE, Gate, Result, Tx};
 use crate::reports;
-use crate::run::Run;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Loss {
@@ -27,7 +28,7 @@ impl Loss {
         }
     }
 
-    pub(crate) async fn tell(self, gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()> {
+    pub(crate) async fn report(self, gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()> {
         let (cause, notice) = match self {
             Self::Unreadable => ("unreadable", Notice::CheckpointUnreadable),
             Self::TooLarge => ("too-large", Notice::CheckpointTooLarge),

@@ -1,19 +1,20 @@
 //! The methods that the `airlock` command calls.
 
-use airlock_domain::{ErrorCode, RepoId, RunId, StopReason, TaskId};
+use airlock_domain::{ErrorCode, RunId, StopReason, TaskId};
 use airlock_policy::order::Ruling;
 use airlock_proto::v1::gate_operator_service_server::GateOperatorService;
 use airlock_proto::v1::*;
 use airlock_proto::{Fault, parse};
+use airlock_run::Origin;
 use airlock_store::audit::{self, Entry};
 use airlock_store::fence;
+use airlock_store::tables::{candidates, deliveries, runs};
 use serde_json::json;
 use tonic::Request;
 
 use crate::context::{Gate, Result};
-use crate::follow_up::{self, Again};
 use crate::rpc::Answer;
-use crate::{asks, brakes, switch};
+use crate::{approvals, brakes, follow_up, kill_switch};
 
 #[tonic::async_trait]
 impl GateOperatorService for Gate {
@@ -63,13 +64,7 @@ impl GateOperatorService for Gate {
         request: Request<ReleaseBrakeRequest>,
     ) -> Answer<ReleaseBrakeResponse> {
         let ReleaseBrakeRequest { by, repository_id, rule } = request.into_inner();
-        brakes::release(
-            self,
-            airlock_proto::parse::<RepoId>(&repository_id)?,
-            &rule,
-            &audit::operator(&by),
-        )
-        .await?;
+        brakes::release(self, parse(&repository_id)?, &rule, &audit::operator(&by)).await?;
         Ok(ReleaseBrakeResponse {}.into())
     }
 }
@@ -81,17 +76,21 @@ fn unknown_task(task: &TaskId) -> Fault {
     )
 }
 
+fn names(tasks: &[TaskId]) -> Vec<String> {
+    tasks.iter().map(TaskId::to_string).collect()
+}
+
 async fn stop(gate: &Gate, task: TaskId, by: &str) -> Result<StopResponse> {
     let mut tx = gate.pool.begin().await?;
-    let flagged = switch::stop(gate, &mut tx, vec![task], StopReason::Stopped, by).await?;
-    Ok(StopResponse { stopped: flagged.stopped, landed: flagged.wait(gate, tx).await?.iter().map(ToString::to_string).collect() })
+    let pending = kill_switch::stop(gate, &mut tx, vec![task], StopReason::Stopped, by).await?;
+    Ok(StopResponse { stopped: pending.stopped, landed: names(&pending.wait(gate, tx).await?) })
 }
 
 /// An operator's retry is not held to the cap on follow-ups.
 async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<RunId> {
     let mut tx = gate.pool.begin().await?;
     let latest =
-        follow_up::latest_of_task(&mut tx, task).await?.ok_or_else(|| unknown_task(task))?;
+        runs::lock_latest_of_task(&mut tx, task).await?.ok_or_else(|| unknown_task(task))?;
     if !latest.is_repeatable() {
         let message = "The task's last run is still under way, or was published. Stop it first, or ask on its pull request.";
         return Err(Fault::refused(ErrorCode::NothingToRetry, message).into());
@@ -108,16 +107,9 @@ async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<Run
         )
         .into());
     }
-    let cause = if resume { "continue" } else { "retry" };
-    let run = follow_up::enqueue(
-        gate,
-        &mut tx,
-        &latest,
-        Again { cause, requester: &latest.requester, resume },
-        str::to_owned,
-    )
-    .await?;
-    gate.audit.write(&mut *tx, Entry::new(by, "retry", cause).run(task, run)).await?;
+    let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
+    let run = follow_up::enqueue(gate, &mut tx, &latest, origin, &latest.requester, str::to_owned).await?;
+    gate.audit.write(&mut *tx, Entry::new(by, "retry", origin.name()).run(task, run)).await?;
     tx.commit().await?;
     Ok(run)
 }
@@ -130,26 +122,22 @@ async fn set_control(gate: &Gate, request: SetControlRequest) -> Result<SetContr
         Control::Unspecified => return Err(Fault::invalid("The message has no control.").into()),
     };
     let mut tx = gate.pool.begin().await?;
-    let (now, flagged) =
-        switch::set(gate, &mut tx, wanted, &audit::operator(&request.by), &request.reason).await?;
+    let (now, pending) =
+        kill_switch::set(gate, &mut tx, wanted, &audit::operator(&request.by), &request.reason).await?;
     let control = if now == wanted { request.control() } else { Control::Halted };
     Ok(SetControlResponse {
         control: control.into(),
-        stopped: flagged.stopped,
-        landed: flagged.wait(gate, tx).await?.iter().map(ToString::to_string).collect(),
+        stopped: pending.stopped,
+        landed: names(&pending.wait(gate, tx).await?),
     })
 }
 
 async fn drop_queue(gate: &Gate, dry_run: bool, by: &str) -> Result<DropQueueResponse> {
     let mut tx = gate.pool.begin().await?;
     // First, so that a delivery that is being admitted is either dropped or has made its run.
-    let set_aside =
-        "update deliveries set state = 'set-aside', verdict = 'ignored', reason = 'purged'
-        where state in ('new', 'urgent', 'ordered', 'assess')";
-    let deliveries = sqlx::query(set_aside).execute(&mut *tx).await?.rows_affected();
-    let live = "select task_id from runs where state <> 'ended'
-        union select task_id from runs where proposal in ('pending', 'held') and not cancelled order by 1";
-    let task_ids: Vec<String> = sqlx::query_scalar(live).fetch_all(&mut *tx).await?;
+    let deliveries = deliveries::purge(&mut *tx).await?;
+    let tasks = runs::live_tasks(&mut *tx).await?;
+    let task_ids = names(&tasks);
     if dry_run {
         tx.rollback().await?;
     } else {
@@ -157,15 +145,14 @@ async fn drop_queue(gate: &Gate, dry_run: bool, by: &str) -> Result<DropQueueRes
         gate.audit
             .write(&mut *tx, Entry::new(by, "drop-queue", "dropped").details(details))
             .await?;
-        let tasks = task_ids.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
-        switch::stop(gate, &mut tx, tasks, StopReason::Halted, by).await?.wait(gate, tx).await?;
+        kill_switch::stop(gate, &mut tx, tasks, StopReason::Halted, by).await?.wait(gate, tx).await?;
     }
     Ok(DropQueueResponse { task_ids, deliveries })
 }
 
 async fn decide_command(gate: &Gate, ruling: &Ruling, by: &str) -> Result<TaskId> {
     let mut tx = gate.pool.begin().await?;
-    let task = asks::decide(gate, &mut tx, None, ruling, by).await?;
+    let task = approvals::decide(gate, &mut tx, None, ruling, by).await?;
     tx.commit().await?;
     Ok(task.ok_or_else(|| {
         Fault::not_found(
@@ -177,9 +164,7 @@ async fn decide_command(gate: &Gate, ruling: &Ruling, by: &str) -> Result<TaskId
 
 async fn mark_candidate(gate: &Gate, id: i64, right: bool, by: &str) -> Result<()> {
     let mut tx = gate.pool.begin().await?;
-    let mark =
-        sqlx::query("update candidates set marked_right = $2 where id = $1").bind(id).bind(right);
-    if mark.execute(&mut *tx).await?.rows_affected() == 0 {
+    if !candidates::mark(&mut *tx, id, right).await? {
         return Err(Fault::not_found(
             ErrorCode::UnknownCandidate,
             format!("There is no candidate {id}. `airlock candidates` lists them."),

@@ -10,12 +10,12 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::context::Gate;
 
-/// Lets the rows of a busy moment share a seal.
-const GATHER: Duration = Duration::from_millis(100);
+/// A short delay, so that a burst of rows shares one seal.
+const BATCHING_DELAY: Duration = Duration::from_millis(100);
 /// Most rows come with a signal of some kind. This finds the rest.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-const AFTER_FAILURE: Duration = Duration::from_secs(5);
-const LAST_ROUND: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Read at each use, so that replacing the file rotates the key.
 pub(crate) fn signing_key(config: &Config) -> Result<SigningKey> {
@@ -34,9 +34,9 @@ pub(crate) async fn work(gate: &Gate) {
     let mut activity = gate.signals.subscribe(|_| true);
     let rounds = async {
         loop {
-            let pause = if catch_up(gate).await { GATHER } else { AFTER_FAILURE };
+            let pause = if catch_up(gate).await { BATCHING_DELAY } else { RETRY_DELAY };
             tokio::time::sleep(pause).await;
-            activity.wait(LOOK_EVERY).await;
+            activity.wait(POLL_INTERVAL).await;
         }
     };
     gate.shutdown.run_until_cancelled(rounds).await;
@@ -44,7 +44,7 @@ pub(crate) async fn work(gate: &Gate) {
 
 /// Seals what was written while gate drained. Whatever this misses waits for the next gate.
 pub(crate) async fn finish(gate: &Gate) {
-    _ = tokio::time::timeout(LAST_ROUND, catch_up(gate)).await;
+    _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, catch_up(gate)).await;
 }
 
 async fn catch_up(gate: &Gate) -> bool {

@@ -1,73 +1,72 @@
-//! What a queued run is waiting for, so that its status comment can tell the truth.
+//! What a queued run waits for, as its status comment shows it.
 
-use airlock_proto::v1::Waiting;
+use airlock_domain::{RepoId, RunId};
+use airlock_report::Waiting;
+use airlock_run::Run;
 use airlock_store::fence::Control;
+use airlock_store::tables::runs;
 
 use crate::context::{Gate, Result, Tx};
-use crate::run::Run;
-use crate::run::rows::{self, lock_runs};
 use crate::spend;
 
-/// True of a run `r` while an earlier one on its thread has not ended, or an earlier one of its
-/// task may still move the task's branch.
-macro_rules! behind_another {
-    () => {
-        "(exists (select from runs e where e.repository_id = r.repository_id and e.thread = r.thread
-                and e.id < r.id and e.state <> 'ended')
-        or exists (select from runs e where e.task_id = r.task_id and e.id < r.id
-                and (e.state <> 'ended' or (e.proposal = 'pending' and not e.cancelled))))"
-    };
-}
-pub(crate) use behind_another;
+/// How many statuses one sweep corrects.
+const BATCH: u16 = 50;
 
-/// The name of what `r` waits for, given the kill switch as `$1` and the repositories with budget left as `$2`.
-macro_rules! waits_for {
-    () => {
-        concat!(
-            "case when $1 <> 'running' then $1 when r.repository_id <> all ($2) then 'daily-budget' when ",
-            behind_another!(),
-            " then 'turn' else 'worker' end"
-        )
-    };
+/// What holds up whole repositories, as opposed to one run.
+struct Conditions {
+    control: Control,
+    funded: Vec<RepoId>,
 }
 
-const NAMES: [(Waiting, &str); 5] = [
-    (Waiting::Worker, "worker"),
-    (Waiting::Turn, "turn"),
-    (Waiting::Paused, "paused"),
-    (Waiting::Halted, "halted"),
-    (Waiting::DailyBudget, "daily-budget"),
-];
-
-pub(crate) fn name(waiting: Waiting) -> &'static str {
-    NAMES.iter().find(|(known, _)| *known == waiting).map_or("worker", |(_, name)| name)
-}
-
-pub(crate) fn from_name(name: &str) -> Waiting {
-    NAMES.iter().find(|(_, known)| *known == name).map_or(Waiting::Worker, |(waiting, _)| *waiting)
-}
-
-pub(crate) async fn of(gate: &Gate, tx: &mut Tx, run: &Run) -> Result<Waiting> {
-    let (control, funded) =
-        (Control::read(&mut **tx).await?, spend::funded(&gate.config.get(), &mut **tx).await?);
-    let query = sqlx::query_scalar(concat!("select ", waits_for!(), " from runs r where id = $3"));
-    let name: String = query.bind(control).bind(funded).bind(run.id.0).fetch_one(&mut **tx).await?;
-    Ok(from_name(&name))
-}
-
-/// Corrects the status of queued runs that now wait for something else.
-pub(crate) async fn refresh(gate: &Gate) -> Result<()> {
-    let mut tx = gate.pool.begin().await?;
-    let (control, funded) =
-        (Control::read(&mut *tx).await?, spend::funded(&gate.config.get(), &mut *tx).await?);
-    let outdated = lock_runs!(concat!(
-        "state = 'queued' and waiting <> ",
-        waits_for!(),
-        " order by r.id limit 50"
-    ));
-    for mut run in outdated.bind(control).bind(funded).fetch_all(&mut *tx).await? {
-        run.waiting = of(gate, &mut tx, &run).await?;
-        rows::transition(gate, &mut tx, &run).await?;
+impl Conditions {
+    async fn read(gate: &Gate, tx: &mut Tx) -> Result<Self> {
+        let control = Control::read(&mut **tx).await?;
+        Ok(Self { control, funded: spend::funded(&gate.config.get(), &mut **tx).await? })
     }
-    Ok(tx.commit().await?)
+
+    fn waiting(&self, repo: RepoId, is_blocked: bool) -> Waiting {
+        match self.control {
+            Control::Halted => Waiting::Halted,
+            Control::Paused => Waiting::Paused,
+            Control::Running if !self.funded.contains(&repo) => Waiting::DailyBudget,
+            Control::Running if is_blocked => Waiting::Turn,
+            Control::Running => Waiting::Worker,
+        }
+    }
+}
+
+/// Sets what a queued run waits for now. `false` if that is no change.
+pub(crate) async fn update(gate: &Gate, tx: &mut Tx, run: &mut Run) -> Result<bool> {
+    let conditions = Conditions::read(gate, tx).await?;
+    let is_blocked = runs::is_blocked(&mut **tx, run.id).await?;
+    Ok(run.wait_for(conditions.waiting(run.thread.repo, is_blocked)))
+}
+
+/// The oldest queued runs that wait for something other than their status says.
+pub(crate) async fn outdated(gate: &Gate, tx: &mut Tx) -> Result<Vec<RunId>> {
+    let conditions = Conditions::read(gate, tx).await?;
+    let mut groups = runs::queued_groups(&mut **tx, BATCH).await?;
+    groups.retain(|group| group.waiting != Some(conditions.waiting(group.repo, group.is_blocked)));
+    let mut ids: Vec<_> = groups.into_iter().flat_map(|group| group.oldest).collect();
+    ids.sort_unstable();
+    ids.truncate(BATCH.into());
+    Ok(ids)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_widest_obstacle_is_the_one_shown() {
+        let (funded, spent) = (RepoId::github(1), RepoId::github(2));
+        let waiting = |control, repo, is_blocked| {
+            Conditions { control, funded: vec![funded] }.waiting(repo, is_blocked)
+        };
+        assert_eq!(waiting(Control::Halted, spent, true), Waiting::Halted);
+        assert_eq!(waiting(Control::Paused, spent, true), Waiting::Paused);
+        assert_eq!(waiting(Control::Running, spent, true), Waiting::DailyBudget);
+        assert_eq!(waiting(Control::Running, funded, true), Waiting::Turn);
+        assert_eq!(waiting(Control::Running, funded, false), Waiting::Worker);
+    }
 }

@@ -6,11 +6,9 @@ use std::process::Stdio;
 use airlock_config::{Config, Role, Secret};
 use airlock_domain::RunId;
 use airlock_local::{Durability, Postgres};
-use airlock_proto::v1::{Outcome, outcome};
 use airlock_store::Signal;
 use airlock_store::fence::{Control, Permit};
 use insta::assert_snapshot;
-use prost::Message as _;
 use sqlx::PgPool;
 
 use crate::{Workdir, Ran};
@@ -18,8 +16,8 @@ use crate::{Workdir, Ran};
 const ROWS: &str = r#"
 insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
 values ('7-abc', 5, 'acme/web', 7, E'Fix the \x1b[2Jtypo', 1, 'ada'), ('7-abd', 5, 'acme/web', 7, 'Add a test', 1, 'ada');
-insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, state, calls, input_tokens)
-values ('7-abc', 5, 7, 'mention', 1, 'ada', '', 'running', 2, 12000), ('7-abd', 5, 7, 'label', 1, 'ada', '', 'queued', 0, 0);
+insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, state, claimed_at, calls, input_tokens)
+values ('7-abc', 5, 7, 'mention', 1, 'ada', '', 'running', now(), 2, 12000), ('7-abd', 5, 7, 'label', 1, 'ada', '', 'queued', null, 0, 0);
 insert into steps values (1, 1, 'read', '{"path":"README.md"}', 'ok', 3, 10, 0, 58, 9, null, 9);
 insert into spend values ((now() at time zone 'utc')::date, 5, 12000, 250000);
 insert into brakes values (5, 'spelling', true, '2 of its last 3 pull requests were closed unmerged');
@@ -121,10 +119,9 @@ async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
 
     let step = "insert into steps values (1, 2, 'finish', '{}', 'ok', 1500, 0, 0, 57, 9, null, 9)";
     sqlx::query(step).execute(&db).await.unwrap();
-    let held = outcome::Held { code: "0123456789abcdef".into(), approvers: Vec::new() };
+    let held = serde_json::json!({"v": 1, "state": "held", "code": "0123456789abcdef", "approvers": []});
     let end = "update runs set state = 'ended', stop_reason = 'submitted', proposal = 'held', outcome = $1 where id = 1";
-    let outcome = Outcome { state: Some(outcome::State::Held(held)) };
-    sqlx::query(end).bind(outcome.encode_to_vec()).execute(&db).await.unwrap();
+    sqlx::query(end).bind(held).execute(&db).await.unwrap();
     Signal::Run(RunId(1)).send(&db).await.unwrap();
     assert_snapshot!(Vec::from_iter(lines).join("\n"), @r"
       2  finish  ok            1s  {}

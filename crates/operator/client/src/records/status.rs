@@ -1,8 +1,7 @@
 //! Where a run stands, in a word and a sentence.
 
 use airlock_domain::StopReason;
-use airlock_proto::v1::{Command, Outcome, outcome::State};
-use prost::Message;
+use airlock_report::Outcome;
 use serde::Serialize;
 use airlock_command::output::{Page, Span, bad, dim, good, plain, warn};
 
@@ -35,11 +34,13 @@ impl Run {
                 RunStatus::new(Phase::UnderWay, "queued", waiting.unwrap_or_default())
             }
             "parked" => {
-                let command = decode::<Command>(self.ask.as_deref()).unwrap_or_default();
-                let folder = if command.directory.is_empty() { "." } else { &command.directory };
-                let message = format!("asks to run {:?} in {folder:?}", command.argv);
+                let message = self.command.as_ref().map_or_else(String::new, |stored| {
+                    let command = &stored.0;
+                    let folder = if command.directory.is_empty() { "." } else { &command.directory };
+                    format!("asks to run {:?} in {folder:?}", command.argv)
+                });
                 let parked = RunStatus::new(Phase::UnderWay, "parked", message);
-                RunStatus { code: self.ask_code.clone(), ..parked }
+                RunStatus { code: self.approval_code.clone(), ..parked }
             }
             "ended" => self.proposal_status().unwrap_or_else(|| {
                 let reason = self.stop_reason.as_deref().unwrap_or("ended");
@@ -53,10 +54,10 @@ impl Run {
 
     /// The column says where the proposal stands, and publisher's outcome adds the particulars.
     fn proposal_status(&self) -> Option<RunStatus> {
-        let outcome = decode::<Outcome>(self.outcome.as_deref()).and_then(|outcome| outcome.state);
+        let outcome = self.outcome.clone().map(|stored| stored.0);
         Some(match (self.proposal.as_deref()?, outcome) {
-            ("held", Some(State::Held(held))) => RunStatus {
-                code: Some(held.code),
+            ("held", Some(Outcome::Held(held))) => RunStatus {
+                code: Some(held.code.to_string()),
                 ..RunStatus::new(
                     Phase::Held,
                     "held",
@@ -64,25 +65,21 @@ impl Run {
                 )
             },
             ("held", _) => RunStatus::new(Phase::Held, "held", ""),
-            ("published", Some(State::Published(published))) => {
+            ("published", Some(Outcome::Published(published))) => {
                 RunStatus::new(Phase::Succeeded, "published", published.url)
             }
             ("published", _) => RunStatus::new(Phase::Succeeded, "published", ""),
-            ("dropped", Some(State::Dropped(dropped))) => {
+            ("dropped", Some(Outcome::Dropped(dropped))) => {
                 let message = format!("{} ({})", dropped.message, dropped.reason);
                 RunStatus::new(Phase::Failed, "dropped", message)
             }
             ("dropped", _) => RunStatus::new(Phase::Failed, "dropped", ""),
-            (_, Some(State::Delayed(delayed))) => {
+            (_, Some(Outcome::Delayed(delayed))) => {
                 RunStatus::new(Phase::UnderWay, "delayed", delayed.message)
             }
             _ => RunStatus::new(Phase::UnderWay, "publishing", ""),
         })
     }
-}
-
-fn decode<M: Message + Default>(column: Option<&[u8]>) -> Option<M> {
-    M::decode(column?).ok()
 }
 
 impl RunStatus {

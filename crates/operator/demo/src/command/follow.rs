@@ -5,7 +5,7 @@ use std::io::IsTerminal as _;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use airlock_domain::text;
-use airlock_proto::v1::outcome::State;
+use airlock_report::Outcome;
 use airlock_simulator::github::{self, Thread};
 use airlock_store::Signals;
 use anyhow::{Context as _, Result, ensure};
@@ -108,7 +108,7 @@ impl<'a> Follower<'a> {
             ("queued", _) if run.waiting.as_deref() == Some("daily-budget") => {
                 return Ok(Some(Ending::Unfinished("The daily budget allows no run.".to_owned())));
             }
-            ("parked", _) => return self.decide(run.ask_code.as_deref().unwrap_or_default()).await,
+            ("parked", _) => return self.decide(run.approval_code.as_deref().unwrap_or_default()).await,
             (_, Some("submitted")) => return self.follow_proposal(&run).await,
             (_, Some("answered")) => return Ok(Some(Ending::Answered)),
             (_, Some(reason)) => {
@@ -125,17 +125,17 @@ impl<'a> Follower<'a> {
     async fn follow_proposal(&mut self, run: &Run) -> Result<Option<Ending>> {
         self.show("publisher", "has the proposal, and checks it for itself".to_owned())?;
         match run.outcome() {
-            Some(State::Published(published)) => {
+            Some(Outcome::Published(published)) => {
                 self.show(
                     "publisher",
                     format!("pushed agent/{} and opened a pull request", run.task_id),
                 )?;
                 return Ok(Some(Ending::Published { pull_request: published.pull_request }));
             }
-            Some(State::Dropped(dropped)) => return Ok(Some(Ending::Unfinished(dropped.message))),
-            Some(State::Held(held)) => return self.decide(&held.code).await,
-            Some(State::Delayed(delayed)) => self.show("publisher", delayed.message)?,
-            Some(State::Approved(_)) | None => {}
+            Some(Outcome::Dropped(dropped)) => return Ok(Some(Ending::Unfinished(dropped.message))),
+            Some(Outcome::Held(held)) => return self.decide(held.code.as_str()).await,
+            Some(Outcome::Delayed(delayed)) => self.show("publisher", delayed.message)?,
+            Some(Outcome::Approved { .. }) | None => {}
         }
         Ok(None)
     }

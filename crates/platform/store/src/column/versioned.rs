@@ -73,6 +73,13 @@ fn without_nul(value: Value) -> Value {
     }
 }
 
+/// The stored form, for a statement that takes a whole row as JSON.
+impl<T: Serialize> Serialize for Versioned<T> {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.to_json().map_err(serde::ser::Error::custom)?.serialize(to)
+    }
+}
+
 impl<T> Type<Postgres> for Versioned<T> {
     fn type_info() -> PgTypeInfo {
         <Value as Type<Postgres>>::type_info()

@@ -8,6 +8,7 @@ use airlock_domain::{ErrorCode, StopReason};
 use airlock_proto::Fault;
 use airlock_proto::v1::finish_request::{self, Ending};
 use airlock_proto::v1::record_response::Answer;
+use airlock_proto::v1::watch_response::Lease as Watched;
 use airlock_proto::v1::{self, FinishRequest, Grants, RecordRequest, Tally, WatchRequest};
 use airlock_runtime::clients::{Gate, retrying, within};
 use tokio::time::{Instant, sleep, timeout};
@@ -154,11 +155,11 @@ impl Lease {
         loop {
             if let Ok(response) = self.gate.clone().watch(self.run).await {
                 let mut updates = response.into_inner();
-                while let Ok(Some(v1::WatchResponse { ended })) = updates.message().await {
-                    match ended.parse::<StopReason>() {
-                        Ok(_) => return Exit::Ended,
-                        Err(_) if ended.is_empty() => {}
-                        Err(_) => return Exit::Lost,
+                while let Ok(Some(v1::WatchResponse { lease })) = updates.message().await {
+                    match lease {
+                        Some(Watched::Held(_)) => {}
+                        Some(Watched::StopReason(_)) => return Exit::Ended,
+                        Some(Watched::Parked(_) | Watched::Stale(_)) | None => return Exit::Lost,
                     }
                 }
             }

@@ -13,6 +13,7 @@ use airlock_policy::{Access, Policy};
 use airlock_proto::Fault;
 use airlock_report::{Content, Notice};
 use airlock_store::audit::{self, Entry};
+use airlock_store::tables::tasks;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
@@ -21,7 +22,7 @@ use super::confirm::{self, Confirmation, Confirmed};
 use super::lanes::{Delivery, Lane, Next};
 use super::{orders, proactive, request};
 use crate::context::{GATE, Gate, Result, Tx};
-use crate::{brakes, reports, tasks};
+use crate::{brakes, reports};
 
 const THREAD_LOCK: i32 = 0x4149_0004;
 
@@ -69,7 +70,7 @@ impl Case<'_> {
         if self.event.topic.task.is_some()
             && matches!(self.event.kind, EventKind::Closed | EventKind::Reviewed { .. })
         {
-            brakes::update_fate(self.gate, self.event.thread, self.policy).await?;
+            brakes::refresh_pull_request(self.gate, self.event.thread, self.policy).await?;
         }
         match self.decide(Access::Write) {
             Decision::Closed => return self.finish_alone(Verdict::Accepted, "closed").await,

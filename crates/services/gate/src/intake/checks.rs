@@ -6,17 +6,17 @@ use airlock_policy::act::Act;
 use airlock_policy::briefing::{self, Author};
 use airlock_policy::event::Verdict;
 use airlock_proto::{Fault, parse, v1};
+use airlock_run::{Kind, Origin};
 use airlock_runtime::clients::within;
+use airlock_store::tables::runs::{NewRun, is_dismissed};
+use airlock_store::tables::tasks;
 
 use super::case::Case;
 use super::lanes::Next;
 use super::request::{self, Capped};
 use crate::context::{PUBLISHER_LIMIT, Result};
-use crate::run::Errand;
-use crate::run::rows::{self, NewRun};
-use crate::{follow_up, tasks};
+use crate::{follow_up, runs};
 
-const CAUSE: &str = "failed-ci";
 /// People's requests on the thread wait behind this one, so it is not tried for long.
 const ATTEMPTS: i32 = 5;
 
@@ -43,16 +43,16 @@ pub(super) async fn follow_up(mut case: Case<'_>) -> Result<Next> {
     let briefing = &briefing::after_failed_ci(&sources, case.policy, &failures);
 
     let mut tx = case.begin().await?;
-    if follow_up::is_dismissed(&mut tx, &task).await? {
+    if is_dismissed(&mut tx, &task).await? {
         return case.finish(tx, Verdict::Ignored, "stopped").await;
     } else if !case.use_up(&mut tx, &Act::failed_ci(thread.number, &commit)).await? {
         return case.duplicate(tx).await;
     } else if !follow_up::has_room(&mut tx, &task, case.policy).await? {
         return Capped::follow_ups(&case).refuse(&case, tx).await;
     }
-    let errand = &Errand { failed_commit: Some(found.commit), ..Errand::default() };
+    let (origin, kind) = (Origin::FailedCi, &Kind::CiFix { failed_commit: commit });
     let (task, requester) = (&task, &requester);
-    let run = NewRun { task, thread, cause: CAUSE, requester, briefing, resumes: None, errand };
-    rows::enqueue(gate, &mut tx, run).await?;
-    case.finish(tx, Verdict::Accepted, CAUSE).await
+    let run = NewRun { task, thread, requester, origin, kind, briefing };
+    runs::enqueue(gate, &mut tx, run).await?;
+    case.finish(tx, Verdict::Accepted, origin.name()).await
 }

@@ -8,10 +8,12 @@ use airlock_policy::order::Ruling;
 use airlock_policy::{Access, briefing};
 use airlock_proto::v1;
 use airlock_report::Notice;
+use airlock_run::Origin;
 use airlock_runtime::clients::within;
 use airlock_store::audit::Entry;
 use airlock_store::column::count;
 use airlock_store::fence::Control;
+use airlock_store::tables::{runs, tasks};
 use serde_json::json;
 
 use super::case::Case;
@@ -19,8 +21,7 @@ use super::confirm::Confirmed;
 use super::lanes::{Lane, Next};
 use super::request::Capped;
 use crate::context::{GATE, PUBLISHER_LIMIT, Result, Tx};
-use crate::follow_up::{self, Again};
-use crate::{asks, switch, tasks};
+use crate::{approvals, follow_up, kill_switch};
 
 /// What is done on a delivery's word alone, because it can only stop work, and must work while GitHub's API is down.
 pub(super) async fn unconfirmed(case: &Case<'_>) -> Result<Next> {
@@ -83,7 +84,7 @@ pub(super) async fn closed_in_turn(case: &Case<'_>) -> Result<()> {
 async fn end_work_once(case: &Case<'_>, mut tx: Tx, closing: &Act) -> Result<()> {
     if case.use_up(&mut tx, closing).await? {
         let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
-        switch::stop(case.gate, &mut tx, tasks, StopReason::Closed, &case.sender())
+        kill_switch::stop(case.gate, &mut tx, tasks, StopReason::Closed, &case.sender())
             .await?
             .wait(case.gate, tx)
             .await?;
@@ -109,7 +110,7 @@ async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
     let notice = if *command == Command::Stop {
         let overtaken = drop_earlier_requests(case, &mut tx).await?;
         let tasks = tasks::of_thread(&mut *tx, case.event.thread).await?;
-        let flagged = switch::stop(gate, &mut tx, tasks, StopReason::Stopped, by).await?;
+        let flagged = kill_switch::stop(gate, &mut tx, tasks, StopReason::Stopped, by).await?;
         let no_run = if tasks::has_open_pull_request(&mut *tx, case.event.thread).await? {
             Notice::StoodDown
         } else {
@@ -121,7 +122,7 @@ async fn stop_work(case: &Case<'_>, command: &Command) -> Result<Next> {
         if landed.is_empty() { idle } else { Some(Notice::Landed { tasks: landed }) }
     } else {
         let wanted = if *command == Command::Halt { Control::Halted } else { Control::Paused };
-        let (control, flagged) = switch::set(gate, &mut tx, wanted, by, "by a comment").await?;
+        let (control, flagged) = kill_switch::set(gate, &mut tx, wanted, by, "by a comment").await?;
         let landed = flagged.wait(gate, tx).await?;
         Some(if control == Control::Halted { Notice::Halted { landed } } else { Notice::Paused })
     };
@@ -162,7 +163,7 @@ async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result
     }
     case.react(&mut tx).await?;
     let resume = *command == Command::Continue;
-    let latest = follow_up::latest_on_thread(&mut tx, case.event.thread).await?;
+    let latest = runs::lock_latest_on_thread(&mut tx, case.event.thread).await?;
     if latest.as_ref().is_some_and(|run| run.is_pruned) {
         case.answer(&mut tx, Notice::BriefingDeleted).await?;
         return case
@@ -187,14 +188,8 @@ async fn again(case: &Case<'_>, requester: &Person, command: &Command) -> Result
     let amend = |earlier: &str| {
         briefing::with_comment(earlier, &requester.login, case.event.post().unwrap_or_default())
     };
-    follow_up::enqueue(
-        case.gate,
-        &mut tx,
-        &latest,
-        Again { cause: command.as_str(), requester, resume },
-        amend,
-    )
-    .await?;
+    let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
+    follow_up::enqueue(case.gate, &mut tx, &latest, origin, requester, amend).await?;
     case.finish(tx, Verdict::Accepted, command.as_str()).await
 }
 
@@ -204,7 +199,7 @@ async fn rule(case: &Case<'_>, ruling: &Ruling, command: &Command) -> Result<Nex
     if case.is_used(&mut tx, &act).await? {
         return case.duplicate(tx).await;
     }
-    if asks::decide(case.gate, &mut tx, Some(thread.repo), ruling, &case.sender()).await?.is_none()
+    if approvals::decide(case.gate, &mut tx, Some(thread.repo), ruling, &case.sender()).await?.is_none()
     {
         tx.rollback().await?;
         let request = v1::PassOnDecisionRequest {

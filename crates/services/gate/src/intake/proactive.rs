@@ -8,9 +8,11 @@ use airlock_policy::assessment::{self, Assessment};
 use airlock_policy::budget::Spend;
 use airlock_policy::event::{Ignored, Verdict};
 use airlock_proto::{Fault, v1};
+use airlock_run::Origin;
 use airlock_runtime::clients::within;
 use airlock_store::column::{self, count};
 use airlock_store::fence::Control;
+use airlock_store::tables;
 
 use super::case::Case;
 use super::confirm::Confirmed;
@@ -71,7 +73,7 @@ pub(super) async fn assess(
         Err(rejection) => return case.finish(tx, Verdict::Rejected, rejection.as_str()).await,
     };
     let (task, verdict, reason) = match work {
-        Some(work) => match work.enqueue(case, &mut tx, "rule").await? {
+        Some(work) => match work.enqueue(case, &mut tx, Origin::Rule).await? {
             Ok(task) => (Some(task), Verdict::Accepted, "rule"),
             Err(capped) => (None, Verdict::Rejected, capped.reason),
         },
@@ -117,7 +119,7 @@ async fn ask(case: &Case<'_>, event: &Assessable) -> Result<Result<String, Fault
         }
     };
     let cost = case.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
-    spend::add(&case.gate.pool, case.event.thread.repo, Spend { tokens: usage.weighted(), cost })
+    tables::spend::add(&case.gate.pool, case.event.thread.repo, Spend { tokens: usage.weighted(), cost })
         .await?;
     Ok(outcome)
 }

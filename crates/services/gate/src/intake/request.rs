@@ -10,17 +10,17 @@ use airlock_policy::order;
 use airlock_proto::v1;
 use airlock_report::Notice;
 use airlock_proto::{Fault, required};
+use airlock_run::{Kind, Origin};
 use airlock_runtime::clients::within;
+use airlock_store::tables::runs::NewRun;
+use airlock_store::tables::tasks::{self, NewTask};
 use chrono::DateTime;
 
 use super::case::Case;
 use super::confirm::Confirmed;
 use super::lanes::Next;
 use crate::context::{PUBLISHER_LIMIT, Result, Tx};
-use crate::follow_up;
-use crate::run::Errand;
-use crate::run::rows::{self, NewRun};
-use crate::tasks::{self, NewTask};
+use crate::{follow_up, runs};
 
 /// Everything that a new run is made from.
 pub(super) struct Work<'a> {
@@ -28,7 +28,7 @@ pub(super) struct Work<'a> {
     requester: &'a Person,
     rules: &'a [&'a Rule],
     briefing: Briefing,
-    errand: Errand,
+    kind: Kind,
 }
 
 /// A cap that is in the way.
@@ -63,7 +63,7 @@ pub(super) async fn admit(
         return case.duplicate(tx).await;
     }
     case.react(&mut tx).await?;
-    match work.enqueue(case, &mut tx, trigger.as_str()).await? {
+    match work.enqueue(case, &mut tx, Origin::Request(trigger)).await? {
         Ok(_) => case.finish(tx, Verdict::Accepted, trigger.as_str()).await,
         Err(capped) => capped.refuse(case, tx).await,
     }
@@ -90,31 +90,33 @@ impl<'a> Work<'a> {
             true => briefing::for_update(&sources, case.policy),
             false => briefing::compose(&sources, case.policy),
         };
-        let is_ours = event.topic.task.is_some();
         // Where no other base is allowed, "parse it with base: 16" is a request like any other.
         let may_name_a_base = !case.policy.base_branches.is_empty();
         let written = event.written().filter(|_| may_name_a_base);
-        let errand = Errand {
-            wanted_base: written.and_then(|text| order::named_base(text, bot)),
-            merges_base,
-            failed_commit: None,
-            review_threads: briefing.review_threads.iter().copied().filter(|_| is_ours).collect(),
+        let wanted_base = written.and_then(|text| order::named_base(text, bot));
+        let kind = match event.topic.task {
+            Some(_) if merges_base => Kind::Update { wanted_base },
+            Some(_) => {
+                let review_threads = briefing.review_threads.iter().copied().collect();
+                Kind::FollowUp { wanted_base, review_threads }
+            }
+            None => Kind::Change { wanted_base },
         };
-        Ok(Self { confirmed, requester, rules, briefing, errand })
+        Ok(Self { confirmed, requester, rules, briefing, kind })
     }
 
     pub(super) async fn enqueue(
         &self,
         case: &Case<'_>,
         tx: &mut Tx,
-        cause: &str,
+        origin: Origin,
     ) -> Result<Result<TaskId, Capped>> {
-        let Self { confirmed, requester, rules, briefing, errand } = self;
+        let Self { confirmed, requester, rules, briefing, kind } = self;
         let (thread, limit) = (case.event.thread, case.policy.daily.tasks_per_thread);
         let task = match &case.event.topic.task {
             Some(task) if follow_up::has_room(tx, task, case.policy).await? => task.clone(),
             Some(_) => return Ok(Err(Capped::follow_ups(case))),
-            None if tasks::started_today(&mut **tx, thread).await? >= limit as usize => {
+            None if tasks::started_today(&mut **tx, thread).await? >= limit.into() => {
                 return Ok(Err(Capped {
                     reason: "thread-limit",
                     notice: Notice::ThreadLimit { limit },
@@ -124,16 +126,16 @@ impl<'a> Work<'a> {
                 let (trigger, title) = (&case.act_of_sender().name(), &case.event.topic.title);
                 let repository_name = confirmed.repository_name();
                 tasks::create(
-                    tx,
+                    &mut **tx,
                     NewTask { thread, trigger, repository_name, title, requester, rules },
                 )
                 .await?
             }
         };
-        rows::enqueue(
+        runs::enqueue(
             case.gate,
             tx,
-            NewRun { task: &task, thread, cause, requester, briefing, resumes: None, errand },
+            NewRun { task: &task, thread, requester, origin, kind, briefing },
         )
         .await?;
         Ok(Ok(task))

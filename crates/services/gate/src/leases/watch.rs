@@ -1,13 +1,17 @@
+//! Tells a worker and its sandbox's runner, as it happens, whether their lease still holds.
+
 use std::time::Duration;
 
 use airlock_domain::{ErrorCode, RunId};
+use airlock_proto::v1::watch_response::{Held, Lease, Parked, Stale};
 use airlock_proto::{Fault, v1};
+use airlock_run::StateName;
 use airlock_store::Signal;
+use airlock_store::tables::runs;
 use futures::{Stream, stream};
 use tonic::Status;
 
 use crate::context::{Gate, Result};
-use crate::run::State;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -20,26 +24,20 @@ pub(crate) fn watch(
     stream::try_unfold(Some((gate, changes, Duration::ZERO)), move |watching| async move {
         let Some((gate, mut changes, wait)) = watching else { return Ok(None) };
         if gate.shutdown.run_until_cancelled(changes.wait(wait)).await.is_none() {
-            return Err(Fault::passing(
-                ErrorCode::ShuttingDown,
-                "This replica of gate is shutting down.",
-            )
-            .into());
+            let message = "This replica of gate is shutting down.";
+            return Err(Fault::passing(ErrorCode::ShuttingDown, message).into());
         }
-        let ended = why_over(&gate, run, epoch).await?;
-        let next = ended.is_none().then_some((gate, changes, HEARTBEAT));
-        Ok(Some((v1::WatchResponse { ended: ended.unwrap_or_default() }, next)))
+        let lease = read(&gate, run, epoch).await?;
+        let next = matches!(lease, Lease::Held(_)).then_some((gate, changes, HEARTBEAT));
+        Ok(Some((v1::WatchResponse { lease: Some(lease) }, next)))
     })
 }
 
-async fn why_over(gate: &Gate, run: RunId, epoch: i64) -> Result<Option<String>> {
-    let row = sqlx::query_as("select state, stop_reason from runs where id = $1 and epoch = $2")
-        .bind(run.0)
-        .bind(epoch);
-    Ok(match row.fetch_optional(&gate.pool).await? {
-        Some((State::Running, _)) => None,
-        Some((State::Ended, Some(reason))) => Some(reason),
-        Some((State::Parked, _)) => Some("parked".to_owned()),
-        _ => Some(ErrorCode::StaleEpoch.to_string()),
+async fn read(gate: &Gate, run: RunId, epoch: i64) -> Result<Lease> {
+    Ok(match runs::state_at_epoch(&gate.pool, run, epoch).await? {
+        Some((StateName::Running, _)) => Lease::Held(Held {}),
+        Some((StateName::Ended, Some(reason))) => Lease::StopReason(reason.to_string()),
+        Some((StateName::Parked, _)) => Lease::Parked(Parked {}),
+        _ => Lease::Stale(Stale {}),
     })
 }

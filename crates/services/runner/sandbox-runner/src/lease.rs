@@ -6,7 +6,8 @@ use std::time::Duration;
 use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
-use airlock_proto::v1::WatchRequest;
+use airlock_proto::v1::watch_response::Lease as Watched;
+use airlock_proto::v1::{WatchRequest, WatchResponse};
 use airlock_runtime::clients::Gate;
 use tokio::time::{Instant, sleep, timeout_at};
 use tonic::Streaming;
@@ -18,7 +19,7 @@ const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 pub(crate) struct Lease {
     gate: Gate,
     request: WatchRequest,
-    stream: Option<Streaming<airlock_proto::v1::WatchResponse>>,
+    stream: Option<Streaming<WatchResponse>>,
     longest_silence: Duration,
 }
 
@@ -32,10 +33,10 @@ impl Lease {
     /// Waits until gate next confirms the lease.
     pub(crate) async fn confirmed(&mut self) -> Result<(), Fault> {
         let deadline = Instant::now() + self.longest_silence;
-        let status = async {
+        let response = async {
             loop {
-                match self.next_status().await {
-                    Ok(Some(ended)) => return Ok(ended),
+                match self.next_response().await {
+                    Ok(Some(response)) => return Ok(response),
                     Err(fault) if !fault.is_retryable() => return Err(fault),
                     Ok(None) | Err(_) => self.stream = None,
                 }
@@ -44,13 +45,13 @@ impl Lease {
         };
         let silent =
             |_| Fault::passing(ErrorCode::GateSilent, "Gate has stopped vouching for the run.");
-        match timeout_at(deadline, status).await.map_err(silent)??.as_str() {
-            "" => Ok(()),
-            status if status == ErrorCode::StaleEpoch.as_str() => Err(Fault::stale_epoch()),
-            reason => {
-                Err(Fault::refused(ErrorCode::RunEnded, format!("The run has ended: {reason}.")))
-            }
-        }
+        let reason = match timeout_at(deadline, response).await.map_err(silent)??.lease {
+            Some(Watched::Held(_)) => return Ok(()),
+            Some(Watched::Stale(_)) | None => return Err(Fault::stale_epoch()),
+            Some(Watched::Parked(_)) => "parked".to_owned(),
+            Some(Watched::StopReason(reason)) => reason,
+        };
+        Err(Fault::refused(ErrorCode::RunEnded, format!("The run has ended: {reason}.")))
     }
 
     /// Returns only when the lease is lost.
@@ -60,11 +61,11 @@ impl Lease {
         }
     }
 
-    async fn next_status(&mut self) -> Result<Option<String>, Fault> {
+    async fn next_response(&mut self) -> Result<Option<WatchResponse>, Fault> {
         let stream = match &mut self.stream {
             Some(stream) => stream,
             None => self.stream.insert(self.gate.watch(self.request).await?.into_inner()),
         };
-        Ok(stream.message().await?.map(|status| status.ended))
+        Ok(stream.message().await?)
     }
 }

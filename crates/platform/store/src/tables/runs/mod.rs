@@ -1,5 +1,16 @@
 //! The `runs` table.
 
+mod find;
+mod lifecycle;
 mod publisher;
+mod queue;
+mod row;
+mod stop;
+mod upkeep;
 
+pub use find::*;
+pub use lifecycle::*;
 pub use publisher::{is_leased, last_pushed_commit};
+pub use queue::*;
+pub use stop::*;
+pub use upkeep::*;

@@ -1,0 +1,133 @@
+use airlock_domain::{BranchName, CommitId};
+use serde::Serialize;
+
+/// What a run is asked to do. A retry has the kind of the run that it repeats.
+///
+/// A `wanted_base` is a branch as the request spells it. Publisher decides whether it is allowed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kind {
+    /// The work of a new task.
+    Change { wanted_base: Option<String> },
+    /// More work on the task's own pull request. The run may reply in `review_threads`.
+    FollowUp { wanted_base: Option<String>, review_threads: Vec<i64> },
+    /// Merge the base branch into the task's pull request.
+    Update { wanted_base: Option<String> },
+    /// Fix what made CI fail on a commit of the task's pull request.
+    CiFix { failed_commit: CommitId },
+}
+
+/// A [`Kind`] without its data, as records name it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "postgres", derive(sqlx::Type))]
+#[cfg_attr(feature = "postgres", sqlx(type_name = "text", rename_all = "kebab-case"))]
+pub enum KindName {
+    Change,
+    FollowUp,
+    Update,
+    CiFix,
+}
+
+impl Kind {
+    pub fn name(&self) -> KindName {
+        match self {
+            Self::Change { .. } => KindName::Change,
+            Self::FollowUp { .. } => KindName::FollowUp,
+            Self::Update { .. } => KindName::Update,
+            Self::CiFix { .. } => KindName::CiFix,
+        }
+    }
+
+    pub fn wanted_base(&self) -> Option<&str> {
+        match self {
+            Self::Change { wanted_base }
+            | Self::FollowUp { wanted_base, .. }
+            | Self::Update { wanted_base } => wanted_base.as_deref(),
+            Self::CiFix { .. } => None,
+        }
+    }
+
+    pub fn review_threads(&self) -> &[i64] {
+        match self {
+            Self::FollowUp { review_threads, .. } => review_threads,
+            Self::Change { .. } | Self::Update { .. } | Self::CiFix { .. } => &[],
+        }
+    }
+
+    pub fn failed_commit(&self) -> Option<&CommitId> {
+        match self {
+            Self::CiFix { failed_commit } => Some(failed_commit),
+            Self::Change { .. } | Self::FollowUp { .. } | Self::Update { .. } => None,
+        }
+    }
+}
+
+/// What a run may produce. Publisher decides it from the state of the thread when the run starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Deliverable {
+    /// A new branch, with its pull request.
+    PullRequest,
+    /// One more commit on the task's branch.
+    Commit,
+    /// A comment and no change, as on a pull request from a fork.
+    Answer,
+}
+
+impl Deliverable {
+    /// From the two flags of publisher's answer and of the stored row. The narrower one wins.
+    pub fn from_flags(follow_up: bool, answer_only: bool) -> Self {
+        match (follow_up, answer_only) {
+            (_, true) => Self::Answer,
+            (true, false) => Self::Commit,
+            (false, false) => Self::PullRequest,
+        }
+    }
+}
+
+/// Where a run starts, as publisher pinned it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Base {
+    pub branch: BranchName,
+    pub commit: CommitId,
+    /// For an update: the head of `branch`, which is merged into `commit`.
+    pub merged: Option<CommitId>,
+    pub deliverable: Deliverable,
+}
+
+impl Base {
+    /// The base on which the files of a checkpoint made on `earlier` still apply: that same commit.
+    /// `None` if the task's branch has moved since, or the run is now for another branch.
+    pub fn resuming(&self, earlier: Self) -> Option<Self> {
+        let same_start = self.deliverable != Deliverable::Commit && earlier.branch == self.branch;
+        (earlier.commit == self.commit || same_start).then(|| Self {
+            commit: earlier.commit,
+            merged: earlier.merged,
+            ..self.clone()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn base(branch: &str, commit: &str, deliverable: Deliverable) -> Base {
+        let (branch, commit) = (branch.parse().unwrap(), commit.repeat(40).parse().unwrap());
+        Base { branch, commit, merged: None, deliverable }
+    }
+
+    #[test]
+    fn a_first_change_resumes_on_its_old_commit_of_the_same_branch() {
+        let earlier = base("main", "a", Deliverable::PullRequest);
+        let resumed = |branch| base(branch, "b", Deliverable::PullRequest).resuming(earlier.clone());
+        assert_eq!(resumed("main"), Some(earlier.clone()));
+        assert_eq!(resumed("release"), None);
+    }
+
+    #[test]
+    fn a_follow_up_resumes_only_if_the_branch_has_not_moved() {
+        let earlier = base("main", "a", Deliverable::Commit);
+        assert_eq!(earlier.resuming(earlier.clone()), Some(earlier.clone()));
+        assert_eq!(base("main", "b", Deliverable::Commit).resuming(earlier), None);
+    }
+}

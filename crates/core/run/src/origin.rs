@@ -1,0 +1,81 @@
+use airlock_domain::RunId;
+use airlock_policy::admission::Trigger;
+
+/// Why a run exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A person asked for it.
+    Request(Trigger),
+    /// An event matched the operator's rules.
+    Rule,
+    /// CI failed on the task's pull request.
+    FailedCi,
+    /// A person rejected this run's proposal, and said why.
+    Rejection(RunId),
+    /// A person asked to go on from this run's checkpoint.
+    Continue(RunId),
+    /// A person asked to start the task's last run afresh.
+    Retry,
+}
+
+impl Origin {
+    /// The name in records and JSON, where it is called the `cause`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Request(trigger) => trigger.as_str(),
+            Self::Rule => "rule",
+            Self::FailedCi => "failed-ci",
+            Self::Rejection(_) => "rejection",
+            Self::Continue(_) => "continue",
+            Self::Retry => "retry",
+        }
+    }
+
+    /// The run whose checkpoint this one starts from.
+    pub fn resumes(self) -> Option<RunId> {
+        match self {
+            Self::Rejection(run) | Self::Continue(run) => Some(run),
+            Self::Request(_) | Self::Rule | Self::FailedCi | Self::Retry => None,
+        }
+    }
+
+    /// The origin with this [`name`](Self::name) and [`resumes`](Self::resumes), if there is one.
+    pub fn from_parts(name: &str, resumes: Option<RunId>) -> Option<Self> {
+        let candidates: &[Self] = match resumes {
+            Some(run) => &[Self::Rejection(run), Self::Continue(run)],
+            None => &[
+                Self::Request(Trigger::Mention),
+                Self::Request(Trigger::Label),
+                Self::Request(Trigger::Assignment),
+                Self::Request(Trigger::ChangesRequested),
+                Self::Request(Trigger::Update),
+                Self::Rule,
+                Self::FailedCi,
+                Self::Retry,
+            ],
+        };
+        candidates.iter().copied().find(|origin| origin.name() == name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_stored_name_reads_back() {
+        let fresh = "mention label assignment changes-requested update rule failed-ci retry";
+        for (names, resumes) in [(fresh, None), ("rejection continue", Some(RunId(1)))] {
+            for name in names.split(' ') {
+                let origin = Origin::from_parts(name, resumes).unwrap();
+                assert_eq!((origin.name(), origin.resumes()), (name, resumes));
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_rejection_or_a_continue_resumes_a_run() {
+        assert_eq!(Origin::from_parts("continue", None), None);
+        assert_eq!(Origin::from_parts("retry", Some(RunId(1))), None);
+    }
+}
