@@ -83,6 +83,8 @@ async fn each_repository_has_its_own_people() {
     assert_eq!(verdict(&world, &widgets.comment(&squatter, ASK)).await, STRANGER);
     assert_eq!(verdict(&world, &widgets.comment(&renamed, ASK)).await, "accepted mention");
     world.bot_says("Only an operator can pause or halt me.").await;
+    // The story itself wrote this one in the bot's name.
+    world.bot_says(ASK).await;
     world.finish().await;
 }
 
