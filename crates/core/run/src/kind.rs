@@ -119,7 +119,8 @@ mod tests {
     #[test]
     fn a_first_change_resumes_on_its_old_commit_of_the_same_branch() {
         let earlier = base("main", "a", Deliverable::PullRequest);
-        let resumed = |branch| base(branch, "b", Deliverable::PullRequest).resuming(earlier.clone());
+        let resumed =
+            |branch| base(branch, "b", Deliverable::PullRequest).resuming(earlier.clone());
         assert_eq!(resumed("main"), Some(earlier.clone()));
         assert_eq!(resumed("release"), None);
     }

@@ -13,9 +13,15 @@ pub enum State {
         prepare_at: DateTime<Utc>,
     },
     /// A worker has a lease on it.
-    Running { claimed_at: DateTime<Utc>, lease_ends_at: DateTime<Utc> },
+    Running {
+        claimed_at: DateTime<Utc>,
+        lease_ends_at: DateTime<Utc>,
+    },
     /// It waits for a person's decision on a command.
-    Parked { command: Command, expires_at: DateTime<Utc> },
+    Parked {
+        command: Command,
+        expires_at: DateTime<Utc>,
+    },
     Ended(Ending),
 }
 

@@ -1,3 +1,5 @@
+//! What every job of gate shares.
+
 use std::time::Duration;
 
 use airlock_proto::Fault;
@@ -11,7 +13,7 @@ use tonic::Status;
 /// How gate names itself in the audit log.
 pub(crate) const GATE: &str = "gate";
 
-/// How long publisher may take over one call, which may be several requests to GitHub.
+/// How long publisher may take over one call, which may be several requests to the forge.
 pub(crate) const PUBLISHER_LIMIT: Duration = Duration::from_secs(60);
 
 pub(crate) type Tx = sqlx::Transaction<'static, sqlx::Postgres>;
@@ -47,7 +49,7 @@ impl Gate {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Whatever goes wrong ends as a [`Fault`]; this lets `?` get it there.
+/// Every error becomes a [`Fault`]. This wrapper lets `?` convert those of other crates.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub(crate) struct Error(#[from] pub(crate) Fault);

@@ -28,5 +28,6 @@ pub(crate) async fn enqueue(
     let frozen = briefing(&mut **tx, earlier.id).await?;
     let briefing = &Briefing { text: amend(&frozen), ..Briefing::default() };
     let Run { task, thread, kind, .. } = earlier;
-    runs::enqueue(gate, tx, NewRun { task, thread: *thread, requester, origin, kind, briefing }).await
+    runs::enqueue(gate, tx, NewRun { task, thread: *thread, requester, origin, kind, briefing })
+        .await
 }

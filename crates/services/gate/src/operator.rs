@@ -108,7 +108,8 @@ async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<Run
         .into());
     }
     let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
-    let run = follow_up::enqueue(gate, &mut tx, &latest, origin, &latest.requester, str::to_owned).await?;
+    let run = follow_up::enqueue(gate, &mut tx, &latest, origin, &latest.requester, str::to_owned)
+        .await?;
     gate.audit.write(&mut *tx, Entry::new(by, "retry", origin.name()).run(task, run)).await?;
     tx.commit().await?;
     Ok(run)
@@ -123,7 +124,8 @@ async fn set_control(gate: &Gate, request: SetControlRequest) -> Result<SetContr
     };
     let mut tx = gate.pool.begin().await?;
     let (now, pending) =
-        kill_switch::set(gate, &mut tx, wanted, &audit::operator(&request.by), &request.reason).await?;
+        kill_switch::set(gate, &mut tx, wanted, &audit::operator(&request.by), &request.reason)
+            .await?;
     let control = if now == wanted { request.control() } else { Control::Halted };
     Ok(SetControlResponse {
         control: control.into(),
@@ -145,7 +147,10 @@ async fn drop_queue(gate: &Gate, dry_run: bool, by: &str) -> Result<DropQueueRes
         gate.audit
             .write(&mut *tx, Entry::new(by, "drop-queue", "dropped").details(details))
             .await?;
-        kill_switch::stop(gate, &mut tx, tasks, StopReason::Halted, by).await?.wait(gate, tx).await?;
+        kill_switch::stop(gate, &mut tx, tasks, StopReason::Halted, by)
+            .await?
+            .wait(gate, tx)
+            .await?;
     }
     Ok(DropQueueResponse { task_ids, deliveries })
 }

@@ -23,7 +23,8 @@ pub(crate) async fn lock(tx: &mut Tx, id: RunId) -> Result<Run> {
 
 pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result<RunId> {
     let Briefing { text, canary, left_out, .. } = new.briefing;
-    let redacted = Briefing { text: Redactor::default().redact(text).into(), ..new.briefing.clone() };
+    let redacted =
+        Briefing { text: Redactor::default().redact(text).into(), ..new.briefing.clone() };
     let traceparent = airlock_runtime::telemetry::traceparent();
     let id = runs::insert(&mut **tx, NewRun { briefing: &redacted, ..new }, &traceparent).await?;
     let mut run = lock(tx, id).await?;

@@ -105,7 +105,8 @@ async fn housekeeping(gate: &Gate) -> Result<()> {
 async fn expire_deliveries(gate: &Gate) -> Result<()> {
     let mut tx = gate.pool.begin().await?;
     for expired in deliveries::expire(&mut *tx).await? {
-        let details = json!({"delivery": expired.guid, "event": expired.event, "reason": "expired"});
+        let details =
+            json!({"delivery": expired.guid, "event": expired.event, "reason": "expired"});
         let entry = Entry::new(GATE, "decision", "rejected").details(details);
         gate.audit.write(&mut *tx, entry).await?;
     }

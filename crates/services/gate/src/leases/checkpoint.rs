@@ -16,7 +16,8 @@ pub(super) async fn store(tx: &mut Tx, run: RunId, update: &v1::Checkpoint) -> R
         return Ok(());
     }
     let kept = transcript_entries::truncate(&mut **tx, run, update.kept_entries).await?;
-    check(kept, update).inspect_err(|fault| tracing::warn!(%run, %fault, "refused a checkpoint"))?;
+    check(kept, update)
+        .inspect_err(|fault| tracing::warn!(%run, %fault, "refused a checkpoint"))?;
     if !update.entries.is_empty() {
         let entries: Vec<&[u8]> = update.entries.iter().map(|entry| &entry[..]).collect();
         transcript_entries::append(&mut **tx, run, update.kept_entries, &entries).await?;

@@ -78,7 +78,8 @@ async fn assign(
     runs::transition(gate, &mut tx, &run).await?;
     tx.commit().await?;
 
-    let nothing = Tally { cost: config.prices().is_some().then(Default::default), ..Tally::default() };
+    let nothing =
+        Tally { cost: config.prices().is_some().then(Default::default), ..Tally::default() };
     Ok(v1::Assignment {
         run_id: run.id.0,
         epoch: run.epoch,

@@ -21,7 +21,10 @@ pub async fn lock_latest_on_thread(
     Ok(lock_all(tx, &id).await?.pop())
 }
 
-pub async fn lock_latest_of_task(tx: &mut PgConnection, task: &TaskId) -> sqlx::Result<Option<Run>> {
+pub async fn lock_latest_of_task(
+    tx: &mut PgConnection,
+    task: &TaskId,
+) -> sqlx::Result<Option<Run>> {
     let id = sqlx::query_scalar!(
         "select id from runs where task_id = $1 order by id desc limit 1",
         task.as_str(),

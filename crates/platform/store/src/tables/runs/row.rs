@@ -76,7 +76,7 @@ pub(super) struct Row {
     pub(super) sandbox_warnings: Versioned<Vec<SandboxWarning>>,
     pub(super) pruned: bool,
 
-    // These four are read with the row, from elsewhere.
+    // Not columns of `runs`: they are selected with the row, and never written.
     pub(super) rules: Vec<String>,
     pub(super) scope: Option<Vec<String>>,
     pub(super) has_checkpoint: bool,

@@ -1,4 +1,4 @@
-//! The runs that time has caught up with.
+//! The runs that are past a deadline or a retention period.
 
 use std::time::Duration;
 
