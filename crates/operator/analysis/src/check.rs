@@ -57,17 +57,17 @@ fn rev_parse(repo: &Path, revision: &str) -> Result<String, Failure> {
         .arg("-C")
         .arg(repo)
         .args(["rev-parse", "--verify", "--quiet", "--end-of-options", revision])
-        // Set inside a git hook, where it would stand above `-C`.
+        // Set inside a git hook, where it would override `-C`.
         .env_remove("GIT_DIR")
         .output()
         .context("cannot run git")?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned());
     }
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let cause = match complaint.trim().trim_start_matches("fatal: ") {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let cause = match stderr.trim().trim_start_matches("fatal: ") {
         "" => "fetch it, or check the spelling",
-        complaint => complaint,
+        stderr => stderr,
     };
     Err(Failure::bad_input(format!("cannot find {revision} in {}: {cause}", repo.display())))
 }
@@ -75,7 +75,7 @@ fn rev_parse(repo: &Path, revision: &str) -> Result<String, Failure> {
 fn write(page: &mut Page, judgement: &Judgement) {
     let Judgement { verdict, findings, stats, dependencies, passed } = judgement;
     for finding in findings {
-        let heading = [painted(finding.level.into()), bold(finding.rule)];
+        let heading = [coloured(finding.level.into()), bold(finding.rule)];
         page.line(heading.into_iter().chain(finding.path.as_ref().map(plain)));
         page.indented(|page| page.text(&finding.message));
     }
@@ -89,7 +89,7 @@ fn write(page: &mut Page, judgement: &Judgement) {
         Verdict::Hold => "- this change would wait for a person's approval",
         Verdict::Refuse => "- this change would not be published",
     };
-    page.line([painted(*verdict), plain(meaning)]);
+    page.line([coloured(*verdict), plain(meaning)]);
     if !passed.is_empty() {
         let (files, rules) = (count(stats.files, "file"), count(passed.len(), "rule"));
         let (added, removed) = (stats.added_lines, stats.removed_lines);
@@ -106,7 +106,7 @@ fn dependency(change: &DependencyChange) -> [Span; 3] {
     [plain(&change.name), plain(versions), dim(&change.path)]
 }
 
-fn painted(verdict: Verdict) -> Span {
+fn coloured(verdict: Verdict) -> Span {
     match verdict {
         Verdict::Pass => good(verdict),
         Verdict::Hold => warn(verdict),

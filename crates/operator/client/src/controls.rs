@@ -25,7 +25,7 @@ pub struct Arguments {
     pub(crate) operator: Operator,
 }
 
-/// What holds after the switch was moved.
+/// The state of the kill switch after a change.
 #[derive(Serialize)]
 pub(crate) struct Switched {
     control: &'static str,
@@ -70,13 +70,13 @@ async fn through_gate(
     })
 }
 
-/// A halt takes hold as long as either gate or Postgres can be reached.
+/// A halt takes effect as long as either gate or Postgres can be reached.
 pub(crate) async fn halt(
     deployment: &Deployment,
     arguments: &Arguments,
     output: &Output,
 ) -> anyhow::Result<Switched> {
-    let asked = Instant::now();
+    let started = Instant::now();
     match through_gate(deployment, Control::Halted, arguments).await {
         Ok(switched) => return Ok(switched),
         Err(error) => {
@@ -95,7 +95,7 @@ pub(crate) async fn halt(
     // By the database's clock, which need not agree with ours.
     let query = "select distinct task_id from pushes
                  where pushed_at >= clock_timestamp() - make_interval(secs => $1) order by task_id";
-    let landed = sqlx::query_scalar(query).bind(asked.elapsed().as_secs_f64()).fetch_all(db).await;
+    let landed = sqlx::query_scalar(query).bind(started.elapsed().as_secs_f64()).fetch_all(db).await;
     let landed = landed.context("the halt holds, but it is not known whether a push landed")?;
     Ok(Switched { control: fence::Control::Halted.as_str(), stopped: None, landed })
 }

@@ -18,7 +18,7 @@ use airlock_command::files::AtomicFile;
 use airlock_command::repos;
 use airlock_command::humanize::{self, count};
 
-/// A large repository can take more than one of GitHub's hourly allowances.
+/// A large repository can take several hours of GitHub's rate limit.
 const TIMEOUT: Duration = Duration::from_hours(6);
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! `airlock report`: figures from Postgres, worded once and then drawn for a terminal or a browser.
+//! `airlock report`: figures from Postgres, formatted once and then rendered for a terminal or a browser.
 
 mod figures;
 mod html;

@@ -30,7 +30,7 @@ impl Context {
         self.config_file.is_some()
     }
 
-    /// For a command that is run inside a repository, whose own airlock.toml must loosen nothing.
+    /// For a command that is run inside a repository, whose own airlock.toml is untrusted.
     pub fn config_or_defaults(&self) -> Result<Config, Failure> {
         if self.names_config() { self.config() } else { Ok(Config::default()) }
     }
@@ -40,7 +40,8 @@ impl Context {
         Config::load(self.config_path()).map_err(|mistake| self.unusable(mistake))
     }
 
-    /// For a command that acts on a deployment, whose services go on with the last good one too.
+    /// For a command that acts on a deployment. Like the services, it falls back to the last valid
+    /// version of the file.
     pub fn last_good_config(&self) -> Result<Loaded, Failure> {
         let loaded = self.config_file().load().map_err(|mistake| self.unusable(mistake))?;
         if let Some(mistake) = &loaded.mistake {

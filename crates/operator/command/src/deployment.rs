@@ -1,4 +1,4 @@
-//! The ways into a running Airlock, as its operator: Postgres to read, and the bus to act.
+//! The operator's connections to a running Airlock: Postgres to read, and the bus to act.
 
 use std::time::Duration;
 
@@ -56,7 +56,7 @@ impl Deployment {
     }
 }
 
-/// The answer to a call, or an error that names the service and what to check.
+/// The response of a call, or an error that names the service and what to check.
 pub fn answer<T>(service: Role, result: Result<Response<T>, Status>) -> anyhow::Result<T> {
     result.map(Response::into_inner).map_err(|status| explain(service, status))
 }

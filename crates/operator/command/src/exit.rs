@@ -10,7 +10,7 @@ pub const HELP: &str =
 
 pub type Outcome = Result<Status, Failure>;
 
-/// The end of a command that has printed its result.
+/// How a command ended, after it printed its result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Fine,
@@ -24,7 +24,7 @@ impl Status {
     }
 }
 
-/// The end of a command that has no result. `?` turns any error into `Failed`.
+/// Why a command has no result. `?` turns any error into `Failed`.
 #[derive(Debug)]
 pub enum Failure {
     Failed(anyhow::Error),
@@ -53,7 +53,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 }
 
 pub trait OrBadInput<T> {
-    /// Blames an error on what the user gave us.
+    /// Marks an error as caused by the user's input.
     fn or_bad_input(self) -> Result<T, Failure>;
 }
 

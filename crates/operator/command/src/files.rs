@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 const MAX_BYTES: u64 = 1 << 30;
 pub const STDIN: &str = "-";
 
-/// The text of a file in any Unicode encoding, or of stdin for `-`.
+/// The text of a file, or of stdin for `-`.
 pub fn read(path: &Path) -> Result<String, Error> {
     if path != STDIN {
         return text_file::read(path, MAX_BYTES);
@@ -38,7 +38,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, form: &str) -> Result<T, Erro
     })
 }
 
-/// The cause of a JSON error, in terms of what a person did to `text`.
+/// The cause of a JSON error in `text`, with common editing mistakes named.
 pub fn cause_in(text: &str, error: &serde_json::Error) -> String {
     let earlier_lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
     let offset = earlier_lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
@@ -60,7 +60,7 @@ pub fn cause(error: &serde_json::Error) -> String {
     message.strip_suffix(&position).unwrap_or(&message).to_owned()
 }
 
-/// The new content of a file. The old content stays whole until [`AtomicFile::finish`].
+/// A file that is replaced in one step. The old content stays until [`AtomicFile::finish`].
 pub struct AtomicFile {
     pub file: NamedTempFile,
     target: PathBuf,

@@ -1,4 +1,4 @@
-//! What is wrong with a running Airlock, and the remedy: for `status` to list and `up` to tell.
+//! What is wrong with a running Airlock, and the remedy: for `status` and `up` to show.
 
 use airlock_config::{Config, Intake, Role};
 use airlock_domain::{ErrorCode, causes};
@@ -16,7 +16,7 @@ use crate::repos;
 /// The subject while the tables cannot be read.
 pub const POSTGRES: &str = "postgres";
 const START_IT: &str = "Start Airlock, with `airlock up` or `docker compose up --detach`.";
-/// A round or two may fail for a passing cause.
+/// One or two polling rounds may fail for a transient cause.
 const FAILED_ROUNDS: i64 = 3;
 
 #[derive(Debug, Clone, Serialize)]
@@ -41,8 +41,8 @@ impl Problem {
 /// At most one for each subject.
 pub async fn find(deployment: &Deployment) -> Vec<Problem> {
     let (state, config) = (&deployment.config.paths.state, &deployment.config);
-    let in_tables = async {
-        let read = async { anyhow::Ok(in_tables(deployment.database().await?, config).await?) };
+    let in_database = async {
+        let read = async { anyhow::Ok(in_database(deployment.database().await?, config).await?) };
         let read = tokio::time::timeout(SHORT_TIMEOUT * 2, read).await;
         read.unwrap_or_else(|late| Err(late.into())).unwrap_or_else(|error| {
             let remedy = "If Airlock is running, read the log of Postgres; after an upgrade, run \
@@ -50,10 +50,10 @@ pub async fn find(deployment: &Deployment) -> Vec<Problem> {
             vec![Problem::new(POSTGRES, causes(error.as_ref()), remedy)]
         })
     };
-    let (in_tables, on_the_bus) = tokio::join!(in_tables, on_the_bus(deployment));
+    let (in_database, on_the_bus) = tokio::join!(in_database, on_the_bus(deployment));
     let mut problems = Vec::from_iter(deployment.mistake.as_ref().map(misconfigured));
     problems.extend(health::is_full(state).then(|| full_disk(state.display())));
-    for problem in in_tables.into_iter().chain(on_the_bus) {
+    for problem in in_database.into_iter().chain(on_the_bus) {
         if problems.iter().all(|known| known.subject != problem.subject) {
             problems.push(problem);
         }
@@ -104,7 +104,7 @@ fn of_service(role: Role, answer: Result<HealthResponse, Fault>) -> Vec<Problem>
     not_ready.into_iter().chain(answer.config_mistake.map(misconfigured)).chain(full).collect()
 }
 
-async fn in_tables(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>> {
+async fn in_database(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>> {
     let failing: Vec<(String, i64, Option<String>)> =
         sqlx::query_as("select source, failures, last_error from cursors where failures >= $1")
             .bind(FAILED_ROUNDS)
@@ -112,7 +112,7 @@ async fn in_tables(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>> {
             .await?;
     let mut problems = Vec::new();
     for (source, failures, error) in failing {
-        let Some(subject) = reading(config, &source) else { continue };
+        let Some(subject) = cursor_subject(config, &source) else { continue };
         problems.push(Problem::new(
             &subject,
             format!("The last {failures} rounds failed: {}", error.unwrap_or_default()),
@@ -132,8 +132,8 @@ async fn in_tables(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>> {
     Ok(problems)
 }
 
-/// What a cursor of publisher's reads. `None` for one that the configuration no longer uses.
-fn reading(config: &Config, source: &str) -> Option<String> {
+/// Describes one of publisher's cursors. `None` for one that the configuration no longer uses.
+fn cursor_subject(config: &Config, source: &str) -> Option<String> {
     match config.github.intake {
         Intake::Webhook => (source == "deliveries").then(|| "recovering webhooks".to_owned()),
         Intake::Poll => {
@@ -153,12 +153,12 @@ mod tests {
             Vec::from_iter(of_service(Role::Gate, Ok(answer)).into_iter().map(|it| it.subject))
         };
         assert!(subjects(HealthResponse::default()).is_empty());
-        let ill = HealthResponse {
+        let unhealthy = HealthResponse {
             not_ready: Some("Postgres does not answer".into()),
             config_mistake: Some("airlock.toml:3: unknown key".into()),
             full_folders: vec!["/tmp".into()],
             opens_app_key: false,
         };
-        assert_eq!(subjects(ill), ["gate", "configuration", "disk"]);
+        assert_eq!(subjects(unhealthy), ["gate", "configuration", "disk"]);
     }
 }

@@ -60,7 +60,7 @@ pub fn choose<'c>(
     }
 }
 
-/// Only a yes is a yes.
+/// Defaults to no.
 pub fn confirm(output: &Output, question: &str) -> Result<bool, Failure> {
     Ok(choose(output, question, &["no", "yes"])? == "yes")
 }

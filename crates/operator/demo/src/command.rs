@@ -78,8 +78,8 @@ async fn demonstrate(
     slot: &mut Option<Demo>,
 ) -> Outcome {
     let output = &context.output;
-    let ask = arguments.ask.as_deref().unwrap_or(source::SAMPLE_ASK).trim();
-    if ask.is_empty() {
+    let request = arguments.ask.as_deref().unwrap_or(source::SAMPLE_REQUEST).trim();
+    if request.is_empty() {
         return Err(Failure::bad_input("--ask is empty: say what you would like done"));
     }
     let config_path = context.names_config().then(|| context.config_path());
@@ -121,7 +121,7 @@ async fn demonstrate(
     demo.model.script(script);
 
     let ending = tokio::select! {
-        ending = Follower::ask(demo, output, ask, arguments.approve) => ending?,
+        ending = Follower::start(demo, output, request, arguments.approve) => ending?,
         crash = demo.stack.crash() => return Err(crash.into()),
     };
     let report = Report::gather(demo, ending).await?;

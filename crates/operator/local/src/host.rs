@@ -11,7 +11,7 @@ use std::{
 use crate::Error;
 
 /// Generous, because a loaded machine is no reason to fail.
-pub(crate) const START_LIMIT: Duration = Duration::from_secs(120);
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) const STOP_GRACE: Duration = Duration::from_secs(10);
 
 /// Below the ports that Linux gives to outgoing connections, so that none of those takes a

@@ -1,4 +1,4 @@
-//! Scratch folders that do not outlive their process for good, even if it is killed.
+//! Scratch folders that are cleaned up later if their process is killed.
 
 use std::fs::{self, File};
 use std::io;

@@ -2,7 +2,7 @@ use std::{fs, path::Path};
 
 use crate::{
     Error, Process, Program, Signal,
-    host::{self, START_LIMIT, STOP_GRACE},
+    host::{self, START_TIMEOUT, STOP_GRACE},
 };
 
 /// A private `nats-server` on a loopback port.
@@ -64,6 +64,6 @@ fn program(dir: &Path, config: &str) -> Result<Program, Error> {
 
 async fn launch(program: &Program, port: u16) -> Result<Process, Error> {
     let mut process = program.clone().args(["--port", &port.to_string()]).spawn()?;
-    process.wait_for_line(START_LIMIT, |line| line.contains("Listening for client")).await?;
+    process.wait_for_line(START_TIMEOUT, |line| line.contains("Listening for client")).await?;
     Ok(process)
 }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, interval};
 
 use crate::{
     Error, Process, Program, Signal,
-    host::{self, START_LIMIT, STOP_GRACE, User},
+    host::{self, START_TIMEOUT, STOP_GRACE, User},
     template::Template,
 };
 
@@ -74,10 +74,10 @@ impl Postgres {
         let home = Home::new(dir)?;
         let (data, draft) = (home.path.join("data"), home.path.join("draft"));
         if !data.exists() {
-            // A cluster that was interrupted in the making must not be taken for a whole one.
+            // An interrupted initdb must not be mistaken for a complete cluster.
             _ = fs::remove_dir_all(&draft);
             let password_file = home.write("password", admin_password.expose_secret())?;
-            let made = home.initdb("draft").spawn()?.succeeded(START_LIMIT).await;
+            let made = home.initdb("draft").spawn()?.succeeded(START_TIMEOUT).await;
             fs::remove_file(&password_file).map_err(Error::at(&password_file))?;
             made?;
             fs::rename(&draft, &data).map_err(Error::at(&data))?;
@@ -103,7 +103,7 @@ impl Postgres {
         match template {
             Some(template) if template.exists() => template.copy_to(&home.path, &home.log).await?,
             template => {
-                initdb.spawn()?.succeeded(START_LIMIT).await?;
+                initdb.spawn()?.succeeded(START_TIMEOUT).await?;
                 if let Some(template) = template {
                     template.keep(&home.path, &home.log).await?;
                 }
@@ -209,7 +209,7 @@ async fn relaunch(program: &Program, port: u16) -> Result<Process, Error> {
 
 async fn launch(program: &Program, port: u16) -> Result<Process, Error> {
     let mut process = program.clone().arg(format!("--port={port}")).spawn()?;
-    process.wait_for_line(START_LIMIT, |line| line.contains("ready to accept connections")).await?;
+    process.wait_for_line(START_TIMEOUT, |line| line.contains("ready to accept connections")).await?;
     Ok(process)
 }
 

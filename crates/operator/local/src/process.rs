@@ -34,11 +34,11 @@ pub struct Process {
     stop_signal: Signal,
     abort_signal: Signal,
     log: Log,
-    life: Arc<Life>,
+    lifecycle: Arc<Lifecycle>,
 }
 
 #[derive(Debug, Default)]
-struct Life {
+struct Lifecycle {
     /// Held while signalling, since the id of a reaped child may already be another process's.
     reaped: Mutex<bool>,
     on_reaped: Condvar,
@@ -46,7 +46,7 @@ struct Life {
     exit: watch::Sender<Option<ExitStatus>>,
 }
 
-impl Life {
+impl Lifecycle {
     fn reaped(&self) -> MutexGuard<'_, bool> {
         self.reaped.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -55,10 +55,10 @@ impl Life {
 impl Process {
     pub(crate) fn spawn(program: &Program) -> Result<Self, Error> {
         let (log, writer) = Log::open(&program.log).map_err(Error::at(&program.log))?;
-        let life = Arc::<Life>::default();
+        let lifecycle = Arc::<Lifecycle>::default();
         let Program { name, path, stop_signal, abort_signal, .. } = program.clone();
-        match supervise(program, writer, &life) {
-            Ok(pid) => Ok(Self { name, pid, stop_signal, abort_signal, log, life }),
+        match supervise(program, writer, &lifecycle) {
+            Ok(pid) => Ok(Self { name, pid, stop_signal, abort_signal, log, lifecycle }),
             Err(cause) => Err(Error::Spawn { name, path, cause }),
         }
     }
@@ -86,7 +86,7 @@ impl Process {
         limit: Duration,
         mut wanted: impl FnMut(&str) -> bool,
     ) -> Result<String, Error> {
-        let mut changes = self.life.exit.subscribe();
+        let mut changes = self.lifecycle.exit.subscribe();
         let search = async {
             loop {
                 let exit = *changes.borrow_and_update();
@@ -104,12 +104,12 @@ impl Process {
 
     /// How it ended, or `None` while it runs.
     pub fn exit_status(&self) -> Option<ExitStatus> {
-        *self.life.exit.borrow()
+        *self.lifecycle.exit.borrow()
     }
 
     /// Waits until it ends, however long that takes.
     pub async fn exited(&self) -> ExitStatus {
-        let mut changes = self.life.exit.subscribe();
+        let mut changes = self.lifecycle.exit.subscribe();
         loop {
             if let Some(status) = *changes.borrow_and_update() {
                 return status;
@@ -135,7 +135,7 @@ impl Process {
 
     /// Does nothing if the process has ended.
     pub fn signal(&self, signal: Signal) {
-        let reaped = self.life.reaped();
+        let reaped = self.lifecycle.reaped();
         if !*reaped {
             _ = kill_process(self.pid, signal);
         }
@@ -160,27 +160,27 @@ impl Drop for Process {
     fn drop(&mut self) {
         for signal in [self.abort_signal, Signal::KILL] {
             self.signal(signal);
-            let reaped = self.life.reaped();
-            drop(self.life.on_reaped.wait_timeout_while(reaped, DROP_GRACE, |reaped| !*reaped));
+            let reaped = self.lifecycle.reaped();
+            drop(self.lifecycle.on_reaped.wait_timeout_while(reaped, DROP_GRACE, |reaped| !*reaped));
         }
     }
 }
 
 /// Starts the child from a thread that lives as long as it does, because Linux sends the death
 /// signal when the spawning *thread* ends.
-fn supervise(program: &Program, log: Writer, life: &Arc<Life>) -> io::Result<Pid> {
+fn supervise(program: &Program, log: Writer, lifecycle: &Arc<Lifecycle>) -> io::Result<Pid> {
     let (reader, writer) = io::pipe()?;
     let mut command = program.command(writer)?;
 
     let (copied, all_copied) = mpsc::sync_channel(1);
-    let exit = life.exit.clone();
+    let exit = lifecycle.exit.clone();
     thread::Builder::new().spawn(move || {
         output::copy(reader, log, || exit.send_modify(|_| ()));
         _ = copied.send(());
     })?;
 
     let (started, outcome) = mpsc::sync_channel(1);
-    let life = Arc::clone(life);
+    let lifecycle = Arc::clone(lifecycle);
     thread::Builder::new().spawn(move || {
         let child = command.spawn();
         // The command holds our copies of the pipe's writing end.
@@ -188,9 +188,9 @@ fn supervise(program: &Program, log: Writer, life: &Arc<Life>) -> io::Result<Pid
         match child {
             Ok(child) => {
                 _ = started.send(Ok(Pid::from_child(&child)));
-                let status = reap(child, &life);
+                let status = reap(child, &lifecycle);
                 _ = all_copied.recv_timeout(OUTPUT_GRACE);
-                life.exit.send_replace(Some(status));
+                lifecycle.exit.send_replace(Some(status));
             }
             Err(error) => _ = started.send(Err(error)),
         }
@@ -198,17 +198,17 @@ fn supervise(program: &Program, log: Writer, life: &Arc<Life>) -> io::Result<Pid
     outcome.recv().map_err(io::Error::other)?
 }
 
-fn reap(mut child: Child, life: &Life) -> ExitStatus {
+fn reap(mut child: Child, lifecycle: &Lifecycle) -> ExitStatus {
     let pid = Pid::from_child(&child);
     // Until it is reaped, the child keeps its id, and so its group's, from being reused.
     let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
     if retry_on_intr(|| waitid(WaitId::Pid(pid), unreaped)).is_ok() {
         _ = kill_process_group(pid, Signal::KILL);
     }
-    let mut reaped = life.reaped();
+    let mut reaped = lifecycle.reaped();
     // Waiting fails only if something else took the status, and unknown is not success.
     let status = child.wait().unwrap_or_else(|_| ExitStatus::from_raw(Signal::KILL.as_raw()));
     *reaped = true;
-    life.on_reaped.notify_all();
+    lifecycle.on_reaped.notify_all();
     status
 }

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret as _, SecretString};
 
-/// The public side of a folder of secrets.
+/// The public keys and the access list that go with a folder of secrets.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Provisioned {
     /// For `grants.public_keys`.

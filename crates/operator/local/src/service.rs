@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use crate::{Error, Process, Program};
 use airlock_config::Role;
 use airlock_runtime::READY;
+
+use crate::{Error, Process, Program};
 
 /// Generous, because a loaded machine is no reason to fail.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +24,7 @@ pub struct Service {
     program: Program,
     process: Process,
     address: Option<SocketAddr>,
-    meant_to_run: bool,
+    expected_to_run: bool,
 }
 
 impl Service {
@@ -32,7 +33,7 @@ impl Service {
         let ready = process.wait_for_line(TIMEOUT, |line| line.contains(READY)).await?;
         let ready: serde_json::Value = serde_json::from_str(&ready).unwrap_or_default();
         let address = ready["address"].as_str().and_then(|address| address.parse().ok());
-        Ok(Self { role, program, process, address, meant_to_run: true })
+        Ok(Self { role, program, process, address, expected_to_run: true })
     }
 
     pub fn role(&self) -> Role {
@@ -54,8 +55,8 @@ impl Service {
     }
 
     /// False once it has been stopped or killed through this handle.
-    pub fn is_meant_to_run(&self) -> bool {
-        self.meant_to_run
+    pub fn is_expected_to_run(&self) -> bool {
+        self.expected_to_run
     }
 
     /// The next line of its log that contains `text`, going on from where the last wait ended.
@@ -65,12 +66,12 @@ impl Service {
 
     /// `kill -9`.
     pub async fn kill(&mut self) {
-        self.meant_to_run = false;
+        self.expected_to_run = false;
         self.process.kill().await;
     }
 
     pub async fn stop(&mut self) -> ExitStatus {
-        self.meant_to_run = false;
+        self.expected_to_run = false;
         self.process.stop(STOP_GRACE).await
     }
 

@@ -2,7 +2,6 @@ use std::fs;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
-use crate::{Durability, Nats, Postgres, Process, Program, on_free_port};
 use airlock_bus::Bus;
 use airlock_config::{Config, Role};
 use anyhow::{Context as _, Result, anyhow};
@@ -10,6 +9,7 @@ use futures::future::{join_all, select_all, try_join_all};
 use sqlx::PgPool;
 use toml::{Table, toml};
 
+use crate::{Durability, Nats, Postgres, Process, Program, on_free_port};
 use crate::service::{self, Service};
 use crate::settings::merge;
 use crate::{programs_folder, provision};
@@ -45,7 +45,7 @@ pub struct Stack {
 
 impl Stack {
     /// Makes the secrets, starts Postgres and NATS and creates the tables, all in `folder`.
-    /// `settings` is the configuration, less what leads to those. No service runs yet.
+    /// `settings` is the configuration, without their addresses and keys. No service runs yet.
     pub async fn prepare(folder: &Path, options: Options, mut settings: Table) -> Result<Self> {
         let folder = std::path::absolute(folder)?;
         let programs = options.programs.map_or_else(programs_folder, Ok)?;
@@ -166,14 +166,14 @@ impl Stack {
         self.config = write_config(&self.folder, &settings)?;
         self.settings = settings;
         let digest = &self.config.digest;
-        let running = self.services.iter_mut().filter(|service| service.is_meant_to_run());
+        let running = self.services.iter_mut().filter(|service| service.is_expected_to_run());
         try_join_all(running.map(|service| service.wait_for_log(digest.as_str()))).await?;
         Ok(())
     }
 
     /// Waits until a service ends without having been told to, and describes that.
     pub async fn crash(&self) -> anyhow::Error {
-        let running = self.services.iter().filter(|service| service.is_meant_to_run());
+        let running = self.services.iter().filter(|service| service.is_expected_to_run());
         let watches: Vec<_> = running.map(|service| Box::pin(ending(service.process()))).collect();
         if watches.is_empty() {
             return std::future::pending().await;

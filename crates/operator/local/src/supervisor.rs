@@ -1,5 +1,5 @@
-//! A lasting Airlock on one machine, run from the operator's own configuration. Whatever ends is
-//! started again.
+//! A persistent Airlock on one machine, run from the operator's own configuration. Any process that
+//! ends is restarted.
 
 mod launch;
 
@@ -11,7 +11,6 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Error, Nats, Postgres, Process};
 use airlock_config::Role;
 use airlock_runtime::ConfigFile;
 use anyhow::{Context as _, Result, bail};
@@ -20,6 +19,8 @@ use secrecy::ExposeSecret as _;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
+use crate::{Error, Nats, Postgres, Process};
+
 pub use self::launch::Launch;
 use self::launch::{Launched, Launcher};
 use crate::provision;
@@ -27,8 +28,8 @@ use crate::service::{STOP_ORDER, Service};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// A process that has lasted this long starts again with the first backoff.
-const STEADY: Duration = Duration::from_mins(1);
+/// The back-off is reset once a process has run for this long.
+const STABLE_AFTER: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub enum Event<'a> {
@@ -41,7 +42,7 @@ pub enum Event<'a> {
         status: ExitStatus,
         log: &'a Path,
     },
-    /// Its confinement no longer shows it what the configuration names.
+    /// It needs a restart, since its confinement lacks a file that the configuration names.
     Outdated {
         name: &'a str,
     },
@@ -92,12 +93,12 @@ impl Supervisor {
     }
 
     /// Keeps every process running, and never returns.
-    pub async fn supervise(&mut self, tell: impl Fn(Event<'_>)) {
+    pub async fn supervise(&mut self, report: impl Fn(Event<'_>)) {
         tokio::join!(
             self.launcher.follow_edits(),
-            keep(&mut self.postgres, &tell),
-            keep(&mut self.nats, &tell),
-            join_all(self.services.iter_mut().map(|service| keep(service, &tell))),
+            keep_running(&mut self.postgres, &report),
+            keep_running(&mut self.nats, &report),
+            join_all(self.services.iter_mut().map(|service| keep_running(service, &report))),
         );
     }
 
@@ -165,19 +166,19 @@ fn with_remedy(error: Error) -> anyhow::Error {
     anyhow::Error::new(error).context(remedy)
 }
 
-trait Kept {
+trait Supervised {
     fn running(&self) -> &Process;
     async fn start_again(&mut self) -> Result<(), Error>;
 
-    /// Returns if it has to be started again though it runs.
+    /// Completes when the running process needs a restart.
     async fn outdated(&self) {
         std::future::pending().await
     }
 }
 
-macro_rules! kept {
+macro_rules! supervised {
     ($($kind:ty),*) => {$(
-        impl Kept for $kind {
+        impl Supervised for $kind {
             fn running(&self) -> &Process {
                 self.process()
             }
@@ -189,27 +190,27 @@ macro_rules! kept {
     )*};
 }
 
-kept!(Postgres, Nats);
+supervised!(Postgres, Nats);
 
-async fn keep(kept: &mut impl Kept, tell: &impl Fn(Event<'_>)) {
+async fn keep_running(child: &mut impl Supervised, report: &impl Fn(Event<'_>)) {
     let mut backoff = FIRST_BACKOFF;
     loop {
-        let (process, since) = (kept.running(), Instant::now());
+        let (process, since) = (child.running(), Instant::now());
         let name = process.name();
-        tell(Event::Started { name, pid: process.id() });
+        report(Event::Started { name, pid: process.id() });
         tokio::select! {
-            status = process.exited() => tell(Event::Ended { name, status, log: process.log_path() }),
-            () = kept.outdated() => tell(Event::Outdated { name }),
+            status = process.exited() => report(Event::Ended { name, status, log: process.log_path() }),
+            () = child.outdated() => report(Event::Outdated { name }),
         }
-        if since.elapsed() >= STEADY {
+        if since.elapsed() >= STABLE_AFTER {
             backoff = FIRST_BACKOFF;
         }
         loop {
             sleep(backoff).await;
             backoff = (backoff * 2).min(MAX_BACKOFF);
-            match kept.start_again().await {
+            match child.start_again().await {
                 Ok(()) => break,
-                Err(error) => tell(Event::NotStarted { error }),
+                Err(error) => report(Event::NotStarted { error }),
             }
         }
     }

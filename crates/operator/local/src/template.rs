@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     Error, Program,
-    host::{START_LIMIT, User},
+    host::{START_TIMEOUT, User},
 };
 
 pub(crate) struct Template(PathBuf);
@@ -42,5 +42,5 @@ impl Template {
 
 async fn copy(from: &Path, to: &Path, log: &Path) -> Result<(), Error> {
     let cp = Program::new("cp", "/bin/cp", log).args(["-a", "-T", "--"]).args([from, to]);
-    cp.spawn()?.succeeded(START_LIMIT).await
+    cp.spawn()?.succeeded(START_TIMEOUT).await
 }

@@ -1,4 +1,4 @@
-//! `airlock doctor`: the checklist before `auto`, carried out.
+//! `airlock doctor`: runs the checklist that comes before `auto` mode.
 
 mod confinement;
 mod custody;
@@ -35,11 +35,11 @@ pub async fn run(context: &Context) -> Outcome {
     context.output.result(&document, |page| {
         lines.iter().for_each(|line| doctor_lines::write(page, line));
         page.gap();
-        let verdict = match failed {
+        let summary = match failed {
             0 => good("Nothing failed."),
             _ => bad(format!("{} failed.", count(failed, "check"))),
         };
-        page.line([verdict, plain(format!("{open} left for a person to confirm."))]);
+        page.line([summary, plain(format!("{open} left for a person to confirm."))]);
     })?;
     Ok(Status::fine_if(failed == 0))
 }

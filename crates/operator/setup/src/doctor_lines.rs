@@ -1,4 +1,4 @@
-//! Showing the lines of a doctor_lines, for `doctor` and `init`.
+//! Prints the results of checks, for `doctor` and `init`.
 
 use airlock_proto::v1::DoctorLine;
 use airlock_proto::v1::doctor_line::Severity;

@@ -138,7 +138,7 @@ async fn build(
     let (digest, built_from, built) = match kept {
         Some((digest, old)) => (digest, old.unwrap_or(record).commit, false),
         None => {
-            plan.intentions().iter().for_each(|sentence| output.note(sentence));
+            plan.summary().iter().for_each(|sentence| output.note(sentence));
             plan.write(&stage, &record, arguments.ca_file.as_deref()).or_bad_input()?;
             (engine.build(&plan, &stage, &tree, &record, &tag).await?, record.commit, true)
         }
@@ -167,9 +167,9 @@ fn tag(name: &str, profile: &Profile) -> String {
     let is_shipped = ["base", "python", "node", "rust", "go"]
         .iter()
         .any(|it| *image == format!("airlock-sandbox:{it}"));
-    let is_another_s =
+    let is_foreign =
         profile.build.as_ref().is_none_or(|build| build.from.as_ref() == Some(image));
-    match is_shipped || is_another_s || image.contains("sha256:") {
+    match is_shipped || is_foreign || image.contains("sha256:") {
         true => format!(
             "airlock-sandbox:profile-{}",
             name.replace(|c: char| !c.is_ascii_alphanumeric(), "-")

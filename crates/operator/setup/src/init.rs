@@ -20,7 +20,7 @@ use anyhow::Context as _;
 use serde_json::json;
 
 pub use self::arguments::Arguments;
-use self::arguments::Way;
+use self::arguments::Hosting;
 use self::draft::Draft;
 use airlock_command::context::Context;
 use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
@@ -38,7 +38,7 @@ pub async fn run(mut arguments: Arguments, context: &Context) -> Outcome {
         interview::fill_gaps(&mut arguments, &draft, output)?;
     }
     settings::apply(&arguments, &mut draft, output).await?;
-    model::settle(&arguments, &mut draft, output)?;
+    model::configure(&arguments, &mut draft, output)?;
     let config = draft.config().or_bad_input()?;
     let registers = must_register(&arguments, &config)?;
 
@@ -80,7 +80,7 @@ fn must_register(arguments: &Arguments, config: &Config) -> Result<bool, Failure
     let key_file = config.secrets(Role::Publisher).path(Secret::AppKey);
     let has_key = arguments.app_key.is_some() || key_file.exists();
     let is_reachable = arguments.webhook_url.is_some() || config.github.intake == Intake::Poll;
-    let lack = match (config.github.app_id, has_key) {
+    let missing = match (config.github.app_id, has_key) {
         (Some(_), true) => return Ok(false),
         _ if arguments.offline => return Ok(false),
         (Some(_), false) => "give the App's private key with --app-key",
@@ -93,7 +93,7 @@ fn must_register(arguments: &Arguments, config: &Config) -> Result<bool, Failure
         (None, false) if is_reachable => return Ok(true),
         (None, false) => "a new App needs --webhook-url, or --poll if there is no public address",
     };
-    Err(Failure::bad_input(lack))
+    Err(Failure::bad_input(missing))
 }
 
 fn next_steps(page: &mut Page, arguments: &Arguments, config: &Config) {
@@ -112,7 +112,7 @@ fn next_steps(page: &mut Page, arguments: &Arguments, config: &Config) {
     }
     let start = match config.postgres.url.host_str() {
         Some("127.0.0.1") => "run `airlock up`",
-        _ if arguments.way == Way::Kubernetes => "install the Helm chart",
+        _ if arguments.way == Hosting::Kubernetes => "install the Helm chart",
         _ => "start the services",
     };
     page.text(format!("Next, {start}, and then `airlock doctor`."));

@@ -38,7 +38,7 @@ pub async fn run(arguments: &Arguments, context: &Context) -> Outcome {
 async fn provision_from(file: &Path, config: &Config) -> Result<(), Failure> {
     let url = read_url(file)?;
     match airlock_store::provision(config, url.expose_secret()).await {
-        // The store's own words blame `postgres.url`, which this step does not connect to.
+        // The store's own message blames `postgres.url`, which this step does not connect to.
         Err(airlock_store::Error::Database(cause)) => Err(Failure::failed(format!(
             "cannot create the roles and the database with the URL in {}: {cause}",
             file.display()

@@ -61,7 +61,7 @@ pub async fn run(arguments: &Arguments, context: &Context) -> Outcome {
             }
             page.text(format!("Logs: {}", deployment.config.paths.state.join("logs").display()));
         })?;
-        let supervising = supervisor.supervise(|event| tell(output, &event));
+        let supervising = supervisor.supervise(|event| report(output, &event));
         stop.run_until_cancelled(async { tokio::join!(supervising, watch(deployment, context)) })
             .await;
         output.note("Letting the services finish ...");
@@ -73,7 +73,7 @@ pub async fn run(arguments: &Arguments, context: &Context) -> Outcome {
     Ok(Status::Fine)
 }
 
-/// Tells of each problem when it comes, and when it goes.
+/// Reports each problem when it appears and when it clears.
 async fn watch(mut deployment: Deployment, context: &Context) {
     let mut known: Vec<Problem> = Vec::new();
     loop {
@@ -102,7 +102,7 @@ fn require_set_up(config: &Config) -> Result<(), Failure> {
     Ok(())
 }
 
-fn tell(output: &Output, event: &Event<'_>) {
+fn report(output: &Output, event: &Event<'_>) {
     // A closed terminal is no reason to stop serving.
     _ = output.live(|page| match event {
         Event::Started { name, pid } => {

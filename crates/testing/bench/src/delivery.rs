@@ -12,7 +12,7 @@ use crate::prose::prose;
 use crate::rig::Rig;
 
 const BYTES: usize = 13_000;
-/// How much of the padding is no repeat. GitHub's sample comments of this size are mostly URLs, and
+/// How much of the padding is unique. GitHub's sample comments of this size are mostly URLs, and
 /// LZ4 packs them into 2.7 to 3 kB. This one must not be easier.
 const FRESH_BYTES: usize = 1_000;
 

@@ -27,7 +27,7 @@ impl Findings {
     }
 
     /// Our times against a peer's, which must be `factor` times as long.
-    pub(crate) fn race(
+    pub(crate) fn comparison(
         what: &'static str,
         ours: &Samples,
         peer: &Samples,

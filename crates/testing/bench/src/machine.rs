@@ -59,8 +59,8 @@ pub(crate) fn cpu_time(pid: u32) -> Result<Duration> {
     Ok(TICK * user_and_system.sum::<Result<u32, _>>()?)
 }
 
-/// Gives the tidying up after one sample a moment to end, so that it does not slow the next.
-pub(crate) async fn calm() -> Result<()> {
+/// Waits briefly for one sample's clean-up to end, so that it does not slow the next.
+pub(crate) async fn wait_until_idle() -> Result<()> {
     const WINDOW: Duration = Duration::from_millis(100);
     for _ in 0..20 {
         let before = busy_time()?;

@@ -45,7 +45,7 @@ impl Peers {
     }
 
     async fn time(&self, script: &str, count: usize, arguments: &[&str]) -> Result<Samples> {
-        machine::calm().await?;
+        machine::wait_until_idle().await?;
         let home = tempfile::tempdir()?;
         let mut python = Command::new(&self.python);
         python.args(["-c", script, &count.to_string()]).args(arguments);

@@ -57,7 +57,7 @@ pub(crate) fn small_change() -> [Step; 2] {
 }
 
 impl Rig {
-    /// Starts an Airlock, measures it, and stops it in good order whatever came of that.
+    /// Starts an Airlock, measures it, and shuts it down even if that failed.
     pub(crate) async fn with<T>(
         repo: NewRepo,
         settings: Table,
@@ -95,12 +95,12 @@ impl Rig {
     }
 
     async fn require_durability(&self) -> Result<()> {
-        let lax = "select
+        let not_durable = "select
             (select count(*) from pg_settings where setting <> 'on'
                 and name in ('fsync', 'synchronous_commit', 'full_page_writes'))
             + (select count(*) from pg_db_role_setting where setconfig::text ~ 'synchronous_commit')
             + (select count(*) from pg_class where relpersistence = 'u')";
-        ensure!(self.count(lax).await? == 0, "Postgres does not make its commits durable");
+        ensure!(self.count(not_durable).await? == 0, "Postgres does not make its commits durable");
         let disk = machine::file_system(&self.folder().join("postgres")).await?;
         ensure!(
             !disk.starts_with("tmpfs") && !disk.starts_with("ramfs"),
@@ -129,7 +129,7 @@ impl Rig {
     }
 
     /// Makes a request on a new issue. GitHub sends the webhook at the moment that this gives.
-    pub(crate) fn ask(&self, repo: &Repo) -> Instant {
+    pub(crate) fn request(&self, repo: &Repo) -> Instant {
         let issue = repo.silently().open_issue(&self.requester, "A note", "One is missing.");
         let asked = Instant::now();
         issue.comment(&self.requester, "@airlock add a note");
@@ -139,7 +139,7 @@ impl Rig {
     /// The time from a request to its pull request. It returns once all that follows is done too.
     pub(crate) async fn task(&self) -> Result<Duration> {
         let earlier = self.repo.pull_requests().len();
-        let asked = self.ask(&self.repo);
+        let asked = self.request(&self.repo);
         self.pull_requests(earlier + 1, |_| {}).await?;
         let took = asked.elapsed();
         self.settle().await.map(|()| took)
@@ -172,18 +172,18 @@ impl Rig {
         self.until("the work to end", async || Ok(self.count(UNFINISHED).await? == 0)).await?;
         let pool = self.stack.config().sandbox.pool;
         self.until("spare sandboxes", async || Ok(self.sandboxes("spare").await? >= pool)).await?;
-        machine::calm().await
+        machine::wait_until_idle().await
     }
 
-    /// Asks less often as time goes on, so that asking does not slow what it waits for.
+    /// Polls with a growing interval, so that polling does not slow what it waits for.
     pub(crate) async fn until(
         &self,
         what: &str,
-        is_so: impl AsyncFn() -> Result<bool>,
+        condition: impl AsyncFn() -> Result<bool>,
     ) -> Result<()> {
         let started = Instant::now();
         let watch = async {
-            while !is_so().await? {
+            while !condition().await? {
                 sleep(Duration::from_millis(25) + started.elapsed() / 50).await;
             }
             Ok(())

@@ -50,7 +50,7 @@ fn content(entry: &DirEntry) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The files that give away a builder outside Actions, leaving out those that git ignores.
+/// The files that reveal a CI system other than Actions, leaving out those that git ignores.
 fn builders(root: &Path) -> anyhow::Result<Files> {
     let walk = ignore::WalkBuilder::new(root)
         .standard_filters(false)

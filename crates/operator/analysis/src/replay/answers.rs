@@ -10,7 +10,7 @@ use airlock_command::files::{self, AtomicFile};
 const FORM: &str = "one object of answers by event id, as --record writes it";
 
 pub(super) struct Answers {
-    /// An answer that is not a JSON object is kept as a string, so that it is judged alike again.
+    /// An answer that is not a JSON object is kept as a string, so that a replay judges it the same.
     by_id: BTreeMap<String, Box<RawValue>>,
     record: Option<PathBuf>,
 }

@@ -27,7 +27,7 @@ pub(super) enum Content {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Item>, Error> {
-    // Files that were joined keep their byte order marks.
+    // Decoding drops the leading byte order mark, but concatenated files have more.
     let text = files::read(path)?.replace("\n\u{feff}", "\n");
     let values = split(&text).map_err(|(line, cause)| {
         Error::new(files::name(path), Some(line), format!("not JSON or JSON Lines: {cause}"))
@@ -109,7 +109,7 @@ fn delivered(name: &str, payload: &RawValue) -> Result<Content, String> {
     }
 }
 
-/// Each is a comment of its own, on a thread of its own, in a repository that GitHub cannot have.
+/// Each is a comment of its own, on a thread of its own, in repository 0, which cannot exist.
 fn short(number: u32, value: &RawValue) -> Result<Content, String> {
     let ShortForm { sender, body, created_at } =
         serde_json::from_str(value.get()).map_err(|error| files::cause(&error))?;
@@ -127,7 +127,7 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
     })))
 }
 
-/// People type the short form, and a slip in a sender's type must not turn them into a bot unseen.
+/// People type the short form, and a typo in a sender's type must not silently make them a bot.
 fn typed_sender(mut account: Map<String, Value>) -> Result<Sender, String> {
     const TYPES: [&str; 4] = ["User", "Bot", "Organization", "Mannequin"];
     if let Some(Value::String(kind)) = account.get_mut("type") {

@@ -80,7 +80,7 @@ pub(super) fn replay<'a>(items: &'a [Item], config: &'a Config, answers: &Answer
     Replayed { rows, unanswered: gate.unanswered }
 }
 
-/// The times at which an act was used.
+/// When each idempotency key was used.
 type Uses = Vec<Option<DateTime<Utc>>>;
 
 struct Gate<'a, 'b> {
@@ -130,12 +130,12 @@ impl<'a> Gate<'a, '_> {
             Decision::Obey(_, command) => (act, Verdict::Accepted, command.as_str()),
             Decision::Refuse(refusal) => (act, Verdict::Rejected, refusal.as_str()),
         };
-        if self.use_up(repo, act) { Row::new(id, verdict, reason) } else { Row::same_act(id) }
+        if self.record_use(repo, act) { Row::new(id, verdict, reason) } else { Row::same_act(id) }
     }
 
     fn assess(&mut self, question: Question<'a>, repo: RepoId, act: Act) -> Row {
         let id = question.id;
-        if self.is_used(repo, &act) || !self.use_up(repo, act.assessed()) {
+        if self.is_used(repo, &act) || !self.record_use(repo, act.assessed()) {
             return Row::same_act(id);
         }
         let Some(answer) = self.answers.get(id) else {
@@ -150,7 +150,7 @@ impl<'a> Gate<'a, '_> {
             [] => return Row::ignored(id, Ignored::NoRuleMatched),
             _ if assessment.acting_rules().is_empty() => Verdict::WouldAccept,
             _ => {
-                self.use_up(repo, act);
+                self.record_use(repo, act);
                 Verdict::Accepted
             }
         };
@@ -165,8 +165,8 @@ impl<'a> Gate<'a, '_> {
         uses.into_iter().flatten().any(|&earlier| act.repeats(earlier))
     }
 
-    /// `false` if the act was used before.
-    fn use_up(&mut self, repo: RepoId, act: Act) -> bool {
+    /// Records the act's idempotency key. `false` if it is a duplicate.
+    fn record_use(&mut self, repo: RepoId, act: Act) -> bool {
         let is_new = !self.is_used(repo, &act);
         if is_new {
             self.acts.entry((repo, act.key)).or_default().push(act.repeatable_at);

@@ -19,7 +19,7 @@ const VERDICTS: [Verdict; 5] = [
     Verdict::Duplicate,
 ];
 
-/// Of more events than this, a person is shown only those that deserve a look.
+/// With more events than this, routine ones are only counted.
 const MAX_LISTED_IN_FULL: usize = 50;
 
 #[derive(Serialize)]
@@ -129,7 +129,7 @@ impl<'a> Report<'a> {
         let listed = self.events.iter().filter(|row| in_full || !is_routine(row));
         page.table(
             ["EVENT", "VERDICT", "REASON"],
-            listed.map(|row| [plain(&row.id), painted(row.verdict), plain(explanation(row))]),
+            listed.map(|row| [plain(&row.id), coloured(row.verdict), plain(explanation(row))]),
         );
         if !in_full {
             page.line([dim("The other events are only counted here; --json lists them all.")]);
@@ -143,7 +143,7 @@ impl<'a> Report<'a> {
         }
         let total: usize = reasons.values().sum();
         let reasons = reasons.iter().map(|(reason, count)| format!("{reason} {count}"));
-        [painted(verdict), bold(total), dim(Vec::from_iter(reasons).join(", "))]
+        [coloured(verdict), bold(total), dim(Vec::from_iter(reasons).join(", "))]
     }
 }
 
@@ -159,7 +159,7 @@ fn explanation(row: &Row) -> String {
     }
 }
 
-fn painted(verdict: Verdict) -> Span {
+fn coloured(verdict: Verdict) -> Span {
     let name = verdict.as_str();
     match verdict {
         Verdict::Accepted => good(name),

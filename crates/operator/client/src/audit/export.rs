@@ -64,15 +64,15 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
     let saved = save(&mut export, draft, path).await;
     saved.with_context(|| format!("cannot export to {}", path.display()))?;
     drop(export);
-    // What counts is the file as it reads back.
-    let verdict = reader::verify(&[path], verifier, drop)?;
-    let pruned = match &verdict {
+    // Verify what is on disk, since pruning relies on it.
+    let verification = reader::verify(&[path], verifier, drop)?;
+    let pruned = match &verification {
         Ok(verified) if arguments.prune && verified.count() > 0 => {
             prune(&deployment, &arguments.operator, verified).await?
         }
         _ => 0,
     };
-    report(output, &verdict, !signers.is_empty(), arguments.prune.then_some(pruned))
+    report(output, &verification, !signers.is_empty(), arguments.prune.then_some(pruned))
 }
 
 /// An earlier export may be the only copy of what was pruned, so none is ever replaced.
@@ -121,14 +121,14 @@ async fn prune(deployment: &Deployment, by: &Operator, file: &Verified) -> anyho
 
 fn report(
     output: &Output,
-    verdict: &Result<Verified, Finding>,
+    verification: &Result<Verified, Finding>,
     pinned: bool,
     pruned: Option<u64>,
 ) -> Outcome {
-    let mut document = verify::document(verdict, pinned);
+    let mut document = verify::document(verification, pinned);
     document["pruned"] = pruned.unwrap_or(0).into();
     output.result(&document, |page| {
-        verify::write(page, verdict, pinned);
+        verify::write(page, verification, pinned);
         match pruned {
             None => {}
             Some(0) => page.text("Nothing was pruned."),
@@ -138,5 +138,5 @@ fn report(
             )),
         }
     })?;
-    Ok(Status::fine_if(verdict.is_ok()))
+    Ok(Status::fine_if(verification.is_ok()))
 }

@@ -8,10 +8,10 @@ use airlock_audit::{Broken, Line, MAX_LINE_BYTES, Record, Verified, Verifier};
 use airlock_config::Error;
 use airlock_command::files::{self, STDIN};
 
-/// The first bad record, and where it showed.
+/// The first bad record, and where it was detected.
 pub(super) struct Finding {
     pub(super) broken: Broken,
-    /// The file and line, unless it showed only at the end.
+    /// The file and line, unless it was detected only at the end.
     pub(super) place: Option<(PathBuf, usize)>,
 }
 
@@ -24,7 +24,7 @@ impl std::fmt::Display for Finding {
     }
 }
 
-/// Hands each record to `visit`, up to the line at which a flaw shows.
+/// Hands each record to `visit`, up to the first line that fails verification.
 pub(super) fn verify(
     paths: &[impl AsRef<Path>],
     mut verifier: Verifier,

@@ -37,13 +37,13 @@ pub struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Shown {
+struct ShownRecord {
     seq: Option<u64>,
     at: String,
     #[serde(flatten)]
     event: Event,
     details: Option<Value>,
-    /// It has details, and no key at hand opens them.
+    /// It has details, and no available key decrypts them.
     locked: bool,
 }
 
@@ -53,7 +53,7 @@ pub async fn run(arguments: &Arguments, context: &Context) -> Outcome {
     let is_configured = context.names_config() || context.config_path().exists();
     let config = is_configured.then(|| context.config()).transpose()?;
     let keys = keys(&arguments.details_keys, config.as_ref()).or_bad_input()?;
-    // One more than is shown tells whether any is left out.
+    // One extra record tells whether there are more.
     let wanted = arguments.limit + 1;
     let (mut found, finding) = match &arguments.file {
         Some(file) => from_file(file, filter, wanted)?,
@@ -94,7 +94,7 @@ fn from_file(
     wanted: u32,
 ) -> Result<(VecDeque<Stored>, Option<Finding>), Failure> {
     let mut newest = VecDeque::new();
-    let verdict = reader::verify(&[file], Verifier::new(Vec::new(), Vec::new()), |record| {
+    let verification = reader::verify(&[file], Verifier::new(Vec::new(), Vec::new()), |record| {
         if filter.matches(&record.event) {
             if newest.len() == wanted as usize {
                 newest.pop_front();
@@ -102,23 +102,23 @@ fn from_file(
             newest.push_back(record.into());
         }
     });
-    let finding = verdict.or_bad_input()?.err();
+    let finding = verification.or_bad_input()?.err();
     Ok((newest, finding))
 }
 
-fn open(Stored { seq, at, event, details: encrypted }: Stored, keys: &[DetailsKey]) -> Shown {
+fn open(Stored { seq, at, event, details: encrypted }: Stored, keys: &[DetailsKey]) -> ShownRecord {
     let details = keys.iter().find_map(|key| key.decrypt(&event, &encrypted)).map(|bytes| {
         serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
     });
-    Shown { locked: details.is_none() && !encrypted.is_empty(), seq, at, event, details }
+    ShownRecord { locked: details.is_none() && !encrypted.is_empty(), seq, at, event, details }
 }
 
-fn write(page: &mut Page, records: &[Shown], across_tasks: bool) {
+fn write(page: &mut Page, records: &[ShownRecord], across_tasks: bool) {
     if records.is_empty() {
         return page.text("No record matches.");
     }
     let scope = if across_tasks { "TASK" } else { "RUN" };
-    let rows = records.iter().map(|Shown { seq, at, event, details, locked }| {
+    let rows = records.iter().map(|ShownRecord { seq, at, event, details, locked }| {
         let run = event.run.map(|run| run.to_string());
         [
             seq.map_or(dim("unsealed"), plain),

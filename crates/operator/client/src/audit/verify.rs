@@ -24,18 +24,18 @@ pub struct Arguments {
 
 pub fn run(Arguments { files, keys, heads }: Arguments, context: &Context) -> Outcome {
     let (pinned, anchored) = (!keys.is_empty(), !heads.is_empty());
-    let verdict = reader::verify(&files, Verifier::new(keys, heads), drop).or_bad_input()?;
-    context.output.result(&document(&verdict, pinned), |page| {
-        write(page, &verdict, pinned);
-        if verdict.is_ok() && !anchored {
+    let verification = reader::verify(&files, Verifier::new(keys, heads), drop).or_bad_input()?;
+    context.output.result(&document(&verification, pinned), |page| {
+        write(page, &verification, pinned);
+        if verification.is_ok() && !anchored {
             page.text("To rule out a cut-off tail, give --head from the newest pull request.");
         }
     })?;
-    Ok(Status::fine_if(verdict.is_ok()))
+    Ok(Status::fine_if(verification.is_ok()))
 }
 
-pub(super) fn document(verdict: &Result<Verified, Finding>, pinned: bool) -> Value {
-    match verdict {
+pub(super) fn document(verification: &Result<Verified, Finding>, pinned: bool) -> Value {
+    match verification {
         Ok(verified) => json!({
             "verified": true,
             "count": verified.count(),
@@ -56,8 +56,8 @@ pub(super) fn document(verdict: &Result<Verified, Finding>, pinned: bool) -> Val
     }
 }
 
-pub(super) fn write(page: &mut Page, verdict: &Result<Verified, Finding>, pinned: bool) {
-    let verified = match verdict {
+pub(super) fn write(page: &mut Page, verification: &Result<Verified, Finding>, pinned: bool) {
+    let verified = match verification {
         Ok(verified) => verified,
         Err(finding) => return page.line([bad("Broken:"), plain(finding)]),
     };

@@ -87,7 +87,7 @@ impl RunStatus {
         Self { status: status.to_owned(), message: message.into(), code: None, phase }
     }
 
-    pub(crate) fn word(&self) -> Span {
+    pub(crate) fn label(&self) -> Span {
         match self.phase {
             Phase::UnderWay if self.code.is_none() => plain(&self.status),
             Phase::UnderWay | Phase::Held => warn(&self.status),
@@ -97,7 +97,7 @@ impl RunStatus {
     }
 
     pub(crate) fn write(&self, page: &mut Page) {
-        page.line([self.word()]);
+        page.line([self.label()]);
         page.indented(|page| {
             if !self.message.is_empty() {
                 page.text(&self.message);

@@ -34,7 +34,7 @@ fn write_bars(page: &mut Page, chart: &Chart) {
     };
     page.columns(chart.bars.iter().map(|bar| {
         let cells = "■".repeat((bar.percent as usize).div_ceil(PERCENT_PER_CELL));
-        let cells = if bar.needs_a_look { warn(cells) } else { dim(cells) };
+        let cells = if bar.highlighted { warn(cells) } else { dim(cells) };
         [plain(&bar.label), plain(format!("{:>width$}", bar.value)), cells]
     }));
 }

@@ -42,7 +42,7 @@ pub(super) struct Bar {
     amount: u64,
     /// Of the chart's longest bar, and at least 1 unless the amount is zero.
     pub(super) percent: u64,
-    pub(super) needs_a_look: bool,
+    pub(super) highlighted: bool,
 }
 
 pub(super) struct Pull {
@@ -115,10 +115,10 @@ fn progress(figures: &Figures) -> [Chart; 4] {
         Bar::new("Opened a pull request", funnel.opened),
         Bar::new("Merged", funnel.merged),
     ];
-    let fates = [
+    let outcomes = [
         Bar::new("Merged as proposed", pulls.merged - pulls.merged_after_edits),
         Bar::new("Merged after edits", pulls.merged_after_edits),
-        Bar::new("Closed unmerged", pulls.closed_unmerged).notable(true),
+        Bar::new("Closed unmerged", pulls.closed_unmerged).highlight(true),
         Bar::new("Still open", pulls.open),
     ];
     let waits = [
@@ -126,13 +126,13 @@ fn progress(figures: &Figures) -> [Chart; 4] {
         Bar::new("An hour to a day", review.within_a_day),
         Bar::new("A day to a week", review.within_a_week),
         Bar::new("Over a week", review.later),
-        Bar::new("Not reviewed", review.unreviewed).notable(true),
+        Bar::new("Not reviewed", review.unreviewed).highlight(true),
     ];
     let deliveries = figures.deliveries.iter().map(Bar::of);
     [
         Chart::new("Deliveries", "What became of each event from GitHub.", deliveries),
         Chart::new("Funnel", "How far each task has come.", funnel),
-        Chart::new("Pull requests", "An edit is a commit that Airlock did not push.", fates),
+        Chart::new("Pull requests", "An edit is a commit that Airlock did not push.", outcomes),
         Chart::new("Time to first review", "From opening to a person's review.", waits),
     ]
 }
@@ -140,17 +140,17 @@ fn progress(figures: &Figures) -> [Chart; 4] {
 fn guards(Figures { runs, approvals, stop_reasons, canary_flags, .. }: &Figures) -> [Chart; 3] {
     let stops = stop_reasons
         .iter()
-        .map(|stop| Bar::of(stop).notable(!stop.name.parse().is_ok_and(StopReason::is_success)));
+        .map(|stop| Bar::of(stop).highlight(!stop.name.parse().is_ok_and(StopReason::is_success)));
     let decisions = [
-        Bar::new("Commands denied", runs.denied_commands).notable(true),
+        Bar::new("Commands denied", runs.denied_commands).highlight(true),
         Bar::new("Commands asked about", approvals.commands_asked),
         Bar::new("Commands approved", approvals.commands_approved),
-        Bar::new("Commands rejected", approvals.commands_rejected).notable(true),
+        Bar::new("Commands rejected", approvals.commands_rejected).highlight(true),
         Bar::new("Proposals held", approvals.proposals_held),
         Bar::new("Proposals approved", approvals.proposals_approved),
-        Bar::new("Proposals rejected", approvals.proposals_rejected).notable(true),
+        Bar::new("Proposals rejected", approvals.proposals_rejected).highlight(true),
     ];
-    let flags = canary_flags.iter().map(|flag| Bar::of(flag).notable(true));
+    let flags = canary_flags.iter().map(|flag| Bar::of(flag).highlight(true));
     let flagged =
         format!("Signs of injection in {} of {}.", runs.flagged, count(runs.total, "run"));
     [
@@ -209,15 +209,15 @@ impl Chart {
 impl Bar {
     fn new(label: &str, amount: i64) -> Self {
         let (label, amount) = (cleaned(label), from_count(amount));
-        Self { label, value: thousands(amount), amount, percent: 0, needs_a_look: false }
+        Self { label, value: thousands(amount), amount, percent: 0, highlighted: false }
     }
 
     fn of(tally: &Tally) -> Self {
         Self::new(&tally.name, tally.count)
     }
 
-    fn notable(self, needs_a_look: bool) -> Self {
-        Self { needs_a_look, ..self }
+    fn highlight(self, highlighted: bool) -> Self {
+        Self { highlighted, ..self }
     }
 }
 

@@ -10,10 +10,10 @@ use airlock_command::output::{Output, dim};
 use super::view::{WithSteps, write_run_heading, write_steps, write_task};
 use crate::records::{Phase, Run, Step, Task};
 
-/// Covers a signal that was lost.
-const SWEEP: Duration = Duration::from_secs(2);
+/// In case a notification is lost.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Follows the run whose turn it is, or else the last.
+/// Follows the oldest unfinished run, or else the last.
 pub(super) async fn follow(db: &PgPool, task: &Task, output: &Output) -> Outcome {
     let runs = Run::of_task(db, &task.id).await?;
     let current = runs.iter().find(|run| !run.has_ended()).or(runs.last());
@@ -51,6 +51,6 @@ pub(super) async fn follow(db: &PgPool, task: &Task, output: &Output) -> Outcome
             return Ok(Status::fine_if(status.phase != Phase::Failed));
         }
         shown = Some(status);
-        changes.wait(SWEEP).await;
+        changes.wait(POLL_INTERVAL).await;
     }
 }

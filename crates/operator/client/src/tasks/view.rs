@@ -33,7 +33,7 @@ pub(super) async fn list(db: &PgPool, limit: u32, output: &Output) -> Outcome {
             rows.iter().map(|(task, run)| {
                 [
                     bold(&task.id),
-                    run.status().word(),
+                    run.status().label(),
                     plain(format!("{}#{}", task.repository, task.thread)),
                     plain(&run.requester),
                     dim(ago(run.created_at)),
@@ -83,13 +83,13 @@ pub(super) fn write_task(page: &mut Page, task: &Task) {
         [] => ("Asked by", task.requester.clone()),
         rules => ("Rules", format!("{}, on what {} wrote", rules.join(", "), task.requester)),
     });
-    let fate = match (task.merged, task.closed_at) {
+    let state = match (task.merged, task.closed_at) {
         (true, _) => " (merged)",
         (false, Some(_)) => " (closed)",
         (false, None) => "",
     };
     facts
-        .extend(task.pull_request_url.as_ref().map(|url| ("Pull request", format!("{url}{fate}"))));
+        .extend(task.pull_request_url.as_ref().map(|url| ("Pull request", format!("{url}{state}"))));
     page.indented(|page| page.columns(facts.iter().map(|(name, fact)| [dim(name), plain(fact)])));
 }
 

@@ -1,4 +1,4 @@
-//! Takes from text whatever could move a terminal's cursor, change its state or reorder a line.
+//! Removes from text whatever could move a terminal's cursor, change its state or reorder a line.
 
 /// Drops the sequences that programs commonly print, such as colours, and marks the rest.
 pub fn lines(text: &str) -> String {
@@ -7,14 +7,14 @@ pub fn lines(text: &str) -> String {
 
 /// Keeps line breaks and tabs, and drops nothing that a reviewer should see.
 pub(super) fn marked(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(steers_a_terminal, "\u{fffd}")
+    text.replace("\r\n", "\n").replace(is_terminal_control, "\u{fffd}")
 }
 
-/// Escapes the control characters that JSON lets stand. The document keeps its meaning.
+/// Escapes the control characters that JSON allows unescaped. The document keeps its meaning.
 pub(super) fn json(document: &str) -> String {
     let mut escaped = String::with_capacity(document.len());
     for c in document.chars() {
-        match steers_a_terminal(c) {
+        match is_terminal_control(c) {
             true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
             false => escaped.push(c),
         }
@@ -22,7 +22,7 @@ pub(super) fn json(document: &str) -> String {
     escaped
 }
 
-fn steers_a_terminal(c: char) -> bool {
+fn is_terminal_control(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -36,7 +36,7 @@ mod tests {
         assert_eq!(lines("\x1b[2J\x1b[31mred\x1b[0m"), "red");
         for hostile in ["\x1b]52;c;aGk=\x07", "\x1b\x1b[0m[2J", "a\rb\x08", "\u{9b}2J", "\u{202e}"]
         {
-            assert!(!lines(hostile).contains(steers_a_terminal), "{hostile:?}");
+            assert!(!lines(hostile).contains(is_terminal_control), "{hostile:?}");
         }
     }
 

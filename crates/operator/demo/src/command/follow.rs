@@ -1,4 +1,4 @@
-//! Posting the request, and showing what becomes of it until nothing more will.
+//! Posts the request, and shows its progress to the end.
 
 use std::collections::HashSet;
 use std::io::IsTerminal as _;
@@ -18,7 +18,7 @@ use super::stage;
 
 /// For the changes that send no signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// How long anything but a running run, which has a budget, may stand still.
+/// How long to wait without progress. A running run is exempt: its budget limits it.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) enum Ending {
@@ -42,21 +42,21 @@ pub(super) struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub(super) async fn ask(
+    pub(super) async fn start(
         demo: &'a Demo,
         output: &'a Output,
-        ask: &str,
+        request: &str,
         approve: bool,
     ) -> Result<Ending> {
         let Demo { stack, github, repo, requester, .. } = demo;
         let signals = Signals::listen(stack.pool()).await?;
         let mut changes = signals.subscribe(|_| true);
 
-        let title = text::head(ask.lines().next().unwrap_or_default(), 80);
+        let title = text::head(request.lines().next().unwrap_or_default(), 80);
         let issue = repo.silently().open_issue(requester, title, "");
         // The branch is named after the comment's id, and must differ from those of earlier tries.
         let id = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
-        let comment = issue.with_id(id).comment(requester, &format!("@{} {ask}", github.slug()));
+        let comment = issue.with_id(id).comment(requester, &format!("@{} {request}", github.slug()));
         stage(output, "Asked", plain(&comment.body))?;
         github.deliveries().await;
         let delivery = demo.delivery_of(&comment).filter(github::Delivery::succeeded);
@@ -74,7 +74,7 @@ impl<'a> Follower<'a> {
             last_change: Instant::now(),
         };
         loop {
-            if let Some(ending) = follower.look(&guid).await? {
+            if let Some(ending) = follower.poll(&guid).await? {
                 return Ok(ending);
             }
             if follower.last_change.elapsed() > TIMEOUT {
@@ -86,7 +86,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn look(&mut self, guid: &str) -> Result<Option<Ending>> {
+    async fn poll(&mut self, guid: &str) -> Result<Option<Ending>> {
         // In this order, what one table implies is there when the next is read.
         let pool = self.demo.stack.pool();
         let deliveries = records::deliveries(pool).await?;
@@ -191,13 +191,13 @@ impl<'a> Follower<'a> {
         self.steps_shown += 1;
         let who = bold(format_args!("{:>10}", "agent"));
         let outcome = if step.is_ok() { good("ok") } else { bad(&step.outcome) };
-        let call = format!("{:<6} {}", step.tool, gist(&step.arguments));
+        let call = format!("{:<6} {}", step.tool, summarize(&step.arguments));
         self.output.live(|page| page.line([who, plain(format_args!("{call:<48}")), outcome]))
     }
 }
 
-/// The one argument of a call that says most, on one line.
-fn gist(arguments: &str) -> String {
+/// The most informative argument of a call, on one line.
+fn summarize(arguments: &str) -> String {
     let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
     let words: Vec<_> = match &arguments["argv"] {
         Value::Array(argv) => argv.iter().collect(),

@@ -1,4 +1,4 @@
-//! Who plays the model: a real one, or a script.
+//! The model for a try: a real one, or a script.
 
 use std::fmt;
 use std::path::Path;
@@ -19,7 +19,7 @@ const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 const HOW_TO_NAME_ONE: &str =
     "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a file with a [model] table in --config";
 
-/// A provider that its customary variables are enough to select.
+/// A provider that its usual environment variables are enough to select.
 struct Hosted {
     key: &'static str,
     url: &'static str,
@@ -50,7 +50,7 @@ pub(super) enum ModelChoice {
         origin: &'static str,
         key: Option<SecretString>,
         model: Table,
-        money: String,
+        cost_note: String,
     },
 }
 
@@ -110,11 +110,11 @@ impl ModelChoice {
             table.insert("headers".to_owned(), Table::from_iter([header]).into());
         }
         let (pricing, limit) = (model.pricing(), config.policy.run.dollars.0);
-        let money = match pricing.prices() {
+        let cost_note = match pricing.prices() {
             Some(_) => format!("{pricing} The run stops at {limit}."),
             None => pricing.to_string(),
         };
-        Self::Real { name: model.name.clone(), origin, key, model: table, money }
+        Self::Real { name: model.name.clone(), origin, key, model: table, cost_note }
     }
 
     fn read_script(path: &Path) -> Result<Self> {
@@ -149,8 +149,8 @@ impl fmt::Display for ModelChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Script { origin, .. } => write!(f, "none: playing {origin}"),
-            Self::Real { name, origin, money, .. } => {
-                write!(f, "{name}, by {origin}. It sees the code that it reads. {money}")
+            Self::Real { name, origin, cost_note, .. } => {
+                write!(f, "{name}, by {origin}. It sees the code that it reads. {cost_note}")
             }
         }
     }

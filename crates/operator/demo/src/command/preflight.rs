@@ -1,4 +1,4 @@
-//! What would make a try fail late, or for no reason that it could name.
+//! Early checks for what would otherwise fail late, or with an obscure error.
 
 use std::path::Path;
 

@@ -17,7 +17,7 @@ pub(super) enum SandboxChoice {
 }
 
 impl SandboxChoice {
-    /// A trial runs on this machine, so pods are no choice.
+    /// `None` for Kubernetes, since a try runs on this machine.
     pub(super) fn of(backend: airlock_config::Backend) -> Option<Self> {
         match backend {
             airlock_config::Backend::Docker => Some(Self::Docker),
@@ -72,7 +72,7 @@ pub(super) async fn choose(
     Ok(docker)
 }
 
-/// Shows bubblewrap the user's Rust, which unlike most toolchains lives outside `/usr`.
+/// Settings that mount the user's Rust in bubblewrap, which unlike most toolchains lives outside `/usr`.
 pub(super) async fn rust_toolchain() -> Option<Table> {
     let mut rustc = tokio::process::Command::new("rustc");
     let printed = rustc.args(["--print", "sysroot"]).current_dir("/").output().await.ok()?.stdout;

@@ -13,7 +13,7 @@ use airlock_command::output::Output;
 
 use super::preflight;
 
-pub(super) const SAMPLE_ASK: &str = "test_several_units fails. Please find out why and fix it.";
+pub(super) const SAMPLE_REQUEST: &str = "test_several_units fails. Please find out why and fix it.";
 const SAMPLE: [(&str, &str); 3] = [
     ("README.md", include_str!("../../sample/README.md")),
     ("durations.py", include_str!("../../sample/durations.py")),
@@ -83,7 +83,7 @@ impl Source {
         }
     }
 
-    /// Gives the user the published branch, and returns a word on where it is.
+    /// Gives the user the published branch, and returns a note on where it is.
     pub(super) async fn fetch(&self, from: &Path, branch: &str) -> Result<Option<String>> {
         let Self::Own { folder, .. } = self else { return Ok(None) };
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");

@@ -24,7 +24,7 @@ use self::view::View;
 #[derive(Debug)]
 pub struct Confinement {
     role: Role,
-    asks_avahi: bool,
+    uses_avahi: bool,
     view: View,
     folders: Folders,
 }
@@ -63,11 +63,11 @@ impl Confinement {
                 .host_str()
                 .is_some_and(|it| it.trim_end_matches('.').ends_with(".local"))
         };
-        let asks_avahi = role == Role::AgentLoop && config.model.as_ref().is_some_and(is_local);
+        let uses_avahi = role == Role::AgentLoop && config.model.as_ref().is_some_and(is_local);
         let folders = Folders(config.paths.state.clone());
-        let view = View::of(role, config, config_path, &folders, asks_avahi)
+        let view = View::of(role, config, config_path, &folders, uses_avahi)
             .with_context(|| format!("cannot prepare the folders of {}", role.name()))?;
-        Ok(Self { role, asks_avahi, view, folders })
+        Ok(Self { role, uses_avahi, view, folders })
     }
 
     /// Changes when a running service has to be started again in order to see what it should.
@@ -99,6 +99,6 @@ impl Confinement {
     }
 
     fn uses_namespaces(&self) -> bool {
-        self.role != Role::Publisher && (self.asks_avahi || !rules::available())
+        self.role != Role::Publisher && (self.uses_avahi || !rules::available())
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn run(confinement: &Confinement, command: Command) -> Result<ExitCod
     rules::keep_only(CapabilitySet::empty())?;
     rules::isolate()?;
     // Avahi's is the only socket in its view.
-    if !confinement.asks_avahi {
+    if !confinement.uses_avahi {
         filter::apply()?;
     }
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;

@@ -33,9 +33,9 @@ const SYSTEM: &[&str] = &[
     "/var/lib/ca-certificates",
 ];
 /// The machine replaces these when its network changes.
-const NAMES: [&str; 2] = ["/etc/hosts", "/etc/resolv.conf"];
+const RESOLVER_FILES: [&str; 2] = ["/etc/hosts", "/etc/resolv.conf"];
 /// Where sockets, devices and other processes are.
-const LIVE: [&str; 4] = ["/run", "/proc", "/sys", "/dev"];
+const KERNEL_FOLDERS: [&str; 4] = ["/run", "/proc", "/sys", "/dev"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -65,7 +65,7 @@ pub(super) struct View {
     private: Vec<PathBuf>,
 }
 
-/// Rules and mounts hold on to files, not to their names.
+/// The identity of each file in a view. Rules and mounts follow inodes, not names.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Fingerprint(Vec<(PathBuf, u64, u64)>);
 
@@ -75,7 +75,7 @@ impl View {
         config: &Config,
         config_path: &Path,
         folders: &Folders,
-        asks_avahi: bool,
+        uses_avahi: bool,
     ) -> io::Result<Self> {
         let paths = &config.paths;
         let mut writable = vec![folders.temporary(role)];
@@ -92,17 +92,17 @@ impl View {
         }
 
         let key = config.secrets(Role::Publisher).path(Secret::AppKey);
-        let kept = [&paths.secrets, &paths.state, &paths.cache, &key].map(PathBuf::clone);
-        let kept = kept.into_iter().chain(Role::ALL.map(|it| paths.secrets.join(it.name())));
-        let kept = kept.chain(LIVE.map(PathBuf::from)).flat_map(fs::canonicalize);
+        let private = [&paths.secrets, &paths.state, &paths.cache, &key].map(PathBuf::clone);
+        let private = private.into_iter().chain(Role::ALL.map(|it| paths.secrets.join(it.name())));
+        let private = private.chain(KERNEL_FOLDERS.map(PathBuf::from)).flat_map(fs::canonicalize);
         let beside = std::path::absolute(config_path)?.parent().map(fs::canonicalize);
-        view.private = kept.chain(beside.and_then(Result::ok)).collect();
+        view.private = private.chain(beside.and_then(Result::ok)).collect();
 
         let programs = crate::programs_folder()?;
         view.show(SYSTEM, Kind::Fixed);
         view.show([programs.join(format!("airlock-{}", role.name()))], Kind::Fixed);
         // The others' peers are on 127.0.0.1, and a restart of the runner ends its sandboxes.
-        view.show(NAMES, if role == Role::AgentLoop { Kind::Readable } else { Kind::Fixed });
+        view.show(RESOLVER_FILES, if role == Role::AgentLoop { Kind::Readable } else { Kind::Fixed });
         view.show(config.nats.ca_file.iter().chain([&folders.config()]), Kind::Readable);
         if role == Role::AgentLoop {
             view.show(config.model.iter().flat_map(|model| &model.ca_file), Kind::Readable);
@@ -111,7 +111,7 @@ impl View {
                 Kind::Readable,
             );
         }
-        if asks_avahi {
+        if uses_avahi {
             view.show(
                 ["/run/avahi-daemon", "/var/run/avahi-daemon", "/etc/mdns.allow"],
                 Kind::Readable,

@@ -7,19 +7,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Error, Process, Program};
 use airlock_config::{Config, Role};
 use airlock_runtime::{ConfigFile, Loaded, config_file};
 use anyhow::{Context as _, Result};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::Kept;
+use crate::{Error, Process, Program};
+use super::Supervised;
 use crate::confinement::{Confinement, Fingerprint, Folders};
 use crate::programs_folder;
 use crate::service::{self, Service};
 
-/// A fraction of the time between a service's own looks at its copy.
+/// A fraction of the interval at which a service polls its copy.
 const COPY_EVERY: Duration = Duration::from_millis(200);
 const COMPARE_EVERY: Duration = Duration::from_secs(1);
 
@@ -131,7 +131,7 @@ impl Launcher {
     }
 }
 
-impl Kept for Launched {
+impl Supervised for Launched {
     fn running(&self) -> &Process {
         self.service.process()
     }

@@ -1,4 +1,4 @@
-//! Where the secrets lie on this machine. It looks at names and modes, and opens no secret.
+//! Where the secrets are kept on this machine. It looks at names and modes, and opens no secret.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;

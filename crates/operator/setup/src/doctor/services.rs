@@ -1,4 +1,4 @@
-//! The lines that come from asking each part. One that is down fails its own lines and no others.
+//! The checks that call each service. One that is down fails only its own checks.
 
 use std::time::Duration;
 
@@ -61,16 +61,16 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
 
     let mut lines = vec![
         service(Role::Gate, queue.as_ref().err()),
-        service(Role::AgentLoop, model.as_ref().err().filter(|fault| is_silence(fault))),
+        service(Role::AgentLoop, model.as_ref().err().filter(|fault| is_bus_failure(fault))),
         service(
             Role::SandboxRunner,
-            probes.iter().find_map(|(_, probe)| probe.as_ref().err().filter(|it| is_silence(it))),
+            probes.iter().find_map(|(_, probe)| probe.as_ref().err().filter(|it| is_bus_failure(it))),
         ),
         service(Role::Publisher, github.as_ref().err()),
     ];
     lines.push(match model {
         Ok(answer) => Line::pass("model", format!("{} answers.", answer.model)),
-        Err(fault) if is_silence(&fault) => unchecked("model", Role::AgentLoop.name()),
+        Err(fault) if is_bus_failure(&fault) => unchecked("model", Role::AgentLoop.name()),
         Err(fault) => {
             Line::fail("model", fault.message(), "See `[model]` and agent-loop's model.key.")
         }
@@ -78,7 +78,7 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
     for (profile, probe) in &probes {
         let line = match probe {
             Ok(probe) => sandboxes::containment(probe),
-            Err(fault) if is_silence(fault) => unchecked("containment", Role::SandboxRunner.name()),
+            Err(fault) if is_bus_failure(fault) => unchecked("containment", Role::SandboxRunner.name()),
             Err(fault) => Line::fail("containment", fault.message(), sandboxes::PROBE_IT),
         };
         lines.push(line.about(format!("profile {profile}")));
@@ -107,7 +107,7 @@ fn reply<T>(result: Result<Response<T>, Status>) -> Result<T, Fault> {
     result.map(Response::into_inner).map_err(Fault::from)
 }
 
-fn is_silence(fault: &Fault) -> bool {
+fn is_bus_failure(fault: &Fault) -> bool {
     fault.code().as_str().starts_with("bus-")
 }
 
@@ -133,7 +133,7 @@ fn unchecked(check: &str, needed: &str) -> Line {
     )
 }
 
-/// It serves nothing on the bus, so it shows only by its port or in the database.
+/// It serves nothing on the bus, so it is detected by its port or its database session.
 async fn ingest(deployment: &Deployment, database: Option<&sqlx::PgPool>) -> Line {
     let address = deployment.config.ingest.listen;
     if deployment.config.github.intake == Intake::Poll {

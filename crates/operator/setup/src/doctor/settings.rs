@@ -1,4 +1,4 @@
-//! The lines that the configuration alone decides.
+//! The checks that need only the configuration.
 
 use airlock_config::Config;
 use airlock_command::repos;

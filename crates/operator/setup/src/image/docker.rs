@@ -67,10 +67,10 @@ impl Engine {
             )?;
 
         let run = format!("{:016x}", rand::random::<u64>());
-        let (bench, label) = (format!("airlock-bench:{run}"), format!("{STAGE_LABEL}={run}"));
-        self.stage(&plan.bench(&tools), context, &bench, Some("none"), &[]).await?;
-        let baked = self.bake(plan, &bench, &label, source, &context.join(BAKED)).await;
-        self.remove_stages(&label, &bench).await;
+        let (builder, label) = (format!("airlock-bench:{run}"), format!("{STAGE_LABEL}={run}"));
+        self.stage(&plan.builder(&tools), context, &builder, Some("none"), &[]).await?;
+        let baked = self.bake(plan, &builder, &label, source, &context.join(BAKED)).await;
+        self.remove_stages(&label, &builder).await;
         baked?;
 
         self.keep(tag, record.repository).await?;
@@ -84,12 +84,12 @@ impl Engine {
 
     /// Docker refuses to remove one that a container uses, and the next build tries again.
     async fn remove_old_builds(&self, repo: RepoId, new: &str) {
-        let pattern = format!("{}*", lasting_prefix(repo));
+        let pattern = format!("{}*", permanent_prefix(repo));
         let list = ["image", "ls", "--format={{.Repository}}:{{.Tag}}", &pattern];
-        let tags = self.ask(&list).await.unwrap_or_default();
+        let tags = self.output_of(&list).await.unwrap_or_default();
         let in_use: Vec<_> = self.pinned.iter().map(String::as_str).chain([new]).collect();
-        for tag in spent(&tags, &in_use) {
-            _ = self.ask(&["image", "rm", tag]).await;
+        for tag in removable(&tags, &in_use) {
+            _ = self.output_of(&["image", "rm", tag]).await;
         }
     }
 
@@ -98,7 +98,7 @@ impl Engine {
     async fn keep(&self, tag: &str, repo: RepoId) -> Result<Option<String>> {
         let Some((id, _)) = self.inspect(tag).await? else { return Ok(None) };
         let digits = id.strip_prefix("sha256:").unwrap_or(&id);
-        self.ask(&["image", "tag", &id, &format!("{}{digits}", lasting_prefix(repo))]).await?;
+        self.output_of(&["image", "tag", &id, &format!("{}{digits}", permanent_prefix(repo))]).await?;
         Ok(Some(id))
     }
 
@@ -106,19 +106,19 @@ impl Engine {
     async fn bake(
         &self,
         plan: &Plan,
-        bench: &str,
+        builder: &str,
         label: &str,
         source: &Path,
         archive: &Path,
     ) -> Result<()> {
         let fetching =
-            self.create(bench, label, self.network.as_deref(), &plan.step("fetch")).await?;
+            self.create(builder, label, self.network.as_deref(), &plan.step("fetch")).await?;
         self.copy_in(source, &fetching).await.context("cannot copy the source")?;
         self.run(&fetching).await.context(
             "cannot install the dependencies; if one must be built from source, name it in \
              `build.scripts`, and behind a proxy see --network and --ca-file",
         )?;
-        let fetched = self.ask(&["container", "commit", &fetching]).await?;
+        let fetched = self.output_of(&["container", "commit", &fetching]).await?;
         let warming = self.create(&fetched, label, Some("none"), &plan.step("warm")).await?;
         self.run(&warming).await.context("cannot warm the caches")?;
         let mut copy = self.docker();
@@ -138,7 +138,7 @@ impl Engine {
         arguments.extend(network.into_iter().flat_map(|name| ["--network", name]));
         arguments.push(image);
         arguments.extend(shell_arguments.iter().map(String::as_str));
-        self.ask(&arguments).await
+        self.output_of(&arguments).await
     }
 
     /// Through an archive, which is the only way to choose the files' owner.
@@ -161,18 +161,18 @@ impl Engine {
     }
 
     /// Also those that an interrupted build left over a day ago.
-    async fn remove_stages(&self, label: &str, bench: &str) {
+    async fn remove_stages(&self, label: &str, builder: &str) {
         let (own, any) =
             (format!("--filter=label={label}"), format!("--filter=label={STAGE_LABEL}"));
-        if let Ok(containers) = self.ask(&["container", "ls", "--all", "--quiet", &own]).await {
+        if let Ok(containers) = self.output_of(&["container", "ls", "--all", "--quiet", &own]).await {
             for container in containers.lines() {
-                _ = self.ask(&["container", "rm", "--force", "--volumes", container]).await;
+                _ = self.output_of(&["container", "rm", "--force", "--volumes", container]).await;
             }
         }
-        _ = self.ask(&["image", "prune", "--force", &own]).await;
-        _ = self.ask(&["image", "rm", bench]).await;
+        _ = self.output_of(&["image", "prune", "--force", &own]).await;
+        _ = self.output_of(&["image", "rm", builder]).await;
         for kind in ["container", "image"] {
-            _ = self.ask(&[kind, "prune", "--force", &any, "--filter=until=24h"]).await;
+            _ = self.output_of(&[kind, "prune", "--force", &any, "--filter=until=24h"]).await;
         }
     }
 
@@ -194,7 +194,7 @@ impl Engine {
         succeed(build.stdout(std::io::stderr())).await
     }
 
-    async fn ask(&self, arguments: &[&str]) -> Result<String> {
+    async fn output_of(&self, arguments: &[&str]) -> Result<String> {
         let output = self.docker().args(arguments).output().await.context(NO_DOCKER)?;
         ensure!(
             output.status.success(),
@@ -218,7 +218,7 @@ async fn succeed(docker: &mut Command) -> Result<()> {
     Ok(())
 }
 
-fn lasting_prefix(repo: RepoId) -> String {
+fn permanent_prefix(repo: RepoId) -> String {
     format!("airlock-built:{}-", repo.number())
 }
 
@@ -243,6 +243,6 @@ mod tests {
             ["a1", "b2", "c3", "d4", "e5", "f6", "07", "18"].map(|id| format!("built:1-{id}ff"));
         let pinned =
             ["sha256:d4ff", "ours@sha256:e5ff", "f6", "built:1-07ff", "airlock-sandbox:base"];
-        assert_eq!(spent(&tags.join("\n"), &pinned), ["built:1-18ff"]);
+        assert_eq!(removable(&tags.join("\n"), &pinned), ["built:1-18ff"]);
     }
 }

@@ -41,7 +41,7 @@ impl Plan {
         Self { projects: projects(paths, build.folders.as_deref()), build }
     }
 
-    pub(super) fn intentions(&self) -> Vec<String> {
+    pub(super) fn summary(&self) -> Vec<String> {
         let about = |project: &Project| {
             let (language, folder) = (project.language.name(), &project.folder);
             match project.lock {
@@ -68,7 +68,7 @@ impl Plan {
     /// Changes whenever the same lock files would give another image.
     pub(super) fn digest(&self) -> Digest {
         let stages =
-            [self.tools(), self.bench(""), json!(self.step("")).to_string(), self.finish("")];
+            [self.tools(), self.builder(""), json!(self.step("")).to_string(), self.finish("")];
         Digest::of_fields(stages.iter().map(String::as_str).chain(RECIPES.map(|(_, text)| text)))
     }
 
@@ -118,8 +118,8 @@ impl Plan {
         text + "RUN [\"git\", \"--version\"]\n"
     }
 
-    /// Where the steps run. It is ready for the source, and does not have it.
-    pub(super) fn bench(&self, tools: &str) -> String {
+    /// The Dockerfile of the image that the steps run in. The source is copied in later.
+    pub(super) fn builder(&self, tools: &str) -> String {
         let owner = format!("{NOBODY}:{NOBODY}");
         format!(
             "FROM {tools}\nCOPY --chown={owner} recipes /opt/airlock-recipes\n\

@@ -22,7 +22,7 @@ pub(super) async fn from_github(config: &Path, repo: RepoId, folder: &Path) -> R
     Ok(answer.commit.parse()?)
 }
 
-/// Takes what is committed, and so nothing that lies about in the clone.
+/// Takes only what is committed: no untracked or modified file.
 pub(super) async fn from_clone(clone: &Path, folder: &Path, source: &Source) -> Result<CommitId> {
     let resolve = async |name| git(clone, &["rev-parse", "--verify", "--quiet", name]).await;
     let commit = match resolve("refs/remotes/origin/HEAD").await {

@@ -13,7 +13,7 @@ pub struct Arguments {
     pub(super) dir: Option<PathBuf>,
     /// How Airlock will run, which decides the addresses in a new airlock.toml
     #[arg(long = "for", value_name = "WAY", default_value = "up")]
-    pub(super) way: Way,
+    pub(super) way: Hosting,
     /// A repository to serve. May be repeated
     #[arg(long = "repo", value_name = "OWNER/NAME[=ID]")]
     pub(super) repos: Vec<Named>,
@@ -128,7 +128,7 @@ const NOT_NEW: [&str; 4] = ["offline", "app_id", "app_key", "webhook_secret_file
 pub(super) const PROVIDERS: [&str; 3] = ["anthropic", "openai-responses", "openai-chat"];
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Way {
+pub(super) enum Hosting {
     Up,
     Compose,
     Kubernetes,

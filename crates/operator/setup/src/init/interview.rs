@@ -11,9 +11,7 @@ use airlock_command::prompt::{ask, choose, require};
 use super::arguments::{Arguments, Named, PROVIDERS};
 use super::draft::Draft;
 
-type Asked = Result<(), Failure>;
-
-pub(super) fn fill_gaps(arguments: &mut Arguments, draft: &Draft, output: &Output) -> Asked {
+pub(super) fn fill_gaps(arguments: &mut Arguments, draft: &Draft, output: &Output) -> Result<(), Failure> {
     let config = draft.config()?;
     if config.github.app_id.is_none() && arguments.names_no_app() {
         app(arguments, config.github.intake, output)?;
@@ -44,7 +42,7 @@ pub(super) fn fill_gaps(arguments: &mut Arguments, draft: &Draft, output: &Outpu
     Ok(())
 }
 
-fn app(arguments: &mut Arguments, intake: Intake, output: &Output) -> Asked {
+fn app(arguments: &mut Arguments, intake: Intake, output: &Output) -> Result<(), Failure> {
     if arguments.github_url.is_none() {
         arguments.github_url =
             ask(output, "The URL of your GitHub Enterprise Server [github.com]:")?;
@@ -71,7 +69,7 @@ fn app(arguments: &mut Arguments, intake: Intake, output: &Output) -> Asked {
     Ok(())
 }
 
-fn model(arguments: &mut Arguments, output: &Output) -> Asked {
+fn model(arguments: &mut Arguments, output: &Output) -> Result<(), Failure> {
     if arguments.provider.is_none() {
         arguments.provider = Some(choose(output, "The model's provider", &PROVIDERS)?.to_owned());
     }

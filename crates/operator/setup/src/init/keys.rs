@@ -15,7 +15,7 @@ const MAX_SECRET_BYTES: u64 = 64 << 10;
 const MAX_BUNDLE_BYTES: u64 = 4 << 20;
 const GENERATED: &str = "# Written by `airlock init`, which brings it up to date when run again.\n";
 
-/// Copies in the secrets that the operator brought.
+/// Copies in the secrets that the operator named.
 pub(super) fn import(arguments: &Arguments, config: &Config) -> Result<()> {
     for (file, role, secret) in [
         (&arguments.app_key, Role::Publisher, Secret::AppKey),
@@ -53,7 +53,7 @@ pub(super) fn import_authorities(arguments: &Arguments, draft: &mut Draft) -> Re
     Ok(())
 }
 
-/// Stores a secret, but never in place of another.
+/// Stores a secret, and refuses to overwrite a different one.
 fn keep(config: &Config, role: Role, secret: Secret, new: &SecretString) -> Result<()> {
     let secrets = config.secrets(role);
     match secrets.read_optional(secret)? {
@@ -67,7 +67,7 @@ fn keep(config: &Config, role: Role, secret: Secret, new: &SecretString) -> Resu
     }
 }
 
-/// Makes each missing secret, and writes down the public side of them all.
+/// Makes each missing secret, and records the public keys and access lists.
 pub(super) fn generate(draft: &mut Draft) -> Result<()> {
     let config = draft.config()?;
     let made = provision::secrets(&config.paths.secrets)?;

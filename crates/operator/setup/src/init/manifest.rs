@@ -1,5 +1,5 @@
 //! Registering the App through GitHub's manifest flow. A page of ours posts the manifest to GitHub,
-//! a person confirms it there, and their browser comes back with a code that is worth the App's key.
+//! a person confirms it there, and their browser comes back with a code to exchange for the App's key.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;

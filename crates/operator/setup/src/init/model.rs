@@ -31,7 +31,7 @@ impl FromStr for Rates {
 }
 
 /// List prices stay out of the file, where they would outlive a change of model.
-pub(super) fn settle(
+pub(super) fn configure(
     arguments: &Arguments,
     draft: &mut Draft,
     output: &Output,

@@ -31,7 +31,7 @@ pub(super) async fn resolve(
         }
     }
     let config = draft.save()?;
-    // A name that is listed keeps its id: it may have passed to somebody else since.
+    // A name that is listed keeps its id: the name may belong to somebody else by now.
     let repositories = unknown(&arguments.repos, config.repos.iter().map(|repo| &repo.name));
     let logins =
         unknown(&arguments.allow, config.policy.allowed.iter().map(|person| &person.login));

@@ -6,10 +6,10 @@ use airlock_sandbox::{Backend, BubblewrapOptions, Spec, Toolbox};
 use anyhow::{Context as _, Result};
 use airlock_command::output::Output;
 
-use super::arguments::{Arguments, Way};
+use super::arguments::{Arguments, Hosting};
 use super::draft::Draft;
 
-/// What was given replaces what the file says. What was not only fills a gap.
+/// A flag overrides the file. A default is used only where the file has no value.
 pub(super) async fn apply(arguments: &Arguments, draft: &mut Draft, output: &Output) -> Result<()> {
     let under_web = arguments.github_url.as_ref().and_then(|url| url.join("api/v3").ok());
     draft.set_if_given("github.bot", arguments.bot.as_ref());
@@ -41,13 +41,13 @@ pub(super) async fn apply(arguments: &Arguments, draft: &mut Draft, output: &Out
     Ok(())
 }
 
-fn fill_in_addresses(way: Way, draft: &mut Draft) -> Result<()> {
+fn fill_in_addresses(way: Hosting, draft: &mut Draft) -> Result<()> {
     let (postgres, nats, listen, cache) = match way {
-        Way::Up => {
+        Hosting::Up => {
             let [postgres, nats] = free_ports()?.map(|port| format!("127.0.0.1:{port}"));
             (postgres, nats, "127.0.0.1:8080", "cache")
         }
-        Way::Compose | Way::Kubernetes => {
+        Hosting::Compose | Hosting::Kubernetes => {
             ("postgres:5432".into(), "nats:4222".into(), "0.0.0.0:8080", "/var/cache/airlock")
         }
     };
@@ -59,10 +59,10 @@ fn fill_in_addresses(way: Way, draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-async fn backend(way: Way, output: &Output) -> Option<&'static str> {
+async fn backend(way: Hosting, output: &Output) -> Option<&'static str> {
     match way {
         // It needs no image, so the first request works at once.
-        Way::Up => match try_bubblewrap().await {
+        Hosting::Up => match try_bubblewrap().await {
             Ok(()) => Some("bubblewrap"),
             Err(error) => {
                 output.warning(format_args!(
@@ -72,9 +72,9 @@ async fn backend(way: Way, output: &Output) -> Option<&'static str> {
                 Some("docker")
             }
         },
-        Way::Compose => Some("docker"),
+        Hosting::Compose => Some("docker"),
         // The chart chooses.
-        Way::Kubernetes => None,
+        Hosting::Kubernetes => None,
     }
 }
 

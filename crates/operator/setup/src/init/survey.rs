@@ -24,7 +24,7 @@ pub(super) async fn walk_through(
         return Ok(SetUpResponse::default());
     }
     let mut survey = publisher::call(Step::Survey(Survey {}), draft.path()).await?;
-    // The walk stands for the one, and the other cannot pass before ingest is up.
+    // The webhook check cannot pass before ingest is up, and exposed jobs are listed one by one.
     survey.lines.retain(|line| {
         line.check != "webhook" && (line.check != "ci-exposure" || survey.jobs.is_empty())
     });

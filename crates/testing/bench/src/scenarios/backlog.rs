@@ -33,7 +33,7 @@ pub(super) async fn measure() -> Result<Findings> {
 
         rig.stack.service(Role::Gate).stop().await;
         send(rig, &delivery).await?;
-        rig.ask(&quiet);
+        rig.request(&quiet);
         rig.github.deliveries().await;
         rig.stack.service(Role::Gate).restart().await?;
         let back = Instant::now();
@@ -52,7 +52,7 @@ pub(super) async fn measure() -> Result<Findings> {
             "stored_bytes_each": (rig.count(SIZE).await? - size_before) / BACKLOG,
         });
         let outcome = format!("{decided} decided and audited in {drained:.0} s");
-        let turn = format!("pull request in {served:.1} s, with {left} waiting");
+        let latency = format!("pull request in {served:.1} s, with {left} waiting");
         Ok(Findings::new(figures)
             .target(
                 "100,000 deliveries",
@@ -60,7 +60,7 @@ pub(super) async fn measure() -> Result<Findings> {
                 "nothing lost",
                 decided == BACKLOG && sealed >= BACKLOG,
             )
-            .target("another repository's request", turn, "ahead of 90%", left >= BACKLOG * 9 / 10))
+            .target("another repository's request", latency, "ahead of 90%", left >= BACKLOG * 9 / 10))
     })
     .await
 }

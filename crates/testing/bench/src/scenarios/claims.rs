@@ -48,11 +48,11 @@ pub(super) async fn measure() -> Result<Findings> {
 async fn claim(rig: &Rig) -> Result<(Samples, f64)> {
     let asked = Instant::now();
     for _ in 0..CLAIMS {
-        rig.ask(&rig.repo);
+        rig.request(&rig.repo);
     }
     rig.until("runs to claim", async || Ok(rig.count(CLAIMABLE).await? == CLAIMS)).await?;
     let admitted = millis(asked.elapsed());
-    machine::calm().await?;
+    machine::wait_until_idle().await?;
 
     let mut gate = clients::gate(&rig.stack.bus_as(Role::AgentLoop).await?);
     let mut times = Vec::new();
@@ -62,7 +62,7 @@ async fn claim(rig: &Rig) -> Result<(Samples, f64)> {
         ensure!(gate.claim(request).await?.into_inner().assignment.is_some(), "gate gave no run");
         times.push(millis(started.elapsed()));
     }
-    machine::calm().await?;
+    machine::wait_until_idle().await?;
     Ok((Samples::new(times)?, admitted))
 }
 
@@ -98,5 +98,5 @@ async fn add_history(rig: &Rig) -> Result<()> {
         ),
     )?;
     sqlx::raw_sql("checkpoint").execute(&mut admin).await?;
-    machine::calm().await
+    machine::wait_until_idle().await
 }

@@ -16,8 +16,8 @@ const RUNS: usize = 100;
 const THINKING: Duration = Duration::from_secs(1);
 
 pub(super) async fn measure() -> Result<Findings> {
-    let room = RUNS as i64;
-    let settings = toml! { agent = { concurrency = room } sandbox = { capacity = room } };
+    let capacity = RUNS as i64;
+    let settings = toml! { agent = { concurrency = capacity } sandbox = { capacity = capacity } };
     Rig::with(small_repo("widgets"), settings, async |rig| {
         let script: Vec<_> =
             [run(&["ls"]), run(&["pwd"])].into_iter().chain(small_change()).collect();
@@ -37,7 +37,7 @@ pub(super) async fn measure() -> Result<Findings> {
 
         let asked = Instant::now();
         for _ in 0..RUNS {
-            rig.ask(&rig.repo);
+            rig.request(&rig.repo);
         }
         rig.until("all runs to start", async || Ok(rig.model.requests().len() >= RUNS)).await?;
         let (starting, at_once) = (asked.elapsed(), rig.sandboxes("busy").await?);

@@ -47,7 +47,7 @@ pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
         rig.settle().await?;
         let mut tasks = Vec::new();
         for number in 0..=TASKS {
-            tasks.push(play(rig, number).await?);
+            tasks.push(run_task(rig, number).await?);
         }
         Ok(tasks)
     })
@@ -64,7 +64,7 @@ pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
     let calls = github_calls(&median.requests);
     let counted =
         format!("{} REST ({} writes), {} git", calls["rest"], calls["writes"], calls["git"]);
-    Ok(Findings::race("against mini-swe-agent", &ours, &peer, (1.0, "1x"))
+    Ok(Findings::comparison("against mini-swe-agent", &ours, &peer, (1.0, "1x"))
         .note("of that, in the simulated GitHub", &simulator)
         .with("simulator_ms", simulator)
         .note("a repository's first task", format!("{:.0} ms", first.took))
@@ -75,9 +75,9 @@ pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
         .with("timeline", median.timeline(trace)))
 }
 
-async fn play(rig: &Rig, number: usize) -> Result<Task> {
+async fn run_task(rig: &Rig, number: usize) -> Result<Task> {
     let earlier = rig.github.read(|state| state.requests.len());
-    let started = rig.ask(&rig.repo);
+    let started = rig.request(&rig.repo);
     let asked = SystemTime::now().duration_since(UNIX_EPOCH)? - started.elapsed();
     let mut at_github = Vec::new();
     let watch = |state: &State| {

@@ -46,7 +46,7 @@ pub(super) async fn measure() -> Result<Findings> {
         let packed = "select pg_column_size(body)::bigint from deliveries order by id desc limit 1";
         let packed = rig.count(packed).await?;
         rig.stack.service(Role::Gate).stop().await;
-        machine::calm().await?;
+        machine::wait_until_idle().await?;
         let alone = flood(&rig.stack.webhook_url()?, &delivery, folder, ROUNDS).await?;
         Ok((delivery.body.len(), packed, summary(&[alone])?))
     })

@@ -16,9 +16,9 @@ const RUNS: usize = 14;
 const STEADY: Duration = Duration::from_secs(5);
 
 pub(super) async fn measure() -> Result<Findings> {
-    let room = RUNS as i64;
+    let capacity = RUNS as i64;
     let (one, three) =
-        Rig::with(small_repo("widgets"), toml! { agent = { concurrency = room } }, async |rig| {
+        Rig::with(small_repo("widgets"), toml! { agent = { concurrency = capacity } }, async |rig| {
             let counted = CancellationToken::new();
             let gate = counted.clone();
             rig.model.drive("", move |request| {
@@ -29,7 +29,7 @@ pub(super) async fn measure() -> Result<Findings> {
                 }
             });
             for _ in 0..RUNS {
-                rig.ask(&rig.repo);
+                rig.request(&rig.repo);
             }
             let one = held(rig).await?;
             rig.stack.start(&[Role::SandboxRunner; 2]).await?;

@@ -17,7 +17,7 @@ pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
     let (_, cold) = ours(COLD, Some(0)).await?;
     let peer = peers.mini_swe_agent_sessions(POOLED, &["true"]).await?;
     let ratio = rounded(peer.median() / cold.median());
-    Ok(Findings::race("against mini-swe-agent", &pooled, &peer, (5.0, "5x"))
+    Ok(Findings::comparison("against mini-swe-agent", &pooled, &peer, (5.0, "5x"))
         .note("with no pool", format!("{cold}: {ratio:.2}x"))
         .with("cold", json!({"ours": cold.median(), "ours_p99": cold.p99(), "ratio": ratio}))
         .note("at a commit that is not cached", format!("{first:.0} ms"))

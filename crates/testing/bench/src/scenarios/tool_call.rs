@@ -39,7 +39,7 @@ pub(super) async fn measure(peers: &Peers) -> Result<Findings> {
     let peer = peers.mini_swe_agent_calls(100).await?;
     let swe_rex = peers.swe_rex_calls(ours.count()).await?;
     let ratio = rounded(swe_rex.median() / ours.median());
-    Ok(Findings::race("against mini-swe-agent", &ours, &peer, (30.0, "30x"))
+    Ok(Findings::comparison("against mini-swe-agent", &ours, &peer, (30.0, "30x"))
         .note("SWE-ReX, with no container", format!("{swe_rex}: {ratio:.2}x"))
         .with(
             "swe_rex",
