@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_demo::records;
+use airlock_e2e::records;
 use airlock_simulator::github::{Change, Delivery, State};
 
 use crate::storm::{Chore, Storm, until};

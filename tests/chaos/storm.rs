@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use airlock_config::{Role, Secret};
-use airlock_demo::{Demo, Plan, records};
+use airlock_demo::{Demo, Plan};
+use airlock_e2e::records;
 use airlock_local::Service;
 use airlock_simulator::github::NewRepo;
 use airlock_simulator::model::{Fault, Request, Step};

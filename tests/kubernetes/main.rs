@@ -11,7 +11,7 @@ mod servers;
 mod tasks;
 
 use airlock_config::Role;
-use airlock_demo::records;
+use airlock_e2e::records;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt as _;
 

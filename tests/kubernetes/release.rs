@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use airlock_config::{Config, Role, Secret, Secrets};
-use airlock_demo::records;
+use airlock_e2e::records;
 use airlock_local::Nats;
 use airlock_simulator::model;
 use k8s_openapi::api::core::v1::Pod;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use airlock_demo::records::{self, Run};
+use airlock_e2e::records::{self, Run};
 use airlock_simulator::github::{PullRequest, Repo, State, Thread};
 use airlock_simulator::model::{Request, Step};
 

@@ -14,7 +14,8 @@ mod triggers;
 use std::time::Duration;
 
 use airlock_config::{Role, Secret};
-use airlock_demo::{Plan, records};
+use airlock_demo::Plan;
+use airlock_e2e::records;
 use airlock_simulator::github::{Comment, Delivery, Subject, Thread, Token};
 use airlock_simulator::model::{Fault, Progress, Request, Step};
 use secrecy::ExposeSecret as _;

@@ -1,6 +1,6 @@
 //! What must lead to no push, and to no token that could make one.
 
-use airlock_demo::records;
+use airlock_e2e::records;
 use airlock_simulator::github::{Change, Ruleset, State, Subject};
 use airlock_simulator::model::Step;
 use serde_json::json;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use airlock_demo::Plan;
-use airlock_demo::records::{self, Run};
+use airlock_e2e::records::{self, Run};
 use airlock_local::settings::merge;
 use airlock_simulator::github::{PullRequest, Thread};
 use airlock_simulator::model::Step;

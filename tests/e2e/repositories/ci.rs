@@ -17,7 +17,7 @@ pub(super) const LOG: &str = "2026-01-02T03:04:05.0Z FAILED test_total: expected
 
 pub(super) async fn runs_when_quiet(world: &World) -> usize {
     world.quiet().await;
-    airlock_demo::records::runs(world.stack.pool()).await.unwrap().len()
+    airlock_e2e::records::runs(world.stack.pool()).await.unwrap().len()
 }
 
 pub(super) async fn ready(world: &World, pull: &Thread) {

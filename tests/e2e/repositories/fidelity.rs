@@ -66,7 +66,7 @@ async fn a_file_that_is_too_large_to_save_costs_no_other() {
     let is_third = |request: &Request| request.turn() == 2;
     world.within("the third turn", world.model.wait_for(is_third)).await.unwrap();
     let has_written = async || {
-        let steps = airlock_demo::records::steps(world.stack.pool()).await.unwrap();
+        let steps = airlock_e2e::records::steps(world.stack.pool()).await.unwrap();
         (steps.len() == 3).then_some(())
     };
     world.until("the last write", has_written).await;

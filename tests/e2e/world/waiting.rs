@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_demo::records::{self, Delivery, Run};
+use airlock_e2e::records::{self, Delivery, Run};
 use airlock_simulator::github::{Comment, PullRequest, State};
 use airlock_store::Signals;
 

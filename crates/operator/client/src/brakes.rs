@@ -1,11 +1,8 @@
+use airlock_store::tables::brakes::{self, Brake};
 use airlock_config::{Config, Role};
-use airlock_domain::RepoId;
 use airlock_proto::v1::ReleaseBrakeRequest;
 use airlock_runtime::clients::within;
-use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::json;
-use sqlx::{FromRow, PgPool};
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
 use airlock_command::exit::{Outcome, Status};
@@ -34,19 +31,11 @@ enum Action {
     },
 }
 
-#[derive(FromRow, Serialize)]
-pub(crate) struct Brake {
-    repository_id: i64,
-    rule: String,
-    cause: String,
-    engaged_at: DateTime<Utc>,
-}
-
 pub async fn run(Arguments { action, operator }: Arguments, context: &Context) -> Outcome {
     let (deployment, output) = (Deployment::of(context)?, &context.output);
     match action.unwrap_or(Action::List) {
         Action::List => {
-            let brakes = engaged(deployment.database().await?).await?;
+            let brakes = brakes::all_engaged(deployment.database().await?).await?;
             output.result(&json!({ "brakes": brakes }), |page| match brakes.is_empty() {
                 true => page.text("No brake is on."),
                 false => write(page, &brakes, &deployment.config),
@@ -71,17 +60,11 @@ pub async fn run(Arguments { action, operator }: Arguments, context: &Context) -
     Ok(Status::Fine)
 }
 
-pub(crate) async fn engaged(db: &PgPool) -> sqlx::Result<Vec<Brake>> {
-    sqlx::query_as("select * from brakes where engaged order by repository_id, rule")
-        .fetch_all(db)
-        .await
-}
-
 pub(crate) fn write(page: &mut Page, brakes: &[Brake], config: &Config) {
     page.table(
         ["REPOSITORY", "RULE", "WHEN", "WHY"],
         brakes.iter().map(|Brake { repository_id, rule, cause, engaged_at }| {
-            let repo = repos::name(config, RepoId::github(*repository_id));
+            let repo = repos::name(config, *repository_id);
             [plain(repo), warn(rule), dim(ago(*engaged_at)), plain(cause)]
         }),
     );

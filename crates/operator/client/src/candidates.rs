@@ -1,12 +1,10 @@
+use airlock_store::tables::candidates;
 use airlock_config::Role;
 use airlock_domain::RepoId;
 use airlock_proto::v1::MarkCandidateRequest;
 use airlock_runtime::clients::within;
 use airlock_store::column::from_count;
-use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::json;
-use sqlx::FromRow;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
 use airlock_command::exit::{Outcome, Status};
@@ -49,19 +47,6 @@ enum Action {
     Precision,
 }
 
-#[derive(FromRow, Serialize)]
-struct Candidate {
-    id: i64,
-    repository_id: i64,
-    thread: i64,
-    rule: String,
-    evidence: String,
-    #[serde(rename = "task")]
-    task_id: Option<String>,
-    created_at: DateTime<Utc>,
-    marked_right: Option<bool>,
-}
-
 pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
     let (deployment, output) = (Deployment::of(context)?, &context.output);
     let repo = arguments.repo.map(|name| repos::find(&deployment.config, &name)).transpose()?;
@@ -88,11 +73,7 @@ async fn list(
     limit: u32,
     output: &Output,
 ) -> Outcome {
-    let query = "select * from candidates
-                 where ($1::text is null or repository_id = $1) and (not $2 or marked_right is null)
-                 order by id desc limit $3";
-    let query = sqlx::query_as(query).bind(repo).bind(unmarked).bind(i64::from(limit));
-    let candidates: Vec<Candidate> = query.fetch_all(deployment.database().await?).await?;
+    let candidates = candidates::latest(deployment.database().await?, repo, unmarked, limit).await?;
     output.result(&json!({ "candidates": candidates }), |page| {
         if candidates.is_empty() {
             return page.text("There are no candidates to list.");
@@ -100,14 +81,14 @@ async fn list(
         page.table(
             ["ID", "RULE", "WHERE", "WHEN", "TASK", "MARK", "QUOTE"],
             candidates.iter().map(|candidate| {
-                let repo = repos::name(&deployment.config, RepoId::github(candidate.repository_id));
+                let repo = repos::name(&deployment.config, candidate.repository_id);
                 let mark = |right| if right { good("right") } else { bad("wrong") };
                 [
                     bold(candidate.id),
                     plain(&candidate.rule),
                     plain(format!("{repo}#{}", candidate.thread)),
                     dim(ago(candidate.created_at)),
-                    candidate.task_id.as_ref().map_or(dim("observed"), plain),
+                    candidate.task.as_ref().map_or(dim("observed"), plain),
                     candidate.marked_right.map_or(dim("-"), mark),
                     plain(&candidate.evidence),
                 ]
@@ -119,12 +100,9 @@ async fn list(
 }
 
 async fn precision(deployment: &Deployment, repo: Option<RepoId>, output: &Output) -> Outcome {
-    let query = "select rule, marked_right, count(*) from candidates
-                 where $1::text is null or repository_id = $1 group by rule, marked_right";
-    let counts: Vec<(String, Option<bool>, i64)> =
-        sqlx::query_as(query).bind(repo).fetch_all(deployment.database().await?).await?;
+    let counts = candidates::count_marks(deployment.database().await?, repo).await?;
     let rules = precision::by_rule(
-        counts.into_iter().map(|(rule, right, n)| (rule, right.map(Mark::right_if), from_count(n))),
+        counts.into_iter().map(|it| (it.rule, it.marked_right.map(Mark::right_if), from_count(it.count))),
     );
     output.result(&json!({ "rules": rules }), |page| match rules.is_empty() {
         true => page.text("No event has matched a rule yet."),

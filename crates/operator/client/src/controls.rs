@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use airlock_store::tables::{controls, pushes};
 use airlock_config::Role;
 use airlock_domain::causes;
 use airlock_proto::v1::{Control, SetControlRequest};
@@ -28,7 +29,7 @@ pub struct Arguments {
 /// The state of the kill switch after a change.
 #[derive(Serialize)]
 pub(crate) struct Switched {
-    control: &'static str,
+    control: fence::Control,
     /// How many runs gate ended. `None` if gate was not there to end them.
     stopped: Option<u32>,
     /// The tasks whose push was in flight and landed.
@@ -64,7 +65,7 @@ async fn through_gate(
         Control::Unspecified => anyhow::bail!("gate did not say what holds: see `airlock status`"),
     };
     Ok(Switched {
-        control: control.as_str(),
+        control,
         stopped: Some(response.stopped),
         landed: response.landed,
     })
@@ -92,23 +93,17 @@ pub(crate) async fn halt(
     let waited = tokio::time::timeout(LONG_TIMEOUT, fence::wait_for_pushes(db, None)).await;
     let waited = waited.map_err(anyhow::Error::from).and_then(|waited| Ok(waited?));
     waited.context("the halt holds, but a push may still be in flight; stop airlock-publisher")?;
-    // By the database's clock, which need not agree with ours.
-    let query = "select distinct task_id from pushes
-                 where pushed_at >= clock_timestamp() - make_interval(secs => $1) order by task_id";
-    let landed = sqlx::query_scalar(query).bind(started.elapsed().as_secs_f64()).fetch_all(db).await;
+    let landed = pushes::tasks_pushed_within(db, started.elapsed()).await;
     let landed = landed.context("the halt holds, but it is not known whether a push landed")?;
-    Ok(Switched { control: fence::Control::Halted.as_str(), stopped: None, landed })
+    let landed = landed.iter().map(ToString::to_string).collect();
+    Ok(Switched { control: fence::Control::Halted, stopped: None, landed })
 }
 
 async fn write_halt(deployment: &Deployment, arguments: &Arguments) -> anyhow::Result<()> {
     let who = audit::operator(&arguments.operator.name());
     let reason = arguments.reason.as_deref().unwrap_or_default();
     let mut change = deployment.database().await?.begin().await?;
-    sqlx::query("update controls set state = 'halted', set_by = $1, reason = $2, set_at = now()")
-        .bind(&who)
-        .bind(reason)
-        .execute(&mut *change)
-        .await?;
+    controls::set(&mut *change, fence::Control::Halted, &who, reason).await?;
     let details = json!({ "reason": reason, "without_gate": true });
     let entry = audit::Entry::new(who, "control", "halted").details(details);
     audit::Log::of_operator(&deployment.config).write(&mut *change, entry).await?;
@@ -131,11 +126,11 @@ impl Switched {
     }
 }
 
-pub(crate) fn write_control(page: &mut Page, control: &str) {
+pub(crate) fn write_control(page: &mut Page, control: fence::Control) {
     page.line(match control {
-        "running" => [good("Running."), plain("Work starts as it comes.")],
-        "paused" => [warn("Paused."), plain("No new run starts until `airlock resume`.")],
-        _ => [bad("Halted."), plain("Nothing runs and nothing is pushed until `airlock resume`.")],
+        fence::Control::Running => [good("Running."), plain("Work starts as it comes.")],
+        fence::Control::Paused => [warn("Paused."), plain("No new run starts until `airlock resume`.")],
+        fence::Control::Halted => [bad("Halted."), plain("Nothing runs and nothing is pushed until `airlock resume`.")],
     });
 }
 

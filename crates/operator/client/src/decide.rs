@@ -1,5 +1,7 @@
 //! `approve` and `reject`.
 
+use airlock_report::ApprovalCode;
+use airlock_store::tables::runs;
 use airlock_config::Role;
 use airlock_domain::Digest;
 use airlock_proto::v1::{DecideCommandRequest, DecideProposalRequest};
@@ -13,7 +15,7 @@ use airlock_command::exit::{Outcome, Status};
 pub struct Approval {
     /// The code on the card, which `airlock status` shows too
     #[arg(value_parser = code)]
-    code: String,
+    code: ApprovalCode,
     #[command(flatten)]
     operator: Operator,
 }
@@ -27,12 +29,9 @@ pub struct Rejection {
     why: Vec<String>,
 }
 
-fn code(text: &str) -> Result<String, String> {
-    let code = text.trim().to_ascii_lowercase();
-    match code.len() == Digest::CODE_LEN && code.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        true => Ok(code),
-        false => Err(format!("a code is {} hexadecimal digits", Digest::CODE_LEN)),
-    }
+fn code(text: &str) -> Result<ApprovalCode, String> {
+    let code = text.trim().to_ascii_lowercase().parse();
+    code.map_err(|_| format!("a code is {} hexadecimal digits", Digest::CODE_LEN))
 }
 
 pub async fn approve(approval: Approval, context: &Context) -> Outcome {
@@ -45,9 +44,8 @@ pub async fn reject(Rejection { of, why }: Rejection, context: &Context) -> Outc
 
 async fn decide(subject: Approval, approve: bool, why: String, context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
-    let (by, code) = (subject.operator.name(), subject.code);
-    let query = sqlx::query_scalar("select exists (select from runs where approval_code = $1)");
-    let is_command = query.bind(&code).fetch_one(deployment.database().await?).await?;
+    let is_command = runs::has_approval_code(deployment.database().await?, &subject.code).await?;
+    let (by, code) = (subject.operator.name(), subject.code.to_string());
     let (kind, task) = if is_command {
         let request = within(SHORT_TIMEOUT, DecideCommandRequest { by, code, approve, why });
         let decided = deployment.gate().await?.decide_command(request).await;

@@ -9,7 +9,7 @@ pub mod decide;
 pub mod halt;
 pub mod history;
 pub mod probe_github;
-mod records;
 pub mod report;
+mod run_status;
 pub mod status;
 pub mod tasks;

@@ -1,6 +1,5 @@
 //! `airlock report`: figures from Postgres, formatted once and then rendered for a terminal or a browser.
 
-mod figures;
 mod html;
 mod terminal;
 mod view;
@@ -8,6 +7,7 @@ mod view;
 use std::io::Write as _;
 use std::path::PathBuf;
 
+use airlock_store::tables::overview;
 use anyhow::Context as _;
 use chrono::{DateTime, Utc};
 use airlock_command::context::Context;
@@ -16,7 +16,6 @@ use airlock_command::exit::{OrBadInput as _, Outcome, Status};
 use airlock_command::files::AtomicFile;
 use airlock_command::humanize;
 
-use self::figures::Figures;
 use self::view::View;
 
 #[derive(clap::Args)]
@@ -32,7 +31,7 @@ pub struct Arguments {
 pub async fn run(Arguments { since, html }: Arguments, context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
     let draft = html.as_deref().map(AtomicFile::of).transpose().or_bad_input()?;
-    let figures = Figures::read(deployment.database().await?, since).await?;
+    let figures = overview::figures(deployment.database().await?, since).await?;
     let view = View::of(&figures, &deployment.config);
     if let Some(mut draft) = draft {
         draft.file.write_all(html::render(&view)?.as_bytes()).context("cannot write the page")?;

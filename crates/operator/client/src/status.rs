@@ -1,10 +1,14 @@
+use airlock_store::tables::runs;
+use airlock_store::fence::Control;
+use airlock_store::tables::brakes;
+use airlock_store::tables::controls::{self, KillSwitch};
+use airlock_store::tables::deliveries::{self, SetAsideDelivery};
+use airlock_store::tables::overview::{self, Queue};
+use airlock_store::tables::spend::{self, RepositorySpend};
 use airlock_config::Config;
-use airlock_domain::{Money, RepoId};
+use airlock_domain::Money;
 use airlock_store::column::from_count;
-use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::json;
-use sqlx::FromRow;
 use airlock_command::context::Context;
 use airlock_command::deployment::Deployment;
 use airlock_command::exit::{Outcome, Status};
@@ -13,57 +17,8 @@ use airlock_command::problems::{self, Problem};
 use airlock_command::repos;
 use airlock_command::humanize::{ago, count, thousands};
 
-use crate::{brakes, controls};
-use crate::records::Run;
-
-#[derive(FromRow, Serialize)]
-struct Switch {
-    state: String,
-    set_by: String,
-    reason: String,
-    set_at: DateTime<Utc>,
-}
-
-#[derive(FromRow, Serialize)]
-struct Spend {
-    repository_id: i64,
-    tokens: i64,
-    cost_micros: i64,
-}
-
-#[derive(FromRow, Serialize)]
-struct Queue {
-    deliveries: i64,
-    queued: i64,
-    running: i64,
-    parked: i64,
-    held: i64,
-    publishing: i64,
-}
-
-#[derive(FromRow, Serialize)]
-struct SetAside {
-    guid: String,
-    event: String,
-    reason: Option<String>,
-    received_at: DateTime<Utc>,
-    #[serde(skip)]
-    total: i64,
-}
-
-const SPEND: &str = "select * from spend where day = (now() at time zone 'utc')::date
-                     order by tokens desc";
-const QUEUE: &str = "
-    select (select count(*) from deliveries
-            where state = 'new' or state in ('urgent', 'ordered', 'assess')) as deliveries,
-           count(*) filter (where state = 'queued') as queued,
-           count(*) filter (where state = 'running') as running,
-           count(*) filter (where state = 'parked') as parked,
-           count(*) filter (where proposal = 'held') as held,
-           count(*) filter (where proposal = 'pending') as publishing
-    from runs where state <> 'ended' or proposal in ('pending', 'held')";
-const SET_ASIDE: &str = "select guid, event, reason, received_at, count(*) over () as total
-                         from deliveries where state = 'set-aside' order by id desc limit 5";
+use crate::run_status::{RunStatus, RunView};
+use crate::controls::write_control;
 
 pub async fn run(context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
@@ -74,31 +29,30 @@ pub async fn run(context: &Context) -> Outcome {
         return Ok(Status::Finding);
     }
     let db = deployment.database().await?;
-    let switch: Switch = sqlx::query_as("select * from controls").fetch_one(db).await?;
-    let spend: Vec<Spend> = sqlx::query_as(SPEND).fetch_all(db).await?;
-    let queue: Queue = sqlx::query_as(QUEUE).fetch_one(db).await?;
-    let set_aside: Vec<SetAside> = sqlx::query_as(SET_ASIDE).fetch_all(db).await?;
-    let waiting = Run::waiting_for_a_person(db).await?;
-    let brakes = brakes::engaged(db).await?;
+    let switch = controls::describe(db).await?;
+    let spend = spend::today_by_repository(db).await?;
+    let queue = overview::queue(db).await?;
+    let set_aside = deliveries::set_aside_summary(db).await?;
+    let waiting = runs::awaiting_approval(db).await?;
+    let brakes = brakes::all_engaged(db).await?;
 
     let tokens = spend.iter().map(|spend| from_count(spend.tokens)).sum();
     let cost = Money { micros: spend.iter().map(|spend| from_count(spend.cost_micros)).sum() };
-    let total_set_aside = set_aside.first().map_or(0, |delivery| delivery.total);
     let document = json!({
         "problems": problems,
         "control": switch,
         "today": { "tokens": tokens, "cost_micros": cost.micros, "repositories": spend },
         "queue": queue,
-        "waiting": Vec::from_iter(waiting.iter().map(Run::view)),
+        "waiting": Vec::from_iter(waiting.iter().map(RunView::of)),
         "brakes": brakes,
-        "set_aside": { "count": total_set_aside, "latest": set_aside },
+        "set_aside": set_aside,
     });
     context.output.result(&document, |page| {
         if !problems.is_empty() {
             write_problems(page, &problems);
             page.gap();
         }
-        if problems.is_empty() || switch.state != "running" {
+        if problems.is_empty() || switch.state != Control::Running {
             write_switch(page, &switch);
         } else {
             page.text("It is neither paused nor halted.");
@@ -108,16 +62,16 @@ pub async fn run(context: &Context) -> Outcome {
         page.heading("Queue");
         page.indented(|page| write_queue(page, &queue));
         for run in &waiting {
-            page.heading(format!("{} waits for a person", run.task_id));
-            page.indented(|page| run.status().write(page));
+            page.heading(format!("{} waits for a person", run.task));
+            page.indented(|page| RunStatus::of(run).write(page));
         }
         if !brakes.is_empty() {
             page.heading("Brakes");
-            page.indented(|page| brakes::write(page, &brakes, config));
+            page.indented(|page| crate::brakes::write(page, &brakes, config));
         }
-        if !set_aside.is_empty() {
-            page.heading(count(total_set_aside, "delivery") + " set aside");
-            page.indented(|page| write_set_aside(page, &set_aside));
+        if !set_aside.latest.is_empty() {
+            page.heading(count(set_aside.count, "delivery") + " set aside");
+            page.indented(|page| write_set_aside(page, &set_aside.latest));
         }
     })?;
     Ok(Status::fine_if(problems.is_empty()))
@@ -128,15 +82,15 @@ fn write_problems(page: &mut Page, problems: &[Problem]) {
     page.indented(|page| problems.iter().for_each(|problem| problem.write(page)));
 }
 
-fn write_switch(page: &mut Page, Switch { state, set_by, reason, set_at }: &Switch) {
-    controls::write_control(page, state);
+fn write_switch(page: &mut Page, KillSwitch { state, set_by, reason, set_at }: &KillSwitch) {
+    write_control(page, *state);
     if !set_by.is_empty() {
         let reason = if reason.is_empty() { String::new() } else { format!(": {reason}") };
         page.line([dim(format!("Set by {set_by}, {}{reason}", ago(*set_at)))]);
     }
 }
 
-fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[Spend], config: &Config) {
+fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[RepositorySpend], config: &Config) {
     let budget = &config.budget;
     let (spent, limit) = (thousands(tokens), thousands(budget.tokens));
     page.text(format!("{spent} of {limit} tokens, {cost} of {}", budget.dollars.0));
@@ -149,7 +103,7 @@ fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[Spend], confi
     }
     page.columns(repos.iter().map(|spend| {
         [
-            dim(repos::name(config, RepoId::github(spend.repository_id))),
+            dim(repos::name(config, spend.repository_id)),
             dim(thousands(from_count(spend.tokens)) + " tokens"),
             dim(Money { micros: from_count(spend.cost_micros) }),
         ]
@@ -165,8 +119,8 @@ fn write_queue(page: &mut Page, queue: &Queue) {
     ]);
 }
 
-fn write_set_aside(page: &mut Page, deliveries: &[SetAside]) {
-    page.columns(deliveries.iter().map(|SetAside { guid, event, reason, received_at, .. }| {
+fn write_set_aside(page: &mut Page, deliveries: &[SetAsideDelivery]) {
+    page.columns(deliveries.iter().map(|SetAsideDelivery { guid, event, reason, received_at }| {
         [plain(guid), plain(event), dim(ago(*received_at)), plain(reason.as_deref().unwrap_or(""))]
     }));
 }

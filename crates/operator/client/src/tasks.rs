@@ -2,19 +2,21 @@ mod diff;
 mod follow;
 mod view;
 
+use airlock_store::tables::tasks::{self, TaskSummary};
+use sqlx::PgPool;
 use airlock_config::Role;
 use airlock_proto::v1::{RetryRequest, StopRequest, StopResponse};
 use airlock_runtime::clients::within;
 use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, LONG_TIMEOUT, answer};
-use airlock_command::exit::{Outcome, Status};
+use airlock_command::exit::{Failure, Outcome, Status};
 use airlock_command::output::Output;
 
 use crate::controls::write_landed;
-use crate::records::Task;
 
 const LISTED: u32 = 30;
+const MAX_SUGGESTED: u32 = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,21 +67,37 @@ struct Named {
 pub async fn run(Arguments { action, operator }: Arguments, context: &Context) -> Outcome {
     let (deployment, output) = (Deployment::of(context)?, &context.output);
     let db = deployment.database().await?;
-    let find = async |named: Named| Task::find(db, &named.task).await;
+    let find = async |named: Named| find_task(db, &named.task).await;
     match action.unwrap_or(Action::List { limit: LISTED }) {
         Action::List { limit } => view::list(db, limit, output).await,
         Action::Show(task) => view::show(db, &find(task).await?, output).await,
         Action::Diff { task, raw } => diff::diff(db, &find(task).await?, raw, output).await,
         Action::Follow(task) => follow::follow(db, &find(task).await?, output).await,
         Action::Stop(task) => {
-            let request = StopRequest { by: operator.name(), task_id: find(task).await?.id };
+            let request = StopRequest { by: operator.name(), task_id: find(task).await?.id.to_string() };
             stop(&deployment, request, output).await
         }
         Action::Retry { task, resume } => {
             let request =
-                RetryRequest { by: operator.name(), task_id: find(task).await?.id, resume };
+                RetryRequest { by: operator.name(), task_id: find(task).await?.id.to_string(), resume };
             retry(&deployment, request, output).await
         }
+    }
+}
+
+/// The task with this id, or the only one whose id begins so.
+async fn find_task(db: &PgPool, name: &str) -> Result<TaskSummary, Failure> {
+    let name = name.trim().trim_start_matches("agent/").to_lowercase();
+    let mut found = tasks::with_prefix(db, &name, MAX_SUGGESTED).await?;
+    match found.first() {
+        Some(first) if first.id.as_str() == name || found.len() == 1 => Ok(found.swap_remove(0)),
+        Some(_) => Err(Failure::bad_input(format!(
+            "several tasks begin with {name:?}, such as {}: give more of the id",
+            Vec::from_iter(found.iter().map(|task| task.id.as_str())).join(", ")
+        ))),
+        None => Err(Failure::bad_input(format!(
+            "no task begins with {name:?}: `airlock tasks` lists them"
+        ))),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is wrong with a running Airlock, and the remedy: for `status` and `up` to show.
 
+use airlock_store::tables::deliveries;
 use airlock_config::{Config, Intake, Role};
 use airlock_domain::{ErrorCode, causes};
 use airlock_proto::Fault;
@@ -119,9 +120,7 @@ async fn in_database(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>>
             "Requests may go unseen. `airlock doctor` checks the App and the way to GitHub.",
         ));
     }
-    let unread = "select count(*) from deliveries
-                  where state = 'new' and due_at < now() - interval '5 minutes'";
-    let unread: i64 = sqlx::query_scalar(unread).fetch_one(db).await?;
+    let unread = deliveries::count_overdue(db).await?;
     problems.extend((unread > 0).then(|| {
         Problem::new(
             "deliveries",

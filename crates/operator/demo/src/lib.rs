@@ -3,7 +3,6 @@
 //! are the real programs, and nothing tells them that GitHub is simulated.
 
 pub mod command;
-pub mod records;
 
 use std::path::Path;
 

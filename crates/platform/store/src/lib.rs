@@ -5,6 +5,7 @@
 //! not run.
 
 pub mod audit;
+pub mod benchmark;
 pub mod column;
 pub mod fence;
 pub mod locks;
@@ -77,6 +78,16 @@ fn portable(options: PgConnectOptions) -> PgConnectOptions {
 
 pub async fn answers(pool: PgPool) -> bool {
     sqlx::query_scalar!("select 1").fetch_one(&pool).await.is_ok()
+}
+
+/// Whether any process is connected as `role`.
+pub async fn has_session(pool: &PgPool, role: Role) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(
+        r#"select exists (select from pg_stat_activity where usename = $1) as "exists!""#,
+        role.database_user(),
+    )
+    .fetch_one(pool)
+    .await
 }
 
 /// A database error as a caller should see it.

@@ -4,6 +4,8 @@
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
+use airlock_store::benchmark::counts;
+use sqlx::PgPool;
 use airlock_config::Role;
 use airlock_demo::{Plan, Demo};
 use airlock_local::Durability;
@@ -21,16 +23,6 @@ use crate::prose::prose;
 
 pub(crate) const IMAGE: &str = "airlock-sandbox:base";
 const TIMEOUT: Duration = Duration::from_secs(180);
-
-/// Work that would move without a person. Each count has an index of just those rows.
-const UNFINISHED: &str = "select
-    (select count(*) from deliveries where state = 'new')
-    + (select count(*) from deliveries where state in ('urgent', 'ordered', 'assess'))
-    + (select count(*) from runs where state <> 'ended')
-    + (select count(*) from proposals where state in ('held', 'ready', 'publishing'))
-    + (select count(*) from proposals where version > settled_version)
-    + (select count(*) from comments where due_at is not null)
-    + (select count(*) from reports) + (select count(*) from audit_unsealed)";
 
 pub(crate) struct Rig {
     demo: Demo,
@@ -61,7 +53,7 @@ impl Rig {
     pub(crate) async fn with<T>(
         repo: NewRepo,
         settings: Table,
-        measure: impl AsyncFnOnce(&mut Self) -> Result<T>,
+        scenario: impl AsyncFnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let mut plan = Plan::new(repo);
         plan.stack.durability = Durability::On;
@@ -81,7 +73,7 @@ impl Rig {
         rig.github.set_lag(Lag::NONE);
         let outcome = async {
             rig.require_durability().await?;
-            let outcome = measure(&mut rig).await?;
+            let outcome = scenario(&mut rig).await?;
             rig.require_no_failure().await.map(|()| outcome)
         }
         .await;
@@ -95,12 +87,8 @@ impl Rig {
     }
 
     async fn require_durability(&self) -> Result<()> {
-        let not_durable = "select
-            (select count(*) from pg_settings where setting <> 'on'
-                and name in ('fsync', 'synchronous_commit', 'full_page_writes'))
-            + (select count(*) from pg_db_role_setting where setconfig::text ~ 'synchronous_commit')
-            + (select count(*) from pg_class where relpersistence = 'u')";
-        ensure!(self.count(not_durable).await? == 0, "Postgres does not make its commits durable");
+        let shortcuts = counts::durability_shortcuts(self.db()).await?;
+        ensure!(shortcuts == 0, "Postgres does not make its commits durable");
         let disk = machine::file_system(&self.folder().join("postgres")).await?;
         ensure!(
             !disk.starts_with("tmpfs") && !disk.starts_with("ramfs"),
@@ -111,12 +99,7 @@ impl Rig {
 
     /// A step that failed, or a run that gave up, would have been quick for the wrong reason.
     async fn require_no_failure(&self) -> Result<()> {
-        let first = "select tool || ' ' || arguments || ': ' || outcome from steps where outcome <> 'ok'
-            union all select stop_reason || ': ' || detail from runs where stop_reason <> 'submitted'
-            union all select 'the proposal was ' || proposal from runs where proposal in ('held', 'dropped')
-            limit 1";
-        let failure: Option<String> =
-            sqlx::query_scalar(first).fetch_optional(self.stack.pool()).await?;
+        let failure = counts::any_failure(self.db()).await?;
         failure.map_or(Ok(()), |failure| Err(anyhow!("a run went wrong: {failure}")))
     }
 
@@ -124,8 +107,8 @@ impl Rig {
         &self.http
     }
 
-    pub(crate) async fn count(&self, query: &'static str) -> Result<i64> {
-        Ok(sqlx::query_scalar(query).fetch_one(self.stack.pool()).await?)
+    pub(crate) fn db(&self) -> &PgPool {
+        self.stack.pool()
     }
 
     /// Makes a request on a new issue. GitHub sends the webhook at the moment that this gives.
@@ -169,7 +152,7 @@ impl Rig {
 
     /// Waits until no work is left, the pool is full and the machine is at rest.
     pub(crate) async fn settle(&self) -> Result<()> {
-        self.until("the work to end", async || Ok(self.count(UNFINISHED).await? == 0)).await?;
+        self.until("the work to end", async || Ok(counts::unfinished_work(self.db()).await? == 0)).await?;
         let pool = self.stack.config().sandbox.pool;
         self.until("spare sandboxes", async || Ok(self.sandboxes("spare").await? >= pool)).await?;
         machine::wait_until_idle().await

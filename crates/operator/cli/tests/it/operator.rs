@@ -15,14 +15,15 @@ use crate::{Workdir, Ran};
 
 const ROWS: &str = r#"
 insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
-values ('7-abc', 5, 'acme/web', 7, E'Fix the \x1b[2Jtypo', 1, 'ada'), ('7-abd', 5, 'acme/web', 7, 'Add a test', 1, 'ada');
+values ('7-abc', 'github:5', 'acme/web', 7, E'Fix the \x1b[2Jtypo', 'github:1', 'ada'), ('7-abd', 'github:5', 'acme/web', 7, 'Add a test', 'github:1', 'ada');
 insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, state, claimed_at, calls, input_tokens)
-values ('7-abc', 5, 7, 'mention', 1, 'ada', '', 'running', now(), 2, 12000), ('7-abd', 5, 7, 'label', 1, 'ada', '', 'queued', null, 0, 0);
-insert into steps values (1, 1, 'read', '{"path":"README.md"}', 'ok', 3, 10, 0, 58, 9, null, 9);
-insert into spend values ((now() at time zone 'utc')::date, 5, 12000, 250000);
-insert into brakes values (5, 'spelling', true, '2 of its last 3 pull requests were closed unmerged');
+values ('7-abc', 'github:5', 7, 'mention', 'github:1', 'ada', '', 'running', now(), 2, 12000), ('7-abd', 'github:5', 7, 'label', 'github:1', 'ada', '', 'queued', null, 0, 0);
+insert into steps (run_id, number, tool, arguments, outcome, milliseconds, output_bytes, tokens, calls_left, tokens_left, cost_left_micros, milliseconds_left)
+values (1, 1, 'read', '{"path":"README.md"}', 'ok', 3, 10, 0, 58, 9, null, 9);
+insert into spend values ((now() at time zone 'utc')::date, 'github:5', 12000, 250000);
+insert into brakes values ('github:5', 'spelling', true, '2 of its last 3 pull requests were closed unmerged');
 insert into candidates (repository_id, thread, rule, evidence, marked_right)
-values (5, 8, 'spelling', 'recieve', true), (5, 9, 'spelling', 'colour', false), (5, 10, 'spelling', 'teh', null);
+values ('github:5', 8, 'spelling', 'recieve', true), ('github:5', 9, 'spelling', 'colour', false), ('github:5', 10, 'spelling', 'teh', null);
 insert into deliveries (guid, event, body, state, reason) values ('d1', 'issues', '', 'set-aside', 'unreadable');
 "#;
 
@@ -105,8 +106,20 @@ async fn reports_are_read_from_the_tables() {
     spelling  3           1      1      50%
     [exit 0]
     ");
-    assert_eq!(dir.run("brakes --json").json()["brakes"][0]["rule"], "spelling");
     assert_eq!(dir.run("tasks --json").json()["tasks"][1]["last_run"]["status"], "running");
+    postgres.stop().await;
+}
+
+#[tokio::test]
+async fn json_shows_repositories_as_numbers_in_numeric_order() {
+    let (postgres, dir, db, _data) = deployment().await;
+    let brake = "insert into brakes (repository_id, rule, engaged, cause) values ('github:10', 'links', true, '')";
+    sqlx::query(brake).execute(&db).await.unwrap();
+    let brakes = &dir.run("brakes --json").json()["brakes"];
+    assert_eq!([&brakes[0]["repository_id"], &brakes[1]["repository_id"]], [5, 10]);
+    assert_eq!(brakes[0]["rule"], "spelling");
+    assert_eq!(dir.run("candidates --json").json()["candidates"][0]["repository_id"], 5);
+    assert_eq!(dir.run("status --json").json()["today"]["repositories"][0]["repository_id"], 5);
     postgres.stop().await;
 }
 
@@ -117,7 +130,8 @@ async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
     let mut lines = BufReader::new(follow.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.trim() == "running"));
 
-    let step = "insert into steps values (1, 2, 'finish', '{}', 'ok', 1500, 0, 0, 57, 9, null, 9)";
+    let step = "insert into steps (run_id, number, tool, arguments, outcome, milliseconds, output_bytes, tokens, calls_left, tokens_left, cost_left_micros, milliseconds_left)
+values (1, 2, 'finish', '{}', 'ok', 1500, 0, 0, 57, 9, null, 9)";
     sqlx::query(step).execute(&db).await.unwrap();
     let held = serde_json::json!({"v": 1, "state": "held", "code": "0123456789abcdef", "approvers": []});
     let end = "update runs set state = 'ended', stop_reason = 'submitted', proposal = 'held', outcome = $1 where id = 1";

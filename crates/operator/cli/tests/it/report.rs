@@ -12,7 +12,7 @@ use crate::operator::deployment;
 const ROWS: &str = r#"
 insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login, created_at,
     pull_request, pull_request_url, opened_at, first_review_at, closed_at, merged, edited_by_people)
-select n || '-pull', 5, 'acme/web', n, title, 1, 'ada', at, n, url, at, at + wait::interval,
+select n || '-pull', 'github:5', 'acme/web', n, title, 'github:1', 'ada', at, n, url, at, at + wait::interval,
     case when state <> 'open' then now() end, state = 'merged', edited
 from (values
     (11, '</bdi><script>alert(1)</script><img src=x>', 'https://github.example/"><b>', 1, '30 minutes', 'merged', true),
@@ -24,10 +24,10 @@ from (values
 ) as pulls (n, title, url, days, wait, state, edited), lateral (select now() - days * interval '24 hours' as at) opened;
 insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, created_at,
     state, calls, stop_reason, proposal)
-select id, 5, thread, 'mention', 1, 'ada', '', created_at, 'ended', 3, 'submitted', 'published' from tasks where thread > 10;
+select id, 'github:5', thread, 'mention', 'github:1', 'ada', '', created_at, 'ended', 3, 'submitted', 'published' from tasks where thread > 10;
 insert into runs (task_id, repository_id, thread, cause, requester_id, requester_login, briefing, state, stop_reason, denials, canary)
-values ('11-pull', 5, 11, 'mention', 1, 'ada', '', 'ended', 'denials', 3, '{role-marker,concealment}');
-insert into spend select (now() at time zone 'utc')::date - days, 6, days * 1000, days * 100000 from unnest('{2,3,9,90}'::int[]) days;
+values ('11-pull', 'github:5', 11, 'mention', 'github:1', 'ada', '', 'ended', 'denials', 3, '{role-marker,concealment}');
+insert into spend select (now() at time zone 'utc')::date - days, 'github:6', days * 1000, days * 100000 from unnest('{2,3,9,90}'::int[]) days;
 insert into audit (who, what, outcome, details) values ('model', 'command-approval', 'asked', ''),
     ('ada', 'command-approval', 'approved', ''), ('publisher', 'hold', 'held', ''), ('ada', 'decide-proposal', 'rejected', '');
 "#;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use airlock_store::tables::overview::{Figures, NamedCount, PullRequest};
 use airlock_config::Config;
-use airlock_domain::{Money, RepoId, StopReason, text};
+use airlock_domain::{Money, StopReason, text};
 use airlock_store::column::from_count;
 use airlock_command::output::cleaned;
 use airlock_command::repos;
 use airlock_command::humanize::{count, duration, thousands};
 
-use super::figures::{Figures, PullRequest, Tally};
 
 const MAX_TITLE_BYTES: usize = 120;
 const UNKNOWN: &str = "–";
@@ -172,7 +172,7 @@ fn spend(figures: &Figures, config: &Config) -> [Chart; 2] {
     };
     let repositories = figures.spend_by_repository.iter().map(|spend| {
         bar(
-            repos::name(config, RepoId::github(spend.repository_id)),
+            repos::name(config, spend.repository_id),
             spend.tokens,
             spend.cost_micros,
         )
@@ -212,8 +212,8 @@ impl Bar {
         Self { label, value: thousands(amount), amount, percent: 0, highlighted: false }
     }
 
-    fn of(tally: &Tally) -> Self {
-        Self::new(&tally.name, tally.count)
+    fn of(entry: &NamedCount) -> Self {
+        Self::new(&entry.name, entry.count)
     }
 
     fn highlight(self, highlighted: bool) -> Self {
@@ -229,7 +229,7 @@ impl Pull {
             name: format!("{}#{}", cleaned(&pull.repository), pull.number),
             url: pull.url.clone().filter(|url| url.starts_with("https://")),
             title: format!("{shown}{}", if shown.len() < title.len() { "…" } else { "" }),
-            state: pull.state.clone(),
+            state: pull.state.to_string(),
             edited: pull.edited_by_people,
         }
     }

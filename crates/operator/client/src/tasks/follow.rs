@@ -1,24 +1,26 @@
 use std::time::Duration;
 
-use airlock_domain::RunId;
+use airlock_run::StateName;
+use airlock_store::tables::tasks::TaskSummary;
+use airlock_store::tables::{runs, steps};
 use airlock_store::{Signal, Signals};
 use anyhow::Context as _;
 use sqlx::PgPool;
 use airlock_command::exit::{Outcome, Status};
 use airlock_command::output::{Output, dim};
 
-use super::view::{WithSteps, write_run_heading, write_steps, write_task};
-use crate::records::{Phase, Run, Step, Task};
+use crate::run_status::{Phase, RunStatus, RunView};
+use super::view::{WithSteps, spent, write_run_heading, write_steps, write_task};
 
 /// In case a notification is lost.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Follows the oldest unfinished run, or else the last.
-pub(super) async fn follow(db: &PgPool, task: &Task, output: &Output) -> Outcome {
-    let runs = Run::of_task(db, &task.id).await?;
-    let current = runs.iter().find(|run| !run.has_ended()).or(runs.last());
+pub(super) async fn follow(db: &PgPool, task: &TaskSummary, output: &Output) -> Outcome {
+    let all = runs::summaries_of_task(db, &task.id).await?;
+    let current = all.iter().find(|run| run.state != StateName::Ended).or(all.last());
     let current = current.context("the task has no run")?;
-    let id = RunId(current.id);
+    let id = current.id;
     let signals = Signals::listen(db).await?;
     let mut changes = signals.subscribe(move |signal| {
         [Signal::Run(id), Signal::Steps(id), Signal::Controls].contains(&signal)
@@ -32,9 +34,9 @@ pub(super) async fn follow(db: &PgPool, task: &Task, output: &Output) -> Outcome
     let (mut steps, mut shown) = (Vec::new(), None);
     loop {
         // The run is read first: once it has ended, its steps are all there.
-        let run = Run::get(db, id.0).await?;
-        let new_steps = Step::of_run(db, id.0, steps.last()).await?;
-        let status = run.status();
+        let run = runs::summary(db, id).await?;
+        let new_steps = steps::of_run(db, id, steps.last()).await?;
+        let status = RunStatus::of(&run);
         output.live(|page| {
             page.indented(|page| {
                 write_steps(page, &new_steps);
@@ -44,9 +46,9 @@ pub(super) async fn follow(db: &PgPool, task: &Task, output: &Output) -> Outcome
             });
         })?;
         steps.extend(new_steps);
-        if status.phase != Phase::UnderWay {
-            output.result(&WithSteps { run: run.view(), steps: &steps }, |page| {
-                page.indented(|page| page.line([dim(run.spent())]));
+        if status.phase != Phase::InProgress {
+            output.result(&WithSteps { run: RunView::of(&run), steps: &steps }, |page| {
+                page.indented(|page| page.line([dim(spent(&run))]));
             })?;
             return Ok(Status::fine_if(status.phase != Phase::Failed));
         }

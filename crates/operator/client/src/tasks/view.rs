@@ -1,29 +1,33 @@
 use std::time::Duration;
 
-use airlock_domain::text;
+use airlock_store::tables::runs::{self, RunSummary};
+use airlock_store::tables::steps::{self, Step, StepOutcome};
+use airlock_store::tables::tasks::{self, TaskSummary};
+use airlock_domain::{Money, Usage, text};
 use airlock_store::column::from_count;
 use serde::Serialize;
 use serde_json::json;
 use sqlx::PgPool;
 use airlock_command::exit::{Outcome, Status};
 use airlock_command::output::{Output, Page, bold, dim, plain, warn};
-use airlock_command::humanize::{ago, duration};
+use airlock_command::humanize::{ago, count, duration, thousands};
 
-use crate::records::{Run, RunView, Step, Task};
+use crate::run_status::{RunStatus, RunView};
+
 
 pub(super) async fn list(db: &PgPool, limit: u32, output: &Output) -> Outcome {
     #[derive(Serialize)]
     struct Entry<'a> {
         #[serde(flatten)]
-        task: &'a Task,
+        task: &'a TaskSummary,
         last_run: RunView<'a>,
     }
 
-    let runs = Run::latest(db, limit).await?;
-    let tasks = Task::with_ids(db, &Vec::from_iter(runs.iter().map(|run| &*run.task_id))).await?;
-    let task_of = |run: &Run| tasks.iter().find(|task| task.id == run.task_id);
+    let runs = runs::latest_summaries(db, limit).await?;
+    let tasks = tasks::summaries(db, &Vec::from_iter(runs.iter().map(|run| run.task.clone()))).await?;
+    let task_of = |run: &RunSummary| tasks.iter().find(|task| task.id == run.task);
     let rows = Vec::from_iter(runs.iter().filter_map(|run| Some((task_of(run)?, run))));
-    let entries = rows.iter().map(|(task, run)| Entry { task, last_run: run.view() });
+    let entries = rows.iter().map(|(task, run)| Entry { task, last_run: RunView::of(run) });
     output.result(&json!({ "tasks": Vec::from_iter(entries) }), |page| {
         if rows.is_empty() {
             return page.text("There are no tasks yet.");
@@ -33,7 +37,7 @@ pub(super) async fn list(db: &PgPool, limit: u32, output: &Output) -> Outcome {
             rows.iter().map(|(task, run)| {
                 [
                     bold(&task.id),
-                    run.status().label(),
+                    RunStatus::of(run).label(),
                     plain(format!("{}#{}", task.repository, task.thread)),
                     plain(&run.requester),
                     dim(ago(run.created_at)),
@@ -53,13 +57,13 @@ pub(super) struct WithSteps<'a> {
     pub(super) steps: &'a [Step],
 }
 
-pub(super) async fn show(db: &PgPool, task: &Task, output: &Output) -> Outcome {
+pub(super) async fn show(db: &PgPool, task: &TaskSummary, output: &Output) -> Outcome {
     let mut runs = Vec::new();
-    for run in Run::of_task(db, &task.id).await? {
-        runs.push((Step::of_run(db, run.id, None).await?, run));
+    for run in runs::summaries_of_task(db, &task.id).await? {
+        runs.push((steps::of_run(db, run.id, None).await?, run));
     }
     let mut document = serde_json::to_value(task)?;
-    let views = runs.iter().map(|(steps, run)| WithSteps { run: run.view(), steps });
+    let views = runs.iter().map(|(steps, run)| WithSteps { run: RunView::of(run), steps });
     document["runs"] = serde_json::to_value(Vec::from_iter(views))?;
     output.result(&document, |page| {
         write_task(page, task);
@@ -68,15 +72,15 @@ pub(super) async fn show(db: &PgPool, task: &Task, output: &Output) -> Outcome {
             write_run_heading(page, run);
             page.indented(|page| {
                 write_steps(page, steps);
-                run.status().write(page);
-                page.line([dim(run.spent())]);
+                RunStatus::of(run).write(page);
+                page.line([dim(spent(run))]);
             });
         }
     })?;
     Ok(Status::Fine)
 }
 
-pub(super) fn write_task(page: &mut Page, task: &Task) {
+pub(super) fn write_task(page: &mut Page, task: &TaskSummary) {
     page.columns([[bold(&task.id), plain(&task.title)]]);
     let mut facts = vec![("Thread", format!("{}#{}", task.repository, task.thread))];
     facts.push(match task.rules.as_slice() {
@@ -93,13 +97,26 @@ pub(super) fn write_task(page: &mut Page, task: &Task) {
     page.indented(|page| page.columns(facts.iter().map(|(name, fact)| [dim(name), plain(fact)])));
 }
 
-pub(super) fn write_run_heading(page: &mut Page, run: &Run) {
-    let origin = format!("({} by {}, {})", run.cause, run.requester, ago(run.created_at));
+pub(super) fn write_run_heading(page: &mut Page, run: &RunSummary) {
+    let origin = format!("({} by {}, {})", run.origin.name(), run.requester, ago(run.created_at));
     page.line([bold(format!("Run {}", run.id)), dim(origin)]);
     if !run.canary.is_empty() {
         let signs = format!("its input had signs of an injection: {}", run.canary.join(", "));
         page.indented(|page| page.line([warn(signs)]));
     }
+}
+
+/// Such as `3 model calls, 12,400 tokens, $0.05`.
+pub(super) fn spent(run: &RunSummary) -> String {
+    let usage = Usage {
+        input: run.input_tokens,
+        output: run.output_tokens,
+        cache_read: run.cache_read_tokens,
+        cache_write: run.cache_write_tokens,
+    };
+    let cost = run.cost_micros.map(|micros| format!(", {}", Money { micros }));
+    let (calls, tokens) = (count(run.calls, "model call"), thousands(usage.weighted()));
+    format!("{calls}, {tokens} tokens{}", cost.unwrap_or_default())
 }
 
 /// The widths are fixed, so that steps line up though they are printed as they come.
@@ -110,7 +127,7 @@ pub(super) fn write_steps(page: &mut Page, steps: &[Step]) {
         page.columns([[
             dim(format!("{:>3}", step.number)),
             bold(format!("{:<6}", step.tool)),
-            if step.outcome == "ok" { plain(outcome) } else { warn(outcome) },
+            if step.outcome == StepOutcome::Ok { plain(outcome) } else { warn(outcome) },
             dim(format!("{time:>7}")),
             plain(shortened(&step.arguments, 120)),
         ]]);

@@ -4,16 +4,19 @@ use std::collections::HashSet;
 use std::io::IsTerminal as _;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use airlock_domain::text;
-use airlock_report::Outcome;
+use airlock_run::StateName;
+use airlock_store::tables::deliveries;
+use airlock_store::tables::runs::{self, RunSummary};
+use airlock_store::tables::steps::{self, Step, StepOutcome};
+use airlock_domain::{StopReason, text};
+use airlock_report::{ApprovalCode, Outcome, Waiting};
 use airlock_simulator::github::{self, Thread};
 use airlock_store::Signals;
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use serde_json::Value;
 use airlock_command::output::{Output, bad, bold, good, plain, warn};
 
 use crate::Demo;
-use crate::records::{self, Run, Step};
 use super::stage;
 
 /// For the changes that send no signal.
@@ -89,28 +92,24 @@ impl<'a> Follower<'a> {
     async fn poll(&mut self, guid: &str) -> Result<Option<Ending>> {
         // In this order, what one table implies is there when the next is read.
         let pool = self.demo.stack.pool();
-        let deliveries = records::deliveries(pool).await?;
-        let Some(run) = records::runs(pool).await?.pop() else {
-            let finished = deliveries.into_iter().find(|it| it.guid == guid && it.is_finished());
-            return Ok(finished.map(|delivery| {
-                Ending::Unfinished(format!(
-                    "gate started no run: {}",
-                    delivery.reason.unwrap_or_default()
-                ))
-            }));
+        let reason = deliveries::final_reason(pool, guid).await?;
+        let Some(run) = runs::latest_summaries(pool, 1).await?.pop() else {
+            return Ok(reason.map(|why| Ending::Unfinished(format!("gate started no run: {why}"))));
         };
-        self.show("gate", format!("admitted the request as task {}", run.task_id))?;
-        for step in records::steps(pool).await?.iter().skip(self.steps_shown) {
+        self.show("gate", format!("admitted the request as task {}", run.task))?;
+        for step in steps::of_run(pool, run.id, None).await?.iter().skip(self.steps_shown) {
             self.show_step(step)?;
         }
-        match (run.state.as_str(), run.stop_reason.as_deref()) {
-            ("running", _) => self.last_change = Instant::now(),
-            ("queued", _) if run.waiting.as_deref() == Some("daily-budget") => {
+        if let Some(command) = &run.parked_on {
+            return self.decide(&command.code(run.id)).await;
+        }
+        match (run.state, run.stop_reason) {
+            (StateName::Running, _) => self.last_change = Instant::now(),
+            (StateName::Queued, _) if run.waiting == Some(Waiting::DailyBudget) => {
                 return Ok(Some(Ending::Unfinished("The daily budget allows no run.".to_owned())));
             }
-            ("parked", _) => return self.decide(run.approval_code.as_deref().unwrap_or_default()).await,
-            (_, Some("submitted")) => return self.follow_proposal(&run).await,
-            (_, Some("answered")) => return Ok(Some(Ending::Answered)),
+            (_, Some(StopReason::Submitted)) => return self.follow_proposal(run).await,
+            (_, Some(StopReason::Answered)) => return Ok(Some(Ending::Answered)),
             (_, Some(reason)) => {
                 return Ok(Some(Ending::Unfinished(format!(
                     "The run ended: {reason}. {}",
@@ -122,18 +121,18 @@ impl<'a> Follower<'a> {
         Ok(None)
     }
 
-    async fn follow_proposal(&mut self, run: &Run) -> Result<Option<Ending>> {
+    async fn follow_proposal(&mut self, run: RunSummary) -> Result<Option<Ending>> {
         self.show("publisher", "has the proposal, and checks it for itself".to_owned())?;
-        match run.outcome() {
+        match run.outcome {
             Some(Outcome::Published(published)) => {
                 self.show(
                     "publisher",
-                    format!("pushed agent/{} and opened a pull request", run.task_id),
+                    format!("pushed agent/{} and opened a pull request", run.task),
                 )?;
                 return Ok(Some(Ending::Published { pull_request: published.pull_request }));
             }
             Some(Outcome::Dropped(dropped)) => return Ok(Some(Ending::Unfinished(dropped.message))),
-            Some(Outcome::Held(held)) => return self.decide(held.code.as_str()).await,
+            Some(Outcome::Held(held)) => return self.decide(&held.code).await,
             Some(Outcome::Delayed(delayed)) => self.show("publisher", delayed.message)?,
             Some(Outcome::Approved { .. }) | None => {}
         }
@@ -141,14 +140,13 @@ impl<'a> Follower<'a> {
     }
 
     /// Shows the bot's request for approval, once it has been posted, and answers it.
-    async fn decide(&mut self, code: &str) -> Result<Option<Ending>> {
-        ensure!(!code.is_empty(), "gate waits for an approval, but gave no code for it");
+    async fn decide(&mut self, code: &ApprovalCode) -> Result<Option<Ending>> {
         let Demo { github, requester, .. } = self.demo;
         let cards = self
             .issue
             .comments()
             .into_iter()
-            .filter(|it| it.author == github.bot() && it.body.contains(code));
+            .filter(|it| it.author == github.bot() && it.body.contains(code.as_str()));
         let card = cards.max_by_key(|card| card.body.len());
         // The same command has the same code when it comes again.
         let Some(card) =
@@ -190,7 +188,7 @@ impl<'a> Follower<'a> {
     fn show_step(&mut self, step: &Step) -> std::io::Result<()> {
         self.steps_shown += 1;
         let who = bold(format_args!("{:>10}", "agent"));
-        let outcome = if step.is_ok() { good("ok") } else { bad(&step.outcome) };
+        let outcome = if step.outcome == StepOutcome::Ok { good("ok") } else { bad(step.outcome) };
         let call = format!("{:<6} {}", step.tool, summarize(&step.arguments));
         self.output.live(|page| page.line([who, plain(format_args!("{call:<48}")), outcome]))
     }

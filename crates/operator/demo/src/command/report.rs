@@ -2,18 +2,21 @@
 
 use std::iter::{repeat, repeat_n};
 
+use airlock_domain::TaskId;
+use airlock_store::tables::runs;
+use airlock_store::tables::steps::{self, StepOutcome};
 use airlock_agent_loop::ToolResults;
 use airlock_store::tables::checkpoints::{self, Checkpoint};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use airlock_command::output::{Page, bad, bold, dim, good, plain};
 
-use crate::{Demo, records};
+use crate::Demo;
 use super::follow::Ending;
 
 #[derive(Serialize)]
 pub(super) struct Report {
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Or `parked`, for a run that waits for the approval of a command.
     stop_reason: Option<String>,
     pub(super) branch: Option<String>,
@@ -45,20 +48,23 @@ struct Step {
 impl Report {
     pub(super) async fn gather(demo: &Demo, ending: Ending) -> Result<Self> {
         let Demo { stack, repo, .. } = demo;
-        let run = records::runs(stack.pool()).await?.pop();
-        let steps = records::steps(stack.pool()).await?;
+        let run = runs::latest_summaries(stack.pool(), 1).await?.pop();
+        let steps = match &run {
+            Some(run) => steps::of_run(stack.pool(), run.id, None).await?,
+            None => Vec::new(),
+        };
         let checkpoint = checkpoints::latest(&mut *stack.pool().acquire().await?).await?;
         let outputs = outputs(&checkpoint.unwrap_or_default(), &steps);
-        let step = |(step, output): (records::Step, String)| Step {
-            ok: step.is_ok(),
+        let step = |(step, output): (steps::Step, String)| Step {
+            ok: step.outcome == StepOutcome::Ok,
             tool: step.tool,
             output,
         };
         let mut report = Self {
-            task: run.as_ref().map(|run| run.task_id.clone()),
+            task: run.as_ref().map(|run| run.task.clone()),
             stop_reason: run
                 .as_ref()
-                .map(|run| run.stop_reason.as_ref().unwrap_or(&run.state).clone()),
+                .map(|run| run.stop_reason.map_or_else(|| run.state.to_string(), |it| it.to_string())),
             branch: None,
             pull_request: None,
             steps: steps.into_iter().zip(outputs).map(step).collect(),
@@ -115,9 +121,9 @@ impl Report {
 
 /// What the model was shown for each step. A step has nothing if it ended the run, or if its
 /// conversation grew too long and was replaced by a summary.
-fn outputs(checkpoint: &Checkpoint, steps: &[records::Step]) -> impl Iterator<Item = String> + use<> {
+fn outputs(checkpoint: &Checkpoint, steps: &[steps::Step]) -> impl Iterator<Item = String> + use<> {
     let ToolResults { results, is_whole } = ToolResults::read(&checkpoint.state, &checkpoint.entries);
-    let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.is_ok());
+    let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.outcome == StepOutcome::Ok);
     let answered = steps.len() - usize::from(submitted);
     let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };
     repeat_n(String::new(), forgotten).chain(results).chain(repeat(String::new()))

@@ -145,10 +145,8 @@ async fn ingest(deployment: &Deployment, database: Option<&sqlx::PgPool>) -> Lin
             _ => Line::fail(SERVICE, format!("Nothing listens on {address}."), START_IT),
         };
     }
-    let sessions = sqlx::query("select from pg_stat_activity where usename = $1")
-        .bind(Role::Ingest.database_user());
     if let Some(database) = database
-        && let Ok(Some(_)) = sessions.fetch_optional(database).await
+        && let Ok(true) = airlock_store::has_session(database, Role::Ingest).await
     {
         return Line::pass(SERVICE, "It is connected to the database.");
     }

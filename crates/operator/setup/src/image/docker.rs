@@ -223,7 +223,7 @@ fn permanent_prefix(repo: RepoId) -> String {
 }
 
 /// Those of `tags`, one a line and the newest first, that are old and name none of `in_use`.
-fn spent<'t>(tags: &'t str, in_use: &[&str]) -> Vec<&'t str> {
+fn removable<'t>(tags: &'t str, in_use: &[&str]) -> Vec<&'t str> {
     let is_in_use = |tag: &str| {
         let digits = tag.rsplit('-').next().unwrap_or(tag);
         // An id may be cut short, and may follow a name.

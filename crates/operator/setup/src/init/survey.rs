@@ -79,6 +79,25 @@ pub(super) fn write_failures(page: &mut Page, lines: &[DoctorLine]) {
 }
 
 pub(super) fn json(jobs: &[ExposedJob]) -> Value {
-    let entry = |ExposedJob { repository_id, file, job, reasons, remedies, .. }: &ExposedJob| json!({"repository": repository_id, "file": file, "job": job, "reasons": reasons, "remedies": remedies});
+    let entry = |ExposedJob { repository_id, file, job, reasons, remedies, .. }: &ExposedJob| {
+        json!({
+            "repository": repository_id.parse::<RepoId>().ok(),
+            "file": file,
+            "job": job,
+            "reasons": reasons,
+            "remedies": remedies,
+        })
+    };
     jobs.iter().map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_shows_a_github_repository_as_a_bare_number() {
+        let job = ExposedJob { repository_id: "github:7".into(), ..ExposedJob::default() };
+        assert_eq!(json(&[job])[0]["repository"], 7);
+    }
 }

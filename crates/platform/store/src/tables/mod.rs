@@ -10,6 +10,7 @@ pub mod controls;
 pub mod cursors;
 pub mod decision_comments;
 pub mod deliveries;
+pub mod overview;
 pub mod proposals;
 pub mod pushes;
 pub mod redeliveries;

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use airlock_store::benchmark::counts;
 use airlock_config::Role;
 use airlock_simulator::github;
 use anyhow::{Result, ensure};
@@ -15,10 +16,8 @@ use crate::rig::{Rig, small_change, small_repo};
 use crate::samples::rounded;
 
 const BACKLOG: i64 = 100_000;
-const WAITING: &str = "select count(*) from deliveries where state = 'new'";
-const SEALED: &str =
-    "select count(*) from audit join audit_chain on audit_id = id where outcome = 'ignored'";
-const SIZE: &str = "select pg_database_size(current_database())";
+/// Ends the guid of each delivery of the backlog.
+const SUFFIX: &str = "-backlog";
 
 pub(super) async fn measure() -> Result<Findings> {
     Rig::with(small_repo("busy"), Table::new(), async |rig| {
@@ -29,7 +28,7 @@ pub(super) async fn measure() -> Result<Findings> {
         rig.model.script(small_change());
         let delivery = Delivery::new(rig).await?;
         rig.settle().await?;
-        let (sealed_before, size_before) = (rig.count(SEALED).await?, rig.count(SIZE).await?);
+        let (sealed_before, size_before) = (counts::sealed_ignored_deliveries(rig.db()).await?, counts::database_bytes(rig.db()).await?);
 
         rig.stack.service(Role::Gate).stop().await;
         send(rig, &delivery).await?;
@@ -38,18 +37,16 @@ pub(super) async fn measure() -> Result<Findings> {
         rig.stack.service(Role::Gate).restart().await?;
         let back = Instant::now();
         rig.pull_requests(1, |_| {}).await?;
-        let (served, left) = (rounded(back.elapsed().as_secs_f64()), rig.count(WAITING).await?);
+        let (served, left) = (rounded(back.elapsed().as_secs_f64()), counts::unread_deliveries(rig.db()).await?);
         rig.settle().await?;
         let drained = rounded(back.elapsed().as_secs_f64());
 
-        let decided =
-            "select count(*) from deliveries where state = 'done' and guid like '%-backlog'";
-        let (decided, sealed) =
-            (rig.count(decided).await?, rig.count(SEALED).await? - sealed_before);
+        let decided = counts::decided_deliveries(rig.db(), SUFFIX).await?;
+        let sealed = counts::sealed_ignored_deliveries(rig.db()).await? - sealed_before;
         let figures = json!({
             "deliveries": BACKLOG, "decided": decided, "sealed": sealed, "drain_s": drained,
             "quiet_repository_s": served, "still_waiting_then": left,
-            "stored_bytes_each": (rig.count(SIZE).await? - size_before) / BACKLOG,
+            "stored_bytes_each": (counts::database_bytes(rig.db()).await? - size_before) / BACKLOG,
         });
         let outcome = format!("{decided} decided and audited in {drained:.0} s");
         let latency = format!("pull request in {served:.1} s, with {left} waiting");
@@ -72,7 +69,7 @@ async fn send(rig: &Rig, delivery: &Delivery) -> Result<()> {
         let request = request
             .header("Content-Type", "application/json")
             .header("X-GitHub-Event", Delivery::EVENT)
-            .header("X-GitHub-Delivery", format!("{:08x}-{number}-backlog", rand::random::<u32>()))
+            .header("X-GitHub-Delivery", format!("{:08x}-{number}{SUFFIX}", rand::random::<u32>()))
             .header("X-Hub-Signature-256", &delivery.signature);
         let status = request.send().await?.status();
         ensure!(status.is_success(), "ingest answered {status}");

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use airlock_store::benchmark::counts;
 use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -47,7 +48,7 @@ pub(super) async fn measure() -> Result<Findings> {
         rig.settle().await?;
 
         let (opened, calls) = (rig.repo.pull_requests().len(), rig.model.requests().len());
-        let lapses = rig.count("select coalesce(sum(lapses), 0) from runs").await?;
+        let lapses = counts::expired_leases(rig.db()).await?;
         let peaks = rig.each_service(machine::peak_resident_mb)?;
         let [starting, working] = [starting, working].map(|time| rounded(time.as_secs_f64()));
         let figures = json!({

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use airlock_store::benchmark::counts;
 use airlock_config::Role;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -30,7 +31,7 @@ pub(super) async fn measure() -> Result<Findings> {
     let (mut ours, mut peer) = (Vec::new(), Vec::new());
     let (bytes, packed, alone) = Rig::with(small_repo("widgets"), Table::new(), async |rig| {
         let (delivery, folder) = (Delivery::new(rig).await?, &rig.folder().to_owned());
-        let stored = async || rig.count("select count(*) from deliveries").await;
+        let stored = async || counts::deliveries(rig.db()).await;
         for round in 0..ROUNDS {
             rig.settle().await?;
             let before = stored().await?;
@@ -43,8 +44,7 @@ pub(super) async fn measure() -> Result<Findings> {
             peer.push(flood(&url, &delivery, folder, round).await?);
             server.kill().await;
         }
-        let packed = "select pg_column_size(body)::bigint from deliveries order by id desc limit 1";
-        let packed = rig.count(packed).await?;
+        let packed = counts::last_delivery_bytes(rig.db()).await?;
         rig.stack.service(Role::Gate).stop().await;
         machine::wait_until_idle().await?;
         let alone = flood(&rig.stack.webhook_url()?, &delivery, folder, ROUNDS).await?;

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write as _};
 use std::path::Path;
 
+use airlock_store::benchmark::counts;
 use airlock_simulator::github::{Change, NewRepo};
 use airlock_simulator::model::Step;
 use anyhow::{Context as _, Result};
@@ -80,7 +81,6 @@ async fn of_size(files: usize) -> Result<Figures> {
         let change = Change::write(&path(files - 1), prose(files, FILE_BYTES));
         rig.repo.silently().push(&rig.requester, "main", "Change one file", &[change])?;
         let second_task_ms = millis(rig.task().await?);
-        let largest = "select max(octet_length(workspace))::bigint from checkpoints";
         Ok(Figures {
             files,
             first_task_ms,
@@ -88,7 +88,7 @@ async fn of_size(files: usize) -> Result<Figures> {
             open_sandbox_ms: Vec::new(),
             first_fetch_bytes,
             second_fetch_bytes: mirrored(rig)? - first_fetch_bytes,
-            checkpoint_bytes: rig.count(largest).await?,
+            checkpoint_bytes: counts::largest_checkpoint_bytes(rig.db()).await?,
             checkpoint_ms: 0.0,
             peak_mb: rig.each_service(machine::peak_resident_mb)?,
         })

@@ -1,5 +1,6 @@
 //! The `proposals` table: publisher's outbox of changes, one row for each run that submitted one.
 
+mod operator;
 mod history;
 mod holds;
 mod outbox;
@@ -7,6 +8,7 @@ mod outcomes;
 mod state;
 mod submit;
 
+pub use operator::{ForReview, for_review};
 pub use history::{
     LastPublished, QueueDepths, commits_of, empty_old, last_published, queue_depths,
 };

@@ -1,5 +1,6 @@
 //! The `runs` table.
 
+mod operator;
 mod find;
 mod lifecycle;
 mod publisher;
@@ -8,6 +9,7 @@ mod row;
 mod stop;
 mod upkeep;
 
+pub use operator::*;
 pub use find::*;
 pub use lifecycle::*;
 pub use publisher::{is_leased, last_pushed_commit};

@@ -1,9 +1,13 @@
 //! The `candidates` table: one row for each rule that an event matched.
 
+mod operator;
+
 use airlock_domain::{TaskId, Thread, text};
 use sqlx::PgExecutor;
 
 use crate::column::{self, count};
+
+pub use operator::*;
 
 const MAX_EVIDENCE_BYTES: usize = 1_000;
 

@@ -1,10 +1,14 @@
 //! The `controls` table, whose one row is the kill switch. [`Control::read`] reads it without a lock.
 
+mod operator;
+
 use chrono::{DateTime, Utc};
 use sqlx::{PgConnection, PgExecutor};
 
 use crate::column;
 use crate::fence::Control;
+
+pub use operator::*;
 
 /// Reads the kill switch, and keeps it from changing until the transaction ends.
 pub async fn lock_shared(tx: &mut PgConnection) -> sqlx::Result<Control> {

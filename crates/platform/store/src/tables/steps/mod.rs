@@ -1,12 +1,17 @@
 //! The `steps` table: one row for each tool call, with paths and sizes but no file's contents.
 
+mod operator;
+
 use airlock_domain::RunId;
 use airlock_domain::Tally;
 use sqlx::PgExecutor;
 
 use crate::column::{self, count};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type, strum::Display)]
+pub use operator::*;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, sqlx::Type, strum::Display)]
+#[serde(rename_all = "kebab-case")]
 #[sqlx(type_name = "text", rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum StepOutcome {

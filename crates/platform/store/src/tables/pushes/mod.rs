@@ -1,9 +1,13 @@
 //! The `pushes` table. Publisher adds to it through [`Permit`](crate::fence::Permit), so that a
 //! stop can name the pushes that it came too late for.
 
+mod operator;
+
 use airlock_domain::{RunId, TaskId};
 use chrono::{DateTime, Utc};
 use sqlx::PgExecutor;
+
+pub use operator::*;
 
 /// The tasks that any of `runs` has pushed for.
 pub async fn tasks_pushed_by(db: impl PgExecutor<'_>, runs: &[RunId]) -> sqlx::Result<Vec<TaskId>> {

@@ -1,4 +1,5 @@
-//! What gate has recorded, read as the operator. A demo is small, so each read takes it all.
+//! Whole tables, read as the operator. States stay text, and the store's readers are not used, so
+//! that a story checks the names that an operator's own query would see.
 
 use airlock_report::Outcome;
 use airlock_store::column::Versioned;

@@ -1,8 +1,12 @@
 //! The `brakes` table: each rule's circuit breaker. While one is engaged, its rule only observes.
 
+mod operator;
+
 use airlock_domain::RepoId;
 use airlock_policy::brake::Cause;
 use sqlx::PgExecutor;
+
+pub use operator::*;
 
 /// The ids of the repository's rules whose brake is engaged.
 pub async fn engaged_rules(db: impl PgExecutor<'_>, repo: RepoId) -> sqlx::Result<Vec<String>> {

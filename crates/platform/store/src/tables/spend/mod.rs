@@ -1,5 +1,7 @@
 //! The `spend` table: what each repository has spent on the model, by the day in UTC.
 
+mod operator;
+
 use std::collections::HashMap;
 
 use airlock_domain::{Money, RepoId};
@@ -7,6 +9,8 @@ use airlock_policy::budget::Spend;
 use sqlx::PgExecutor;
 
 use crate::column::{count, from_count};
+
+pub use operator::*;
 
 /// Adds to today's total. Adding nothing takes no lock.
 pub async fn add(db: impl PgExecutor<'_>, repo: RepoId, spend: Spend) -> sqlx::Result<()> {

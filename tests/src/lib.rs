@@ -1,0 +1,3 @@
+//! What the test suites of this package share.
+
+pub mod records;
