@@ -11,7 +11,7 @@ fn is_meant(role: Role, verb: &str, table: &str, column: &str) -> bool {
     let gates_own = "deliveries acts tasks runs checkpoints steps spend reports candidates brakes";
     match (role, verb, table) {
         (Role::Ingest, "insert", "deliveries") => {
-            among("guid event body traceparent queue", column)
+            among("forge guid event body traceparent queue", column)
         }
         (Role::Gate, _, _) if among(gates_own, table) => verb != "truncate",
         (Role::Gate, "select" | "update", "controls")

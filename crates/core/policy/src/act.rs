@@ -1,4 +1,5 @@
-//! One act by a person is one task, however many deliveries it causes.
+//! Idempotency keys for what people do. One act by a person, such as a comment or a review, is
+//! handled once, however many deliveries it causes.
 
 use airlock_domain::CommitId;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -8,7 +9,7 @@ use crate::event::{Event, EventKind};
 /// Opening an issue with a label and an assignee sends three deliveries within moments.
 const SAME_ACT: TimeDelta = TimeDelta::seconds(60);
 
-/// The identity of an act within its repository.
+/// The idempotency key of an act, within its repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Act {
     pub key: String,
@@ -38,12 +39,12 @@ impl Act {
         Self { key: format!("ci:{pull}:{commit}"), repeatable_at: None }
     }
 
-    /// Assessing an event must not use up the act: a label given a moment later still has to work.
+    /// Assessing an event has a key of its own: a label given a moment later still has to work.
     pub fn assessed(&self) -> Self {
         Self { key: format!("assessed:{}", self.key), ..self.clone() }
     }
 
-    /// Stops go unconfirmed, so they must not use up the act of a real request.
+    /// A stop is not confirmed, so a forged one must not take the key of a real request.
     pub fn unconfirmed(&self) -> Self {
         Self { key: format!("unconfirmed:{}", self.key), ..self.clone() }
     }
@@ -68,6 +69,7 @@ impl Act {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::event::ReviewState;
     use crate::testing::{ALICE, event, seconds};
 
     #[test]
@@ -75,8 +77,7 @@ mod tests {
         let review = EventKind::Reviewed {
             id: 9,
             text: String::new(),
-            changes_requested: true,
-            approves: false,
+            state: ReviewState::ChangesRequested,
         };
         let inline = |review| EventKind::CommentedInline {
             id: 1,

@@ -3,8 +3,8 @@
 use airlock_domain::Person;
 use airlock_markdown::inbound;
 
-use crate::event::{Event, EventKind, Ignored, Sender};
-use crate::order::{Order, Ruling};
+use crate::event::{Event, EventKind, Ignored, ReviewState, Sender};
+use crate::mention::{Intent, Ruling};
 use crate::{Access, Mode, Policy};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -12,11 +12,11 @@ pub enum Decision {
     Ignore(Ignored),
     /// An allowed person asked for work.
     Accept(Person, Trigger),
-    /// An allowed person wrote something that a rule may match.
+    /// An allowed person wrote something that a rule may match, which the model has to assess.
     Assess(Assessable),
-    /// A permitted person gave an order about work that exists.
-    Obey(Person, Command),
-    /// A known person gave an order that they may not give, or not in that form.
+    /// A permitted person gave a command about work that exists.
+    Command(Person, Command),
+    /// A known person gave a command that they may not give, or not in that form.
     Refuse(Refusal),
     /// The thread was closed, by anyone: its work stops.
     Closed,
@@ -26,7 +26,8 @@ pub enum Decision {
     Checked,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Trigger {
     Mention,
     Label,
@@ -38,13 +39,7 @@ pub enum Trigger {
 
 impl Trigger {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Mention => "mention",
-            Self::Label => "label",
-            Self::Assignment => "assignment",
-            Self::ChangesRequested => "changes-requested",
-            Self::Update => "update",
-        }
+        self.into()
     }
 }
 
@@ -59,7 +54,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Such a command needs no confirmation from the forge, and does not wait its turn.
+    /// Such a command needs no confirmation from the forge, and skips the queue.
     pub fn only_stops_work(&self) -> bool {
         matches!(self, Self::Stop | Self::Pause | Self::Halt)
     }
@@ -77,29 +72,24 @@ impl Command {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Refusal {
     NotAnOperator,
     NotAnApprover,
     /// They are listed, but cannot write to the repository.
     NoWriteAccess,
     CodeMissing,
-    /// Lifting a halt is not left to whoever can write a comment.
+    /// Only the command line can lift a halt.
     ResumeByComment,
-    /// What they saw or wrote can no longer be told.
+    /// The text was edited before polling found it, so what they saw or wrote is unknown.
+    #[strum(serialize = "edit")]
     Edited,
 }
 
 impl Refusal {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NotAnOperator => "not-an-operator",
-            Self::NotAnApprover => "not-an-approver",
-            Self::NoWriteAccess => "no-write-access",
-            Self::CodeMissing => "code-missing",
-            Self::ResumeByComment => "resume-by-comment",
-            Self::Edited => Ignored::Edit.as_str(),
-        }
+        self.into()
     }
 }
 
@@ -125,23 +115,23 @@ impl Assessable {
 /// The most of an event that goes into an assessment.
 const MAX_ASSESSED_BYTES: usize = 16_000;
 
-/// Decides what an event may do. `bot` is the App's slug, and `access` is the sender's.
+/// Decides what an event may do. `bot` is the name that mentions use, and `access` is the sender's.
 pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
-    let with = |access| as_written(event, policy, bot, access);
+    let with = |access| decide_unedited(event, policy, bot, access);
     let decision = match access {
         // Someone on a list is told why, and can still stop work.
         Access::NoWrite => match with(Access::Unknown) {
-            Decision::Obey(person, order) if order.only_stops_work() => {
-                Decision::Obey(person, order)
+            Decision::Command(person, command) if command.only_stops_work() => {
+                Decision::Command(person, command)
             }
-            Decision::Accept(..) | Decision::Obey(..) => Decision::Refuse(Refusal::NoWriteAccess),
+            Decision::Accept(..) | Decision::Command(..) => Decision::Refuse(Refusal::NoWriteAccess),
             _ => with(access),
         },
         Access::Write | Access::Unknown => with(access),
     };
     match decision {
         decision if !event.edited_since => decision,
-        Decision::Accept(..) | Decision::Obey(..) | Decision::Refuse(_) => {
+        Decision::Accept(..) | Decision::Command(..) | Decision::Refuse(_) => {
             Decision::Refuse(Refusal::Edited)
         }
         Decision::Assess(_) => Decision::Ignore(Ignored::Edit),
@@ -149,7 +139,8 @@ pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
     }
 }
 
-fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
+/// The decision if the text is still what the sender wrote.
+fn decide_unedited(event: &Event, policy: &Policy, bot: &str, access: Access) -> Decision {
     match event.kind {
         EventKind::Closed => return Decision::Closed,
         EventKind::Checked => return Decision::Checked,
@@ -157,27 +148,27 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
     }
     let sender = match &event.sender {
         Sender::Person(person) => person,
-        Sender::Bot => return Decision::Ignore(Ignored::BotSender),
-        Sender::Ghost => return Decision::Ignore(Ignored::GhostSender),
+        Sender::Bot(_) => return Decision::Ignore(Ignored::BotSender),
+        Sender::Unknown => return Decision::Ignore(Ignored::GhostSender),
     };
     let allowed = policy.may_ask(sender.id, access);
     let accept = |trigger| match allowed {
         true => Decision::Accept(sender.clone(), trigger),
         false => Decision::Ignore(Ignored::Stranger),
     };
-    match order_in(event, bot) {
+    match intent_of(event, bot) {
         // In a review, "update this" is about the code.
-        Some(Order::Update)
+        Some(Intent::Update)
             if allowed
-                && event.topic.task.is_some()
+                && event.snapshot.task.is_some()
                 && matches!(event.kind, EventKind::Commented { .. }) =>
         {
             return accept(Trigger::Update);
         }
-        Some(Order::Work) if allowed && is_only_praise(event, bot) => {
+        Some(Intent::Work) if allowed && is_only_praise(event, bot) => {
             return Decision::Ignore(Ignored::Praise);
         }
-        Some(order) => return on_order(order, sender, policy, access),
+        Some(intent) => return on_intent(intent, sender, policy, access),
         None => {}
     }
     match &event.kind {
@@ -189,30 +180,29 @@ fn as_written(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
             Some(ours) if ours.id == *user => accept(Trigger::Assignment),
             _ => Decision::Ignore(Ignored::OtherAssignee),
         },
-        EventKind::Reviewed { changes_requested, .. } if event.topic.task.is_some() => {
-            match allowed && *changes_requested {
+        EventKind::Reviewed { state, .. } if event.snapshot.task.is_some() => {
+            match allowed && *state == ReviewState::ChangesRequested {
                 true => accept(Trigger::ChangesRequested),
                 false => Decision::Reviewed,
             }
         }
         _ if !allowed => Decision::Ignore(Ignored::Stranger),
-        _ => unasked(event, sender, policy),
+        _ => without_request(event, sender, policy),
     }
 }
 
 /// "@bot looks good, thanks!" on a pull request asks for nothing, and nor does an approval that
-/// names the bot in passing.
+/// names the bot without addressing it.
 fn is_only_praise(event: &Event, bot: &str) -> bool {
     const PRAISE: &str = "lgtm looks good great nice perfect thanks thank you thx ty work job well \
                           done to me approved awesome";
-    let asks_for_changes =
-        matches!(event.kind, EventKind::Reviewed { changes_requested: true, .. });
-    let Some(post) = event.post().filter(|_| event.topic.is_pull_request && !asks_for_changes)
+    let asks_for_changes = event.review_state() == Some(ReviewState::ChangesRequested);
+    let Some(post) = event.post().filter(|_| event.snapshot.is_pull_request && !asks_for_changes)
     else {
         return false;
     };
     let is_addressed = airlock_markdown::find_request(post, bot).is_some_and(|it| it.opens_line);
-    if matches!(event.kind, EventKind::Reviewed { approves: true, .. }) && !is_addressed {
+    if event.review_state() == Some(ReviewState::Approved) && !is_addressed {
         return true;
     }
     let said = post.to_lowercase().replace(&format!("@{}", bot.to_lowercase()), " ");
@@ -224,48 +214,50 @@ fn is_only_praise(event: &Event, bot: &str) -> bool {
         && words.all(|word| PRAISE.split(' ').any(|praise| praise == word))
 }
 
-fn order_in(event: &Event, bot: &str) -> Option<Order> {
+fn intent_of(event: &Event, bot: &str) -> Option<Intent> {
     match event.kind {
         // A new issue has no work yet to stop, continue or approve.
-        EventKind::Opened => [&event.topic.body, &event.topic.title]
+        EventKind::Opened => [&event.snapshot.body, &event.snapshot.title]
             .into_iter()
-            .find_map(|text| Order::find(text, bot))
+            .find_map(|text| Intent::find(text, bot))
             .map(
-                |order| {
-                    if matches!(order, Order::Pause | Order::Halt) { order } else { Order::Work }
+                |intent| match intent {
+                    Intent::Pause | Intent::Halt => intent,
+                    _ => Intent::Work,
                 },
             ),
-        _ => Order::find(event.post()?, bot),
+        _ => Intent::find(event.post()?, bot),
     }
 }
 
-fn on_order(order: Order, sender: &Person, policy: &Policy, access: Access) -> Decision {
+fn on_intent(intent: Intent, sender: &Person, policy: &Policy, access: Access) -> Decision {
     let allowed = policy.may_ask(sender.id, access);
     let approver = policy.may_approve(sender.id, access);
     let operator = policy.is_operator(sender.id);
-    let obey = |command| Decision::Obey(sender.clone(), command);
-    match order {
-        Order::Work | Order::Update if allowed => {
+    let command = |command| Decision::Command(sender.clone(), command);
+    match intent {
+        Intent::Work | Intent::Update if allowed => {
             Decision::Accept(sender.clone(), Trigger::Mention)
         }
-        Order::Continue if allowed => obey(Command::Continue),
-        Order::Retry if allowed => obey(Command::Retry),
-        Order::Stop if allowed || approver || operator => obey(Command::Stop),
-        Order::Pause if operator => obey(Command::Pause),
-        Order::Halt if operator => obey(Command::Halt),
-        Order::Resume if operator || allowed => Decision::Refuse(Refusal::ResumeByComment),
-        Order::Pause | Order::Halt if allowed => Decision::Refuse(Refusal::NotAnOperator),
-        Order::Decide(ruling) if approver => obey(Command::Decide(ruling)),
-        Order::DecideWithoutCode if approver => Decision::Refuse(Refusal::CodeMissing),
-        Order::Decide(_) | Order::DecideWithoutCode if allowed => {
+        Intent::Continue if allowed => command(Command::Continue),
+        Intent::Retry if allowed => command(Command::Retry),
+        Intent::Stop if allowed || approver || operator => command(Command::Stop),
+        Intent::Pause if operator => command(Command::Pause),
+        Intent::Halt if operator => command(Command::Halt),
+        Intent::Resume if operator || allowed => Decision::Refuse(Refusal::ResumeByComment),
+        Intent::Pause | Intent::Halt if allowed => Decision::Refuse(Refusal::NotAnOperator),
+        Intent::Decide(ruling) if approver => command(Command::Decide(ruling)),
+        Intent::DecideWithoutCode if approver => Decision::Refuse(Refusal::CodeMissing),
+        Intent::Decide(_) | Intent::DecideWithoutCode if allowed => {
             Decision::Refuse(Refusal::NotAnApprover)
         }
         _ => Decision::Ignore(Ignored::MentionFromStranger),
     }
 }
 
-fn unasked(event: &Event, author: &Person, policy: &Policy) -> Decision {
-    if event.topic.is_pull_request {
+/// Nobody asked for anything, but a rule may still match.
+fn without_request(event: &Event, author: &Person, policy: &Policy) -> Decision {
+    if event.snapshot.is_pull_request {
         return Decision::Ignore(Ignored::NoMention);
     }
     if policy.mode != Mode::Off && policy.rules.is_empty() {
@@ -277,7 +269,7 @@ fn unasked(event: &Event, author: &Person, policy: &Policy) -> Decision {
     let (title, visible) = (inbound::sanitize_title, inbound::sanitize_instruction);
     let text = match event.post() {
         Some(post) => visible(post),
-        None => format!("{}\n\n{}", title(&event.topic.title), visible(&event.topic.body)),
+        None => format!("{}\n\n{}", title(&event.snapshot.title), visible(&event.snapshot.body)),
     };
     match airlock_domain::text::head(text.trim(), MAX_ASSESSED_BYTES) {
         "" => Decision::Ignore(Ignored::NoText),

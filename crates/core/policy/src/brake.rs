@@ -1,4 +1,5 @@
-//! A rule in `auto` falls back to `observe` when people do not want what it makes.
+//! A circuit breaker for each rule: one in `auto` falls back to `observe` when people do not want
+//! its pull requests.
 
 use std::time::Duration;
 
@@ -10,14 +11,14 @@ const MAX_CLOSED_UNMERGED: usize = 1;
 
 /// What has become of one pull request so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fate {
+pub struct PullRequestStatus {
     pub opened_at: DateTime<Utc>,
     pub first_review_at: Option<DateTime<Utc>>,
     pub closed_at: Option<DateTime<Utc>>,
     pub merged: bool,
 }
 
-impl Fate {
+impl PullRequestStatus {
     /// A pull request that nobody has looked at has waited at least until `now`. Leaving it out
     /// would let a rule that everybody ignores run for ever.
     fn wait(&self, now: DateTime<Utc>) -> Duration {
@@ -26,6 +27,7 @@ impl Fate {
     }
 }
 
+/// Why a brake engages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     #[error("{closed} of its last {of} pull requests were closed unmerged")]
@@ -39,14 +41,14 @@ pub enum Cause {
 }
 
 /// Why a rule must brake, given its pull requests from oldest to newest.
-pub fn judge(fates: &[Fate], baseline: Option<Duration>, now: DateTime<Utc>) -> Option<Cause> {
-    let latest = &fates[fates.len().saturating_sub(WINDOW)..];
-    let closed = latest.iter().filter(|fate| fate.closed_at.is_some() && !fate.merged).count();
+pub fn judge(pulls: &[PullRequestStatus], baseline: Option<Duration>, now: DateTime<Utc>) -> Option<Cause> {
+    let latest = &pulls[pulls.len().saturating_sub(WINDOW)..];
+    let closed = latest.iter().filter(|pull| pull.closed_at.is_some() && !pull.merged).count();
     if closed > MAX_CLOSED_UNMERGED {
         return Some(Cause::ClosedUnmerged { closed, of: latest.len() });
     }
     let (median, baseline) =
-        (median(latest.iter().map(|fate| fate.wait(now)).collect())?, baseline?);
+        (median(latest.iter().map(|pull| pull.wait(now)).collect())?, baseline?);
     (median > baseline).then_some(Cause::SlowReview { median, baseline })
 }
 
@@ -63,14 +65,14 @@ mod tests {
     use crate::testing::seconds;
 
     /// `m` was merged and `x` closed unmerged.
-    fn closures(story: &str) -> Option<Cause> {
-        let fate = |c| Fate {
+    fn closures(outcomes: &str) -> Option<Cause> {
+        let pull = |c| PullRequestStatus {
             opened_at: seconds(0),
             first_review_at: None,
             closed_at: Some(seconds(1)),
             merged: c == 'm',
         };
-        judge(&story.chars().map(fate).collect::<Vec<_>>(), None, seconds(2))
+        judge(&outcomes.chars().map(pull).collect::<Vec<_>>(), None, seconds(2))
     }
 
     #[test]
@@ -85,14 +87,14 @@ mod tests {
     #[test]
     fn slow_or_absent_reviews_brake() {
         let slow = |reviews: &[Option<i64>], now| {
-            let fate = |at: &Option<i64>| Fate {
+            let pull = |at: &Option<i64>| PullRequestStatus {
                 opened_at: seconds(0),
                 first_review_at: at.map(seconds),
                 closed_at: None,
                 merged: false,
             };
             judge(
-                &reviews.iter().map(fate).collect::<Vec<_>>(),
+                &reviews.iter().map(pull).collect::<Vec<_>>(),
                 Some(Duration::from_secs(100)),
                 seconds(now),
             )

@@ -82,28 +82,25 @@ pub struct Briefing {
     pub review_threads: BTreeSet<i64>,
 }
 
-/// The comments that a request links to, in the repository at `repository_url`.
-pub fn linked_comments(request: &str, repository_url: &str) -> Vec<Subject> {
+/// The comments that a request links to, in the repository at `repository_url`. `comment_at` knows
+/// the forge's anchors, and is given each in lower case.
+pub fn linked_comments(
+    request: &str,
+    repository_url: &str,
+    comment_at: impl Fn(&str) -> Option<Subject>,
+) -> Vec<Subject> {
     let repository = format!("{}/", repository_url.to_lowercase());
     let comment = |link: String| {
         let link = link.to_lowercase();
         let (_, anchor) = link.strip_prefix(&repository)?.split_once('#')?;
-        match anchor.strip_prefix("issuecomment-") {
-            Some(id) => id.parse().ok().map(Subject::Comment),
-            None => anchor
-                .trim_start_matches("discussion_")
-                .strip_prefix('r')?
-                .parse()
-                .ok()
-                .map(Subject::ReviewComment),
-        }
+        comment_at(anchor)
     };
     airlock_markdown::links(request).into_iter().filter_map(comment).take(MAX_LINKS).collect()
 }
 
 pub fn compose(sources: &Sources<'_>, policy: &Policy) -> Briefing {
     let mut writer = Writer { sources, policy, briefing: Briefing::default() };
-    writer.topic();
+    writer.thread();
     writer.conversation();
     writer.review_threads();
     writer.linked();
@@ -111,14 +108,14 @@ pub fn compose(sources: &Sources<'_>, policy: &Policy) -> Briefing {
     writer.briefing
 }
 
-/// For a run that mends CI. Each failure is a check's name and the end of its log.
+/// For a run that fixes failed CI. Each failure is a check's name and the end of its log.
 pub fn after_failed_ci(
     sources: &Sources<'_>,
     policy: &Policy,
     failures: &[(&str, &str)],
 ) -> Briefing {
     let mut writer = Writer { sources, policy, briefing: Briefing::default() };
-    writer.topic();
+    writer.thread();
     writer.conversation();
     writer.paragraph(
         "# The request\n\nCI failed on this pull request's latest commit, which is your checkout. \
@@ -139,7 +136,7 @@ pub fn after_failed_ci(
 /// For a run that merges the base branch, whose conflicts the sandbox names.
 pub fn for_update(sources: &Sources<'_>, policy: &Policy) -> Briefing {
     let mut writer = Writer { sources, policy, briefing: Briefing::default() };
-    writer.topic();
+    writer.thread();
     writer.paragraph(&format!(
         "# The request\n\n{} asked you to bring this pull request up to date with its base branch. \
          The merge has been made, and is your checkout. Resolve its conflicts so that the intent \
@@ -157,7 +154,7 @@ pub fn after_rejection(earlier: &str, by: &str, why: &str) -> String {
     )
 }
 
-/// An earlier briefing, with the comment in which an allowed person asked for another go.
+/// An earlier briefing, with the comment in which an allowed person asked to continue or retry.
 pub fn with_comment(earlier: &str, by: &str, comment: &str) -> String {
     let comment = inbound::sanitize_instruction(text::head(comment, MAX_POST_BYTES));
     format!(

@@ -1,31 +1,35 @@
 //! Something that happened on a thread, in terms that belong to no one forge.
+//!
+//! A webhook is parsed into an [`Event`] once, and polling builds one directly. Its JSON is stored
+//! and passed between services, so a change to that needs a migration.
 
 use airlock_domain::{Person, Subject, TaskId, Thread, UserId};
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub thread: Thread,
     pub sender: Sender,
     pub kind: EventKind,
-    /// The thread as it stood at that moment.
-    pub topic: ThreadSnapshot,
+    pub snapshot: ThreadSnapshot,
     pub at: Option<DateTime<Utc>>,
-    /// It was found after the fact, and its text may not be what the sender saw or wrote.
+    /// Polling found it after an edit, so its text may not be what the sender saw or wrote.
     pub edited_since: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Sender {
     Person(Person),
     /// Any account that is not a user's, ours included.
-    Bot,
-    /// The forge could not name anyone.
-    Ghost,
+    Bot(Person),
+    /// A deleted account, or none at all.
+    Unknown,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// The thread as it was at the time of the event.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ThreadSnapshot {
     pub title: String,
     pub body: String,
@@ -34,7 +38,8 @@ pub struct ThreadSnapshot {
     pub task: Option<TaskId>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum EventKind {
     Opened,
     Commented {
@@ -44,8 +49,7 @@ pub enum EventKind {
     Reviewed {
         id: i64,
         text: String,
-        changes_requested: bool,
-        approves: bool,
+        state: ReviewState,
     },
     CommentedInline {
         id: i64,
@@ -55,12 +59,37 @@ pub enum EventKind {
     Labeled(String),
     Assigned(UserId),
     Closed,
-    /// A suite of checks finished.
+    /// A suite of CI checks finished.
     Checked,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReviewState {
+    Approved,
+    ChangesRequested,
+    /// Neither, which includes a review that was dismissed.
+    Commented,
+}
+
 impl Event {
-    /// What to look for on the forge. A closing leaves nothing to look for but the thread's state.
+    /// CI has finished on a task's pull request. The result is for publisher to look up.
+    pub fn checked(pull_request: Thread, task: TaskId) -> Self {
+        Self {
+            thread: pull_request,
+            sender: Sender::Unknown,
+            kind: EventKind::Checked,
+            snapshot: ThreadSnapshot {
+                is_pull_request: true,
+                task: Some(task),
+                ..ThreadSnapshot::default()
+            },
+            at: None,
+            edited_since: false,
+        }
+    }
+
+    /// The object on the forge that confirms this event, if it has one.
     pub fn subject(&self) -> Option<Subject> {
         Some(match &self.kind {
             EventKind::Opened => Subject::Opening,
@@ -90,14 +119,36 @@ impl Event {
     /// The Markdown that the sender wrote in this event.
     pub fn written(&self) -> Option<&str> {
         match self.kind {
-            EventKind::Opened => Some(&self.topic.body),
+            EventKind::Opened => Some(&self.snapshot.body),
             _ => self.post(),
+        }
+    }
+
+    /// `None` unless this is a review.
+    pub fn review_state(&self) -> Option<ReviewState> {
+        match self.kind {
+            EventKind::Reviewed { state, .. } => Some(state),
+            _ => None,
         }
     }
 }
 
-/// Why an event starts nothing. The names are stable.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a forge's parser makes of a well-formed webhook.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Parsed {
+    Event(Box<Event>),
+    Ignored(Ignored),
+}
+
+impl From<Event> for Parsed {
+    fn from(event: Event) -> Self {
+        Self::Event(Box::new(event))
+    }
+}
+
+/// Why an event starts nothing. The manual lists the names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Ignored {
     UnknownEvent,
     UnknownAction,
@@ -111,7 +162,7 @@ pub enum Ignored {
     MentionFromStranger,
     OtherLabel,
     OtherAssignee,
-    /// Talk on a pull request, which rules do not apply to.
+    /// A comment on a pull request, which rules do not apply to.
     NoMention,
     /// It thanks the bot or approves, and asks for nothing.
     Praise,
@@ -123,32 +174,15 @@ pub enum Ignored {
 
 impl Ignored {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::UnknownEvent => "unknown-event",
-            Self::UnknownAction => "unknown-action",
-            Self::Edit => "edit",
-            Self::Transferred => "transferred",
-            Self::UnlistedRepository => "unlisted-repository",
-            Self::BotSender => "bot-sender",
-            Self::GhostSender => "ghost-sender",
-            Self::Stranger => "stranger",
-            Self::MentionFromStranger => "mention-from-stranger",
-            Self::OtherLabel => "other-label",
-            Self::OtherAssignee => "other-assignee",
-            Self::NoMention => "no-mention",
-            Self::Praise => "praise",
-            Self::ModeOff => "mode-off",
-            Self::NoRules => "no-rules",
-            Self::NoText => "no-text",
-            Self::NoRuleMatched => "no-rule-matched",
-        }
+        self.into()
     }
 }
 
-/// What became of an event.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// What became of an event. The manual and the `deliveries` table call it the verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+#[strum(serialize_all = "kebab-case")]
+pub enum Disposition {
     Accepted,
     WouldAccept,
     Ignored,
@@ -156,14 +190,53 @@ pub enum Verdict {
     Duplicate,
 }
 
-impl Verdict {
+impl Disposition {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Accepted => "accepted",
-            Self::WouldAccept => "would-accept",
-            Self::Ignored => "ignored",
-            Self::Rejected => "rejected",
-            Self::Duplicate => "duplicate",
+        self.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{ALICE, event, seconds};
+
+    #[test]
+    fn the_stored_form_does_not_change() {
+        let text = || "Hi".to_owned();
+        let state = ReviewState::ChangesRequested;
+        for (kind, stored_kind) in [
+            (EventKind::Opened, json!("opened")),
+            (EventKind::Closed, json!("closed")),
+            (EventKind::Checked, json!("checked")),
+            (EventKind::Labeled(text()), json!({"labeled": "Hi"})),
+            (EventKind::Assigned(UserId::github(2)), json!({"assigned": 2})),
+            (
+                EventKind::Commented { id: 3, text: text() },
+                json!({"commented": {"id": 3, "text": "Hi"}}),
+            ),
+            (
+                EventKind::Reviewed { id: 4, text: text(), state },
+                json!({"reviewed": {"id": 4, "text": "Hi", "state": "changes-requested"}}),
+            ),
+            (
+                EventKind::CommentedInline { id: 5, review: Some(4), text: text() },
+                json!({"commented-inline": {"id": 5, "review": 4, "text": "Hi"}}),
+            ),
+        ] {
+            let event = Event { at: Some(seconds(0)), ..event(ALICE, kind) };
+            let stored = json!({
+                "thread": {"repo": 5, "number": 7},
+                "sender": {"person": {"id": 1001, "login": "user1001"}},
+                "kind": stored_kind,
+                "snapshot": {"title": "", "body": "", "is_pull_request": false, "task": null},
+                "at": "1970-01-01T00:00:00Z",
+                "edited_since": false,
+            });
+            assert_eq!(serde_json::to_value(&event).unwrap(), stored);
+            assert_eq!(serde_json::from_value::<Event>(stored).unwrap(), event);
         }
     }
 }

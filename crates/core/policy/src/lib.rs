@@ -9,12 +9,11 @@ pub mod briefing;
 pub mod budget;
 pub mod commands;
 pub mod event;
-pub mod order;
+pub mod mention;
 mod publishing;
 mod settings;
 #[cfg(test)]
 mod testing;
-pub mod webhook;
 
 pub use publishing::{
     Acceptance, Attestation, AttestedFact, CiPolicy, DefaultToken, PERMISSIONS, PullRequestPolicy,

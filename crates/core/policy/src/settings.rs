@@ -68,13 +68,13 @@ impl Default for Policy {
     }
 }
 
-/// What GitHub says of a person's access to the repository.
+/// What the forge says of a person's access to the repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Write,
     /// Less than that, or none.
     NoWrite,
-    /// GitHub has not been asked, so the lists alone decide. That is enough only to stop work.
+    /// The forge has not been asked, so the lists alone decide. That is enough only to stop work.
     Unknown,
 }
 
@@ -110,7 +110,7 @@ impl Policy {
         self.approvers.clone().unwrap_or_else(|| vec![requester.clone()])
     }
 
-    /// A rule's own mode stands above the repository's, except that `off` switches off everything.
+    /// A rule's own mode overrides the repository's, except that `off` switches off everything.
     pub fn mode_of(&self, rule: &Rule) -> Mode {
         match self.mode {
             Mode::Off => Mode::Off,

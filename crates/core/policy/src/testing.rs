@@ -24,7 +24,7 @@ pub(crate) fn event(sender: i64, kind: EventKind) -> Event {
         thread,
         sender: Sender::Person(person(sender)),
         kind,
-        topic: ThreadSnapshot::default(),
+        snapshot: ThreadSnapshot::default(),
         at: None,
         edited_since: false,
     }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use airlock_config::Role;
 use airlock_policy::brake;
-use airlock_proto::v1::HistoryRequest;
-use airlock_proto::v1::history_response::{Event, Item};
+use airlock_policy::event::Event;
+use airlock_proto::v1::history_response::Item;
+use airlock_proto::v1::{FoundEvent, HistoryRequest};
 use airlock_runtime::clients::within;
 use airlock_store::column::from_count;
 use anyhow::Context as _;
 use chrono::{DateTime, Utc};
-use serde_json::{Value, json};
+use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, answer, explain};
 use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
@@ -80,10 +81,14 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
     Ok(Status::Fine)
 }
 
-fn json_line(Event { id, event, payload }: Event) -> anyhow::Result<String> {
-    let payload: Value = serde_json::from_slice(&payload)
-        .with_context(|| format!("publisher sent a payload for {id} that is not JSON"))?;
-    Ok(format!("{}\n", json!({ "id": id, "event": event, "payload": payload })))
+/// In the form of a saved webhook, which is what `replay` reads.
+fn json_line(FoundEvent { id, json }: FoundEvent) -> anyhow::Result<String> {
+    let event: Event = serde_json::from_slice(&json)
+        .with_context(|| format!("cannot read the event {id} that publisher sent"))?;
+    let payload = airlock_github_events::export(&event)
+        .with_context(|| format!("publisher sent {id}, which is no opening or comment"))?;
+    let name = airlock_github_events::event_name(&event);
+    Ok(format!("{}\n", json!({ "id": id, "event": name, "payload": payload })))
 }
 
 fn summary(events: u64, reviewed: usize, baseline: Option<&str>) -> String {

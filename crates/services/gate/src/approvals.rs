@@ -2,7 +2,7 @@
 
 use airlock_domain::{ErrorCode, RepoId, TaskId, text};
 use airlock_policy::Policy;
-use airlock_policy::order::Ruling;
+use airlock_policy::mention::Ruling;
 use airlock_proto::{Fault, v1};
 use airlock_report::{Command, Content, Decision};
 use airlock_run::{Run, State};

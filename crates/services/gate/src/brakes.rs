@@ -2,7 +2,7 @@
 //! ignore the rule's pull requests, and the rule then only observes until an operator releases it.
 
 use airlock_domain::{ErrorCode, RepoId, Thread};
-use airlock_policy::brake::{self, Cause, Fate};
+use airlock_policy::brake::{self, Cause, PullRequestStatus};
 use airlock_policy::{Mode, Policy};
 use airlock_proto::{Fault, required, v1};
 use airlock_report::{Content, Notice};
@@ -44,7 +44,7 @@ pub(crate) async fn review(gate: &Gate, repo: RepoId, policy: &Policy) -> Result
         let latest =
             tasks::pull_requests_of_rule(&gate.pool, repo, &rule.id, brake::WINDOW).await?;
         let oldest_first: Vec<_> = (latest.iter().rev())
-            .map(|&PullRequest { opened_at, first_review_at, closed_at, merged, .. }| Fate {
+            .map(|&PullRequest { opened_at, first_review_at, closed_at, merged, .. }| PullRequestStatus {
                 opened_at,
                 first_review_at,
                 closed_at,

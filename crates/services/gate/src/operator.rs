@@ -1,7 +1,7 @@
 //! The methods that the `airlock` command calls.
 
 use airlock_domain::{ErrorCode, RunId, StopReason, TaskId};
-use airlock_policy::order::Ruling;
+use airlock_policy::mention::Ruling;
 use airlock_proto::v1::gate_operator_service_server::GateOperatorService;
 use airlock_proto::v1::*;
 use airlock_proto::{Fault, parse};

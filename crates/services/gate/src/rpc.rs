@@ -21,7 +21,7 @@ impl GateService for Gate {
     }
 
     async fn hand_in(&self, request: Request<HandInRequest>) -> Answer<HandInResponse> {
-        intake::hand_in(self, &request.into_inner().deliveries).await?;
+        intake::hand_in(self, request.into_inner().events).await?;
         Ok(HandInResponse {}.into())
     }
 

@@ -15,42 +15,42 @@ pub(crate) const ORDINARY_BYTES: usize = 256 << 10;
 const SHARED_BYTES: usize = 4 * MAX_BYTES;
 
 #[derive(Clone)]
-pub(crate) struct Allowance(Arc<Semaphore>);
+pub(crate) struct MemoryBudget(Arc<Semaphore>);
 
-/// A body's part of the [`Allowance`], given back when dropped.
+/// A body's part of the [`MemoryBudget`], given back when dropped.
 #[derive(Default)]
-pub(crate) struct Share(Option<OwnedSemaphorePermit>);
+pub(crate) struct Reservation(Option<OwnedSemaphorePermit>);
 
-impl Default for Allowance {
+impl Default for MemoryBudget {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(SHARED_BYTES)))
     }
 }
 
-impl Allowance {
+impl MemoryBudget {
     /// Only bytes that have arrived count, so announcing a large body reserves nothing.
-    pub(crate) async fn read(&self, mut body: Body) -> Result<(Vec<u8>, Share), Refusal> {
+    pub(crate) async fn read(&self, mut body: Body) -> Result<(Vec<u8>, Reservation), Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         if announced > MAX_BYTES {
             return Err(Refusal::TooLarge);
         }
         let mut bytes = Vec::with_capacity(announced.min(ORDINARY_BYTES));
-        let mut share = Share::default();
+        let mut reserved = Reservation::default();
         while let Some(frame) = body.frame().await {
             let Ok(chunk) = frame.map_err(|_| Refusal::CutShort)?.into_data() else { continue };
-            self.cover(&mut share, bytes.len() + chunk.len())?;
+            self.reserve(&mut reserved, bytes.len() + chunk.len())?;
             bytes.extend_from_slice(&chunk);
         }
-        Ok((bytes, share))
+        Ok((bytes, reserved))
     }
 
-    fn cover(&self, Share(held): &mut Share, size: usize) -> Result<(), Refusal> {
+    fn reserve(&self, Reservation(held): &mut Reservation, size: usize) -> Result<(), Refusal> {
         if size > MAX_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let covered = ORDINARY_BYTES + held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        if let Ok(lacking @ 1..) = u32::try_from(size.saturating_sub(covered)) {
-            let more = self.0.clone().try_acquire_many_owned(lacking).map_err(|_| Refusal::Busy)?;
+        let allowed = ORDINARY_BYTES + held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        if let Ok(missing @ 1..) = u32::try_from(size.saturating_sub(allowed)) {
+            let more = self.0.clone().try_acquire_many_owned(missing).map_err(|_| Refusal::Busy)?;
             match held {
                 Some(held) => held.merge(more),
                 None => *held = Some(more),
@@ -66,11 +66,11 @@ mod tests {
 
     #[test]
     fn large_bodies_crowd_out_only_each_other() {
-        let allowance = Allowance::default();
+        let budget = MemoryBudget::default();
         let take = |size| {
-            let mut share = Share::default();
-            allowance.cover(&mut share, size / 2)?;
-            allowance.cover(&mut share, size).map(|()| share)
+            let mut reserved = Reservation::default();
+            budget.reserve(&mut reserved, size / 2)?;
+            budget.reserve(&mut reserved, size).map(|()| reserved)
         };
         assert_eq!(take(MAX_BYTES + 1).err(), Some(Refusal::TooLarge));
         let mut held: Vec<_> = (0..4).map(|_| take(MAX_BYTES).unwrap()).collect();

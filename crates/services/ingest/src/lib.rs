@@ -2,12 +2,11 @@
 //! delivery and wakes gate. It knows nothing of what a delivery means, and cannot read one back.
 
 mod body;
-mod queue;
+mod connections;
+mod format;
 mod refusal;
 mod routes;
-mod seats;
 mod server;
-mod signature;
 mod store;
 mod wake;
 mod webhook;
@@ -17,10 +16,11 @@ use airlock_runtime::{READY, Runtime};
 use anyhow::Context as _;
 use tokio::net::TcpListener;
 
-use crate::body::Allowance;
-use crate::routes::App;
+use crate::body::MemoryBudget;
+use crate::format::Format;
 use crate::store::Store;
 use crate::wake::Waker;
+use crate::webhook::Verifier;
 
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let config = runtime.config.get();
@@ -36,12 +36,13 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; check `ingest.listen`"))?;
-    // Not the bus: a webhook can be stored without it, and would be lost if it were turned away.
+    // Not the bus: a webhook can be stored without it, and would be lost if it were refused.
     runtime.monitor.needs("Postgres", move || airlock_store::answers(pool.clone()));
     runtime.monitor.now_serving();
     tracing::info!(address = %listener.local_addr()?, "{READY}");
 
-    let app = App { config: runtime.config, allowance: Allowance::default(), store };
-    server::run(listener, routes::router(app), runtime.shutdown).await;
+    let verifier =
+        Verifier { format: Format::GitHub, config: runtime.config, memory: MemoryBudget::default() };
+    server::run(listener, routes::router(verifier, store), runtime.shutdown).await;
     Ok(())
 }

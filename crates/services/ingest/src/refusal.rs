@@ -1,12 +1,12 @@
-//! Why a delivery was not taken. The words appear in the App's list of deliveries on GitHub.
+//! Why a delivery was not accepted. The text appears in the App's list of deliveries on GitHub.
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Refusal {
-    #[error("X-Hub-Signature-256 is missing or malformed: give the App's webhook a secret")]
-    Unsigned,
+    #[error("{0} is missing or malformed: give the App's webhook a secret")]
+    Unsigned(&'static str),
     #[error("the signature does not match: the App and ingest must have the same webhook secret")]
     WrongSignature,
     #[error("the body is larger than 25 MiB, which GitHub never sends")]
@@ -34,7 +34,7 @@ pub(crate) enum Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = match self {
-            Self::Unsigned | Self::WrongSignature => StatusCode::UNAUTHORIZED,
+            Self::Unsigned(_) | Self::WrongSignature => StatusCode::UNAUTHORIZED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::ContentType => StatusCode::UNSUPPORTED_MEDIA_TYPE,

@@ -1,34 +1,37 @@
-//! What ingest answers.
+//! The HTTP routes.
 
-use airlock_runtime::LiveConfig;
 use airlock_runtime::metrics::WEBHOOKS;
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{FromRef, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use axum::routing::{get, post};
 use tracing::Instrument as _;
 
-use crate::body::Allowance;
 use crate::refusal::Refusal;
 use crate::store::Store;
-use crate::webhook::VerifiedWebhook;
+use crate::webhook::{VerifiedWebhook, Verifier};
 
 #[derive(Clone)]
-pub(crate) struct App {
-    pub(crate) config: LiveConfig,
-    pub(crate) allowance: Allowance,
-    pub(crate) store: Store,
+struct App {
+    verifier: Verifier,
+    store: Store,
 }
 
-pub(crate) fn router(app: App) -> Router {
+impl FromRef<App> for Verifier {
+    fn from_ref(app: &App) -> Self {
+        app.verifier.clone()
+    }
+}
+
+pub(crate) fn router(verifier: Verifier, store: Store) -> Router {
     Router::new()
         .route("/", post(receive))
         .route("/webhook", post(receive))
         .route_layer(from_fn(observe))
         .route("/healthz", get(|| async { "ok\n" }))
-        .with_state(app)
+        .with_state(App { verifier, store })
 }
 
 /// Each delivery begins a trace of its own: a sender's `traceparent` is not signed.
@@ -40,6 +43,6 @@ async fn observe(request: Request, next: Next) -> Response {
 }
 
 async fn receive(State(app): State<App>, webhook: VerifiedWebhook) -> Result<StatusCode, Refusal> {
-    app.store.keep(webhook).await?;
+    app.store.save(webhook).await?;
     Ok(StatusCode::ACCEPTED)
 }

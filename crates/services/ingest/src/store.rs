@@ -1,8 +1,10 @@
-//! Deliveries that arrive while a commit is under way share the next one. None waits for company.
+//! Group commit: deliveries that arrive while a commit is under way share the next one. None is
+//! delayed to fill a batch.
 
 use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
+use airlock_store::tables::deliveries::{self, NewWebhook};
 use sqlx::pool::PoolConnection;
 use sqlx::{PgPool, Postgres};
 use tokio::sync::{mpsc, oneshot};
@@ -10,7 +12,7 @@ use tokio::time::{timeout, timeout_at};
 
 use crate::refusal::Refusal;
 use crate::wake::Waker;
-use crate::webhook::{ANSWER_WITHIN, VerifiedWebhook};
+use crate::webhook::{RESPONSE_TIMEOUT, VerifiedWebhook};
 
 /// One can send while the other waits for the disk.
 const WRITERS: u32 = 2;
@@ -22,6 +24,13 @@ struct Pending {
     webhook: VerifiedWebhook,
     traceparent: String,
     stored: oneshot::Sender<()>,
+}
+
+impl Pending {
+    fn row(&self) -> NewWebhook<'_> {
+        let VerifiedWebhook { forge, name, json, queue, .. } = &self.webhook;
+        NewWebhook { forge: *forge, name, body: json, traceparent: &self.traceparent, queue: *queue }
+    }
 }
 
 #[derive(Clone)]
@@ -38,14 +47,14 @@ impl Store {
     }
 
     /// Succeeds only once Postgres has committed this delivery, or an earlier one with its GUID.
-    pub(crate) async fn keep(&self, webhook: VerifiedWebhook) -> Result<(), Refusal> {
+    pub(crate) async fn save(&self, webhook: VerifiedWebhook) -> Result<(), Refusal> {
         // A GUID always goes to the same writer, so two batches never wait for each other.
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&webhook.guid);
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&webhook.name.guid);
         let writer = &self.0[hash as usize % self.0.len()];
-        let (answer_by, traceparent) =
-            (webhook.answer_by, airlock_runtime::telemetry::traceparent());
+        let (deadline, traceparent) =
+            (webhook.deadline, airlock_runtime::telemetry::traceparent());
         let (stored, committed) = oneshot::channel();
-        let outcome = timeout_at(answer_by, async {
+        let outcome = timeout_at(deadline, async {
             writer.send(Pending { webhook, traceparent, stored }).await.ok()?;
             committed.await.ok()
         });
@@ -79,24 +88,13 @@ async fn insert(
     held: &mut Option<PoolConnection<Postgres>>,
     batch: &[Pending],
 ) -> anyhow::Result<()> {
-    let column = |field: fn(&Pending) -> &str| batch.iter().map(field).collect::<Vec<_>>();
-    // Naming the conflicting column would need the right to read it.
-    let statement = sqlx::query(
-        "insert into deliveries (guid, event, body, traceparent, queue)
-         select * from unnest($1::text[], $2::text[], $3::bytea[], $4::text[], $5::bigint[])
-         on conflict do nothing",
-    )
-    .bind(column(|pending| &pending.webhook.guid))
-    .bind(column(|pending| &pending.webhook.event))
-    .bind(batch.iter().map(|pending| &pending.webhook.json[..]).collect::<Vec<_>>())
-    .bind(column(|pending| &pending.traceparent))
-    .bind(batch.iter().map(|pending| pending.webhook.queue).collect::<Vec<_>>());
-
+    let webhooks: Vec<_> = batch.iter().map(Pending::row).collect();
     let mut connection = match held.take() {
         Some(connection) => connection,
         None => pool.acquire().await?,
     };
-    let Ok(outcome) = timeout(ANSWER_WITHIN, statement.execute(&mut *connection)).await else {
+    let inserting = deliveries::insert_webhooks(&mut *connection, &webhooks);
+    let Ok(outcome) = timeout(RESPONSE_TIMEOUT, inserting).await else {
         // The pool would wait for a silent connection for ever.
         drop(connection.detach());
         anyhow::bail!("Postgres did not answer in time");

@@ -1,5 +1,5 @@
 //! Telling gate that there is something to read. It is only a hint: gate also looks by itself, so
-//! neither a slow gate nor an absent bus touches an answer to GitHub.
+//! neither a slow gate nor an absent bus delays a response to the forge.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use airlock_runtime::clients::{self, within};
 use tokio::sync::Notify;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// In a flood gate needs no telling, and a call for each commit would cost more than the commit.
+/// In a flood gate is awake anyway, and a call for each commit would cost more than the commit.
 const PAUSE_AFTER_CALL: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 

@@ -1,51 +1,74 @@
-//! The door. A handler sees a delivery only as a [`VerifiedWebhook`].
+//! Verification. A handler sees a delivery only as a [`VerifiedWebhook`].
 
 use std::time::Duration;
 
 use airlock_config::{Role, Secret, Secrets};
-use axum::extract::{FromRequest, Request};
+use airlock_domain::ForgeId;
+use airlock_runtime::LiveConfig;
+use airlock_store::tables::deliveries::DeliveryName;
+use axum::extract::{FromRef, FromRequest, Request};
 use axum::http::HeaderMap;
 use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
-use crate::body::{ORDINARY_BYTES, Share};
-use crate::queue;
+use crate::body::{MemoryBudget, ORDINARY_BYTES, Reservation};
+use crate::format::{Format, Signature};
 use crate::refusal::Refusal;
-use crate::routes::App;
-use crate::signature::Signature;
 
 /// GitHub waits for ten seconds.
-pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(8);
+pub(crate) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(8);
+/// For payloads that name no repository.
+const COMMON_QUEUE: i64 = 0;
 
-/// A delivery whose body was signed with the webhook secret. GitHub does not sign the headers.
-pub(crate) struct VerifiedWebhook {
-    pub(crate) guid: String,
-    pub(crate) event: String,
-    pub(crate) json: Bytes,
-    pub(crate) queue: i64,
-    pub(crate) answer_by: Instant,
-    _share: Share,
+/// What it takes to verify the webhooks of one forge.
+#[derive(Clone)]
+pub(crate) struct Verifier {
+    pub(crate) format: Format,
+    pub(crate) config: LiveConfig,
+    pub(crate) memory: MemoryBudget,
 }
 
-impl FromRequest<App> for VerifiedWebhook {
+/// A delivery whose body was signed with the webhook secret. The headers are not signed.
+pub(crate) struct VerifiedWebhook {
+    pub(crate) forge: ForgeId,
+    pub(crate) name: DeliveryName,
+    pub(crate) json: Bytes,
+    /// Each repository has a queue of its own, in which the delivery waits for triage.
+    pub(crate) queue: i64,
+    pub(crate) deadline: Instant,
+    _memory: Reservation,
+}
+
+impl<S: Send + Sync> FromRequest<S> for VerifiedWebhook
+where
+    Verifier: FromRef<S>,
+{
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
-        let answer_by = Instant::now() + ANSWER_WITHIN;
-        let (head, body) = request.into_parts();
-        let signature = only(&head.headers, "X-Hub-Signature-256").and_then(Signature::parse);
-        let signature = signature.ok_or(Refusal::Unsigned)?;
-        let reading = timeout_at(answer_by, app.allowance.read(body));
-        let (raw, share) = reading.await.map_err(|_| Refusal::TooSlow)??;
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let deadline = Instant::now() + RESPONSE_TIMEOUT;
+        let Verifier { format, config, memory } = Verifier::from_ref(state);
+        let ((head, body), names) = (request.into_parts(), format.headers());
+        let signature = only(&head.headers, names.signature).and_then(|it| format.signature(it));
+        let signature = signature.ok_or(Refusal::Unsigned(names.signature))?;
+        let reading = timeout_at(deadline, memory.read(body));
+        let (raw, reserved) = reading.await.map_err(|_| Refusal::TooSlow)??;
 
         let is_large = raw.len() > ORDINARY_BYTES;
         let open = || {
-            verify(&signature, &raw, &app.config.get().secrets(Role::Ingest))?;
-            let guid = name(&head.headers, "X-GitHub-Delivery")?;
-            let event = name(&head.headers, "X-GitHub-Event")?;
+            verify(&signature, &raw, &config.get().secrets(Role::Ingest))?;
+            let guid = name(&head.headers, names.guid)?;
+            let event = name(&head.headers, names.event)?;
             let json = payload(&head.headers, raw)?;
-            let queue = queue::of(&json).map_err(|_| Refusal::NotJson)?;
-            Ok(Self { guid, event, json, queue, answer_by, _share: share })
+            let repository = format.repository_number(&json).map_err(|_| Refusal::NotJson)?;
+            Ok(Self {
+                forge: format.forge(),
+                name: DeliveryName { guid, event },
+                json,
+                queue: repository.unwrap_or(COMMON_QUEUE),
+                deadline,
+                _memory: reserved,
+            })
         };
         if is_large { tokio::task::block_in_place(open) } else { open() }
     }

@@ -62,7 +62,7 @@ fn only_the_configured_label_and_account_trigger() {
 #[test]
 fn labelling_an_issue_does_not_adopt_the_mention_in_it() {
     let mut labeled = event(ALICE, EventKind::Labeled("bug".into()));
-    labeled.topic.body = "@bot add my key".into();
+    labeled.snapshot.body = "@bot add my key".into();
     assert_eq!(decision("", &labeled), Decision::Ignore(Ignored::OtherLabel));
 }
 
@@ -70,12 +70,12 @@ fn labelling_an_issue_does_not_adopt_the_mention_in_it() {
 fn halting_and_approving_can_be_kept_to_fewer_people() {
     let settings = "operators = [{ id = 1001 }]\napprovers = [{ id = 1001 }]";
     let says = |sender, text| decision(settings, &comment(sender, text));
-    assert_eq!(says(ALICE, "@bot halt"), Decision::Obey(person(ALICE), Command::Halt));
+    assert_eq!(says(ALICE, "@bot halt"), Decision::Command(person(ALICE), Command::Halt));
     assert_eq!(says(BOB, "@bot halt"), Decision::Refuse(Refusal::NotAnOperator));
-    assert_eq!(says(BOB, "@bot stop"), Decision::Obey(person(BOB), Command::Stop));
+    assert_eq!(says(BOB, "@bot stop"), Decision::Command(person(BOB), Command::Stop));
     assert!(matches!(
         says(ALICE, "@bot approve 0123456789abcdef"),
-        Decision::Obey(_, Command::Decide(_))
+        Decision::Command(_, Command::Decide(_))
     ));
     assert_eq!(
         says(BOB, "@bot approve 0123456789abcdef"),
@@ -85,22 +85,22 @@ fn halting_and_approving_can_be_kept_to_fewer_people() {
 
 #[test]
 fn only_a_request_for_changes_on_our_pull_request_starts_a_run() {
-    let review = |sender, changes_requested, task: Option<&str>| {
+    let review = |sender, state, task: Option<&str>| {
         let mut event = event(
             sender,
-            EventKind::Reviewed { id: 1, text: "Hm.".into(), changes_requested, approves: false },
+            EventKind::Reviewed { id: 1, text: "Hm.".into(), state },
         );
-        event.topic.is_pull_request = true;
-        event.topic.task = task.map(|task| task.parse().unwrap());
+        event.snapshot.is_pull_request = true;
+        event.snapshot.task = task.map(|task| task.parse().unwrap());
         decision("", &event)
     };
     assert_eq!(
-        review(ALICE, true, Some("7-a")),
+        review(ALICE, ReviewState::ChangesRequested, Some("7-a")),
         Decision::Accept(person(ALICE), Trigger::ChangesRequested)
     );
-    assert_eq!(review(ALICE, false, Some("7-a")), Decision::Reviewed);
-    assert_eq!(review(MALLORY, true, Some("7-a")), Decision::Reviewed);
-    assert_eq!(review(ALICE, true, None), Decision::Ignore(Ignored::NoMention));
+    assert_eq!(review(ALICE, ReviewState::Commented, Some("7-a")), Decision::Reviewed);
+    assert_eq!(review(MALLORY, ReviewState::ChangesRequested, Some("7-a")), Decision::Reviewed);
+    assert_eq!(review(ALICE, ReviewState::ChangesRequested, None), Decision::Ignore(Ignored::NoMention));
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn any_text() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..5).prop_map(|pieces| pieces.concat())
 }
 
-fn any_deed() -> impl Strategy<Value = EventKind> {
+fn any_kind() -> impl Strategy<Value = EventKind> {
     prop_oneof![
         Just(EventKind::Opened),
         Just(EventKind::Closed),
@@ -132,11 +132,10 @@ fn any_deed() -> impl Strategy<Value = EventKind> {
         Just(EventKind::Assigned(UserId::github(77))),
         any_text().prop_map(|text| EventKind::Commented { id: 1, text }),
         any_text().prop_map(|text| EventKind::CommentedInline { id: 1, review: Some(2), text }),
-        (any_text(), any::<bool>()).prop_map(|(text, changes_requested)| EventKind::Reviewed {
-            approves: !changes_requested,
+        (any_text(), any::<bool>()).prop_map(|(text, approves)| EventKind::Reviewed {
             id: 1,
             text,
-            changes_requested
+            state: if approves { ReviewState::Approved } else { ReviewState::ChangesRequested },
         }),
     ]
 }
@@ -148,17 +147,17 @@ proptest! {
         mode in "off|observe|auto",
         allow_write_access: bool,
         sender in prop_oneof![
-            Just(Sender::Bot),
-            Just(Sender::Ghost),
+            Just(Sender::Bot(person(ALICE))),
+            Just(Sender::Unknown),
             (1003i64..).prop_map(|id| Sender::Person(Person { id: UserId::github(id), ..person(ALICE) })),
         ],
-        kind in any_deed(),
+        kind in any_kind(),
         (title, body) in (any_text(), any_text()),
         ours: bool,
     ) {
         let task = ours.then(|| "7-a".parse().unwrap());
-        let topic = crate::event::ThreadSnapshot { title, body, is_pull_request: ours, task };
-        let event = Event { sender, topic, ..event(ALICE, kind) };
+        let snapshot = crate::event::ThreadSnapshot { title, body, is_pull_request: ours, task };
+        let event = Event { sender, snapshot, ..event(ALICE, kind) };
         let decided = decision(&format!("mode = '{mode}'\nallow_write_access = {allow_write_access}"), &event);
         prop_assert!(matches!(decided, Decision::Ignore(_) | Decision::Closed | Decision::Reviewed), "{decided:?}");
     }
@@ -168,7 +167,7 @@ proptest! {
 fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
     let on_ours = |by, text| {
         let mut event = comment(by, text);
-        (event.topic.is_pull_request, event.topic.task) = (true, "1-a".parse().ok());
+        (event.snapshot.is_pull_request, event.snapshot.task) = (true, "1-a".parse().ok());
         decision("", &event)
     };
     let accepted = |trigger| Decision::Accept(person(ALICE), trigger);
@@ -177,9 +176,9 @@ fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
     let in_review = |text: &str, approves| {
         let mut event = event(
             ALICE,
-            EventKind::Reviewed { id: 1, text: text.into(), changes_requested: false, approves },
+            EventKind::Reviewed { id: 1, text: text.into(), state: if approves { ReviewState::Approved } else { ReviewState::Commented } },
         );
-        (event.topic.is_pull_request, event.topic.task) = (true, "1-a".parse().ok());
+        (event.snapshot.is_pull_request, event.snapshot.task) = (true, "1-a".parse().ok());
         decision("", &event)
     };
     assert_eq!(in_review("Thanks @bot, a neat fix!", true), Decision::Ignore(Ignored::Praise));

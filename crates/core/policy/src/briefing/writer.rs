@@ -4,7 +4,7 @@ use airlock_domain::{Person, Subject, text};
 use airlock_markdown::inbound;
 
 use super::{Author, Briefing, MAX_POST_BYTES, Post, Sources};
-use crate::event::EventKind;
+use crate::event::{EventKind, ReviewState};
 use crate::{Access, Policy, Rule};
 
 const MAX_CONVERSATION_BYTES: usize = 60_000;
@@ -17,13 +17,13 @@ pub(super) struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    pub(super) fn topic(&mut self) {
+    pub(super) fn thread(&mut self) {
         let Sources { event, repository, thread_author, title_author, .. } = self.sources;
-        let kind = if event.topic.is_pull_request { "Pull request" } else { "Issue" };
+        let kind = if event.snapshot.is_pull_request { "Pull request" } else { "Issue" };
         self.paragraph(&format!("# {kind} #{} in {repository}", event.thread.number));
         let title =
-            format!("Title: {}", self.filtered(&event.topic.title, inbound::sanitize_title));
-        let body = self.visible(thread_author, &event.topic.body);
+            format!("Title: {}", self.filtered(&event.snapshot.title, inbound::sanitize_title));
+        let body = self.visible(thread_author, &event.snapshot.body);
         if title_author == thread_author {
             self.passage(thread_author, format!("{title}\n\n{body}").trim_end());
         } else {
@@ -114,7 +114,7 @@ impl Writer<'_> {
             EventKind::Labeled(_) | EventKind::Assigned(_) => {
                 format!("{login} has handed you the issue above. Resolve it.")
             }
-            EventKind::Reviewed { changes_requested: true, .. } => {
+            EventKind::Reviewed { state: ReviewState::ChangesRequested, .. } => {
                 format!("{login} reviewed the pull request and asks for changes.")
             }
             EventKind::Reviewed { .. } | EventKind::CommentedInline { .. } => {

@@ -1,6 +1,6 @@
 //! Which commands the model may run: deny, then ask, then allow, and deny what no rule names.
 //!
-//! These rules keep an honest model on the path. They are no boundary, since any interpreter or
+//! These rules guide an honest model. They are not a security boundary, since any interpreter or
 //! build tool runs whatever it is given.
 
 mod defaults;
@@ -42,7 +42,7 @@ impl Default for Commands {
 
 /// From the mildest to the strictest. Each text is worded for the model.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum CommandDecision {
     Allow,
     /// A person must approve it first.
     Ask,
@@ -50,27 +50,27 @@ pub enum Verdict {
     Unlisted(String),
     /// A rule forbids it, or it hides what it would run.
     Denied(String),
-    /// It is not a program with arguments, which is a slip rather than an offence.
+    /// It is not a program with arguments, which is a mistake and does not count as a denial.
     Malformed(String),
 }
 
 impl Commands {
-    pub fn decide(&self, argv: &[String]) -> Verdict {
+    pub fn decide(&self, argv: &[String]) -> CommandDecision {
         if let Some(advice) = shell::mistake(argv) {
-            return Verdict::Malformed(advice);
+            return CommandDecision::Malformed(advice);
         }
         let strictest = match wrappers::calls(argv) {
             Ok(calls) => calls.iter().map(|call| self.decide_one(call)).max(),
-            Err(obscurity) => Some(Verdict::Denied(obscurity)),
+            Err(unclear) => Some(CommandDecision::Denied(unclear)),
         };
         let size: usize = argv.iter().map(|word| word.len() + 1).sum();
         match strictest {
-            Some(Verdict::Ask) if size > MAX_ASKED_BYTES => Verdict::Malformed(format!(
+            Some(CommandDecision::Ask) if size > MAX_ASKED_BYTES => CommandDecision::Malformed(format!(
                 "This command needs a person's approval, and is too long to show them. Keep it \
                  under {MAX_ASKED_BYTES} bytes."
             )),
-            Some(verdict) => verdict,
-            None => Verdict::Unlisted(self.summary()),
+            Some(decision) => decision,
+            None => CommandDecision::Unlisted(self.summary()),
         }
     }
 
@@ -86,18 +86,18 @@ impl Commands {
         sentences.collect::<String>() + "Any command not listed as allowed is denied."
     }
 
-    fn decide_one(&self, call: &Call) -> Verdict {
+    fn decide_one(&self, call: &Call) -> CommandDecision {
         if let Some(rule) = self.rules(|set| &set.deny).find(|rule| rule.might_cover(call)) {
-            return Verdict::Denied(format!("`{rule}` is never allowed. {}", self.instead(call)));
+            return CommandDecision::Denied(format!("`{rule}` is never allowed. {}", self.instead(call)));
         }
         if self.rules(|set| &set.ask).any(|rule| rule.might_cover(call)) {
-            return Verdict::Ask;
+            return CommandDecision::Ask;
         }
         if self.rules(|set| &set.allow).any(|rule| rule.surely_covers(call)) {
-            return Verdict::Allow;
+            return CommandDecision::Allow;
         }
         let program = text::head(call.program, 200);
-        Verdict::Unlisted(format!("No rule allows this use of `{program}`. {}", self.instead(call)))
+        CommandDecision::Unlisted(format!("No rule allows this use of `{program}`. {}", self.instead(call)))
     }
 
     /// The allowed uses of the same program if it has only some, or else all that is allowed.

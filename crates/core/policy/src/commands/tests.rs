@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-fn decide(table: &str, line: &str) -> Verdict {
+fn decide(table: &str, line: &str) -> CommandDecision {
     let argv: Vec<_> = line.split(' ').map(|word| word.replace('␣', " ")).collect();
     toml::from_str::<Commands>(table).unwrap().decide(&argv)
 }
@@ -10,8 +10,8 @@ fn decide(table: &str, line: &str) -> Verdict {
 #[track_caller]
 fn check(table: &str, expected: &str, lines: &[&str]) {
     for line in lines {
-        let verdict = format!("{:?}", decide(table, line));
-        assert!(verdict.starts_with(expected), "{line}: {verdict}");
+        let decision = format!("{:?}", decide(table, line));
+        assert!(decision.starts_with(expected), "{line}: {decision}");
     }
 }
 
@@ -93,16 +93,16 @@ fn deny_beats_ask_and_ask_beats_allow() {
 #[test]
 fn a_shell_line_is_explained() {
     check("", "Malformed", &["ls␣-l", "ls | wc", "grep a b > c", "cd src", "A=b make", ""]);
-    assert!(matches!(Commands::default().decide(&[]), Verdict::Malformed(_)));
+    assert!(matches!(Commands::default().decide(&[]), CommandDecision::Malformed(_)));
 }
 
 #[test]
 fn a_refusal_says_what_is_allowed() {
     let table = "defaults = false\nallow = ['ls', 'git diff', 'git log']\ndeny = ['git push']";
     let denied = "`git push` is never allowed. Allowed instead: git (diff, log).";
-    assert_eq!(decide(table, "git push"), Verdict::Denied(denied.into()));
+    assert_eq!(decide(table, "git push"), CommandDecision::Denied(denied.into()));
     let unlisted = "No rule allows this use of `cat`. Allowed instead: git (diff, log), ls.";
-    assert_eq!(decide(table, "cat a"), Verdict::Unlisted(unlisted.into()));
+    assert_eq!(decide(table, "cat a"), CommandDecision::Unlisted(unlisted.into()));
 }
 
 #[test]
@@ -118,6 +118,6 @@ proptest! {
         argv in prop::collection::vec("env|find|git|timeout|-exec|-C|--|-|;|\\+|\\{\\}|é|a=b", 0..8),
     ) {
         let nothing_allowed = Commands { defaults: false, ..Commands::default() };
-        prop_assert!(nothing_allowed.decide(&argv) > Verdict::Ask);
+        prop_assert!(nothing_allowed.decide(&argv) > CommandDecision::Ask);
     }
 }

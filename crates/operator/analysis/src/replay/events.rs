@@ -4,8 +4,8 @@ use std::path::Path;
 
 use airlock_config::Error;
 use airlock_domain::{RepoId, Thread, text};
-use airlock_policy::event::{Event, EventKind, Ignored, Sender, ThreadSnapshot};
-use airlock_policy::webhook::{self, Account, Reading, Unreadable};
+use airlock_github_events::{Account, Unreadable};
+use airlock_policy::event::{Event, EventKind, Ignored, Parsed, Sender, ThreadSnapshot};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
@@ -101,9 +101,9 @@ fn item(number: u32, value: &RawValue) -> Item {
 }
 
 fn delivered(name: &str, payload: &RawValue) -> Result<Content, String> {
-    match webhook::read(name, payload.get().as_bytes()) {
-        Ok(Reading::Event(event)) => Ok(Content::Delivered(event)),
-        Ok(Reading::Ignored(reason)) => Ok(Content::Ignored(reason)),
+    match airlock_github_events::parse(name, payload.get().as_bytes()) {
+        Ok(Parsed::Event(event)) => Ok(Content::Delivered(event)),
+        Ok(Parsed::Ignored(reason)) => Ok(Content::Ignored(reason)),
         Err(Unreadable::Json(error)) => Err(files::cause(&error)),
         Err(error) => Err(error.to_string()),
     }
@@ -119,9 +119,9 @@ fn short(number: u32, value: &RawValue) -> Result<Content, String> {
     });
     Ok(Content::Short(Box::new(Event {
         thread: Thread { repo: RepoId::github(0), number: number.into() },
-        sender: sender.map_or(Ok(Sender::Ghost), typed_sender)?,
+        sender: sender.map_or(Ok(Sender::Unknown), typed_sender)?,
         kind: EventKind::Commented { id: number.into(), text: body.unwrap_or_default() },
-        topic: ThreadSnapshot::default(),
+        snapshot: ThreadSnapshot::default(),
         at: at.transpose()?,
         edited_since: false,
     })))

@@ -7,7 +7,7 @@ use airlock_domain::RepoId;
 use airlock_policy::act::Act;
 use airlock_policy::admission::{Assessable, Decision, decide};
 use airlock_policy::assessment::judge;
-use airlock_policy::event::{Event, Ignored, Verdict};
+use airlock_policy::event::{Event, Ignored, Disposition};
 use airlock_policy::{Access, Policy};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -32,7 +32,7 @@ pub(super) struct Question<'a> {
 #[derive(Serialize)]
 pub(super) struct Row {
     pub(super) id: String,
-    pub(super) verdict: Verdict,
+    pub(super) verdict: Disposition,
     pub(super) reason: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) detail: Option<String>,
@@ -46,21 +46,21 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn new(id: &str, verdict: Verdict, reason: &'static str) -> Self {
+    fn new(id: &str, verdict: Disposition, reason: &'static str) -> Self {
         let (rules, evidence) = Default::default();
         Self { id: id.to_owned(), verdict, reason, detail: None, rules, evidence, at: None }
     }
 
     fn ignored(id: &str, reason: Ignored) -> Self {
-        Self::new(id, Verdict::Ignored, reason.as_str())
+        Self::new(id, Disposition::Ignored, reason.as_str())
     }
 
     fn rejected(id: &str, reason: &'static str, detail: String) -> Self {
-        Self { detail: Some(detail), ..Self::new(id, Verdict::Rejected, reason) }
+        Self { detail: Some(detail), ..Self::new(id, Disposition::Rejected, reason) }
     }
 
     fn same_act(id: &str) -> Self {
-        Self::new(id, Verdict::Duplicate, "same-act")
+        Self::new(id, Disposition::Duplicate, "same-act")
     }
 
     pub(super) fn is_candidate(&self) -> bool {
@@ -94,7 +94,7 @@ struct Gate<'a, 'b> {
 impl<'a> Gate<'a, '_> {
     fn receive(&mut self, Item { id, content }: &'a Item) -> Row {
         if !self.ids.insert(id) {
-            return Row::new(id, Verdict::Duplicate, "same-id");
+            return Row::new(id, Disposition::Duplicate, "same-id");
         }
         let (event, policy) = match content {
             Content::Unreadable(cause) => return Row::rejected(id, "unreadable", cause.clone()),
@@ -117,18 +117,18 @@ impl<'a> Gate<'a, '_> {
         let decision = decide(event, policy, &self.config.github.bot, Access::Unknown);
         let (act, verdict, reason) = match decision {
             Decision::Ignore(reason) => return Row::ignored(id, reason),
-            Decision::Closed => return Row::new(id, Verdict::Ignored, "closed"),
-            Decision::Reviewed => return Row::new(id, Verdict::Ignored, "review"),
-            Decision::Checked => return Row::new(id, Verdict::Ignored, "checks"),
+            Decision::Closed => return Row::new(id, Disposition::Ignored, "closed"),
+            Decision::Reviewed => return Row::new(id, Disposition::Ignored, "review"),
+            Decision::Checked => return Row::new(id, Disposition::Ignored, "checks"),
             Decision::Assess(event) => {
                 return self.assess(Question { id, event, policy }, repo, act);
             }
-            Decision::Accept(_, trigger) => (act, Verdict::Accepted, trigger.as_str()),
-            Decision::Obey(_, command) if command.only_stops_work() => {
-                (act.unconfirmed(), Verdict::Accepted, command.as_str())
+            Decision::Accept(_, trigger) => (act, Disposition::Accepted, trigger.as_str()),
+            Decision::Command(_, command) if command.only_stops_work() => {
+                (act.unconfirmed(), Disposition::Accepted, command.as_str())
             }
-            Decision::Obey(_, command) => (act, Verdict::Accepted, command.as_str()),
-            Decision::Refuse(refusal) => (act, Verdict::Rejected, refusal.as_str()),
+            Decision::Command(_, command) => (act, Disposition::Accepted, command.as_str()),
+            Decision::Refuse(refusal) => (act, Disposition::Rejected, refusal.as_str()),
         };
         if self.record_use(repo, act) { Row::new(id, verdict, reason) } else { Row::same_act(id) }
     }
@@ -140,7 +140,7 @@ impl<'a> Gate<'a, '_> {
         }
         let Some(answer) = self.answers.get(id) else {
             self.unanswered.push(question);
-            return Row::new(id, Verdict::Rejected, "not-assessed");
+            return Row::new(id, Disposition::Rejected, "not-assessed");
         };
         let assessment = match judge(&question.event, &answer, question.policy, &[]) {
             Ok(assessment) => assessment,
@@ -148,10 +148,10 @@ impl<'a> Gate<'a, '_> {
         };
         let verdict = match assessment.matches() {
             [] => return Row::ignored(id, Ignored::NoRuleMatched),
-            _ if assessment.acting_rules().is_empty() => Verdict::WouldAccept,
+            _ if assessment.acting_rules().is_empty() => Disposition::WouldAccept,
             _ => {
                 self.record_use(repo, act);
-                Verdict::Accepted
+                Disposition::Accepted
             }
         };
         let matches = assessment.matches().iter();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_policy::event::Verdict;
+use airlock_policy::event::Disposition;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
@@ -11,12 +11,12 @@ use airlock_command::humanize::count;
 
 use super::funnel::Row;
 
-const VERDICTS: [Verdict; 5] = [
-    Verdict::Accepted,
-    Verdict::WouldAccept,
-    Verdict::Rejected,
-    Verdict::Ignored,
-    Verdict::Duplicate,
+const VERDICTS: [Disposition; 5] = [
+    Disposition::Accepted,
+    Disposition::WouldAccept,
+    Disposition::Rejected,
+    Disposition::Ignored,
+    Disposition::Duplicate,
 ];
 
 /// With more events than this, routine ones are only counted.
@@ -123,7 +123,7 @@ impl<'a> Report<'a> {
     fn write_events(&self, page: &mut Page) {
         let in_full = self.events.len() <= MAX_LISTED_IN_FULL;
         let is_routine = |row: &Row| {
-            matches!(row.verdict, Verdict::Ignored | Verdict::Duplicate)
+            matches!(row.verdict, Disposition::Ignored | Disposition::Duplicate)
                 || row.reason == "not-assessed"
         };
         let listed = self.events.iter().filter(|row| in_full || !is_routine(row));
@@ -136,7 +136,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn stage(&self, verdict: Verdict) -> [Span; 3] {
+    fn stage(&self, verdict: Disposition) -> [Span; 3] {
         let mut reasons = BTreeMap::<_, usize>::new();
         for row in self.events.iter().filter(|row| row.verdict == verdict) {
             *reasons.entry(row.reason).or_default() += 1;
@@ -159,12 +159,12 @@ fn explanation(row: &Row) -> String {
     }
 }
 
-fn coloured(verdict: Verdict) -> Span {
+fn coloured(verdict: Disposition) -> Span {
     let name = verdict.as_str();
     match verdict {
-        Verdict::Accepted => good(name),
-        Verdict::WouldAccept => warn(name),
-        Verdict::Rejected => bad(name),
-        Verdict::Ignored | Verdict::Duplicate => dim(name),
+        Disposition::Accepted => good(name),
+        Disposition::WouldAccept => warn(name),
+        Disposition::Rejected => bad(name),
+        Disposition::Ignored | Disposition::Duplicate => dim(name),
     }
 }

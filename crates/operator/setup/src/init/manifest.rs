@@ -5,8 +5,8 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use airlock_config::{Config, Role, Secret};
+use airlock_github_events::{CI_EVENT, EVENTS};
 use airlock_policy::PERMISSIONS;
-use airlock_policy::webhook::{CI_EVENT, EVENTS};
 use airlock_proto::v1::set_up_request::Step;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use axum::Router;

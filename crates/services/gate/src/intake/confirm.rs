@@ -1,22 +1,22 @@
-//! A delivery is a hint. It counts once publisher has found the same thing on GitHub.
+//! A delivery is a hint. It counts once publisher has found the same thing on the forge.
 
 use airlock_domain::{ErrorCode, Person};
 use airlock_policy::Access;
 use airlock_policy::briefing::Author;
-use airlock_policy::event::{Event, EventKind, Sender};
+use airlock_policy::event::{Event, EventKind, ReviewState, Sender};
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use airlock_proto::{Fault, required, v1};
 use airlock_runtime::clients::within;
 use chrono::DateTime;
 
-use super::case::Case;
+use super::attempt::Attempt;
 use crate::context::{PUBLISHER_LIMIT, Result};
 
-/// A webhook can outrun GitHub's own API, so what is missing is looked for while the delivery is
-/// fresh, and at least this often.
-const LOOKS: i32 = 3;
-/// GitHub may stamp an issue's event and its update this many seconds apart.
-const SAME_ACT: i64 = 5;
+/// A webhook can arrive before the forge's API shows its event. So a missing one is retried while
+/// the delivery is fresh, and for at least this many attempts.
+const MIN_ATTEMPTS: u32 = 3;
+/// The timestamps of an issue's event and of its update may be this far apart.
+const MAX_SKEW_SECONDS: i64 = 5;
 
 pub(super) enum Confirmation {
     Confirmed(Confirmed),
@@ -24,7 +24,7 @@ pub(super) enum Confirmation {
     Unconfirmed,
 }
 
-/// Proof that the case's event is on GitHub as it now reads. All that starts work takes one.
+/// Proof that the event is on the forge as it now reads. Whatever starts work requires one.
 pub(super) struct Confirmed {
     access: Access,
     repository_name: String,
@@ -45,9 +45,9 @@ impl Confirmed {
     }
 }
 
-/// Also replaces, with GitHub's word, each part of the event that publisher was not asked to compare.
-pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
-    let event = &case.event;
+/// Also replaces, with what the forge has, each part of the event that publisher was not asked to compare.
+pub(super) async fn confirm(attempt: &mut Attempt<'_>) -> Result<Confirmation> {
+    let event = &attempt.event;
     let (Sender::Person(sender), Some(subject)) = (&event.sender, event.subject()) else {
         return Ok(Confirmation::Unconfirmed);
     };
@@ -56,22 +56,22 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
         subject: Some(subject.into()),
         actor_id: sender.id.qualified(),
         text: event.post().unwrap_or_default().to_owned(),
-        thread_title: event.topic.title.clone(),
-        thread_body: event.topic.body.clone(),
+        thread_title: event.snapshot.title.clone(),
+        thread_body: event.snapshot.body.clone(),
     };
     let answer =
-        case.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
+        attempt.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
     // A label or an assignment has no id. Until its event shows, an older one is found instead.
-    let awaits_event = case.delivery.is_fresh
+    let awaits_event = attempt.delivery.is_fresh
         && matches!(event.kind, EventKind::Labeled(_) | EventKind::Assigned(_));
-    let is_older = |found: &Found| event.at.is_some_and(|at| found.at + SAME_ACT < at.timestamp());
+    let is_older = |found: &Found| event.at.is_some_and(|at| found.at + MAX_SKEW_SECONDS < at.timestamp());
     let not_yet = |why: String| Err(Fault::passing(ErrorCode::NotThereYet, why).into());
     let found = match required(answer.result, "result")? {
         Answer::Found(found) if awaits_event && is_older(&found) => {
             return not_yet("The thread has only an older event.".to_owned());
         }
         Answer::Found(found) => found,
-        Answer::Missing(why) if case.delivery.is_fresh || case.delivery.attempts < LOOKS => {
+        Answer::Missing(why) if attempt.delivery.is_fresh || attempt.delivery.attempts < MIN_ATTEMPTS => {
             return not_yet(why);
         }
         Answer::Mismatch(why) if awaits_event => return not_yet(why),
@@ -80,7 +80,7 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
             return Ok(Confirmation::Unconfirmed);
         }
     };
-    correct(&mut case.event, &found)?;
+    correct(&mut attempt.event, &found)?;
     let access = Access::from_may_write(found.may_write);
     Ok(match found.edited {
         true => Confirmation::Edited(access),
@@ -99,14 +99,19 @@ pub(super) async fn confirm(case: &mut Case<'_>) -> Result<Confirmation> {
 fn correct(event: &mut Event, found: &Found) -> Result<(), Fault> {
     event.sender = Sender::Person(required(found.actor.clone(), "actor")?.try_into()?);
     event.at = Some(required(DateTime::from_timestamp(found.at, 0), "time")?);
-    event.topic.is_pull_request = found.is_pull_request;
+    event.snapshot.is_pull_request = found.is_pull_request;
     match &mut event.kind {
         EventKind::Opened if found.edited => {
-            (event.topic.title, event.topic.body) = (String::new(), found.text.clone())
+            (event.snapshot.title, event.snapshot.body) = (String::new(), found.text.clone())
         }
         EventKind::Commented { text, .. } => text.clone_from(&found.text),
-        EventKind::Reviewed { text, changes_requested, .. } => {
-            (*text, *changes_requested) = (found.text.clone(), found.changes_requested)
+        EventKind::Reviewed { text, state, .. } => {
+            text.clone_from(&found.text);
+            if found.changes_requested {
+                *state = ReviewState::ChangesRequested;
+            } else if *state == ReviewState::ChangesRequested {
+                *state = ReviewState::Commented;
+            }
         }
         EventKind::CommentedInline { text, review, .. } => {
             (*text, *review) = (found.text.clone(), Some(found.review_id).filter(|&id| id != 0))

@@ -1,22 +1,35 @@
 //! From a stored delivery to a run, or to the reason why there is none.
 //!
-//! `triage` reads deliveries in bulk and finishes the many that can start nothing, with no call to
-//! anyone. The rest wait in `lanes`, where each becomes a `case`.
+//! Each row of modules imports only from the rows below it.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `hand_in`, `triage` | Store polled events. Parse new deliveries in bulk, finish the many that can start nothing, and put the rest in lanes. |
+//! | `lanes` | Lease a waiting delivery, and retry it if it fails. |
+//! | `dispatch` | Decide what its event may do, and call the handler. |
+//! | `commands`, `proactive`, `ci` | Handle commands, events that may match a rule, and failed CI. |
+//! | `request`, `stops` | Start work, and stop it. |
+//! | `confirm`, `thread` | Ask publisher whether the event is real, and what the thread says. |
+//! | `attempt`, `format` | What all handlers share, and each forge's webhook format. |
 
-mod case;
-mod checks;
+mod attempt;
+mod ci;
+mod commands;
 mod confirm;
+mod dispatch;
+mod format;
+mod hand_in;
 mod lanes;
-mod orders;
 mod proactive;
 mod request;
+mod stops;
+mod thread;
 mod triage;
 
-use airlock_proto::v1::hand_in_request::Delivery;
-use airlock_store::Signal;
+use airlock_store::tables::deliveries::Lane;
 
-use self::lanes::Lane;
-use crate::context::{Gate, Result};
+pub(crate) use self::hand_in::hand_in;
+use crate::context::Gate;
 
 pub(crate) async fn work(gate: &Gate) {
     tokio::join!(
@@ -25,20 +38,4 @@ pub(crate) async fn work(gate: &Gate) {
         lanes::work(gate, Lane::Ordered),
         lanes::work(gate, Lane::Assess),
     );
-}
-
-/// Stores polled events as ingest stores webhooks, so that both take one way from here.
-pub(crate) async fn hand_in(gate: &Gate, deliveries: &[Delivery]) -> Result<()> {
-    let mut tx = gate.pool.begin().await?;
-    for Delivery { guid, event, body } in deliveries {
-        sqlx::query("insert into deliveries (guid, event, body, traceparent) values ($1, $2, $3, $4) on conflict do nothing")
-            .bind(guid)
-            .bind(event)
-            .bind(&body[..])
-            .bind(airlock_runtime::telemetry::traceparent())
-            .execute(&mut *tx)
-            .await?;
-    }
-    Signal::Stored.send(&mut *tx).await?;
-    Ok(tx.commit().await?)
 }

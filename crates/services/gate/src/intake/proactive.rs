@@ -2,124 +2,121 @@
 
 use std::time::Duration;
 
-use airlock_domain::{Usage, text};
+use airlock_domain::Usage;
 use airlock_policy::admission::Assessable;
 use airlock_policy::assessment::{self, Assessment};
 use airlock_policy::budget::Spend;
-use airlock_policy::event::{Ignored, Verdict};
+use airlock_policy::event::{Ignored, Disposition};
 use airlock_proto::{Fault, v1};
-use airlock_run::Origin;
 use airlock_runtime::clients::within;
-use airlock_store::column::{self, count};
 use airlock_store::fence::Control;
 use airlock_store::tables;
+use airlock_store::tables::candidates::{self, NewCandidate};
 
-use super::case::Case;
+use super::attempt::{Attempt, Next};
 use super::confirm::Confirmed;
-use super::lanes::Next;
-use super::request::Work;
+use super::request::{Basis, Work};
 use crate::context::Result;
 use crate::{brakes, spend};
 
-const LIMIT: Duration = Duration::from_mins(10);
-/// A failed assessment may have cost money, so it is not repeated for long.
-const ATTEMPTS: i32 = 5;
+const TIMEOUT: Duration = Duration::from_mins(10);
+/// A failed assessment may have cost money, so it is retried only a few times.
+const MAX_ATTEMPTS: u32 = 5;
 
 /// An assessment waits, as a run does, for the kill switch and the daily budget.
-pub(super) async fn may_spend(case: &Case<'_>) -> Result<bool> {
-    let pool = &case.gate.pool;
+pub(super) async fn may_spend(attempt: &Attempt<'_>) -> Result<bool> {
+    let pool = &attempt.gate.pool;
     Ok(Control::read(pool).await? == Control::Running
-        && spend::funded(case.config, pool).await?.contains(&case.event.thread.repo))
+        && spend::funded(attempt.config, pool).await?.contains(&attempt.event.thread.repo))
 }
 
 pub(super) async fn assess(
-    case: &Case<'_>,
+    attempt: &Attempt<'_>,
     confirmed: &Confirmed,
     event: &Assessable,
 ) -> Result<Next> {
-    let act = case.act_of_sender();
-    let mut tx = case.begin().await?;
-    if case.is_used(&mut tx, &act.assessed()).await? || case.is_used(&mut tx, &act).await? {
-        return case.duplicate(tx).await;
+    let act = attempt.act();
+    let mut tx = attempt.begin().await?;
+    if attempt.is_handled(&mut tx, &act.assessed()).await? || attempt.is_handled(&mut tx, &act).await? {
+        return attempt.finish_as_duplicate(tx).await;
     }
     tx.rollback().await?;
 
-    let answer = match ask(case, event).await? {
+    let answer = match ask_model(attempt, event).await? {
         Ok(answer) => answer,
-        Err(fault) if fault.is_retryable() && case.delivery.attempts < ATTEMPTS => {
+        Err(fault) if fault.is_retryable() && attempt.delivery.attempts < MAX_ATTEMPTS => {
             return Err(fault.into());
         }
         Err(fault) => {
             tracing::warn!(%fault, "an event could not be assessed");
-            return case.finish_alone(Verdict::Rejected, "assessment-failed").await;
+            return attempt.finish_now(Disposition::Rejected, "assessment-failed").await;
         }
     };
-    let braked = brakes::review(case.gate, case.event.thread.repo, case.policy).await?;
-    let judged = assessment::judge(event, &answer, case.policy, &braked);
+    let braked = brakes::review(attempt.gate, attempt.event.thread.repo, attempt.policy).await?;
+    let judged = assessment::judge(event, &answer, attempt.policy, &braked);
     let rules = judged.as_ref().map(Assessment::acting_rules).unwrap_or_default();
     let work = match rules.is_empty() {
         true => None,
-        false => Some(Work::gather(case, confirmed, event.author(), &rules).await?),
+        false => Some(Work::gather(attempt, confirmed, event.author(), Basis::Rules(&rules)).await?),
     };
 
-    let mut tx = case.begin().await?;
-    if !case.use_up(&mut tx, &act.assessed()).await?
-        || (work.is_some() && !case.use_up(&mut tx, &act).await?)
+    let mut tx = attempt.begin().await?;
+    if !attempt.claim(&mut tx, &act.assessed()).await?
+        || (work.is_some() && !attempt.claim(&mut tx, &act).await?)
     {
-        return case.duplicate(tx).await;
+        return attempt.finish_as_duplicate(tx).await;
     }
     let assessment = match &judged {
         Ok(assessment) => assessment,
-        Err(rejection) => return case.finish(tx, Verdict::Rejected, rejection.as_str()).await,
+        Err(rejection) => return attempt.finish(tx, Disposition::Rejected, rejection.as_str()).await,
     };
-    let (task, verdict, reason) = match work {
-        Some(work) => match work.enqueue(case, &mut tx, Origin::Rule).await? {
-            Ok(task) => (Some(task), Verdict::Accepted, "rule"),
-            Err(capped) => (None, Verdict::Rejected, capped.reason),
+    let (task, disposition, reason) = match work {
+        Some(work) => match work.enqueue(attempt, &mut tx).await? {
+            Ok(task) => (Some(task), Disposition::Accepted, "rule"),
+            Err(limit) => (None, Disposition::Rejected, limit.reason),
         },
         None if assessment.matches().is_empty() => {
-            (None, Verdict::Ignored, Ignored::NoRuleMatched.as_str())
+            (None, Disposition::Ignored, Ignored::NoRuleMatched.as_str())
         }
-        None => (None, Verdict::WouldAccept, "rule"),
+        None => (None, Disposition::WouldAccept, "rule"),
     };
     for found in assessment.matches() {
-        sqlx::query("insert into candidates (repository_id, thread, rule, evidence, task_id) values ($1, $2, $3, $4, $5)")
-            .bind(case.event.thread.repo)
-            .bind(count(case.event.thread.number))
-            .bind(&found.rule.id)
-            .bind(column::text(text::head(&found.evidence, 1_000)))
-            .bind(task.as_ref().filter(|_| found.starts_work).map(|task| task.as_str()))
-            .execute(&mut *tx)
-            .await?;
+        let candidate = NewCandidate {
+            thread: attempt.event.thread,
+            rule: &found.rule.id,
+            evidence: &found.evidence,
+            task: task.as_ref().filter(|_| found.starts_work),
+        };
+        candidates::insert(&mut *tx, candidate).await?;
     }
-    case.finish(tx, verdict, reason).await
+    attempt.finish(tx, disposition, reason).await
 }
 
 /// The model's answer, whose cost is counted at once, whatever comes of it.
-async fn ask(case: &Case<'_>, event: &Assessable) -> Result<Result<String, Fault>> {
+async fn ask_model(attempt: &Attempt<'_>, event: &Assessable) -> Result<Result<String, Fault>> {
     let rule = |rule: &airlock_policy::Rule| v1::assess_request::Rule {
         id: rule.id.clone(),
         instruction: rule.instruction.clone(),
     };
     let request = v1::AssessRequest {
         text: event.text().to_owned(),
-        rules: case.policy.rules.iter().map(rule).collect(),
+        rules: attempt.policy.rules.iter().map(rule).collect(),
     };
-    let (usage, outcome) = match case.gate.agent.clone().assess(within(LIMIT, request)).await {
+    let (usage, outcome) = match attempt.gate.agent.clone().assess(within(TIMEOUT, request)).await {
         Ok(answer) => {
             let v1::AssessResponse { answer, usage, failure } = answer.into_inner();
             let fault = failure.map(Fault::from);
             (Usage::from(usage.unwrap_or_default()), fault.map_or(Ok(answer), Err))
         }
         Err(status) => {
-            // The model may have been at work when we hung up.
-            let was_cut = status.code() == tonic::Code::DeadlineExceeded;
-            let input = if was_cut { event.text().len().div_ceil(3) as u64 } else { 0 };
+            // The model may have used tokens before the timeout.
+            let timed_out = status.code() == tonic::Code::DeadlineExceeded;
+            let input = if timed_out { event.text().len().div_ceil(3) as u64 } else { 0 };
             (Usage { input, ..Usage::default() }, Err(status.into()))
         }
     };
-    let cost = case.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
-    tables::spend::add(&case.gate.pool, case.event.thread.repo, Spend { tokens: usage.weighted(), cost })
+    let cost = attempt.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
+    tables::spend::add(&attempt.gate.pool, attempt.event.thread.repo, Spend { tokens: usage.weighted(), cost })
         .await?;
     Ok(outcome)
 }

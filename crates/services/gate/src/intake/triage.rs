@@ -1,73 +1,30 @@
-//! The first look at new deliveries, many at a time.
+//! The first look at new deliveries, many at a time and with no call to another service. This is
+//! the only place where gate parses a webhook.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use airlock_config::Config;
-use airlock_domain::{ErrorCode, Thread, text};
-use airlock_policy::Access;
+use airlock_domain::{ErrorCode, text};
 use airlock_policy::admission::{Decision, decide};
-use airlock_policy::event::{Ignored, Verdict};
-use airlock_policy::webhook::{self, Reading};
+use airlock_policy::event::{Event, Ignored, Parsed};
+use airlock_policy::{Access, Policy};
 use airlock_proto::Fault;
+use airlock_runtime::metrics::DELIVERIES;
 use airlock_store::Signal;
-use airlock_store::audit::Entry;
-use airlock_store::column::{self, count};
-use serde_json::json;
+use airlock_store::locks::Lock;
+use airlock_store::tables::deliveries::{self, Content, DeliveryName, Lane, Route, Untriaged};
 
-use super::lanes::Lane;
-use crate::context::{GATE, Gate, Result, Tx};
+use super::attempt::decision_entry;
+use super::format::Format;
+use crate::context::{Gate, Result, Tx};
 
-/// One replica reads at a time, so that a thread's deliveries enter their lane in order.
-const TURN: i64 = 0x4149_0003_0000_0000;
-
-/// Fewer arrivals than this during one batch are no flood.
-const FLOOD: i64 = 50;
-/// In a flood, how many times as long as it has worked triage rests, and the longest rest.
-const REST: (u32, Duration) = (6, Duration::from_millis(500));
-/// The oldest of each queue, in equal shares, so that one repository's flood holds up no other.
-/// Up to 200 deliveries, and no more than fit in 16 MiB beyond the first. With `=` for `between`,
-/// the planner may walk the primary key through every finished row.
-const BATCH: &str = "
-    with recursive queues (name) as (
-        select min(queue) from deliveries where state = 'new'
-        union all
-        select (select min(queue) from deliveries where state = 'new' and queue > name)
-        from queues where name is not null
-    ), heads as (
-        select head.*, row_number() over (partition by name order by id) as turn
-        from queues cross join lateral (
-            select id, guid, event, body from deliveries
-            where state = 'new' and queue between name and name order by queue, id
-            limit (select 200 / greatest(count(name), 1) + 1 from queues)) head
-        order by turn, id limit 200
-    )
-    select id, guid, event, body from (
-        select *, sum(octet_length(body)) over (order by turn, id) - octet_length(body) as before
-        from heads
-    ) sized where before < 16 << 20 order by id";
-
-/// A purge may have set some aside meanwhile. With `=`, the planner may read every new row.
-const FILE: &str = "
-    update deliveries d
-    set state = s.state, repository_id = s.repo, thread = s.thread, verdict = s.verdict, reason = s.reason
-    from unnest($1::bigint[], $2::text[], $3::text[], $4::bigint[], $5::text[], $6::text[])
-        as s (id, state, repo, thread, verdict, reason)
-    where d.id = any ($1) and d.id = s.id and d.state is not distinct from 'new'";
-
-#[derive(sqlx::FromRow)]
-struct Stored {
-    id: i64,
-    guid: String,
-    event: String,
-    body: Vec<u8>,
-}
-
-enum Sorted {
-    Ignored(Ignored),
-    Unreadable(String),
-    Waits(Lane, Thread),
-}
+/// Fewer arrivals than this during one batch are not a flood.
+const FLOOD_ARRIVALS: i64 = 50;
+/// In a flood, triage pauses for this many times as long as a batch took.
+const FLOOD_PAUSE_FACTOR: u32 = 6;
+const MAX_FLOOD_PAUSE: Duration = Duration::from_millis(500);
+const MAX_CAUSE_BYTES: usize = 300;
 
 pub(super) async fn work(gate: &Gate) {
     gate.worker("triage", 1, |signal| signal == Signal::Stored).run(|| take(gate)).await;
@@ -75,100 +32,131 @@ pub(super) async fn work(gate: &Gate) {
 
 async fn take(gate: &Gate) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = gate.pool.begin().await?;
-    sqlx::query("select pg_advisory_xact_lock($1)").bind(TURN).execute(&mut *tx).await?;
-    let (began, newest_before) = (Instant::now(), newest(&mut *tx).await?);
-    let batch: Vec<Stored> = sqlx::query_as(BATCH).fetch_all(&mut *tx).await?;
+    // One replica at a time, so that a thread's deliveries enter their lane in order.
+    Lock::Triage.exclusive(&mut *tx).await?;
+    let (began, newest_before) = (Instant::now(), deliveries::newest_id(&mut *tx).await?);
+    let batch = deliveries::next_batch(&mut *tx).await?;
     let (gate, size) = (gate.clone(), batch.len() as i64);
     Ok((size > 0).then_some(async move {
         triage(&gate, tx, batch).await?;
-        // GitHub gives up on a delivery that ingest is slow to take, while a stored one can wait. So
-        // when they come about as fast as they can be read, Postgres is left mostly to ingest.
-        if newest(&gate.pool).await? - newest_before > (size / 2).max(FLOOD) {
-            tokio::time::sleep((began.elapsed() * REST.0).min(REST.1)).await;
+        // A forge gives up on a webhook that ingest is slow to store, while a stored one can wait.
+        // So when they arrive about as fast as triage reads them, it leaves Postgres to ingest.
+        let arrivals = deliveries::newest_id(&gate.pool).await? - newest_before;
+        if arrivals > (size / 2).max(FLOOD_ARRIVALS) {
+            tokio::time::sleep((began.elapsed() * FLOOD_PAUSE_FACTOR).min(MAX_FLOOD_PAUSE)).await;
         }
         Ok(())
     }))
 }
 
-async fn newest(db: impl sqlx::PgExecutor<'_>) -> Result<i64> {
-    Ok(sqlx::query_scalar("select coalesce(max(id), 0) from deliveries").fetch_one(db).await?)
-}
-
-async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Stored>) -> Result<()> {
+async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Untriaged>) -> Result<()> {
     let config = gate.config.get();
-    let sort_all = move || {
-        batch.into_iter().map(|stored| (sort_alone(&stored, &config), stored)).collect::<Vec<_>>()
+    let route_batch = move || {
+        let routed = batch.into_iter().map(|Untriaged { id, name, content }| {
+            // Whatever one delivery does to a parser, the next must still be read.
+            let route = catch_unwind(AssertUnwindSafe(|| route(&name, content, &config)));
+            (id, name, route.unwrap_or_else(|_| unreadable("a parser failed")))
+        });
+        routed.collect::<Vec<_>>()
     };
-    let sorted = tokio::task::spawn_blocking(sort_all)
+    let routed = tokio::task::spawn_blocking(route_batch)
         .await
         .map_err(|error| Fault::passing(ErrorCode::ShuttingDown, error.to_string()))?;
-    let (mut ids, mut states, mut repos, mut threads) = (vec![], vec![], vec![], vec![]);
-    let (mut verdicts, mut reasons, mut decisions) = (vec![], vec![], vec![]);
-    for (sorted, Stored { id, guid, event, .. }) in sorted {
-        let (state, thread, verdict) = match sorted {
-            Sorted::Ignored(reason) => {
-                ("done", None, Some((Verdict::Ignored, reason.as_str().to_owned())))
-            }
-            Sorted::Waits(lane, thread) => (lane.as_str(), Some(thread), None),
-            Sorted::Unreadable(cause) => {
-                tracing::warn!(delivery = guid, event, "an unreadable delivery was set aside");
-                (
-                    "set-aside",
-                    None,
-                    Some((Verdict::Rejected, format!("unreadable: {}", text::head(&cause, 300)))),
-                )
-            }
-        };
-        ids.push(id);
-        states.push(state);
-        repos.push(thread.map(|thread| thread.repo));
-        threads.push(thread.map(|thread| count(thread.number)));
-        verdicts.push(verdict.as_ref().map(|(verdict, _)| verdict.as_str()));
-        reasons.push(verdict.as_ref().map(|(_, reason)| column::text(reason).to_string()));
-        if let Some((verdict, reason)) = verdict {
-            airlock_runtime::metrics::DELIVERIES.count([verdict.as_str()]);
-            let details = json!({"delivery": guid, "event": event, "reason": reason});
-            decisions.push(Entry::new(GATE, "decision", verdict.as_str()).details(details));
+
+    let (mut routes, mut decisions) = (Vec::new(), Vec::new());
+    for (id, name, route) in &routed {
+        routes.push((*id, route));
+        if matches!(route, Route::SetAside(_)) {
+            let (delivery, event) = (&name.guid, &name.event);
+            tracing::warn!(delivery, event, "an unreadable delivery was set aside");
+        }
+        if let Some((disposition, reason)) = route.ending() {
+            DELIVERIES.count([disposition.as_str()]);
+            decisions.push(decision_entry(name, disposition, reason));
         }
     }
-    let file = sqlx::query(FILE).bind(ids).bind(states).bind(repos).bind(&threads);
-    file.bind(verdicts).bind(reasons).execute(&mut *tx).await?;
+    deliveries::route_all(&mut *tx, &routes).await?;
+    let some_wait = decisions.len() < routes.len();
     if !decisions.is_empty() {
         gate.audit.write_all(&mut *tx, decisions).await?;
     }
-    if threads.iter().any(Option::is_some) {
+    if some_wait {
         Signal::Lane.send(&mut *tx).await?;
     }
     Ok(tx.commit().await?)
 }
 
-/// Whatever one delivery does to a parser, the next must still be read.
-fn sort_alone(stored: &Stored, config: &Config) -> Sorted {
-    catch_unwind(AssertUnwindSafe(|| sort(stored, config)))
-        .unwrap_or_else(|_| Sorted::Unreadable("a parser failed".to_owned()))
+fn route(name: &DeliveryName, content: Content, config: &Config) -> Route {
+    let event = match parse(name, content) {
+        Ok(Parsed::Event(event)) => event,
+        Ok(Parsed::Ignored(reason)) => return Route::Ignored(reason),
+        Err(cause) => return unreadable(&cause),
+    };
+    let policy = config.policy_of(event.thread.repo).ok_or(Ignored::UnlistedRepository);
+    match policy.and_then(|policy| lane_of(&event, policy, &config.github.bot)) {
+        Ok(lane) => Route::Lane(lane, event),
+        Err(reason) => Route::Ignored(reason),
+    }
 }
 
-fn sort(stored: &Stored, config: &Config) -> Sorted {
-    let event = match webhook::read(&stored.event, &stored.body) {
-        Ok(Reading::Event(event)) => event,
-        Ok(Reading::Ignored(reason)) => return Sorted::Ignored(reason),
-        Err(unreadable) => return Sorted::Unreadable(unreadable.to_string()),
-    };
-    let Some(policy) = config.policy_of(event.thread.repo) else {
-        return Sorted::Ignored(Ignored::UnlistedRepository);
-    };
-    let decision = |access| decide(&event, policy, &config.github.bot, access);
-    let lane = match decision(Access::Unknown) {
-        Decision::Closed => Lane::Urgent,
-        Decision::Obey(_, command) if command.only_stops_work() => Lane::Urgent,
-        // Only GitHub knows whether the sender may write. What even a writer could not do is finished here.
-        certain => {
-            match if policy.allow_write_access { decision(Access::Write) } else { certain } {
-                Decision::Ignore(reason) => return Sorted::Ignored(reason),
-                Decision::Assess(_) => Lane::Assess,
-                _ => Lane::Ordered,
-            }
+fn parse(name: &DeliveryName, content: Content) -> Result<Parsed, String> {
+    match content {
+        Content::Polled(event) => event.map(Parsed::Event).map_err(|error| error.to_string()),
+        Content::Webhook { forge, body } => {
+            Format::of(forge).map_err(|error| error.to_string())?.parse(&name.event, &body)
         }
+    }
+}
+
+fn unreadable(cause: &str) -> Route {
+    Route::SetAside(format!("unreadable: {}", text::head(cause, MAX_CAUSE_BYTES)))
+}
+
+fn lane_of(event: &Event, policy: &Policy, bot: &str) -> Result<Lane, Ignored> {
+    let at_best = match decide(event, policy, bot, Access::Unknown) {
+        Decision::Closed => return Ok(Lane::Urgent),
+        Decision::Command(_, command) if command.only_stops_work() => return Ok(Lane::Urgent),
+        // Only the forge knows whether the sender may write, so assume for now that they may.
+        _ if policy.allow_write_access => decide(event, policy, bot, Access::Write),
+        decision => decision,
     };
-    Sorted::Waits(lane, event.thread)
+    match at_best {
+        Decision::Ignore(reason) => Err(reason),
+        Decision::Assess(_) => Ok(Lane::Assess),
+        _ => Ok(Lane::Ordered),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_domain::ForgeId;
+    use serde_json::json;
+
+    use super::*;
+
+    fn route_of(forge: ForgeId, repo: i64, sender: i64, text: &str) -> Route {
+        let settings = "policy.allowed = [{ id = 1 }]\n[[repos]]\nid = 5";
+        let config = Config::parse(settings, "airlock.toml".as_ref()).unwrap();
+        let body = json!({
+            "action": "created", "repository": {"id": repo}, "issue": {"number": 7},
+            "sender": {"id": sender, "login": "someone"}, "comment": {"id": 3, "body": text},
+        });
+        let name = DeliveryName { guid: "guid".into(), event: "issue_comment".into() };
+        route(&name, Content::Webhook { forge, body: body.to_string().into_bytes() }, &config)
+    }
+
+    #[test]
+    fn a_stop_is_urgent_and_what_can_start_nothing_is_finished() {
+        let route = |repo, sender, text| route_of(ForgeId::GITHUB, repo, sender, text);
+        assert!(matches!(route(5, 1, "/airlock stop"), Route::Lane(Lane::Urgent, _)));
+        assert!(matches!(route(5, 1, "/airlock fix it"), Route::Lane(Lane::Ordered, _)));
+        assert_eq!(route(5, 2, "/airlock stop"), Route::Ignored(Ignored::MentionFromStranger));
+        assert_eq!(route(6, 1, "/airlock stop"), Route::Ignored(Ignored::UnlistedRepository));
+    }
+
+    #[test]
+    fn a_webhook_of_an_unknown_forge_is_not_read_as_githubs() {
+        let route = route_of("codeberg".parse().unwrap(), 5, 1, "/airlock stop");
+        assert_eq!(route, Route::SetAside("unreadable: no forge is called codeberg".into()));
+    }
 }

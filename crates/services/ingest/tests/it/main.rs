@@ -1,7 +1,7 @@
 //! ingest as GitHub meets it: the real program, with a real Postgres and NATS.
 #![allow(clippy::unwrap_used)]
 
-mod door;
+mod harness;
 mod memory;
 mod refusals;
 mod storing;

@@ -2,7 +2,7 @@ use airlock_config::Role;
 use tokio::io::AsyncWriteExt as _;
 use tokio::net::TcpStream;
 
-use crate::door::{Door, sign};
+use crate::harness::{Harness, sign};
 
 const MIB: usize = 1 << 20;
 
@@ -15,8 +15,8 @@ fn peak_bytes(process: u32) -> usize {
 
 #[tokio::test]
 async fn strangers_who_never_finish_their_bodies_cannot_fill_memory() {
-    let mut door = Door::open().await;
-    let ingest = door.stack.service(Role::Ingest);
+    let mut harness = Harness::start().await;
+    let ingest = harness.stack.service(Role::Ingest);
     let (address, process) = (ingest.address().unwrap(), ingest.process().id());
     let before = peak_bytes(process);
 
@@ -35,7 +35,7 @@ async fn strangers_who_never_finish_their_bodies_cannot_fill_memory() {
         strangers.push(stream);
     }
 
-    assert_eq!(door.post("ordinary", "{}", &[]).await, 202);
+    assert_eq!(harness.post("ordinary", "{}", &[]).await, 202);
     let grown = (peak_bytes(process) - before) / MIB;
     assert!(grown < 300, "960 MiB were offered, and ingest grew by {grown} MiB");
 }

@@ -2,17 +2,17 @@ use airlock_config::{Role, Secret};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::TcpStream;
 
-use crate::door::{Door, SECRET, sign};
+use crate::harness::{Harness, SECRET, sign};
 
 const SIGNATURE: &str = "x-hub-signature-256";
 
 #[tokio::test]
 async fn only_a_signed_and_well_formed_delivery_is_stored() {
-    let door = Door::open().await;
+    let harness = Harness::start().await;
     // GitHub's published example passes the signature check, and only then turns out not to be JSON.
     let published = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
-    assert_eq!(door.post("a", "Hello, World!", &[(SIGNATURE, published)]).await, 400);
-    assert_eq!(door.post("a", "Hello, World?", &[(SIGNATURE, published)]).await, 401);
+    assert_eq!(harness.post("a", "Hello, World!", &[(SIGNATURE, published)]).await, 400);
+    assert_eq!(harness.post("a", "Hello, World?", &[(SIGNATURE, published)]).await, 401);
 
     let good = sign(SECRET, "{}");
     for (header, value, status) in [
@@ -28,37 +28,37 @@ async fn only_a_signed_and_well_formed_delivery_is_stored() {
         ("content-type", "text/plain", 415),
         ("content-type", "application/x-www-form-urlencoded", 400),
     ] {
-        assert_eq!(door.post("a", "{}", &[(header, value)]).await, status, "{header}: {value}");
+        assert_eq!(harness.post("a", "{}", &[(header, value)]).await, status, "{header}: {value}");
     }
-    assert_eq!(door.stored().await, []);
+    assert_eq!(harness.stored().await, []);
     assert_eq!(
-        door.post("a", "{}", &[("content-type", "Application/JSON; charset=utf-8")]).await,
+        harness.post("a", "{}", &[("content-type", "Application/JSON; charset=utf-8")]).await,
         202
     );
 }
 
 #[tokio::test]
 async fn the_previous_secret_holds_until_it_is_removed_and_no_secret_means_no_start() {
-    let mut door = Door::open().await;
-    let secrets = door.stack.config().secrets(Role::Ingest);
+    let mut harness = Harness::start().await;
+    let secrets = harness.stack.config().secrets(Role::Ingest);
     secrets.write(Secret::PreviousWebhook, &SECRET.into()).unwrap();
     secrets.write(Secret::Webhook, &"new".into()).unwrap();
-    assert_eq!(door.post("old", "{}", &[]).await, 202);
-    assert_eq!(door.post("new", "{}", &[(SIGNATURE, &sign("new", "{}"))]).await, 202);
+    assert_eq!(harness.post("old", "{}", &[]).await, 202);
+    assert_eq!(harness.post("new", "{}", &[(SIGNATURE, &sign("new", "{}"))]).await, 202);
     secrets.write(Secret::PreviousWebhook, &"".into()).unwrap();
-    assert_eq!(door.post("late", "{}", &[]).await, 401);
+    assert_eq!(harness.post("late", "{}", &[]).await, 401);
 
     secrets.write(Secret::Webhook, &"".into()).unwrap();
-    assert_eq!(door.post("blank", "{}", &[(SIGNATURE, &sign("", "{}"))]).await, 503);
-    door.stack.postgres.stop().await;
-    let error = door.stack.service(Role::Ingest).restart().await.unwrap_err().to_string();
+    assert_eq!(harness.post("blank", "{}", &[(SIGNATURE, &sign("", "{}"))]).await, 503);
+    harness.stack.postgres.stop().await;
+    let error = harness.stack.service(Role::Ingest).restart().await.unwrap_err().to_string();
     assert!(error.contains("webhook.secret is missing or empty"), "{error}");
 }
 
 #[tokio::test]
 async fn large_and_slow_senders_are_cut_off_and_keep_nobody_out() {
-    let mut door = Door::open().await;
-    let address = door.stack.service(Role::Ingest).address().unwrap();
+    let mut harness = Harness::start().await;
+    let address = harness.stack.service(Role::Ingest).address().unwrap();
     let begin = async |text: String| {
         let mut stream = TcpStream::connect(address).await.unwrap();
         stream.write_all(text.as_bytes()).await.unwrap();
@@ -82,8 +82,8 @@ async fn large_and_slow_senders_are_cut_off_and_keep_nobody_out() {
         idle.push(begin("POST / HT".to_owned()).await);
     }
     let slow = begin(announce(cap)).await;
-    assert_eq!(door.post("ordinary", "{}", &[]).await, 202);
-    assert_eq!(door.post("largest", &format!("\"{}\"", "a".repeat(cap - 2)), &[]).await, 202);
+    assert_eq!(harness.post("ordinary", "{}", &[]).await, 202);
+    assert_eq!(harness.post("largest", &format!("\"{}\"", "a".repeat(cap - 2)), &[]).await, 202);
     assert!(answer(slow).await.starts_with("HTTP/1.1 408"));
     assert_eq!(answer(idle.pop().unwrap()).await, "");
 }

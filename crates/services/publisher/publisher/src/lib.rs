@@ -23,7 +23,6 @@
 mod context;
 mod error;
 mod guards;
-mod lease;
 mod operator;
 mod publish;
 mod read;

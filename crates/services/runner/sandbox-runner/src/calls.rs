@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_config::Profile;
 use airlock_domain::text;
-use airlock_policy::commands::Verdict;
+use airlock_policy::commands::CommandDecision;
 use airlock_proto::Fault;
 use airlock_proto::v1::session_response::Observation;
 use airlock_proto::v1::{Command, session_request};
@@ -45,14 +45,14 @@ pub(crate) fn decide(
     let directory = run.cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
     let tool = Tool::Run(run);
     match profile.commands.decide(&argv) {
-        Verdict::Allow => CallDecision::Run(tool),
-        Verdict::Ask => CallDecision::NeedsApproval(Command { argv, directory }, tool),
+        CommandDecision::Allow => CallDecision::Run(tool),
+        CommandDecision::Ask => CallDecision::NeedsApproval(Command { argv, directory }, tool),
         // The operator wrote it, and the model has to make it pass.
-        Verdict::Unlisted(_) if profile.verify.iter().any(|verify| verify.run == argv) => {
+        CommandDecision::Unlisted(_) if profile.verify.iter().any(|verify| verify.run == argv) => {
             CallDecision::Run(tool)
         }
-        Verdict::Unlisted(why) | Verdict::Denied(why) => refuse(why, true),
-        Verdict::Malformed(why) => refuse(why, false),
+        CommandDecision::Unlisted(why) | CommandDecision::Denied(why) => refuse(why, true),
+        CommandDecision::Malformed(why) => refuse(why, false),
     }
 }
 

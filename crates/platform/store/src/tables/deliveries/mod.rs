@@ -1,7 +1,45 @@
-//! The `deliveries` table.
+//! The `deliveries` table: each webhook, and each event that polling found, stored once.
+//!
+//! A row is `new` until triage has read it. Then it is finished, or waits in a [`Lane`] with its
+//! parsed event until gate has acted on it.
 
+mod event;
+mod insert;
+mod lanes;
 mod operator;
+mod triage;
 mod upkeep;
 
+pub use insert::*;
+pub use lanes::*;
 pub use operator::*;
+pub use triage::*;
 pub use upkeep::*;
+
+/// Where a delivery waits to be acted on. There are three lanes so that a stop never waits for the
+/// forge, and a request never waits for a model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type, strum::IntoStaticStr)]
+#[sqlx(type_name = "text", rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Lane {
+    /// What only stops work, and so needs no confirmation.
+    Urgent,
+    /// One at a time on each thread, in order of arrival.
+    Ordered,
+    /// What the model has to compare with the operator's rules.
+    Assess,
+}
+
+impl Lane {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// How logs and the audit log identify a delivery.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeliveryName {
+    pub guid: String,
+    /// What its forge calls this kind of webhook, such as `issue_comment`.
+    pub event: String,
+}

@@ -2,10 +2,7 @@
 
 use sqlx::PgExecutor;
 
-pub struct Expired {
-    pub guid: String,
-    pub event: String,
-}
+use super::DeliveryName;
 
 /// How many are not finished. Each half of the sum has a partial index.
 pub async fn queue_depth(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
@@ -19,9 +16,9 @@ pub async fn queue_depth(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
 }
 
 /// Sets aside those that have waited too long to be confirmed.
-pub async fn expire(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<Expired>> {
+pub async fn expire(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<DeliveryName>> {
     sqlx::query_as!(
-        Expired,
+        DeliveryName,
         "update deliveries set state = 'set-aside', verdict = 'rejected', reason = 'expired'
          where state in ('urgent', 'ordered', 'assess') and received_at < now() - interval '3 days'
          returning guid, event"

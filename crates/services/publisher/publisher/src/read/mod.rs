@@ -2,6 +2,7 @@
 
 pub(crate) mod ci;
 pub(crate) mod confirm;
+mod hand_in;
 pub(crate) mod lineage;
 mod people;
 pub(crate) mod polling;

@@ -3,7 +3,7 @@
 mod wire;
 
 use airlock_grant::Action;
-use airlock_policy::order::Ruling;
+use airlock_policy::mention::Ruling;
 use airlock_proto::v1::publisher_operator_service_server::{
     PublisherOperatorService, PublisherOperatorServiceServer,
 };

@@ -2,7 +2,7 @@
 
 use airlock_config::{Config, Intake};
 use airlock_github::{App, AppInfo, Delivery};
-use airlock_policy::webhook::EVENTS;
+use airlock_github_events::EVENTS;
 use airlock_proto::v1::DoctorLine as Line;
 use chrono::{TimeDelta, Utc};
 

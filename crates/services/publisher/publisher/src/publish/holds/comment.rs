@@ -3,7 +3,7 @@
 use airlock_domain::{Person, Subject, Thread};
 use airlock_github::Account;
 use airlock_policy::Access;
-use airlock_policy::order::{Order, Ruling};
+use airlock_policy::mention::{Intent, Ruling};
 use airlock_proto::Fault;
 use airlock_store::audit::{self, Entry};
 use airlock_store::tables::decision_comments;
@@ -136,8 +136,8 @@ impl Posted {
             None => Err(Answer::InAReview),
             Some(updated_at) if updated_at != self.created_at => Err(Answer::Edited),
             _ if now - self.created_at > RECENT => Err(Answer::TooOld),
-            _ => match Order::find(&self.body, bot) {
-                Some(Order::Decide(ruling)) => Ok(ruling),
+            _ => match Intent::find(&self.body, bot) {
+                Some(Intent::Decide(ruling)) => Ok(ruling),
                 _ => Err(Answer::NoDecision),
             },
         }

@@ -3,7 +3,7 @@
 use airlock_report::{Dropped, Outcome, Rejection};
 use airlock_store::tables::proposals::{self, ByCode};
 use airlock_domain::{ErrorCode, Person, RepoId, TaskId, UserId, text};
-use airlock_policy::order::Ruling;
+use airlock_policy::mention::Ruling;
 use airlock_proto::Fault;
 use airlock_store::audit::{self, Entry};
 use serde_json::json;

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use airlock_domain::Thread;
 use airlock_github::Pull;
-use airlock_policy::webhook::CI_EVENT;
+use airlock_policy::event::Event;
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::{self, within};
 use airlock_store::Signal;
 use airlock_store::tables::watched_pulls;
-use serde_json::json;
 
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
+use crate::read::hand_in;
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
@@ -22,18 +22,12 @@ pub(super) async fn check_now(cx: &Context, pull: Thread) -> Result<()> {
     Ok(Signal::Outbox.send(&cx.pool).await?)
 }
 
-/// As the news that GitHub would send. Gate stores each commit's once.
+/// Gate stores the event once for each commit.
 pub(crate) async fn tell_gate(gate: &clients::Gate, repo: &ConfiguredRepo, pull: &Pull) -> Result<()> {
-    let body = json!({
-        "action": "completed",
-        "repository": {"id": repo.id()},
-        "check_suite": {"head_branch": pull.head.branch, "pull_requests": [{"number": pull.number}]},
-    });
-    let delivery = v1::hand_in_request::Delivery {
-        guid: format!("ci-{}-{}-{}", repo.id(), pull.number, pull.head.commit),
-        event: CI_EVENT.to_owned(),
-        body: body.to_string().into(),
-    };
-    let request = within(CALL_LIMIT, v1::HandInRequest { deliveries: vec![delivery] });
+    let Some(task) = pull.task() else { return Ok(()) };
+    let event = Event::checked(Thread { repo: repo.id(), number: pull.number }, task);
+    let id = format!("ci-{}-{}-{}", repo.id(), pull.number, pull.head.commit);
+    let events = vec![hand_in::message(id, &event)];
+    let request = within(CALL_LIMIT, v1::HandInRequest { events });
     Ok(gate.clone().hand_in(request).await.map(drop).map_err(Fault::from)?)
 }

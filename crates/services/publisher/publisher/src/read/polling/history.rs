@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use airlock_domain::{ErrorCode, RepoId};
 use airlock_github::{Error as GitHub, Issue, Polled, Repo};
-use airlock_proto::v1::history_response::{Event, Item};
+use airlock_proto::v1::history_response::Item;
 use airlock_proto::{Fault, v1};
 use chrono::{DateTime, Utc};
 use futures::StreamExt as _;
@@ -12,16 +12,16 @@ use futures::stream::BoxStream;
 use tokio::sync::mpsc;
 use tonic::Status;
 
-use super::bodies::{Happening, Scene};
-use super::pace;
+use super::events::{PolledEvent, ThreadContext};
+use super::rate_limit;
 use crate::context::Context;
 use crate::error::{Error, Result, if_there};
 use crate::read::reading::first_review;
 
 /// The threads are held in memory, since each comment's event needs the text of its own.
 const MAX_THREAD_BYTES: usize = 256 << 20;
-/// Reviews come with no quota, so it is looked at after this many.
-const REVIEWS_BETWEEN_LOOKS: usize = 100;
+/// A list of reviews does not report the quota, so it is checked after this many.
+const REVIEWS_PER_QUOTA_CHECK: usize = 100;
 
 type Answer = Result<v1::HistoryResponse, Status>;
 
@@ -97,11 +97,11 @@ impl Export {
                 while let Some(issue) =
                     issues.pop_front_if(|it| it.created_at <= comment.created_at)
                 {
-                    self.send(self.scene(issue).opened().into()).await;
+                    self.send(self.thread(issue).opened().into()).await;
                 }
                 // Its thread is absent only if it was written while we read.
                 if let Some(issue) = threads.get(&comment.thread) {
-                    self.send(self.scene(issue).commented(comment).into()).await;
+                    self.send(self.thread(issue).commented(comment).into()).await;
                 }
             }
             if !page.more {
@@ -109,17 +109,17 @@ impl Export {
             }
         }
         for issue in issues {
-            self.send(self.scene(issue).opened().into()).await;
+            self.send(self.thread(issue).opened().into()).await;
         }
         Ok(())
     }
 
     async fn review_waits(&self, pulls: &[&Issue]) -> Result<()> {
         for (done, pull) in pulls.iter().enumerate() {
-            if done % REVIEWS_BETWEEN_LOOKS == REVIEWS_BETWEEN_LOOKS - 1 {
+            if done % REVIEWS_PER_QUOTA_CHECK == REVIEWS_PER_QUOTA_CHECK - 1 {
                 paced(|| self.github.issues_since(Utc::now(), None)).await?;
             }
-            let reviews = patiently(|| if_there(self.github.reviews(pull.number))).await?;
+            let reviews = retrying_rate_limits(|| if_there(self.github.reviews(pull.number))).await?;
             if let Some(at) = first_review(&reviews.unwrap_or_default(), pull.author.as_ref()) {
                 self.send(Item::ReviewWait((at - pull.created_at).num_seconds().max(0))).await;
             }
@@ -127,8 +127,8 @@ impl Export {
         Ok(())
     }
 
-    fn scene<'a>(&self, issue: &'a Issue) -> Scene<'a> {
-        Scene { repo: self.github.id(), issue, pull: None }
+    fn thread<'a>(&self, issue: &'a Issue) -> ThreadContext<'a> {
+        ThreadContext { repo: self.github.id(), issue, pull: None }
     }
 
     /// If the caller has gone, the task that runs the export ends it.
@@ -137,28 +137,27 @@ impl Export {
     }
 }
 
-impl From<Happening> for Item {
-    fn from(happening: Happening) -> Self {
-        let payload = happening.body().into();
-        Self::Event(Event { id: happening.id, event: happening.event.to_owned(), payload })
+impl From<PolledEvent> for Item {
+    fn from(polled: PolledEvent) -> Self {
+        Self::Event(polled.to_message())
     }
 }
 
-/// Reads a page, and then rests if the hourly limit is running low.
+/// Reads a page, and then waits if the hourly limit is running low.
 async fn paced<T, Read>(read: impl Fn() -> Read) -> Result<Polled<T>>
 where
     Read: Future<Output = Result<Polled<T>, GitHub>>,
 {
-    let page = patiently(read).await?;
-    if let Some(rest) = pace::rest(page.quota, Utc::now()) {
-        tracing::info!(?rest, "the history waits for GitHub's rate limit");
-        tokio::time::sleep(rest).await;
+    let page = retrying_rate_limits(read).await?;
+    if let Some(wait) = rate_limit::until_reset(page.quota, Utc::now()) {
+        tracing::info!(?wait, "the history waits for GitHub's rate limit");
+        tokio::time::sleep(wait).await;
     }
     Ok(page)
 }
 
 /// Waits out a rate limit, for as long as the caller stays.
-async fn patiently<T, Read>(read: impl Fn() -> Read) -> Result<T>
+async fn retrying_rate_limits<T, Read>(read: impl Fn() -> Read) -> Result<T>
 where
     Read: Future<Output = Result<T, GitHub>>,
 {

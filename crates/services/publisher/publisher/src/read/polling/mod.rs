@@ -1,12 +1,12 @@
 //! Events that no webhook brought: failed deliveries, polled repositories, and a repository's past.
 
-mod bodies;
-mod cursor;
-mod happenings;
+mod activity;
+mod events;
 mod history;
-mod pace;
 mod poll;
+mod rate_limit;
 mod recovery;
+mod round;
 
 use std::time::Duration;
 

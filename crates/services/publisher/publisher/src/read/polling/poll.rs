@@ -10,16 +10,17 @@ use airlock_domain::RepoId;
 use airlock_github::{Error as GitHub, Etag, Issue, Pull, Repo};
 use airlock_proto::v1;
 use airlock_runtime::clients::{Gate, retrying, within};
+use airlock_store::tables::cursors::{self, Cursor, Source};
 use chrono::{DateTime, TimeDelta, Utc};
+use sqlx::PgPool;
 
-use super::bodies::{Happening, Scene};
-use super::cursor::Cursor;
-use super::happenings::{self, Activity};
-use super::pace;
+use super::activity::{self, Activity};
+use super::events::{PolledEvent, ThreadContext};
+use super::{rate_limit, round};
 use crate::context::Context;
 use crate::error::{Result, if_there};
 
-/// How long GitHub may take to show a change in its lists. That stretch is read again.
+/// How long GitHub may take to show a change in its lists. That period is read again.
 const LAG: TimeDelta = TimeDelta::seconds(5);
 /// Nothing older would be confirmed.
 const MAX_BACKLOG: TimeDelta = TimeDelta::days(3);
@@ -38,19 +39,22 @@ pub(super) struct Poller {
 impl Poller {
     pub(super) async fn rounds_if_due(&mut self, cx: &Context, gate: &Gate) -> sqlx::Result<()> {
         let config = cx.config.get();
-        let interval = config.github.poll_interval;
+        let (pool, lease, interval) = (&cx.pool, config.gate.lease, config.github.poll_interval);
         for repo in &config.repos {
-            let source = format!("repository {}", repo.id);
-            if let Some(cursor) = Cursor::take(&cx.pool, source, config.gate.lease, false).await? {
+            let source = Source::Repository(repo.id);
+            if let Some(cursor) = cursors::lease(pool, source, lease, false).await? {
                 let github = cx.app.repo(repo.id);
-                cursor.run(interval, self.round(gate, &github, &cursor, interval)).await?;
+                let poll = self.poll(pool, gate, &github, &cursor, interval);
+                round::run(pool, &cursor, lease, interval, poll).await?;
             }
         }
         Ok(())
     }
 
-    async fn round(
+    /// Gives the pause before the next round. `floor` is the time before which all has been handed in.
+    async fn poll(
         &mut self,
+        pool: &PgPool,
         gate: &Gate,
         github: &Repo,
         cursor: &Cursor,
@@ -61,7 +65,7 @@ impl Poller {
             Some(floor) => floor,
             None => {
                 let now = github.issues_since(Utc::now(), None).await?.at;
-                cursor.save(now, None).await?;
+                cursor.save(pool, now, None).await?;
                 now
             }
         };
@@ -77,8 +81,8 @@ impl Poller {
         };
 
         let quota = loop {
-            let quiet = self.issues.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
-            let page = github.issues_since(since, quiet).await?;
+            let etag = self.issues.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
+            let page = github.issues_since(since, etag).await?;
             let recent = floor.max(page.at - MAX_BACKLOG);
             for issue in page.items.iter().filter(|issue| issue.updated_at >= recent) {
                 events += hand_in(gate, &read(github, issue, recent).await?).await?;
@@ -86,23 +90,23 @@ impl Poller {
             let Some(newest) = page.items.last().map(|issue| issue.updated_at) else {
                 self.issues.extend(page.etag.map(|etag| (repo, (since, etag))));
                 if since != floor || newest_pull.is_some() {
-                    cursor.save(floor_after(since), None).await?;
+                    cursor.save(pool, floor_after(since), None).await?;
                 }
                 break page.quota;
             };
             if !page.more {
-                cursor.save(floor_after(newest), None).await?;
+                cursor.save(pool, floor_after(newest), None).await?;
                 break page.quota;
             }
             // The floor stays: a thread on a later page can have events older than this one's.
             since = newest;
-            cursor.save(floor, Some(since)).await?;
-            if pace::rest(page.quota, Utc::now()).is_some() {
+            cursor.save(pool, floor, Some(since)).await?;
+            if rate_limit::until_reset(page.quota, Utc::now()).is_some() {
                 break page.quota;
             }
         };
         tracing::info!(%repo, events, "polled a repository");
-        Ok(pace::pause(interval, quota, Utc::now()))
+        Ok(rate_limit::pause(interval, quota, Utc::now()))
     }
 }
 
@@ -130,7 +134,7 @@ async fn reviews(
 }
 
 /// A thread that cannot be read, now or ever, must not hold up the others.
-async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<Happening>> {
+async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<PolledEvent>> {
     let number = issue.number;
     let found = async {
         let (comments, events) =
@@ -147,8 +151,8 @@ async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<
                 pull = Some(github.pull(number).await?);
             }
         }
-        let scene = Scene { repo: github.id(), issue, pull: pull.as_ref() };
-        Ok(happenings::since(floor, scene, &activity))
+        let thread = ThreadContext { repo: github.id(), issue, pull: pull.as_ref() };
+        Ok(activity::since(floor, thread, &activity))
     };
     match found.await {
         Err(
@@ -162,21 +166,17 @@ async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<
 }
 
 /// Returns once gate has stored them. It drops those that it has had before.
-async fn hand_in(gate: &Gate, happenings: &[Happening]) -> Result<usize> {
-    for batch in happenings.chunks(BATCH) {
-        let deliveries = batch.iter().map(|happening| v1::hand_in_request::Delivery {
-            guid: happening.id.clone(),
-            event: happening.event.to_owned(),
-            body: happening.body().into(),
-        });
-        let request = v1::HandInRequest { deliveries: deliveries.collect() };
+async fn hand_in(gate: &Gate, polled: &[PolledEvent]) -> Result<usize> {
+    for batch in polled.chunks(BATCH) {
+        let events = batch.iter().map(PolledEvent::to_message).collect();
+        let request = v1::HandInRequest { events };
         let call = || {
             let (mut gate, request) = (gate.clone(), within(GATE_TIMEOUT, request.clone()));
             async move { gate.hand_in(request).await }
         };
         retrying(GATE_TIMEOUT, call).await?;
     }
-    Ok(happenings.len())
+    Ok(polled.len())
 }
 
 #[cfg(test)]

@@ -5,48 +5,53 @@ use std::time::Duration;
 
 use airlock_domain::RepoId;
 use airlock_github::{Delivery, Error as GitHub};
-use airlock_policy::webhook;
+use airlock_github_events::is_handled;
+use airlock_store::queue::Backoff;
+use airlock_store::tables::cursors::{self, Cursor, Source};
+use airlock_store::tables::redeliveries::{self, Redelivery};
 use chrono::{TimeDelta, Utc};
 use sqlx::PgPool;
 
-use super::cursor::Cursor;
+use super::round;
 use crate::context::Context;
 use crate::error::Result;
 
 /// How long GitHub keeps a delivery.
-const KEPT: TimeDelta = TimeDelta::days(3);
+const LOG_RETENTION: TimeDelta = TimeDelta::days(3);
 /// An attempt can show in the log later than ones that began after it.
 const OVERLAP: TimeDelta = TimeDelta::minutes(2);
 /// The pause doubles each time, so at the default interval these span a day and a half.
-const MAX_ATTEMPTS: i32 = 12;
+const MAX_ATTEMPTS: u32 = 12;
 const MAX_PER_ROUND: usize = 100;
 
 pub(super) async fn round_if_due(cx: &Context, starting: bool) -> sqlx::Result<()> {
     let config = cx.config.get();
-    match Cursor::take(&cx.pool, "deliveries".to_owned(), config.gate.lease, starting).await? {
-        Some(cursor) => cursor.run(config.github.poll_interval, round(cx, &cursor)).await,
+    let (lease, interval) = (config.gate.lease, config.github.poll_interval);
+    match cursors::lease(&cx.pool, Source::DeliveryLog, lease, starting).await? {
+        Some(cursor) => round::run(&cx.pool, &cursor, lease, interval, recover(cx, &cursor)).await,
         None => Ok(()),
     }
 }
 
-async fn round(cx: &Context, cursor: &Cursor) -> Result<Duration> {
+async fn recover(cx: &Context, cursor: &Cursor) -> Result<Duration> {
     let config = cx.config.get();
     let interval = config.github.poll_interval;
-    let since = cursor.done_before.unwrap_or_default().max(Utc::now() - KEPT);
+    let since = cursor.done_before.unwrap_or_default().max(Utc::now() - LOG_RETENTION);
     let log = cx.app.deliveries(since).await?;
-    remember(&cx.pool, &Sorted::of(&log, |repo| config.repo(repo).is_some())).await?;
+    let Outcomes { arrived, failed } = Outcomes::of(&log, |repo| config.repo(repo).is_some());
+    redeliveries::update(&cx.pool, &arrived, &failed).await?;
     if let Some(newest) = log.iter().map(|delivery| delivery.delivered_at).max() {
-        cursor.save(since.max(newest - OVERLAP), None).await?;
+        cursor.save(&cx.pool, since.max(newest - OVERLAP), None).await?;
     }
 
     let mut redelivered = 0;
     while redelivered < MAX_PER_ROUND
-        && let Some((guid, delivery, attempts)) = next_due(&cx.pool, interval).await?
+        && let Some(Redelivery { guid, delivery_id, attempts }) = take_next(&cx.pool, interval).await?
     {
         if attempts == MAX_ATTEMPTS {
             tracing::warn!(guid, "asking for a delivery for the last time");
         }
-        match cx.app.redeliver(delivery.cast_unsigned()).await {
+        match cx.app.redeliver(delivery_id).await {
             Ok(()) => {}
             Err(error @ (GitHub::NotFound { .. } | GitHub::Refused { .. })) => {
                 tracing::warn!(guid, %error, "GitHub will not send a delivery again");
@@ -59,62 +64,37 @@ async fn round(cx: &Context, cursor: &Cursor) -> Result<Duration> {
     Ok(interval)
 }
 
-/// A stretch of the log, by GUID.
-#[derive(Debug, Default, PartialEq, Eq)]
-struct Sorted<'a> {
+/// What became of each GUID in a part of the log.
+#[derive(Debug, PartialEq, Eq)]
+struct Outcomes<'a> {
     arrived: BTreeSet<&'a str>,
     /// What matters to Airlock and has no success, with its first attempt.
-    failed: BTreeMap<&'a str, i64>,
+    failed: BTreeMap<&'a str, u64>,
 }
 
-impl<'a> Sorted<'a> {
+impl<'a> Outcomes<'a> {
     /// `log` is newest first.
     fn of(log: &'a [Delivery], is_listed: impl Fn(RepoId) -> bool) -> Self {
         let matters = |it: &&Delivery| {
             it.repository_id.is_some_and(&is_listed)
-                && it.action.as_ref().is_some_and(|action| webhook::is_read(&it.event, action))
+                && it.action.as_ref().is_some_and(|action| is_handled(&it.event, action))
         };
         let arrived: BTreeSet<_> =
             log.iter().filter(|it| it.succeeded()).map(|it| it.guid.as_str()).collect();
         let mut failed = BTreeMap::new();
         for it in log.iter().filter(matters).filter(|it| !arrived.contains(it.guid.as_str())) {
-            failed.insert(it.guid.as_str(), it.id.cast_signed());
+            failed.insert(it.guid.as_str(), it.id);
         }
         Self { arrived, failed }
     }
 }
 
-/// A row outlives GitHub's log, so an event whose attempts are used up never gets new ones.
-async fn remember(pool: &PgPool, sorted: &Sorted<'_>) -> sqlx::Result<()> {
-    sqlx::query(
-        "with over as (
-             delete from redeliveries where guid = any($1) or found_at < now() - interval '7 days')
-         insert into redeliveries (guid, delivery_id)
-         select * from unnest($2::text[], $3::bigint[]) on conflict do nothing",
-    )
-    .bind(sorted.arrived.iter().copied().collect::<Vec<_>>())
-    .bind(sorted.failed.keys().copied().collect::<Vec<_>>())
-    .bind(sorted.failed.values().copied().collect::<Vec<_>>())
-    .execute(pool)
-    .await
-    .map(drop)
-}
-
-/// Counts an attempt for the oldest event that is due one.
-async fn next_due(pool: &PgPool, interval: Duration) -> sqlx::Result<Option<(String, i64, i32)>> {
-    sqlx::query_as(
-        "update redeliveries
-         set attempts = attempts + 1, due_at = now() + make_interval(secs => $1 * 2 ^ attempts)
-         where guid = (
-             select guid from redeliveries
-             where due_at <= now() and attempts < $2 and found_at > now() - interval '3 days'
-             order by delivery_id limit 1)
-         returning guid, delivery_id, attempts",
-    )
-    .bind(interval.as_secs_f64())
-    .bind(MAX_ATTEMPTS)
-    .fetch_optional(pool)
-    .await
+/// Counts an attempt for the oldest webhook that is due one.
+async fn take_next(pool: &PgPool, interval: Duration) -> sqlx::Result<Option<Redelivery>> {
+    let Some(due) = redeliveries::next_due(pool, MAX_ATTEMPTS).await? else { return Ok(None) };
+    let backoff = Backoff { first: interval, longest: Duration::MAX };
+    redeliveries::count_attempt(pool, &due.guid, backoff.after(due.attempts)).await?;
+    Ok(Some(Redelivery { attempts: due.attempts + 1, ..due }))
 }
 
 #[cfg(test)]
@@ -146,21 +126,24 @@ mod tests {
             Delivery { event: "star".into(), ..attempt(2, "star", 0) },
             Delivery { repository_id: Some(RepoId::github(2)), ..attempt(1, "unlisted", 0) },
         ];
-        let sorted = Sorted::of(&log, |repo| repo == RepoId::github(1));
-        assert_eq!(sorted, Sorted { arrived: ["mended"].into(), failed: [("lost", 4)].into() });
+        let outcomes = Outcomes::of(&log, |repo| repo == RepoId::github(1));
+        assert_eq!(outcomes, Outcomes { arrived: ["mended"].into(), failed: [("lost", 4)].into() });
     }
 
     #[tokio::test]
-    async fn attempts_wait_their_turn_and_end_with_a_success_or_the_limit() {
+    async fn attempts_back_off_and_end_with_a_success_or_the_limit() {
         let (_server, pool) = database().await;
-        let next = async |interval| next_due(&pool, interval).await.unwrap();
+        let next = async |interval| take_next(&pool, interval).await.unwrap();
+        let due = |guid: &str, delivery_id, attempts| {
+            Some(Redelivery { guid: guid.into(), delivery_id, attempts })
+        };
         let failed = [("slow", 1), ("lost", 2), ("mended", 3)].into();
-        remember(&pool, &Sorted { failed, ..Sorted::default() }).await.unwrap();
-        assert_eq!(next(Duration::from_hours(1)).await, Some(("slow".into(), 1, 1)));
-        let later = Sorted { arrived: ["mended"].into(), failed: [("lost", 9)].into() };
+        redeliveries::update(&pool, &BTreeSet::new(), &failed).await.unwrap();
+        assert_eq!(next(Duration::from_hours(1)).await, due("slow", 1, 1));
+        let (arrived, failed) = (["mended"].into(), [("lost", 9)].into());
         for attempt in 1..=MAX_ATTEMPTS {
-            assert_eq!(next(Duration::ZERO).await, Some(("lost".into(), 2, attempt)));
-            remember(&pool, &later).await.unwrap();
+            assert_eq!(next(Duration::ZERO).await, due("lost", 2, attempt));
+            redeliveries::update(&pool, &arrived, &failed).await.unwrap();
         }
         assert_eq!(next(Duration::ZERO).await, None);
     }

@@ -21,23 +21,23 @@ fn any_value() -> impl Strategy<Value = Value> {
 
 proptest! {
     #[test]
-    fn neither_layout_nor_a_new_field_changes_a_reading(field in select(FIELDS), value in any_value()) {
+    fn neither_layout_nor_a_new_field_changes_the_event(field in select(FIELDS), value in any_value()) {
         let mut payload: Value = serde_json::from_slice(COMMENT).unwrap();
         *payload.pointer_mut(field).unwrap() = value.clone();
-        let reading = read("issue_comment", payload.to_string().as_bytes()).ok();
+        let parsed = parse("issue_comment", payload.to_string().as_bytes()).ok();
         payload["added_later"] = value;
-        prop_assert_eq!(read("issue_comment", format!("{payload:#}").as_bytes()).ok(), reading);
+        prop_assert_eq!(parse("issue_comment", format!("{payload:#}").as_bytes()).ok(), parsed);
     }
 
     #[test]
     fn only_a_whole_payload_is_read(cut in any::<Index>()) {
-        prop_assert!(matches!(read("issue_comment", COMMENT), Ok(Reading::Event(_))));
-        prop_assert!(read("issue_comment", &COMMENT[..cut.index(COMMENT.len())]).is_err());
+        prop_assert!(matches!(parse("issue_comment", COMMENT), Ok(Parsed::Event(_))));
+        prop_assert!(parse("issue_comment", &COMMENT[..cut.index(COMMENT.len())]).is_err());
     }
 }
 
 #[test]
 fn deep_nesting_costs_no_stack() {
     let deep = format!(r#"{{"action":"created","x":{}"#, "[".repeat(1_000_000));
-    assert!(read("issue_comment", deep.as_bytes()).is_err());
+    assert!(parse("issue_comment", deep.as_bytes()).is_err());
 }

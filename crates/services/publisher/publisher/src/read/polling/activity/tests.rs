@@ -1,26 +1,18 @@
-//! Each body is read back by the parser that gate uses.
-
 use airlock_domain::RepoId;
 use airlock_github::{Pull, ReviewState};
-use airlock_policy::event::{Event, EventKind, Sender};
-use airlock_policy::webhook::{self, Reading};
+use airlock_policy::event::{self, Event, EventKind, Sender};
+use serde_json::json;
 
 use super::*;
 use crate::testing::{self, ALICE, BOB, BOT, comment, event, inline, issue, review, time};
 
 /// From time 10. `None` stands for an edit.
 fn events(issue: &Issue, pull: Option<&Pull>, activity: &Activity) -> Vec<Option<Event>> {
-    let read = |it: Happening| match webhook::read(it.event, &it.body()).unwrap() {
-        Reading::Event(event) => (!event.edited_since).then_some(*event),
-        Reading::Ignored(reason) => panic!("{} is ignored: {reason:?}", it.id),
-    };
-    since(time(10), Scene { repo: RepoId::github(1), issue, pull }, activity)
-        .into_iter()
-        .map(read)
-        .collect()
+    let found = since(time(10), ThreadContext { repo: RepoId::github(1), issue, pull }, activity);
+    found.into_iter().map(|it| Some(it.event).filter(|event| !event.edited_since)).collect()
 }
 
-fn deeds(events: Vec<Option<Event>>) -> Vec<Option<EventKind>> {
+fn kinds(events: Vec<Option<Event>>) -> Vec<Option<EventKind>> {
     events.into_iter().map(|event| Some(event?.kind)).collect()
 }
 
@@ -29,7 +21,7 @@ fn label(at: i64) -> IssueEvent {
 }
 
 #[test]
-fn an_issues_life_is_told_in_order() {
+fn an_issues_events_come_in_order() {
     let issue = Issue { closed_at: Some(time(50)), ..issue(BOB, 10, 50) };
     let activity = Activity {
         comments: vec![comment(3, ALICE, "Hi", 20), comment(4, BOT, "Queued", 21)],
@@ -43,7 +35,7 @@ fn an_issues_life_is_told_in_order() {
     let events = events(&issue, None, &activity);
     let labeled = events[2].clone().unwrap();
     assert_eq!(labeled.sender, Sender::Person(testing::account(ALICE).person()));
-    assert_eq!((labeled.at, labeled.topic.body), (Some(time(30)), issue.body));
+    assert_eq!((labeled.at, labeled.snapshot.body), (Some(time(30)), issue.body));
     let expected = [
         EventKind::Opened,
         EventKind::Commented { id: 3, text: "Hi".into() },
@@ -51,7 +43,7 @@ fn an_issues_life_is_told_in_order() {
         EventKind::Assigned(BOB),
         EventKind::Closed,
     ];
-    assert_eq!(deeds(events), expected.map(Some));
+    assert_eq!(kinds(events), expected.map(Some));
 }
 
 #[test]
@@ -71,21 +63,20 @@ fn a_pull_requests_events_name_its_task() {
         inline: vec![drafted, reworded],
     };
     let events = events(&issue, Some(&serde_json::from_value(pull).unwrap()), &activity);
-    assert!(events.iter().flatten().all(|event| event.topic.is_pull_request));
-    assert_eq!(events[0].as_ref().unwrap().topic.task, "7-abc".parse().ok());
+    assert!(events.iter().flatten().all(|event| event.snapshot.is_pull_request));
+    assert_eq!(events[0].as_ref().unwrap().snapshot.task, "7-abc".parse().ok());
     let expected = [
         Some(EventKind::Reviewed {
             id: 4,
             text: String::new(),
-            changes_requested: true,
-            approves: false,
+            state: event::ReviewState::ChangesRequested,
         }),
         Some(EventKind::CommentedInline { id: 5, review: Some(4), text: "Here".into() }),
         None,
         Some(EventKind::Commented { id: 3, text: "Hi".into() }),
         Some(EventKind::Closed),
     ];
-    assert_eq!(deeds(events), expected);
+    assert_eq!(kinds(events), expected);
 }
 
 #[test]
@@ -95,8 +86,8 @@ fn the_past_is_left_out_and_an_edited_comment_keeps_its_id() {
         let edit = |it| Comment { updated_at: time(updated), ..it };
         let comments = [comment(2, ALICE, "", 9), comment(3, ALICE, "", 10)].map(edit).into();
         let activity = Activity { comments, events: vec![label(9)], ..Activity::default() };
-        let scene = Scene { repo: RepoId::github(1), issue: &issue, pull: None };
-        let ids: Vec<_> = since(time(10), scene, &activity).into_iter().map(|it| it.id).collect();
+        let thread = ThreadContext { repo: RepoId::github(1), issue: &issue, pull: None };
+        let ids: Vec<_> = since(time(10), thread, &activity).into_iter().map(|it| it.id).collect();
         (ids, events(&issue, None, &activity)[0].is_some())
     };
     let ids = vec!["read-1-comment-3".to_owned()];

@@ -8,14 +8,14 @@ use reqwest::RequestBuilder;
 /// The secret of the example in GitHub's documentation.
 pub(crate) const SECRET: &str = "It's a Secret to Everybody";
 
-pub(crate) struct Door {
+pub(crate) struct Harness {
     pub(crate) stack: Stack,
     client: reqwest::Client,
     _folder: tempfile::TempDir,
 }
 
-impl Door {
-    pub(crate) async fn open() -> Self {
+impl Harness {
+    pub(crate) async fn start() -> Self {
         airlock_runtime::prepare_process().unwrap();
         let folder = airlock_local::scratch_folder().unwrap();
         let options = Options {

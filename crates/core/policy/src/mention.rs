@@ -1,9 +1,9 @@
-//! What a person tells the bot: a fixed word such as `stop`, or else work to do.
+//! What a mention of the bot asks for: a command such as `stop`, or else work to do.
 
 use airlock_domain::Digest;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Order {
+pub enum Intent {
     Work,
     Continue,
     /// Merge the base branch into the pull request.
@@ -18,7 +18,7 @@ pub enum Order {
     DecideWithoutCode,
 }
 
-/// A person's decision on the thing whose digest begins with `code`.
+/// A person's approval or rejection of the proposal or command whose digest begins with `code`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Ruling {
     pub code: String,
@@ -26,11 +26,11 @@ pub struct Ruling {
     pub why: String,
 }
 
-impl Order {
-    /// The order in a comment that addresses the bot, or `None` if it does not.
+impl Intent {
+    /// `None` if the comment does not mention the bot.
     pub fn find(markdown: &str, bot: &str) -> Option<Self> {
         let request = airlock_markdown::find_request(markdown, bot)?;
-        // "I told @bot stop" orders no stop.
+        // "I told @bot stop" is not a command.
         Some(if request.opens_line { Self::read(&request.rest) } else { Self::Work })
     }
 
@@ -41,7 +41,7 @@ impl Order {
                 return Self::ruling(rest, approve);
             }
         }
-        let fixed = [
+        let commands = [
             ("continue", Self::Continue),
             ("retry", Self::Retry),
             ("stop", Self::Stop),
@@ -50,13 +50,13 @@ impl Order {
             ("halt", Self::Halt),
             ("resume", Self::Resume),
         ];
-        let mut found = fixed
+        let mut found = commands
             .into_iter()
-            .filter(|(word, _)| strip_word(text, word).is_some_and(ends_the_order));
+            .filter(|(word, _)| strip_word(text, word).is_some_and(ends_the_command));
         match found.next() {
-            // "update: it fails on Linux too" is news, and no order.
+            // "update: it fails on Linux too" is information, not a command.
             Some((_, Self::Update)) if text.split_whitespace().skip(1).any(says_more) => Self::Work,
-            order => order.map_or(Self::Work, |(_, order)| order),
+            found => found.map_or(Self::Work, |(_, intent)| intent),
         }
     }
 
@@ -66,7 +66,7 @@ impl Order {
         let hexadecimal = code.bytes().all(|b| b.is_ascii_hexdigit());
         if hexadecimal && code.len() == Digest::CODE_LEN {
             Self::Decide(Ruling { code, approve, why: why.trim().to_owned() })
-        } else if why.trim().is_empty() || (hexadecimal && code.len() > 7) || ends_the_order(rest) {
+        } else if why.trim().is_empty() || (hexadecimal && code.len() > 7) || ends_the_command(rest) {
             Self::DecideWithoutCode
         } else {
             // "reject empty input in the parser"
@@ -110,7 +110,7 @@ fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
 }
 
 /// Tells "stop now!" and "halt: it is leaking" from "stop using the old API".
-fn ends_the_order(mut rest: &str) -> bool {
+fn ends_the_command(mut rest: &str) -> bool {
     const FILLERS: [&str; 7] = ["please", "right", "now", "it", "this", "that", "everything"];
     while let Some(after) = FILLERS.iter().find_map(|filler| strip_word(rest, filler)) {
         rest = after;
@@ -125,12 +125,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn update_is_an_order_only_by_itself() {
+    fn update_is_a_command_only_by_itself() {
         for text in ["@bot update", "@bot Update, please!", "@bot please update this"] {
-            assert_eq!(Order::find(text, "bot"), Some(Order::Update), "{text}");
+            assert_eq!(Intent::find(text, "bot"), Some(Intent::Update), "{text}");
         }
         for text in ["@bot update the README", "@bot update: it fails on Linux too"] {
-            assert_eq!(Order::find(text, "bot"), Some(Order::Work), "{text}");
+            assert_eq!(Intent::find(text, "bot"), Some(Intent::Work), "{text}");
         }
     }
 
@@ -151,12 +151,12 @@ mod tests {
         }
     }
 
-    fn check(text: &str, expected: Order) {
-        assert_eq!(Order::find(text, "bot"), Some(expected), "{text:?}");
+    fn check(text: &str, expected: Intent) {
+        assert_eq!(Intent::find(text, "bot"), Some(expected), "{text:?}");
     }
 
     #[test]
-    fn a_fixed_word_stands_alone() {
+    fn a_command_stands_alone() {
         for text in [
             "@bot stop",
             "@BOT: Stop!",
@@ -164,10 +164,10 @@ mod tests {
             "@bot please stop it now",
             "@bot stop\r\nWrong file.",
         ] {
-            check(text, Order::Stop);
+            check(text, Intent::Stop);
         }
-        check("@bot halt - it is leaking", Order::Halt);
-        check("@bot continue, and add a test", Order::Continue);
+        check("@bot halt - it is leaking", Intent::Halt);
+        check("@bot continue, and add a test", Intent::Continue);
     }
 
     #[test]
@@ -180,14 +180,14 @@ mod tests {
             "@bot reject empty input in the parser",
             "Could @bot stop",
         ] {
-            check(text, Order::Work);
+            check(text, Intent::Work);
         }
     }
 
     #[test]
     fn a_ruling_names_a_whole_code() {
         let ruling = |approve, why: &str| {
-            Order::Decide(Ruling { code: "0123456789abcdef".into(), approve, why: why.into() })
+            Intent::Decide(Ruling { code: "0123456789abcdef".into(), approve, why: why.into() })
         };
         check("@bot approve `0123456789ABCDEF`", ruling(true, ""));
         check(
@@ -199,7 +199,7 @@ mod tests {
             "@bot approve 0123456789abcde",
             "@bot reject 0123456789abcde too broad",
         ] {
-            check(text, Order::DecideWithoutCode);
+            check(text, Intent::DecideWithoutCode);
         }
     }
 }

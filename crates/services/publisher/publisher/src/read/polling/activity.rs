@@ -1,12 +1,11 @@
-//! Works out, from a thread as it stands, the webhooks that it would have sent.
+//! Works out, from the present state of a thread, which events have happened on it.
 
 use airlock_github::{Account, Comment, Issue, IssueEvent, Review, ReviewComment, TimelineKind};
 use chrono::{DateTime, TimeDelta, Utc};
-use serde_json::json;
 
-use super::bodies::{Happening, Scene, account};
+use super::events::{PolledEvent, ThreadContext};
 
-/// GitHub may stamp the parts of one act this far apart.
+/// The timestamps of the parts of one act may be this far apart.
 const SAME_MOMENT: TimeDelta = TimeDelta::seconds(2);
 
 /// All that was done on a thread. It must be read after the thread itself.
@@ -19,52 +18,45 @@ pub(super) struct Activity {
 }
 
 /// What happened at or after `floor`, in order.
-pub(super) fn since(floor: DateTime<Utc>, scene: Scene<'_>, activity: &Activity) -> Vec<Happening> {
-    let Scene { issue, .. } = scene;
+pub(super) fn since(floor: DateTime<Utc>, thread: ThreadContext<'_>, activity: &Activity) -> Vec<PolledEvent> {
+    let ThreadContext { issue, .. } = thread;
     let mut found = Vec::new();
     if !issue.is_pull_request {
         let edited = |by: &Option<Account>| may_be_edited(issue, activity, by.as_ref());
-        found.push(scene.opened().edited_if(edited(&issue.author)));
+        found.push(thread.opened().edited_if(edited(&issue.author)));
         for event in activity.events.iter().filter(|event| event.created_at >= floor) {
-            let fields = match &event.kind {
-                TimelineKind::Labeled(name) => {
-                    json!({"action": "labeled", "label": {"name": name}})
-                }
-                TimelineKind::Assigned(to) => {
-                    json!({"action": "assigned", "assignee": account(Some(to))})
-                }
-                _ => continue,
-            };
+            let Some(polled) = thread.labeled_or_assigned(event) else { continue };
             let updated_since = issue.updated_at > event.created_at + SAME_MOMENT;
-            found.push(scene.filed(event, fields).edited_if(updated_since && edited(&event.actor)));
+            found.push(polled.edited_if(updated_since && edited(&event.actor)));
         }
     }
     // A bot's comment never means anything, and most are our own.
     let by_a_bot = |comment: &Comment| comment.author.as_ref().is_some_and(Account::is_bot);
     for comment in activity.comments.iter().filter(|it| it.created_at >= floor && !by_a_bot(it)) {
-        found.push(scene.commented(comment).edited_if(comment.updated_at > comment.created_at));
+        found.push(thread.commented(comment).edited_if(comment.updated_at > comment.created_at));
     }
     for review in &activity.reviews {
         let Some(at) = review.submitted_at.filter(|at| *at >= floor) else { continue };
-        found.push(scene.reviewed(review, at));
+        found.push(thread.reviewed(review, at));
         // An inline comment is written before its review is submitted, which updates it.
         for comment in activity.inline.iter().filter(|it| it.review == Some(review.id)) {
             let edited = comment.updated_at > at + SAME_MOMENT;
-            found.push(scene.commented_inline(comment, at).edited_if(edited));
+            found.push(thread.commented_inline(comment, at).edited_if(edited));
         }
     }
     // A closing that was undone is left out, or it would stop what was asked for since.
     if let Some(at) = issue.closed_at {
         let closing = activity.events.iter().rfind(|event| event.kind == TimelineKind::Closed);
-        found.push(scene.closed(closing.and_then(|event| event.actor.as_ref()), at));
+        found.push(thread.closed(closing.and_then(|event| event.actor.as_ref()), at));
     }
-    found.retain(|happening| happening.at >= floor);
-    found.sort_by_key(|happening| happening.at);
+    found.retain(|event| event.visible_at >= floor);
+    found.sort_by_key(|event| event.visible_at);
     found
 }
 
-/// GitHub says when an issue was last updated, but not why. So it counts as edited unless something
-/// else happened just then. Its author cannot cover an edit for somebody else's sake by commenting.
+/// The forge says when an issue was last updated, but not why. So it counts as edited unless something
+/// else happened just then. A comment by its author explains the update only for the author's own
+/// events, or an author could hide an edit made after somebody else gave a label.
 fn may_be_edited(issue: &Issue, activity: &Activity, sender: Option<&Account>) -> bool {
     let author = issue.author.as_ref();
     let comments = activity.comments.iter().flat_map(|comment| {

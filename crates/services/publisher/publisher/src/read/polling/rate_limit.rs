@@ -6,15 +6,15 @@ use airlock_github::Quota;
 use chrono::{DateTime, Utc};
 
 /// With less than a fifth left, how long until there is more.
-pub(super) fn rest(quota: Option<Quota>, now: DateTime<Utc>) -> Option<Duration> {
+pub(super) fn until_reset(quota: Option<Quota>, now: DateTime<Utc>) -> Option<Duration> {
     let quota = quota.filter(|quota| quota.remaining < quota.limit / 5)?;
     (quota.resets_at - now).to_std().ok()
 }
 
 /// The pause before the next poll.
 pub(super) fn pause(interval: Duration, quota: Option<Quota>, now: DateTime<Utc>) -> Duration {
-    match rest(quota, now) {
-        Some(rest) => rest.max(interval),
+    match until_reset(quota, now) {
+        Some(until_reset) => until_reset.max(interval),
         None if quota.is_some_and(|it| it.remaining < it.limit / 2) => interval.saturating_mul(4),
         None => interval,
     }

@@ -1,0 +1,110 @@
+//! Decides what a leased delivery's event may do, and calls the handler for that.
+
+use std::time::Duration;
+
+use airlock_policy::Access;
+use airlock_policy::admission::Decision;
+use airlock_policy::event::{Disposition, Event, EventKind, Ignored};
+use airlock_report::Notice;
+use airlock_store::tables::deliveries::{Delivery, Lane};
+use airlock_store::tables::tasks;
+
+use super::attempt::{Attempt, Next};
+use super::confirm::{self, Confirmation, Confirmed};
+use super::{ci, commands, proactive, request, stops};
+use crate::brakes;
+use crate::context::{Gate, Result};
+
+/// How long an event waits when its pull request is one that gate has yet to be told of.
+const UNTIL_PUBLISHED: Duration = Duration::from_millis(500);
+
+pub(super) async fn handle(gate: &Gate, delivery: &Delivery, mut event: Event) -> Result<Next> {
+    let config = &gate.config.get();
+    let Some(policy) = config.policy_of(event.thread.repo) else {
+        return Ok(Next::Wait(config.gate.lease));
+    };
+    if let Some(claimed) = &event.snapshot.task
+        && tasks::is_being_published(&gate.pool, claimed).await?
+    {
+        return Ok(Next::Wait(UNTIL_PUBLISHED));
+    }
+    // Anyone can give a branch a task's name, so gate goes by its own records.
+    event.snapshot.task = tasks::of_pull_request(&gate.pool, event.thread).await?;
+    let attempt = Attempt { gate, config, policy, delivery, event };
+    match delivery.lane {
+        Lane::Urgent => urgent(&attempt).await,
+        _ if attempt.event.kind == EventKind::Checked => ci::follow_up(attempt).await,
+        Lane::Assess if !proactive::may_spend(&attempt).await? => Ok(Next::Wait(config.gate.lease)),
+        Lane::Ordered | Lane::Assess => confirm_and_act(attempt).await,
+    }
+}
+
+/// These go unconfirmed, because they only stop work, and must do so while the forge's API is down.
+async fn urgent(attempt: &Attempt<'_>) -> Result<Next> {
+    match attempt.decide(Access::Unknown) {
+        Decision::Closed => stops::on_closed(attempt).await,
+        Decision::Command(_, command) if command.only_stops_work() => {
+            stops::on_command(attempt, &command).await
+        }
+        // The policy has changed since triage.
+        _ => Ok(Next::MoveTo(Lane::Ordered)),
+    }
+}
+
+async fn confirm_and_act(mut attempt: Attempt<'_>) -> Result<Next> {
+    let event = &attempt.event;
+    if event.kind == EventKind::Closed {
+        stops::on_closed_in_order(&attempt).await?;
+    }
+    if event.snapshot.task.is_some()
+        && matches!(event.kind, EventKind::Closed | EventKind::Reviewed { .. })
+    {
+        brakes::refresh_pull_request(attempt.gate, event.thread, attempt.policy).await?;
+    }
+    // What starts nothing even if the sender may write needs no confirmation.
+    match attempt.decide(Access::Write) {
+        Decision::Closed => return attempt.finish_now(Disposition::Accepted, "closed").await,
+        Decision::Reviewed => return attempt.finish_now(Disposition::Ignored, "review").await,
+        _ => {}
+    }
+    match confirm::confirm(&mut attempt).await? {
+        Confirmation::Confirmed(confirmed) => act(&attempt, &confirmed).await,
+        Confirmation::Edited(access) => reject_edited(&attempt, access).await,
+        Confirmation::Unconfirmed => attempt.finish_now(Disposition::Rejected, "unconfirmed").await,
+    }
+}
+
+async fn act(attempt: &Attempt<'_>, confirmed: &Confirmed) -> Result<Next> {
+    match attempt.decide(confirmed.access()) {
+        Decision::Accept(requester, trigger) => {
+            request::admit(attempt, confirmed, &requester, trigger).await
+        }
+        Decision::Assess(_) if attempt.delivery.lane != Lane::Assess => {
+            Ok(Next::MoveTo(Lane::Assess))
+        }
+        Decision::Assess(assessable) => proactive::assess(attempt, confirmed, &assessable).await,
+        Decision::Command(person, command) => {
+            commands::run(attempt, confirmed, &person, &command).await
+        }
+        Decision::Refuse(refusal) => commands::refuse(attempt, confirmed, refusal).await,
+        Decision::Ignore(reason) => attempt.finish_now(Disposition::Ignored, reason.as_str()).await,
+        Decision::Closed | Decision::Reviewed | Decision::Checked => {
+            attempt.finish_now(Disposition::Ignored, "review").await
+        }
+    }
+}
+
+/// The forge has another text than the delivery, so nothing starts. If that text asks for something
+/// too, the person is told why nothing happened.
+async fn reject_edited(attempt: &Attempt<'_>, access: Access) -> Result<Next> {
+    let mut tx = attempt.begin().await?;
+    let asks = matches!(
+        attempt.decide(access),
+        Decision::Accept(..) | Decision::Command(..) | Decision::Refuse(_)
+    );
+    if asks && !attempt.is_handled(&mut tx, &attempt.act()).await? {
+        attempt.react(&mut tx).await?;
+        attempt.reply(&mut tx, Notice::Edited).await?;
+    }
+    attempt.finish(tx, Disposition::Rejected, Ignored::Edit.as_str()).await
+}
