@@ -41,20 +41,12 @@ impl Origin {
 
     /// The origin with this [`name`](Self::name) and [`resumes`](Self::resumes), if there is one.
     pub fn from_parts(name: &str, resumes: Option<RunId>) -> Option<Self> {
-        let candidates: &[Self] = match resumes {
+        let others: &[Self] = match resumes {
             Some(run) => &[Self::Rejection(run), Self::Continue(run)],
-            None => &[
-                Self::Request(Trigger::Mention),
-                Self::Request(Trigger::Label),
-                Self::Request(Trigger::Assignment),
-                Self::Request(Trigger::ChangesRequested),
-                Self::Request(Trigger::Update),
-                Self::Rule,
-                Self::FailedCi,
-                Self::Retry,
-            ],
+            None => &[Self::Rule, Self::FailedCi, Self::Retry],
         };
-        candidates.iter().copied().find(|origin| origin.name() == name)
+        let request = name.parse().ok().filter(|_| resumes.is_none()).map(Self::Request);
+        request.or_else(|| others.iter().copied().find(|origin| origin.name() == name))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use airlock_domain::{RepoId, RunId, StopReason, TaskId, Thread};
 use airlock_run::{Run, StateName};
+use sqlx::types::Text;
 use sqlx::{PgConnection, PgExecutor};
 
 use super::lifecycle::lock_all;
@@ -73,13 +74,12 @@ pub async fn state_at_epoch(
     epoch: i64,
 ) -> sqlx::Result<Option<(StateName, Option<StopReason>)>> {
     let row = sqlx::query!(
-        r#"select state as "state: StateName", stop_reason from runs where id = $1 and epoch = $2"#,
+        r#"select state, stop_reason as "stop_reason: Text<StopReason>" from runs
+           where id = $1 and epoch = $2"#,
         run as _,
         epoch,
     )
     .fetch_optional(db)
     .await?;
-    let Some(row) = row else { return Ok(None) };
-    let reason = row.stop_reason.as_deref().map(str::parse::<StopReason>).transpose();
-    Ok(Some((row.state, reason.map_err(sqlx::Error::decode)?)))
+    Ok(row.map(|row| (row.state, row.stop_reason.map(Text::into_inner))))
 }

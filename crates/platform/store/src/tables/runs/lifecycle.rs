@@ -1,15 +1,14 @@
 //! Creating, locking and saving a run. A run is changed by locking its row, calling its methods
 //! and saving it, all in one transaction.
 
-use airlock_domain::{BranchName, CommitId, Person, RunId, TaskId, Thread};
+use airlock_domain::{Person, RunId, TaskId, Thread};
 use airlock_policy::briefing::Briefing;
-use airlock_report::{Command, Decision, Outcome, SandboxWarning, Waiting};
-use airlock_run::{Kind, KindName, Origin, ProposalState, Run, StateName};
+use airlock_run::{Kind, Origin, Run};
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
 use super::row::Row;
-use crate::column::{self, Versioned, count};
+use crate::column::{self, count};
 
 #[derive(Clone, Copy)]
 pub struct NewRun<'a> {
@@ -69,18 +68,14 @@ pub async fn lock_all(tx: &mut PgConnection, ids: &[RunId]) -> sqlx::Result<Vec<
     let rows = sqlx::query_as!(
         Row,
         r#"select r.id, r.task_id, r.repository_id, r.thread, r.requester_id, r.requester_login,
-               cause, resumes, kind as "kind: KindName", wanted_base, review_threads,
-               failed_commit as "failed_commit: CommitId", traceparent,
-               state as "state: StateName", due_at, waiting as "waiting: Waiting", claimed_at, epoch,
-               base_branch as "base_branch: BranchName", base_commit as "base_commit: CommitId",
-               merged_commit as "merged_commit: CommitId", follow_up, answer_only,
+               cause, resumes, kind, wanted_base, review_threads, failed_commit, traceparent,
+               state, due_at, waiting, claimed_at, epoch,
+               base_branch, base_commit, merged_commit, follow_up, answer_only,
                calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                cost_micros, call_estimate, steps, denials, denials_in_a_row, active_ms, lapses,
-               command as "command: Versioned<Command>", approval_code,
-               decision as "decision: Versioned<Decision>", decision_epoch,
-               stop_reason, detail, cancelled, proposal as "proposal: ProposalState",
-               outcome as "outcome: Versioned<Outcome>", outcome_version,
-               sandbox_warnings as "sandbox_warnings: Versioned<Vec<SandboxWarning>>", pruned,
+               command, approval_code, decision, decision_epoch,
+               stop_reason, detail, cancelled, proposal, outcome, outcome_version,
+               sandbox_warnings, pruned,
                t.rules, t.scope, clock_timestamp() as "now!",
                exists (select from checkpoints c where c.run_id = r.id) as "has_checkpoint!"
            from runs r join tasks t on t.id = r.task_id
