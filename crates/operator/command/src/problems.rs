@@ -1,5 +1,6 @@
 //! What is wrong with a running Airlock, and the remedy: for `status` and `up` to show.
 
+use airlock_store::tables::cursors::{self, Failing, Source};
 use airlock_store::tables::deliveries;
 use airlock_config::{Config, Intake, Role};
 use airlock_domain::{ErrorCode, causes};
@@ -106,17 +107,21 @@ fn of_service(role: Role, answer: Result<HealthResponse, Fault>) -> Vec<Problem>
 }
 
 async fn in_database(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>> {
-    let failing: Vec<(String, i64, Option<String>)> =
-        sqlx::query_as("select source, failures, last_error from cursors where failures >= $1")
-            .bind(FAILED_ROUNDS)
-            .fetch_all(db)
-            .await?;
+    // Cursors that the configuration no longer uses stay in the table, and are no problem.
+    let sources = match config.github.intake {
+        Intake::Webhook => vec![Source::DeliveryLog],
+        Intake::Poll => config.repos.iter().map(|repo| Source::Repository(repo.id)).collect(),
+    };
     let mut problems = Vec::new();
-    for (source, failures, error) in failing {
-        let Some(subject) = cursor_subject(config, &source) else { continue };
+    for failing in cursors::failing(db, &sources, FAILED_ROUNDS).await? {
+        let Failing { source, failures, last_error } = failing;
+        let subject = match source {
+            Source::DeliveryLog => "recovering webhooks".to_owned(),
+            Source::Repository(id) => format!("polling {}", repos::name(config, id)),
+        };
         problems.push(Problem::new(
             &subject,
-            format!("The last {failures} rounds failed: {}", error.unwrap_or_default()),
+            format!("The last {failures} rounds failed: {}", last_error.unwrap_or_default()),
             "Requests may go unseen. `airlock doctor` checks the App and the way to GitHub.",
         ));
     }
@@ -129,17 +134,6 @@ async fn in_database(db: &PgPool, config: &Config) -> sqlx::Result<Vec<Problem>>
         )
     }));
     Ok(problems)
-}
-
-/// Describes one of publisher's cursors. `None` for one that the configuration no longer uses.
-fn cursor_subject(config: &Config, source: &str) -> Option<String> {
-    match config.github.intake {
-        Intake::Webhook => (source == "deliveries").then(|| "recovering webhooks".to_owned()),
-        Intake::Poll => {
-            let repo = config.repos.iter().find(|it| source == format!("repository {}", it.id))?;
-            Some(format!("polling {}", repos::name(config, repo.id)))
-        }
-    }
 }
 
 #[cfg(test)]

@@ -17,6 +17,20 @@ async fn a_typo_does_not_disable_the_kill_switch() {
 }
 
 #[tokio::test]
+async fn status_names_only_a_cursor_that_is_in_use_and_keeps_failing() {
+    let (postgres, dir, db, _data) = deployment().await;
+    let cursors = "insert into cursors (source, failures, last_error)
+                   values ('deliveries', 2, 'no route'), ('repository 5', 9, 'not polled')";
+    sqlx::query(cursors).execute(&db).await.unwrap();
+    assert!(!dir.run("status").stdout.contains("rounds failed"));
+    sqlx::query("update cursors set failures = failures + 1").execute(&db).await.unwrap();
+    let status = dir.run("status");
+    assert!(status.stdout.contains("recovering webhooks: The last 3 rounds failed: no route"));
+    assert!(!status.stdout.contains("not polled"), "{status}");
+    postgres.stop().await;
+}
+
+#[tokio::test]
 async fn status_names_unread_deliveries_and_a_server_that_is_down() {
     let (postgres, dir, db, _data) = deployment().await;
     for (minutes, is_named) in [(4, false), (6, true)] {

@@ -99,7 +99,7 @@ async fn rival_sealers_make_one_chain_and_hold_up_no_writer() {
     );
     backlog.bind(BATCH as i64).execute(&site.gate).await.unwrap();
 
-    // This stalls whichever sealer gets the turn, halfway through its batch.
+    // This stalls whichever sealer gets the lock, halfway through its batch.
     let mut stall = site.operator.begin().await.unwrap();
     sqlx::query("lock table audit_chain in share mode").execute(&mut *stall).await.unwrap();
     let rivals = futures::future::select_all([Box::pin(site.seal()), Box::pin(site.seal())]);

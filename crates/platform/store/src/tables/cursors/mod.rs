@@ -1,6 +1,8 @@
 //! The `cursors` table: how far publisher has read each source of events. One replica at a time
 //! leases a cursor, for one round.
 
+mod operator;
+
 use std::fmt;
 use std::time::Duration;
 
@@ -9,6 +11,8 @@ use chrono::{DateTime, Utc};
 use sqlx::PgPool;
 
 use crate::queue::Lease;
+
+pub use operator::*;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
