@@ -1,15 +1,15 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::humanize::count;
+use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
+use airlock_command::repos;
 use airlock_diff_rules::{DependencyChange, Judgement, Verdict};
 use airlock_domain::CommitId;
 use airlock_quarantine::{Error, Limits, Quarantine};
 use anyhow::Context as _;
-use airlock_command::context::Context;
-use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
-use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
-use airlock_command::repos;
-use airlock_command::humanize::count;
 
 #[derive(clap::Args)]
 pub struct Arguments {

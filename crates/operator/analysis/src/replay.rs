@@ -9,15 +9,15 @@ mod report;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use airlock_config::Config;
-use airlock_policy::Mode;
-use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use airlock_command::context::Context;
 use airlock_command::exit::{OrBadInput as _, Outcome, Status};
 use airlock_command::files;
+use airlock_command::humanize::count;
 use airlock_command::output::Output;
 use airlock_command::precision::Mark;
-use airlock_command::humanize::count;
+use airlock_config::Config;
+use airlock_policy::Mode;
+use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 
 use self::answers::Answers;
 use self::report::Report;

@@ -1,11 +1,11 @@
 use std::path::Path;
 
-use airlock_config::{Config, Repo};
-use airlock_markdown::outbound::{Options, Sanitizer};
-use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 use airlock_command::{files, repos};
+use airlock_config::{Config, Repo};
+use airlock_markdown::outbound::{Options, Sanitizer};
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,9 +1,9 @@
 //! The command line and the configuration, described for other programs.
 
-use clap::CommandFactory as _;
-use clap_complete::Shell;
 use airlock_command::context::Context;
 use airlock_command::exit::{Outcome, Status};
+use clap::CommandFactory as _;
+use clap_complete::Shell;
 
 pub(crate) fn completions(shell: Shell, context: &Context) -> Outcome {
     let mut script = Vec::new();

@@ -7,10 +7,10 @@ mod describe;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use airlock_command::exit;
-use clap::Parser;
 use airlock_command::context::Context;
+use airlock_command::exit;
 use airlock_command::output::Output;
+use clap::Parser;
 
 use crate::commands::Command;
 

@@ -1,14 +1,14 @@
-use airlock_store::tables::brakes::{self, Brake};
-use airlock_config::{Config, Role};
-use airlock_proto::v1::ReleaseBrakeRequest;
-use airlock_runtime::clients::within;
-use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
 use airlock_command::exit::{Outcome, Status};
+use airlock_command::humanize::ago;
 use airlock_command::output::{Page, dim, plain, warn};
 use airlock_command::repos;
-use airlock_command::humanize::ago;
+use airlock_config::{Config, Role};
+use airlock_proto::v1::ReleaseBrakeRequest;
+use airlock_runtime::clients::within;
+use airlock_store::tables::brakes::{self, Brake};
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,17 +1,17 @@
-use airlock_store::tables::candidates;
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::humanize::ago;
+use airlock_command::output::{Output, bad, bold, dim, good, plain};
+use airlock_command::precision::{self, Mark};
+use airlock_command::repos;
 use airlock_config::Role;
 use airlock_domain::RepoId;
 use airlock_proto::v1::MarkCandidateRequest;
 use airlock_runtime::clients::within;
 use airlock_store::column::from_count;
+use airlock_store::tables::candidates;
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Output, bad, bold, dim, good, plain};
-use airlock_command::precision::{self, Mark};
-use airlock_command::repos;
-use airlock_command::humanize::ago;
 
 const LISTED: u32 = 50;
 
@@ -56,7 +56,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
         Action::Precision => precision(&deployment, repo, output).await,
         Action::Mark { id, mark } => {
             let (by, right) = (arguments.operator.name(), mark == Mark::Right);
-            let request = within(SHORT_TIMEOUT, MarkCandidateRequest { by, candidate_id: id, right });
+            let request =
+                within(SHORT_TIMEOUT, MarkCandidateRequest { by, candidate_id: id, right });
             answer(Role::Gate, deployment.gate().await?.mark_candidate(request).await)?;
             output.result(&json!({ "id": id, "mark": mark }), |page| {
                 page.text(format!("Marked {id} as {}.", if right { "right" } else { "wrong" }));
@@ -73,7 +74,8 @@ async fn list(
     limit: u32,
     output: &Output,
 ) -> Outcome {
-    let candidates = candidates::latest(deployment.database().await?, repo, unmarked, limit).await?;
+    let candidates =
+        candidates::latest(deployment.database().await?, repo, unmarked, limit).await?;
     output.result(&json!({ "candidates": candidates }), |page| {
         if candidates.is_empty() {
             return page.text("There are no candidates to list.");
@@ -102,7 +104,9 @@ async fn list(
 async fn precision(deployment: &Deployment, repo: Option<RepoId>, output: &Output) -> Outcome {
     let counts = candidates::count_marks(deployment.database().await?, repo).await?;
     let rules = precision::by_rule(
-        counts.into_iter().map(|it| (it.rule, it.marked_right.map(Mark::right_if), from_count(it.count))),
+        counts
+            .into_iter()
+            .map(|it| (it.rule, it.marked_right.map(Mark::right_if), from_count(it.count))),
     );
     output.result(&json!({ "rules": rules }), |page| match rules.is_empty() {
         true => page.text("No event has matched a rule yet."),

@@ -2,19 +2,19 @@
 
 use std::time::Instant;
 
-use airlock_store::tables::{controls, pushes};
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, LONG_TIMEOUT, Operator, SHORT_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::output::{Output, Page, bad, good, plain, warn};
 use airlock_config::Role;
 use airlock_domain::causes;
 use airlock_proto::v1::{Control, SetControlRequest};
 use airlock_runtime::clients::within;
+use airlock_store::tables::{controls, pushes};
 use airlock_store::{Signal, audit, fence};
 use anyhow::Context as _;
 use serde::Serialize;
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, LONG_TIMEOUT, answer};
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Output, Page, bad, good, plain, warn};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -64,11 +64,7 @@ async fn through_gate(
         Control::Halted => fence::Control::Halted,
         Control::Unspecified => anyhow::bail!("gate did not say what holds: see `airlock status`"),
     };
-    Ok(Switched {
-        control,
-        stopped: Some(response.stopped),
-        landed: response.landed,
-    })
+    Ok(Switched { control, stopped: Some(response.stopped), landed: response.landed })
 }
 
 /// A halt takes effect as long as either gate or Postgres can be reached.
@@ -129,8 +125,12 @@ impl Switched {
 pub(crate) fn write_control(page: &mut Page, control: fence::Control) {
     page.line(match control {
         fence::Control::Running => [good("Running."), plain("Work starts as it comes.")],
-        fence::Control::Paused => [warn("Paused."), plain("No new run starts until `airlock resume`.")],
-        fence::Control::Halted => [bad("Halted."), plain("Nothing runs and nothing is pushed until `airlock resume`.")],
+        fence::Control::Paused => {
+            [warn("Paused."), plain("No new run starts until `airlock resume`.")]
+        }
+        fence::Control::Halted => {
+            [bad("Halted."), plain("Nothing runs and nothing is pushed until `airlock resume`.")]
+        }
     });
 }
 

@@ -1,15 +1,15 @@
 //! `approve` and `reject`.
 
-use airlock_report::ApprovalCode;
-use airlock_store::tables::runs;
-use airlock_config::Role;
-use airlock_domain::Digest;
-use airlock_proto::v1::{DecideCommandRequest, DecideProposalRequest};
-use airlock_runtime::clients::within;
-use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, answer};
 use airlock_command::exit::{Outcome, Status};
+use airlock_config::Role;
+use airlock_domain::Digest;
+use airlock_proto::v1::{DecideCommandRequest, DecideProposalRequest};
+use airlock_report::ApprovalCode;
+use airlock_runtime::clients::within;
+use airlock_store::tables::runs;
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Approval {

@@ -1,16 +1,16 @@
 //! `halt`, and the incident runbook that can follow it.
 
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, LONG_TIMEOUT, answer};
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::humanize::count;
+use airlock_command::output::{Page, bad, dim, good, plain};
 use airlock_config::Role;
 use airlock_domain::causes;
 use airlock_proto::v1::{DropQueueRequest, PurgeRequest};
 use airlock_runtime::clients::within;
 use serde::Serialize;
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, LONG_TIMEOUT, answer};
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Page, bad, dim, good, plain};
-use airlock_command::humanize::count;
 
 use crate::controls;
 
@@ -81,8 +81,10 @@ async fn drop_queue(
     deployment: &Deployment,
     request: DropQueueRequest,
 ) -> anyhow::Result<Vec<Action>> {
-    let dropped =
-        answer(Role::Gate, deployment.gate().await?.drop_queue(within(LONG_TIMEOUT, request)).await)?;
+    let dropped = answer(
+        Role::Gate,
+        deployment.gate().await?.drop_queue(within(LONG_TIMEOUT, request)).await,
+    )?;
     let runs = dropped.task_ids.into_iter().map(|task| Action::done("end-runs", task));
     let deliveries = (dropped.deliveries > 0)
         .then(|| Action::done("set-aside", count(dropped.deliveries, "delivery")));

@@ -2,6 +2,12 @@ use std::io::Write as _;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, answer, explain};
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::files::AtomicFile;
+use airlock_command::humanize::{self, count};
+use airlock_command::repos;
 use airlock_config::Role;
 use airlock_policy::brake;
 use airlock_policy::event::Event;
@@ -12,12 +18,6 @@ use airlock_store::column::from_count;
 use anyhow::Context as _;
 use chrono::{DateTime, Utc};
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, answer, explain};
-use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
-use airlock_command::files::AtomicFile;
-use airlock_command::repos;
-use airlock_command::humanize::{self, count};
 
 /// A large repository can take several hours of GitHub's rate limit.
 const TIMEOUT: Duration = Duration::from_hours(6);

@@ -1,15 +1,15 @@
 use std::io::IsTerminal as _;
 
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, LONG_TIMEOUT, Operator, answer};
+use airlock_command::exit::{Failure, Outcome, Status};
+use airlock_command::output::{Page, bad, dim, good, plain, warn};
+use airlock_command::{prompt, repos};
 use airlock_config::Role;
 use airlock_proto::v1::probe_repository_response::{Job, JobState};
 use airlock_proto::v1::{ProbeRepositoryRequest, ProbeRepositoryResponse};
 use airlock_runtime::clients::within;
 use serde_json::{Value, json};
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, Operator, LONG_TIMEOUT, answer};
-use airlock_command::exit::{Failure, Outcome, Status};
-use airlock_command::output::{Page, bad, dim, good, plain, warn};
-use airlock_command::{prompt, repos};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -7,14 +7,14 @@ mod view;
 use std::io::Write as _;
 use std::path::PathBuf;
 
-use airlock_store::tables::overview;
-use anyhow::Context as _;
-use chrono::{DateTime, Utc};
 use airlock_command::context::Context;
 use airlock_command::deployment::Deployment;
 use airlock_command::exit::{OrBadInput as _, Outcome, Status};
 use airlock_command::files::AtomicFile;
 use airlock_command::humanize;
+use airlock_store::tables::overview;
+use anyhow::Context as _;
+use chrono::{DateTime, Utc};
 
 use self::view::View;
 

@@ -166,7 +166,8 @@ mod tests {
     fn a_parked_run_shows_its_command_and_code() {
         let command = Command { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
         let code = command.code(RunId(1));
-        let status = RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });
+        let status =
+            RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });
         assert_eq!(status.message, r#"asks to run ["rm", "a b"] in ".""#);
         assert_eq!((status.code, status.phase), (Some(code), Phase::InProgress));
     }
@@ -175,13 +176,23 @@ mod tests {
     fn the_proposal_decides_how_a_submitted_run_ends() {
         let status = |proposal, outcome| {
             let stop_reason = Some(StopReason::Submitted);
-            let RunStatus { status, phase, .. } =
-                RunStatus::of(&RunSummary { stop_reason, proposal, outcome, ..run(StateName::Ended) });
+            let RunStatus { status, phase, .. } = RunStatus::of(&RunSummary {
+                stop_reason,
+                proposal,
+                outcome,
+                ..run(StateName::Ended)
+            });
             (status, phase)
         };
         let dropped = Outcome::Dropped(Dropped::new(ErrorCode::Rejected, "No."));
         assert_eq!(status(None, None), ("submitted".into(), Phase::Succeeded));
-        assert_eq!(status(Some(ProposalState::Pending), None), ("publishing".into(), Phase::InProgress));
-        assert_eq!(status(Some(ProposalState::Dropped), Some(dropped)), ("dropped".into(), Phase::Failed));
+        assert_eq!(
+            status(Some(ProposalState::Pending), None),
+            ("publishing".into(), Phase::InProgress)
+        );
+        assert_eq!(
+            status(Some(ProposalState::Dropped), Some(dropped)),
+            ("dropped".into(), Phase::Failed)
+        );
     }
 }

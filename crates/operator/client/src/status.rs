@@ -1,24 +1,24 @@
-use airlock_store::tables::runs;
+use airlock_command::context::Context;
+use airlock_command::deployment::Deployment;
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::humanize::{ago, count, thousands};
+use airlock_command::output::{Page, bad, bold, dim, plain, warn};
+use airlock_command::problems::{self, Problem};
+use airlock_command::repos;
+use airlock_config::Config;
+use airlock_domain::Money;
+use airlock_store::column::from_count;
 use airlock_store::fence::Control;
 use airlock_store::tables::brakes;
 use airlock_store::tables::controls::{self, KillSwitch};
 use airlock_store::tables::deliveries::{self, SetAsideDelivery};
 use airlock_store::tables::overview::{self, Queue};
+use airlock_store::tables::runs;
 use airlock_store::tables::spend::{self, RepositorySpend};
-use airlock_config::Config;
-use airlock_domain::Money;
-use airlock_store::column::from_count;
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::Deployment;
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Page, bad, bold, dim, plain, warn};
-use airlock_command::problems::{self, Problem};
-use airlock_command::repos;
-use airlock_command::humanize::{ago, count, thousands};
 
-use crate::run_status::{RunStatus, RunView};
 use crate::controls::write_control;
+use crate::run_status::{RunStatus, RunView};
 
 pub async fn run(context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
@@ -90,7 +90,13 @@ fn write_switch(page: &mut Page, KillSwitch { state, set_by, reason, set_at }: &
     }
 }
 
-fn write_spend(page: &mut Page, tokens: u64, cost: Money, repos: &[RepositorySpend], config: &Config) {
+fn write_spend(
+    page: &mut Page,
+    tokens: u64,
+    cost: Money,
+    repos: &[RepositorySpend],
+    config: &Config,
+) {
     let budget = &config.budget;
     let (spent, limit) = (thousands(tokens), thousands(budget.tokens));
     page.text(format!("{spent} of {limit} tokens, {cost} of {}", budget.dollars.0));

@@ -2,16 +2,16 @@ mod diff;
 mod follow;
 mod view;
 
-use airlock_store::tables::tasks::{self, TaskSummary};
-use sqlx::PgPool;
+use airlock_command::context::Context;
+use airlock_command::deployment::{Deployment, LONG_TIMEOUT, Operator, SHORT_TIMEOUT, answer};
+use airlock_command::exit::{Failure, Outcome, Status};
+use airlock_command::output::Output;
 use airlock_config::Role;
 use airlock_proto::v1::{RetryRequest, StopRequest, StopResponse};
 use airlock_runtime::clients::within;
+use airlock_store::tables::tasks::{self, TaskSummary};
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::deployment::{Deployment, Operator, SHORT_TIMEOUT, LONG_TIMEOUT, answer};
-use airlock_command::exit::{Failure, Outcome, Status};
-use airlock_command::output::Output;
+use sqlx::PgPool;
 
 use crate::controls::write_landed;
 
@@ -74,12 +74,16 @@ pub async fn run(Arguments { action, operator }: Arguments, context: &Context) -
         Action::Diff { task, raw } => diff::diff(db, &find(task).await?, raw, output).await,
         Action::Follow(task) => follow::follow(db, &find(task).await?, output).await,
         Action::Stop(task) => {
-            let request = StopRequest { by: operator.name(), task_id: find(task).await?.id.to_string() };
+            let request =
+                StopRequest { by: operator.name(), task_id: find(task).await?.id.to_string() };
             stop(&deployment, request, output).await
         }
         Action::Retry { task, resume } => {
-            let request =
-                RetryRequest { by: operator.name(), task_id: find(task).await?.id.to_string(), resume };
+            let request = RetryRequest {
+                by: operator.name(),
+                task_id: find(task).await?.id.to_string(),
+                resume,
+            };
             retry(&deployment, request, output).await
         }
     }
@@ -118,7 +122,8 @@ async fn stop(deployment: &Deployment, request: StopRequest, output: &Output) ->
 async fn retry(deployment: &Deployment, request: RetryRequest, output: &Output) -> Outcome {
     let task = request.task_id.clone();
     let run =
-        answer(Role::Gate, deployment.gate().await?.retry(within(SHORT_TIMEOUT, request)).await)?.run_id;
+        answer(Role::Gate, deployment.gate().await?.retry(within(SHORT_TIMEOUT, request)).await)?
+            .run_id;
     output.result(&json!({ "task": task, "run": run }), |page| {
         page.text(format!("Queued run {run}. Watch it with `airlock tasks follow {task}`."));
     })?;

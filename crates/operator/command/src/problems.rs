@@ -1,12 +1,12 @@
 //! What is wrong with a running Airlock, and the remedy: for `status` and `up` to show.
 
-use airlock_store::tables::cursors::{self, Failing, Source};
-use airlock_store::tables::deliveries;
 use airlock_config::{Config, Intake, Role};
 use airlock_domain::{ErrorCode, causes};
 use airlock_proto::Fault;
 use airlock_proto::v1::HealthResponse;
 use airlock_runtime::health;
+use airlock_store::tables::cursors::{self, Failing, Source};
+use airlock_store::tables::deliveries;
 use futures::future::join_all;
 use serde::Serialize;
 use sqlx::PgPool;

@@ -31,10 +31,7 @@ pub fn ask<T: FromStr<Err: Display>>(
 }
 
 /// Asks until there is an answer.
-pub fn require<T: FromStr<Err: Display>>(
-    output: &Output,
-    question: &str,
-) -> Result<T, Failure> {
+pub fn require<T: FromStr<Err: Display>>(output: &Output, question: &str) -> Result<T, Failure> {
     loop {
         if let Some(answer) = ask(output, question)? {
             return Ok(answer);

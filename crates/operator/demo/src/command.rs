@@ -1,7 +1,7 @@
 //! `airlock try`: one request through the five real services, against a simulated GitHub.
 
-mod model;
 mod follow;
+mod model;
 mod preflight;
 mod report;
 mod sandbox;
@@ -9,21 +9,21 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::output::{Output, Span, bold, plain};
 use airlock_config::Config;
 use airlock_local::settings::merge;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 use toml::Table;
-use airlock_command::context::Context;
-use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
-use airlock_command::output::{Output, Span, bold, plain};
 
-use crate::{Plan, Demo};
-use self::model::ModelChoice;
 use self::follow::Follower;
+use self::model::ModelChoice;
 use self::report::Report;
 use self::sandbox::SandboxChoice;
 use self::source::Source;
+use crate::{Demo, Plan};
 
 /// The tables of `--config` that apply. The others lead to a real installation.
 const APPLIED: [&str; 7] = ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox"];
@@ -72,11 +72,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
 }
 
 /// Leaves the demo in `slot`, so that it is shut down in order however this ends.
-async fn demonstrate(
-    arguments: &Arguments,
-    context: &Context,
-    slot: &mut Option<Demo>,
-) -> Outcome {
+async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option<Demo>) -> Outcome {
     let output = &context.output;
     let request = arguments.ask.as_deref().unwrap_or(source::SAMPLE_REQUEST).trim();
     if request.is_empty() {
@@ -90,7 +86,8 @@ async fn demonstrate(
     };
     let model = ModelChoice::choose(arguments, &config).or_bad_input()?;
     let configured = own_settings.get("sandbox").and_then(|it| it.get("backend"));
-    let wanted = arguments.sandbox.or(configured.and(sandbox::SandboxChoice::of(config.sandbox.backend)));
+    let wanted =
+        arguments.sandbox.or(configured.and(sandbox::SandboxChoice::of(config.sandbox.backend)));
     let sandbox = sandbox::choose(wanted, &config, output).await?;
 
     let mut plan = Plan::new(source.repository());

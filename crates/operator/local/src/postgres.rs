@@ -209,7 +209,9 @@ async fn relaunch(program: &Program, port: u16) -> Result<Process, Error> {
 
 async fn launch(program: &Program, port: u16) -> Result<Process, Error> {
     let mut process = program.clone().arg(format!("--port={port}")).spawn()?;
-    process.wait_for_line(START_TIMEOUT, |line| line.contains("ready to accept connections")).await?;
+    process
+        .wait_for_line(START_TIMEOUT, |line| line.contains("ready to accept connections"))
+        .await?;
     Ok(process)
 }
 

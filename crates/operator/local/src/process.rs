@@ -161,7 +161,9 @@ impl Drop for Process {
         for signal in [self.abort_signal, Signal::KILL] {
             self.signal(signal);
             let reaped = self.lifecycle.reaped();
-            drop(self.lifecycle.on_reaped.wait_timeout_while(reaped, DROP_GRACE, |reaped| !*reaped));
+            drop(
+                self.lifecycle.on_reaped.wait_timeout_while(reaped, DROP_GRACE, |reaped| !*reaped),
+            );
         }
     }
 }

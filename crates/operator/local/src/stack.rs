@@ -9,9 +9,9 @@ use futures::future::{join_all, select_all, try_join_all};
 use sqlx::PgPool;
 use toml::{Table, toml};
 
-use crate::{Durability, Nats, Postgres, Process, Program, on_free_port};
 use crate::service::{self, Service};
 use crate::settings::merge;
+use crate::{Durability, Nats, Postgres, Process, Program, on_free_port};
 use crate::{programs_folder, provision};
 
 const CONFIG_FILE: &str = "airlock.toml";

@@ -1,10 +1,10 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use airlock_config::Role;
-use airlock_local::Confinement;
 use airlock_command::context::Context;
 use airlock_command::exit::{Failure, OrBadInput as _};
+use airlock_config::Role;
+use airlock_local::Confinement;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -7,14 +7,14 @@ mod sandboxes;
 mod services;
 mod settings;
 
-use airlock_proto::v1::DoctorLine as Line;
-use airlock_proto::v1::doctor_line::Severity;
-use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::deployment::Deployment;
 use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{bad, good, plain};
 use airlock_command::humanize::count;
+use airlock_command::output::{bad, good, plain};
+use airlock_proto::v1::DoctorLine as Line;
+use airlock_proto::v1::doctor_line::Severity;
+use serde_json::json;
 
 use crate::doctor_lines::{self, has_failed};
 

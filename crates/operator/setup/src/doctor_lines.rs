@@ -1,9 +1,9 @@
 //! Prints the results of checks, for `doctor` and `init`.
 
+use airlock_command::output::{Page, bad, bold, dim, good, plain, warn};
 use airlock_proto::v1::DoctorLine;
 use airlock_proto::v1::doctor_line::Severity;
 use serde_json::{Value, json};
-use airlock_command::output::{Page, bad, bold, dim, good, plain, warn};
 
 /// A severity that this release does not know has not passed.
 pub(crate) fn has_failed(line: &DoctorLine) -> bool {

@@ -1,14 +1,14 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use airlock_command::context::Context;
+use airlock_command::exit::{Outcome, Status};
 use airlock_runtime::ConfigFile;
 use airlock_sandbox::EngineProxy;
 use anyhow::Context as _;
 use secrecy::{ExposeSecret as _, SecretString};
 use serde_json::json;
 use tokio::net::TcpListener;
-use airlock_command::context::Context;
-use airlock_command::exit::{Outcome, Status};
 
 #[derive(clap::Args)]
 pub struct Arguments {

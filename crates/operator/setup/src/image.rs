@@ -6,14 +6,14 @@ mod source;
 
 use std::path::PathBuf;
 
-use airlock_config::{Config, Profile, Repo};
-use airlock_toolchain::Record;
-use serde::Serialize;
-use serde_json::json;
 use airlock_command::context::Context;
 use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 use airlock_command::output::{good, plain};
 use airlock_command::repos;
+use airlock_config::{Config, Profile, Repo};
+use airlock_toolchain::Record;
+use serde::Serialize;
+use serde_json::json;
 
 use self::plan::Plan;
 
@@ -167,8 +167,7 @@ fn tag(name: &str, profile: &Profile) -> String {
     let is_shipped = ["base", "python", "node", "rust", "go"]
         .iter()
         .any(|it| *image == format!("airlock-sandbox:{it}"));
-    let is_foreign =
-        profile.build.as_ref().is_none_or(|build| build.from.as_ref() == Some(image));
+    let is_foreign = profile.build.as_ref().is_none_or(|build| build.from.as_ref() == Some(image));
     match is_shipped || is_foreign || image.contains("sha256:") {
         true => format!(
             "airlock-sandbox:profile-{}",

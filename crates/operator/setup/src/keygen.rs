@@ -1,8 +1,8 @@
+use airlock_command::context::Context;
+use airlock_command::exit::{Outcome, Status};
 use airlock_config::{Role, Secret};
 use airlock_local::provision::{self, AuditKeys};
 use serde_json::json;
-use airlock_command::context::Context;
-use airlock_command::exit::{Outcome, Status};
 
 pub fn run(context: &Context) -> Outcome {
     let config = context.config()?;

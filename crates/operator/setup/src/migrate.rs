@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 use airlock_config::{Config, text_file};
 use airlock_local::provision;
 use secrecy::{ExposeSecret as _, SecretString};
 use serde_json::json;
 use sqlx::postgres::PgConnectOptions;
-use airlock_command::context::Context;
-use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 
 const MAX_URL_BYTES: u64 = 8 << 10;
 

@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use airlock_command::context::Context;
+use airlock_command::exit::{Failure, Outcome, Status};
+use airlock_command::output::{Page, bad, dim, good, plain};
 use airlock_config::{Config, Role};
 use airlock_proto::Fault;
 use airlock_proto::v1::ProbeRequest;
@@ -7,9 +10,6 @@ use airlock_runtime::clients;
 use airlock_sandbox::{Backend, Check, Control, ControlOutcome, Probe, Spec};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
-use airlock_command::context::Context;
-use airlock_command::exit::{Failure, Outcome, Status};
-use airlock_command::output::{Page, bad, dim, good, plain};
 
 const RUNNER_TIMEOUT: Duration = Duration::from_secs(180);
 

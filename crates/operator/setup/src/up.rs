@@ -1,6 +1,11 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use airlock_command::context::Context;
+use airlock_command::deployment::Deployment;
+use airlock_command::exit::{Failure, Outcome, Status};
+use airlock_command::output::{Output, bad, dim, good, plain, warn};
+use airlock_command::problems::{self, Problem};
 use airlock_config::{Config, Role, Secret};
 use airlock_local::{Event, Launch, Service, Supervisor};
 use airlock_runtime::Loaded;
@@ -9,11 +14,6 @@ use secrecy::{ExposeSecret as _, SecretString};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
-use airlock_command::context::Context;
-use airlock_command::deployment::Deployment;
-use airlock_command::exit::{Failure, Outcome, Status};
-use airlock_command::output::{Output, bad, dim, good, plain, warn};
-use airlock_command::problems::{self, Problem};
 
 use crate::{confine, engine_proxy};
 

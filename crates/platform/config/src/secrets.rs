@@ -127,7 +127,9 @@ impl Secrets {
     /// What an editor adds around a secret, a byte order mark or a line end, is not part of it.
     pub fn read_optional(&self, secret: Secret) -> Result<Option<SecretString>, SecretError> {
         let (path, mut bytes) = (self.path(secret), Vec::new());
-        match File::open(&path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes)) {
+        match File::open(&path)
+            .and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes))
+        {
             Ok(size) if size as u64 > MAX_SECRET_BYTES => Err(SecretError::TooLarge(path)),
             Ok(_) => {
                 let text = text_file::decode_file(&path, &bytes)?;

@@ -82,7 +82,9 @@ mod tests {
     #[test]
     fn a_byte_order_mark_names_the_encoding_and_is_dropped() {
         let marked = "\u{feff}aé\r\n";
-        for bytes in [marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)] {
+        for bytes in
+            [marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)]
+        {
             assert_eq!(decode_file(Path::new("f"), &bytes).unwrap(), "aé\r\n");
         }
     }

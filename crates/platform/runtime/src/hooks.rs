@@ -115,9 +115,11 @@ mod tests {
     #[tokio::test]
     async fn an_error_a_redirect_and_silence_deny() {
         let short_timeout = Hook { timeout: Duration::from_millis(50), ..hook("silent").await };
-        for (hook, cause) in
-            [(hook("error").await, "500"), (hook("redirect").await, "307"), (short_timeout, "longer")]
-        {
+        for (hook, cause) in [
+            (hook("error").await, "500"),
+            (hook("redirect").await, "307"),
+            (short_timeout, "longer"),
+        ] {
             let denial = ask(&hook, &json!({"allow": true})).await.unwrap_err();
             assert!(denial.to_string().contains(cause), "{denial}");
         }

@@ -42,7 +42,8 @@ pub(crate) fn start(role: Role, settings: &Telemetry) -> anyhow::Result<Exporter
         .with_writer(std::io::stderr)
         .map_event_format(logs::WithTraceId)
         .with_filter(
-            EnvFilter::try_from_env("AIRLOCK_LOG").unwrap_or_else(|_| EnvFilter::new(DEFAULT_LEVELS)),
+            EnvFilter::try_from_env("AIRLOCK_LOG")
+                .unwrap_or_else(|_| EnvFilter::new(DEFAULT_LEVELS)),
         );
     // A filter of its own, so that quieter logs leave no holes in traces.
     let traces = tracing_opentelemetry::layer()

@@ -4,17 +4,17 @@
 use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
-use airlock_store::benchmark::counts;
-use sqlx::PgPool;
 use airlock_config::Role;
-use airlock_demo::{Plan, Demo};
+use airlock_demo::{Demo, Plan};
 use airlock_local::Durability;
 use airlock_local::Service;
 use airlock_local::settings::merge;
 use airlock_simulator::github::{Lag, NewRepo, Repo, State};
 use airlock_simulator::model::Step;
+use airlock_store::benchmark::counts;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
+use sqlx::PgPool;
 use tokio::time::sleep;
 use toml::{Table, toml};
 
@@ -152,7 +152,8 @@ impl Rig {
 
     /// Waits until no work is left, the pool is full and the machine is at rest.
     pub(crate) async fn settle(&self) -> Result<()> {
-        self.until("the work to end", async || Ok(counts::unfinished_work(self.db()).await? == 0)).await?;
+        self.until("the work to end", async || Ok(counts::unfinished_work(self.db()).await? == 0))
+            .await?;
         let pool = self.stack.config().sandbox.pool;
         self.until("spare sandboxes", async || Ok(self.sandboxes("spare").await? >= pool)).await?;
         machine::wait_until_idle().await

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use serde_json::value::{RawValue, to_raw_value};
 use airlock_command::files::{self, AtomicFile};
+use serde_json::value::{RawValue, to_raw_value};
 
 const FORM: &str = "one object of answers by event id, as --record writes it";
 

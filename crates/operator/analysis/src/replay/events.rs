@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use airlock_command::{files, humanize};
 use airlock_config::Error;
 use airlock_domain::{RepoId, Thread, text};
 use airlock_github_events::{Account, Unreadable};
@@ -9,7 +10,6 @@ use airlock_policy::event::{Event, EventKind, Ignored, Parsed, Sender, ThreadSna
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
-use airlock_command::{files, humanize};
 
 const MAX_CAUSE_BYTES: usize = 300;
 

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use airlock_command::repos;
 use airlock_config::Config;
 use airlock_domain::RepoId;
 use airlock_policy::act::Act;
 use airlock_policy::admission::{Assessable, Decision, decide};
 use airlock_policy::assessment::judge;
-use airlock_policy::event::{Event, Ignored, Disposition};
+use airlock_policy::event::{Disposition, Event, Ignored};
 use airlock_policy::{Access, Policy};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use airlock_command::repos;
 
 use super::answers::Answers;
 use super::events::{Content, Item};

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 
 use airlock_agent_loop::{assess, model_client};
+use airlock_command::humanize::{count, thousands};
+use airlock_command::output::Output;
 use airlock_config::{Config, Model, Role, Secret};
-use airlock_domain::{Usage, causes, Provider};
+use airlock_domain::{Provider, Usage, causes};
 use airlock_llm::Client;
 use futures::{StreamExt as _, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use airlock_command::output::Output;
-use airlock_command::humanize::{count, thousands};
 
 use super::answers::Answers;
 use super::funnel::Question;

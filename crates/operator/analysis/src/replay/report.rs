@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use airlock_command::humanize::count;
+use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
+use airlock_command::precision::{self, Mark, Precision};
 use airlock_policy::event::Disposition;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
-use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
-use airlock_command::precision::{self, Mark, Precision};
-use airlock_command::humanize::count;
 
 use super::funnel::Row;
 

@@ -35,8 +35,7 @@ async fn each_build_keeps_a_tag_and_no_builder_sees_the_source() {
     let build = || {
         let commit = "commit -q --allow-empty -m More";
         sh(&dir, &format!("cd clone; git add .; git -c user.name=A -c user.email=a@b {commit}"));
-        let mut command =
-            dir.command(&format!("image build --json --from clone --network {name}"));
+        let mut command = dir.command(&format!("image build --json --from clone --network {name}"));
         let path = format!("{}:{}", dir.path("bin").display(), std::env::var("PATH").unwrap());
         let ran = crate::Ran::from(command.env("PATH", path).output().unwrap());
         assert_eq!(ran.status, 0, "{ran}");

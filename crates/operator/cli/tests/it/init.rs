@@ -5,7 +5,7 @@ use std::process::Command;
 
 use airlock_sandbox::testing;
 
-use crate::{Workdir, Ran};
+use crate::{Ran, Workdir};
 
 const INIT: &str = "init --offline --bot airlock";
 

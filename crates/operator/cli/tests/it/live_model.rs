@@ -3,7 +3,7 @@ use std::process::Stdio;
 use airlock_simulator::model::{API_KEY, Fault, Model, Progress, Step};
 
 use crate::replay::{CONFIG, comment, lines, matching, verdicts};
-use crate::{Workdir, Ran};
+use crate::{Ran, Workdir};
 
 const RECORD: &str = "replay --json --record answers events";
 

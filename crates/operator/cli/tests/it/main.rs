@@ -10,11 +10,11 @@ mod lint_workflows;
 mod live_model;
 mod migrate;
 mod operator;
+mod outages;
 mod probe;
 mod replay;
 mod report;
 mod sanitize;
-mod outages;
 
 use std::fmt;
 use std::fs::{self, File};

@@ -11,7 +11,7 @@ use airlock_store::fence::{Control, Permit};
 use insta::assert_snapshot;
 use sqlx::PgPool;
 
-use crate::{Workdir, Ran};
+use crate::{Ran, Workdir};
 
 const ROWS: &str = r#"
 insert into tasks (id, repository_id, repository_name, thread, title, requester_id, requester_login)
@@ -133,7 +133,8 @@ async fn follow_prints_steps_as_they_come_and_ends_with_the_outcome() {
     let step = "insert into steps (run_id, number, tool, arguments, outcome, milliseconds, output_bytes, tokens, calls_left, tokens_left, cost_left_micros, milliseconds_left)
 values (1, 2, 'finish', '{}', 'ok', 1500, 0, 0, 57, 9, null, 9)";
     sqlx::query(step).execute(&db).await.unwrap();
-    let held = serde_json::json!({"v": 1, "state": "held", "code": "0123456789abcdef", "approvers": []});
+    let held =
+        serde_json::json!({"v": 1, "state": "held", "code": "0123456789abcdef", "approvers": []});
     let end = "update runs set state = 'ended', stop_reason = 'submitted', proposal = 'held', outcome = $1 where id = 1";
     sqlx::query(end).bind(held).execute(&db).await.unwrap();
     Signal::Run(RunId(1)).send(&db).await.unwrap();

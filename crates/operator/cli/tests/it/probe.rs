@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt as _;
 
 use airlock_sandbox::testing;
 
-use crate::{Workdir, Ran};
+use crate::{Ran, Workdir};
 
 #[tokio::test]
 async fn a_contained_sandbox_passes_and_its_controls_are_caught() {

@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::{Workdir, Ran};
+use crate::{Ran, Workdir};
 
 pub(crate) const CONFIG: &str = r#"
 [github]

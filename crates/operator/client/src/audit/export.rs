@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use airlock_audit::{Verified, Verifier};
-use airlock_store::audit::{self, Export, Log, Since};
-use anyhow::Context as _;
-use futures::TryStreamExt as _;
 use airlock_command::context::Context;
 use airlock_command::deployment::{Deployment, Operator};
 use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 use airlock_command::files::AtomicFile;
-use airlock_command::output::Output;
 use airlock_command::humanize::{count, parse_time};
+use airlock_command::output::Output;
+use airlock_store::audit::{self, Export, Log, Since};
+use anyhow::Context as _;
+use futures::TryStreamExt as _;
 
 use super::reader::{self, Finding};
 use super::verify;
@@ -85,7 +85,11 @@ fn new_file(path: &Path) -> Result<(&Path, AtomicFile), Failure> {
 }
 
 /// Returns once the file and its name would survive a power cut.
-async fn save(export: &mut Export, AtomicFile { file, .. }: AtomicFile, path: &Path) -> anyhow::Result<()> {
+async fn save(
+    export: &mut Export,
+    AtomicFile { file, .. }: AtomicFile,
+    path: &Path,
+) -> anyhow::Result<()> {
     let (mut writer, mut lines) = (BufWriter::new(file), pin!(export.lines()));
     while let Some(line) = lines.try_next().await? {
         writer.write_all(&line.to_bytes())?;

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read as _};
 use std::path::{Path, PathBuf};
 
 use airlock_audit::{Broken, Line, MAX_LINE_BYTES, Record, Verified, Verifier};
-use airlock_config::Error;
 use airlock_command::files::{self, STDIN};
+use airlock_config::Error;
 
 /// The first bad record, and where it was detected.
 pub(super) struct Finding {

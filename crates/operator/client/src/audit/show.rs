@@ -2,17 +2,17 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use airlock_audit::{DetailsKey, Event, Verifier};
+use airlock_command::context::Context;
+use airlock_command::deployment::Deployment;
+use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
+use airlock_command::humanize::count;
+use airlock_command::output::{Page, bad, dim, plain};
 use airlock_config::{Config, Role, Secret, text_file};
 use airlock_domain::TaskId;
 use airlock_store::audit::{self, Filter, Stored};
 use anyhow::Context as _;
 use serde::Serialize;
 use serde_json::{Value, json};
-use airlock_command::context::Context;
-use airlock_command::deployment::Deployment;
-use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
-use airlock_command::output::{Page, bad, dim, plain};
-use airlock_command::humanize::count;
 
 use super::reader::{self, Finding};
 

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use airlock_audit::{Head, Signer, Verified, Verifier};
-use serde_json::{Value, json};
 use airlock_command::context::Context;
 use airlock_command::exit::{OrBadInput as _, Outcome, Status};
-use airlock_command::output::{Page, bad, good, plain, warn};
 use airlock_command::humanize::count;
+use airlock_command::output::{Page, bad, good, plain, warn};
+use serde_json::{Value, json};
 
 use super::reader::{self, Finding};
 

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use airlock_store::tables::overview::{Figures, NamedCount, PullRequest};
+use airlock_command::humanize::{count, duration, thousands};
+use airlock_command::output::cleaned;
+use airlock_command::repos;
 use airlock_config::Config;
 use airlock_domain::{Money, StopReason, text};
 use airlock_store::column::from_count;
-use airlock_command::output::cleaned;
-use airlock_command::repos;
-use airlock_command::humanize::{count, duration, thousands};
-
+use airlock_store::tables::overview::{Figures, NamedCount, PullRequest};
 
 const MAX_TITLE_BYTES: usize = 120;
 const UNKNOWN: &str = "–";
@@ -171,11 +170,7 @@ fn spend(figures: &Figures, config: &Config) -> [Chart; 2] {
         false => Bar::new(&label, tokens),
     };
     let repositories = figures.spend_by_repository.iter().map(|spend| {
-        bar(
-            repos::name(config, spend.repository_id),
-            spend.tokens,
-            spend.cost_micros,
-        )
+        bar(repos::name(config, spend.repository_id), spend.tokens, spend.cost_micros)
     });
     let days =
         figures.spend_by_day.iter().map(|it| bar(it.day.to_string(), it.tokens, it.cost_micros));

@@ -1,13 +1,12 @@
 //! All that a person needs in order to decide on a proposal. Only the diff goes to stdout.
 
+use airlock_command::exit::{Failure, Outcome, Status};
+use airlock_command::output::Output;
+use airlock_markdown::exact;
 use airlock_store::tables::proposals::{self, ForReview, ProposalState};
 use airlock_store::tables::tasks::TaskSummary;
 use serde_json::json;
 use sqlx::PgPool;
-use airlock_markdown::exact;
-use airlock_command::exit::{Failure, Outcome, Status};
-use airlock_command::output::Output;
-
 
 pub(super) async fn diff(db: &PgPool, task: &TaskSummary, raw: bool, output: &Output) -> Outcome {
     let Some(proposal) = proposals::for_review(db, &task.id).await? else {

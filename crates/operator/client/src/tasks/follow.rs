@@ -1,16 +1,16 @@
 use std::time::Duration;
 
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::output::{Output, dim};
 use airlock_run::StateName;
 use airlock_store::tables::tasks::TaskSummary;
 use airlock_store::tables::{runs, steps};
 use airlock_store::{Signal, Signals};
 use anyhow::Context as _;
 use sqlx::PgPool;
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Output, dim};
 
-use crate::run_status::{Phase, RunStatus, RunView};
 use super::view::{WithSteps, spent, write_run_heading, write_steps, write_task};
+use crate::run_status::{Phase, RunStatus, RunView};
 
 /// In case a notification is lost.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);

@@ -1,19 +1,18 @@
 use std::time::Duration;
 
+use airlock_command::exit::{Outcome, Status};
+use airlock_command::humanize::{ago, count, duration, thousands};
+use airlock_command::output::{Output, Page, bold, dim, plain, warn};
+use airlock_domain::{Money, Usage, text};
+use airlock_store::column::from_count;
 use airlock_store::tables::runs::{self, RunSummary};
 use airlock_store::tables::steps::{self, Step, StepOutcome};
 use airlock_store::tables::tasks::{self, TaskSummary};
-use airlock_domain::{Money, Usage, text};
-use airlock_store::column::from_count;
 use serde::Serialize;
 use serde_json::json;
 use sqlx::PgPool;
-use airlock_command::exit::{Outcome, Status};
-use airlock_command::output::{Output, Page, bold, dim, plain, warn};
-use airlock_command::humanize::{ago, count, duration, thousands};
 
 use crate::run_status::{RunStatus, RunView};
-
 
 pub(super) async fn list(db: &PgPool, limit: u32, output: &Output) -> Outcome {
     #[derive(Serialize)]
@@ -24,7 +23,8 @@ pub(super) async fn list(db: &PgPool, limit: u32, output: &Output) -> Outcome {
     }
 
     let runs = runs::latest_summaries(db, limit).await?;
-    let tasks = tasks::summaries(db, &Vec::from_iter(runs.iter().map(|run| run.task.clone()))).await?;
+    let tasks =
+        tasks::summaries(db, &Vec::from_iter(runs.iter().map(|run| run.task.clone()))).await?;
     let task_of = |run: &RunSummary| tasks.iter().find(|task| task.id == run.task);
     let rows = Vec::from_iter(runs.iter().filter_map(|run| Some((task_of(run)?, run))));
     let entries = rows.iter().map(|(task, run)| Entry { task, last_run: RunView::of(run) });
@@ -92,8 +92,9 @@ pub(super) fn write_task(page: &mut Page, task: &TaskSummary) {
         (false, Some(_)) => " (closed)",
         (false, None) => "",
     };
-    facts
-        .extend(task.pull_request_url.as_ref().map(|url| ("Pull request", format!("{url}{state}"))));
+    facts.extend(
+        task.pull_request_url.as_ref().map(|url| ("Pull request", format!("{url}{state}"))),
+    );
     page.indented(|page| page.columns(facts.iter().map(|(name, fact)| [dim(name), plain(fact)])));
 }
 

@@ -4,20 +4,20 @@ use std::collections::HashSet;
 use std::io::IsTerminal as _;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use airlock_command::output::{Output, bad, bold, good, plain, warn};
+use airlock_domain::{StopReason, text};
+use airlock_report::{ApprovalCode, Outcome, Waiting};
 use airlock_run::StateName;
+use airlock_simulator::github::{self, Thread};
+use airlock_store::Signals;
 use airlock_store::tables::deliveries;
 use airlock_store::tables::runs::{self, RunSummary};
 use airlock_store::tables::steps::{self, Step, StepOutcome};
-use airlock_domain::{StopReason, text};
-use airlock_report::{ApprovalCode, Outcome, Waiting};
-use airlock_simulator::github::{self, Thread};
-use airlock_store::Signals;
 use anyhow::{Context as _, Result};
 use serde_json::Value;
-use airlock_command::output::{Output, bad, bold, good, plain, warn};
 
-use crate::Demo;
 use super::stage;
+use crate::Demo;
 
 /// For the changes that send no signal.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -59,7 +59,8 @@ impl<'a> Follower<'a> {
         let issue = repo.silently().open_issue(requester, title, "");
         // The branch is named after the comment's id, and must differ from those of earlier tries.
         let id = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
-        let comment = issue.with_id(id).comment(requester, &format!("@{} {request}", github.slug()));
+        let comment =
+            issue.with_id(id).comment(requester, &format!("@{} {request}", github.slug()));
         stage(output, "Asked", plain(&comment.body))?;
         github.deliveries().await;
         let delivery = demo.delivery_of(&comment).filter(github::Delivery::succeeded);
@@ -131,7 +132,9 @@ impl<'a> Follower<'a> {
                 )?;
                 return Ok(Some(Ending::Published { pull_request: published.pull_request }));
             }
-            Some(Outcome::Dropped(dropped)) => return Ok(Some(Ending::Unfinished(dropped.message))),
+            Some(Outcome::Dropped(dropped)) => {
+                return Ok(Some(Ending::Unfinished(dropped.message)));
+            }
             Some(Outcome::Held(held)) => return self.decide(&held.code).await,
             Some(Outcome::Delayed(delayed)) => self.show("publisher", delayed.message)?,
             Some(Outcome::Approved { .. }) | None => {}

@@ -11,8 +11,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use secrecy::SecretString;
 use toml::{Table, toml};
 
-use crate::{Endpoint, Plan};
 use super::Arguments;
+use crate::{Endpoint, Plan};
 
 const SAMPLE_SCRIPT: &str = include_str!("../../sample/script.json");
 const MAX_SCRIPT_BYTES: u64 = 64 << 20;

@@ -2,17 +2,17 @@
 
 use std::iter::{repeat, repeat_n};
 
+use airlock_agent_loop::ToolResults;
+use airlock_command::output::{Page, bad, bold, dim, good, plain};
 use airlock_domain::TaskId;
+use airlock_store::tables::checkpoints::{self, Checkpoint};
 use airlock_store::tables::runs;
 use airlock_store::tables::steps::{self, StepOutcome};
-use airlock_agent_loop::ToolResults;
-use airlock_store::tables::checkpoints::{self, Checkpoint};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
-use airlock_command::output::{Page, bad, bold, dim, good, plain};
 
-use crate::Demo;
 use super::follow::Ending;
+use crate::Demo;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -62,9 +62,9 @@ impl Report {
         };
         let mut report = Self {
             task: run.as_ref().map(|run| run.task.clone()),
-            stop_reason: run
-                .as_ref()
-                .map(|run| run.stop_reason.map_or_else(|| run.state.to_string(), |it| it.to_string())),
+            stop_reason: run.as_ref().map(|run| {
+                run.stop_reason.map_or_else(|| run.state.to_string(), |it| it.to_string())
+            }),
             branch: None,
             pull_request: None,
             steps: steps.into_iter().zip(outputs).map(step).collect(),
@@ -122,8 +122,10 @@ impl Report {
 /// What the model was shown for each step. A step has nothing if it ended the run, or if its
 /// conversation grew too long and was replaced by a summary.
 fn outputs(checkpoint: &Checkpoint, steps: &[steps::Step]) -> impl Iterator<Item = String> + use<> {
-    let ToolResults { results, is_whole } = ToolResults::read(&checkpoint.state, &checkpoint.entries);
-    let submitted = steps.last().is_some_and(|step| step.tool == "finish" && step.outcome == StepOutcome::Ok);
+    let ToolResults { results, is_whole } =
+        ToolResults::read(&checkpoint.state, &checkpoint.entries);
+    let submitted =
+        steps.last().is_some_and(|step| step.tool == "finish" && step.outcome == StepOutcome::Ok);
     let answered = steps.len() - usize::from(submitted);
     let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };
     repeat_n(String::new(), forgotten).chain(results).chain(repeat(String::new()))

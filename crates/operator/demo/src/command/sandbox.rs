@@ -3,12 +3,12 @@
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 
+use airlock_command::output::Output;
 use airlock_config::Config;
 use airlock_sandbox::{Backend, BubblewrapOptions, DockerOptions, Error, Spec, Toolbox};
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use toml::{Table, toml};
-use airlock_command::output::Output;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum SandboxChoice {
@@ -60,11 +60,14 @@ pub(super) async fn choose(
     if let Some(profile) = config.profiles.get(&config.policy.profile) {
         spec.image.clone_from(&profile.image);
     }
-    let first =
-        match wanted.unwrap_or(SandboxChoice::Bubblewrap).check(toolbox.clone(), config, &spec).await {
-            Err(error) if wanted.is_none() => error,
-            outcome => return Ok(outcome?),
-        };
+    let first = match wanted
+        .unwrap_or(SandboxChoice::Bubblewrap)
+        .check(toolbox.clone(), config, &spec)
+        .await
+    {
+        Err(error) if wanted.is_none() => error,
+        outcome => return Ok(outcome?),
+    };
     let docker = SandboxChoice::Docker.check(toolbox, config, &spec).await.map_err(|second| {
         anyhow!("no sandbox works here, and Airlock never runs without one.\n- {first}\n- {second}")
     })?;

@@ -5,11 +5,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use airlock_command::output::Output;
 use airlock_domain::{BranchName, CommitId, text};
 use airlock_simulator::github::NewRepo;
 use anyhow::{Context as _, Result, ensure};
 use toml::{Table, toml};
-use airlock_command::output::Output;
 
 use super::preflight;
 

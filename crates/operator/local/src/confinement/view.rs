@@ -102,7 +102,10 @@ impl View {
         view.show(SYSTEM, Kind::Fixed);
         view.show([programs.join(format!("airlock-{}", role.name()))], Kind::Fixed);
         // The others' peers are on 127.0.0.1, and a restart of the runner ends its sandboxes.
-        view.show(RESOLVER_FILES, if role == Role::AgentLoop { Kind::Readable } else { Kind::Fixed });
+        view.show(
+            RESOLVER_FILES,
+            if role == Role::AgentLoop { Kind::Readable } else { Kind::Fixed },
+        );
         view.show(config.nats.ca_file.iter().chain([&folders.config()]), Kind::Readable);
         if role == Role::AgentLoop {
             view.show(config.model.iter().flat_map(|model| &model.ca_file), Kind::Readable);

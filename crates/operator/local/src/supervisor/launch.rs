@@ -13,11 +13,11 @@ use anyhow::{Context as _, Result};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::{Error, Process, Program};
 use super::Supervised;
 use crate::confinement::{Confinement, Fingerprint, Folders};
 use crate::programs_folder;
 use crate::service::{self, Service};
+use crate::{Error, Process, Program};
 
 /// A fraction of the interval at which a service polls its copy.
 const COPY_EVERY: Duration = Duration::from_millis(200);

@@ -1,9 +1,9 @@
 //! Whether any service but publisher can open the App's key. Each tries for itself.
 
+use airlock_command::deployment::Deployment;
 use airlock_config::{Intake, Role};
 use airlock_runtime::health;
 use futures::future::join_all;
-use airlock_command::deployment::Deployment;
 
 use super::Line;
 

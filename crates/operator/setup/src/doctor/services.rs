@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_command::deployment::{Deployment, LONG_TIMEOUT, SHORT_TIMEOUT};
 use airlock_config::{Intake, Role};
 use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
@@ -9,7 +10,6 @@ use airlock_proto::v1::{DoctorRequest, DropQueueRequest, ProbeRequest, TryModelR
 use airlock_runtime::clients::{self, within};
 use tokio::net::TcpStream;
 use tonic::{Response, Status};
-use airlock_command::deployment::{Deployment, SHORT_TIMEOUT, LONG_TIMEOUT};
 
 use super::images;
 use super::{Line, sandboxes};
@@ -45,7 +45,10 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
     let (mut publisher, mut runner) =
         (clients::publisher_operator(bus), clients::sandbox_operator(bus));
     let (queue, model, github, probes) = tokio::join!(
-        gate.drop_queue(within(SHORT_TIMEOUT, DropQueueRequest { by: "doctor".into(), dry_run: true })),
+        gate.drop_queue(within(
+            SHORT_TIMEOUT,
+            DropQueueRequest { by: "doctor".into(), dry_run: true }
+        )),
         agent.try_model(within(TIMEOUT, TryModelRequest {})),
         publisher.doctor(within(LONG_TIMEOUT, DoctorRequest {})),
         async {
@@ -64,7 +67,9 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         service(Role::AgentLoop, model.as_ref().err().filter(|fault| is_bus_failure(fault))),
         service(
             Role::SandboxRunner,
-            probes.iter().find_map(|(_, probe)| probe.as_ref().err().filter(|it| is_bus_failure(it))),
+            probes
+                .iter()
+                .find_map(|(_, probe)| probe.as_ref().err().filter(|it| is_bus_failure(it))),
         ),
         service(Role::Publisher, github.as_ref().err()),
     ];
@@ -78,7 +83,9 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
     for (profile, probe) in &probes {
         let line = match probe {
             Ok(probe) => sandboxes::containment(probe),
-            Err(fault) if is_bus_failure(fault) => unchecked("containment", Role::SandboxRunner.name()),
+            Err(fault) if is_bus_failure(fault) => {
+                unchecked("containment", Role::SandboxRunner.name())
+            }
             Err(fault) => Line::fail("containment", fault.message(), sandboxes::PROBE_IT),
         };
         lines.push(line.about(format!("profile {profile}")));

@@ -1,8 +1,8 @@
 //! The checks that need only the configuration.
 
-use airlock_config::Config;
-use airlock_command::repos;
 use airlock_command::humanize::{count, thousands};
+use airlock_command::repos;
+use airlock_config::Config;
 
 use super::Line;
 

@@ -98,7 +98,8 @@ impl Engine {
     async fn keep(&self, tag: &str, repo: RepoId) -> Result<Option<String>> {
         let Some((id, _)) = self.inspect(tag).await? else { return Ok(None) };
         let digits = id.strip_prefix("sha256:").unwrap_or(&id);
-        self.output_of(&["image", "tag", &id, &format!("{}{digits}", permanent_prefix(repo))]).await?;
+        self.output_of(&["image", "tag", &id, &format!("{}{digits}", permanent_prefix(repo))])
+            .await?;
         Ok(Some(id))
     }
 
@@ -164,7 +165,8 @@ impl Engine {
     async fn remove_stages(&self, label: &str, builder: &str) {
         let (own, any) =
             (format!("--filter=label={label}"), format!("--filter=label={STAGE_LABEL}"));
-        if let Ok(containers) = self.output_of(&["container", "ls", "--all", "--quiet", &own]).await {
+        if let Ok(containers) = self.output_of(&["container", "ls", "--all", "--quiet", &own]).await
+        {
             for container in containers.lines() {
                 _ = self.output_of(&["container", "rm", "--force", "--volumes", container]).await;
             }

@@ -2,16 +2,20 @@
 
 use std::path::PathBuf;
 
-use airlock_config::{Intake, Role, Secret};
-use url::Url;
 use airlock_command::exit::Failure;
 use airlock_command::output::Output;
 use airlock_command::prompt::{ask, choose, require};
+use airlock_config::{Intake, Role, Secret};
+use url::Url;
 
 use super::arguments::{Arguments, Named, PROVIDERS};
 use super::draft::Draft;
 
-pub(super) fn fill_gaps(arguments: &mut Arguments, draft: &Draft, output: &Output) -> Result<(), Failure> {
+pub(super) fn fill_gaps(
+    arguments: &mut Arguments,
+    draft: &Draft,
+    output: &Output,
+) -> Result<(), Failure> {
     let config = draft.config()?;
     if config.github.app_id.is_none() && arguments.names_no_app() {
         app(arguments, config.github.intake, output)?;

@@ -4,6 +4,9 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use airlock_command::exit::Failure;
+use airlock_command::output::Output;
+use airlock_command::prompt;
 use airlock_config::{Config, Role, Secret};
 use airlock_github_events::{CI_EVENT, EVENTS};
 use airlock_policy::PERMISSIONS;
@@ -18,9 +21,6 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use url::{Url, form_urlencoded};
-use airlock_command::exit::Failure;
-use airlock_command::output::Output;
-use airlock_command::prompt;
 
 use super::arguments::Arguments;
 use super::draft::Draft;

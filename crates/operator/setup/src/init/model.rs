@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use airlock_config::WORKSPACE_HEADER;
-use anyhow::Result;
-use toml_edit::InlineTable;
 use airlock_command::exit::{Failure, OrBadInput as _};
 use airlock_command::output::Output;
 use airlock_command::prompt::ask;
+use airlock_config::WORKSPACE_HEADER;
+use anyhow::Result;
+use toml_edit::InlineTable;
 
 use super::arguments::Arguments;
 use super::draft::Draft;

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use airlock_domain::{Person, RepoId, UserId};
-use airlock_proto::v1::set_up_request::{LookUp, Step};
 use airlock_command::exit::Failure;
 use airlock_command::output::Output;
+use airlock_domain::{Person, RepoId, UserId};
+use airlock_proto::v1::set_up_request::{LookUp, Step};
 
 use super::arguments::{Arguments, Named};
 use super::draft::Draft;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use airlock_command::exit::Failure;
+use airlock_command::output::Output;
+use airlock_command::{prompt, repos};
 use airlock_config::{Backend, Profile};
 use airlock_domain::RepoId;
 use airlock_proto::v1::DependencyFiles;
 use airlock_toolchain::{Language, Project, projects};
-use airlock_command::exit::Failure;
-use airlock_command::output::Output;
-use airlock_command::{prompt, repos};
 
 use super::Arguments;
 use super::draft::Draft;

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use airlock_command::output::{Span, dim, plain};
 use airlock_domain::BranchName;
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
-use airlock_command::output::{Span, dim, plain};
 
 // GitHub's ids of the repository roles. An App has no role.
 const MAINTAIN: u8 = 2;

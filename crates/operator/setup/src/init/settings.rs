@@ -2,9 +2,9 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 
+use airlock_command::output::Output;
 use airlock_sandbox::{Backend, BubblewrapOptions, Spec, Toolbox};
 use anyhow::{Context as _, Result};
-use airlock_command::output::Output;
 
 use super::arguments::{Arguments, Hosting};
 use super::draft::Draft;

@@ -46,7 +46,10 @@ fn an_id_of_a_forge_that_is_not_configured_is_refused() {
     for (text, place) in [
         ("[[repos]]\nid = 'gitea:1'", "2: repos.0.id"),
         ("[[repos]]\nid = 1\napprovers = [{ id = 'gitea:1' }]", "3: repos.0.approvers.0.id"),
-        ("policy.allowed = [{ id = 1 }, { id = 'gitea:1' }]\n[[repos]]\nid = 1", "1: policy.allowed.1.id"),
+        (
+            "policy.allowed = [{ id = 1 }, { id = 'gitea:1' }]\n[[repos]]\nid = 1",
+            "1: policy.allowed.1.id",
+        ),
         ("policy.operators = [{ id = 'gitea:1' }]", "1: policy.operators.0.id"),
         ("policy.assignee = { id = 'gitea:1' }", "1: policy.assignee.id"),
     ] {

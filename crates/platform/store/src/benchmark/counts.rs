@@ -46,19 +46,13 @@ pub async fn any_failure(db: &PgPool) -> sqlx::Result<Option<String>> {
 }
 
 pub async fn deliveries(db: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar!(
-        r#"select count(*) as "count!" from deliveries"#
-    )
-    .fetch_one(db)
-    .await
+    sqlx::query_scalar!(r#"select count(*) as "count!" from deliveries"#).fetch_one(db).await
 }
 
 pub async fn unread_deliveries(db: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar!(
-        r#"select count(*) as "count!" from deliveries where state = 'new'"#
-    )
-    .fetch_one(db)
-    .await
+    sqlx::query_scalar!(r#"select count(*) as "count!" from deliveries where state = 'new'"#)
+        .fetch_one(db)
+        .await
 }
 
 /// The deliveries that gate has decided on and whose guid ends with `suffix`.
@@ -99,11 +93,9 @@ pub async fn claimable_runs(db: &PgPool) -> sqlx::Result<i64> {
 }
 
 pub async fn expired_leases(db: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar!(
-        r#"select coalesce(sum(lapses), 0) as "count!" from runs"#
-    )
-    .fetch_one(db)
-    .await
+    sqlx::query_scalar!(r#"select coalesce(sum(lapses), 0) as "count!" from runs"#)
+        .fetch_one(db)
+        .await
 }
 
 /// Of the changed files, without the transcript.
@@ -116,9 +108,7 @@ pub async fn largest_checkpoint_bytes(db: &PgPool) -> sqlx::Result<i64> {
 }
 
 pub async fn database_bytes(db: &PgPool) -> sqlx::Result<i64> {
-    sqlx::query_scalar!(
-        r#"select pg_database_size(current_database()) as "bytes!""#
-    )
-    .fetch_one(db)
-    .await
+    sqlx::query_scalar!(r#"select pg_database_size(current_database()) as "bytes!""#)
+        .fetch_one(db)
+        .await
 }

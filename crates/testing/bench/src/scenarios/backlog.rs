@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use airlock_store::benchmark::counts;
 use airlock_config::Role;
 use airlock_simulator::github;
+use airlock_store::benchmark::counts;
 use anyhow::{Result, ensure};
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 use serde_json::json;
@@ -28,7 +28,10 @@ pub(super) async fn measure() -> Result<Findings> {
         rig.model.script(small_change());
         let delivery = Delivery::new(rig).await?;
         rig.settle().await?;
-        let (sealed_before, size_before) = (counts::sealed_ignored_deliveries(rig.db()).await?, counts::database_bytes(rig.db()).await?);
+        let (sealed_before, size_before) = (
+            counts::sealed_ignored_deliveries(rig.db()).await?,
+            counts::database_bytes(rig.db()).await?,
+        );
 
         rig.stack.service(Role::Gate).stop().await;
         send(rig, &delivery).await?;
@@ -37,7 +40,8 @@ pub(super) async fn measure() -> Result<Findings> {
         rig.stack.service(Role::Gate).restart().await?;
         let back = Instant::now();
         rig.pull_requests(1, |_| {}).await?;
-        let (served, left) = (rounded(back.elapsed().as_secs_f64()), counts::unread_deliveries(rig.db()).await?);
+        let (served, left) =
+            (rounded(back.elapsed().as_secs_f64()), counts::unread_deliveries(rig.db()).await?);
         rig.settle().await?;
         let drained = rounded(back.elapsed().as_secs_f64());
 
@@ -57,7 +61,12 @@ pub(super) async fn measure() -> Result<Findings> {
                 "nothing lost",
                 decided == BACKLOG && sealed >= BACKLOG,
             )
-            .target("another repository's request", latency, "ahead of 90%", left >= BACKLOG * 9 / 10))
+            .target(
+                "another repository's request",
+                latency,
+                "ahead of 90%",
+                left >= BACKLOG * 9 / 10,
+            ))
     })
     .await
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use airlock_store::benchmark::{counts, history};
 use airlock_config::Role;
 use airlock_proto::v1::ClaimRequest;
 use airlock_runtime::clients::{self, within};
+use airlock_store::benchmark::{counts, history};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use toml::toml;
@@ -23,7 +23,8 @@ pub(super) async fn measure() -> Result<Findings> {
     Rig::with(small_repo("widgets"), toml! { gate = { lease = "10m" } }, async |rig| {
         rig.stack.service(Role::AgentLoop).stop().await;
         let (empty, admitted_empty) = claim(rig).await?;
-        history::add(&rig.stack.postgres.admin_url("airlock"), rig.repo.id(), FINISHED_ROWS).await?;
+        history::add(&rig.stack.postgres.admin_url("airlock"), rig.repo.id(), FINISHED_ROWS)
+            .await?;
         machine::wait_until_idle().await?;
         let (full, admitted_full) = claim(rig).await?;
         let figures = json!({
@@ -50,7 +51,8 @@ async fn claim(rig: &Rig) -> Result<(Samples, f64)> {
     for _ in 0..CLAIMS {
         rig.request(&rig.repo);
     }
-    rig.until("runs to claim", async || Ok(counts::claimable_runs(rig.db()).await? == CLAIMS)).await?;
+    rig.until("runs to claim", async || Ok(counts::claimable_runs(rig.db()).await? == CLAIMS))
+        .await?;
     let admitted = millis(asked.elapsed());
     machine::wait_until_idle().await?;
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use airlock_store::benchmark::counts;
 use airlock_config::Role;
+use airlock_store::benchmark::counts;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::json;

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write as _};
 use std::path::Path;
 
-use airlock_store::benchmark::counts;
 use airlock_simulator::github::{Change, NewRepo};
 use airlock_simulator::model::Step;
+use airlock_store::benchmark::counts;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 use serde_json::json;

@@ -17,8 +17,10 @@ const STEADY: Duration = Duration::from_secs(5);
 
 pub(super) async fn measure() -> Result<Findings> {
     let capacity = RUNS as i64;
-    let (one, three) =
-        Rig::with(small_repo("widgets"), toml! { agent = { concurrency = capacity } }, async |rig| {
+    let (one, three) = Rig::with(
+        small_repo("widgets"),
+        toml! { agent = { concurrency = capacity } },
+        async |rig| {
             let counted = CancellationToken::new();
             let gate = counted.clone();
             rig.model.drive("", move |request| {
@@ -37,8 +39,9 @@ pub(super) async fn measure() -> Result<Findings> {
             counted.cancel();
             rig.pull_requests(RUNS, |_| {}).await?;
             Ok((one, three))
-        })
-        .await?;
+        },
+    )
+    .await?;
     let figures = json!({"runs": RUNS, "one_runner": one, "three_runners": three});
     let figure = format!("{one} and {three}");
     Ok(Findings::new(figures).target(

@@ -26,7 +26,10 @@ pub(super) async fn totals(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx:
     .await
 }
 
-pub(super) async fn stop_reasons(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<Vec<NamedCount>> {
+pub(super) async fn stop_reasons(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Vec<NamedCount>> {
     sqlx::query_as!(
         NamedCount,
         r#"select stop_reason as "name!: String", count(*) as "count!" from runs
@@ -37,7 +40,10 @@ pub(super) async fn stop_reasons(db: &mut PgConnection, since: DateTime<Utc>) ->
     .await
 }
 
-pub(super) async fn canary_flags(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<Vec<NamedCount>> {
+pub(super) async fn canary_flags(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Vec<NamedCount>> {
     sqlx::query_as!(
         NamedCount,
         r#"select name as "name!", count(distinct id) as "count!" from runs, unnest(canary) as name
@@ -58,7 +64,10 @@ pub struct Approvals {
     pub proposals_rejected: i64,
 }
 
-pub(super) async fn approvals(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<Approvals> {
+pub(super) async fn approvals(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Approvals> {
     sqlx::query_as!(
         Approvals,
         r#"select

@@ -39,7 +39,10 @@ pub struct PullRequests {
     pub merge_rate: Option<f64>,
 }
 
-pub(super) async fn pull_requests(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<PullRequests> {
+pub(super) async fn pull_requests(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<PullRequests> {
     sqlx::query_as!(
         PullRequests,
         r#"select count(*) - count(closed_at) as "open!",
@@ -65,7 +68,10 @@ pub struct FirstReview {
     pub unreviewed: i64,
 }
 
-pub(super) async fn first_review(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<FirstReview> {
+pub(super) async fn first_review(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<FirstReview> {
     sqlx::query_as!(
         FirstReview,
         r#"select percentile_cont(0.5) within group (order by extract(epoch from wait))::bigint
@@ -104,7 +110,10 @@ pub enum PullRequestState {
     Closed,
 }
 
-pub(super) async fn latest_pull_requests(db: &mut PgConnection, since: DateTime<Utc>) -> sqlx::Result<Vec<PullRequest>> {
+pub(super) async fn latest_pull_requests(
+    db: &mut PgConnection,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Vec<PullRequest>> {
     sqlx::query_as!(
         PullRequest,
         r#"select repository_name as repository, pull_request as "number!", pull_request_url as url,

@@ -74,7 +74,8 @@ pub async fn latest_summaries(db: &PgPool, limit: u32) -> sqlx::Result<Vec<RunSu
 
 /// The runs that are parked or whose proposal is held, the oldest first.
 pub async fn awaiting_approval(db: &PgPool) -> sqlx::Result<Vec<RunSummary>> {
-    let ids = sqlx::query_scalar!("select id from runs where state = 'parked' or proposal = 'held'");
+    let ids =
+        sqlx::query_scalar!("select id from runs where state = 'parked' or proposal = 'held'");
     let mut runs = summaries(db, &ids.fetch_all(db).await?).await?;
     // A person may have decided between the two reads.
     runs.retain(|run| run.state == StateName::Parked || run.proposal == Some(ProposalState::Held));
@@ -108,7 +109,8 @@ async fn summaries(db: &PgPool, ids: &[RunId]) -> sqlx::Result<Vec<RunSummary>> 
         Ok(RunSummary {
             id: row.id,
             task: row.task_id,
-            origin: origin.ok_or_else(|| sqlx::Error::Decode("a run has an unknown cause".into()))?,
+            origin: origin
+                .ok_or_else(|| sqlx::Error::Decode("a run has an unknown cause".into()))?,
             requester: row.requester_login,
             created_at: row.created_at,
             state: row.state,
