@@ -36,6 +36,15 @@ async fn a_request_that_github_is_slow_to_show_is_waited_for() {
     world.finish().await;
 }
 
+#[tokio::test]
+async fn a_nul_in_a_request_is_not_taken_for_an_edit() {
+    let world = start("").await;
+    let request = world.alice_comments("@airlock is this \0 or \u{2400}0 right?");
+    assert_eq!(worded(world.verdict_on(&request).await), "accepted mention");
+    world.quiet().await;
+    world.finish().await;
+}
+
 async fn polled(world: &World, comment: &Comment) -> String {
     worded(world.finished_delivery(&format!("read-{}-comment-{}", comment.repo, comment.id)).await)
 }

@@ -67,7 +67,7 @@ begin
                 'at', coalesce(post -> 'created_at', item -> 'updated_at'),
                 'edited_since', true)
             where id = old.id;
-        exception when data_exception then
+        exception when data_exception or program_limit_exceeded then
             -- Polling did not write it. Triage will judge it as any other webhook.
             null;
         end;

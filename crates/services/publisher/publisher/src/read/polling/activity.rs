@@ -54,9 +54,9 @@ pub(super) fn since(floor: DateTime<Utc>, thread: ThreadContext<'_>, activity: &
     found
 }
 
-/// The forge says when an issue was last updated, but not why. So it counts as edited unless something
-/// else happened just then. A comment by its author explains the update only for the author's own
-/// events, or an author could hide an edit made after somebody else gave a label.
+/// The forge says when an issue was last updated, but not why. So it counts as edited unless
+/// something else happened just then. What its author did explains the update only for the author's
+/// own events. Otherwise an author could hide, with a comment, an edit made after someone's label.
 fn may_be_edited(issue: &Issue, activity: &Activity, sender: Option<&Account>) -> bool {
     let author = issue.author.as_ref();
     let comments = activity.comments.iter().flat_map(|comment| {
