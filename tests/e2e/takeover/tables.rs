@@ -16,7 +16,8 @@ fn is_meant(role: Role, verb: &str, table: &str, column: &str) -> bool {
         (Role::Gate, _, _) if among(gates_own, table) => verb != "truncate",
         (Role::Gate, "select" | "update", "controls")
         | (Role::Gate, "select" | "insert" | "delete", "transcript_entries")
-        | (Role::Gate, "select", "pushes" | "audit_unsealed")
+        | (Role::Gate, "select" | "insert" | "delete", "transcript_entries")
+        | (Role::Gate, "select", "pushes" | "audit_unsealed" | "queued_runs")
         | (Role::Gate, "insert", "audit_chain") => true,
         (Role::Gate, "select", "audit") => column != "details",
         (Role::Gate, "insert", "audit") => among("who what outcome task_id run_id details", column),
@@ -36,6 +37,19 @@ async fn is_allowed(pool: &PgPool, statement: &str) -> bool {
         Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42501") => false,
         Err(error) => panic!("{statement}: {error}"),
     }
+}
+
+/// Postgres refuses some writes to a view before it checks privileges, so these are looked up.
+async fn surprises_in_views(pool: &PgPool, role: Role) -> Vec<String> {
+    let query = "select viewname::text, verb, case verb
+                     when 'delete' then has_table_privilege(viewname::text, verb)
+                     else has_any_column_privilege(viewname::text, verb) end
+                 from pg_views, unnest(array['select', 'insert', 'update', 'delete']) verb
+                 where schemaname = 'public'";
+    let mut found: Vec<(String, String, bool)> =
+        sqlx::query_as(query).fetch_all(pool).await.unwrap();
+    found.retain(|(view, verb, allowed)| *allowed != is_meant(role, verb, view, ""));
+    found.iter().map(|(view, verb, _)| format!("{verb} on the view {view}")).collect()
 }
 
 pub(super) async fn try_every_column(world: &World, role: Role) {
@@ -74,6 +88,7 @@ pub(super) async fn try_every_column(world: &World, role: Role) {
             }
         }
     }
+    surprises.extend(surprises_in_views(&pool, role).await);
     assert!(surprises.is_empty(), "{}: {surprises:#?}", role.name());
     for statement in [
         "set role airlock_publisher",
