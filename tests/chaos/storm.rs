@@ -113,7 +113,7 @@ impl Storm {
     /// Gives whether the victim was killed at its stage.
     pub(crate) async fn play(&mut self, round: &Round) -> bool {
         self.require_no_crash();
-        self.open_door(round.door);
+        self.point_webhook_at(round.door);
         self.ask(Chore { fault: Some(round.model.clone()), ..Chore::default() });
         let held = round.stage.reach(self).await;
         join_all(self.demo.stack.replicas(round.victim).map(Service::kill)).await;
@@ -160,7 +160,7 @@ impl Storm {
         Some(self.asked().len().saturating_sub(ended.try_into().unwrap()))
     }
 
-    fn open_door(&mut self, replica: usize) {
+    fn point_webhook_at(&mut self, replica: usize) {
         let secret = self.stack.config().secrets(Role::Ingest).read(Secret::Webhook).unwrap();
         let ingest = self.demo.stack.replicas(Role::Ingest).nth(replica).unwrap();
         let url = format!("http://{}/webhook", ingest.address().unwrap());

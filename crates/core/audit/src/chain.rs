@@ -1,4 +1,4 @@
-//! Each record's hash covers the one before it, so one hash stands for the whole log so far.
+//! Each record's hash covers the one before it, so the latest hash commits to the whole log.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +6,10 @@ use std::str::FromStr;
 use airlock_domain::Digest;
 use serde::{Deserialize, Serialize};
 
-/// The readable part of a record that its writer knows.
+/// The unencrypted fields of a record that its writer supplies.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
-    /// The role in Postgres that wrote it.
+    /// The Postgres role that wrote it.
     pub writer: String,
     pub who: String,
     pub what: String,
@@ -20,7 +20,7 @@ pub struct Event {
 
 impl Event {
     pub(crate) fn digest(&self) -> Digest {
-        // The mark keeps an empty value apart from none.
+        // The `=` makes `Some("")` hash differently from `None`.
         let task = self.task.as_ref().map(|task| format!("={task}")).unwrap_or_default();
         let run = self.run.map(|run| format!("={run}")).unwrap_or_default();
         let Self { writer, who, what, outcome, .. } = self;
@@ -28,7 +28,7 @@ impl Event {
     }
 }
 
-/// A place in the chain: a record's number and its hash, written `NUMBER:HASH`.
+/// A position in the chain: a record's number and its hash, written `NUMBER:HASH`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Head {
@@ -37,7 +37,7 @@ pub struct Head {
 }
 
 impl Head {
-    /// What the first record follows.
+    /// The head of an empty log.
     pub fn origin() -> Self {
         Self { seq: 0, hash: Digest::of("") }
     }

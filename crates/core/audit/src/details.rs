@@ -1,5 +1,5 @@
 //! A record's details are encrypted to the operator with HPKE (RFC 9180), and bound to the
-//! record's readable fields, so that they open on no other record.
+//! record's unencrypted fields, so that they cannot be moved to another record.
 
 use std::fmt;
 use std::str::FromStr;
@@ -18,7 +18,7 @@ const SECRET: &str = "x25519-secret";
 const INFO: &[u8] = b"airlock-audit-1 details";
 const ENCAPSULATED_KEY_BYTES: usize = 32;
 
-/// The operator's key, which opens details.
+/// The operator's private key, which decrypts details.
 pub struct DetailsKey(<X25519 as Kem>::PrivateKey);
 
 impl DetailsKey {
@@ -82,7 +82,7 @@ impl FromStr for Recipient {
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let key = Deserializable::from_bytes(&keys::decode(PUBLIC, text)?);
         let recipient = Self(key.map_err(|_| KeyError::Form(PUBLIC))?);
-        // A point of low order, such as all zeros, would fail every write, and so every action.
+        // A low-order point, such as all zeros, would fail every audit write, and so every action.
         recipient.encrypt_bound_to(&[], &[]).map_err(|_| KeyError::Unusable)?;
         Ok(recipient)
     }

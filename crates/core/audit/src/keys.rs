@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use secrecy::SecretString;
 
-/// It never quotes the text, which may be a secret in the wrong place.
+/// Never quotes the input, which may be a private key that was pasted by mistake.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
     #[error("expected `{0}:` and 32 bytes in base64, as `airlock audit keygen` writes it")]

@@ -7,7 +7,7 @@ use crate::{Event, Head, Seal};
 
 const FORMAT: u64 = 1;
 
-/// The table's own limits keep every record well under this.
+/// The `audit` table's check constraints keep every record well under this.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// Unknown fields are refused, since no signature would cover them.
@@ -23,7 +23,7 @@ pub enum Line {
 #[serde(deny_unknown_fields)]
 pub struct Record {
     pub seq: u64,
-    /// By the database's clock, in RFC 3339. The chain covers this very text.
+    /// By the database's clock, in RFC 3339. Kept as text, since the hash covers these bytes.
     pub at: String,
     #[serde(flatten)]
     pub event: Event,
@@ -44,7 +44,7 @@ pub enum Unreadable {
 }
 
 impl Line {
-    /// Opens an export whose first record follows `after`.
+    /// The first line of an export whose first record follows `after`.
     pub fn header(after: Head) -> Self {
         Self::Header { format: FORMAT, after }
     }
@@ -76,7 +76,7 @@ impl Line {
         }
     }
 
-    /// With its line end.
+    /// The line as JSON, with a trailing newline.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = serde_json::to_vec(self).expect("a line is only strings and numbers");
         bytes.push(b'\n');

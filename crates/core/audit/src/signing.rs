@@ -1,4 +1,4 @@
-//! A seal is an Ed25519 signature over a batch of records, by way of the last one's hash.
+//! A seal is an Ed25519 signature that covers a batch of records by signing the last one's hash.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,7 +15,7 @@ use crate::keys::{self, KeyError};
 const PUBLIC: &str = "ed25519";
 const SECRET: &str = "ed25519-secret";
 
-/// The sealer's key.
+/// The private key with which gate signs seals.
 pub struct SigningKey {
     pair: Ed25519KeyPair,
     signer: Signer,
@@ -40,7 +40,7 @@ impl SigningKey {
 
     /// Signs the records from number `first` to `head`.
     pub fn seal(&self, first: u64, head: Head) -> Seal {
-        let signature = STANDARD.encode(self.pair.sign(statement(first, &head).as_bytes()));
+        let signature = STANDARD.encode(self.pair.sign(signed_text(first, &head).as_bytes()));
         Seal { first, head, key: self.signer, signature }
     }
 }
@@ -77,14 +77,14 @@ pub struct Seal {
 }
 
 impl Seal {
-    pub(crate) fn is_genuine(&self) -> bool {
+    pub(crate) fn has_valid_signature(&self) -> bool {
         let key = UnparsedPublicKey::new(&ED25519, self.key.0);
-        let statement = statement(self.first, &self.head);
+        let signed_text = signed_text(self.first, &self.head);
         let signature = STANDARD.decode(&self.signature);
-        signature.is_ok_and(|signature| key.verify(statement.as_bytes(), &signature).is_ok())
+        signature.is_ok_and(|signature| key.verify(signed_text.as_bytes(), &signature).is_ok())
     }
 }
 
-fn statement(first: u64, head: &Head) -> String {
+fn signed_text(first: u64, head: &Head) -> String {
     format!("airlock-audit-1 seal {first} {head}")
 }

@@ -49,7 +49,7 @@ impl Flaw {
     }
 }
 
-/// An unbroken and wholly signed stretch of the log. Only [`Verifier::finish`] makes one.
+/// A range of the log that is unbroken and fully signed. Only [`Verifier::finish`] makes one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Verified {
     after: Head,
@@ -59,7 +59,7 @@ pub struct Verified {
 }
 
 impl Verified {
-    /// What its first record follows.
+    /// The head before its first record.
     pub fn after(&self) -> &Head {
         &self.after
     }
@@ -72,7 +72,7 @@ impl Verified {
         self.head.seq - self.after.seq
     }
 
-    /// Of its first and last records.
+    /// The times of its first and last records.
     pub fn times(&self) -> Option<(&str, &str)> {
         self.times.as_ref().map(|(first, last)| (first.as_str(), last.as_str()))
     }
@@ -96,7 +96,7 @@ struct Progress {
 }
 
 impl Verifier {
-    /// With no `keys`, any signer will do. Each of `heads` must be among the records.
+    /// With no `keys`, any signer is accepted. Each of `heads` must be among the records.
     pub fn new(keys: Vec<Signer>, heads: Vec<Head>) -> Self {
         Self { keys, heads, progress: None }
     }
@@ -121,7 +121,7 @@ impl Verifier {
         progress.require_sealed()?;
         let read = progress.read;
         for head in &self.heads {
-            // A header is not signed, so it cannot stand in for the record that it names.
+            // A header is not signed, so it is no evidence for the head that it names.
             if head.seq <= read.after.seq {
                 return Flaw::BeforeStart.at(head.seq);
             }
@@ -174,7 +174,7 @@ impl Progress {
 
     fn seal(&mut self, seal: &Seal, keys: &[Signer]) -> Result<(), Broken> {
         let (read, first) = (&mut self.read, self.first_unsealed);
-        if !seal.is_genuine() {
+        if !seal.has_valid_signature() {
             return Flaw::BadSeal.at(first);
         }
         if !keys.is_empty() && !keys.contains(&seal.key) {

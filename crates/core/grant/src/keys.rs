@@ -15,7 +15,7 @@ pub enum KeyError {
     Public,
 }
 
-/// Gate's Ed25519 key.
+/// The Ed25519 key with which gate signs grants.
 #[derive(Clone)]
 pub struct SigningKey {
     encoding: EncodingKey,
@@ -46,7 +46,7 @@ impl SigningKey {
     }
 }
 
-/// The half of gate's key that stands in the configuration.
+/// The public half of a [`SigningKey`], as listed in `grants.public_keys`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PublicKey([u8; 32]);

@@ -1,8 +1,8 @@
-//! A grant is gate's signed word on what one run may do, for a short time, at one audience.
+//! A grant is a short-lived JWT, signed by gate, that says what one run may do at which service.
 //!
 //! Repository, branch, base, scope and limits reach the other services only this way, never in a
-//! request. A signature cannot be taken back, so a service that changes anything also checks that
-//! the grant's epoch is still the run's.
+//! request. A grant cannot be revoked, so a service that changes anything also checks that its
+//! fencing token, the epoch, is still the run's.
 
 mod keys;
 
@@ -23,32 +23,34 @@ const LEEWAY_SECONDS: u64 = 5;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub run: RunId,
-    /// Grows each time that the run changes hands.
+    /// The fencing token: it increases whenever the run loses or changes its worker.
     pub epoch: i64,
     pub task: TaskId,
-    /// Where the run was asked for. It names the repository too.
+    /// The repository, and the issue or pull request, where the run was requested.
     pub thread: Thread,
     pub requester: Person,
-    /// What the pull request is opened against.
+    /// The branch that the pull request targets.
     pub base_branch: BranchName,
     /// The parent of the commit to publish.
     pub base_commit: CommitId,
     /// The task's branch exists, and must still be at `base_commit`. Otherwise it must not exist.
     pub follow_up: bool,
-    /// The rules that started the task, if nobody asked for it.
+    /// The rules that started the task, if no person requested it.
     pub rules: Vec<String>,
-    /// All that the change may touch, for a task that rules started.
+    /// The only paths that the change may touch, for a task that rules started.
     pub scope: Option<PathScope>,
+    /// What remained of the run's time budget when this was signed.
     pub time_left: Duration,
+    /// The timeout of one command.
     pub command_time: Duration,
-    /// Of the configuration that gate was using.
+    /// The digest of the configuration that gate was using.
     pub policy_digest: Digest,
     /// A command that a person approved. It may run once.
     pub approved_command: Option<Digest>,
     /// For an update: the commit of `base_branch` that becomes the second parent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged_commit: Option<CommitId>,
-    /// The review threads that the run was shown and may answer, each by its first comment.
+    /// The review threads that the run was shown and may answer, as the ids of their first comments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub review_threads: Vec<i64>,
 }
@@ -64,7 +66,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// The service that carries it out.
+    /// The JWT audience: the service that carries out this action.
     fn audience(self) -> &'static str {
         match self {
             Self::Record => "gate",

@@ -1,7 +1,7 @@
-//! Finds well-known forms of credentials in text, and redacts them.
+//! Finds well-known formats of credentials in text, and redacts them.
 //!
-//! This is a backstop against accidents. It knows a short list of forms, does not guess from
-//! entropy, and does not see a secret that was encoded or split on purpose.
+//! This is a backstop against accidents. It knows a short list of formats, does not guess
+//! from entropy, and does not see a secret that was encoded or split on purpose.
 
 mod placeholder;
 mod redact;

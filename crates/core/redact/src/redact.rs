@@ -4,13 +4,13 @@ use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
 
 use crate::find;
 
-/// What stands where a credential was.
+/// The marker that replaces a credential.
 pub const REDACTED: &str = "[redacted]";
 
-/// A shorter value would turn up in ordinary words, and the gaps would give it away.
-const SHORTEST_VALUE: usize = 8;
+/// A shorter value would match inside ordinary words, and the markers would reveal it.
+const MIN_VALUE_BYTES: usize = 8;
 
-/// Redacts the well-known forms of credentials, and the exact values that a process holds.
+/// Redacts the well-known formats of credentials, and the exact values that a process holds.
 #[derive(Clone, Default)]
 pub struct Redactor {
     known: Arc<[String]>,
@@ -20,13 +20,13 @@ impl Redactor {
     /// Each value is trimmed. One of fewer than 8 bytes is ignored.
     pub fn new(known_values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let values = known_values.into_iter().map(|value| value.as_ref().trim().to_owned());
-        Self { known: values.filter(|value| value.len() >= SHORTEST_VALUE).collect() }
+        Self { known: values.filter(|value| value.len() >= MIN_VALUE_BYTES).collect() }
     }
 
     /// `text` with [`REDACTED`] for each credential. It is borrowed if there was none.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        // A marker ends a word, which can bring the credential next to it into view.
+        // A marker makes a new word boundary, so an adjacent credential may match only afterwards.
         while let Some(redacted) = self.redact_once(&text) {
             text = Cow::Owned(redacted);
         }
@@ -75,11 +75,11 @@ mod tests {
     fn check(known: &[&str], text: &str, expected: &str) {
         let redactor = Redactor::new(known);
         assert_eq!(redactor.redact(text), expected);
-        assert!(matches!(redactor.redact(expected), Cow::Borrowed(_)), "twice is not once");
+        assert!(matches!(redactor.redact(expected), Cow::Borrowed(_)), "not idempotent");
     }
 
     #[test]
-    fn forms_and_known_values_go() {
+    fn formats_and_known_values_are_redacted() {
         let text = format!("{} and open sesame!", token("ghp_", 36));
         check(&["open sesame\n"], &text, "[redacted] and [redacted]!");
         check(&[], &format!("nats://a:{}@bus", token("", 12)), "nats://a:[redacted]@bus");
@@ -91,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn a_credential_glued_to_another_goes_too() {
+    fn a_credential_that_touches_another_is_redacted_too() {
         check(&["opensesame"], &token("opensesamesk-", 48), "[redacted][redacted]");
     }
 

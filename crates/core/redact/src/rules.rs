@@ -1,4 +1,4 @@
-//! The forms of credentials, and the search for them.
+//! The formats of credentials, and the search for them.
 
 use std::{cmp::Reverse, ops::Range, sync::LazyLock};
 
@@ -9,7 +9,7 @@ use crate::placeholder;
 /// A credential in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
-    /// A stable name for the form, such as `github-token`.
+    /// A stable name for the format, such as `github-token`.
     pub kind: &'static str,
     /// Where it is, in bytes.
     pub range: Range<usize>,
@@ -103,7 +103,7 @@ pub(crate) mod tests {
         [token("eyJ", 30), token("eyJ", 120), token("-_", 340)].join(".")
     }
 
-    fn armour(edge: &str) -> String {
+    fn pem_line(edge: &str) -> String {
         format!("-----{edge} RSA PRIVATE KEY-----")
     }
 
@@ -112,7 +112,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn each_form_is_found_whole_and_its_stub_is_not() {
+    fn each_format_is_found_whole_and_its_prefix_alone_is_not() {
         for (kind, secret) in [
             ("github-token", token("ghp_", 36)),
             ("github-token", token("ghs_", 36)),
@@ -155,7 +155,8 @@ pub(crate) mod tests {
 
     #[test]
     fn a_private_key_is_found_however_its_lines_are_joined() {
-        let lines = [armour("BEGIN"), token("", 64), token("", 64), token("", 6), armour("END")];
+        let lines =
+            [pem_line("BEGIN"), token("", 64), token("", 64), token("", 6), pem_line("END")];
         for joint in ["\n", "\r\n", "\\n", "\n    ", "\n+", "\n-", "\n> ", " "] {
             let key = lines.join(joint);
             assert_eq!(found(&format!("a {key} b")), [("private-key", key.as_str())]);
@@ -170,8 +171,8 @@ pub(crate) mod tests {
         for text in [
             &from_alphabet("ghp_", "x", 36),
             &format!("{}IOSFODNN7EXAMPLE", "AKIA"),
-            &format!("if pem.starts_with(\"{}\") {{", armour("BEGIN")),
-            &format!("{}\n...\n{}", armour("BEGIN"), armour("END")),
+            &format!("if pem.starts_with(\"{}\") {{", pem_line("BEGIN")),
+            &format!("{}\n...\n{}", pem_line("BEGIN"), pem_line("END")),
             &token("task-", 48),
             &token("sk_test_", 24),
             "fn highs_and_lows_are_reported_for_every_single_day_of_the_year()",

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Folders above a project.
+/// How many folders deep a project may lie.
 const MAX_DEPTH: usize = 2;
-/// What lies in these is not the repository's own product.
-const ASIDES: [&str; 10] = [
+/// Folders whose manifests belong to examples, tests or third parties.
+const IGNORED_FOLDERS: [&str; 10] = [
     "doc",
     "docs",
     "examples",
@@ -38,7 +38,7 @@ impl Language {
         }
     }
 
-    /// The first that a project has is the one that counts.
+    /// The names of lock files, in order of precedence.
     fn locks(self) -> &'static [&'static str] {
         match self {
             Self::Python => &["uv.lock", "poetry.lock", "pylock.toml"],
@@ -73,13 +73,13 @@ pub struct Project {
 }
 
 impl Project {
-    /// The files whose change, coming or going makes an image of this project stale.
+    /// The files that make this project's image stale when they are changed, added or removed.
     pub fn watched(&self) -> Vec<String> {
         let manifests = self.manifests.iter().map(String::as_str).filter(|_| self.lock.is_none());
         self.language.locks().iter().copied().chain(manifests).map(|name| self.path(name)).collect()
     }
 
-    /// From the repository's root.
+    /// The path of one of its files, from the repository's root.
     pub fn path(&self, name: &str) -> String {
         if self.folder == "." { name.to_owned() } else { format!("{}/{name}", self.folder) }
     }
@@ -102,7 +102,7 @@ pub fn projects<'a>(
     }
     folders.retain(|folder, _| match chosen {
         Some(chosen) => chosen.iter().any(|it| it.trim_end_matches('/') == *folder),
-        None => *folder == "." || !folder.split('/').any(is_aside),
+        None => *folder == "." || !folder.split('/').any(is_ignored),
     });
     let mut found = Vec::new();
     for language in Language::ALL {
@@ -124,8 +124,8 @@ pub fn projects<'a>(
     found.iter().filter(|project| chosen.is_some() || !is_inner(project)).cloned().collect()
 }
 
-fn is_aside(name: &str) -> bool {
-    name.starts_with('.') || ASIDES.contains(&name)
+fn is_ignored(name: &str) -> bool {
+    name.starts_with('.') || IGNORED_FOLDERS.contains(&name)
 }
 
 fn split(path: &str) -> (&str, &str) {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 pub struct Record {
     pub repository: RepoId,
     pub commit: CommitId,
-    /// Of the settings and the scripts that built the image.
+    /// The digest of the settings and the scripts that built the image.
     pub recipe: Digest,
-    /// `None` for a file that the repository did not have.
+    /// The digest of each watched file, or `None` if the repository did not have it.
     pub files: BTreeMap<String, Option<Digest>>,
     /// The patterns of the paths that the build did not see.
     #[serde(default)]
@@ -22,7 +22,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// Copies the image's caches to where a sandbox can write them. Every image with a record has it.
+    /// The script that copies the image's caches to where a sandbox can write them. Every image with
+    /// a record has it.
     pub const PREPARE: &str = "/etc/airlock/prepare";
 
     /// The remedy for a [`Record::leak`].
@@ -48,7 +49,7 @@ impl Record {
         self.supplied.as_ref().is_none_or(|then| then.iter().any(|it| !supplied.contains(it)))
     }
 
-    /// The files that are no longer what the image was built for.
+    /// The watched files that have changed since the image was built.
     pub fn stale(&self, digest_now: impl Fn(&str) -> Option<Digest>) -> Vec<String> {
         let differs = |(path, then): &(&String, &Option<Digest>)| digest_now(path) != **then;
         self.files.iter().filter(differs).map(|(path, _)| path.clone()).collect()
