@@ -61,7 +61,7 @@ pub(crate) struct Comment {
 }
 
 impl Snapshot {
-    /// Gives the repository and the person who asks in it. GitHub has no webhook yet, so it sends none.
+    /// Returns the repository and the requester. No webhook is sent, since none is set yet.
     pub(crate) fn restore(&self, github: &GitHub, recording: &Recording) -> (Repo, User) {
         github.import_key(&recording.text("secrets/publisher/app.pem")).unwrap();
         let repo = self.repository(github, recording);

@@ -90,8 +90,8 @@ impl World {
         comments::unexpected(&posted, &runs, &self.expected.lock().unwrap())
     }
 
-    /// Waits until all is quiet and shuts down. Fails on a broken invariant, and on a comment of the
-    /// bot's that the story did not expect.
+    /// Waits until all is quiet and shuts down. Fails on a broken invariant, and on a comment of
+    /// the bot's that the story did not expect.
     pub(crate) async fn finish(mut self) {
         self.quiet().await;
         let mut broken = self.unexpected_comments().await;

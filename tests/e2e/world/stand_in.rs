@@ -1,4 +1,4 @@
-//! A test double for agent-loop. It uses that service's real credentials, and signs grants with gate's real key.
+//! A test double for agent-loop. It uses that service's credentials, and signs with gate's key.
 
 use std::time::Duration;
 

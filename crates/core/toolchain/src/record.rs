@@ -22,8 +22,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// The script that copies the image's caches to where a sandbox can write them. Every image with
-    /// a record has it.
+    /// The script that copies the image's caches to where a sandbox can write them. Every image
+    /// with a record has it.
     pub const PREPARE: &str = "/etc/airlock/prepare";
 
     /// The remedy for a [`Record::leak`].
