@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    airlock_github::fuzzing::git_output(bytes);
+    airlock_git::fuzzing::git_output(bytes);
 });

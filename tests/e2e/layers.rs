@@ -1,7 +1,7 @@
 //! What the code in each folder of `crates/` may link, as far as the manifests can show it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use toml::{Table, Value};
@@ -120,16 +120,56 @@ fn each_folder_depends_only_on_those_below_it() {
 
 #[test]
 fn each_power_is_linked_into_one_service() {
-    for (power, holder) in
-        [("github", "publisher"), ("llm", "agent-loop"), ("sandbox", "sandbox-runner")]
-    {
+    for (power, holder) in [
+        ("github", "publisher"),
+        ("git", "publisher"),
+        ("llm", "agent-loop"),
+        ("sandbox", "sandbox-runner"),
+    ] {
         let holders: Vec<_> =
             SERVICES.into_iter().filter(|service| links(service).contains(power)).collect();
         assert_eq!(holders, [holder], "{power}");
     }
-    never_links("cli", &["github"]);
+    never_links("cli", &["github", "git"]);
     never_links("agent-loop", &["sqlx"]);
     never_links("sandbox-runner", &["sqlx"]);
+}
+
+/// From `crates/`: where the forge is chosen, and GitHub's own set-up.
+const MAY_NAME_THE_GITHUB_CLIENT: [&str; 2] = [
+    "services/publisher/publisher/src/forges.rs",
+    "services/publisher/publisher/src/operator/github",
+];
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
+}
+
+#[test]
+fn above_the_traits_only_its_own_set_up_names_the_github_client() {
+    let crates = root().join("crates");
+    let names_it = |path: &PathBuf| {
+        let code = std::fs::read_to_string(path).unwrap();
+        code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "airlock_github")
+    };
+    let mut files = sources(&crates);
+    files.retain(|path| !path.starts_with(crates.join("forge")) && names_it(path));
+    for allowed in MAY_NAME_THE_GITHUB_CLIENT.map(|path| crates.join(path)) {
+        let before = files.len();
+        files.retain(|path| !path.starts_with(&allowed));
+        // An exception that outlives its file would let a new one of that name through.
+        assert!(files.len() < before, "{} is gone, or needs no exception", allowed.display());
+    }
+    assert_eq!(files, [] as [PathBuf; 0]);
+}
+
+#[test]
+fn what_any_forge_shares_links_no_particular_one() {
+    for shared in ["forge", "git", "forge-conformance"] {
+        never_links(shared, &["github", "github-events", "reqwest"]);
+    }
 }
 
 #[test]

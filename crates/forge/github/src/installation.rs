@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
 use airlock_domain::InstallationId;
+use airlock_forge::{Access, Error, Purpose, Result};
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use crate::{Error, Purpose, Result};
+use crate::auth::permissions_for;
 
 /// Permissions that would let a stolen key rewrite CI or lift the branch rules.
 const NEVER_WRITABLE: [&str; 2] = ["administration", "workflows"];
@@ -40,7 +41,7 @@ impl std::fmt::Display for Level {
 
 /// A reason not to publish through an installation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum PermissionProblem {
+enum PermissionProblem {
     #[error(
         "The App can write `{0}`, with which its key could get round review. Remove that \
          permission in the App's settings."
@@ -54,12 +55,23 @@ pub enum PermissionProblem {
 }
 
 impl Installation {
-    pub fn allows(&self, purpose: Purpose) -> bool {
-        self.require(purpose).is_ok()
+    /// Refuses an installation that is suspended, can write workflows or administration, or lacks a
+    /// required permission.
+    pub fn check_access(&self) -> Result<Access> {
+        if self.suspended_at.is_some() {
+            return Err(Error::Suspended);
+        }
+        let problems = self.problems();
+        if problems.is_empty() {
+            return Ok(Access::new(|purpose| self.require(purpose).is_ok()));
+        }
+        Err(Error::UnsuitableAccess {
+            is_excessive: problems.iter().any(|it| matches!(it, PermissionProblem::Excessive(_))),
+            explanation: Vec::from_iter(problems.iter().map(ToString::to_string)).join(" "),
+        })
     }
 
-    /// Refuses an installation that can write workflows or administration, or cannot do the job.
-    pub fn check_permissions(&self) -> Result<(), Vec<PermissionProblem>> {
+    fn problems(&self) -> Vec<PermissionProblem> {
         let excessive = NEVER_WRITABLE
             .into_iter()
             .filter(|name| self.has(name, Level::Write))
@@ -68,9 +80,7 @@ impl Installation {
             .into_iter()
             .flat_map(|purpose| self.lacking(purpose).copied())
             .collect();
-        let problems: Vec<_> =
-            excessive.chain(needed.into_keys().map(PermissionProblem::Missing)).collect();
-        if problems.is_empty() { Ok(()) } else { Err(problems) }
+        excessive.chain(needed.into_keys().map(PermissionProblem::Missing)).collect()
     }
 
     pub(crate) fn require(&self, purpose: Purpose) -> Result<()> {
@@ -84,7 +94,7 @@ impl Installation {
     }
 
     fn lacking(&self, purpose: Purpose) -> impl Iterator<Item = &'static (&'static str, Level)> {
-        purpose.permissions().iter().filter(|(name, level)| !self.has(name, *level))
+        permissions_for(purpose).iter().filter(|(name, level)| !self.has(name, *level))
     }
 
     fn has(&self, name: &str, level: Level) -> bool {
@@ -94,31 +104,43 @@ impl Installation {
 
 #[cfg(test)]
 mod tests {
+    use airlock_domain::ErrorCode;
     use serde_json::json;
 
     use super::PermissionProblem::{Excessive, Missing};
     use super::*;
 
-    fn check(name: &str, level: &str) -> Result<(), Vec<PermissionProblem>> {
+    /// The required permissions, and `name` at `level`.
+    fn with(name: &str, level: &str) -> Installation {
         let mut permissions =
             json!({"contents": "write", "issues": "write", "pull_requests": "write"});
         permissions[name] = level.into();
-        serde_json::from_value::<Installation>(json!({"id": 1, "permissions": permissions}))
-            .unwrap()
-            .check_permissions()
+        serde_json::from_value(json!({"id": 1, "permissions": permissions})).unwrap()
     }
 
     #[test]
     fn writing_workflows_or_administration_is_refused() {
-        assert_eq!(check("workflows", "write"), Err(vec![Excessive("workflows")]));
-        assert_eq!(check("administration", "write"), Err(vec![Excessive("administration")]));
-        assert_eq!(check("administration", "novel"), Err(vec![Excessive("administration")]));
-        assert_eq!(check("administration", "read"), Ok(()));
-        assert_eq!(check("statuses", "write"), Ok(()));
+        assert_eq!(with("workflows", "write").problems(), [Excessive("workflows")]);
+        assert_eq!(with("administration", "write").problems(), [Excessive("administration")]);
+        assert_eq!(with("administration", "novel").problems(), [Excessive("administration")]);
+        assert_eq!(with("administration", "read").problems(), []);
+        assert_eq!(with("statuses", "write").problems(), []);
     }
 
     #[test]
     fn a_missing_permission_is_named_once() {
-        assert_eq!(check("pull_requests", "read"), Err(vec![Missing("pull_requests")]));
+        assert_eq!(with("pull_requests", "read").problems(), [Missing("pull_requests")]);
+    }
+
+    #[test]
+    fn an_installation_has_just_the_permissions_that_it_needs() {
+        let refusal = |installation: Installation| installation.check_access().unwrap_err().code();
+        assert_eq!(refusal(with("workflows", "write")), ErrorCode::ExcessivePermission);
+        assert_eq!(refusal(with("contents", "read")), ErrorCode::MissingPermission);
+        let usable = with("checks", "read");
+        let access = usable.check_access().unwrap();
+        assert!(access.allows(Purpose::ReadChecks) && !access.allows(Purpose::ReadStatuses));
+        let suspended = Installation { suspended_at: Some(DateTime::UNIX_EPOCH), ..usable };
+        assert_eq!(refusal(suspended), ErrorCode::InstallationSuspended);
     }
 }

@@ -1,44 +1,32 @@
-//! Publisher's client: the only code that calls GitHub.
+//! GitHub as a forge: the only code that calls it.
 //!
-//! [`App`] holds the private key and mints a narrow token for each [`Purpose`]. [`Repo`] has the
-//! typed calls for one repository, addressed by id so that a rename changes nothing. [`Mirror`]
-//! moves git objects. No token leaves this crate.
+//! [`connect`] gives an [`App`], which is an [`airlock_forge::Forge`], and apart from it the source
+//! of tokens that can write contents. Both mint a narrow token for each purpose with the App's
+//! private key. Repositories are addressed by id, so that a rename changes nothing.
 //!
-//! A ref can be written only with a [`WriteAccess`], which exists inside
-//! [`App::with_write_access`], and only by naming a task. Nothing here merges, approves or tags.
+//! What else is public serves GitHub's own set-up: registering the App, and checking its
+//! installation and its webhook.
 
 mod app;
 mod auth;
-mod error;
 mod http;
 mod installation;
-mod mirror;
-pub mod protection;
+mod push_refusal;
 mod registration;
 mod repo;
 mod settings;
+mod signed_commit;
+mod wire;
 
-pub use app::{App, AppInfo, Delivery, Unthrottled, WriteThrottle};
-pub use auth::{Purpose, Revocations, TokenEvent, TokenObserver, WriteAccess};
-pub use error::{Error, Result, Violation};
-pub use http::Quota;
-pub use installation::{Installation, Level, PermissionProblem};
-#[cfg(any(test, fuzzing))]
-pub use mirror::fuzzing;
-pub use mirror::{
-    Assembly, Author, CommitSpec, Conflict, Entry, EntryKind, LargeFile, Merge, Mirror, NewCommit,
-    Reapplied, SourcePack, Tag, has_conflict_marker,
-};
+pub use app::{App, AppInfo, Hooks, connect};
+pub use installation::{Installation, Level};
 pub use registration::{FoundRepo, Registered, Webhook, register};
-pub use repo::{
-    Account, ActionsSettings, Branch, CheckRun, Comment, CommitStatus, Editors, Edits, Etag, Issue,
-    IssueEvent, Label, MAX_BODY_CHARS, NewPull, Permission, Polled, Pull, PullEnd, Reaction, Repo,
-    ReportedStatus, Repository, Review, ReviewComment, ReviewState, State, StatusState, Subject,
-    TimelineKind, WorkflowJob, WorkflowRun,
-};
 pub use settings::Settings;
 
-/// Locks a mutex whose value stays whole even if a holder panicked.
+/// For messages.
+const NAME: &str = "GitHub";
+
+/// Locks a mutex whose value stays valid even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

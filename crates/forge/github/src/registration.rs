@@ -1,13 +1,13 @@
 //! Setting the App up: its registration, its webhook, and the ids behind names.
 
 use airlock_domain::RepoId;
+use airlock_forge::{Account, Result, optional};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::optional;
 use crate::http::{Request, Transport, segment};
-use crate::{App, AppInfo, Installation, Result, Settings};
+use crate::{App, AppInfo, Installation, Settings, wire};
 
 /// A new App, with the secrets that GitHub shows only this once.
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ pub struct Registered {
 pub async fn register(settings: &Settings, code: &str) -> Result<Registered> {
     settings.check()?;
     let request = Request::post(format!("app-manifests/{}/conversions", segment(code)));
-    Transport::new(settings)?.send_once(&request, None).await?.accepted()?.json()
+    Transport::new(settings, None)?.send_once(&request, None).await?.accepted()?.json()
 }
 
 /// Where GitHub sends the App's events.
@@ -48,6 +48,7 @@ impl Webhook {
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct FoundRepo {
+    #[serde(deserialize_with = "wire::repo_id")]
     pub id: RepoId,
     pub full_name: String,
 }
@@ -58,6 +59,11 @@ impl App {
         let reply = optional(self.send_as_app(&Request::get("app/hook/config")).await)?;
         let webhook = reply.map(|reply| reply.json::<Webhook>()).transpose()?;
         Ok(webhook.filter(|webhook| !webhook.url.is_empty()))
+    }
+
+    /// `None` if nobody has this login. The lookup takes a token, which is minted for `via`.
+    pub async fn find_account(&self, via: RepoId, login: &str) -> Result<Option<Account>> {
+        optional(self.client(via).account_at(format!("users/{}", segment(login))).await)
     }
 
     /// `None` if there is no such repository, or the App is not installed on it.

@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_forge::{Error, Result};
 use url::Url;
-
-use crate::{Error, Result};
 
 /// Where GitHub is, and who we are there.
 #[derive(Debug, Clone)]
@@ -62,16 +61,6 @@ pub(crate) fn under(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
-}
-
-/// Whether `url` is on this machine, where no proxy could reach it.
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        Some(url::Host::Domain(name)) => name == "localhost",
-        None => false,
-    }
 }
 
 #[cfg(test)]

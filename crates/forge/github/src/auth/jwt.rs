@@ -3,16 +3,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use airlock_forge::{Error, Result};
 use chrono::Utc;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use secrecy::SecretString;
 use serde_json::json;
 
 use crate::http::{Meter, Reply, Request, Transport};
-use crate::{Error, Result, Settings, lock};
+use crate::{Settings, lock};
 
-// GitHub takes no `iat` in its future and no `exp` over ten minutes ahead. A minute's room at each
-// end lets a fast clock pass.
+// GitHub rejects an `iat` in its future and an `exp` over ten minutes ahead. A minute's margin at
+// each end allows for clock skew.
 const BACKDATE_SECONDS: i64 = 60;
 const LIFETIME_SECONDS: i64 = 540;
 const MAX_KEY_BYTES: u64 = 64 << 10;
@@ -44,7 +45,7 @@ impl Signer {
         match read_key(&self.key_file) {
             Ok(key) if key.as_bytes() == last_good.as_bytes() => {}
             Ok(key) => match self.send_with(&key, http, request).await {
-                Err(Error::Unauthorized(why)) => {
+                Err(Error::Unauthorized { reason: why, .. }) => {
                     tracing::warn!(why, "GitHub rejects the new App key; using the previous one");
                 }
                 Ok(reply) => {
@@ -68,7 +69,9 @@ impl Signer {
         let reply = http.send(request, &self.sign(key)?, Meter::App).await?;
         let offset = (reply.date() - Utc::now()).num_seconds();
         match reply.accepted() {
-            Err(Error::Unauthorized(why)) if why.contains("('exp')") || why.contains("('iat')") => {
+            Err(Error::Unauthorized { reason: why, .. })
+                if why.contains("('exp')") || why.contains("('iat')") =>
+            {
                 tracing::warn!(
                     offset,
                     "This machine's clock differs from GitHub's; allowing for it"

@@ -1,19 +1,21 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use airlock_domain::RepoId;
+use airlock_domain::{Digest, RepoId};
+use airlock_forge::{Credential, Error, Purpose, Result, Revocations, TokenEvent};
 use backon::Retryable;
 use chrono::{DateTime, Utc};
 use futures::StreamExt;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret as _, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::permissions_for;
 use crate::http::{Meter, RETRIES, Reply, Request};
-use crate::{App, Error, Installation, Purpose, Result, lock};
+use crate::{App, Installation, NAME, lock};
 
 /// A cached token is replaced when it has less than this left.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(5 * 60);
@@ -21,17 +23,21 @@ const CONCURRENT_REVOCATIONS: usize = 8;
 
 pub(crate) struct Token {
     pub(crate) secret: SecretString,
-    pub(super) minted_for: (RepoId, Purpose),
+    pub(super) repo: RepoId,
     installation: Installation,
-    purpose: Purpose,
+    pub(super) purpose: Purpose,
     pub(super) minted: Instant,
     lifetime: Duration,
-    /// In its repository: elsewhere a token works before GitHub knows what it reaches.
+    /// Set by a success in its repository. Other routes accept a token before its scope has replicated.
     pub(super) has_worked: AtomicBool,
     revoked: AtomicBool,
 }
 
 impl Token {
+    pub(crate) fn for_git(&self) -> Credential {
+        Credential { user: "x-access-token".to_owned(), secret: self.secret.clone() }
+    }
+
     pub(super) fn lasts(&self, more: Duration) -> bool {
         !self.revoked.load(Ordering::Relaxed) && self.minted.elapsed() + more < self.lifetime
     }
@@ -45,20 +51,10 @@ pub(crate) struct Tokens {
     cache: Mutex<HashMap<(RepoId, Purpose), Slot>>,
     /// Every token that may still work, cached or not.
     live: Mutex<Vec<Arc<Token>>>,
-    pub(super) observer: OnceLock<Arc<dyn super::TokenObserver>>,
-}
-
-/// What [`App::revoke_all_tokens`] achieved.
-#[derive(Debug, Default)]
-pub struct Revocations {
-    pub revoked: usize,
-    /// One error for each token that may still work. Calling again tries these again.
-    pub failed: Vec<Error>,
 }
 
 impl App {
-    /// Revokes every token that this process minted and that may still work. Later calls mint anew.
-    pub async fn revoke_all_tokens(&self) -> Revocations {
+    pub(crate) async fn revoke_live_tokens(&self) -> Revocations {
         let mut live = lock(&self.0.tokens.live).clone();
         live.retain(|token| token.lasts(Duration::ZERO));
         let revocations: Vec<_> = live.iter().map(|token| self.revoke(token)).collect();
@@ -86,12 +82,12 @@ impl App {
     {
         let began = Instant::now();
         let token = self.cached_token(repo, purpose, None).await?;
-        let refusal = match self.once_known(&token, || attempt(token.clone())).await {
+        let refusal = match self.despite_token_lag(&token, || attempt(token.clone())).await {
             Err(error) if token.minted < began => error,
             outcome => return outcome.map_err(|error| token.explain(error)),
         };
         let outdated = match refusal {
-            Error::Unauthorized(_) => true,
+            Error::Unauthorized { .. } => true,
             // This is also how a repository looks to the old installation after a transfer.
             Error::NotFound { .. } | Error::MissingPermission { .. } => {
                 self.installation(repo).await? != token.installation
@@ -102,21 +98,31 @@ impl App {
             return Err(token.explain(refusal));
         }
         let token = self.cached_token(repo, purpose, Some(&token)).await?;
-        let outcome = self.once_known(&token, || attempt(token.clone())).await;
+        let outcome = self.despite_token_lag(&token, || attempt(token.clone())).await;
         outcome.map_err(|error| token.explain(error))
     }
 
     pub(crate) async fn send_with(&self, token: &Token, request: &Request) -> Result<Reply> {
         let meter = Meter::Installation(token.installation.id);
         let reply = self.0.http.send(request, &token.secret, meter).await?.accepted()?;
-        let own = format!(" /repositories/{}/", token.minted_for.0);
+        let own = format!(" /repositories/{}/", token.repo);
         token.has_worked.fetch_or(format!("{request}/").contains(&own), Ordering::Relaxed);
         Ok(reply)
     }
 
     /// Returns when one write with `token` may go.
     pub(crate) async fn throttle(&self, token: &Token) -> Result<()> {
-        self.0.throttle.admit(token.installation.id, token.purpose).await
+        let Some(throttle) = &self.0.hooks.throttle else { return Ok(()) };
+        let key = format!("{}:{}", token.repo.forge(), token.installation.id);
+        throttle.admit(&key, token.purpose).await.map_err(|error| error.into_error(NAME))
+    }
+
+    async fn notify_observer(&self, token: &Token, revoked: bool) {
+        if let Some(observer) = &self.0.hooks.observer {
+            let (repo, purpose) = (token.repo, token.purpose);
+            let digest = Digest::of(token.secret.expose_secret());
+            observer.observe(TokenEvent { repo, purpose, digest, revoked }).await;
+        }
     }
 
     pub(crate) async fn cached_token(
@@ -149,14 +155,14 @@ impl App {
         }
         installation.require(purpose)?;
         let mut permissions = json!({"metadata": "read"});
-        for (name, level) in purpose.permissions() {
+        for (name, level) in permissions_for(purpose) {
             permissions[name] = level.to_string().into();
         }
         let request = Request::post(format!("app/installations/{}/access_tokens", installation.id))
             .json(json!({"repository_ids": [repo], "permissions": permissions}));
         let reply = self.send_as_app(&request).await.map_err(|error| match error {
             // The call that needed the token was never made.
-            Error::Ambiguous { call, cause } => Error::Unavailable { call, cause },
+            Error::Ambiguous { forge, call, cause } => Error::Unavailable { forge, call, cause },
             Error::NotFound { .. } => Error::NotInstalled(repo),
             other => other,
         })?;
@@ -165,7 +171,7 @@ impl App {
 
         let token = Arc::new(Token {
             secret: minted.token,
-            minted_for: (repo, purpose),
+            repo,
             installation,
             purpose,
             minted: Instant::now(),
@@ -175,11 +181,11 @@ impl App {
         });
         lock(&self.0.tokens.live).retain(|token| token.lasts(Duration::ZERO));
         lock(&self.0.tokens.live).push(token.clone());
-        self.tell_observer(&token, false).await;
+        self.notify_observer(&token, false).await;
         Ok(token)
     }
 
-    /// Revoking twice does no harm, so this write alone is retried, and ignores a rate limit's pause.
+    /// Revoking is idempotent, so this write alone is retried. It ignores rate limits.
     pub(super) async fn revoke(&self, token: &Token) -> Result<()> {
         if token.revoked.load(Ordering::Relaxed) {
             return Ok(());
@@ -187,10 +193,14 @@ impl App {
         let request = Request::delete("installation/token");
         let attempt =
             || async { self.0.http.send_once(&request, Some(&token.secret)).await?.accepted() };
-        match (|| self.once_known(token, attempt)).retry(RETRIES).when(Error::is_passing).await {
-            Ok(_) | Err(Error::Unauthorized(_)) => {
+        match (|| self.despite_token_lag(token, attempt))
+            .retry(RETRIES)
+            .when(Error::is_transient)
+            .await
+        {
+            Ok(_) | Err(Error::Unauthorized { .. }) => {
                 token.revoked.store(true, Ordering::Relaxed);
-                self.tell_observer(token, true).await;
+                self.notify_observer(token, true).await;
                 Ok(())
             }
             Err(error) => Err(error),

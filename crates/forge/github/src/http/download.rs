@@ -1,18 +1,19 @@
-//! Files that GitHub keeps elsewhere and hands out links to: logs and LFS objects. A link carries
-//! its own authority, so no token of ours goes with it.
+//! Files that GitHub keeps elsewhere and hands out links to: logs and LFS objects. The links are
+//! pre-signed, so no token of ours goes with them.
 
 use std::collections::BTreeMap;
 
+use airlock_forge::{Credential, Error, Result};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt as _};
 use reqwest::RequestBuilder;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use secrecy::{ExposeSecret as _, SecretString};
+use secrecy::ExposeSecret as _;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::{MAX_REPLY_BYTES, Transport, root_cause};
-use crate::{Error, Result, Settings};
+use crate::{NAME, Settings};
 
 impl Transport {
     pub(crate) async fn download(
@@ -29,6 +30,7 @@ impl Transport {
         };
         let Some(url) = Url::parse(link).ok().filter(is_safe) else {
             return Err(Error::Malformed {
+                forge: NAME,
                 call: CALL.into(),
                 cause: "its link is not HTTPS".into(),
             });
@@ -39,23 +41,28 @@ impl Transport {
     }
 
     /// Git LFS has its own API, below the repository's address.
-    pub(crate) async fn ask_lfs<T: DeserializeOwned>(
+    pub(crate) async fn lfs_batch<T: DeserializeOwned>(
         &self,
         url: Url,
-        token: &SecretString,
-        question: String,
+        credential: &Credential,
+        batch: String,
     ) -> Result<T> {
         const CALL: &str = "the LFS batch call";
         const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
-        let request =
-            self.client.post(url).basic_auth("x-access-token", Some(token.expose_secret()));
+        let request = self
+            .client
+            .post(url)
+            .basic_auth(&credential.user, Some(credential.secret.expose_secret()));
         let request = request.header(ACCEPT, MEDIA_TYPE).header(CONTENT_TYPE, MEDIA_TYPE);
-        let (mut chunks, mut body) = (body_of(CALL, request.body(question)).await?, Vec::new());
+        let (mut chunks, mut body) = (body_of(CALL, request.body(batch)).await?, Vec::new());
         while let Some(chunk) = chunks.try_next().await?.filter(|_| body.len() < MAX_REPLY_BYTES) {
             body.extend(chunk);
         }
-        serde_json::from_slice(&body)
-            .map_err(|_| Error::Malformed { call: CALL.into(), cause: "it is not JSON".into() })
+        serde_json::from_slice(&body).map_err(|_| Error::Malformed {
+            forge: NAME,
+            call: CALL.into(),
+            cause: "it is not JSON".into(),
+        })
     }
 }
 
@@ -64,6 +71,7 @@ async fn body_of(
     request: RequestBuilder,
 ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin> {
     let broken = move |error: reqwest::Error| Error::Unavailable {
+        forge: NAME,
         call: call.into(),
         cause: root_cause(&error.without_url()),
     };
@@ -71,8 +79,15 @@ async fn body_of(
     let (call, status) = (call.to_owned(), response.status());
     match status.as_u16() {
         200 => Ok(Box::pin(response.bytes_stream().map_err(broken))),
-        401 => Err(Error::Unauthorized(format!("{call} was refused"))),
-        429 | 500.. => Err(Error::Unavailable { call, cause: format!("status {status}") }),
-        code => Err(Error::Refused { call, status: Some(code), message: status.to_string() }),
+        401 => Err(Error::Unauthorized { forge: NAME, reason: format!("{call} was refused") }),
+        429 | 500.. => {
+            Err(Error::Unavailable { forge: NAME, call, cause: format!("status {status}") })
+        }
+        code => Err(Error::Refused {
+            forge: NAME,
+            call,
+            status: Some(code),
+            message: status.to_string(),
+        }),
     }
 }

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use airlock_domain::InstallationId;
+use airlock_forge::{Error, Quota, Result};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{Reply, refusal};
-use crate::{Error, Result, lock};
+use crate::{NAME, lock};
 
-const SHORTEST_BLIND_WAIT_SECONDS: i64 = 60;
+/// For a limit that names no time.
+const FIRST_BACKOFF_SECONDS: i64 = 60;
 /// The primary limit resets every hour, so a longer wait is a mistake.
 const LONGEST_WAIT_SECONDS: i64 = 3600;
 
@@ -20,22 +22,13 @@ pub(crate) enum Meter {
     Installation(InstallationId),
 }
 
-/// What is left of an installation's hourly allowance.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Quota {
-    pub limit: u32,
-    pub remaining: u32,
-    /// By our clock.
-    pub resets_at: DateTime<Utc>,
-}
-
-impl Quota {
-    /// `None` where the server has no rate limit.
-    pub(crate) fn of(reply: &Reply) -> Option<Self> {
-        Some(Self {
-            limit: number(reply, "x-ratelimit-limit")?,
-            remaining: number(reply, "x-ratelimit-remaining")?,
-            resets_at: after(seconds_to_reset(reply)?),
+impl Reply {
+    /// What is left of the hourly allowance. `None` where the server has no rate limit.
+    pub(crate) fn quota(&self) -> Option<Quota> {
+        Some(Quota {
+            limit: number(self, "x-ratelimit-limit")?,
+            remaining: number(self, "x-ratelimit-remaining")?,
+            resets_at: after(seconds_to_reset(self)?),
         })
     }
 }
@@ -52,7 +45,7 @@ impl Limits {
     pub(super) fn admit(&self, meter: Meter) -> Result<()> {
         match lock(&self.0).get(&meter) {
             Some(pause) if pause.until > Utc::now() => {
-                Err(Error::RateLimited { retry_at: pause.until })
+                Err(Error::RateLimited { forge: NAME, retry_at: pause.until })
             }
             _ => Ok(()),
         }
@@ -73,7 +66,7 @@ impl Limits {
         };
         let until = until.max(after(seconds));
         pauses.insert(meter, Pause { until, refusals_in_a_row: earlier + u32::from(!paused) });
-        Err(Error::RateLimited { retry_at: until })
+        Err(Error::RateLimited { forge: NAME, retry_at: until })
     }
 }
 
@@ -86,7 +79,7 @@ fn seconds_to_wait(reply: &Reply, earlier_refusals: u32) -> Option<i64> {
     let limited = spent || reply.status == 429 || refusal::mentions_rate_limit(reply);
     number(reply, "retry-after")
         .or_else(|| seconds_to_reset(reply).filter(|_| spent))
-        .or_else(|| limited.then(|| SHORTEST_BLIND_WAIT_SECONDS << earlier_refusals.min(6)))
+        .or_else(|| limited.then(|| FIRST_BACKOFF_SECONDS << earlier_refusals.min(6)))
 }
 
 /// Measured on GitHub's clock, since ours may differ.

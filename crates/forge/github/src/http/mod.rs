@@ -8,6 +8,7 @@ mod request;
 
 use std::time::Duration;
 
+use airlock_forge::{Error, Result, is_loopback};
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{ACCEPT, IF_NONE_MATCH};
 use secrecy::{ExposeSecret, SecretString};
@@ -15,11 +16,9 @@ use url::Url;
 
 use self::limits::Limits;
 pub(crate) use self::limits::Meter;
-pub use self::limits::Quota;
 pub(crate) use self::reply::Reply;
 pub(crate) use self::request::{MAX_PAGES, PAGE_SIZE, Request, segment};
-use crate::settings::is_loopback;
-use crate::{Error, Result, Settings};
+use crate::{NAME, Settings};
 
 const API_VERSION: &str = "2022-11-28";
 const MAX_REPLY_BYTES: usize = 32 << 20;
@@ -34,11 +33,11 @@ pub(crate) struct Transport {
     client: reqwest::Client,
     base: Url,
     limits: Limits,
-    pub(crate) counter: std::sync::OnceLock<fn(&str)>,
+    count_request: Option<fn(&str)>,
 }
 
 impl Transport {
-    pub(crate) fn new(settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(settings: &Settings, count_request: Option<fn(&str)>) -> Result<Self> {
         // Calls go by id, so no redirect is needed, and none can carry a token elsewhere.
         let mut client = reqwest::Client::builder()
             .user_agent(concat!("airlock/", env!("CARGO_PKG_VERSION")))
@@ -72,12 +71,12 @@ impl Transport {
             client,
             base: settings.api_base.clone(),
             limits: Limits::default(),
-            counter: Default::default(),
+            count_request,
         })
     }
 
-    /// Sends `request` unless `meter` is known to be rate-limited, and repeats a read that meets a
-    /// passing fault. The reply may still be a refusal: see [`Reply::accepted`].
+    /// Sends `request` unless `meter` is known to be rate-limited, and retries a read after a
+    /// transient fault. The reply may still be a refusal: see [`Reply::accepted`].
     pub(crate) async fn send(
         &self,
         request: &Request,
@@ -118,9 +117,9 @@ impl Transport {
         let fault = |cause: String, may_have_arrived: bool| {
             let call = call.clone();
             if may_have_arrived && !request.is_read() {
-                Error::Ambiguous { call, cause }
+                Error::Ambiguous { forge: NAME, call, cause }
             } else {
-                Error::Unavailable { call, cause }
+                Error::Unavailable { forge: NAME, call, cause }
             }
         };
         let broken = |error: reqwest::Error| {
@@ -129,7 +128,7 @@ impl Transport {
         };
 
         let response = outgoing.send().await;
-        if let Some(count) = self.counter.get() {
+        if let Some(count) = self.count_request {
             let status = response.as_ref().map(reqwest::Response::status);
             count(status.as_ref().map_or("none", |status| status.as_str()));
         }

@@ -1,10 +1,11 @@
 //! What a refusal means. GitHub's wording is matched by short phrases, with a fallback.
 
 use airlock_domain::text;
+use airlock_forge::Error;
 use serde_json::Value;
 
 use super::Reply;
-use crate::Error;
+use crate::NAME;
 
 const MAX_MESSAGE_BYTES: usize = 500;
 
@@ -15,7 +16,7 @@ pub(super) fn explain(reply: &Reply) -> Error {
     let lower = message.to_lowercase();
     let says = |phrase: &str| lower.contains(phrase);
     match reply.status.as_u16() {
-        401 => Error::Unauthorized(message),
+        401 => Error::Unauthorized { forge: NAME, reason: message },
         403 if says("upgrade to github") => Error::PlanLacksFeature,
         403 if says("installation") && says("suspended") => Error::Suspended,
         403 if says("not accessible by integration") => Error::MissingPermission {
@@ -25,18 +26,18 @@ pub(super) fn explain(reply: &Reply) -> Error {
             ),
         },
         // A transferred issue answers 301 and a deleted one 410, as does a retired API version.
-        301 | 404 => Error::NotFound { call },
-        410 if !says("version") => Error::NotFound { call },
+        301 | 404 => Error::NotFound { forge: NAME, call },
+        410 if !says("version") => Error::NotFound { forge: NAME, call },
         422 if says("a pull request already exists") => Error::PullRequestExists,
         422 if says("no commits between") => Error::NothingToMerge,
         422 if says("draft pull requests are not supported") => Error::DraftsUnsupported,
-        422 if says("body is too long") => Error::BodyTooLong,
+        422 if says("body is too long") => Error::BodyTooLong { forge: NAME },
         422 if let Some(field) = invalid_branch(&body) => Error::InvalidBranch { field },
-        status => Error::Refused { call, status: Some(status), message },
+        status => Error::Refused { forge: NAME, call, status: Some(status), message },
     }
 }
 
-/// Whether a 403 is a rate limit by its own account.
+/// Whether a 403 says that it is a rate limit.
 pub(super) fn mentions_rate_limit(reply: &Reply) -> bool {
     let body = String::from_utf8_lossy(&reply.body).to_lowercase();
     body.contains("rate limit") || body.contains("abuse detection")
@@ -86,7 +87,10 @@ mod tests {
         let exists = json!({"code": "custom", "message": "A pull request already exists for o:b."});
         assert_eq!(invalid(exists), Error::PullRequestExists);
         assert_eq!(invalid(json!("No commits between main and b")), Error::NothingToMerge);
-        assert_eq!(invalid(json!({"message": "Body is too long (maximum)"})), Error::BodyTooLong);
+        assert_eq!(
+            invalid(json!({"message": "Body is too long (maximum)"})),
+            Error::BodyTooLong { forge: NAME }
+        );
         assert_eq!(
             invalid(json!({"resource": "PullRequest", "field": "base", "code": "invalid"})),
             Error::InvalidBranch { field: "base".into() }

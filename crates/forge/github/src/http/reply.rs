@@ -1,11 +1,12 @@
 use airlock_domain::text;
+use airlock_forge::{Error, Result};
 use chrono::{DateTime, Utc};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
 use super::{Request, refusal};
-use crate::{Error, Result};
+use crate::NAME;
 
 /// A whole answer from GitHub.
 pub(crate) struct Reply {
@@ -54,7 +55,7 @@ impl Reply {
     }
 
     fn malformed(&self, cause: &str) -> Error {
-        Error::Malformed { call: self.call.clone(), cause: cause.to_owned() }
+        Error::Malformed { forge: NAME, call: self.call.clone(), cause: cause.to_owned() }
     }
 
     #[cfg(test)]

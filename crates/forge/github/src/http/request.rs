@@ -1,11 +1,12 @@
+use airlock_forge::{Error, Result};
 use chrono::{DateTime, SecondsFormat, Utc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::Value;
 use url::Url;
 
+use crate::NAME;
 use crate::settings::under;
-use crate::{Error, Result};
 
 const GRAPHQL: &str = "graphql";
 pub(crate) const PAGE_SIZE: usize = 100;
@@ -102,7 +103,7 @@ impl Request {
     pub(super) fn url(&self, base: &Url) -> Result<Url> {
         // A URL cannot hold these as names, even encoded: they would select another resource.
         if self.path.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Err(Error::NotFound { call: self.to_string() });
+            return Err(Error::NotFound { forge: NAME, call: self.to_string() });
         }
         let mut url = under(base, &self.path);
         // An Enterprise Server has it beside `/api/v3`, and not below.

@@ -1,19 +1,14 @@
 use airlock_domain::{BranchName, CommitId};
+use airlock_forge::{Branch, Branches, Error, Purpose, Result, optional};
+use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use crate::error::optional;
+use super::GitHubRepo;
 use crate::http::{Request, segment};
-use crate::{Error, Purpose, Repo, Result};
 
 /// What GitHub answers about the refs of a repository that has no commit.
 const EMPTY_REPOSITORY: Option<u16> = Some(409);
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Branch {
-    pub name: BranchName,
-    pub head: CommitId,
-}
 
 #[derive(Deserialize)]
 struct Ref {
@@ -27,17 +22,16 @@ struct Object {
     sha: CommitId,
 }
 
-impl Repo {
-    /// `None` if there is no such branch.
-    pub async fn branch_head(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+#[async_trait]
+impl Branches for GitHubRepo {
+    async fn branch_head(&self, branch: &BranchName) -> Result<Option<CommitId>> {
         match self.read::<Ref>(format!("git/ref/heads/{}", ref_path(branch.as_str()))).await {
             Err(Error::Refused { status: EMPTY_REPOSITORY, .. }) => Ok(None),
             found => Ok(optional(found)?.map(|found| found.object.sha)),
         }
     }
 
-    /// The branches whose names start with `prefix`, which is matched as text and not as a folder.
-    pub async fn matching_branches(&self, prefix: &str) -> Result<Vec<Branch>> {
+    async fn matching_branches(&self, prefix: &str) -> Result<Vec<Branch>> {
         // A URL that ends in a slash is not found.
         let path = format!("git/matching-refs/heads/{}", ref_path(prefix));
         let request = Request::get(self.path(path.trim_end_matches('/')));
@@ -52,19 +46,37 @@ impl Repo {
         Ok(refs.into_iter().filter_map(branch).collect())
     }
 
-    /// Fails with [`Error::PrefixTaken`] if a branch named `agent` would block every task's push.
-    pub async fn check_agent_prefix(&self) -> Result<()> {
-        let prefix = BranchName::AGENT_PREFIX;
-        let branches = self.matching_branches(prefix).await?;
-        if branches.iter().any(|branch| branch.name.as_str() == prefix) {
-            return Err(Error::PrefixTaken);
+    async fn is_on_branch(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            status: String,
         }
-        Ok(())
+
+        let Some(head) = self.branch_head(branch).await? else { return Ok(false) };
+        if head == *commit {
+            return Ok(true);
+        }
+        // In this direction a yes comes with an empty diff.
+        let request =
+            Request::get(self.path(format!("compare/{head}...{commit}"))).query("per_page", 1);
+        match optional(self.send(Purpose::Read, &request).await)? {
+            Some(reply) => Ok(reply.json::<Comparison>()?.status == "behind"),
+            None => Ok(false),
+        }
     }
 
-    /// Whether the last thing that happened to `branch` came after `since`, and took commits off
-    /// it: a deletion or a forced push.
-    pub async fn was_taken_back(&self, branch: &BranchName, since: DateTime<Utc>) -> Result<bool> {
+    async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            merge_base_commit: Object,
+        }
+        let request =
+            Request::get(self.path(format!("compare/{other}...{one}"))).query("per_page", 1);
+        let reply = optional(self.send(Purpose::Read, &request).await)?;
+        reply.map(|reply| Ok(reply.json::<Comparison>()?.merge_base_commit.sha)).transpose()
+    }
+
+    async fn was_rewound(&self, branch: &BranchName, since: DateTime<Utc>) -> Result<bool> {
         #[derive(Deserialize)]
         struct Activity {
             activity_type: String,
@@ -79,8 +91,7 @@ impl Repo {
         Ok(recent.any(|it| matches!(&*it.activity_type, "branch_deletion" | "force_push")))
     }
 
-    /// Whether one of the latest forced pushes to `branch` went over a head that had `commit`.
-    pub async fn was_forced_off(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
+    async fn was_forced_off(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
         #[derive(Deserialize)]
         struct Activity {
             activity_type: String,
@@ -98,39 +109,6 @@ impl Repo {
             }
         }
         Ok(false)
-    }
-
-    /// `None` if the two share no history.
-    pub async fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        #[derive(Deserialize)]
-        struct Comparison {
-            merge_base_commit: Object,
-        }
-        let request =
-            Request::get(self.path(format!("compare/{other}...{one}"))).query("per_page", 1);
-        let reply = optional(self.send(Purpose::Read, &request).await)?;
-        reply.map(|reply| Ok(reply.json::<Comparison>()?.merge_base_commit.sha)).transpose()
-    }
-
-    /// Whether `commit` is the head of `branch` or an ancestor of it. That a commit can be fetched
-    /// proves nothing: GitHub also serves those of forks.
-    pub async fn is_on_branch(&self, commit: &CommitId, branch: &BranchName) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Comparison {
-            status: String,
-        }
-
-        let Some(head) = self.branch_head(branch).await? else { return Ok(false) };
-        if head == *commit {
-            return Ok(true);
-        }
-        // In this direction a yes comes with an empty diff.
-        let request =
-            Request::get(self.path(format!("compare/{head}...{commit}"))).query("per_page", 1);
-        match optional(self.send(Purpose::Read, &request).await)? {
-            Some(reply) => Ok(reply.json::<Comparison>()?.status == "behind"),
-            None => Ok(false),
-        }
     }
 }
 

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use airlock_domain::{UserId, text};
+use airlock_forge::{Edits, Error, Handle, Purpose, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::GitHubRepo;
+use crate::NAME;
 use crate::http::{MAX_PAGES, Request};
-use crate::{Error, Purpose, Repo, Result};
 
 /// GitHub's limit on the ids of one query.
 const IDS_AT_ONCE: usize = 100;
@@ -33,40 +35,19 @@ const REVIEW_THREADS: &str = "query($ids: [ID!]!, $after: String) { nodes(ids: $
     } }
 } }";
 
-/// Everyone who has changed a text. `None` is a bot, a deleted account, or someone GitHub does not name.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Editors(Vec<Option<UserId>>);
-
-impl Editors {
-    /// Whether the text is `author`'s alone. Their own later edit does not make it so again: ticking
-    /// a box is an edit.
-    pub fn are_only(&self, author: UserId) -> bool {
-        self.0.iter().all(|editor| *editor == Some(author))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(from = "WireEdits")]
-pub struct Edits {
-    pub body: Editors,
-    /// Only an issue or a pull request has a title.
-    pub title: Editors,
-}
-
-impl Repo {
-    /// The edits of each issue, pull request, comment or review. `None` if GitHub does not show it.
-    pub async fn edits(&self, node_ids: &[&str]) -> Result<Vec<Option<Edits>>> {
+impl GitHubRepo {
+    pub(super) async fn query_edits(&self, texts: &[&Handle]) -> Result<Vec<Option<Edits>>> {
         let mut all = Vec::new();
-        for ids in node_ids.chunks(IDS_AT_ONCE) {
-            let mut found = self.nodes(EDITS, json!({"ids": ids})).await?;
-            found.resize(ids.len(), None);
-            all.append(&mut found);
+        for texts in texts.chunks(IDS_AT_ONCE) {
+            let ids: Vec<_> = texts.iter().map(|text| &text.0).collect();
+            let mut found = self.nodes::<WireEdits>(EDITS, json!({"ids": ids})).await?;
+            found.resize_with(texts.len(), || None);
+            all.extend(found.into_iter().map(|edits| edits.map(Edits::from)));
         }
         Ok(all)
     }
 
-    /// The node id of the first comment in each resolved review thread of a pull request.
-    pub async fn resolved_threads(&self, pull_node_id: &str) -> Result<BTreeSet<String>> {
+    pub(super) async fn query_resolved_threads(&self, pull: &Handle) -> Result<BTreeSet<Handle>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Pull {
@@ -85,11 +66,12 @@ impl Repo {
 
         let (mut resolved, mut after) = (BTreeSet::new(), None);
         for _ in 0..MAX_PAGES {
-            let variables = json!({"ids": [pull_node_id], "after": after});
-            let pull = self.nodes::<Pull>(REVIEW_THREADS, variables).await?.pop().flatten();
-            let Some(Pull { review_threads: Page { page_info, nodes } }) = pull else { break };
+            let variables = json!({"ids": [pull.0], "after": after});
+            let found = self.nodes::<Pull>(REVIEW_THREADS, variables).await?.pop().flatten();
+            let Some(Pull { review_threads: Page { page_info, nodes } }) = found else { break };
             let threads = nodes.into_iter().flatten().filter(|thread| thread.is_resolved);
-            resolved.extend(threads.flat_map(|it| it.comments.nodes).flatten().map(|it| it.id));
+            resolved
+                .extend(threads.flat_map(|it| it.comments.nodes).flatten().map(|it| Handle(it.id)));
             after = page_info.end_cursor.filter(|_| page_info.has_next_page);
             if after.is_none() {
                 break;
@@ -98,7 +80,7 @@ impl Repo {
         Ok(resolved)
     }
 
-    /// GraphQL answers 200 whatever happened. Only a node that is not there is no failure.
+    /// GraphQL answers 200 whatever happened. Every error but a missing node fails the call.
     async fn nodes<T: DeserializeOwned>(
         &self,
         query: &str,
@@ -122,6 +104,7 @@ impl Repo {
         match (errors.iter().find(|error| error.kind.as_deref() != Some("NOT_FOUND")), data) {
             (None, Some(data)) => Ok(data.nodes),
             (failure, _) => Err(Error::Unavailable {
+                forge: NAME,
                 call: request.to_string(),
                 cause: text::head(failure.map_or("no data", |it| &it.message), 300).to_owned(),
             }),
@@ -161,20 +144,27 @@ struct Edit {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Actor {
-    database_id: Option<UserId>,
+    database_id: Option<i64>,
+}
+
+impl Actor {
+    /// Only a user has one.
+    fn id(self) -> Option<UserId> {
+        self.database_id.map(UserId::github)
+    }
 }
 
 impl From<WireEdits> for Edits {
     fn from(wire: WireEdits) -> Self {
         let all = |page: Page<Edit>| {
             let unlisted = page.page_info.has_next_page.then_some(None);
-            let listed = page.nodes.into_iter().map(|edit| edit?.editor?.database_id);
+            let listed = page.nodes.into_iter().map(|edit| edit?.editor?.id());
             listed.chain(unlisted)
         };
-        let last = wire.last_edited_at.map(|_| wire.editor.and_then(|editor| editor.database_id));
+        let last = wire.last_edited_at.map(|_| wire.editor.and_then(Actor::id));
         Self {
-            body: Editors(wire.user_content_edits.into_iter().flat_map(all).chain(last).collect()),
-            title: Editors(wire.timeline_items.into_iter().flat_map(all).collect()),
+            body: wire.user_content_edits.into_iter().flat_map(all).chain(last).collect(),
+            title: wire.timeline_items.into_iter().flat_map(all).collect(),
         }
     }
 }
@@ -189,7 +179,9 @@ mod tests {
             "lastEditedAt": "2026-01-01T00:00:00Z", "editor": last,
             "userContentEdits": {"pageInfo": {"hasNextPage": has_more}, "nodes": nodes},
         });
-        serde_json::from_value::<Edits>(node).unwrap().body.are_only(UserId::github(1))
+        Edits::from(serde_json::from_value::<WireEdits>(node).unwrap())
+            .body
+            .are_only(UserId::github(1))
     }
 
     #[test]

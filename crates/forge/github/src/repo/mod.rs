@@ -1,74 +1,72 @@
-//! Typed calls about one repository. Each type has only the fields that publisher uses.
+//! The calls about one repository, with a file for each of the forge's traits.
 
-mod actions;
 mod branches;
 mod ci;
-mod comments;
+mod git;
 mod graphql;
-mod issues;
 mod people;
 mod polling;
+mod protection;
 mod pulls;
 mod reviews;
+mod threads;
+mod workflows;
 
-use airlock_domain::{BranchName, RepoId};
-use serde::Deserialize;
+use std::sync::Arc;
+
+use airlock_domain::RepoId;
+use airlock_forge::{
+    Access, Capabilities, Dialect, Error, Forge as _, MAX_BODY_CHARS, Purpose, Repo, RepoClient,
+    Repository, Result, optional,
+};
+use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-pub use self::actions::{ActionsSettings, WorkflowJob, WorkflowRun};
-pub use self::branches::Branch;
-pub use self::ci::{CheckRun, CommitStatus, ReportedStatus, StatusState};
-pub use self::comments::{Comment, Reaction, Subject};
-pub use self::graphql::{Editors, Edits};
-pub use self::issues::{Issue, IssueEvent, Label, State, TimelineKind};
-pub use self::people::{Account, Permission};
-pub use self::polling::{Etag, Polled};
-pub use self::pulls::{NewPull, Pull, PullEnd};
-pub use self::reviews::{Review, ReviewComment, ReviewState};
-use crate::error::optional;
-use crate::http::segment;
-use crate::http::{MAX_PAGES, Reply, Request};
-use crate::{App, Error, Purpose, Result};
+use crate::http::{MAX_PAGES, Reply, Request, segment};
+use crate::{App, NAME, wire};
 
-/// The longest body of a comment or a pull request. A longer one is refused before it is sent.
-pub const MAX_BODY_CHARS: usize = 65_536;
+const DIALECT: Dialect = Dialect {
+    name: NAME,
+    config_folders: &[".github/"],
+    workflow_folders: &[".github/workflows/"],
+};
 
-/// One repository, whatever it is called today. Cheap to make and to clone.
 #[derive(Clone)]
-pub struct Repo {
+pub(crate) struct GitHubRepo {
     pub(crate) app: App,
     pub(crate) id: RepoId,
     /// The repository whose tokens are used: this one, unless it is a public one without the App.
-    pub(crate) authority: RepoId,
+    pub(crate) token_repo: RepoId,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Repository {
-    pub id: RepoId,
-    pub name: String,
-    pub owner: Account,
-    /// `owner/name`.
-    pub full_name: String,
-    pub html_url: String,
-    pub default_branch: BranchName,
-    pub private: bool,
-    pub archived: bool,
-    /// Older servers do not say, and always have them.
-    #[serde(default = "yes")]
-    pub has_pull_requests: bool,
-}
-
-impl Repo {
-    pub fn id(&self) -> RepoId {
+#[async_trait]
+impl RepoClient for GitHubRepo {
+    fn id(&self) -> RepoId {
         self.id
     }
 
-    pub async fn repository(&self) -> Result<Repository> {
-        self.send(Purpose::Read, &Request::get(format!("repositories/{}", self.id))).await?.json()
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { signs_commits: true }
     }
 
-    /// Another repository, to read: one that has the App too, or a public one.
-    pub async fn neighbour(&self, owner: &str, name: &str) -> Result<Option<Self>> {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
+    fn host(&self) -> &str {
+        self.app.0.settings.git_base.host_str().unwrap_or_default()
+    }
+
+    async fn repository(&self) -> Result<Repository> {
+        self.describe().await.map(Into::into)
+    }
+
+    async fn check_access(&self) -> Result<Access> {
+        self.app.installation(self.id).await?.check_access()
+    }
+
+    /// One that has the App too, or a public one.
+    async fn neighbour(&self, owner: &str, name: &str) -> Result<Option<Repo>> {
         if let Some(found) = self.app.find_repo(owner, name).await? {
             return Ok(Some(self.app.repo(found.id)));
         }
@@ -76,20 +74,25 @@ impl Repo {
         let Some(reply) = optional(self.send(Purpose::Read, &request).await)? else {
             return Ok(None);
         };
-        Ok(Some(Self { id: reply.json::<Repository>()?.id, ..self.clone() }))
+        Ok(Some(Arc::new(Self { id: reply.json::<wire::Repository>()?.id, ..self.clone() })))
+    }
+}
+
+impl GitHubRepo {
+    async fn describe(&self) -> Result<wire::Repository> {
+        self.send(Purpose::Read, &Request::get(format!("repositories/{}", self.id))).await?.json()
     }
 
     pub(crate) fn path(&self, rest: impl std::fmt::Display) -> String {
         format!("repositories/{}/{rest}", self.id)
     }
 
-    pub(crate) async fn send(&self, purpose: Purpose, request: &Request) -> Result<Reply> {
+    async fn send(&self, purpose: Purpose, request: &Request) -> Result<Reply> {
         if request.creates_content() {
             self.app.throttle(&*self.app.cached_token(self.id, purpose, None).await?).await?;
         }
-        let attempt =
-            |token: std::sync::Arc<_>| async move { self.app.send_with(&token, request).await };
-        self.app.with_token(self.authority, purpose, attempt).await
+        let attempt = |token: Arc<_>| async move { self.app.send_with(&token, request).await };
+        self.app.with_token(self.token_repo, purpose, attempt).await
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, rest: String) -> Result<T> {
@@ -119,26 +122,16 @@ impl Repo {
     }
 }
 
-fn fitting(body: &str) -> Result<&str> {
-    if body.chars().count() <= MAX_BODY_CHARS { Ok(body) } else { Err(Error::BodyTooLong) }
+fn within_limit(body: &str) -> Result<&str> {
+    let fits = body.chars().count() <= MAX_BODY_CHARS;
+    if fits { Ok(body) } else { Err(Error::BodyTooLong { forge: NAME }) }
 }
 
-fn yes() -> bool {
-    true
-}
-
-/// Reads `null` as the empty value.
-fn or_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: serde::Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}
-
-/// Reads the number that ends a thread's URL, which is all that a comment says of its thread.
-fn thread_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    let url = String::deserialize(deserializer)?;
-    let number = url.rsplit('/').next().and_then(|last| last.parse().ok());
-    number.ok_or_else(|| serde::de::Error::custom("a thread's URL does not end in its number"))
+/// Turns the lack of a permission that the App can do without into `None`.
+fn if_permitted<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Error::MissingPermission { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
 }

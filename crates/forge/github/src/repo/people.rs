@@ -1,86 +1,59 @@
-use airlock_domain::{Person, UserId};
+use airlock_domain::Person;
+use airlock_forge::{
+    Account, Author, People, Permission, Purpose, RepoClient as _, Result, optional,
+};
+use async_trait::async_trait;
 use serde::Deserialize;
 
-use crate::error::optional;
+use super::GitHubRepo;
 use crate::http::{Request, segment};
-use crate::{Purpose, Repo, Result};
+use crate::wire;
 
-/// A user, organisation or bot. Where a type has `Option<Account>`, `None` is a deleted account.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Account {
-    pub id: UserId,
-    pub login: String,
-    /// `User`, `Bot`, `Organization` or something newer.
-    #[serde(rename = "type")]
-    pub kind: String,
-}
-
-impl Account {
-    pub fn is_bot(&self) -> bool {
-        self.kind == "Bot"
-    }
-
-    pub fn person(&self) -> Person {
-        Person { id: self.id, login: self.login.clone() }
-    }
-}
-
-/// What somebody may do in a repository. Maintain counts as `Write` and triage as `Read`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Permission {
-    Admin,
-    Write,
-    Read,
-    #[serde(other)]
-    None,
-}
-
-impl Permission {
-    pub fn can_write(self) -> bool {
-        matches!(self, Self::Admin | Self::Write)
-    }
-}
-
-impl Repo {
-    /// The account that the App acts as. It is the same everywhere, but asking takes a token.
-    pub async fn bot(&self) -> Result<Account> {
+#[async_trait]
+impl People for GitHubRepo {
+    /// It is the same in every repository, but the lookup takes a repository's token.
+    async fn bot(&self) -> Result<Account> {
         let login = format!("{}[bot]", self.app.info().await?.slug);
-        self.send(Purpose::Read, &Request::get(format!("users/{}", segment(&login)))).await?.json()
+        self.account_at(format!("users/{}", segment(&login))).await
     }
 
-    /// `None` if nobody has this login.
-    pub async fn account(&self, login: &str) -> Result<Option<Account>> {
-        let request = Request::get(format!("users/{}", segment(login)));
-        optional(self.send(Purpose::Read, &request).await)?.map(|reply| reply.json()).transpose()
-    }
-
-    /// GitHub asks by login, which may have changed since we learnt it, or passed to somebody else.
-    pub async fn permission(&self, person: &Person) -> Result<Permission> {
+    /// GitHub's route takes a login, so a renamed person is looked up by id first.
+    async fn permission(&self, person: &Person) -> Result<Permission> {
+        if person.id.forge() != self.id.forge() {
+            return Ok(Permission::None);
+        }
         if let Some(permission) = self.permission_of(person).await? {
             return Ok(permission);
         }
-        let request = Request::get(format!("user/{}", person.id));
-        let Some(reply) = optional(self.send(Purpose::Read, &request).await)? else {
+        let now = optional(self.account_at(format!("user/{}", person.id.number())).await)?;
+        let Some(renamed) = now.filter(|now| now.login != person.login) else {
             return Ok(Permission::None);
         };
-        let now = reply.json::<Account>()?.person();
-        let renamed =
-            if now.login == person.login { None } else { self.permission_of(&now).await? };
-        Ok(renamed.unwrap_or(Permission::None))
+        Ok(self.permission_of(&renamed.person()).await?.unwrap_or(Permission::None))
+    }
+
+    fn author(&self, account: &Account) -> Author {
+        let (id, login) = (account.id.number(), &account.login);
+        Author { name: login.clone(), email: format!("{id}+{login}@users.noreply.{}", self.host()) }
+    }
+}
+
+impl GitHubRepo {
+    pub(crate) async fn account_at(&self, path: String) -> Result<Account> {
+        self.send(Purpose::Read, &Request::get(path)).await?.json::<wire::Account>().map(Into::into)
     }
 
     /// `None` unless that login has the person's id.
     async fn permission_of(&self, person: &Person) -> Result<Option<Permission>> {
         #[derive(Deserialize)]
         struct Answer {
-            permission: Permission,
-            user: Option<Account>,
+            permission: wire::Permission,
+            user: Option<wire::Account>,
         }
 
         let path = format!("collaborators/{}/permission", segment(&person.login));
         Ok(optional(self.read::<Answer>(path).await)?
             .filter(|answer| answer.user.as_ref().is_some_and(|user| user.id == person.id))
-            .map(|answer| answer.permission))
+            .map(|answer| answer.permission.into()))
     }
 }

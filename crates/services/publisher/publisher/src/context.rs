@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use airlock_config::{Config, Role, Secret};
+use airlock_config::Config;
 use airlock_domain::{ErrorCode, RepoId};
-use airlock_github::{Account, App, Mirror, Repo, Settings};
+use airlock_forge::{Account, Forges, Repo};
+use airlock_git::Mirror;
 use airlock_markdown::outbound::{Options, Sanitizer};
 use airlock_policy::Policy;
 use airlock_redact::Redactor;
@@ -13,16 +14,12 @@ use airlock_runtime::{LiveConfig, Runtime};
 use airlock_store::queue::Worker;
 use airlock_store::{Signal, Signals, audit};
 use sqlx::PgPool;
-use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
 
 /// Who acts, in the audit log, when no person does.
 pub(crate) const PUBLISHER: &str = "publisher";
-
-/// The power to mint a token that can write a repository's contents.
-pub(crate) type Writer = App;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -32,9 +29,8 @@ pub(crate) struct Context {
     pub(crate) pool: PgPool,
     pub(crate) signals: Signals,
     pub(crate) audit: audit::Log,
-    pub(crate) app: App,
+    pub(crate) forges: Forges,
     pub(crate) mirror: Mirror,
-    bot: Arc<OnceCell<Account>>,
 }
 
 impl Context {
@@ -42,7 +38,7 @@ impl Context {
         runtime: Runtime,
         pool: PgPool,
         audit: audit::Log,
-        app: App,
+        forges: Forges,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             signals: Signals::listen(&pool).await?,
@@ -51,8 +47,7 @@ impl Context {
             shutdown: runtime.shutdown,
             pool,
             audit,
-            app,
-            bot: Arc::default(),
+            forges,
         })
     }
 
@@ -70,42 +65,36 @@ impl Context {
 
     /// Refuses a repository that the configuration does not list now.
     pub(crate) fn configured(&self, id: RepoId) -> Result<ConfiguredRepo> {
-        ConfiguredRepo::find(&self.app, &self.config.get(), id).ok_or_else(|| {
+        ConfiguredRepo::find(&self.forges, &self.config.get(), id).ok_or_else(|| {
             let message =
                 format!("Repository {id} is not among the `[[repos]]` that publisher serves.");
             Error::refused(ErrorCode::RepositoryNotListed, message)
         })
     }
 
-    /// The account that the App acts as. GitHub is asked once.
+    /// The account that Airlock acts as.
     pub(crate) async fn bot(&self, repo: &ConfiguredRepo) -> Result<&Account> {
-        Ok(self.bot.get_or_try_init(|| repo.github.bot()).await?)
+        Ok(self.forges.bot(&repo.forge).await?)
     }
-}
-
-pub(crate) fn github_settings(config: &Config, app_id: u64) -> Settings {
-    let github = &config.github;
-    let key = config.secrets(Role::Publisher).path(Secret::AppKey);
-    let settings = Settings::new(github.api_url.clone(), github.web_url.clone(), app_id, key);
-    Settings { extra_ca_file: github.ca_file.clone(), proxy: github.proxy.clone(), ..settings }
 }
 
 /// A repository that publisher serves, under one version of the configuration.
 #[derive(Clone)]
 pub(crate) struct ConfiguredRepo {
-    pub(crate) github: Repo,
+    pub(crate) forge: Repo,
     pub(crate) config: Arc<Config>,
     index: usize,
 }
 
 impl ConfiguredRepo {
-    pub(crate) fn find(app: &App, config: &Arc<Config>, id: RepoId) -> Option<Self> {
+    /// `None` unless the configuration lists both the repository and its forge.
+    pub(crate) fn find(forges: &Forges, config: &Arc<Config>, id: RepoId) -> Option<Self> {
         let index = config.repos.iter().position(|repo| repo.id == id)?;
-        Some(Self { github: app.repo(id), config: Arc::clone(config), index })
+        Some(Self { forge: forges.repo(id).ok()?, config: Arc::clone(config), index })
     }
 
     pub(crate) fn id(&self) -> RepoId {
-        self.github.id()
+        self.forge.id()
     }
 
     /// `owner/name`, as the configuration has it.

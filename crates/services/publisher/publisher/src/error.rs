@@ -12,7 +12,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Fault(#[from] Fault),
     #[error(transparent)]
-    GitHub(#[from] airlock_github::Error),
+    Forge(#[from] airlock_forge::Error),
     #[error(transparent)]
     Store(#[from] sqlx::Error),
 }
@@ -26,23 +26,23 @@ impl Error {
     /// When a rate limit ends, if that is what this is.
     pub(crate) fn retry_at(&self) -> Option<DateTime<Utc>> {
         match self {
-            Self::GitHub(airlock_github::Error::RateLimited { retry_at }) => Some(*retry_at),
+            Self::Forge(airlock_forge::Error::RateLimited { retry_at, .. }) => Some(*retry_at),
             _ => None,
         }
     }
 
     /// The stable code, the sentence, and whether trying again may help.
     pub(crate) fn fault(&self) -> Fault {
-        use airlock_github::Error::{MissingPermission, NotFound};
+        use airlock_forge::Error::{MissingPermission, NotFound};
         match self {
             Self::Fault(fault) => fault.clone(),
             Self::Store(error) => airlock_store::fault(error),
-            Self::GitHub(error) => {
+            Self::Forge(error) => {
                 let (code, message) = (error.code(), error.to_string());
                 match error {
                     MissingPermission { .. } => Fault::denied(code, message),
                     NotFound { .. } => Fault::not_found(code, message),
-                    _ if error.is_passing() => Fault::passing(code, message),
+                    _ if error.is_transient() => Fault::passing(code, message),
                     _ => Fault::refused(code, message),
                 }
             }
@@ -58,17 +58,14 @@ impl From<Error> for tonic::Status {
 
 /// Turns "not found" into `None`.
 pub(crate) async fn if_there<T>(
-    read: impl Future<Output = Result<T, airlock_github::Error>>,
-) -> Result<Option<T>, airlock_github::Error> {
-    match read.await {
-        Err(airlock_github::Error::NotFound { .. }) => Ok(None),
-        read => read.map(Some),
-    }
+    read: impl Future<Output = Result<T, airlock_forge::Error>>,
+) -> Result<Option<T>, airlock_forge::Error> {
+    airlock_forge::optional(read.await)
 }
 
 #[cfg(test)]
 mod tests {
-    use airlock_github::Error::{MissingPermission, Unavailable};
+    use airlock_forge::Error::{MissingPermission, Unavailable};
 
     use super::*;
 
@@ -81,7 +78,7 @@ mod tests {
         );
         let missing = MissingPermission { needed: "issues=write".into() };
         assert_eq!(told(missing.into()), (ErrorCode::MissingPermission, false));
-        let down = Unavailable { call: "GET /app".into(), cause: "502".into() };
+        let down = Unavailable { forge: "GitHub", call: "GET /app".into(), cause: "502".into() };
         assert_eq!(told(down.into()), (ErrorCode::GithubUnavailable, true));
     }
 }

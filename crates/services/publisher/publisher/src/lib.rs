@@ -10,6 +10,7 @@
 //! | Module | Job | Besides the shared context, it gets |
 //! |---|---|---|
 //! | `error` | why something failed | |
+//! | `forges` | chooses the forge and connects to it | |
 //! | `context` | configuration, database, audit log, mirror, and reading the forge | |
 //! | `lease` | renews a row's lease | |
 //! | `guards` | the checks that several jobs make: grants, preconditions, CI exposure | |
@@ -17,11 +18,12 @@
 //! | `read` | reads the forge for gate | gate's client |
 //! | `source` | pins a run's base, and supplies it to a sandbox | |
 //! | `publish` | examines, holds and pushes a change | gate's client; the writer, to push and to end a draft |
-//! | `operator` | set-up, doctor, probe, purge and retention | the writer, for probe and purge |
+//! | `operator` | set-up, doctor, probe, purge and retention | the writer, for probe and purge; GitHub's client, in `operator::github` |
 //! | `rpc` | parses each request and hands it to its job | |
 
 mod context;
 mod error;
+mod forges;
 mod guards;
 mod operator;
 mod publish;
@@ -37,14 +39,15 @@ mod testing;
 use std::sync::Arc;
 
 use airlock_config::Role;
-use airlock_github::App;
-use airlock_runtime::{READY, Runtime, access, clients, metrics};
+use airlock_git::Writer;
+use airlock_runtime::{READY, Runtime, access, clients};
 use airlock_store::audit;
 use airlock_store::tables::revocations;
-use anyhow::Context as _;
 use tokio::task::JoinSet;
 
-use crate::context::{Context, Writer, github_settings};
+use crate::context::Context;
+use crate::forges::Connection;
+use crate::operator::github::GitHub;
 pub use crate::operator::set_up::set_up;
 use crate::operator::{gauges, tidy, tokens};
 use crate::publish::examine::Examiner;
@@ -56,13 +59,18 @@ const DATABASE_CONNECTIONS: u32 = 16;
 pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     let bus = airlock_runtime::connect_bus(&runtime.config.get(), Role::Publisher).await?;
     let (monitor, gate) = (runtime.monitor.clone(), clients::gate(&bus));
-    let (cx, writer) = connect(runtime).await?;
+    let (cx, writer, github) = connect(runtime).await?;
     let withheld = WithheldCache::default();
     let examiner = Examiner::new(withheld.clone())?;
 
     // Each returns after a shutdown.
     let mut workers = JoinSet::new();
-    workers.spawn(publish::outbox::work(cx.clone(), examiner.clone(), writer.clone(), gate.clone()));
+    workers.spawn(publish::outbox::work(
+        cx.clone(),
+        examiner.clone(),
+        writer.clone(),
+        gate.clone(),
+    ));
     workers.spawn(publish::ci::work(cx.clone(), writer.clone(), gate.clone()));
     workers.spawn(read::polling::work(cx.clone(), gate));
     workers.spawn(talk::comments::work(cx.clone()));
@@ -72,7 +80,7 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
 
     let routes = rpc::routes(
         rpc::Service { cx: cx.clone(), examiner, withheld },
-        rpc::OperatorService { cx: cx.clone(), writer },
+        rpc::OperatorService { cx: cx.clone(), writer, github },
     );
     let serving = bus.serve(routes, access::serves(Role::Publisher), cx.shutdown.clone()).await?;
     let pool = cx.pool.clone();
@@ -88,16 +96,14 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
 }
 
 /// Connects to the database and the forge.
-async fn connect(runtime: Runtime) -> anyhow::Result<(Context, Writer)> {
+async fn connect(runtime: Runtime) -> anyhow::Result<(Context, Writer, GitHub)> {
     let config = runtime.config.get();
-    let app_id = config.github.app_id.context("set `github.app_id` to the App's id")?;
     let live = runtime.config.clone();
     let audit = audit::Log::open(Role::Publisher, move || live.get())?;
     let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
     let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
     let recorder = tokens::Recorder { pool: pool.clone(), audit: audit.clone() };
-    let app = App::new(github_settings(&config, app_id), Arc::new(bucket))?
-        .counted_by(|status| metrics::GITHUB_REQUESTS.count([status]))
-        .observed_by(Arc::new(recorder));
-    Ok((Context::open(runtime, pool, audit, app.clone()).await?, app))
+    let Connection { forges, writer, github } =
+        forges::connect(&config, Some(Arc::new(bucket)), Some(Arc::new(recorder)))?;
+    Ok((Context::open(runtime, pool, audit, forges).await?, writer, GitHub::new(github)))
 }

@@ -1,11 +1,12 @@
-//! GitHub's objects and a database, for unit tests.
+//! A forge's records and a database, for unit tests.
 
 use std::os::unix::fs::PermissionsExt;
 
 use airlock_config::{Config, Role, Secret};
-use airlock_domain::UserId;
-use airlock_github::{
-    Account, Comment, Issue, IssueEvent, Review, ReviewComment, ReviewState, State, TimelineKind,
+use airlock_domain::{CommitId, UserId};
+use airlock_forge::{
+    Account, AccountKind, Comment, Handle, Issue, IssueEvent, Pull, PullEnd, Review, ReviewComment,
+    ReviewState, State, TimelineKind,
 };
 use airlock_local::{Durability, Postgres};
 use chrono::{DateTime, Utc};
@@ -21,30 +22,51 @@ pub(crate) fn time(seconds: i64) -> DateTime<Utc> {
 
 pub(crate) fn account(id: UserId) -> Account {
     let (login, kind) = match id {
-        ALICE => ("alice", "User"),
-        BOT => ("repo-bot[bot]", "Bot"),
-        _ => ("bob", "User"),
+        ALICE => ("alice", AccountKind::Person),
+        BOT => ("repo-bot[bot]", AccountKind::Bot),
+        _ => ("bob", AccountKind::Person),
     };
-    Account { id, login: login.into(), kind: kind.into() }
+    Account { id, login: login.into(), kind }
 }
 
 /// Issue 7, which everything else here is on.
 pub(crate) fn issue(author: UserId, created: i64, updated: i64) -> Issue {
     Issue {
-        id: 70,
         number: 7,
         author: Some(account(author)),
         title: "Title".into(),
         body: "One\ntwo".into(),
         state: State::Open,
-        labels: Vec::new(),
-        assignees: Vec::new(),
         is_pull_request: false,
-        node_id: String::new(),
-        html_url: String::new(),
+        handle: Handle::default(),
         created_at: time(created),
         updated_at: time(updated),
         closed_at: None,
+    }
+}
+
+pub(crate) fn commit() -> CommitId {
+    "a".repeat(40).parse().unwrap()
+}
+
+/// An open pull request with the issue's number.
+pub(crate) fn pull(head: PullEnd, base: PullEnd) -> Pull {
+    Pull {
+        handle: Handle::default(),
+        number: 7,
+        author: None,
+        title: "Title".into(),
+        body: String::new(),
+        state: State::Open,
+        draft: false,
+        head,
+        base,
+        task: None,
+        html_url: String::new(),
+        created_at: time(0),
+        updated_at: time(0),
+        closed_at: None,
+        merged_at: None,
     }
 }
 
@@ -54,8 +76,7 @@ pub(crate) fn comment(id: u64, author: UserId, body: &str, at: i64) -> Comment {
         thread: 7,
         author: Some(account(author)),
         body: body.into(),
-        node_id: String::new(),
-        html_url: String::new(),
+        handle: Handle::default(),
         created_at: time(at),
         updated_at: time(at),
     }
@@ -68,8 +89,7 @@ pub(crate) fn review(id: u64, author: UserId, state: ReviewState, at: i64) -> Re
         body: String::new(),
         state,
         commit: None,
-        node_id: String::new(),
-        html_url: String::new(),
+        handle: Handle::default(),
         submitted_at: Some(time(at)),
     }
 }
@@ -83,10 +103,8 @@ pub(crate) fn inline(id: u64, review: u64, author: UserId, at: i64) -> ReviewCom
         author: Some(account(author)),
         body: "Here".into(),
         path: "a.rs".into(),
-        line: None,
         diff_hunk: "@@".into(),
-        node_id: String::new(),
-        html_url: String::new(),
+        handle: Handle::default(),
         created_at: time(at),
         updated_at: time(at),
     }

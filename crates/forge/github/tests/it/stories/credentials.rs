@@ -1,24 +1,18 @@
-use std::sync::Arc;
-
 use airlock_domain::InstallationId;
-use airlock_github::{App, Error, Unthrottled};
+use airlock_forge::{Error, Forge as _, Installations as _};
 use airlock_simulator::github::{Fault, Latch, Permissions, State};
 use aws_lc_rs::encoding::AsDer;
 
 use super::world::World;
 
 #[tokio::test]
-async fn the_app_knows_itself_its_bot_and_its_repository() {
+async fn the_app_knows_itself_and_its_bot() {
     let world = World::new().await;
     assert_eq!(world.app.info().await.unwrap().slug, "airlock");
     let bot = world.repo.bot().await.unwrap();
     assert!(bot.is_bot() && bot.id == world.github.bot().id);
     let email = world.repo.author(&bot).email;
     assert_eq!(email, format!("{}+airlock[bot]@users.noreply.127.0.0.1", bot.id));
-    let found = world.repo.repository().await.unwrap();
-    assert_eq!((found.full_name.as_str(), found.default_branch.as_str()), ("acme/widgets", "main"));
-    assert!(found.private && found.has_pull_requests && !found.archived);
-    assert_eq!(world.app.installation(found.id).await.unwrap().check_permissions(), Ok(()));
 }
 
 #[tokio::test]
@@ -52,13 +46,13 @@ async fn no_call_fails_while_the_key_is_replaced() {
     assert_eq!(call_with(rejected.pem()).await, Ok(()));
 
     world.github.remove_key(&old).unwrap();
-    assert!(matches!(call_with(rejected.pem()).await, Err(Error::Unauthorized(_))));
+    assert!(matches!(call_with(rejected.pem()).await, Err(Error::Unauthorized { .. })));
     let pair = aws_lc_rs::rsa::KeyPair::from_der(pem::parse(new.pem()).unwrap().contents());
     let pkcs8 = pem::Pem::new("PRIVATE KEY", pair.unwrap().as_der().unwrap().as_ref());
     assert_eq!(call_with(&pem::encode(&pkcs8)).await, Ok(()));
     assert_eq!(call_with("").await, Ok(()));
 
-    let refusal = App::new(world.settings.clone(), Arc::new(Unthrottled)).err().unwrap();
+    let refusal = world.connect(|_, _| {}).err().unwrap();
     assert!(refusal.to_string().contains("key.pem is unusable"), "{refusal}");
 }
 
@@ -119,8 +113,8 @@ async fn a_repository_is_followed_through_a_rename_and_a_transfer() {
 async fn write_access_is_revoked_after_a_failure() {
     let world = World::new().await;
     world.github.inject("DELETE", "/installation/token", 1, Fault::Status(502));
-    let (app, id) = (world.app.clone(), world.repo.id());
-    let fail = async move { app.with_write_access(id, async |_| Err(Error::PrefixTaken)).await };
+    let (writer, id) = (world.writer.clone(), world.repo.id());
+    let fail = async move { writer.with_write_access(id, async |_| Err(Error::PrefixTaken)).await };
     assert_eq!(tokio::spawn(fail).await.unwrap(), Err::<(), _>(Error::PrefixTaken));
     let [token] = &world.tokens()[..] else { panic!("expected one token") };
     assert!(token.can_write_contents() && token.revoked);
@@ -128,32 +122,18 @@ async fn write_access_is_revoked_after_a_failure() {
 }
 
 #[tokio::test]
-async fn write_access_is_revoked_when_cancelled_while_minting_or_working() {
+async fn write_access_is_revoked_when_cancelled_while_minting() {
     let world = World::new().await;
-    let revoked = |count| {
-        let done = move |s: &State| s.tokens.iter().filter(|t| t.revoked).count() == count;
-        world.github.wait_for(move |state| done(state).then_some(()))
-    };
     let minting = Latch::default();
     world.github.inject("POST", "*/access_tokens", 1, Fault::Stall(minting.clone()));
     let forever = async |_: &_| std::future::pending::<Result<(), Error>>().await;
     tokio::select! {
-        _ = world.app.with_write_access(world.repo.id(), forever) => unreachable!(),
+        _ = world.writer.with_write_access(world.repo.id(), forever) => unreachable!(),
         _ = world.github.wait_for(|state| state.requests.iter().position(|r| r.faulted)) => {}
     }
     minting.release();
-    revoked(1).await;
-
-    let (started, working) = tokio::sync::oneshot::channel();
-    let work = async |access: &_| {
-        started.send(()).unwrap();
-        forever(access).await
-    };
-    tokio::select! {
-        _ = world.app.with_write_access(world.repo.id(), work) => unreachable!(),
-        _ = working => {}
-    }
-    revoked(2).await;
+    let revoked = |state: &State| state.tokens.iter().any(|token| token.revoked).then_some(());
+    world.github.wait_for(revoked).await;
 }
 
 #[tokio::test]
@@ -161,7 +141,7 @@ async fn the_runbook_revokes_every_token_and_suspends() {
     let world = World::new().await;
     world.repo.repository().await.unwrap();
     world.github.inject("DELETE", "/installation/token", 3, Fault::Status(503));
-    world.app.with_write_access(world.repo.id(), async |_| Ok::<_, Error>(())).await.unwrap();
+    world.writer.with_write_access(world.repo.id(), async |_| Ok::<_, Error>(())).await.unwrap();
     assert!(world.tokens().iter().all(|token| !token.revoked));
 
     let report = world.app.revoke_all_tokens().await;
@@ -171,6 +151,4 @@ async fn the_runbook_revokes_every_token_and_suspends() {
     let installation = world.origin.installation().unwrap();
     world.app.suspend(installation).await.unwrap();
     assert_eq!(world.repo.repository().await, Err(Error::Suspended));
-    world.app.unsuspend(installation).await.unwrap();
-    world.repo.repository().await.unwrap();
 }

@@ -1,11 +1,10 @@
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use airlock_domain::InstallationId;
-use airlock_github::{App, Error, Purpose, Reaction, Result, Subject, Unthrottled, WriteThrottle};
+use airlock_forge::{Error, Forge as _, Purpose, ReactionTarget, ThrottleError, WriteThrottle};
 use airlock_simulator::github::{Fault, Latch};
+use async_trait::async_trait;
 use chrono::{TimeDelta, Utc};
-use futures::future::BoxFuture;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -33,9 +32,8 @@ async fn a_write_with_no_answer_is_ambiguous_and_not_repeated() {
 #[tokio::test]
 async fn a_write_that_times_out_is_ambiguous() {
     let world = World::new().await;
-    let mut settings = world.settings.clone();
-    settings.request_timeout = std::time::Duration::from_secs(3);
-    let app = App::new(settings, Arc::new(Unthrottled)).unwrap();
+    let timeout = Duration::from_secs(3);
+    let (app, _) = world.connect(|settings, _| settings.request_timeout = timeout).unwrap();
     world.github.inject("POST", "*/comments", 1, Fault::Stall(Latch::default()));
     let outcome = app.repo(world.repo.id()).create_comment(1, "Hi").await;
     assert!(matches!(outcome, Err(Error::Ambiguous { .. })), "{outcome:?}");
@@ -59,22 +57,22 @@ async fn a_rate_limit_is_remembered_for_the_whole_installation() {
         let earliest = Utc::now() + TimeDelta::seconds(seconds);
         world.github.inject("GET", "*/issues/1", 1, fault);
         let refusal = world.repo.issue(1).await.unwrap_err();
-        assert!(matches!(refusal, Error::RateLimited { retry_at } if retry_at >= earliest));
+        assert!(matches!(refusal, Error::RateLimited { retry_at, .. } if retry_at >= earliest));
         assert_eq!(world.repo.create_comment(1, "Hi").await, Err(refusal));
         assert_eq!((world.requests("GET", "/issues/"), world.requests("POST", "/issues/")), (1, 0));
     }
 }
 
-/// Admits one write.
+/// Admits one write, and remembers each key.
 #[derive(Default)]
-struct OneWrite(AtomicUsize);
+struct OneWrite(Mutex<Vec<String>>);
 
+#[async_trait]
 impl WriteThrottle for OneWrite {
-    fn admit(&self, _: InstallationId, _: Purpose) -> BoxFuture<'_, Result<()>> {
-        let first = self.0.fetch_add(1, Ordering::Relaxed) == 0;
-        Box::pin(
-            async move { first.then_some(()).ok_or(Error::RateLimited { retry_at: Utc::now() }) },
-        )
+    async fn admit(&self, key: &str, _: Purpose) -> Result<(), ThrottleError> {
+        let mut keys = self.0.lock().unwrap();
+        keys.push(key.to_owned());
+        (keys.len() == 1).then_some(()).ok_or(ThrottleError::Exhausted { retry_at: Utc::now() })
     }
 }
 
@@ -82,21 +80,23 @@ impl WriteThrottle for OneWrite {
 async fn the_throttle_holds_writes_and_not_reads() {
     let world = World::new().await;
     world.origin.open_issue(&world.alice, "Typo", "");
-    let app = App::new(world.settings.clone(), Arc::new(OneWrite::default())).unwrap();
+    let throttle = Arc::new(OneWrite::default());
+    let (app, _) = world.connect(|_, hooks| hooks.throttle = Some(throttle.clone())).unwrap();
     let repo = app.repo(world.repo.id());
     repo.create_comment(1, "Hi").await.unwrap();
-    let held = repo.react(Subject::Thread(1), Reaction::Eyes).await;
+    let held = repo.acknowledge(ReactionTarget::Thread(1)).await;
     assert!(matches!(held, Err(Error::RateLimited { .. })));
     assert_eq!(world.requests("POST", "/reactions"), 0);
     repo.issue(1).await.unwrap();
+    let key = format!("github:{}", world.origin.installation().unwrap());
+    assert_eq!(*throttle.0.lock().unwrap(), [key.as_str(); 2]);
 }
 
 /// Makes one call to a server that answers with `head` and quotes the request's credential.
-async fn ask_an_echo(world: &World, head: &str) -> Error {
+async fn call_an_echo(world: &World, head: &str) -> Error {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut settings = world.settings.clone();
-    settings.api_base = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
-    let app = App::new(settings, Arc::new(Unthrottled)).unwrap();
+    let echo = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+    let (app, _) = world.connect(|settings, _| settings.api_base = echo).unwrap();
     let serve = async {
         let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
         let mut quoted = String::new();
@@ -113,7 +113,7 @@ async fn ask_an_echo(world: &World, head: &str) -> Error {
 async fn a_credential_follows_no_redirect_and_reaches_no_error() {
     let world = World::new().await;
     let redirect = format!("307 Moved\r\nlocation: {}/app", world.github.api_url());
-    let error = ask_an_echo(&world, &redirect).await;
+    let error = call_an_echo(&world, &redirect).await;
     assert_eq!(error.to_string(), "GitHub refused GET /app: Bearer [token]");
     assert_eq!(world.requests("GET", "/app"), 0);
 }

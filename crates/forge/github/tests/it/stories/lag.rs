@@ -1,9 +1,10 @@
 //! Calls that come before GitHub can see a new token, push or pull request.
 
-use airlock_github::{Error, NewPull, Pull};
+use airlock_forge::{Error, NewPull, Pull};
+use airlock_forge_conformance::{branch, task};
 use airlock_simulator::github::{Access, Fault, Lag, Role};
 
-use super::world::{World, branch, task};
+use super::world::World;
 
 async fn publish(world: &World) -> Pull {
     world.push(&world.commit(&world.head(), "echo Hello >README.md").await, None).await.unwrap();

@@ -1,11 +1,12 @@
+mod conformance;
 mod conversation;
 mod credentials;
 mod faults;
 mod lag;
+mod maintenance;
 mod protection;
 mod pulls;
 mod pushing;
 mod source;
-mod upkeep;
 mod verified;
 mod world;

@@ -1,12 +1,13 @@
-use airlock_github::protection::{Reason, Verdict, judge};
-use airlock_github::{CommitStatus, Error, StatusState};
+use airlock_forge::protection::{MergeProtection, Reason, judge};
+use airlock_forge::{CommitStatus, Error, StatusState};
+use airlock_forge_conformance::{BRANCH, branch};
 use airlock_simulator::github::{Access, Branches, Bypass, Reviews, Rule, Ruleset};
 use chrono::NaiveDate;
 use serde_json::json;
 
-use super::world::{BRANCH, World, branch};
+use super::world::World;
 
-async fn verdict(world: &World) -> Verdict {
+async fn protection(world: &World) -> MergeProtection {
     judge(&world.repo.protection_facts(&branch("main")).await.unwrap(), &[], NaiveDate::MIN)
 }
 
@@ -18,13 +19,16 @@ async fn layered_rulesets_are_read_past_the_first_page() {
     let filler = std::iter::repeat_n(Rule::Other(json!({"type": "required_linear_history"})), 99);
     let first = Ruleset::new(1, filler.chain([Rule::PullRequest(lax)]));
     world.origin.set_rulesets([first.clone()]);
-    assert_eq!(verdict(&world).await, Verdict::Unprotected(vec![Reason::LastPushUnapproved]));
+    assert_eq!(
+        protection(&world).await,
+        MergeProtection::Unprotected(vec![Reason::LastPushUnapproved])
+    );
 
     let rest = Rule::PullRequest(Reviews { approvals: 0, dismiss_stale: false, ..Reviews::STRICT });
     world
         .origin
         .set_rulesets([first, Ruleset { from_organization: true, ..Ruleset::new(2, [rest]) }]);
-    assert!(matches!(verdict(&world).await, Verdict::Protected(_)));
+    assert!(matches!(protection(&world).await, MergeProtection::Protected(_)));
 }
 
 #[tokio::test]
@@ -33,26 +37,31 @@ async fn only_a_ruleset_that_the_app_can_never_bypass_counts() {
     world.grant(&[("administration", Access::Read)]);
     for bypass in [Bypass::Always, Bypass::PullRequestsOnly, Bypass::Exempt] {
         world.origin.set_rulesets([Ruleset { bypass, ..Ruleset::strict() }]);
-        let Verdict::Unprotected(reasons) = verdict(&world).await else { panic!("{bypass:?}") };
+        let MergeProtection::Unprotected(reasons) = protection(&world).await else {
+            panic!("{bypass:?}")
+        };
         assert_eq!(reasons[0], Reason::BypassesRuleset(1));
     }
     world.origin.set_rulesets([Ruleset { reveals_bypass: false, ..Ruleset::strict() }]);
-    assert_eq!(verdict(&world).await, Verdict::Unknown(vec![Reason::BypassUnreadable(1)]));
+    assert_eq!(
+        protection(&world).await,
+        MergeProtection::Unknown(vec![Reason::BypassUnreadable(1)])
+    );
 }
 
 #[tokio::test]
 async fn classic_protection_is_unknown_until_the_app_may_read_it() {
     let world = World::new().await;
     world.grant(&[]);
-    assert!(matches!(verdict(&world).await, Verdict::Protected(_)));
+    assert!(matches!(protection(&world).await, MergeProtection::Protected(_)));
     world.origin.set_rulesets([]);
-    assert!(matches!(verdict(&world).await, Verdict::Unprotected(_)));
+    assert!(matches!(protection(&world).await, MergeProtection::Unprotected(_)));
     world.origin.set_classic_protection(Some(Reviews::STRICT));
-    assert_eq!(verdict(&world).await, Verdict::Unknown(vec![Reason::ClassicUnreadable]));
+    assert_eq!(protection(&world).await, MergeProtection::Unknown(vec![Reason::ClassicUnreadable]));
     world.grant(&[("administration", Access::Read)]);
-    assert!(matches!(verdict(&world).await, Verdict::Protected(_)));
+    assert!(matches!(protection(&world).await, MergeProtection::Protected(_)));
     world.origin.set_free_plan(true);
-    assert_eq!(verdict(&world).await, Verdict::Unprotected(vec![Reason::NotInPlan]));
+    assert_eq!(protection(&world).await, MergeProtection::Unprotected(vec![Reason::NotInPlan]));
 }
 
 #[tokio::test]
@@ -77,7 +86,7 @@ async fn builders_and_environments_are_read_only_with_their_optional_permissions
     world.grant(&[]);
     assert_eq!(repo.environment_reviewers("prod / eu").await, Ok(None));
     assert_eq!(repo.check_apps(&head).await, Ok(None));
-    assert_eq!(repo.status_contexts(&head).await, Ok(None));
+    assert_eq!(repo.statuses(&head).await, Ok(None));
     let needed = "statuses=write".to_owned();
     assert_eq!(repo.create_status(&head, status).await, Err(Error::MissingPermission { needed }));
     assert!(world.tokens().is_empty());
@@ -91,7 +100,7 @@ async fn builders_and_environments_are_read_only_with_their_optional_permissions
     assert_eq!(repo.environment_reviewers("staging").await, Ok(Some(0)));
     assert_eq!(repo.check_apps(&head).await, Ok(Some(["vercel".into()].into())));
     repo.create_status(&head, status).await.unwrap();
-    assert_eq!(repo.status_contexts(&head).await, Ok(Some(["two-eyes".into()].into())));
+    assert_eq!(repo.statuses(&head).await.unwrap().unwrap()[0].context, "two-eyes");
 }
 
 #[tokio::test]

@@ -1,36 +1,12 @@
-use airlock_domain::CommitId;
-use airlock_github::{CommitSpec, Error, Reapplied, Violation};
-use airlock_simulator::github::{Branches, Fault, NewRepo, Rule, Ruleset};
+use airlock_forge::{Error, Violation};
+use airlock_forge_conformance::{BRANCH, FIX, branch, shell};
+use airlock_git::{CommitSpec, Reapplied};
+use airlock_simulator::github::{Branches, Fault, Rule, Ruleset};
 
-use super::world::{BRANCH, World, branch, shell, task};
-
-const FIX: &str = "echo Hello >README.md";
+use super::world::World;
 
 fn moved() -> Result<(), Error> {
     Err(Error::BranchMoved(branch(BRANCH)))
-}
-
-#[tokio::test]
-async fn the_checked_tree_lands_as_one_commit_on_the_pinned_base() {
-    let world = World::new().await;
-    let base = world.alice_writes("main", "n", "1");
-    let checked = world.change(&base, "git mv src/a.rs b.rs; echo Hello >README.md");
-    world.alice_writes("main", "n", "2");
-    let commit = world.mirror.commit(&world.repo, checked.spec()).await.unwrap();
-    assert!(world.tokens().iter().all(|token| !token.can_write_contents()));
-
-    let (app, mirror, id) = (world.app.clone(), world.mirror.clone(), world.repo.id());
-    let publish = async move {
-        app.with_write_access(id, async |access| mirror.push(access, &task(), &commit, None).await)
-            .await
-    };
-    tokio::spawn(publish).await.unwrap().unwrap();
-    assert_eq!(
-        shell(&world.origin.path(), &format!("git log -1 --format='%T %P %an %cn %s' {BRANCH}")),
-        format!("{} {base} airlock[bot] airlock[bot] Fix the typo", checked.tree)
-    );
-    let cached = format!("git cat-file -e {} || echo absent", checked.tree);
-    assert_eq!(shell(&world.mirror.git_dir(id), &cached), "absent");
 }
 
 #[tokio::test]
@@ -50,26 +26,6 @@ async fn a_push_whose_answer_is_lost_is_found_and_a_retry_moves_nothing() {
 }
 
 #[tokio::test]
-async fn a_branch_that_a_person_moved_rewound_or_deleted_is_left_alone() {
-    let world = World::new().await;
-    let first = world.commit(&world.head(), FIX).await;
-    world.push(&first, None).await.unwrap();
-    let second = world.commit(first.id(), "echo more >>README.md").await;
-    assert_eq!(world.push(&second, None).await, moved());
-
-    let theirs = world.alice_writes(BRANCH, "n", "mine");
-    assert_eq!(world.push(&second, Some(first.id())).await, moved());
-    assert_eq!(world.origin.branch(BRANCH), Some(theirs));
-    world.origin.set_branch(&world.alice, BRANCH, "main").unwrap();
-    assert_eq!(world.push(&second, Some(first.id())).await, moved());
-    world.origin.delete_branch(&world.alice, BRANCH).unwrap();
-    assert_eq!(world.push(&second, Some(first.id())).await, moved());
-
-    world.origin.set_branch(&world.alice, BRANCH, first.id().as_str()).unwrap();
-    assert_eq!(world.push(&second, Some(first.id())).await, Ok(()));
-}
-
-#[tokio::test]
 async fn a_person_who_pushes_during_our_push_wins() {
     let world = World::new().await;
     let first = world.alice_writes(BRANCH, "n", "1");
@@ -83,15 +39,6 @@ async fn a_person_who_pushes_during_our_push_wins() {
         theirs
     });
     assert_eq!((outcome, world.origin.branch(BRANCH)), (moved(), Some(theirs)));
-}
-
-#[tokio::test]
-async fn a_branch_named_agent_is_found_before_and_at_the_push() {
-    let world = World::new().await;
-    world.origin.set_branch(&world.alice, "agent", "main").unwrap();
-    assert_eq!(world.repo.check_agent_prefix().await, Err(Error::PrefixTaken));
-    let commit = world.commit(&world.head(), FIX).await;
-    assert_eq!(world.push(&commit, None).await, Err(Error::PrefixTaken));
 }
 
 #[tokio::test]
@@ -128,32 +75,6 @@ async fn a_tree_that_the_pack_does_not_complete_is_refused() {
         assert!(matches!(outcome, Err(Error::TreeMismatch(_))), "{outcome:?}");
     }
     world.mirror.commit(&world.repo, other.spec()).await.unwrap();
-}
-
-#[tokio::test]
-async fn a_commit_goes_only_to_its_own_repository() {
-    let world = World::new().await;
-    let other = world.github.create_repo(NewRepo::new("acme", "other")).unwrap();
-    let commit = world.commit(&world.head(), FIX).await;
-    let push = async |access: &_| world.mirror.push(access, &task(), &commit, None).await;
-    let outcome = world.app.with_write_access(other.id(), push).await;
-    assert!(matches!(outcome, Err(Error::TreeMismatch(_))), "{outcome:?}");
-    assert_eq!(other.branch(BRANCH), None);
-}
-
-#[tokio::test]
-async fn a_branch_is_deleted_only_at_the_expected_commit() {
-    let world = World::new().await;
-    let (ours, theirs) =
-        (world.alice_writes(BRANCH, "n", "1"), world.alice_writes(BRANCH, "n", "2"));
-    let delete = async |expected: &CommitId| {
-        let delete = async |access: &_| world.mirror.delete_branch(access, &task(), expected).await;
-        world.app.with_write_access(world.repo.id(), delete).await
-    };
-    assert_eq!(delete(&ours).await, moved());
-    assert_eq!(delete(&theirs).await, Ok(()));
-    assert_eq!(world.origin.branch(BRANCH), None);
-    assert_eq!(delete(&theirs).await, Ok(()));
 }
 
 #[tokio::test]

@@ -1,13 +1,17 @@
 use airlock_domain::CommitId;
-use airlock_github::{EntryKind, Error};
+use airlock_forge::Error;
+use airlock_forge_conformance::shell;
+use airlock_git::EntryKind;
 use airlock_simulator::github::{Change, Fault};
 use futures::TryStreamExt;
 
-use super::world::{BRANCH, World, branch, shell};
+use super::world::World;
 
 /// Unpacks the source as a sandbox would, and counts its commits.
 async fn unpack(world: &World, commit: &CommitId, depth: u32) -> usize {
-    let source = world.mirror.pack(&world.repo, commit, depth.try_into().unwrap()).await.unwrap();
+    let mut assembly = world.mirror.assemble(&world.repo).unwrap();
+    assembly.add_history(&world.repo, commit, depth.try_into().unwrap()).await.unwrap();
+    let source = assembly.pack(&[].into()).unwrap();
     let chunks: Vec<_> = source.chunks.try_collect().await.unwrap();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("pack"), chunks.concat()).unwrap();
@@ -60,12 +64,8 @@ async fn a_later_commit_costs_only_its_new_objects() {
 }
 
 #[tokio::test]
-async fn a_missing_commit_is_not_a_passing_fault() {
+async fn a_fetch_is_retried_after_a_refused_token_and_not_after_an_outage() {
     let world = World::new().await;
-    let missing: CommitId = "1".repeat(40).parse().unwrap();
-    let outcome = world.mirror.ensure(&world.repo, &missing).await;
-    assert_eq!(outcome, Err(Error::CommitMissing(missing)));
-
     world.github.inject("GET", "*/info/refs", 1, Fault::Status(503));
     let outcome = world.mirror.ensure(&world.repo, &world.head()).await;
     assert!(matches!(outcome, Err(Error::Unavailable { .. })), "{outcome:?}");
@@ -74,11 +74,12 @@ async fn a_missing_commit_is_not_a_passing_fault() {
 }
 
 #[tokio::test]
-async fn paths_are_listed_and_files_read_up_to_a_cap() {
+async fn modes_and_odd_names_are_listed_as_they_are() {
     let world = World::new().await;
     let changes = [Change::executable("a b\n\"é", "12345"), Change::symlink("link", "README.md")];
     let head = world.origin.push(&world.alice, "main", "Add", &changes).unwrap();
-    let entries = world.mirror.paths(&world.repo, &head).await.unwrap();
+    world.mirror.ensure(&world.repo, &head).await.unwrap();
+    let entries = world.mirror.entries(&world.repo, &head, |_| true).await.unwrap();
     assert_eq!(
         entries.iter().map(|entry| (entry.path.as_str(), entry.kind)).collect::<Vec<_>>(),
         [
@@ -88,25 +89,4 @@ async fn paths_are_listed_and_files_read_up_to_a_cap() {
             ("src/a.rs", EntryKind::File)
         ]
     );
-    assert_eq!(world.mirror.read(&world.repo, &entries[1], 5).await.unwrap(), b"12345");
-    let over = world.mirror.read(&world.repo, &entries[1], 4).await;
-    assert!(matches!(over, Err(Error::TooLarge { .. })));
-}
-
-#[tokio::test]
-async fn branches_are_listed_and_a_commit_is_placed_on_one() {
-    let world = World::new().await;
-    let (repo, old) = (&world.repo, world.head());
-    let side = world.alice_writes(BRANCH, "n", "side");
-    world.alice_writes("agents", "n", "other");
-    let new = world.alice_writes("main", "n", "main");
-    let unknown = "1".repeat(40).parse().unwrap();
-    for (commit, expected) in [(&old, true), (&new, true), (&side, false), (&unknown, false)] {
-        assert_eq!(repo.is_on_branch(commit, &branch("main")).await, Ok(expected));
-    }
-    assert_eq!(repo.branch_head(&branch(BRANCH)).await, Ok(Some(side)));
-    assert_eq!(repo.branch_head(&branch("agent")).await, Ok(None));
-    let listed = repo.matching_branches("agent/").await.unwrap();
-    assert_eq!(listed.iter().map(|found| found.name.as_str()).collect::<Vec<_>>(), [BRANCH]);
-    assert_eq!(repo.check_agent_prefix().await, Ok(()));
 }

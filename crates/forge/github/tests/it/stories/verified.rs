@@ -1,17 +1,18 @@
 use airlock_domain::CommitId;
-use airlock_github::{CommitSpec, Error, NewCommit, Result, Violation};
+use airlock_forge::{Error, Result, Violation};
+use airlock_forge_conformance::{BRANCH, FIX, branch, shell, task};
+use airlock_git::{CommitSpec, NewCommit};
 use airlock_simulator::github::{Branches, Fault, Latch, Rule, Ruleset};
 
-use super::world::{BRANCH, World, branch, shell, task};
-
-const FIX: &str = "echo Hello >README.md";
+use super::world::World;
 
 async fn push(world: &World, commit: &NewCommit, expected: Option<&CommitId>) -> Result<CommitId> {
-    let (app, mirror, id) = (&world.app, &world.mirror, world.repo.id());
-    app.with_write_access(id, async |access| {
-        mirror.push_verified(access, &task(), commit, expected).await
-    })
-    .await
+    let (writer, mirror, id) = (&world.writer, &world.mirror, world.repo.id());
+    writer
+        .with_write_access(id, async |access| {
+            mirror.push_verified(access, &task(), commit, expected).await
+        })
+        .await
 }
 
 fn tree_and_parents(world: &World) -> String {

@@ -1,27 +1,16 @@
 //! A simulated GitHub with one repository, and a client for it.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use airlock_domain::{BranchName, CommitId, TaskId, TreeId};
-use airlock_github::{
-    App, Author, CommitSpec, Mirror, NewCommit, Repo, Result, Settings, Unthrottled,
-};
+use airlock_domain::CommitId;
+use airlock_forge::{Forge as _, Repo, Result, WriteTokenSource};
+use airlock_forge_conformance::{Checked, task};
+use airlock_git::{Mirror, NewCommit, Writer};
+use airlock_github::{App, Hooks, Settings, connect};
 use airlock_simulator::github::{
     self as sim, Access, Change, GitHub, NewRepo, Options, Permissions, Role, User,
 };
 use tempfile::TempDir;
-
-pub(super) const BRANCH: &str = "agent/1-abc";
-
-pub(super) fn task() -> TaskId {
-    "1-abc".parse().unwrap()
-}
-
-pub(super) fn branch(name: &str) -> BranchName {
-    name.parse().unwrap()
-}
 
 pub(super) struct World {
     pub(super) github: GitHub,
@@ -31,30 +20,9 @@ pub(super) struct World {
     pub(super) settings: Settings,
     pub(super) app: App,
     pub(super) repo: Repo,
+    pub(super) writer: Writer,
     pub(super) mirror: Mirror,
     pub(super) folder: TempDir,
-}
-
-/// What the checks hand over: a tree, and a pack of its new objects.
-pub(super) struct Checked {
-    pub(super) pack: PathBuf,
-    pub(super) tree: TreeId,
-    pub(super) parent: CommitId,
-    author: Author,
-}
-
-impl Checked {
-    pub(super) fn spec(&self) -> CommitSpec<'_> {
-        CommitSpec {
-            pack: &self.pack,
-            tree: &self.tree,
-            parent: &self.parent,
-            merged: None,
-            author: &self.author,
-            message: "Fix the typo\n\nRequested-by: alice",
-            time: "2026-01-02T03:04:05Z".parse().unwrap(),
-        }
-    }
 }
 
 impl World {
@@ -72,10 +40,11 @@ impl World {
             folder.path().join("key.pem"),
         );
         std::fs::write(&settings.key_file, github.key().pem()).unwrap();
-        let app = App::new(settings.clone(), Arc::new(Unthrottled)).unwrap();
+        let (app, write_tokens) = connect(settings.clone(), Hooks::default()).unwrap();
         Self {
             alice: origin.add_user("alice", Role::Write),
             repo: app.repo(origin.id()),
+            writer: Writer::new([write_tokens]),
             mirror: Mirror::open(&folder.path().join("mirror")).unwrap(),
             github,
             origin,
@@ -83,6 +52,16 @@ impl World {
             app,
             folder,
         }
+    }
+
+    /// Another client, whose settings and hooks are as `adjust` leaves them.
+    pub(super) fn connect(
+        &self,
+        adjust: impl FnOnce(&mut Settings, &mut Hooks),
+    ) -> Result<(App, Arc<dyn WriteTokenSource>)> {
+        let (mut settings, mut hooks) = (self.settings.clone(), Hooks::default());
+        adjust(&mut settings, &mut hooks);
+        connect(settings, hooks)
     }
 
     /// Gives the App the permissions that it must have, and these.
@@ -114,26 +93,8 @@ impl World {
         self.github.read(|state| state.tokens.clone())
     }
 
-    /// Runs `script` in a clone at `parent`, and packs the tree that it leaves.
     pub(super) fn change(&self, parent: &CommitId, script: &str) -> Checked {
-        let work = TempDir::new_in(self.folder.path()).unwrap().keep();
-        let origin = self.origin.path();
-        let tree = shell(
-            &work,
-            &format!(
-                "git clone -qn --template= '{}' clone; cd clone; git checkout -q {parent}
-                 {script}
-                 git add --all; tree=$(git write-tree); echo $tree
-                 printf '%s\n' $tree ^{parent}^{{tree}} | git pack-objects -q --revs --stdout >../pack",
-                origin.display()
-            ),
-        );
-        Checked {
-            pack: work.join("pack"),
-            tree: tree.parse().unwrap(),
-            parent: parent.clone(),
-            author: Author { name: "airlock[bot]".into(), email: "bot@example.com".into() },
-        }
+        Checked::new(&self.origin.path(), parent, script)
     }
 
     pub(super) async fn commit(&self, parent: &CommitId, script: &str) -> NewCommit {
@@ -142,7 +103,7 @@ impl World {
 
     pub(super) async fn push(&self, commit: &NewCommit, expected: Option<&CommitId>) -> Result<()> {
         let push = async |access: &_| self.mirror.push(access, &task(), commit, expected).await;
-        self.app.with_write_access(self.repo.id(), push).await
+        self.writer.with_write_access(self.repo.id(), push).await
     }
 }
 
@@ -155,18 +116,4 @@ impl Drop for World {
         assert!(!unrevoked, "a token that can write contents is still live");
         crate::audit(&self.github.read(|state| state.requests.clone()));
     }
-}
-
-pub(super) fn shell(folder: &Path, script: &str) -> String {
-    let output = Command::new("sh")
-        .args(["-ec", script])
-        .current_dir(folder)
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
-        .env("GIT_CONFIG_NOSYSTEM", "1")
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

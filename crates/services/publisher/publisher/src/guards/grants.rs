@@ -42,7 +42,7 @@ impl Scopes {
 pub(crate) async fn narrow(repo: &ConfiguredRepo, grant: &Grant) -> Result<Scopes> {
     let policy = repo.policy();
     let may_write = policy.may_ask(grant.requester.id, Access::Write)
-        && repo.github.permission(&grant.requester).await?.can_write();
+        && repo.forge.permission(&grant.requester).await?.can_write();
     scopes(policy, grant, Access::from_may_write(may_write))
 }
 

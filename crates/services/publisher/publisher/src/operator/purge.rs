@@ -2,24 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use airlock_store::tables::proposals;
-use airlock_report::Dropped;
 use airlock_domain::{BranchName, CommitId, ErrorCode, RunId, TaskId};
-use airlock_github::Branch;
+use airlock_forge::Branch;
+use airlock_git::Writer;
 use airlock_proto::v1::purge_response::Action;
 use airlock_proto::{Fault, v1};
+use airlock_report::Dropped;
 use airlock_store::audit::{self, Entry};
 use airlock_store::fence::{self, Control};
+use airlock_store::tables::proposals;
 use serde_json::json;
 use tracing::Instrument as _;
 
-use crate::context::{ConfiguredRepo, Context, Writer};
+use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
+use crate::operator::tokens;
 use crate::publish::holds;
 use crate::read::lineage;
-use crate::operator::tokens;
 
-pub(crate) async fn purge(cx: &Context, writer: &Writer, request: v1::PurgeRequest) -> Result<v1::PurgeResponse> {
+pub(crate) async fn purge(
+    cx: &Context,
+    writer: &Writer,
+    request: v1::PurgeRequest,
+) -> Result<v1::PurgeResponse> {
     if !request.dry_run {
         if Control::read(&cx.pool).await? != Control::Halted {
             return Err(Error::refused(
@@ -30,7 +35,13 @@ pub(crate) async fn purge(cx: &Context, writer: &Writer, request: v1::PurgeReque
         fence::wait_for_pushes(&cx.pool, None).await?;
     }
     let by = audit::operator(&request.by);
-    let purge = Purge { cx: cx.clone(), writer: writer.clone(), by, dry_run: request.dry_run, actions: Vec::new() };
+    let purge = Purge {
+        cx: cx.clone(),
+        writer: writer.clone(),
+        by,
+        dry_run: request.dry_run,
+        actions: Vec::new(),
+    };
     // It must not stop halfway because the operator's terminal went away.
     let actions = tokio::spawn(purge.run(request.suspend).in_current_span()).await;
     let failed =
@@ -109,9 +120,9 @@ impl Purge {
 
     async fn close_pulls(&mut self, repo: &ConfiguredRepo) -> Result<()> {
         let bot = self.cx.bot(repo).await?.id;
-        for pull in repo.github.open_pulls().await? {
+        for pull in repo.forge.open_pulls().await? {
             if pull.author.is_some_and(|author| author.id == bot) {
-                let close = async { Ok(repo.github.close_pull(pull.number).await.map(drop)?) };
+                let close = async { Ok(repo.forge.close_pull(pull.number).await?) };
                 self.step("close-pull-request", format!("{}#{}", repo.name(), pull.number), close)
                     .await;
             }
@@ -122,11 +133,12 @@ impl Purge {
     async fn delete_branches(&mut self, repo: &ConfiguredRepo) -> Result<()> {
         let (cx, writer) = (self.cx.clone(), self.writer.clone());
         let prefix = format!("{}/", BranchName::AGENT_PREFIX);
-        for Branch { name, head } in repo.github.matching_branches(&prefix).await? {
+        for Branch { name, head } in repo.forge.matching_branches(&prefix).await? {
             let target = format!("{}:{name}", repo.name());
             match own_task(&cx, &name, &head).await {
                 Ok(task) => {
-                    self.step("delete-branch", target, delete(&cx, &writer, repo, &task, &head)).await
+                    self.step("delete-branch", target, delete(&cx, &writer, repo, &task, &head))
+                        .await
                 }
                 Err(error) => self.finish("delete-branch", target, Err(error)).await,
             }
@@ -136,12 +148,17 @@ impl Purge {
 
     async fn suspend(&mut self, repos: &[ConfiguredRepo]) {
         const KIND: &str = "suspend-installation";
-        let (app, mut seen) = (self.cx.app.clone(), BTreeSet::new());
+        let (forges, mut seen) = (self.cx.forges.clone(), BTreeSet::new());
         for repo in repos {
-            match app.installation(repo.id()).await {
-                Ok(found) if seen.insert(found.id) => {
-                    let suspend = async { Ok(app.suspend(found.id).await?) };
-                    self.step(KIND, found.id.to_string(), suspend).await;
+            let forge = repo.id().forge();
+            let Some(installations) = forges.get(forge).ok().and_then(|it| it.installations())
+            else {
+                continue;
+            };
+            match installations.installation_of(repo.id()).await {
+                Ok(id) if seen.insert((forge, id)) => {
+                    let suspend = async { Ok(installations.suspend(id).await?) };
+                    self.step(KIND, id.to_string(), suspend).await;
                 }
                 Ok(_) => {}
                 Err(error) => self.finish(KIND, repo.name().to_owned(), Err(error.into())).await,
@@ -153,7 +170,8 @@ impl Purge {
 async fn drop_proposal(cx: &Context, by: &str, run: RunId) -> Result<()> {
     let mut tx = cx.pool.begin().await?;
     if let Some(proposal) = proposals::lock_unfinished(&mut tx, run).await? {
-        let dropped = Dropped::new(ErrorCode::Purged, "An operator withdrew all of Airlock's work.");
+        let dropped =
+            Dropped::new(ErrorCode::Purged, "An operator withdrew all of Airlock's work.");
         holds::abandon(cx, &mut tx, &proposal, by, dropped).await?;
     }
     Ok(tx.commit().await?)
@@ -170,7 +188,13 @@ async fn own_task(cx: &Context, branch: &BranchName, head: &CommitId) -> Result<
     if lineage::is_only_ours(cx, &task, head).await? { Ok(task) } else { Err(foreign()) }
 }
 
-async fn delete(cx: &Context, writer: &Writer, repo: &ConfiguredRepo, task: &TaskId, head: &CommitId) -> Result<()> {
+async fn delete(
+    cx: &Context,
+    writer: &Writer,
+    repo: &ConfiguredRepo,
+    task: &TaskId,
+    head: &CommitId,
+) -> Result<()> {
     let delete = writer.with_write_access(repo.id(), async |access| {
         cx.mirror.delete_branch(access, task, head).await
     });
@@ -179,7 +203,7 @@ async fn delete(cx: &Context, writer: &Writer, repo: &ConfiguredRepo, task: &Tas
 
 /// Other replicas revoke theirs on the order. Only this one's result is known here.
 async fn revoke_tokens(cx: &Context) -> Result<()> {
-    let own = cx.app.revoke_all_tokens().await;
+    let own = cx.forges.revoke_all_tokens().await;
     tokens::order_revocation(&cx.pool).await?;
     own.failed.into_iter().next().map_or(Ok(()), |error| Err(error.into()))
 }

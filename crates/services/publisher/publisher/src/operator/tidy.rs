@@ -36,7 +36,7 @@ mod tests {
     const ROWS: &str = "
         insert into proposals (run_id, state, created_at, version, task_id, repository_id,
             grant_claims, submission, bundle, judgement, title, summary, diff, attempted_commit)
-        select run, state, now() - make_interval(days => age), version, '7-abc', 'github:5',
+        select run, state, now() - make_interval(days => age), version, '7-abc', 'forge:5',
             '{}', '{}', 'bundle', '{}', 'Title', 'Summary', 'diff', 'commit'
         from (values (1, 'published', 31, 0), (2, 'dropped', 31, 0), (3, 'published', 29, 0),
             (4, 'held', 31, 0), (5, 'ready', 31, 0), (6, 'published', 31, 1))

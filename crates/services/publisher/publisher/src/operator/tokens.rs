@@ -1,10 +1,10 @@
 //! The record of every installation token, and revoking them all on every replica.
 
-use airlock_github::{TokenEvent, TokenObserver};
+use airlock_forge::{TokenEvent, TokenObserver};
 use airlock_store::Signal;
 use airlock_store::audit::{self, Entry};
 use airlock_store::tables::revocations;
-use futures::future::BoxFuture;
+use async_trait::async_trait;
 use serde_json::json;
 use sqlx::PgPool;
 
@@ -16,8 +16,9 @@ pub(crate) struct Recorder {
     pub(crate) audit: audit::Log,
 }
 
+#[async_trait]
 impl TokenObserver for Recorder {
-    fn observe(&self, event: TokenEvent) -> BoxFuture<'_, ()> {
+    async fn observe(&self, event: TokenEvent) {
         let (what, outcome) = match event.revoked {
             true => ("revoke-token", "revoked"),
             false => ("mint-token", "minted"),
@@ -27,11 +28,9 @@ impl TokenObserver for Recorder {
             "purpose": format!("{:?}", event.purpose),
             "sha256": event.digest,
         }));
-        Box::pin(async move {
-            if let Err(error) = self.audit.write(&self.pool, entry).await {
-                tracing::error!(%error, what, sha256 = %event.digest, "cannot record a token");
-            }
-        })
+        if let Err(error) = self.audit.write(&self.pool, entry).await {
+            tracing::error!(%error, what, sha256 = %event.digest, "cannot record a token");
+        }
     }
 }
 
@@ -46,7 +45,8 @@ pub(crate) async fn revoke_on_order(cx: Context, mut obeyed: i64) {
     let mut wake = cx.signals.subscribe(|signal| signal == Signal::Controls);
     while !cx.shutdown.is_cancelled() {
         match revocations::latest(&cx.pool).await {
-            Ok(order) if order > obeyed => match cx.app.revoke_all_tokens().await.failed.first() {
+            Ok(order) if order > obeyed => match cx.forges.revoke_all_tokens().await.failed.first()
+            {
                 None => obeyed = order,
                 Some(error) => tracing::error!(%error, "cannot revoke every token"),
             },

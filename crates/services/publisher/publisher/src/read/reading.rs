@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{Subject, Thread, UserId};
-use airlock_github::{Account, Comment, Error as GitHub, Issue, Repo, Review, ReviewComment};
+use airlock_forge::{
+    Account, AccountKind, Comment, Error as ForgeError, Handle, Issue, Repo, Review, ReviewComment,
+};
 use airlock_proto::{required, v1};
 use chrono::{DateTime, Utc};
 use futures::future::try_join_all;
 
-use super::people::{is_person, may_write};
+use super::lineage;
+use super::people::may_write;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Result, if_there};
-use super::lineage;
 
 const MAX_COMMENTS: usize = 200;
 const MAX_LINKED: usize = 10;
@@ -22,7 +24,7 @@ const CONCURRENT_LOOKUPS: usize = 8;
 /// A comment of either kind, or a review.
 struct Post {
     author: Option<Account>,
-    node_id: String,
+    handle: Handle,
     wire: v1::Post,
 }
 
@@ -32,20 +34,20 @@ pub(crate) async fn thread(
 ) -> Result<v1::ReadThreadResponse> {
     let Thread { repo, number } = required(request.thread, "thread")?.try_into()?;
     let repo = cx.configured(repo)?;
-    let github = &repo.github;
+    let forge = &repo.forge;
     let links = request.linked.into_iter().take(MAX_LINKED).map(Subject::try_from);
     let links = links.collect::<Result<Vec<_>, _>>()?;
     let (bot, reads) = tokio::join!(cx.bot(&repo), async {
         tokio::try_join!(
-            github.comments(number),
-            reviews(github, number, request.review_id.cast_unsigned(), request.review_threads),
-            try_join_all(links.iter().map(|link| linked(github, link))),
-            github.issue(number),
+            forge.comments(number),
+            reviews(forge, number, request.review_id.cast_unsigned(), request.review_threads),
+            try_join_all(links.iter().map(|link| linked(forge, link))),
+            forge.issue(number),
         )
     });
     let (bot, (comments, (review, others), linked, issue)) = (bot?.id, reads?);
     let review_threads =
-        unresolved(github, &issue, unanswered(others, &review, bot), &review).await?;
+        unresolved(forge, &issue, unanswered(others, &review, bot), &review).await?;
 
     let mut comments = bounded(comments.into_iter().rev().map(Post::from));
     comments.reverse();
@@ -55,16 +57,16 @@ pub(crate) async fn thread(
         .map(|post| &post.author)
         .chain([&issue.author])
         .flatten()
-        .filter(|author| is_person(author))
+        .filter(|author| author.is_person())
         .map(|author| (author.id, author.clone()))
         .collect();
     let writers = writers(&repo, people.into_values().collect()).await?;
-    let texts = posts().map(|post| (&*post.node_id, &post.author));
-    let texts = texts.chain([(&*issue.node_id, &issue.author)]);
-    let foreign = ForeignEdits::read(github, texts, &writers).await?;
+    let texts = posts().map(|post| (&post.handle, &post.author));
+    let texts = texts.chain([(&issue.handle, &issue.author)]);
+    let foreign = ForeignEdits::read(forge, texts, &writers).await?;
     let on_the_wire = |posts: Vec<Post>| {
         let marked = |post: Post| v1::Post {
-            edited_by_others: foreign.bodies.contains(&post.node_id),
+            edited_by_others: foreign.bodies.contains(&post.handle),
             ..post.signed(bot)
         };
         let mut posts: Vec<_> = posts.into_iter().map(marked).collect();
@@ -75,8 +77,8 @@ pub(crate) async fn thread(
     };
     Ok(v1::ReadThreadResponse {
         writers: writers.iter().map(|id| id.qualified()).collect(),
-        title_edited_by_others: foreign.titles.contains(&issue.node_id),
-        body_edited_by_others: foreign.bodies.contains(&issue.node_id),
+        title_edited_by_others: foreign.titles.contains(&issue.handle),
+        body_edited_by_others: foreign.bodies.contains(&issue.handle),
         comments: on_the_wire(comments),
         review: on_the_wire(review),
         linked: on_the_wire(linked),
@@ -90,8 +92,8 @@ pub(crate) async fn pull_request(
 ) -> Result<v1::ReadPullRequestResponse> {
     let Thread { repo, number } = required(request.thread, "thread")?.try_into()?;
     let repo = cx.configured(repo)?;
-    let (pull, reviews) = tokio::try_join!(repo.github.pull(number), repo.github.reviews(number))?;
-    let edited_by_people = match pull.task() {
+    let (pull, reviews) = tokio::try_join!(repo.forge.pull(number), repo.forge.reviews(number))?;
+    let edited_by_people = match &pull.task {
         Some(task) => !lineage::is_only_ours(cx, &task, &pull.head.commit).await?,
         None => true,
     };
@@ -106,23 +108,23 @@ pub(crate) async fn pull_request(
 
 /// When a person other than its `author` first reviewed a pull request.
 pub(crate) fn first_review(reviews: &[Review], author: Option<&Account>) -> Option<DateTime<Utc>> {
-    let counts = |by: &Account| is_person(by) && author.is_none_or(|author| author.id != by.id);
+    let counts = |by: &Account| by.is_person() && author.is_none_or(|author| author.id != by.id);
     let counting = reviews.iter().filter(|review| review.author.as_ref().is_some_and(counts));
     counting.filter_map(|review| review.submitted_at).min()
 }
 
 /// The body and inline comments of the review `id`, and, if `all` are wanted, those of the others.
 async fn reviews(
-    github: &Repo,
+    forge: &Repo,
     pull: u64,
     id: u64,
     all: bool,
-) -> Result<(Vec<Post>, Vec<Post>), GitHub> {
+) -> Result<(Vec<Post>, Vec<Post>), ForgeError> {
     if id == 0 && !all {
         return Ok(Default::default());
     }
-    let body = async { if id == 0 { Ok(None) } else { github.review(pull, id).await.map(Some) } };
-    let (body, inline) = tokio::try_join!(body, github.review_comments(pull))?;
+    let body = async { if id == 0 { Ok(None) } else { forge.review(pull, id).await.map(Some) } };
+    let (body, inline) = tokio::try_join!(body, forge.review_comments(pull))?;
     let (own, others): (Vec<_>, Vec<_>) = inline.into_iter().partition(|it| it.review == Some(id));
     let review = body.map(Post::from).into_iter().chain(own.into_iter().map(Post::from));
     Ok((bounded(review), others.into_iter().filter(|_| all).map(Post::from).collect()))
@@ -140,14 +142,14 @@ fn unanswered(mut others: Vec<Post>, review: &[Post], bot: UserId) -> Vec<Post> 
 
 /// Leaves out the threads that somebody has marked as resolved, unless `review` speaks in them.
 async fn unresolved(
-    github: &Repo,
+    forge: &Repo,
     pull: &Issue,
     mut posts: Vec<Post>,
     review: &[Post],
-) -> Result<Vec<Post>, GitHub> {
+) -> Result<Vec<Post>, ForgeError> {
     if !posts.is_empty() {
-        let first_comments = github.resolved_threads(&pull.node_id).await?;
-        let resolved = posts.iter().filter(|post| first_comments.contains(&post.node_id));
+        let first_comments = forge.resolved_threads(&pull.handle).await?;
+        let resolved = posts.iter().filter(|post| first_comments.contains(&post.handle));
         let mut resolved: BTreeSet<_> = resolved.map(|post| post.wire.review_thread).collect();
         resolved.retain(|&thread| review.iter().all(|post| post.wire.review_thread != thread));
         posts.retain(|post| !resolved.contains(&post.wire.review_thread));
@@ -155,41 +157,41 @@ async fn unresolved(
     Ok(posts)
 }
 
-/// The node ids of the writers' texts that somebody else has edited, or may have.
+/// The writers' texts that somebody else has edited, or may have.
 #[derive(Default)]
 struct ForeignEdits {
-    bodies: BTreeSet<String>,
-    titles: BTreeSet<String>,
+    bodies: BTreeSet<Handle>,
+    titles: BTreeSet<Handle>,
 }
 
 impl ForeignEdits {
     async fn read<'a>(
-        github: &Repo,
-        texts: impl Iterator<Item = (&'a str, &'a Option<Account>)>,
+        forge: &Repo,
+        texts: impl Iterator<Item = (&'a Handle, &'a Option<Account>)>,
         writers: &[airlock_domain::UserId],
-    ) -> Result<Self, GitHub> {
+    ) -> Result<Self, ForgeError> {
         let (ids, authors): (Vec<_>, Vec<_>) = texts
             .filter_map(|(id, author)| Some((id, author.as_ref()?.id)))
             .filter(|(_, author)| writers.contains(author))
             .unzip();
         let mut foreign = Self::default();
-        for ((id, author), edits) in ids.iter().zip(authors).zip(github.edits(&ids).await?) {
+        for ((id, author), edits) in ids.iter().zip(authors).zip(forge.edits(&ids).await?) {
             if !edits.as_ref().is_some_and(|edits| edits.body.are_only(author)) {
-                foreign.bodies.insert((*id).to_owned());
+                foreign.bodies.insert((*id).clone());
             }
             if !edits.is_some_and(|edits| edits.title.are_only(author)) {
-                foreign.titles.insert((*id).to_owned());
+                foreign.titles.insert((*id).clone());
             }
         }
         Ok(foreign)
     }
 }
 
-async fn linked(github: &Repo, link: &Subject) -> Result<Option<Post>, GitHub> {
+async fn linked(forge: &Repo, link: &Subject) -> Result<Option<Post>, ForgeError> {
     Ok(match *link {
-        Subject::Comment(id) => if_there(github.comment(id.cast_unsigned())).await?.map(Post::from),
+        Subject::Comment(id) => if_there(forge.comment(id.cast_unsigned())).await?.map(Post::from),
         Subject::ReviewComment(id) => {
-            if_there(github.review_comment(id.cast_unsigned())).await?.map(Post::from)
+            if_there(forge.review_comment(id.cast_unsigned())).await?.map(Post::from)
         }
         _ => None,
     })
@@ -219,7 +221,7 @@ fn bounded(posts: impl Iterator<Item = Post>) -> Vec<Post> {
 impl Post {
     fn new(
         subject: Subject,
-        node_id: String,
+        handle: Handle,
         author: Option<Account>,
         text: String,
         at: [DateTime<Utc>; 2],
@@ -228,15 +230,15 @@ impl Post {
         let subject = Some(subject.into());
         Self {
             author,
-            node_id,
+            handle,
             wire: v1::Post { subject, text, created_at, updated_at, ..Default::default() },
         }
     }
 
     fn signed(self, bot: UserId) -> v1::Post {
-        let author = self.author.filter(|author| author.login != "ghost");
+        let author = self.author.filter(|author| author.kind != AccountKind::Ghost);
         v1::Post {
-            by_bot: author.as_ref().is_some_and(|author| !is_person(author)),
+            by_bot: author.as_ref().is_some_and(|author| !author.is_person()),
             ours: author.as_ref().is_some_and(|author| author.id == bot),
             author: author.map(|author| author.person().into()),
             ..self.wire
@@ -247,14 +249,14 @@ impl Post {
 impl From<Comment> for Post {
     fn from(it: Comment) -> Self {
         let subject = Subject::Comment(it.id.cast_signed());
-        Self::new(subject, it.node_id, it.author, it.body, [it.created_at, it.updated_at])
+        Self::new(subject, it.handle, it.author, it.body, [it.created_at, it.updated_at])
     }
 }
 
 impl From<Review> for Post {
     fn from(it: Review) -> Self {
         let at = it.submitted_at.unwrap_or_default();
-        Self::new(Subject::Review(it.id.cast_signed()), it.node_id, it.author, it.body, [at, at])
+        Self::new(Subject::Review(it.id.cast_signed()), it.handle, it.author, it.body, [at, at])
     }
 }
 
@@ -262,7 +264,7 @@ impl From<ReviewComment> for Post {
     fn from(it: ReviewComment) -> Self {
         let (subject, root) = (Subject::ReviewComment(it.id.cast_signed()), it.root());
         let mut post =
-            Self::new(subject, it.node_id, it.author, it.body, [it.created_at, it.updated_at]);
+            Self::new(subject, it.handle, it.author, it.body, [it.created_at, it.updated_at]);
         (post.wire.path, post.wire.diff_hunk) = (it.path, it.diff_hunk);
         post.wire.review_thread = root.cast_signed();
         post
@@ -271,7 +273,7 @@ impl From<ReviewComment> for Post {
 
 #[cfg(test)]
 mod tests {
-    use airlock_github::ReviewState;
+    use airlock_forge::ReviewState;
 
     use super::*;
     use crate::testing::{self, ALICE, BOB, BOT, account, comment, time};

@@ -2,6 +2,7 @@
 
 mod wire;
 
+use airlock_git::Writer;
 use airlock_grant::Action;
 use airlock_policy::mention::Ruling;
 use airlock_proto::v1::publisher_operator_service_server::{
@@ -13,8 +14,9 @@ use futures::stream::BoxStream;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
+use crate::context::Context;
 use crate::guards::grants;
-use crate::context::{Context, Writer};
+use crate::operator::github::GitHub;
 use crate::operator::{doctor, probe, purge};
 use crate::publish::examine::Examiner;
 use crate::publish::{holds, submit};
@@ -33,6 +35,7 @@ pub(crate) struct Service {
 pub(crate) struct OperatorService {
     pub(crate) cx: Context,
     pub(crate) writer: Writer,
+    pub(crate) github: GitHub,
 }
 
 pub(crate) fn routes(service: Service, operator: OperatorService) -> Routes {
@@ -133,14 +136,17 @@ impl PublisherOperatorService for OperatorService {
 
     async fn doctor(&self, _: Request<v1::DoctorRequest>) -> Answer<v1::DoctorResponse> {
         let config = self.cx.config.get();
-        Ok(Response::new(doctor::doctor(&self.cx.app, &self.cx.mirror, &config).await))
+        let Context { forges, mirror, .. } = &self.cx;
+        Ok(Response::new(doctor::doctor(&self.github, forges, mirror, &config).await))
     }
 
     async fn probe_repository(
         &self,
         request: Request<v1::ProbeRepositoryRequest>,
     ) -> Answer<v1::ProbeRepositoryResponse> {
-        Ok(Response::new(probe::probe(&self.cx, &self.writer, request.into_inner()).await?))
+        Ok(Response::new(
+            probe::probe(&self.cx, &self.writer, &self.github, request.into_inner()).await?,
+        ))
     }
 
     async fn purge(&self, request: Request<v1::PurgeRequest>) -> Answer<v1::PurgeResponse> {

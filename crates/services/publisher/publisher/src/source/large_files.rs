@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airlock_config::Source;
-use airlock_github::{Entry, EntryKind};
+use airlock_git::{Entry, EntryKind};
 use airlock_proto::v1::source_response::{Gap, Placed};
 use tokio::io::AsyncReadExt as _;
 

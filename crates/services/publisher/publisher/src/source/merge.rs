@@ -1,7 +1,7 @@
 //! The merge of a pull request with its base branch, from which an update starts.
 
 use airlock_domain::{CommitId, ErrorCode};
-use airlock_github::Merge;
+use airlock_git::Merge;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
 
@@ -30,20 +30,24 @@ pub(super) async fn merge(
     head: &CommitId,
     target: &CommitId,
 ) -> Result<Merge> {
-    let Some(merge) = cx.mirror.merge(&repo.github, head, target).await? else {
+    let Some(merge) = cx.mirror.merge(&repo.forge, head, target).await? else {
         return Err(Error::refused(
             ErrorCode::UpToDate,
             "The branch already has all of its base branch.",
         ));
     };
-    let place = if merge.mixes_github_folder
-        || merge.conflicts.iter().any(|it| it.path.starts_with(".github/"))
-    {
-        "Both branches have changed `.github/`, which I may never change"
+    let dialect = repo.forge.dialect();
+    let in_conflict = merge.conflicts.iter().find_map(|it| dialect.config_folder_of(&it.path));
+    let mixed = merge.mixed_config_folders.first().map(String::as_str);
+    let obstacle = if let Some(folder) = mixed.or(in_conflict) {
+        format!("Both branches have changed `{folder}`, which I may never change")
     } else if merge.conflicts.iter().any(|it| repo.source().may_withhold(&it.path)) {
-        "The merge has a conflict in a file that is withheld from me"
+        "The merge has a conflict in a file that is withheld from me".to_owned()
     } else {
         return Ok(merge);
     };
-    Err(Error::refused(ErrorCode::MergeNeedsAPerson, format!("{place}. Please merge it yourself.")))
+    Err(Error::refused(
+        ErrorCode::MergeNeedsAPerson,
+        format!("{obstacle}. Please merge it yourself."),
+    ))
 }

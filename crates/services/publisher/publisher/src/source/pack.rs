@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use airlock_domain::{Digest, ErrorCode};
-use airlock_github::Merge;
+use airlock_git::Merge;
 use airlock_grant::{Action, Grant};
-use airlock_proto::v1::source_response::{Header, Part};
 use airlock_proto::v1;
+use airlock_proto::v1::source_response::{Header, Part};
 use futures::stream::{self, BoxStream, StreamExt as _};
 use tonic::Status;
 
@@ -26,7 +26,10 @@ pub(crate) async fn pack(
 ) -> Result<BoxStream<'static, Result<v1::SourceResponse, Status>>> {
     let (grant, repo) = grants::verify(cx, &request.grant, Action::Source)?;
     grants::require_lease(cx, &grant).await?;
-    tokio::try_join!(grants::narrow(&repo, &grant), preconditions::require_own_base(&repo, &grant))?;
+    tokio::try_join!(
+        grants::narrow(&repo, &grant),
+        preconditions::require_own_base(&repo, &grant)
+    )?;
     let cache_key = cache_key(&repo, &grant).await?;
     // A runner that sends no key has the plain commit: nothing withheld, and nothing merged.
     let plain_is_enough = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
@@ -46,8 +49,10 @@ pub(crate) async fn pack(
             supply.add_large_files().await?;
             let withheld = supply.withheld().await?;
             if !supply.incomplete {
-                cache
-                    .put((repo.id(), grant.base_commit.clone(), cache_key.clone()), &withheld.blobs);
+                cache.put(
+                    (repo.id(), grant.base_commit.clone(), cache_key.clone()),
+                    &withheld.blobs,
+                );
             }
             supply.pack(cache_key, withheld).await?
         }
@@ -85,7 +90,7 @@ pub(crate) async fn withheld_blobs(
 /// A digest of the settings that shape a commit's pack. When one changes, cached copies are stale.
 async fn cache_key(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
     let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
-    let may_have_private_parts = !submodules.is_empty() && repo.github.repository().await?.private;
+    let may_have_private_parts = !submodules.is_empty() && repo.forge.repository().await?.private;
     let shape = serde_json::json!([
         history,
         submodules,

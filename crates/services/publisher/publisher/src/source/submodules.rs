@@ -3,7 +3,7 @@
 //! one gets no private submodule even if that is listed: the model could publish what it reads.
 
 use airlock_domain::ErrorCode;
-use airlock_github::{Entry, EntryKind};
+use airlock_git::{Entry, EntryKind};
 use airlock_proto::parse;
 use airlock_proto::v1::source_response::Gap;
 
@@ -31,7 +31,7 @@ impl Supply<'_> {
             for link in links {
                 let url = urls.get(&link.path).map(String::as_str).unwrap_or_default();
                 if let Err(error) = self.add_submodule(&part, link, url).await {
-                    self.incomplete |= matches!(error, Error::GitHub(_));
+                    self.incomplete |= matches!(error, Error::Forge(_));
                     let path = format!("{}{}", part.prefix, link.path);
                     self.gaps.push(Gap { path, why: error.fault().message().to_owned() });
                 }
@@ -44,9 +44,10 @@ impl Supply<'_> {
         let refuse = |why: &str| {
             Error::refused(ErrorCode::Submodule, format!("This submodule is empty: {why}."))
         };
-        let host = self.repo.config.github.web_url.host_str().unwrap_or_default();
-        let (owner, name) = repository_at(url, host, &outer.name)
-            .ok_or_else(|| refuse("its address is not that of a repository on this GitHub"))?;
+        let (forge, host) = (self.repo.forge.dialect().name, self.repo.forge.host());
+        let (owner, name) = repository_at(url, host, &outer.name).ok_or_else(|| {
+            refuse(&format!("its address is not that of a repository on this {forge}"))
+        })?;
         let (full_name, source) = (format!("{owner}/{name}"), self.repo.source());
         if !source.submodules.iter().any(|allowed| allowed.eq_ignore_ascii_case(&full_name)) {
             return Err(refuse(&format!(
@@ -55,11 +56,11 @@ impl Supply<'_> {
         } else if self.parts.len() > MAX_SUBMODULES {
             return Err(refuse(&format!("only {MAX_SUBMODULES} are supplied")));
         }
-        let Some(repo) = self.repo.github.neighbour(&owner, &name).await? else {
+        let Some(repo) = self.repo.forge.neighbour(&owner, &name).await? else {
             self.incomplete = true;
             return Err(refuse(&format!("the App is not installed on {full_name}")));
         };
-        let (inner, own) = tokio::try_join!(repo.repository(), self.repo.github.repository())?;
+        let (inner, own) = tokio::try_join!(repo.repository(), self.repo.forge.repository())?;
         if inner.private && !own.private {
             self.incomplete = true;
             return Err(refuse(&format!("{full_name} is private, and this repository is public")));

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use airlock_domain::CommitId;
-use airlock_github::{Assembly, Entry, EntryKind, Merge, Mirror, Repo};
+use airlock_forge::Repo;
+use airlock_git::{Assembly, Entry, EntryKind, Merge, Mirror};
 use airlock_proto::v1::source_response::{self as wire, Gap, Header, Placed};
 use futures::stream::BoxStream;
 
@@ -59,11 +60,11 @@ impl<'a> Supply<'a> {
         commit: &CommitId,
         merge: Option<(&CommitId, Merge)>,
     ) -> Result<Self> {
-        let (github, depth) = (&repo.github, repo.source().history);
-        let mut assembly = mirror.assemble(github)?;
-        assembly.add_history(github, commit, depth).await?;
+        let (forge, depth) = (&repo.forge, repo.source().history);
+        let mut assembly = mirror.assemble(forge)?;
+        assembly.add_history(forge, commit, depth).await?;
         if let Some((target, merge)) = &merge {
-            assembly.add_history(github, target, depth).await?;
+            assembly.add_history(forge, target, depth).await?;
             assembly.add_merge(merge);
         }
         let merge = merge.map(|(_, merge)| merge);
@@ -80,7 +81,7 @@ impl<'a> Supply<'a> {
             tags,
             incomplete: false,
         };
-        supply.add_part(github.clone(), repo.name().to_owned(), commit, String::new()).await?;
+        supply.add_part(forge.clone(), repo.name().to_owned(), commit, String::new()).await?;
         supply.add_submodules().await?;
         Ok(supply)
     }
@@ -114,7 +115,7 @@ impl<'a> Supply<'a> {
         self,
         cache_key: String,
         withheld: Withheld,
-    ) -> Result<(Header, BoxStream<'static, airlock_github::Result<bytes::Bytes>>)> {
+    ) -> Result<(Header, BoxStream<'static, airlock_forge::Result<bytes::Bytes>>)> {
         let pack = self.assembly.pack(&withheld.blobs)?;
         let placed = |part: &Part| Placed {
             path: part.prefix.trim_end_matches('/').to_owned(),

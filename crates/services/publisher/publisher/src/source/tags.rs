@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use airlock_domain::CommitId;
-use airlock_github::Tag;
+use airlock_git::Tag;
 use airlock_proto::v1::source_response::Placed;
 
 use super::supply::Supply;
@@ -17,12 +17,12 @@ const MAX_DEPTH_FACTOR: NonZeroU32 = NonZeroU32::new(5).unwrap();
 impl Supply<'_> {
     /// Adds the tags in the history of `commit`, or else the nearest. A run can do without them.
     pub(super) async fn add_tags(&mut self, commit: &CommitId) -> Result<()> {
-        let all = self.mirror.tags(&self.repo.github).await;
+        let all = self.mirror.tags(&self.repo.forge).await;
         let all = self.or_incomplete(all);
         let mut tags = self.within_history(&all, commit).await?;
         let mut stand_in = None;
         if tags.is_empty() && !all.is_empty() {
-            let nearest = self.mirror.nearest_tag(&self.repo.github, commit, &all).await;
+            let nearest = self.mirror.nearest_tag(&self.repo.forge, commit, &all).await;
             if let Some((nearest, depth)) = self.or_incomplete(nearest) {
                 self.deepen(commit, depth).await?;
                 tags = self.within_history(&all, commit).await?;
@@ -32,13 +32,13 @@ impl Supply<'_> {
                 }
             }
         }
-        let added = self.assembly.add_tags(&self.repo.github, &tags).await;
+        let added = self.assembly.add_tags(&self.repo.forge, &tags).await;
         let tags = self.or_incomplete(added.map(|()| tags)).into_iter().chain(stand_in);
         self.tags = tags.map(|tag| Placed { path: tag.name, object: tag.object }).collect();
         Ok(())
     }
 
-    fn or_incomplete<T: Default>(&mut self, fetched: airlock_github::Result<T>) -> T {
+    fn or_incomplete<T: Default>(&mut self, fetched: airlock_forge::Result<T>) -> T {
         fetched.unwrap_or_else(|error| {
             tracing::warn!(%error, "the source goes without its tags");
             self.incomplete = true;
@@ -63,14 +63,14 @@ impl Supply<'_> {
     /// Deepens the history, unless that is too far or adds a version of a withheld file: the checks
     /// on a change know only the versions in the usual history.
     async fn deepen(&mut self, commit: &CommitId, depth: NonZeroU32) -> Result<()> {
-        let (github, usual) = (&self.repo.github, self.repo.source().history);
+        let (forge, usual) = (&self.repo.forge, self.repo.source().history);
         if depth <= usual || depth > usual.saturating_mul(MAX_DEPTH_FACTOR) {
             return Ok(());
         }
         let withheld = self.withheld().await?.blobs;
-        self.assembly.add_history(github, commit, depth).await?;
+        self.assembly.add_history(forge, commit, depth).await?;
         if self.withheld().await?.blobs != withheld {
-            self.assembly.add_history(github, commit, usual).await?;
+            self.assembly.add_history(forge, commit, usual).await?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use airlock_config::Source;
 use airlock_domain::{CommitId, RepoId};
-use airlock_github::{Entry, EntryKind};
+use airlock_git::{Entry, EntryKind};
 
 use super::supply::{Supply, Withheld};
 use crate::error::Result;

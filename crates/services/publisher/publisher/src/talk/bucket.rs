@@ -3,13 +3,12 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use airlock_domain::InstallationId;
-use airlock_github::{Error, Purpose, WriteThrottle};
+use airlock_forge::{Purpose, ThrottleError, WriteThrottle};
 use airlock_runtime::LiveConfig;
 use airlock_store::fence::Control;
 use airlock_store::tables::writes::{self, Admission, Window};
+use async_trait::async_trait;
 use chrono::Utc;
-use futures::future::BoxFuture;
 use sqlx::PgPool;
 use tokio::time::Instant;
 
@@ -25,32 +24,28 @@ pub(crate) struct Bucket {
     pub(crate) config: LiveConfig,
 }
 
+#[async_trait]
 impl WriteThrottle for Bucket {
-    fn admit(
-        &self,
-        installation: InstallationId,
-        purpose: Purpose,
-    ) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async move {
-            let config = self.config.get();
-            let limits = [config.github.writes_per_minute, config.github.writes_per_hour];
-            let windows = windows(limits.map(|limit| share(limit, purpose)));
-            let key = format!("github:{installation}");
-            let deadline = Instant::now() + longest_wait(purpose);
-            for _ in 0..MAX_TRIES {
-                match writes::admit(&self.pool, &key, windows).await.map_err(local)? {
-                    Admission::Admitted => return Ok(()),
-                    Admission::Contended => {}
-                    Admission::Wait(wait) if Instant::now() + wait < deadline => {
-                        if !wait_unless_halted(&self.pool, wait, purpose).await.map_err(local)? {
-                            return Err(Error::RateLimited { retry_at: Utc::now() });
-                        }
+    async fn admit(&self, key: &str, purpose: Purpose) -> Result<(), ThrottleError> {
+        let config = self.config.get();
+        let limits = [config.github.writes_per_minute, config.github.writes_per_hour];
+        let windows = windows(limits.map(|limit| share(limit, purpose)));
+        let deadline = Instant::now() + longest_wait(purpose);
+        for _ in 0..MAX_TRIES {
+            match writes::admit(&self.pool, key, windows).await.map_err(failed)? {
+                Admission::Admitted => return Ok(()),
+                Admission::Contended => {}
+                Admission::Wait(wait) if Instant::now() + wait < deadline => {
+                    if !wait_unless_halted(&self.pool, wait, purpose).await.map_err(failed)? {
+                        return Err(ThrottleError::Exhausted { retry_at: Utc::now() });
                     }
-                    Admission::Wait(wait) => return Err(Error::RateLimited { retry_at: Utc::now() + wait }),
+                }
+                Admission::Wait(wait) => {
+                    return Err(ThrottleError::Exhausted { retry_at: Utc::now() + wait });
                 }
             }
-            Err(local("too many writers at once"))
-        })
+        }
+        Err(failed("too many writers at once"))
     }
 }
 
@@ -85,8 +80,8 @@ fn windows([per_minute, per_hour]: [u32; 2]) -> [Window; 2] {
     [Window { limit: per_minute, length: MINUTE }, Window { limit: per_hour, length: HOUR }]
 }
 
-fn local(cause: impl ToString) -> Error {
-    Error::Local { action: "count a write".to_owned(), cause: cause.to_string() }
+fn failed(cause: impl ToString) -> ThrottleError {
+    ThrottleError::Failed(cause.to_string())
 }
 
 #[cfg(test)]
@@ -109,7 +104,8 @@ mod tests {
         let (moment, commit) = (Duration::from_millis(10), Purpose::WriteContents);
         assert!(wait_unless_halted(&pool, moment, commit).await.unwrap());
         let halt = sqlx::query("update controls set state = 'halted'").execute(&operator);
-        let (waited, _) = tokio::try_join!(wait_unless_halted(&pool, MINUTE, commit), halt).unwrap();
+        let (waited, _) =
+            tokio::try_join!(wait_unless_halted(&pool, MINUTE, commit), halt).unwrap();
         assert!(!waited);
         assert!(wait_unless_halted(&pool, moment, Purpose::PullRequests).await.unwrap());
     }

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use airlock_domain::{BranchName, CommitId, Person, Thread, UserId};
-use airlock_github::{CommitStatus, Review, ReviewState, State, StatusState};
+use airlock_forge::{CommitStatus, Review, ReviewState, State, StatusState};
 use airlock_grant::Grant;
-use airlock_store::audit::Entry;
 use airlock_store::Signal;
+use airlock_store::audit::Entry;
 use airlock_store::tables::review_statuses::{self, ReviewStatus};
 use serde_json::json;
 use sqlx::PgConnection;
@@ -69,16 +69,16 @@ async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
     let Some(repo) = cx.configured(kept.pull.repo).ok().filter(wanted) else {
         return Ok(None);
     };
-    let (github, number) = (&repo.github, kept.pull.number);
+    let (forge, number) = (&repo.forge, kept.pull.number);
     let branch = BranchName::for_task(&kept.task);
     let (pull, head, reviews) =
-        tokio::try_join!(github.pull(number), github.branch_head(&branch), github.reviews(number))?;
+        tokio::try_join!(forge.pull(number), forge.branch_head(&branch), forge.reviews(number))?;
     let Some(head) = head.filter(|_| pull.state == State::Open) else { return Ok(None) };
 
     let mut approved = false;
     // On a public repository anyone at all can leave an approval.
     for person in second_people(&reviews, &head, &kept.requesters) {
-        approved = approved || github.permission(&person).await?.can_write();
+        approved = approved || forge.permission(&person).await?.can_write();
     }
     let (state, description) = match approved {
         true => (StatusState::Success, "Approved by someone who did not ask for this change"),
@@ -89,7 +89,7 @@ async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
         let details = json!({"repository": repo.id(), "pull_request": number, "commit": head, "state": state});
         let entry = Entry::new(PUBLISHER, "set-status", "started").details(details);
         cx.audit.write(&cx.pool, entry).await?;
-        github.create_status(&head, CommitStatus { state, context: CONTEXT, description }).await?;
+        forge.create_status(&head, CommitStatus { state, context: CONTEXT, description }).await?;
     }
     Ok(Some(shown))
 }
@@ -113,31 +113,27 @@ fn second_people(reviews: &[Review], head: &CommitId, requesters: &[UserId]) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{self, ALICE, BOB, BOT};
 
-    /// Each review is by a user, of a kind of account, in a state, of a commit. User 1 asked, and
-    /// the head is `a`.
-    fn passes(reviews: &[(i64, &str, &str, &str)]) -> bool {
-        let review = |&(id, kind, state, commit): &(i64, &str, &str, &str)| {
-            let user = json!({"id": id, "login": "x", "type": kind});
-            let commit = commit.repeat(40);
-            let found = json!({
-                "id": 1, "node_id": "", "user": user, "state": state, "commit_id": commit,
-                "html_url": "",
-            });
-            serde_json::from_value(found).unwrap()
+    /// Each review is by a user, in a state, of a commit. Alice asked, and the head is `a`.
+    fn passes(reviews: &[(UserId, ReviewState, &str)]) -> bool {
+        let review = |&(author, state, commit): &(UserId, ReviewState, &str)| Review {
+            commit: commit.repeat(40).parse().ok(),
+            ..testing::review(1, author, state, 0)
         };
         let reviews: Vec<_> = reviews.iter().map(review).collect();
-        !second_people(&reviews, &"a".repeat(40).parse().unwrap(), &[UserId::github(1)]).is_empty()
+        !second_people(&reviews, &"a".repeat(40).parse().unwrap(), &[ALICE]).is_empty()
     }
 
     #[test]
     fn only_another_persons_standing_approval_of_the_head_counts() {
-        let approval = (2, "User", "APPROVED", "a");
-        assert!(passes(&[approval, (2, "User", "COMMENTED", "a")]));
-        assert!(!passes(&[approval, (2, "User", "CHANGES_REQUESTED", "a")]));
-        assert!(!passes(&[(1, "User", "APPROVED", "a")]));
-        assert!(!passes(&[(2, "Bot", "APPROVED", "a")]));
-        assert!(!passes(&[(2, "User", "APPROVED", "b")]));
-        assert!(!passes(&[(2, "User", "DISMISSED", "a")]));
+        use ReviewState::{Approved, ChangesRequested, Commented, Dismissed};
+        let approval = (BOB, Approved, "a");
+        assert!(passes(&[approval, (BOB, Commented, "a")]));
+        assert!(!passes(&[approval, (BOB, ChangesRequested, "a")]));
+        assert!(!passes(&[(ALICE, Approved, "a")]));
+        assert!(!passes(&[(BOT, Approved, "a")]));
+        assert!(!passes(&[(BOB, Approved, "b")]));
+        assert!(!passes(&[(BOB, Dismissed, "a")]));
     }
 }

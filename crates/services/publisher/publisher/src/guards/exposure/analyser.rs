@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::ErrorCode;
-use airlock_github::ActionsSettings;
+use airlock_forge::ActionsSettings;
 use airlock_proto::Fault;
 use airlock_workflows::{
     Context, Files, Report, RequiredWorkflow, Reviewers, Snapshot, Want, analyze, analyze_required,
@@ -42,12 +42,12 @@ impl<'a> Analyser<'a> {
 
     /// A setting that the App may not read is taken to be the dangerous one.
     async fn context(&self, has_workflows: bool) -> Result<Context> {
-        let ask = || self.repo.github.actions_settings();
+        let ask = || self.repo.forge.actions_settings();
         let settings = match has_workflows {
             true => self.settings.get_or_try_init(ask).await?.as_ref(),
             false => None,
         };
-        let on_github = settings.map(ActionsSettings::default_token_writes);
+        let on_github = settings.map(|settings| settings.default_token_writes);
         Ok(Context {
             default_token_writes: self.repo.policy().ci.default_token_writes(on_github),
             workflows_may_approve: settings.is_none_or(|it| it.can_approve_pull_request_reviews),
@@ -74,7 +74,7 @@ async fn reviewers(
     environments: BTreeSet<String>,
 ) -> Result<BTreeMap<String, Reviewers>> {
     let ask = |name: String| async move {
-        let answer = match repo.github.environment_reviewers(&name).await? {
+        let answer = match repo.forge.environment_reviewers(&name).await? {
             None => Reviewers::Unknown,
             Some(0) => Reviewers::NotRequired,
             Some(_) => Reviewers::Required,

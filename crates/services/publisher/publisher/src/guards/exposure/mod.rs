@@ -5,7 +5,8 @@ mod analyser;
 use std::collections::BTreeSet;
 
 use airlock_domain::{BranchName, CommitId, ErrorCode};
-use airlock_github::{App, Entry, EntryKind, Installation, Mirror, Purpose, Repo};
+use airlock_forge::{Access, Purpose, Repo};
+use airlock_git::{Entry, EntryKind, Mirror};
 use airlock_grant::Grant;
 use airlock_proto::parse;
 use airlock_workflows::{
@@ -43,8 +44,8 @@ pub(crate) async fn of_push(
     };
     let (tip, target, bot) = tokio::try_join!(head(repo, default_branch), target, cx.bot(repo))?;
     let (at_tip, checks, required) = tokio::try_join!(
-        files(&cx.mirror, &repo.github, &tip),
-        checks(repo, &preconditions.installation, &tip),
+        files(&cx.mirror, &repo.forge, &tip),
+        checks(repo, &preconditions.access, &tip),
         required_workflows(&cx.mirror, repo, &grant.base_branch),
     )?;
     let context = airlock_workflows::Context {
@@ -62,7 +63,7 @@ pub(crate) async fn of_push(
         let snapshot = match start == tip {
             true => Snapshot { base: at_tip.clone(), default_branch: None },
             false => Snapshot {
-                base: files(&cx.mirror, &repo.github, &start).await?,
+                base: files(&cx.mirror, &repo.forge, &start).await?,
                 default_branch: Some(at_tip.clone()),
             },
         };
@@ -79,7 +80,7 @@ pub(crate) async fn of_push(
 /// from the default branch alone.
 pub(crate) async fn comment_is_risky(cx: &Context, repo: &ConfiguredRepo) -> Result<bool> {
     let (tip, context) = default_branch(cx, repo).await?;
-    let base = files(&cx.mirror, &repo.github, &tip).await?;
+    let base = files(&cx.mirror, &repo.forge, &tip).await?;
     let snapshot = Snapshot { base, default_branch: None };
     Ok(Analyser::new(repo, context).workflows(snapshot).await?.comment_is_risky())
 }
@@ -87,14 +88,14 @@ pub(crate) async fn comment_is_risky(cx: &Context, repo: &ConfiguredRepo) -> Res
 /// The same for a reply in a review thread, whose workflows come from the pull request's merge with
 /// its target.
 pub(crate) async fn reply_is_risky(cx: &Context, repo: &ConfiguredRepo, pull: u64) -> Result<bool> {
-    let pull = repo.github.pull(pull).await?;
+    let pull = repo.forge.pull(pull).await?;
     let base_branch: BranchName = parse(&pull.base.branch)?;
     let ((tip, context), target) =
         tokio::try_join!(default_branch(cx, repo), head(repo, &base_branch))?;
     let analyser = Analyser::new(repo, airlock_workflows::Context { base_branch, ..context });
-    let at_tip = files(&cx.mirror, &repo.github, &tip).await?;
+    let at_tip = files(&cx.mirror, &repo.forge, &tip).await?;
     for side in [pull.head.commit, target] {
-        let base = files(&cx.mirror, &repo.github, &side).await?;
+        let base = files(&cx.mirror, &repo.forge, &side).await?;
         let snapshot = Snapshot { base, default_branch: Some(at_tip.clone()) };
         if analyser.workflows(snapshot).await?.reply_is_risky() {
             return Ok(true);
@@ -108,7 +109,7 @@ async fn default_branch(
     cx: &Context,
     repo: &ConfiguredRepo,
 ) -> Result<(CommitId, airlock_workflows::Context)> {
-    let branch = repo.github.repository().await?.default_branch;
+    let branch = repo.forge.repository().await?.default_branch;
     let (tip, bot) = tokio::try_join!(head(repo, &branch), cx.bot(repo))?;
     let bot_login = Some(bot.login.clone());
     Ok((tip, airlock_workflows::Context { bot_login, ..airlock_workflows::Context::new(branch) }))
@@ -116,20 +117,19 @@ async fn default_branch(
 
 /// The jobs that would hold up a new task's push from the tip of the default branch.
 pub(crate) async fn blocking_jobs(
-    app: &App,
     mirror: &Mirror,
     repo: &ConfiguredRepo,
-    installation: &Installation,
+    access: &Access,
     default_branch: &BranchName,
 ) -> Result<Vec<Job>> {
     let (tip, accepted) = (head(repo, default_branch).await?, &repo.policy().ci.accepted);
     let context = airlock_workflows::Context {
-        bot_login: Some(format!("{}[bot]", app.info().await?.slug)),
+        bot_login: Some(repo.forge.bot().await?.login),
         ..airlock_workflows::Context::new(default_branch.clone())
     };
     let (base, checks, required) = tokio::try_join!(
-        files(mirror, &repo.github, &tip),
-        checks(repo, installation, &tip),
+        files(mirror, &repo.forge, &tip),
+        checks(repo, access, &tip),
         required_workflows(mirror, repo, default_branch),
     )?;
     let (analyser, mut exposure) = (Analyser::new(repo, context), Exposure::default());
@@ -157,7 +157,7 @@ impl Exposure {
 
 async fn head(repo: &ConfiguredRepo, branch: &BranchName) -> Result<CommitId> {
     let message = "The branch that the pull request would target no longer exists.";
-    repo.github
+    repo.forge
         .branch_head(branch)
         .await?
         .ok_or_else(|| Error::refused(ErrorCode::TargetDeleted, message))
@@ -169,8 +169,8 @@ async fn required_workflows(
     target: &BranchName,
 ) -> Result<Vec<RequiredWorkflow>> {
     let mut required = Vec::new();
-    for file in repo.github.required_workflows(target).await? {
-        let files = match repo.github.locate(&file).await? {
+    for file in repo.forge.required_workflows(target).await? {
+        let files = match repo.forge.locate(&file).await? {
             Some((holder, commit)) => files(mirror, &holder, &commit).await?,
             None => Files::new(),
         };
@@ -202,23 +202,16 @@ fn is_readable_workflow(entry: &Entry) -> bool {
 }
 
 /// The names of the commit's checks and statuses, which reveal external CI, if the App may read them.
-async fn checks(
-    repo: &ConfiguredRepo,
-    installation: &Installation,
-    commit: &CommitId,
-) -> Result<Vec<String>> {
-    let may = |purpose| installation.allows(purpose);
-    let (apps, contexts) = tokio::try_join!(
+async fn checks(repo: &ConfiguredRepo, access: &Access, commit: &CommitId) -> Result<Vec<String>> {
+    let may = |purpose| access.allows(purpose);
+    let (apps, statuses) = tokio::try_join!(
         async {
-            if may(Purpose::ReadChecks) { repo.github.check_apps(commit).await } else { Ok(None) }
+            if may(Purpose::ReadChecks) { repo.forge.check_apps(commit).await } else { Ok(None) }
         },
         async {
-            if may(Purpose::ReadStatuses) {
-                repo.github.status_contexts(commit).await
-            } else {
-                Ok(None)
-            }
+            if may(Purpose::ReadStatuses) { repo.forge.statuses(commit).await } else { Ok(None) }
         },
     )?;
-    Ok(apps.into_iter().chain(contexts).flatten().collect())
+    let contexts = BTreeSet::from_iter(statuses.into_iter().flatten().map(|it| it.context));
+    Ok(apps.into_iter().flatten().chain(contexts).collect())
 }

@@ -1,43 +1,39 @@
-//! GitHub's side of `airlock doctor` and `airlock init`. It only reads, and needs no database.
+//! The forge's side of `airlock doctor` and `airlock init`. It only reads, and needs no database.
 
 mod line;
 mod repository;
 mod source;
-mod webhook;
 
 use std::sync::Arc;
 
 use airlock_config::Config;
-use airlock_github::{App, Mirror};
+use airlock_forge::Forges;
+use airlock_git::Mirror;
 use airlock_proto::v1::{DoctorLine as Line, DoctorResponse};
 
+use self::line::or_failed;
 pub(crate) use self::source::default_head;
 use crate::context::ConfiguredRepo;
-use self::line::or_failed;
+use crate::operator::github::GitHub;
 
-pub(crate) async fn doctor(app: &App, mirror: &Mirror, config: &Arc<Config>) -> DoctorResponse {
+pub(crate) async fn doctor(
+    github: &GitHub,
+    forges: &Forges,
+    mirror: &Mirror,
+    config: &Arc<Config>,
+) -> DoctorResponse {
     let mut found = DoctorResponse { machine: airlock_runtime::machine(), ..Default::default() };
     found.lines.push(landlock(airlock_quarantine::landlock_available()));
-    let info = match app.info().await {
-        Ok(info) => info,
-        Err(error) => {
-            let remedy = "Check `github.app_id`, publisher's app.pem, and `github.api_url`, \
-                          `github.proxy` and `github.ca_file`. The repositories were not checked.";
-            found.lines.push(Line::fail("app", error, remedy));
+    match github.check_app(config).await {
+        Ok((app, webhook)) => found.lines.extend([app, or_failed("webhook", webhook)]),
+        Err(unreachable) => {
+            found.lines.push(unreachable);
             return found;
         }
-    };
-    found.lines.push(match info.slug.eq_ignore_ascii_case(&config.github.bot) {
-        true => Line::pass("app", format!("GitHub takes the key, as @{}.", info.slug)),
-        false => Line::fail(
-            "app",
-            format!("The App is @{}, but Airlock answers to @{}.", info.slug, config.github.bot),
-            format!("Set `github.bot = \"{}\"`.", info.slug),
-        ),
-    });
-    found.lines.push(or_failed("webhook", webhook::check(app, &info, config).await));
-    for repo in config.repos.iter().filter_map(|repo| ConfiguredRepo::find(app, config, repo.id)) {
-        let (mut lines, jobs) = repository::check(app, mirror, &repo).await;
+    }
+    for repo in config.repos.iter().filter_map(|repo| ConfiguredRepo::find(forges, config, repo.id))
+    {
+        let (mut lines, jobs) = repository::check(github, mirror, &repo).await;
         // A single line says that the repository cannot be reached.
         if lines.len() > 1 {
             let checked = source::check(mirror, &repo).await;
@@ -64,4 +60,3 @@ fn landlock(available: bool) -> Line {
         ),
     }
 }
-

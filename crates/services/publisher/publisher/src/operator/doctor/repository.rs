@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use airlock_github::protection::{Bypass, Classic, Fact, Facts, Reason};
-use airlock_github::{ActionsSettings, App, Installation, Level, Mirror, Purpose};
-use airlock_policy::{DefaultToken, PERMISSIONS};
+use airlock_forge::protection::{Bypass, Classic, Fact, Facts, Reason};
+use airlock_forge::{Access, ActionsSettings, Purpose};
+use airlock_git::Mirror;
+use airlock_policy::DefaultToken;
 use airlock_proto::v1::{DoctorLine as Line, ExposedJob};
 use airlock_workflows::Job;
 use chrono::Utc;
@@ -14,22 +15,20 @@ use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 use crate::guards::exposure;
 use crate::guards::preconditions::{self, BranchRole};
-
-const PERMISSIONS_CHECK: &str = "app-permissions";
+use crate::operator::github::{GitHub, PERMISSIONS_CHECK};
 
 pub(super) async fn check(
-    app: &App,
+    github: &GitHub,
     mirror: &Mirror,
     repo: &ConfiguredRepo,
 ) -> (Vec<Line>, Vec<ExposedJob>) {
     let usable = async {
-        let installation = app.installation(repo.id()).await?;
-        preconditions::check_installation(&installation)?;
-        let repository = repo.github.repository().await?;
+        let (access, permissions) = github.check_installation(repo.id()).await?;
+        let repository = repo.forge.repository().await?;
         preconditions::check_repository(&repository)?;
-        Ok::<_, Error>((installation, repository.default_branch))
+        Ok::<_, Error>((access, permissions, repository.default_branch))
     };
-    let (installation, branch) = match usable.await {
+    let (access, permissions, branch) = match usable.await {
         Ok(found) => found,
         Err(error) => {
             let remedy = "Until then, nothing else about this repository can be checked.";
@@ -38,13 +37,13 @@ pub(super) async fn check(
         }
     };
     let (facts, jobs, settings, prefix) = tokio::join!(
-        repo.github.protection_facts(&branch),
-        exposure::blocking_jobs(app, mirror, repo, &installation, &branch),
-        repo.github.actions_settings(),
+        repo.forge.protection_facts(&branch),
+        exposure::blocking_jobs(mirror, repo, &access, &branch),
+        repo.forge.actions_settings(),
         agent_branch(repo),
     );
-    let mut lines = vec![permissions(&installation)];
-    lines.extend(team_reviewers(&installation, &repo.policy().pull_request.reviewers));
+    let mut lines = vec![permissions];
+    lines.extend(team_reviewers(&access, &repo.policy().pull_request.reviewers));
     match facts {
         Ok(facts) => lines.extend([protection(repo, &facts), bypass(repo, &facts)]),
         Err(error) => lines.push(or_failed("merge-protection", Err(error.into()))),
@@ -59,28 +58,10 @@ pub(super) async fn check(
     (lines, exposed)
 }
 
-fn permissions(installation: &Installation) -> Line {
-    let is_used = |name: &str, level: Level| {
-        // For `second_person_status`, and for teams among the reviewers.
-        matches!((name, level), ("statuses", Level::Write) | ("members", Level::Read))
-            || PERMISSIONS.contains(&(name, &level.to_string()))
-    };
-    let unused = installation.permissions.iter().filter(|(name, level)| !is_used(name, **level));
-    let unused: Vec<_> = unused.map(|(name, level)| format!("{name} ({level})")).collect();
-    match unused.is_empty() {
-        true => Line::pass(PERMISSIONS_CHECK, "The App has what it needs, and no more."),
-        false => Line::fail(
-            PERMISSIONS_CHECK,
-            format!("The App has permissions that Airlock never uses: {}.", unused.join(", ")),
-            "Remove them in the App's settings.",
-        ),
-    }
-}
-
-fn team_reviewers(installation: &Installation, reviewers: &[String]) -> Option<Line> {
+fn team_reviewers(access: &Access, reviewers: &[String]) -> Option<Line> {
     const CHECK: &str = "team-reviewers";
     let team = reviewers.iter().find(|name| name.contains('/'))?;
-    Some(match installation.allows(Purpose::AskTeams) {
+    Some(match access.allows(Purpose::AskTeams) {
         true => Line::pass(CHECK, "The App can ask teams for a review."),
         false => Line::fail(
             CHECK,
@@ -158,7 +139,7 @@ fn actions(settings: Option<&ActionsSettings>, assumed: Option<DefaultToken>) ->
         let detail = "The App may not read Administration, where this setting is.";
         return [Line::confirm(APPROVAL, detail, FORBID), Line::confirm(TOKEN, detail, RESTRICT)];
     };
-    let writes = settings.default_token_writes();
+    let writes = settings.default_token_writes;
     [
         match settings.can_approve_pull_request_reviews {
             true => Line::fail(APPROVAL, "A workflow can approve the agent's work.", FORBID),
@@ -177,9 +158,9 @@ fn actions(settings: Option<&ActionsSettings>, assumed: Option<DefaultToken>) ->
 
 async fn agent_branch(repo: &ConfiguredRepo) -> Result<Line> {
     const CHECK: &str = "agent-branch";
-    match repo.github.check_agent_prefix().await {
+    match repo.forge.check_agent_prefix().await {
         Ok(()) => Ok(Line::pass(CHECK, "No branch is called `agent`.")),
-        Err(airlock_github::Error::PrefixTaken) => Ok(Line::fail(
+        Err(airlock_forge::Error::PrefixTaken) => Ok(Line::fail(
             CHECK,
             "A branch called `agent` keeps git from creating any under `agent/`.",
             "Rename or delete that branch.",
@@ -190,24 +171,16 @@ async fn agent_branch(repo: &ConfiguredRepo) -> Result<Line> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
     fn reading_members_is_optional_until_a_team_is_to_review() {
-        let passes = |line: Line| line.remedy.is_empty();
-        let check = |members: Option<&str>, reviewer: &str| {
-            let mut granted = json!({"contents": "write", "pull_requests": "write"});
-            if let Some(level) = members {
-                granted["members"] = json!(level);
-            }
-            let app = serde_json::from_value(json!({"id": 1, "permissions": granted})).unwrap();
-            (passes(permissions(&app)), team_reviewers(&app, &[reviewer.into()]).map(passes))
+        let passes = |may_ask_teams, reviewer: &str| {
+            let line = team_reviewers(&Access::new(|_| may_ask_teams), &[reviewer.into()]);
+            line.map(|line| line.remedy.is_empty())
         };
-        assert_eq!(check(None, "bob"), (true, None));
-        assert_eq!(check(None, "acme/docs"), (true, Some(false)));
-        assert_eq!(check(Some("read"), "acme/docs"), (true, Some(true)));
-        assert_eq!(check(Some("write"), "bob"), (false, None));
+        assert_eq!(passes(false, "bob"), None);
+        assert_eq!(passes(false, "acme/docs"), Some(false));
+        assert_eq!(passes(true, "acme/docs"), Some(true));
     }
 }

@@ -1,7 +1,7 @@
 //! What a sandbox would get of a repository's default branch.
 
 use airlock_domain::{CommitId, Digest, ErrorCode};
-use airlock_github::{Entry, EntryKind, Mirror};
+use airlock_git::{Entry, EntryKind, Mirror};
 use airlock_proto::v1::{DependencyFiles, DoctorLine as Line};
 
 use crate::context::ConfiguredRepo;
@@ -14,8 +14,8 @@ const MAX_FILES: usize = 500;
 const MAX_LOCK_FILE_BYTES: u64 = 32 << 20;
 
 pub(crate) async fn default_head(repo: &ConfiguredRepo) -> Result<CommitId> {
-    let branch = repo.github.repository().await?.default_branch;
-    let head = repo.github.branch_head(&branch).await?;
+    let branch = repo.forge.repository().await?.default_branch;
+    let head = repo.forge.branch_head(&branch).await?;
     head.ok_or_else(|| {
         Error::refused(ErrorCode::RepositoryEmpty, "The repository has no commit yet.")
     })
@@ -56,12 +56,12 @@ pub(super) async fn check(
             && airlock_toolchain::is_dependency_file(&entry.path)
             && !repo.source().withholds(&entry.path)
     };
-    let mut entries = mirror.entries(&repo.github, &head, is_wanted).await?;
+    let mut entries = mirror.entries(&repo.forge, &head, is_wanted).await?;
     entries.retain(|entry| entry.size <= MAX_LOCK_FILE_BYTES);
     entries.sort_by_key(|entry| entry.path.matches('/').count());
     let mut files = DependencyFiles { repository_id: repo.id().qualified(), ..Default::default() };
     for entry in entries.into_iter().take(MAX_FILES) {
-        let content = mirror.read(&repo.github, &entry, MAX_LOCK_FILE_BYTES).await?;
+        let content = mirror.read(&repo.forge, &entry, MAX_LOCK_FILE_BYTES).await?;
         files.digests.insert(entry.path, Digest::of(content).to_string());
     }
     Ok((line, files))

@@ -3,24 +3,25 @@
 
 use std::collections::BTreeSet;
 
-use airlock_store::tables::proposals;
 use airlock_diff_rules::Level;
 use airlock_domain::{Digest, TaskId, Thread};
-use airlock_github::Pull;
+use airlock_forge::Pull;
+use airlock_git::Writer;
 use airlock_markdown::code_span;
 use airlock_proto::parse;
 use airlock_store::audit::Entry;
 use airlock_store::fence::NoHalt;
+use airlock_store::tables::proposals;
 use airlock_workflows::Job;
 use serde_json::json;
 
-use crate::guards::exposure;
-use crate::read::ci::Results;
-use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
+use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::Result;
-use crate::publish::approval::Reason;
+use crate::guards::exposure;
 use crate::guards::preconditions::Preconditions;
+use crate::publish::approval::Reason;
 use crate::publish::words::card;
+use crate::read::ci::Results;
 use crate::talk::comments;
 
 const MAX_NAMED: usize = 10;
@@ -40,7 +41,7 @@ pub(super) async fn end(
     if !required_checks_ran(cx, repo, pull, results).await? {
         return Ok(false);
     }
-    let preconditions = Preconditions::read(cx, repo, pull.number).await?;
+    let preconditions = Preconditions::read(repo, pull.number).await?;
     if repo.policy().ci.on_exposure != Level::Allow {
         let exposure = exposure::of_push(cx, repo, &last.grant, &preconditions).await?;
         let mut unapproved = exposure.blocking;
@@ -80,9 +81,9 @@ async fn required_checks_ran(
     pull: &Pull,
     results: &Results,
 ) -> Result<bool> {
-    let (github, target) = (&repo.github, parse(&pull.base.branch)?);
+    let (forge, target) = (&repo.forge, parse(&pull.base.branch)?);
     let (checks, workflows) =
-        tokio::try_join!(github.required_checks(&target), github.required_workflows(&target))?;
+        tokio::try_join!(forge.required_checks(&target), forge.required_workflows(&target))?;
     let mut missing = results.missing(checks);
     let skipped = workflows.into_iter().filter(|file| results.skipped_workflow(&file.path));
     missing.extend(skipped.map(|file| (file.path, true)));

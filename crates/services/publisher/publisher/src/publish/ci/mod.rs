@@ -5,11 +5,12 @@
 
 mod draft;
 
-use airlock_github::State;
+use airlock_forge::State;
+use airlock_git::Writer;
 use airlock_runtime::clients;
 use airlock_store::tables::watched_pulls::{self, WatchedPull};
 
-use crate::context::{Context, Writer};
+use crate::context::Context;
 use crate::error::Result;
 use crate::read::ci::{Outcome, tell_gate};
 
@@ -18,7 +19,11 @@ pub(crate) async fn work(cx: Context, writer: Writer, gate: clients::Gate) {
     cx.outbox_worker("checks", 2).run(|| take(&cx, &writer, &gate)).await;
 }
 
-async fn take(cx: &Context, writer: &Writer, gate: &clients::Gate) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+async fn take(
+    cx: &Context,
+    writer: &Writer,
+    gate: &clients::Gate,
+) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let due = watched_pulls::take_due(&cx.pool, cx.config.get().github.poll_interval).await?;
     Ok(due.map(|watched| check(cx.clone(), writer.clone(), gate.clone(), watched)))
 }
@@ -35,8 +40,8 @@ async fn check(
     if !fixes_failures && !ends_draft {
         return Ok(());
     }
-    let pull = repo.github.pull(thread.number).await?;
-    let Some(task) = pull.task().filter(|_| pull.state == State::Open) else {
+    let pull = repo.forge.pull(thread.number).await?;
+    let Some(task) = pull.task.clone().filter(|_| pull.state == State::Open) else {
         return Ok(watched_pulls::unschedule(&cx.pool, thread).await?);
     };
     if ends_draft && !pull.draft {

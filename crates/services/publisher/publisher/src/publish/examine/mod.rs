@@ -8,13 +8,13 @@ mod unseen;
 use std::path::Path;
 use std::sync::Arc;
 
-use airlock_proposal::{Description, FindingSummary, JudgementSummary};
-use bytes::Bytes;
 use airlock_diff_rules::{Judgement, Rule, Settings, Verdict, judge};
 use airlock_domain::{CommitId, ErrorCode, TreeId};
 use airlock_grant::Grant;
+use airlock_proposal::{Description, FindingSummary, JudgementSummary};
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
 use airlock_quarantine::{Checked, Limits, Quarantine};
+use bytes::Bytes;
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 
@@ -38,7 +38,11 @@ pub(crate) struct Examiner {
 impl Examiner {
     pub(crate) fn new(withheld: WithheldCache) -> Result<Self, airlock_quarantine::Error> {
         let limits = Limits { bundle_bytes: MAX_BUNDLE_BYTES as u64, ..Limits::default() };
-        Ok(Self { quarantine: Quarantine::new(limits)?, slots: Arc::new(Semaphore::new(AT_ONCE)), withheld })
+        Ok(Self {
+            quarantine: Quarantine::new(limits)?,
+            slots: Arc::new(Semaphore::new(AT_ONCE)),
+            withheld,
+        })
     }
 }
 
@@ -86,9 +90,10 @@ pub(crate) async fn examine(
     bundle: Bytes,
 ) -> Result<Examined> {
     let scopes = grants::narrow(repo, grant).await?;
-    cx.mirror.ensure(&repo.github, &grant.base_commit).await?;
+    cx.mirror.ensure(&repo.forge, &grant.base_commit).await?;
     let merge = source::merge_of(cx, repo, grant).await?;
-    let withheld = source::withheld_blobs(cx, &examiner.withheld, repo, grant, merge.as_ref()).await?;
+    let withheld =
+        source::withheld_blobs(cx, &examiner.withheld, repo, grant, merge.as_ref()).await?;
     let quarantine = examiner.quarantine.clone().withholding(withheld);
     let source = cx.mirror.git_dir(repo.id());
 
@@ -154,7 +159,7 @@ fn conclude(
     checked: Checked,
     judgement: Judgement,
     text: Result<Text, FindingSummary>,
-    merge: Option<&airlock_github::Merge>,
+    merge: Option<&airlock_git::Merge>,
 ) -> Examined {
     let mut summary = JudgementSummary::from(&judgement);
     let text = text.map_err(|finding| summary.refuse(finding));

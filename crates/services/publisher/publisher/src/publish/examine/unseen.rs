@@ -3,7 +3,7 @@
 
 use airlock_config::Source;
 use airlock_diff_rules::{Change, Finding, Judgement, Level, RepoPath, Rule, Verdict};
-use airlock_github::{Merge, has_conflict_marker};
+use airlock_git::{Merge, has_conflict_marker};
 
 pub(super) fn judge(
     judgement: &mut Judgement,

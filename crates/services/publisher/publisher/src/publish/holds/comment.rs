@@ -1,7 +1,7 @@
 //! A decision made in a comment. Gate only points at it: all that counts is read from GitHub.
 
 use airlock_domain::{Person, Subject, Thread};
-use airlock_github::Account;
+use airlock_forge::Account;
 use airlock_policy::Access;
 use airlock_policy::mention::{Intent, Ruling};
 use airlock_proto::Fault;
@@ -11,10 +11,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::json;
 
 use super::decide::{Decider, decide};
-use crate::talk::comments;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::Result;
 use crate::publish::words::decision::Answer;
+use crate::talk::comments;
 
 const RECENT: TimeDelta = TimeDelta::days(3);
 
@@ -50,34 +50,27 @@ async fn fetch(
     thread: Thread,
     subject: &Subject,
 ) -> Result<Option<(String, Posted)>> {
-    let github = &repo.github;
+    let forge = &repo.forge;
     let found = match *subject {
-        Subject::Comment(id) => github.comment(id.cast_unsigned()).await.map(|found| {
-            let airlock_github::Comment { thread, author, body, created_at, .. } = found;
+        Subject::Comment(id) => forge.comment(id.cast_unsigned()).await.map(|found| {
+            let airlock_forge::Comment { thread, author, body, created_at, .. } = found;
             let updated_at = Some(found.updated_at);
             (format!("comment:{id}"), Posted { thread, author, body, created_at, updated_at })
         }),
-        Subject::ReviewComment(id) => {
-            github.review_comment(id.cast_unsigned()).await.map(|found| {
-                let airlock_github::ReviewComment { thread, author, body, created_at, .. } = found;
-                let updated_at = Some(found.updated_at);
-                (format!("inline:{id}"), Posted { thread, author, body, created_at, updated_at })
-            })
-        }
-        Subject::Review(id) => {
-            github.review(thread.number, id.cast_unsigned()).await.map(|found| {
-                let airlock_github::Review { author, body, submitted_at, .. } = found;
-                let (thread, created_at) = (thread.number, submitted_at.unwrap_or_default());
-                (
-                    format!("review:{id}"),
-                    Posted { thread, author, body, created_at, updated_at: None },
-                )
-            })
-        }
+        Subject::ReviewComment(id) => forge.review_comment(id.cast_unsigned()).await.map(|found| {
+            let airlock_forge::ReviewComment { thread, author, body, created_at, .. } = found;
+            let updated_at = Some(found.updated_at);
+            (format!("inline:{id}"), Posted { thread, author, body, created_at, updated_at })
+        }),
+        Subject::Review(id) => forge.review(thread.number, id.cast_unsigned()).await.map(|found| {
+            let airlock_forge::Review { author, body, submitted_at, .. } = found;
+            let (thread, created_at) = (thread.number, submitted_at.unwrap_or_default());
+            (format!("review:{id}"), Posted { thread, author, body, created_at, updated_at: None })
+        }),
         _ => return Err(Fault::invalid("Only a comment can hold a decision.").into()),
     };
     match found {
-        Err(airlock_github::Error::NotFound { .. }) => Ok(None),
+        Err(airlock_forge::Error::NotFound { .. }) => Ok(None),
         found => Ok(Some(found?)),
     }
 }
@@ -92,7 +85,7 @@ async fn answer(
 ) -> Result<String> {
     let policy = repo.policy();
     let may_approve = policy.may_approve(person.id, Access::Write)
-        && repo.github.permission(&person).await?.can_write();
+        && repo.forge.permission(&person).await?.can_write();
     let ruling = posted.ruling(&repo.config.github.bot, may_approve, Utc::now());
 
     let mut tx = cx.pool.begin().await?;
@@ -147,6 +140,7 @@ impl Posted {
 #[cfg(test)]
 mod tests {
     use airlock_domain::UserId;
+    use airlock_forge::AccountKind;
 
     use super::*;
     use crate::samples;
@@ -159,7 +153,7 @@ mod tests {
             author: Some(Account {
                 id: UserId::github(1),
                 login: "bob".into(),
-                kind: "User".into(),
+                kind: AccountKind::Person,
             }),
             body: "@bot approve 0123456789abcdef".into(),
             created_at: START,
@@ -186,7 +180,7 @@ mod tests {
         let thread = samples::grant().thread;
         assert_eq!(posted().person_on(thread).unwrap().login, "bob");
         assert_eq!(Posted { thread: 43, ..posted() }.person_on(thread), None);
-        let bot = posted().author.map(|author| Account { kind: "Bot".into(), ..author });
+        let bot = posted().author.map(|author| Account { kind: AccountKind::Bot, ..author });
         assert_eq!(Posted { author: bot, ..posted() }.person_on(thread), None);
     }
 }

@@ -1,34 +1,35 @@
 //! One attempt to publish a proposal, from wherever the last one got to.
 
+use airlock_domain::{BranchName, CommitId, ErrorCode};
+use airlock_forge::Error::InvalidBranch;
+use airlock_forge::Pull;
+use airlock_git::Writer;
 use airlock_proposal::PullText;
 use airlock_report::{Outcome, Published};
-use airlock_store::queue::Lease as _;
-use airlock_store::tables::proposals::{self, Leased};
-use airlock_domain::{BranchName, CommitId, ErrorCode};
-use airlock_github::Error::InvalidBranch;
-use airlock_github::Pull;
 use airlock_runtime::telemetry;
 use airlock_store::audit::Entry;
 use airlock_store::fence::{Blocked, Control};
+use airlock_store::queue::Lease as _;
+use airlock_store::tables::proposals::{self, Leased};
 use airlock_store::tables::watched_pulls;
 use chrono::Utc;
 use serde_json::json;
 use sqlx::PgConnection;
 use tracing::Instrument as _;
 
-use crate::publish::outcome;
 use super::clearance::{self, Clearance};
 use super::failure::{self, Attempt, PublishFailure};
 use super::reapply::{self, Moved};
 use super::replies;
 use super::{branch, cap, lease, pull, push};
-use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
-use crate::publish::examine::Examiner;
+use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
+use crate::publish::examine::Examiner;
 use crate::publish::holds::{self, Hold};
+use crate::publish::outcome;
+use crate::publish::words;
 use crate::talk::comments;
 use crate::talk::second_person;
-use crate::publish::words;
 
 enum Progress {
     Held(Hold),
@@ -36,7 +37,11 @@ enum Progress {
     Published { pull: Box<Pull>, commit: CommitId, text: PullText },
 }
 
-pub(super) async fn take(cx: &Context, examiner: &Examiner, writer: &Writer) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
+pub(super) async fn take(
+    cx: &Context,
+    examiner: &Examiner,
+    writer: &Writer,
+) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let length = cx.config.get().gate.lease;
     let Some(leased) = Leased::take(&cx.pool, length).await? else { return Ok(None) };
     let (cx, grant) = (cx.clone(), leased.grant());
@@ -52,7 +57,12 @@ pub(super) async fn take(cx: &Context, examiner: &Examiner, writer: &Writer) -> 
     Ok(Some(Box::pin(job.instrument(span))))
 }
 
-async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Leased) -> Result<(ConfiguredRepo, Progress)> {
+async fn attempt(
+    cx: &Context,
+    examiner: &Examiner,
+    writer: &Writer,
+    leased: &Leased,
+) -> Result<(ConfiguredRepo, Progress)> {
     let grant = leased.grant();
     failure::require_attempts_left(leased.attempts, leased.cut_off)?;
     let repo = cx.configured(grant.thread.repo)?;
@@ -66,7 +76,7 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
 
     let (commit, text, known_pull) = match landed(cx, &repo, leased).await? {
         Some(commit) => {
-            (commit, leased.pull_text.clone(), repo.github.find_pull(&grant.task).await?)
+            (commit, leased.pull_text.clone(), repo.forge.find_pull(&grant.task).await?)
         }
         None => {
             let pushed = match clearance::clear(cx, examiner, &repo, leased).await {
@@ -74,9 +84,9 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
                     let moved = Box::pin(reapply::before_hold(cx, examiner, &repo, leased)).await?;
                     return Ok((repo, moved.map_or(Progress::Held(hold), Progress::Reapplied)));
                 }
-                Ok(Clearance::Cleared(cleared)) => {
-                    push::push(cx, writer, &repo, leased, &cleared).await.map(|commit| (commit, cleared))
-                }
+                Ok(Clearance::Cleared(cleared)) => push::push(cx, writer, &repo, leased, &cleared)
+                    .await
+                    .map(|commit| (commit, cleared)),
                 Err(error) => Err(error),
             };
             match pushed {
@@ -84,7 +94,8 @@ async fn attempt(cx: &Context, examiner: &Examiner, writer: &Writer, leased: &Le
                     (commit, cleared.pull_text().clone(), cleared.pull().cloned())
                 }
                 Err(error) => {
-                    let moved = Box::pin(reapply::after(cx, examiner, &repo, leased, error)).await?;
+                    let moved =
+                        Box::pin(reapply::after(cx, examiner, &repo, leased, error)).await?;
                     return Ok((repo, Progress::Reapplied(moved)));
                 }
             }
@@ -107,13 +118,13 @@ async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<
         return Ok(None);
     };
     let branch = BranchName::for_task(&grant.task);
-    let is_there = repo.github.is_on_branch(commit, &branch).await?;
+    let is_there = repo.forge.is_on_branch(commit, &branch).await?;
     match (is_there, leased.pushed_commit.is_some()) {
         (true, true) => {}
         (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, commit).await?,
         // A push that a person has undone leaves the same branch as one that never landed, or as
         // one that GitHub does not show yet.
-        (false, _) if repo.github.was_taken_back(&branch, leased.created_at).await? => {
+        (false, _) if repo.forge.was_rewound(&branch, leased.created_at).await? => {
             return Err(branch::moved(grant));
         }
         (false, false) => return Ok(None),

@@ -11,5 +11,5 @@ pub(super) fn expected_head(grant: &Grant) -> Option<&CommitId> {
 }
 
 pub(super) fn moved(grant: &Grant) -> Error {
-    airlock_github::Error::BranchMoved(BranchName::for_task(&grant.task)).into()
+    airlock_forge::Error::BranchMoved(BranchName::for_task(&grant.task)).into()
 }

@@ -2,30 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use airlock_proposal::{PullText, Submission};
-use airlock_store::tables::proposals::Leased;
-use bytes::Bytes;
 use airlock_diff_rules::{Level, Verdict};
 use airlock_domain::{BranchName, ErrorCode};
-use airlock_github::protection::Protected;
-use airlock_github::{CommitSpec, NewCommit, Pull, State};
+use airlock_forge::protection::Protected;
+use airlock_forge::{Pull, State};
+use airlock_git::{CommitSpec, NewCommit};
 use airlock_grant::Grant;
+use airlock_proposal::{PullText, Submission};
 use airlock_proto::Fault;
 use airlock_runtime::hooks::Denial;
 use airlock_store::audit::Entry;
+use airlock_store::tables::proposals::Leased;
+use bytes::Bytes;
 use chrono::Utc;
 use serde_json::json;
 
-use crate::guards::exposure::{self, Exposure};
 use super::replies;
 use super::signing::Signing;
 use super::{branch, cap};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
-use crate::publish::examine::{Accepted, Examiner, examine};
-use crate::publish::approval::{Content, Reason};
-use crate::publish::holds::Hold;
+use crate::guards::exposure::{self, Exposure};
 use crate::guards::preconditions::{self, Preconditions};
+use crate::publish::approval::{Content, Reason};
+use crate::publish::examine::{Accepted, Examiner, examine};
+use crate::publish::holds::Hold;
 use crate::publish::submit;
 use crate::publish::words::{card, commit, pull_request};
 
@@ -79,8 +80,10 @@ pub(super) async fn clear(
     leased: &Leased,
 ) -> Result<Clearance> {
     let (grant, policy) = (leased.grant(), repo.policy());
-    let (remote, change) =
-        tokio::join!(read_remote(cx, repo, leased), examine_again(cx, examiner, repo, grant, &leased.submission, &leased.bundle));
+    let (remote, change) = tokio::join!(
+        read_remote(cx, repo, leased),
+        examine_again(cx, examiner, repo, grant, &leased.submission, &leased.bundle)
+    );
     let (remote, change) = (remote?, change?);
     let reasons =
         reasons_to_hold(&change.judgement.findings, &remote.exposure, policy.ci.on_exposure)?;
@@ -162,13 +165,11 @@ pub(super) async fn examine_again(
     bundle: &[u8],
 ) -> Result<Accepted> {
     let bundle = Bytes::copy_from_slice(bundle);
-    let examined =
-        examine(cx, examiner, repo, grant, &submission.description, bundle).await?;
+    let examined = examine(cx, examiner, repo, grant, &submission.description, bundle).await?;
     cx.audit.write(&cx.pool, submit::entry(grant, "check-again", &examined)).await?;
     examined.accepted.ok_or_else(|| {
         // Only the rules are named: this goes into a comment, and a model chose the paths.
-        let refusals =
-            examined.judgement.findings.iter().filter(|f| f.level == Verdict::Refuse);
+        let refusals = examined.judgement.findings.iter().filter(|f| f.level == Verdict::Refuse);
         let rules: BTreeSet<_> = refusals.map(|finding| format!("`{}`", finding.rule)).collect();
         let rules = Vec::from_iter(rules).join(", ");
         Error::refused(
@@ -179,13 +180,17 @@ pub(super) async fn examine_again(
 }
 
 async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Remote> {
-    let (grant, github) = (leased.grant(), &repo.github);
+    let (grant, forge) = (leased.grant(), &repo.forge);
     let branch = BranchName::for_task(&grant.task);
     let guards = async {
-        let preconditions = Preconditions::read(cx, repo, grant.thread.number).await?;
+        let preconditions = Preconditions::read(repo, grant.thread.number).await?;
         preconditions.require_allowed_base(repo, grant)?;
         let (protected, exposure, signing) = tokio::join!(
-            preconditions::protection(repo, &preconditions.repository.default_branch, &grant.base_branch),
+            preconditions::protection(
+                repo,
+                &preconditions.repository.default_branch,
+                &grant.base_branch
+            ),
             exposure::of_push(cx, repo, grant, &preconditions),
             Signing::read(repo, grant, &preconditions.repository.default_branch),
         );
@@ -193,8 +198,8 @@ async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Re
     };
     let (guards, head, pull, own_base) = tokio::join!(
         guards,
-        github.branch_head(&branch),
-        github.find_pull(&grant.task),
+        forge.branch_head(&branch),
+        forge.find_pull(&grant.task),
         preconditions::require_own_base(repo, grant),
     );
     let ((protected, exposure, signing, preconditions), head, pull) = (guards?, head?, pull?);
@@ -205,7 +210,9 @@ async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Re
         }
         // Where the head may be a signed commit of an earlier attempt, only the push can tell.
         _ if leased.attempted_commit.is_some() && head.is_some() => true,
-        state => head.as_ref() == branch::expected_head(grant) && state.is_some() == grant.follow_up,
+        state => {
+            head.as_ref() == branch::expected_head(grant) && state.is_some() == grant.follow_up
+        }
     };
     if !is_as_expected {
         return Err(branch::moved(grant));
@@ -280,7 +287,7 @@ async fn fresh_commit(
     change: &Accepted,
 ) -> Result<NewCommit> {
     let grant = leased.grant();
-    let author = repo.github.author(cx.bot(repo).await?);
+    let author = repo.forge.author(cx.bot(repo).await?);
 
     let pack = change.pack().await?;
     let spec = CommitSpec {
@@ -292,7 +299,7 @@ async fn fresh_commit(
         message: &commit::message(grant, &change.text, &repo.policy().pull_request, &author),
         time: leased.created_at,
     };
-    Ok(cx.mirror.commit(&repo.github, spec).await?)
+    Ok(cx.mirror.commit(&repo.forge, spec).await?)
 }
 
 #[cfg(test)]

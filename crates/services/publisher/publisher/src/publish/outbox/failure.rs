@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use airlock_report::{Delayed, Dropped};
-use airlock_store::queue::Backoff;
 use airlock_domain::{ErrorCode, TaskId};
-use airlock_github::Error as GitHub;
+use airlock_forge::Error as ForgeError;
 use airlock_proto::Fault;
+use airlock_report::{Delayed, Dropped};
 use airlock_store::fence::Blocked;
+use airlock_store::queue::Backoff;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::error::{Error, Result};
@@ -54,18 +54,18 @@ enum Retry {
 fn retry(error: &Error) -> Retry {
     match error {
         // A key that is being replaced, or a proxy's error page, should not cost a paid run.
-        Error::GitHub(GitHub::Unauthorized(_) | GitHub::Malformed { .. } | GitHub::Suspended) => {
-            Retry::Always
-        }
-        Error::GitHub(
-            GitHub::NotFound { .. }
-            | GitHub::NotInstalled(_)
-            | GitHub::MissingPermission { .. }
-            | GitHub::Refused { .. }
-            | GitHub::InvalidBranch { .. }
-            | GitHub::NothingToMerge
-            | GitHub::CommitMissing(_)
-            | GitHub::WorkflowRefusal,
+        Error::Forge(
+            ForgeError::Unauthorized { .. } | ForgeError::Malformed { .. } | ForgeError::Suspended,
+        ) => Retry::Always,
+        Error::Forge(
+            ForgeError::NotFound { .. }
+            | ForgeError::NotInstalled(_)
+            | ForgeError::MissingPermission { .. }
+            | ForgeError::Refused { .. }
+            | ForgeError::InvalidBranch { .. }
+            | ForgeError::NothingToMerge
+            | ForgeError::CommitMissing(_)
+            | ForgeError::WorkflowRefusal,
         ) => Retry::Briefly,
         _ if error.fault().is_retryable() => Retry::Always,
         _ => Retry::Never,
@@ -135,9 +135,7 @@ pub(super) fn blocked(why: Blocked) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use airlock_github::Error::{
-        Ambiguous, NothingToMerge, PrefixTaken, RateLimited, Unauthorized,
-    };
+    use airlock_forge::Error::{Ambiguous, NothingToMerge, PrefixTaken, RateLimited, Unauthorized};
 
     use super::*;
 
@@ -157,18 +155,25 @@ mod tests {
     #[test]
     fn a_limit_or_a_halt_delays_however_often_it_comes() {
         let retry_at = NOW + TimeDelta::hours(1);
-        assert_eq!(after(RateLimited { retry_at }, MAX_ATTEMPTS), Ok((3600, false)));
+        assert_eq!(
+            after(RateLimited { forge: "GitHub", retry_at }, MAX_ATTEMPTS),
+            Ok((3600, false))
+        );
         assert_eq!(after(blocked(Blocked::Halted), MAX_ATTEMPTS), Ok((600, false)));
         assert_eq!(after(Fault::passing(ErrorCode::DailyCap, ""), MAX_ATTEMPTS), Ok((30, false)));
     }
 
     #[test]
     fn a_transient_fault_is_retried_a_bounded_number_of_times() {
-        let lost = || Ambiguous { call: "git push".into(), cause: "timed out".into() };
+        let lost =
+            || Ambiguous { forge: "GitHub", call: "git push".into(), cause: "timed out".into() };
         assert_eq!(after(lost(), 2), Ok((1, true)));
         assert_eq!(after(lost(), MAX_ATTEMPTS - 1), Ok((600, true)));
         assert_eq!(after(lost(), MAX_ATTEMPTS).unwrap_err().reason, ErrorCode::GaveUp);
-        assert_eq!(after(Unauthorized("bad key".into()), 2), Ok((1, true)));
+        assert_eq!(
+            after(Unauthorized { forge: "GitHub", reason: "bad key".into() }, 2),
+            Ok((1, true))
+        );
         let waited: i64 = (1..MAX_ATTEMPTS).map(|number| after(lost(), number).unwrap().0).sum();
         assert_eq!(waited / 3600, 72);
         assert!(require_attempts_left(MAX_ATTEMPTS, MAX_CUT_OFF - 1).is_ok());
@@ -184,7 +189,7 @@ mod tests {
             ErrorCode::NothingToMerge
         );
         // The attempts before it failed for another reason.
-        assert_eq!(after(GitHub::WorkflowRefusal, 100), Ok((600, true)));
+        assert_eq!(after(ForgeError::WorkflowRefusal, 100), Ok((600, true)));
     }
 
     #[test]

@@ -14,10 +14,11 @@ mod replies;
 mod settle;
 mod signing;
 
+use airlock_git::Writer;
 use airlock_runtime::clients;
 
 use super::examine::Examiner;
-use crate::context::{Context, Writer};
+use crate::context::Context;
 
 /// Each needs two connections while it pushes.
 const ATTEMPTS_AT_ONCE: usize = 4;
@@ -30,4 +31,3 @@ pub(crate) async fn work(cx: Context, examiner: Examiner, writer: Writer, gate: 
         cx.outbox_worker("settle", 4).run(|| settle::take(&cx.pool, &gate)),
     );
 }
-

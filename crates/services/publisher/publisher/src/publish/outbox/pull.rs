@@ -1,26 +1,26 @@
 //! Opens the pull request for a branch that has been pushed.
 
-use airlock_proposal::PullText;
-use airlock_github::Error::{DraftsUnsupported, PullRequestExists};
-use airlock_github::{NewPull, Pull};
+use airlock_forge::Error::{DraftsUnsupported, PullRequestExists};
+use airlock_forge::{NewPull, Pull};
 use airlock_grant::Grant;
+use airlock_proposal::PullText;
 use airlock_proto::Fault;
 
 use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 
 pub(super) async fn open(repo: &ConfiguredRepo, grant: &Grant, text: &PullText) -> Result<Pull> {
-    let (github, policy) = (&repo.github, &repo.policy().pull_request);
+    let (forge, policy) = (&repo.forge, &repo.policy().pull_request);
     let (task, base) = (&grant.task, &grant.base_branch);
     let wanted = NewPull { task, base, title: &text.title, body: &text.body, draft: policy.draft };
-    let opened = match github.create_pull(wanted).await {
+    let opened = match forge.create_pull(wanted).await {
         Err(DraftsUnsupported) if policy.draft_fallback => {
-            github.create_pull(NewPull { draft: false, ..wanted }).await
+            forge.create_pull(NewPull { draft: false, ..wanted }).await
         }
         opened => opened,
     };
     match opened {
-        Err(PullRequestExists) => github.find_pull(task).await?.ok_or_else(|| {
+        Err(PullRequestExists) => forge.find_pull(task).await?.ok_or_else(|| {
             let message = "GitHub says that the pull request exists, but does not list it yet.";
             Fault::passing(PullRequestExists.code(), message).into()
         }),
@@ -38,8 +38,8 @@ pub(super) async fn decorate(repo: &ConfiguredRepo, pull: &Pull) {
     let policy = &repo.policy().pull_request;
     let (users, teams) = users_and_teams(&policy.reviewers);
     let (labels, reviewers) = tokio::join!(
-        repo.github.add_labels(pull.number, &policy.labels),
-        repo.github.request_reviewers(pull.number, &users, &teams),
+        repo.forge.add_labels(pull.number, &policy.labels),
+        repo.forge.request_reviewers(pull.number, &users, &teams),
     );
     for (setting, outcome) in [("labels", labels), ("reviewers", reviewers)] {
         if let Err(error) = outcome {

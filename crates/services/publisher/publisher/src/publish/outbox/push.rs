@@ -1,12 +1,13 @@
 //! The push: inside the fence, with a token that is revoked right after it.
 
-use airlock_store::tables::proposals::Leased;
 use airlock_domain::{BranchName, CommitId};
-use airlock_github::Error::{NotVerified, TreeMismatch};
-use airlock_github::{Mirror, Violation, WriteAccess};
+use airlock_forge::Error::{NotVerified, TreeMismatch};
+use airlock_forge::Violation;
+use airlock_git::{Mirror, WriteAccess, Writer};
 use airlock_grant::Grant;
 use airlock_store::audit::Entry;
 use airlock_store::fence::Permit;
+use airlock_store::tables::proposals::Leased;
 use serde_json::json;
 
 use super::branch::expected_head;
@@ -14,7 +15,7 @@ use super::clearance::Cleared;
 use super::failure;
 use super::lease;
 use super::signing::Signing;
-use crate::context::{ConfiguredRepo, Context, PUBLISHER, Writer};
+use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
 
 /// Returns the commit that the branch now has.
@@ -37,8 +38,8 @@ pub(super) async fn push(
         Ok(commit) => commit,
         Err(error) => {
             // Look before letting go of the fence, so that a waiting stop can name what landed.
-            let landed = matches!(error, Error::GitHub(airlock_github::Error::Ambiguous { .. }))
-                && repo.github.is_on_branch(local, &BranchName::for_task(&grant.task)).await
+            let landed = matches!(error, Error::Forge(airlock_forge::Error::Ambiguous { .. }))
+                && repo.forge.is_on_branch(local, &BranchName::for_task(&grant.task)).await
                     == Ok(true);
             if !landed {
                 let entry = entry(grant, "push", error.fault().code().as_str(), local);
@@ -57,7 +58,7 @@ async fn write(
     access: &WriteAccess,
     leased: &Leased,
     cleared: &Cleared,
-) -> airlock_github::Result<CommitId> {
+) -> airlock_forge::Result<CommitId> {
     let grant = leased.grant();
     let (task, commit, expected) = (&grant.task, cleared.commit(), expected_head(grant));
     if cleared.signing() == Signing::ToMerge {
@@ -73,10 +74,10 @@ async fn write(
         match mirror.push(access, task, commit, expected).await {
             // Classic protection, which the App may be unable to read, can require signatures. If an
             // earlier attempt ran into that, the branch may have its signed commit by now.
-            Err(airlock_github::Error::RuleViolation {
+            Err(airlock_forge::Error::RuleViolation {
                 violation: Violation::Signatures, ..
             }) => {}
-            Err(airlock_github::Error::BranchMoved(_)) if leased.attempted_commit.is_some() => {}
+            Err(airlock_forge::Error::BranchMoved(_)) if leased.attempted_commit.is_some() => {}
             outcome => return outcome.map(|()| commit.id().clone()),
         }
     }

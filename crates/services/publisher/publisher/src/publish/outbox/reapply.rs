@@ -3,13 +3,13 @@
 //! Nothing is pushed from here. The result takes the place of the stored bundle and base, and the
 //! next attempt checks it like any other. An approval names the base and the tree, so none carries over.
 
-use airlock_store::tables::proposals::{self, Leased};
 use airlock_domain::{BranchName, CommitId, ErrorCode};
-use airlock_github::{Entry as File, Merge, Reapplied};
+use airlock_git::{Entry as File, Merge, Reapplied};
 use airlock_grant::Grant;
 use airlock_markdown::code_span;
 use airlock_store::Signal;
 use airlock_store::audit::Entry;
+use airlock_store::tables::proposals::{self, Leased};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -49,7 +49,9 @@ pub(super) async fn after(
         Err(failed) if failed.fault().code() == ErrorCode::UpToDate => {
             match onto.base_commit == grant.base_commit {
                 true => Err(error),
-                false => reapply(cx, examiner, repo, leased, Grant { merged_commit: None, ..onto }).await,
+                false => {
+                    reapply(cx, examiner, repo, leased, Grant { merged_commit: None, ..onto }).await
+                }
             }
         }
         moved => moved,
@@ -67,7 +69,7 @@ pub(super) async fn before_hold(
     if grant.follow_up {
         return Ok(None);
     }
-    let tip = repo.github.branch_head(&grant.base_branch).await?;
+    let tip = repo.forge.branch_head(&grant.base_branch).await?;
     let Some(tip) = tip.filter(|tip| *tip != grant.base_commit) else { return Ok(None) };
     let onto = Grant { base_commit: tip, ..grant.clone() };
     if !changes_workflows(cx, repo, grant, &onto).await? {
@@ -91,31 +93,31 @@ async fn changes_workflows(
 
 async fn workflows(cx: &Context, repo: &ConfiguredRepo, grant: &Grant) -> Result<Vec<File>> {
     let commit = grant.merged_commit.as_ref().unwrap_or(&grant.base_commit);
-    cx.mirror.ensure(&repo.github, commit).await?;
-    let is_workflow = |file: &File| file.path.starts_with(".github/workflows/");
-    Ok(cx.mirror.entries(&repo.github, commit, is_workflow).await?)
+    cx.mirror.ensure(&repo.forge, commit).await?;
+    let is_workflow = |file: &File| repo.forge.dialect().is_in_workflow_folder(&file.path);
+    Ok(cx.mirror.entries(&repo.forge, commit, is_workflow).await?)
 }
 
 /// The grant moved to the current heads of its branches, if that could fix the error `code`.
 async fn new_base(repo: &ConfiguredRepo, grant: &Grant, code: ErrorCode) -> Result<Option<Grant>> {
-    let (github, own) = (&repo.github, BranchName::for_task(&grant.task));
+    let (forge, own) = (&repo.forge, BranchName::for_task(&grant.task));
     let (base, target) = (&grant.base_commit, &grant.base_branch);
     let (mut base_commit, mut merged_commit) = (base.clone(), grant.merged_commit.clone());
     match (code, grant.follow_up) {
         // Commits were added. If somebody rewound the branch instead, it is left to them.
-        (ErrorCode::BranchMoved, true) if github.is_on_branch(base, &own).await? => {
-            base_commit = github.branch_head(&own).await?.unwrap_or(base_commit);
+        (ErrorCode::BranchMoved, true) if forge.is_on_branch(base, &own).await? => {
+            base_commit = forge.branch_head(&own).await?.unwrap_or(base_commit);
         }
         (ErrorCode::WorkflowRefusal, false) => {
-            base_commit = github.branch_head(target).await?.unwrap_or(base_commit);
+            base_commit = forge.branch_head(target).await?.unwrap_or(base_commit);
         }
         // A pull request's own commits are never rewritten, so it catches up by a merge.
         (ErrorCode::WorkflowRefusal, true) => {
-            merged_commit = github.branch_head(target).await?.or(merged_commit);
+            merged_commit = forge.branch_head(target).await?.or(merged_commit);
         }
         // A commit that was never on the branch may be a fork's, and stays refused.
-        (ErrorCode::BaseNotOnBranch, false) if github.was_forced_off(base, target).await? => {
-            base_commit = github.branch_head(target).await?.unwrap_or(base_commit);
+        (ErrorCode::BaseNotOnBranch, false) if forge.was_forced_off(base, target).await? => {
+            base_commit = forge.branch_head(target).await?.unwrap_or(base_commit);
         }
         _ => {}
     }
@@ -131,8 +133,9 @@ async fn reapply(
     onto: Grant,
 ) -> Result<Box<Moved>> {
     let submission = &leased.submission;
-    let change = examine_again(cx, examiner, repo, leased.grant(), submission, &leased.bundle).await?;
-    cx.mirror.ensure(&repo.github, &onto.base_commit).await?;
+    let change =
+        examine_again(cx, examiner, repo, leased.grant(), submission, &leased.bundle).await?;
+    cx.mirror.ensure(&repo.forge, &onto.base_commit).await?;
     let old_merge = source::merge_of(cx, repo, leased.grant()).await?;
     let new_merge = source::merge_of(cx, repo, &onto).await?;
     // The model has dealt with the conflicts of the old merge, and with no others.
@@ -145,7 +148,7 @@ async fn reapply(
 
     let starts = [start(leased.grant(), old_merge.as_ref()), start(&onto, new_merge.as_ref())];
     let pack = change.pack().await?;
-    let bundle = match cx.mirror.reapply(&repo.github, pack.path(), &change.tree, starts).await? {
+    let bundle = match cx.mirror.reapply(&repo.forge, pack.path(), &change.tree, starts).await? {
         Reapplied::Bundle(bundle) => bundle,
         Reapplied::Conflicts(paths) => return Err(conflict(repo, &onto, &paths)),
         Reapplied::AlreadyThere => {

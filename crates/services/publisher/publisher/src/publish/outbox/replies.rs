@@ -1,16 +1,16 @@
 //! What is said in a pull request's review threads once a change for them is pushed.
 
-use airlock_proposal::ThreadReply;
 use airlock_diff_rules::RepoPath;
 use airlock_domain::{CommitId, Thread};
 use airlock_grant::Grant;
+use airlock_proposal::ThreadReply;
 use sqlx::PgConnection;
 
-use crate::talk::comments;
 use crate::context::ConfiguredRepo;
 use crate::error::Result;
 use crate::publish::examine::Accepted;
 use crate::publish::words::pushed;
+use crate::talk::comments;
 
 /// The model's replies. If it gave none, each thread whose file has changed gets a stock reply.
 pub(super) async fn draft(
@@ -26,7 +26,7 @@ pub(super) async fn draft(
         "I changed this file: {}. My comment on the pull request says how.",
         airlock_markdown::code_span(change.text.title().as_str())
     );
-    let mut roots = repo.github.review_comments(grant.thread.number).await?;
+    let mut roots = repo.forge.review_comments(grant.thread.number).await?;
     roots.retain(|root| {
         let path = RepoPath::from(root.path.as_str());
         grant.review_threads.contains(&root.id.cast_signed())

@@ -1,9 +1,9 @@
-//! Whether GitHub is to make and sign the commit.
+//! Whether the forge is to make and sign the commit.
 
 use std::collections::BTreeSet;
 
 use airlock_domain::BranchName;
-use airlock_github::protection::{Fact, Protected};
+use airlock_forge::protection::{Fact, Protected};
 use airlock_grant::Grant;
 use airlock_policy::VerifiedCommits;
 use futures::future::try_join_all;
@@ -28,10 +28,13 @@ impl Signing {
         if repo.policy().pull_request.verified_commits == VerifiedCommits::Always {
             return Ok(Self::ToPush);
         }
+        if !repo.forge.capabilities().signs_commits {
+            return Ok(Self::Unneeded);
+        }
         let own = BranchName::for_task(&grant.task);
         // The commits of a stacked pull request end up on the default branch too.
         let targets = BTreeSet::from([&grant.base_branch, default_branch]);
-        let requires = |branch| repo.github.requires_signed_commits(branch);
+        let requires = |branch| repo.forge.requires_signed_commits(branch);
         let (to_push, to_merge) =
             tokio::try_join!(requires(&own), try_join_all(targets.into_iter().map(requires)))?;
         Ok(match (to_push, to_merge.contains(&true)) {

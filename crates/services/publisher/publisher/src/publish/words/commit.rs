@@ -1,6 +1,6 @@
 //! The message of the one commit that a proposal becomes.
 
-use airlock_github::Author;
+use airlock_forge::Author;
 use airlock_grant::Grant;
 use airlock_policy::PullRequestPolicy;
 

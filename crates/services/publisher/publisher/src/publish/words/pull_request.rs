@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use airlock_report::ExactText;
 use airlock_audit::Head;
 use airlock_diff_rules::{DependencyChange, Judgement};
 use airlock_diff_rules::{WeakenedTest, Weakening};
 use airlock_domain::{CommitId, Tally, text};
-use airlock_github::MAX_BODY_CHARS;
+use airlock_forge::MAX_BODY_CHARS;
 use airlock_grant::Grant;
 use airlock_markdown::outbound::Sanitizer;
 use airlock_markdown::{code_span, fit};
 use airlock_proposal::{Submission, VerifyResult};
+use airlock_report::ExactText;
 
 use super::assurances::assurances;
 use super::origin::who_asked;
-use crate::talk::words::{counted, grouped, sandbox_warnings};
-use crate::publish::examine::Text;
 use crate::publish::approval::Reason;
+use crate::publish::examine::Text;
+use crate::talk::words::{counted, grouped, sandbox_warnings};
 
 /// With the cap on each quotation, these keep our own part under half of what GitHub takes.
 const MAX_VERIFICATIONS: usize = 10;

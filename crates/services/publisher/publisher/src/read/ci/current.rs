@@ -1,6 +1,7 @@
 //! Which of a commit's checks still count. A commit keeps the checks of every run on it.
 
-use airlock_github::{CheckRun, WorkflowRun};
+use airlock_forge::Conclusion::{Cancelled, Skipped};
+use airlock_forge::{CheckRun, Conclusion, WorkflowRun};
 
 /// Takes out the runs that another has replaced, and their checks.
 pub(super) fn retain(checks: &mut Vec<CheckRun>, runs: &mut Vec<WorkflowRun>) {
@@ -8,7 +9,7 @@ pub(super) fn retain(checks: &mut Vec<CheckRun>, runs: &mut Vec<WorkflowRun>) {
     checks.retain(|check| match runs.iter().find(|run| is_in(check, run)) {
         Some(run) => !runs.iter().any(|other| {
             let there = all.iter().filter(|it| is_in(it, other));
-            replaces(other, run) && (ended(&check.conclusion, "cancelled") || covers(there, check))
+            replaces(other, run) && (check.conclusion == Some(Cancelled) || covers(there, check))
         }),
         None => !all.iter().any(|other| repeats(other, check)),
     });
@@ -17,7 +18,7 @@ pub(super) fn retain(checks: &mut Vec<CheckRun>, runs: &mut Vec<WorkflowRun>) {
 }
 
 fn is_in(check: &CheckRun, run: &WorkflowRun) -> bool {
-    check.suite().is_some() && check.suite() == run.check_suite_id
+    check.suite.is_some() && check.suite == run.suite
 }
 
 /// A push and a pull request test different trees, so both count, unless one was cancelled in favour
@@ -25,61 +26,71 @@ fn is_in(check: &CheckRun, run: &WorkflowRun) -> bool {
 fn replaces(other: &WorkflowRun, run: &WorkflowRun) -> bool {
     let is_later = other.id > run.id && other.event == run.event;
     other.path == run.path
-        && has_result(&other.conclusion)
-        && (is_later || ended(&run.conclusion, "cancelled"))
+        && has_result(other.conclusion)
+        && (is_later || run.conclusion == Some(Cancelled))
 }
 
 /// A later run that skipped a job says nothing about it, so the earlier result stands. Which job it
 /// skipped cannot be told by name: a skipped matrix is `test`, and not `test (3.12)`.
 fn covers<'a>(later: impl Iterator<Item = &'a CheckRun>, check: &CheckRun) -> bool {
-    let (skipped, ran): (Vec<_>, Vec<_>) = later.partition(|it| ended(&it.conclusion, "skipped"));
+    let (skipped, ran): (Vec<_>, Vec<_>) = later.partition(|it| it.conclusion == Some(Skipped));
     skipped.is_empty() || ran.iter().any(|it| it.name == check.name)
 }
 
-/// For a check of no known workflow, only its App and its name can tell.
+/// For a check of no known workflow, only its integration and its name can tell.
 fn repeats(other: &CheckRun, check: &CheckRun) -> bool {
-    (other.app_slug(), &other.name) == (check.app_slug(), &check.name)
-        && other.suite() != check.suite()
-        && has_result(&other.conclusion)
-        && (other.id > check.id || ended(&check.conclusion, "cancelled"))
+    (&other.app, &other.name) == (&check.app, &check.name)
+        && other.suite != check.suite
+        && has_result(other.conclusion)
+        && (other.id > check.id || check.conclusion == Some(Cancelled))
 }
 
 /// Whether it has a result, or will have one.
-fn has_result(conclusion: &Option<String>) -> bool {
-    !ended(conclusion, "skipped") && !ended(conclusion, "cancelled")
-}
-
-fn ended(conclusion: &Option<String>, how: &str) -> bool {
-    conclusion.as_deref() == Some(how)
+fn has_result(conclusion: Option<Conclusion>) -> bool {
+    !matches!(conclusion, Some(Skipped | Cancelled))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
-
     use super::*;
+
+    const CONCLUSIONS: [(&str, Conclusion); 4] = [
+        ("success", Conclusion::Success),
+        ("failure", Conclusion::Failure),
+        ("cancelled", Cancelled),
+        ("skipped", Skipped),
+    ];
 
     /// Each run is `WORKFLOW EVENT CONCLUSION JOB=CONCLUSION...`, the oldest first. The workflow
     /// `-` is another App's suite. Gives the checks that count.
     fn current(suites: &[&str]) -> String {
         let (mut checks, mut runs) = (Vec::new(), Vec::new());
-        for (id, suite) in suites.iter().enumerate() {
+        let parse = |name| CONCLUSIONS.iter().find(|it| it.0 == name).map(|it| it.1);
+        for (id, suite) in (0..).zip(suites) {
             let words: Vec<_> = suite.split(' ').collect();
-            let run = json!({
-                "id": id, "check_suite_id": id, "path": words[0], "event": words[1],
-                "conclusion": words[2],
-            });
-            runs.extend((words[0] != "-").then(|| from_value(run).unwrap()));
+            runs.extend((words[0] != "-").then(|| WorkflowRun {
+                id,
+                suite: Some(id),
+                path: words[0].into(),
+                event: words[1].into(),
+                conclusion: parse(words[2]),
+                awaits_approval: false,
+            }));
             for (name, conclusion) in words[3..].iter().filter_map(|job| job.split_once('=')) {
-                let check = json!({
-                    "id": checks.len(), "name": name, "conclusion": conclusion,
-                    "check_suite": {"id": id}, "output": {},
+                checks.push(CheckRun {
+                    id: checks.len() as u64,
+                    name: name.into(),
+                    conclusion: parse(conclusion),
+                    suite: Some(id),
+                    ..CheckRun::default()
                 });
-                checks.push(from_value(check).unwrap());
             }
         }
         retain(&mut checks, &mut runs);
-        let shown = |it: CheckRun| format!("{}={}", it.name, it.conclusion.unwrap());
+        let shown = |check: CheckRun| {
+            let (name, _) = CONCLUSIONS.iter().find(|it| Some(it.1) == check.conclusion).unwrap();
+            format!("{}={name}", check.name)
+        };
         Vec::from_iter(checks.into_iter().map(shown)).join(" ")
     }
 

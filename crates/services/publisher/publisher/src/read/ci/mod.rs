@@ -6,7 +6,7 @@ mod outcome;
 mod watch;
 
 use airlock_domain::Thread;
-use airlock_github::State;
+use airlock_forge::State;
 use airlock_proto::v1::read_checks_response::Failure;
 use airlock_proto::{required, v1};
 
@@ -31,8 +31,8 @@ pub(crate) async fn read(
     if !repo.policy().ci.follow_up {
         return nothing;
     }
-    let pull = repo.github.pull(thread.number).await?;
-    if pull.state != State::Open || pull.task().is_none() {
+    let pull = repo.forge.pull(thread.number).await?;
+    if pull.state != State::Open || pull.task.is_none() {
         return nothing;
     }
     let Outcome::Failed(failed) = Outcome::read(&repo, &pull.head.commit).await? else {
@@ -54,8 +54,8 @@ pub(crate) async fn read(
 /// Falls back on the check's own report if the job's log is gone or cannot be read.
 async fn log_of(repo: &ConfiguredRepo, failed: &Failed) -> Result<String> {
     let log = match failed.job {
-        Some(job) => match repo.github.job_log(job, log::READ_BYTES).await {
-            Err(error) if error.is_passing() => return Err(error.into()),
+        Some(job) => match repo.forge.job_log(job, log::READ_BYTES).await {
+            Err(error) if error.is_transient() => return Err(error.into()),
             log => log.ok().flatten(),
         },
         None => None,

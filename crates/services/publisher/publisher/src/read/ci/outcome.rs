@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use airlock_domain::CommitId;
-use airlock_github::{CheckRun, ReportedStatus, WorkflowRun};
+use airlock_forge::Conclusion::{
+    ActionRequired, Cancelled, Failure, Neutral, Skipped, StartupFailure, Success,
+};
+use airlock_forge::{CheckRun, ReportedStatus, WorkflowRun};
 
 use super::current;
 use crate::context::ConfiguredRepo;
@@ -49,17 +52,17 @@ impl Results {
 pub(crate) struct Failed {
     pub(crate) name: String,
     pub(crate) report: String,
-    /// For GitHub Actions, which has a log.
+    /// Set if it has a log.
     pub(crate) job: Option<u64>,
 }
 
 impl Outcome {
     pub(crate) async fn read(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Self> {
-        let github = &repo.github;
+        let forge = &repo.forge;
         let (checks, statuses, workflows) = tokio::try_join!(
-            github.check_runs(commit),
-            github.statuses(commit),
-            github.workflow_runs(commit),
+            forge.check_runs(commit),
+            forge.statuses(commit),
+            forge.workflow_runs(commit),
         )?;
         let is_whole = checks.is_some() && statuses.is_some() && workflows.is_some();
         let (mut checks, mut runs) = (checks.unwrap_or_default(), workflows.unwrap_or_default());
@@ -77,46 +80,44 @@ impl Outcome {
         workflows: &[WorkflowRun],
     ) -> Self {
         statuses.retain(|status| status.context != second_person::CONTEXT);
-        let conclusions = checks.iter().map(|check| check.conclusion.as_deref());
-        let is_running = conclusions.clone().any(|conclusion| conclusion.is_none())
+        let is_running = checks.iter().any(|check| check.conclusion.is_none())
             || workflows.iter().any(|workflow| workflow.conclusion.is_none());
         if is_running {
             return Self::Undecided;
         }
-        let is_failure = |state: &str| matches!(state, "failure" | "error" | "timed_out");
-        let failed_checks =
-            checks.iter().filter(|it| it.conclusion.as_deref().is_some_and(is_failure));
+        let failed_checks = checks.iter().filter(|check| check.conclusion == Some(Failure));
         let failed_checks = failed_checks.map(|check| Failed {
             name: check.name.clone(),
-            report: check.report(),
-            job: check.is_actions_job().then_some(check.id),
+            report: check.report.clone(),
+            job: check.job,
         });
-        let failed_statuses = statuses.iter().filter(|it| is_failure(&it.state)).map(|it| Failed {
-            name: it.context.clone(),
-            report: it.description.clone().unwrap_or_default(),
+        let failed_statuses = statuses.iter().filter(|status| status.conclusion == Some(Failure));
+        let failed_statuses = failed_statuses.map(|status| Failed {
+            name: status.context.clone(),
+            report: status.description.clone(),
             job: None,
         });
         let failed: Vec<_> = failed_checks.chain(failed_statuses).collect();
-        let states: Vec<_> =
-            conclusions.flatten().chain(statuses.iter().map(|it| &*it.state)).collect();
+        let conclusions: Vec<_> = checks
+            .iter()
+            .map(|it| it.conclusion)
+            .chain(statuses.iter().map(|it| it.conclusion))
+            .collect();
         let never_ran = |workflow: &WorkflowRun| {
-            let conclusion = workflow.conclusion.as_deref();
-            matches!(conclusion, Some("action_required" | "startup_failure" | "cancelled"))
+            matches!(workflow.conclusion, Some(ActionRequired | StartupFailure | Cancelled))
         };
-        let is_green = states.contains(&"success")
-            && states.iter().all(|state| matches!(*state, "success" | "neutral" | "skipped"))
+        let is_green = conclusions.contains(&Some(Success))
+            && conclusions.iter().all(|it| matches!(it, Some(Success | Neutral | Skipped)))
             && !workflows.iter().any(never_ran);
         match (failed.is_empty(), is_green) {
             (false, _) => Self::Failed(failed),
             (true, true) => {
                 let named = |skipped: bool| {
-                    let is_so = move |it: &&CheckRun| {
-                        (it.conclusion.as_deref() == Some("skipped")) == skipped
-                    };
+                    let is_so = move |it: &&CheckRun| (it.conclusion == Some(Skipped)) == skipped;
                     checks.iter().filter(is_so).map(|check| check.name.clone())
                 };
                 let ran = named(false).chain(statuses.into_iter().map(|it| it.context)).collect();
-                let is_skipped = |it: &WorkflowRun| it.conclusion.as_deref() == Some("skipped");
+                let is_skipped = |it: &WorkflowRun| it.conclusion == Some(Skipped);
                 let never_started = |run: &&WorkflowRun| {
                     workflows.iter().all(|it| it.path != run.path || is_skipped(it))
                 };
@@ -131,23 +132,23 @@ impl Outcome {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
+    use airlock_forge::Conclusion;
 
     use super::*;
 
     fn outcome(
-        checks: &[Option<&str>],
-        statuses: &[(&str, &str)],
-        workflows: &[Option<&str>],
+        checks: &[Option<Conclusion>],
+        statuses: &[(&str, Option<Conclusion>)],
+        workflows: &[Option<Conclusion>],
     ) -> Outcome {
-        let check =
-            |it| from_value(json!({"id": 1, "name": "t", "conclusion": it, "output": {}})).unwrap();
-        let status = |(context, state): &(_, _)| {
-            from_value(json!({"context": context, "state": state})).unwrap()
+        let check = |&conclusion| CheckRun { name: "t".into(), conclusion, ..Default::default() };
+        let status = |&(context, conclusion): &(&str, _)| ReportedStatus {
+            context: context.into(),
+            conclusion,
+            description: String::new(),
         };
-        let workflow = |it| {
-            from_value(json!({"id": 1, "path": "scan.yml", "event": "", "conclusion": it})).unwrap()
-        };
+        let workflow =
+            |&conclusion| WorkflowRun { path: "scan.yml".into(), conclusion, ..Default::default() };
         Outcome::of(
             &checks.iter().map(check).collect::<Vec<_>>(),
             statuses.iter().map(status).collect(),
@@ -157,51 +158,50 @@ mod tests {
 
     #[test]
     fn ci_has_passed_only_when_something_passed_and_nothing_is_left() {
-        let pass = Some("success");
+        let pass = Some(Success);
         for passed in [
-            outcome(&[pass, Some("skipped")], &[], &[pass]),
-            outcome(&[pass], &[(second_person::CONTEXT, "pending")], &[]),
-            outcome(&[], &[("ci", "success")], &[]),
+            outcome(&[pass, Some(Skipped)], &[], &[pass]),
+            outcome(&[pass], &[(second_person::CONTEXT, None)], &[]),
+            outcome(&[], &[("ci", Some(Success))], &[]),
         ] {
             assert!(matches!(passed, Outcome::Passed(_)), "{passed:?}");
         }
         for open in [
             outcome(&[], &[], &[]),
-            outcome(&[Some("skipped")], &[], &[]),
-            outcome(&[pass, Some("cancelled")], &[], &[]),
-            outcome(&[pass], &[("ci", "pending")], &[]),
+            outcome(&[Some(Skipped)], &[], &[]),
+            outcome(&[pass, Some(Cancelled)], &[], &[]),
+            outcome(&[pass], &[("ci", None)], &[]),
             outcome(&[pass], &[], &[None]),
-            outcome(&[pass], &[], &[Some("cancelled")]),
-            outcome(&[pass], &[], &[Some("action_required")]),
-            outcome(&[Some("failure"), None], &[], &[]),
+            outcome(&[pass], &[], &[Some(Cancelled)]),
+            outcome(&[pass], &[], &[Some(ActionRequired)]),
+            outcome(&[Some(Failure), None], &[], &[]),
         ] {
             assert_eq!(open, Outcome::Undecided);
         }
-        let failed =
-            outcome(&[Some("timed_out"), pass], &[("ci", "error"), ("cla", "pending")], &[]);
+        let failed = outcome(&[Some(Failure), pass], &[("ci", Some(Failure)), ("cla", None)], &[]);
         assert!(matches!(failed, Outcome::Failed(all) if all.len() == 2));
     }
 
     #[test]
     fn a_required_check_has_to_have_run() {
-        let missing = |checks: &[Option<&str>]| {
-            let Outcome::Passed(results) = outcome(checks, &[("ci", "success")], &[]) else {
+        let missing = |checks: &[Option<Conclusion>]| {
+            let Outcome::Passed(results) = outcome(checks, &[("ci", Some(Success))], &[]) else {
                 panic!("{checks:?}")
             };
             results.missing(["t", "ci", second_person::CONTEXT].map(str::to_owned).into())
         };
-        assert_eq!(missing(&[Some("skipped")]), [("t".to_owned(), true)]);
+        assert_eq!(missing(&[Some(Skipped)]), [("t".to_owned(), true)]);
         assert_eq!(missing(&[]), [("t".to_owned(), false)]);
-        assert_eq!(missing(&[Some("skipped"), Some("success")]), []);
+        assert_eq!(missing(&[Some(Skipped), Some(Success)]), []);
     }
 
     #[test]
     fn a_workflow_was_skipped_only_if_each_of_its_runs_was() {
-        let skipped = |runs: &[Option<&str>]| match outcome(&[Some("success")], &[], runs) {
+        let skipped = |runs: &[Option<Conclusion>]| match outcome(&[Some(Success)], &[], runs) {
             Outcome::Passed(results) => results.skipped_workflow("scan.yml"),
             other => panic!("{other:?}"),
         };
-        assert!(skipped(&[Some("skipped")]));
-        assert!(!skipped(&[Some("skipped"), Some("success")]));
+        assert!(skipped(&[Some(Skipped)]));
+        assert!(!skipped(&[Some(Skipped), Some(Success)]));
     }
 }

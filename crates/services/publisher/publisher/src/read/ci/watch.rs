@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_domain::Thread;
-use airlock_github::Pull;
+use airlock_forge::Pull;
 use airlock_policy::event::Event;
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::{self, within};
@@ -23,8 +23,12 @@ pub(super) async fn check_now(cx: &Context, pull: Thread) -> Result<()> {
 }
 
 /// Gate stores the event once for each commit.
-pub(crate) async fn tell_gate(gate: &clients::Gate, repo: &ConfiguredRepo, pull: &Pull) -> Result<()> {
-    let Some(task) = pull.task() else { return Ok(()) };
+pub(crate) async fn tell_gate(
+    gate: &clients::Gate,
+    repo: &ConfiguredRepo,
+    pull: &Pull,
+) -> Result<()> {
+    let Some(task) = pull.task.clone() else { return Ok(()) };
     let event = Event::checked(Thread { repo: repo.id(), number: pull.number }, task);
     let id = format!("ci-{}-{}-{}", repo.id(), pull.number, pull.head.commit);
     let events = vec![hand_in::message(id, &event)];

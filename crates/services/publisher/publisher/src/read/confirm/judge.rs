@@ -1,13 +1,11 @@
 //! Whether what GitHub has is what a delivery claims.
 
 use airlock_domain::{Subject, UserId};
-use airlock_github::{
-    Account, Comment, Issue, IssueEvent, Review, ReviewComment, ReviewState, TimelineKind,
+use airlock_forge::{
+    Account, Comment, Handle, Issue, IssueEvent, Review, ReviewComment, ReviewState, TimelineKind,
 };
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use chrono::{DateTime, TimeDelta, Utc};
-
-use crate::read::people::is_person;
 
 /// As long as GitHub will deliver an event again.
 const MAX_AGE: TimeDelta = TimeDelta::days(3);
@@ -31,12 +29,12 @@ pub(super) enum Evidence {
 
 impl Evidence {
     /// Of the text that the actor wrote, if the act has one.
-    pub(super) fn node_id<'a>(&'a self, issue: &'a Issue) -> Option<&'a str> {
+    pub(super) fn handle<'a>(&'a self, issue: &'a Issue) -> Option<&'a Handle> {
         match self {
-            Self::Thread => Some(&issue.node_id),
-            Self::Comment(it) => Some(&it.node_id),
-            Self::Review(it) => Some(&it.node_id),
-            Self::Inline(it) => Some(&it.node_id),
+            Self::Thread => Some(&issue.handle),
+            Self::Comment(it) => Some(&it.handle),
+            Self::Review(it) => Some(&it.handle),
+            Self::Inline(it) => Some(&it.handle),
             Self::Events(_) => None,
         }
     }
@@ -94,7 +92,7 @@ pub(super) fn judge(
     if thread != issue.number {
         return Err(Unconfirmed::OtherThread);
     }
-    let actor = actor.filter(is_person).ok_or(Unconfirmed::NotAPerson)?;
+    let actor = actor.filter(Account::is_person).ok_or(Unconfirmed::NotAPerson)?;
     if actor.id != claim.actor {
         return Err(Unconfirmed::OtherActor);
     }

@@ -3,15 +3,15 @@
 mod judge;
 
 use airlock_domain::{Subject, Thread, UserId};
-use airlock_github::{Account, Repo};
+use airlock_forge::{Account, Handle, Repo};
 use airlock_proto::v1::confirm_response::{Found, Result as Answer};
 use airlock_proto::{required, v1};
 use chrono::Utc;
 
 use self::judge::{Claim, Evidence};
+use super::people::may_write;
 use crate::context::Context;
 use crate::error::{Result, if_there};
-use super::people::may_write;
 
 pub(crate) async fn confirm(
     cx: &Context,
@@ -28,22 +28,22 @@ pub(crate) async fn confirm(
         body: &request.thread_body,
     };
     let (repository, issue, evidence) = tokio::try_join!(
-        repo.github.repository(),
-        if_there(repo.github.issue(thread.number)),
-        if_there(evidence(&repo.github, thread.number, &subject)),
+        repo.forge.repository(),
+        if_there(repo.forge.issue(thread.number)),
+        if_there(evidence(&repo.forge, thread.number, &subject)),
     )?;
     let judged = match (issue, evidence) {
         (None, _) => Err(Answer::Missing("There is no such thread.".to_owned())),
         (_, None) => Err(Answer::Missing("There is no such comment or review.".to_owned())),
         (Some(issue), Some(evidence)) => {
-            let text = evidence.node_id(&issue).map(str::to_owned);
+            let text = evidence.handle(&issue).cloned();
             let judged = judge::judge(&claim, &issue, evidence, Utc::now());
             judged.map(|(actor, found)| (actor, found, text)).map_err(Answer::from)
         }
     };
     let answer = match judged {
         Ok((actor, found, text)) => {
-            let own = is_own_text(&repo.github, &actor, text.as_deref());
+            let own = is_own_text(&repo.forge, &actor, text.as_ref());
             match tokio::try_join!(may_write(&repo, &actor), own)? {
                 (_, None) => Answer::Missing("GitHub does not say who edited it.".to_owned()),
                 (may_write, Some(is_own)) => Answer::Found(Found {
@@ -60,7 +60,7 @@ pub(crate) async fn confirm(
 }
 
 /// Each call is under the repository's id, so an object of another repository is not found.
-async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_github::Result<Evidence> {
+async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_forge::Result<Evidence> {
     Ok(match *subject {
         Subject::Opening => Evidence::Thread,
         Subject::Comment(id) => Evidence::Comment(repo.comment(id.cast_unsigned()).await?),
@@ -75,9 +75,12 @@ async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_github
 }
 
 /// Anyone with write access can edit another person's words. `None` if GitHub does not show them yet.
-async fn is_own_text(repo: &Repo, actor: &Account, node_id: Option<&str>) -> Result<Option<bool>> {
-    let Some(node_id) = node_id else { return Ok(Some(true)) };
-    let edits = repo.edits(&[node_id]).await?.pop().flatten();
+async fn is_own_text(
+    repo: &Repo,
+    actor: &Account,
+    handle: Option<&Handle>,
+) -> Result<Option<bool>> {
+    let Some(handle) = handle else { return Ok(Some(true)) };
+    let edits = repo.edits(&[handle]).await?.pop().flatten();
     Ok(edits.map(|edits| edits.body.are_only(actor.id) && edits.title.are_only(actor.id)))
 }
-

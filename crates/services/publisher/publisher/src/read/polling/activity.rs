@@ -1,6 +1,6 @@
 //! Works out, from the present state of a thread, which events have happened on it.
 
-use airlock_github::{Account, Comment, Issue, IssueEvent, Review, ReviewComment, TimelineKind};
+use airlock_forge::{Account, Comment, Issue, IssueEvent, Review, ReviewComment, TimelineKind};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::events::{PolledEvent, ThreadContext};
@@ -18,7 +18,11 @@ pub(super) struct Activity {
 }
 
 /// What happened at or after `floor`, in order.
-pub(super) fn since(floor: DateTime<Utc>, thread: ThreadContext<'_>, activity: &Activity) -> Vec<PolledEvent> {
+pub(super) fn since(
+    floor: DateTime<Utc>,
+    thread: ThreadContext<'_>,
+    activity: &Activity,
+) -> Vec<PolledEvent> {
     let ThreadContext { issue, .. } = thread;
     let mut found = Vec::new();
     if !issue.is_pull_request {

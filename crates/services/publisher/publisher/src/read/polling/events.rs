@@ -1,15 +1,15 @@
 //! Builds events from the records that the forge's API gives.
 
 use airlock_domain::{RepoId, Thread};
-use airlock_github::{
-    Account, Comment, Issue, IssueEvent, Pull, Review, ReviewComment, ReviewState, TimelineKind,
+use airlock_forge::{
+    Account, AccountKind, Comment, Issue, IssueEvent, Pull, Review, ReviewComment, ReviewState,
+    TimelineKind,
 };
 use airlock_policy::event::{self, Event, EventKind, Sender, ThreadSnapshot};
 use airlock_proto::v1;
 use chrono::{DateTime, Utc};
 
 use crate::read::hand_in;
-use crate::read::people::is_person;
 
 #[derive(Debug)]
 pub(super) struct PolledEvent {
@@ -111,7 +111,7 @@ impl ThreadContext<'_> {
                 title: title.clone(),
                 body: body.clone(),
                 is_pull_request: *is_pull_request,
-                task: pull.and_then(Pull::task),
+                task: pull.and_then(|pull| pull.task.clone()),
             },
             at: Some(at),
             edited_since: false,
@@ -122,8 +122,8 @@ impl ThreadContext<'_> {
 
 fn sender(account: Option<&Account>) -> Sender {
     match account {
-        Some(account) if is_person(account) => Sender::Person(account.person()),
-        Some(account) if account.login != "ghost" => Sender::Bot(account.person()),
+        Some(account) if account.is_person() => Sender::Person(account.person()),
+        Some(account) if account.kind != AccountKind::Ghost => Sender::Bot(account.person()),
         _ => Sender::Unknown,
     }
 }

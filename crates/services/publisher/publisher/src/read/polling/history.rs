@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use airlock_domain::{ErrorCode, RepoId};
-use airlock_github::{Error as GitHub, Issue, Polled, Repo};
+use airlock_forge::{Error as ForgeError, Issue, Polled, Repo};
 use airlock_proto::v1::history_response::Item;
 use airlock_proto::{Fault, v1};
 use chrono::{DateTime, Utc};
@@ -29,11 +29,11 @@ pub(crate) fn history(
     cx: &Context,
     request: v1::HistoryRequest,
 ) -> Result<BoxStream<'static, Answer>> {
-    let github = cx.configured(airlock_proto::parse::<RepoId>(&request.repository_id)?)?.github;
+    let forge = cx.configured(airlock_proto::parse::<RepoId>(&request.repository_id)?)?.forge;
     let since = DateTime::from_timestamp(request.since, 0)
         .ok_or_else(|| Fault::invalid("`since` is not a time."))?;
     let (out, mut answers) = mpsc::channel(64);
-    let (export, shutdown) = (Export { github, since, out }, cx.shutdown.clone());
+    let (export, shutdown) = (Export { forge, since, out }, cx.shutdown.clone());
     tokio::spawn(async move {
         let outcome = tokio::select! {
             outcome = export.run() => outcome,
@@ -50,7 +50,7 @@ pub(crate) fn history(
 }
 
 struct Export {
-    github: Repo,
+    forge: Repo,
     since: DateTime<Utc>,
     out: mpsc::Sender<Answer>,
 }
@@ -69,7 +69,7 @@ impl Export {
     async fn threads(&self) -> Result<BTreeMap<u64, Issue>> {
         let (mut threads, mut from, mut bytes) = (BTreeMap::new(), self.since, 0);
         loop {
-            let page = paced(|| self.github.issues_since(from, None)).await?;
+            let page = paced(|| self.forge.issues_since(from, None)).await?;
             from = page.items.last().map_or(from, |last| last.updated_at);
             for issue in page.items {
                 bytes += size_of::<Issue>() + issue.title.len() + issue.body.len();
@@ -92,7 +92,7 @@ impl Export {
         mut issues: VecDeque<&Issue>,
     ) -> Result<()> {
         for number in 1.. {
-            let page = paced(|| self.github.past_comments(self.since, number)).await?;
+            let page = paced(|| self.forge.past_comments(self.since, number)).await?;
             for comment in page.items.iter().filter(|comment| comment.created_at >= self.since) {
                 while let Some(issue) =
                     issues.pop_front_if(|it| it.created_at <= comment.created_at)
@@ -117,9 +117,10 @@ impl Export {
     async fn review_waits(&self, pulls: &[&Issue]) -> Result<()> {
         for (done, pull) in pulls.iter().enumerate() {
             if done % REVIEWS_PER_QUOTA_CHECK == REVIEWS_PER_QUOTA_CHECK - 1 {
-                paced(|| self.github.issues_since(Utc::now(), None)).await?;
+                paced(|| self.forge.issues_since(Utc::now(), None)).await?;
             }
-            let reviews = retrying_rate_limits(|| if_there(self.github.reviews(pull.number))).await?;
+            let reviews =
+                retrying_rate_limits(|| if_there(self.forge.reviews(pull.number))).await?;
             if let Some(at) = first_review(&reviews.unwrap_or_default(), pull.author.as_ref()) {
                 self.send(Item::ReviewWait((at - pull.created_at).num_seconds().max(0))).await;
             }
@@ -128,7 +129,7 @@ impl Export {
     }
 
     fn thread<'a>(&self, issue: &'a Issue) -> ThreadContext<'a> {
-        ThreadContext { repo: self.github.id(), issue, pull: None }
+        ThreadContext { repo: self.forge.id(), issue, pull: None }
     }
 
     /// If the caller has gone, the task that runs the export ends it.
@@ -146,7 +147,7 @@ impl From<PolledEvent> for Item {
 /// Reads a page, and then waits if the hourly limit is running low.
 async fn paced<T, Read>(read: impl Fn() -> Read) -> Result<Polled<T>>
 where
-    Read: Future<Output = Result<Polled<T>, GitHub>>,
+    Read: Future<Output = Result<Polled<T>, ForgeError>>,
 {
     let page = retrying_rate_limits(read).await?;
     if let Some(wait) = rate_limit::until_reset(page.quota, Utc::now()) {
@@ -159,11 +160,11 @@ where
 /// Waits out a rate limit, for as long as the caller stays.
 async fn retrying_rate_limits<T, Read>(read: impl Fn() -> Read) -> Result<T>
 where
-    Read: Future<Output = Result<T, GitHub>>,
+    Read: Future<Output = Result<T, ForgeError>>,
 {
     loop {
         match read().await {
-            Err(GitHub::RateLimited { retry_at }) => {
+            Err(ForgeError::RateLimited { retry_at, .. }) => {
                 tokio::time::sleep((retry_at - Utc::now()).to_std().unwrap_or_default()).await;
             }
             outcome => return Ok(outcome?),

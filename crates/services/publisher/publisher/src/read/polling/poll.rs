@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use airlock_domain::RepoId;
-use airlock_github::{Error as GitHub, Etag, Issue, Pull, Repo};
+use airlock_forge::{Error as ForgeError, Etag, Issue, Pull, Repo};
 use airlock_proto::v1;
 use airlock_runtime::clients::{Gate, retrying, within};
 use airlock_store::tables::cursors::{self, Cursor, Source};
@@ -43,8 +43,9 @@ impl Poller {
         for repo in &config.repos {
             let source = Source::Repository(repo.id);
             if let Some(cursor) = cursors::lease(pool, source, lease, false).await? {
-                let github = cx.app.repo(repo.id);
-                let poll = self.poll(pool, gate, &github, &cursor, interval);
+                let poll = async {
+                    self.poll(pool, gate, &cx.forges.repo(repo.id)?, &cursor, interval).await
+                };
                 round::run(pool, &cursor, lease, interval, poll).await?;
             }
         }
@@ -56,23 +57,23 @@ impl Poller {
         &mut self,
         pool: &PgPool,
         gate: &Gate,
-        github: &Repo,
+        forge: &Repo,
         cursor: &Cursor,
         interval: Duration,
     ) -> Result<Duration> {
-        let repo = github.id();
+        let repo = forge.id();
         let floor = match cursor.done_before {
             Some(floor) => floor,
             None => {
-                let now = github.issues_since(Utc::now(), None).await?.at;
+                let now = forge.issues_since(Utc::now(), None).await?.at;
                 cursor.save(pool, now, None).await?;
                 now
             }
         };
         let mut since = cursor.resume_at.unwrap_or(floor);
-        let pulls = github.pulls_since(floor, self.pulls.get(&repo)).await?;
+        let pulls = forge.pulls_since(floor, self.pulls.get(&repo)).await?;
         let mut events =
-            reviews(gate, github, &pulls.items, floor.max(pulls.at - MAX_BACKLOG), since).await?;
+            reviews(gate, forge, &pulls.items, floor.max(pulls.at - MAX_BACKLOG), since).await?;
         self.pulls.extend(pulls.etag.map(|etag| (repo, etag)));
         let newest_pull = pulls.items.last().map(|pull| pull.updated_at);
         // The pull requests were listed first, so their time bounds the floor.
@@ -82,10 +83,10 @@ impl Poller {
 
         let quota = loop {
             let etag = self.issues.get(&repo).filter(|(at, _)| *at == since).map(|(_, etag)| etag);
-            let page = github.issues_since(since, etag).await?;
+            let page = forge.issues_since(since, etag).await?;
             let recent = floor.max(page.at - MAX_BACKLOG);
             for issue in page.items.iter().filter(|issue| issue.updated_at >= recent) {
-                events += hand_in(gate, &read(github, issue, recent).await?).await?;
+                events += hand_in(gate, &read(forge, issue, recent).await?).await?;
             }
             let Some(newest) = page.items.last().map(|issue| issue.updated_at) else {
                 self.issues.extend(page.etag.map(|etag| (repo, (since, etag))));
@@ -118,47 +119,49 @@ fn next_floor(floor: DateTime<Utc>, newest: DateTime<Utc>, listed: DateTime<Utc>
 /// Hands in what happened on those of `pulls` that the list of issues will not show as changed.
 async fn reviews(
     gate: &Gate,
-    github: &Repo,
+    forge: &Repo,
     pulls: &[Pull],
     floor: DateTime<Utc>,
     issues_from: DateTime<Utc>,
 ) -> Result<usize> {
     let mut events = 0;
     for pull in pulls.iter().filter(|pull| pull.updated_at >= floor) {
-        let issue = if_there(github.issue(pull.number)).await?;
+        let issue = if_there(forge.issue(pull.number)).await?;
         if let Some(issue) = issue.filter(|issue| issue.updated_at < floor.max(issues_from)) {
-            events += hand_in(gate, &read(github, &issue, floor).await?).await?;
+            events += hand_in(gate, &read(forge, &issue, floor).await?).await?;
         }
     }
     Ok(events)
 }
 
 /// A thread that cannot be read, now or ever, must not hold up the others.
-async fn read(github: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<PolledEvent>> {
+async fn read(forge: &Repo, issue: &Issue, floor: DateTime<Utc>) -> Result<Vec<PolledEvent>> {
     let number = issue.number;
     let found = async {
         let (comments, events) =
-            tokio::try_join!(github.comments(number), github.issue_events(number))?;
+            tokio::try_join!(forge.comments(number), forge.issue_events(number))?;
         let mut activity = Activity { comments, events, ..Activity::default() };
         let mut pull = None;
         if issue.is_pull_request {
-            activity.reviews = github.reviews(number).await?;
+            activity.reviews = forge.reviews(number).await?;
             let reviewed = activity.reviews.iter().any(|it| it.submitted_at >= Some(floor));
             if reviewed {
-                activity.inline = github.review_comments(number).await?;
+                activity.inline = forge.review_comments(number).await?;
             }
             if reviewed || issue.closed_at >= Some(floor) {
-                pull = Some(github.pull(number).await?);
+                pull = Some(forge.pull(number).await?);
             }
         }
-        let thread = ThreadContext { repo: github.id(), issue, pull: pull.as_ref() };
+        let thread = ThreadContext { repo: forge.id(), issue, pull: pull.as_ref() };
         Ok(activity::since(floor, thread, &activity))
     };
     match found.await {
         Err(
-            error @ (GitHub::NotFound { .. } | GitHub::TooLarge { .. } | GitHub::Malformed { .. }),
+            error @ (ForgeError::NotFound { .. }
+            | ForgeError::TooLarge { .. }
+            | ForgeError::Malformed { .. }),
         ) => {
-            tracing::warn!(repo = %github.id(), number, %error, "skipped a thread");
+            tracing::warn!(repo = %forge.id(), number, %error, "skipped a thread");
             Ok(Vec::new())
         }
         found => Ok(found?),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_github::Quota;
+use airlock_forge::Quota;
 use chrono::{DateTime, Utc};
 
 /// With less than a fifth left, how long until there is more.

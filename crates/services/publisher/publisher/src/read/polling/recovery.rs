@@ -1,11 +1,10 @@
-//! Asks GitHub to send again what ingest missed. GitHub never does so by itself.
+//! Asks the forge to send again what ingest missed, which it never does by itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use airlock_domain::RepoId;
-use airlock_github::{Delivery, Error as GitHub};
-use airlock_github_events::is_handled;
+use airlock_forge::{Delivery, DeliveryLog, Error as ForgeError};
 use airlock_store::queue::Backoff;
 use airlock_store::tables::cursors::{self, Cursor, Source};
 use airlock_store::tables::redeliveries::{self, Redelivery};
@@ -25,19 +24,25 @@ const MAX_ATTEMPTS: u32 = 12;
 const MAX_PER_ROUND: usize = 100;
 
 pub(super) async fn round_if_due(cx: &Context, starting: bool) -> sqlx::Result<()> {
+    // There is one cursor, and so one log.
+    let Some(source) = cx.forges.all().find_map(|forge| forge.delivery_log()) else {
+        return Ok(());
+    };
     let config = cx.config.get();
     let (lease, interval) = (config.gate.lease, config.github.poll_interval);
     match cursors::lease(&cx.pool, Source::DeliveryLog, lease, starting).await? {
-        Some(cursor) => round::run(&cx.pool, &cursor, lease, interval, recover(cx, &cursor)).await,
+        Some(cursor) => {
+            round::run(&cx.pool, &cursor, lease, interval, recover(cx, source, &cursor)).await
+        }
         None => Ok(()),
     }
 }
 
-async fn recover(cx: &Context, cursor: &Cursor) -> Result<Duration> {
+async fn recover(cx: &Context, source: &dyn DeliveryLog, cursor: &Cursor) -> Result<Duration> {
     let config = cx.config.get();
     let interval = config.github.poll_interval;
     let since = cursor.done_before.unwrap_or_default().max(Utc::now() - LOG_RETENTION);
-    let log = cx.app.deliveries(since).await?;
+    let log = source.deliveries(since).await?;
     let Outcomes { arrived, failed } = Outcomes::of(&log, |repo| config.repo(repo).is_some());
     redeliveries::update(&cx.pool, &arrived, &failed).await?;
     if let Some(newest) = log.iter().map(|delivery| delivery.delivered_at).max() {
@@ -46,14 +51,15 @@ async fn recover(cx: &Context, cursor: &Cursor) -> Result<Duration> {
 
     let mut redelivered = 0;
     while redelivered < MAX_PER_ROUND
-        && let Some(Redelivery { guid, delivery_id, attempts }) = take_next(&cx.pool, interval).await?
+        && let Some(Redelivery { guid, delivery_id, attempts }) =
+            take_next(&cx.pool, interval).await?
     {
         if attempts == MAX_ATTEMPTS {
             tracing::warn!(guid, "asking for a delivery for the last time");
         }
-        match cx.app.redeliver(delivery_id).await {
+        match source.redeliver(delivery_id).await {
             Ok(()) => {}
-            Err(error @ (GitHub::NotFound { .. } | GitHub::Refused { .. })) => {
+            Err(error @ (ForgeError::NotFound { .. } | ForgeError::Refused { .. })) => {
                 tracing::warn!(guid, %error, "GitHub will not send a delivery again");
             }
             Err(error) => return Err(error.into()),
@@ -75,10 +81,7 @@ struct Outcomes<'a> {
 impl<'a> Outcomes<'a> {
     /// `log` is newest first.
     fn of(log: &'a [Delivery], is_listed: impl Fn(RepoId) -> bool) -> Self {
-        let matters = |it: &&Delivery| {
-            it.repository_id.is_some_and(&is_listed)
-                && it.action.as_ref().is_some_and(|action| is_handled(&it.event, action))
-        };
+        let matters = |it: &&Delivery| it.is_handled && it.repository_id.is_some_and(&is_listed);
         let arrived: BTreeSet<_> =
             log.iter().filter(|it| it.succeeded()).map(|it| it.guid.as_str()).collect();
         let mut failed = BTreeMap::new();
@@ -107,10 +110,8 @@ mod tests {
             id,
             guid: guid.into(),
             delivered_at: time(0),
-            redelivery: false,
             status_code,
-            event: "issue_comment".into(),
-            action: Some("created".into()),
+            is_handled: true,
             repository_id: Some(RepoId::github(1)),
         }
     }
@@ -122,8 +123,7 @@ mod tests {
             attempt(6, "lost", 0),
             attempt(5, "mended", 503),
             attempt(4, "lost", 500),
-            Delivery { action: Some("edited".into()), ..attempt(3, "edit", 0) },
-            Delivery { event: "star".into(), ..attempt(2, "star", 0) },
+            Delivery { is_handled: false, ..attempt(2, "star", 0) },
             Delivery { repository_id: Some(RepoId::github(2)), ..attempt(1, "unlisted", 0) },
         ];
         let outcomes = Outcomes::of(&log, |repo| repo == RepoId::github(1));

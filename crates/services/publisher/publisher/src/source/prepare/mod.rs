@@ -9,9 +9,9 @@ use airlock_store::tables::runs;
 use tracing::Instrument as _;
 
 use self::start::{Facts, Start, choose, with_wanted_base};
+use super::merge::merge;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
-use super::merge::merge;
 use crate::guards::preconditions::{self, Preconditions};
 
 pub(crate) async fn prepare(
@@ -37,17 +37,17 @@ async fn pin(
     update: bool,
 ) -> Result<Base> {
     let repo = cx.configured(thread.repo)?;
-    let (github, own_branch) = (&repo.github, BranchName::for_task(task));
+    let (forge, own_branch) = (&repo.forge, BranchName::for_task(task));
     let (preconditions, own_head, own_pull, prefix) = tokio::join!(
-        Preconditions::read(cx, &repo, thread.number),
-        github.branch_head(&own_branch),
-        github.find_pull(task),
-        github.check_agent_prefix(),
+        Preconditions::read(&repo, thread.number),
+        forge.branch_head(&own_branch),
+        forge.find_pull(task),
+        forge.check_agent_prefix(),
     );
     let (Preconditions { repository, issue, .. }, own_pull) = (preconditions?, own_pull?);
     let default_branch = &repository.default_branch;
     let thread_pull = match issue.is_pull_request && own_pull.is_none() {
-        true => Some(github.pull(thread.number).await?),
+        true => Some(forge.pull(thread.number).await?),
         false => None,
     };
     let start = choose(Facts {
@@ -83,8 +83,12 @@ async fn pin(
     let publishable = async {
         if !answer_only {
             prefix?;
-            preconditions::protection(&repo, default_branch, start.target().unwrap_or(default_branch))
-                .await?;
+            preconditions::protection(
+                &repo,
+                default_branch,
+                start.target().unwrap_or(default_branch),
+            )
+            .await?;
         }
         Ok::<_, Error>(())
     };
@@ -124,7 +128,7 @@ async fn head_of(
     branch: &BranchName,
     default: &BranchName,
 ) -> Result<CommitId> {
-    repo.github.branch_head(branch).await?.ok_or_else(|| match branch == default {
+    repo.forge.branch_head(branch).await?.ok_or_else(|| match branch == default {
         true => Error::refused(
             ErrorCode::RepositoryEmpty,
             "The repository has no commit yet. Push a first one, then ask again.",
@@ -138,7 +142,7 @@ async fn head_of(
 
 async fn require_not_rewound(cx: &Context, repo: &ConfiguredRepo, task: &TaskId) -> Result<()> {
     let Some(commit) = runs::last_pushed_commit(&cx.pool, task).await? else { return Ok(()) };
-    if repo.github.is_on_branch(&commit, &BranchName::for_task(task)).await? {
+    if repo.forge.is_on_branch(&commit, &BranchName::for_task(task)).await? {
         return Ok(());
     }
     let message = "Somebody rewound or rewrote this task's branch, so it is theirs now. Ask on an \
@@ -148,9 +152,9 @@ async fn require_not_rewound(cx: &Context, repo: &ConfiguredRepo, task: &TaskId)
 
 /// Fetches the source while the run is being claimed.
 fn warm_mirror(cx: &Context, repo: &ConfiguredRepo, commit: CommitId) {
-    let (mirror, github, depth) = (cx.mirror.clone(), repo.github.clone(), repo.source().history);
+    let (mirror, forge, depth) = (cx.mirror.clone(), repo.forge.clone(), repo.source().history);
     let fetch = async move {
-        if let Err(error) = mirror.ensure_history(&github, &commit, depth).await {
+        if let Err(error) = mirror.ensure_history(&forge, &commit, depth).await {
             tracing::warn!(%error, "cannot fetch the source ahead of the run");
         }
     };

@@ -2,7 +2,7 @@
 
 use airlock_diff_rules::PathScope;
 use airlock_domain::{BranchName, CommitId, ErrorCode, RepoId};
-use airlock_github::{Pull, PullEnd, State};
+use airlock_forge::{Pull, PullEnd, State};
 
 use crate::error::{Error, Result};
 
@@ -101,38 +101,26 @@ fn branch_of(end: &PullEnd) -> Result<BranchName> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
+    use crate::testing::{self, commit};
 
-    fn commit() -> CommitId {
-        "a".repeat(40).parse().unwrap()
-    }
-
-    fn end(repo: Option<i64>, branch: &str) -> Value {
-        json!({"repo": repo.map(|id| json!({"id": id})), "ref": branch, "sha": commit()})
+    fn end(repo: Option<i64>, branch: &str) -> PullEnd {
+        PullEnd { repo: repo.map(RepoId::github), branch: branch.into(), commit: commit() }
     }
 
     fn check(
-        own: Option<&str>,
+        own: Option<State>,
         has_branch: bool,
-        thread: Option<Value>,
+        thread: Option<PullEnd>,
     ) -> Result<Start, ErrorCode> {
-        let pull = own.map(|state| {
-            let at = "2025-01-01T00:00:00Z";
-            serde_json::from_value(json!({
-                "id": 1, "number": 43, "title": "", "state": state, "labels": [], "html_url": "",
-                "head": end(Some(7), "agent/42-a"), "base": end(Some(7), "release"),
-                "created_at": at, "updated_at": at,
-            }))
-            .unwrap()
-        });
+        let (head, base) = (end(Some(7), "agent/42-a"), end(Some(7), "release"));
+        let pull = own.map(|state| Pull { state, ..testing::pull(head, base) });
         choose(Facts {
             repo: RepoId::github(7),
             default_branch: &"main".parse().unwrap(),
             own_head: has_branch.then(commit),
             own_pull: pull.as_ref(),
-            thread_head: thread.map(|head| serde_json::from_value(head).unwrap()).as_ref(),
+            thread_head: thread.as_ref(),
         })
         .map_err(|error| error.fault().code())
     }
@@ -158,9 +146,12 @@ mod tests {
     #[test]
     fn a_follow_up_needs_the_open_pull_request_and_its_branch() {
         let follow_up = Start::FollowUp { target: "release".parse().unwrap(), head: commit() };
-        assert_eq!(check(Some("open"), true, None), Ok(follow_up));
-        assert_eq!(check(Some("closed"), true, None).unwrap_err(), ErrorCode::PullRequestClosed);
-        assert_eq!(check(Some("open"), false, None).unwrap_err(), ErrorCode::BranchDeleted);
+        assert_eq!(check(Some(State::Open), true, None), Ok(follow_up));
+        assert_eq!(
+            check(Some(State::Closed), true, None).unwrap_err(),
+            ErrorCode::PullRequestClosed
+        );
+        assert_eq!(check(Some(State::Open), false, None).unwrap_err(), ErrorCode::BranchDeleted);
         assert_eq!(check(None, true, None).unwrap_err(), ErrorCode::BranchExists);
     }
 }

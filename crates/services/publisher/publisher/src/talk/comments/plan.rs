@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_domain::{Digest, Thread, UserId};
-use airlock_github::{Comment, Error as GitHub, MAX_BODY_CHARS};
+use airlock_forge::{Comment, Error as ForgeError, MAX_BODY_CHARS};
 use airlock_store::queue::Backoff;
 use airlock_store::tables::comments::Shown;
 use chrono::{DateTime, Utc};
@@ -77,17 +77,21 @@ pub(super) fn after(error: &Error, attempts: u32, age: Duration, now: DateTime<U
     let retry = |after, may_have_written| Next::Retry { after, may_have_written };
     let pause = BACKOFF.after(attempts);
     match error {
-        Error::GitHub(GitHub::RateLimited { retry_at }) => {
+        Error::Forge(ForgeError::RateLimited { retry_at, .. }) => {
             retry((*retry_at - now).to_std().unwrap_or_default(), false)
         }
         // The thread is gone or locked, or the repository archived or no longer served.
-        Error::GitHub(GitHub::NotFound { .. } | GitHub::Refused { .. } | GitHub::BodyTooLong) => {
-            Next::GiveUp
-        }
+        Error::Forge(
+            ForgeError::NotFound { .. }
+            | ForgeError::Refused { .. }
+            | ForgeError::BodyTooLong { .. },
+        ) => Next::GiveUp,
         Error::Fault(fault) if !fault.is_retryable() => Next::GiveUp,
         _ if age > RETRY_WINDOW => Next::GiveUp,
-        Error::GitHub(
-            GitHub::Ambiguous { .. } | GitHub::Malformed { .. } | GitHub::TooLarge { .. },
+        Error::Forge(
+            ForgeError::Ambiguous { .. }
+            | ForgeError::Malformed { .. }
+            | ForgeError::TooLarge { .. },
         ) => retry(pause, true),
         _ => retry(pause, false),
     }
@@ -139,7 +143,7 @@ mod tests {
 
     #[test]
     fn a_failure_decides_the_next_try() {
-        let next = |error: GitHub, attempts, hours| {
+        let next = |error: ForgeError, attempts, hours| {
             after(&error.into(), attempts, Duration::from_hours(hours), time(0))
         };
         let retry = |millis, may_have_written| Next::Retry {
@@ -147,16 +151,25 @@ mod tests {
             may_have_written,
         };
         let (call, cause) = (String::new, String::new);
-        let limited = GitHub::RateLimited { retry_at: time(0) + TimeDelta::seconds(30) };
+        let limited =
+            ForgeError::RateLimited { forge: "GitHub", retry_at: time(0) + TimeDelta::seconds(30) };
         assert_eq!(next(limited, 0, 100), retry(30_000, false));
         assert_eq!(
-            next(GitHub::Ambiguous { call: call(), cause: cause() }, 1, 0),
+            next(ForgeError::Ambiguous { forge: "GitHub", call: call(), cause: cause() }, 1, 0),
             retry(500, true)
         );
-        assert_eq!(next(GitHub::Suspended, u32::MAX, 72), retry(300_000, false));
-        assert_eq!(next(GitHub::Suspended, 0, 73), Next::GiveUp);
-        assert_eq!(next(GitHub::NotFound { call: call() }, 0, 0), Next::GiveUp);
-        let locked = GitHub::Refused { call: call(), status: Some(403), message: "locked".into() };
+        assert_eq!(next(ForgeError::Suspended, u32::MAX, 72), retry(300_000, false));
+        assert_eq!(next(ForgeError::Suspended, 0, 73), Next::GiveUp);
+        assert_eq!(
+            next(ForgeError::NotFound { forge: "GitHub", call: call() }, 0, 0),
+            Next::GiveUp
+        );
+        let locked = ForgeError::Refused {
+            forge: "GitHub",
+            call: call(),
+            status: Some(403),
+            message: "locked".into(),
+        };
         assert_eq!(next(locked, 0, 0), Next::GiveUp);
     }
 }

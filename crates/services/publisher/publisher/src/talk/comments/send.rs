@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_domain::{ErrorCode, Subject, Thread};
-use airlock_github::{Error as GitHub, Reaction};
+use airlock_forge::{Error as ForgeError, ReactionTarget};
 use airlock_proto::Fault;
 use airlock_report::Content;
 use airlock_runtime::telemetry;
@@ -71,9 +71,10 @@ async fn record(cx: &Context, row: &Leased, outcome: Result<Sent>) -> sqlx::Resu
 
 async fn send(cx: &Context, row: &Leased) -> Result<Sent> {
     let repo = cx.configured(row.thread.repo)?;
-    let message = row.message.as_ref().map_err(|error| {
-        Fault::invalid(format!("The report cannot be read: {error}."))
-    })?;
+    let message = row
+        .message
+        .as_ref()
+        .map_err(|error| Fault::invalid(format!("The report cannot be read: {error}.")))?;
     match message {
         Message::Comment(body) => {
             let body = postable(cx, &repo, row, body, Place::Conversation).await?;
@@ -104,7 +105,7 @@ async fn report(
     };
     match words::render(content, &renderer) {
         Rendered::Reaction(subject) => {
-            repo.github.react(reaction_target(row.thread, &subject), Reaction::Eyes).await?;
+            repo.forge.acknowledge(reaction_target(row.thread, &subject)).await?;
             Ok(Sent::Done(None))
         }
         Rendered::Comment(body) => converge(cx, repo, row, &body).await,
@@ -118,14 +119,13 @@ async fn report(
     }
 }
 
-fn reaction_target(thread: Thread, subject: &Subject) -> airlock_github::Subject {
-    use airlock_github::Subject as Target;
+fn reaction_target(thread: Thread, subject: &Subject) -> ReactionTarget {
     match subject {
-        Subject::Comment(id) => Target::Comment(id.cast_unsigned()),
-        Subject::ReviewComment(id) => Target::ReviewComment(id.cast_unsigned()),
-        // GitHub takes no reaction on these, so their thread gets it.
+        Subject::Comment(id) => ReactionTarget::Comment(id.cast_unsigned()),
+        Subject::ReviewComment(id) => ReactionTarget::ReviewComment(id.cast_unsigned()),
+        // These take no reaction, so their thread gets it.
         Subject::Opening | Subject::Review(_) | Subject::Label(_) | Subject::Assignment(_) => {
-            Target::Thread(thread.number)
+            ReactionTarget::Thread(thread.number)
         }
     }
 }
@@ -148,22 +148,23 @@ async fn postable<'a>(
 async fn converge(cx: &Context, repo: &ConfiguredRepo, row: &Leased, body: &str) -> Result<Sent> {
     let marker = Marker::new(row.thread, &row.key);
     let text = marker.under(body);
-    let found = if row.is_unconfirmed { find_on_thread(cx, repo, row, &marker).await? } else { None };
+    let found =
+        if row.is_unconfirmed { find_on_thread(cx, repo, row, &marker).await? } else { None };
     // A comment that somebody deleted stays deleted until there is something new to say.
     if let Some(shown) = found.or_else(|| row.shown.clone()) {
         if shows(&shown, &text) {
             return Ok(Sent::Done(Some(shown)));
         }
-        match repo.github.update_comment(shown.id, &text).await {
+        match repo.forge.update_comment(shown.id, &text).await {
             Ok(_) => return Ok(Sent::Done(Some(showing(shown.id, &text)))),
-            Err(GitHub::NotFound { .. }) => tracing::info!("the comment was deleted"),
+            Err(ForgeError::NotFound { .. }) => tracing::info!("the comment was deleted"),
             Err(error) => return Err(error.into()),
         }
     }
     if !row.count_against(&cx.pool, repo.policy().daily.comments_per_thread).await? {
         return Ok(Sent::OverCap);
     }
-    let created = repo.github.create_comment(row.thread.number, &text).await?;
+    let created = repo.forge.create_comment(row.thread.number, &text).await?;
     Ok(Sent::Done(Some(showing(created.id, &text))))
 }
 
@@ -178,14 +179,13 @@ async fn reply(
     let (marker, pull) = (Marker::new(row.thread, &row.key), row.thread.number);
     let (text, mut shown) = (marker.under(body), row.shown.clone());
     if shown.is_none() && row.is_unconfirmed {
-        let (bot, all) = (cx.bot(repo).await?.id, repo.github.review_comments(pull).await?);
+        let (bot, all) = (cx.bot(repo).await?.id, repo.forge.review_comments(pull).await?);
         let ours =
             all.iter().filter(|it| it.author.as_ref().is_some_and(|author| author.id == bot));
-        shown =
-            ours.into_iter().find(|it| marker.ends(&it.body)).map(|it| showing(it.id, &text));
+        shown = ours.into_iter().find(|it| marker.ends(&it.body)).map(|it| showing(it.id, &text));
     }
     if shown.is_none() {
-        shown = Some(showing(repo.github.reply(pull, root, &text).await?.id, &text));
+        shown = Some(showing(repo.forge.reply(pull, root, &text).await?.id, &text));
     }
     Ok(Sent::Done(shown))
 }
@@ -197,12 +197,12 @@ async fn find_on_thread(
     row: &Leased,
     marker: &Marker,
 ) -> Result<Option<Shown>> {
-    let (bot, comments) = tokio::join!(cx.bot(repo), repo.github.comments(row.thread.number));
+    let (bot, comments) = tokio::join!(cx.bot(repo), repo.forge.comments(row.thread.number));
     let Some((shown, duplicates)) = marker.find(&comments?, bot?.id, row.shown.as_ref()) else {
         return Ok(None);
     };
     for duplicate in duplicates {
-        repo.github.delete_comment(duplicate).await?;
+        repo.forge.delete_comment(duplicate).await?;
         tracing::info!(duplicate, "removed a duplicate comment");
     }
     Ok(Some(shown))
@@ -211,7 +211,6 @@ async fn find_on_thread(
 #[cfg(test)]
 mod tests {
     use airlock_domain::RepoId;
-    use airlock_github::Subject as Target;
 
     use super::*;
 
@@ -219,9 +218,9 @@ mod tests {
     fn a_review_is_acknowledged_on_its_pull_request() {
         let pull = Thread { repo: RepoId::github(1), number: 7 };
         for (subject, target) in [
-            (Subject::Comment(3), Target::Comment(3)),
-            (Subject::ReviewComment(3), Target::ReviewComment(3)),
-            (Subject::Review(3), Target::Thread(7)),
+            (Subject::Comment(3), ReactionTarget::Comment(3)),
+            (Subject::ReviewComment(3), ReactionTarget::ReviewComment(3)),
+            (Subject::Review(3), ReactionTarget::Thread(7)),
         ] {
             assert_eq!(reaction_target(pull, &subject), target);
         }

@@ -1,7 +1,6 @@
 use airlock_domain::RepoId;
-use airlock_github::{Pull, ReviewState};
+use airlock_forge::{Pull, PullEnd, ReviewState, State};
 use airlock_policy::event::{self, Event, EventKind, Sender};
-use serde_json::json;
 
 use super::*;
 use crate::testing::{self, ALICE, BOB, BOT, comment, event, inline, issue, review, time};
@@ -49,11 +48,10 @@ fn an_issues_events_come_in_order() {
 #[test]
 fn a_pull_requests_events_name_its_task() {
     let issue = Issue { is_pull_request: true, closed_at: Some(time(40)), ..issue(BOT, 10, 40) };
-    let end = json!({"ref": "agent/7-abc", "sha": "a".repeat(40), "repo": {"id": 1}});
-    let pull = json!({
-        "id": 1, "number": 7, "user": null, "title": "", "state": "closed", "head": end, "base": end,
-        "labels": [], "html_url": "", "created_at": time(10), "updated_at": time(40),
-    });
+    let (repo, branch) = (Some(RepoId::github(1)), "agent/7-abc".into());
+    let end = PullEnd { repo, branch, commit: testing::commit() };
+    let task = "7-abc".parse().ok();
+    let pull = Pull { state: State::Closed, task, ..testing::pull(end.clone(), end) };
     let drafted = ReviewComment { updated_at: time(20), ..inline(5, 4, ALICE, 0) };
     let reworded = ReviewComment { updated_at: time(23), ..inline(6, 4, ALICE, 20) };
     let activity = Activity {
@@ -62,7 +60,7 @@ fn a_pull_requests_events_name_its_task() {
         reviews: vec![review(4, ALICE, ReviewState::ChangesRequested, 20)],
         inline: vec![drafted, reworded],
     };
-    let events = events(&issue, Some(&serde_json::from_value(pull).unwrap()), &activity);
+    let events = events(&issue, Some(&pull), &activity);
     assert!(events.iter().flatten().all(|event| event.snapshot.is_pull_request));
     assert_eq!(events[0].as_ref().unwrap().snapshot.task, "7-abc".parse().ok());
     let expected = [

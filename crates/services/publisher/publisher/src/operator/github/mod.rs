@@ -1,0 +1,63 @@
+//! GitHub's own set-up, which no other forge shares: the App's registration, the checks of its key,
+//! installation and webhook, and the probe's questions.
+
+mod app;
+mod questions;
+mod registration;
+mod webhook;
+
+use airlock_config::Config;
+use airlock_domain::{CommitId, RepoId};
+use airlock_forge::{Access, Repository};
+use airlock_github::App;
+use airlock_proto::v1::probe_repository_response::{Job, Question};
+use airlock_proto::v1::set_up_request::LookUp;
+use airlock_proto::v1::{DoctorLine as Line, SetUpResponse};
+
+pub(crate) use self::app::PERMISSIONS_CHECK;
+pub(crate) use self::registration::register;
+use crate::context::ConfiguredRepo;
+use crate::error::Result;
+
+/// The App, for the operator's tools. It cannot write contents.
+#[derive(Clone)]
+pub(crate) struct GitHub(App);
+
+impl GitHub {
+    pub(crate) fn new(app: App) -> Self {
+        Self(app)
+    }
+
+    /// The doctor's lines about the App and its webhook. An error is the line which says that
+    /// GitHub cannot be reached as the App.
+    pub(super) async fn check_app(&self, config: &Config) -> Result<(Line, Result<Line>), Line> {
+        let info = self.0.info().await.map_err(|error| app::unreachable(&error))?;
+        Ok((app::name(&info, config), webhook::check(&self.0, &info, config).await))
+    }
+
+    /// What the App may do in `repo`, and the doctor's line on whether that is more than it needs.
+    pub(super) async fn check_installation(&self, repo: RepoId) -> Result<(Access, Line)> {
+        let installation = self.0.installation(repo).await?;
+        Ok((installation.check_access()?, app::permissions(&installation)))
+    }
+
+    /// The ids behind the names of repositories and people.
+    pub(super) async fn look_up(
+        &self,
+        config: &Config,
+        names: LookUp,
+    ) -> anyhow::Result<SetUpResponse> {
+        registration::look_up(&self.0, config, names).await
+    }
+
+    /// What a probe's `commit` and the `jobs` that it started show of GitHub.
+    pub(super) async fn probe_questions(
+        &self,
+        repo: &ConfiguredRepo,
+        repository: &Repository,
+        commit: &CommitId,
+        jobs: Option<&[Job]>,
+    ) -> Vec<Question> {
+        questions::ask(&self.0, repo, repository, commit, jobs).await
+    }
+}
