@@ -172,6 +172,30 @@ fn imports_in_publisher_and_gate_point_one_way() {
     }
 }
 
+/// The compiler keeps a module without the writer from minting a write token. This keeps the list of
+/// those that are given it from growing unnoticed.
+#[test]
+fn only_the_code_that_pushes_is_given_the_writer() {
+    let publisher = Crate::on_disk("services/publisher/publisher");
+    let names_it = |code: &str| code.split(|c: char| !c.is_alphanumeric()).any(|it| it == "Writer");
+    let holders = publisher.modules.iter().filter(|(_, code)| names_it(code));
+    assert_eq!(
+        Vec::from_iter(holders.map(|(module, _)| module.join("::"))),
+        [
+            "",
+            "forges",
+            "operator::probe",
+            "operator::purge",
+            "publish::ci",
+            "publish::ci::draft",
+            "publish::outbox",
+            "publish::outbox::attempt",
+            "publish::outbox::push",
+            "rpc",
+        ]
+    );
+}
+
 #[test]
 fn a_cycle_is_caught_between_folders_and_inside_one() {
     let tangled = Crate::of(&[

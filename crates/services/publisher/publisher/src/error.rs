@@ -71,14 +71,14 @@ mod tests {
 
     #[test]
     fn a_refusal_a_missing_permission_and_a_remote_failure_are_told_apart() {
-        let told = |error: Error| (error.fault().code(), error.fault().is_retryable());
+        let fault = |error: Error| (error.fault().code(), error.fault().is_retryable());
         assert_eq!(
-            told(Error::refused(ErrorCode::ThreadClosed, "")),
+            fault(Error::refused(ErrorCode::ThreadClosed, "")),
             (ErrorCode::ThreadClosed, false)
         );
         let missing = MissingPermission { needed: "issues=write".into() };
-        assert_eq!(told(missing.into()), (ErrorCode::MissingPermission, false));
+        assert_eq!(fault(missing.into()), (ErrorCode::MissingPermission, false));
         let down = Unavailable { forge: "GitHub", call: "GET /app".into(), cause: "502".into() };
-        assert_eq!(told(down.into()), (ErrorCode::GithubUnavailable, true));
+        assert_eq!(fault(down.into()), (ErrorCode::GithubUnavailable, true));
     }
 }

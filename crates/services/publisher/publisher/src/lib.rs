@@ -10,16 +10,15 @@
 //! | Module | Job | Besides the shared context, it gets |
 //! |---|---|---|
 //! | `error` | why something failed | |
-//! | `forges` | chooses the forge and connects to it | |
 //! | `context` | configuration, database, audit log, mirror, and reading the forge | |
-//! | `lease` | renews a row's lease | |
 //! | `guards` | the checks that several jobs make: grants, preconditions, CI exposure | |
 //! | `talk` | comments, reactions and the commit status | |
 //! | `read` | reads the forge for gate | gate's client |
 //! | `source` | pins a run's base, and supplies it to a sandbox | |
 //! | `publish` | examines, holds and pushes a change | gate's client; the writer, to push and to end a draft |
+//! | `forges` | connects to the forge and makes the writer, so it comes after the jobs that must not | |
 //! | `operator` | set-up, doctor, probe, purge and retention | the writer, for probe and purge; GitHub's client, in `operator::github` |
-//! | `rpc` | parses each request and hands it to its job | |
+//! | `rpc` | hands each request to its job | |
 
 mod context;
 mod error;

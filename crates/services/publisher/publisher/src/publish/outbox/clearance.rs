@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use airlock_diff_rules::{Level, Verdict};
-use airlock_domain::{BranchName, ErrorCode};
+use airlock_domain::ErrorCode;
+use airlock_forge::Pull;
 use airlock_forge::protection::Protected;
-use airlock_forge::{Pull, State};
 use airlock_git::{CommitSpec, NewCommit};
 use airlock_grant::Grant;
 use airlock_proposal::{PullText, Submission};
@@ -17,13 +17,11 @@ use bytes::Bytes;
 use chrono::Utc;
 use serde_json::json;
 
-use super::replies;
 use super::signing::Signing;
-use super::{branch, cap};
+use super::{cap, remote, replies};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
-use crate::guards::exposure::{self, Exposure};
-use crate::guards::preconditions::{self, Preconditions};
+use crate::guards::exposure::Exposure;
 use crate::publish::approval::{Content, Reason};
 use crate::publish::examine::{Accepted, Examiner, examine};
 use crate::publish::holds::Hold;
@@ -63,16 +61,6 @@ impl Cleared {
     }
 }
 
-/// What was read from the forge. None of it forbids a push.
-struct Remote {
-    preconditions: Preconditions,
-    protected: Protected,
-    exposure: Exposure,
-    pull: Option<Pull>,
-    signing: Signing,
-    base_is_a_head: bool,
-}
-
 pub(super) async fn clear(
     cx: &Context,
     examiner: &Examiner,
@@ -81,7 +69,7 @@ pub(super) async fn clear(
 ) -> Result<Clearance> {
     let (grant, policy) = (leased.grant(), repo.policy());
     let (remote, change) = tokio::join!(
-        read_remote(cx, repo, leased),
+        remote::read(cx, repo, leased),
         examine_again(cx, examiner, repo, grant, &leased.submission, &leased.bundle)
     );
     let (remote, change) = (remote?, change?);
@@ -176,60 +164,6 @@ pub(super) async fn examine_again(
             ErrorCode::Refused,
             format!("The current policy refuses the change: {rules}."),
         )
-    })
-}
-
-async fn read_remote(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<Remote> {
-    let (grant, forge) = (leased.grant(), &repo.forge);
-    let branch = BranchName::for_task(&grant.task);
-    let guards = async {
-        let preconditions = Preconditions::read(repo, grant.thread.number).await?;
-        preconditions.require_allowed_base(repo, grant)?;
-        let (protected, exposure, signing) = tokio::join!(
-            preconditions::protection(
-                repo,
-                &preconditions.repository.default_branch,
-                &grant.base_branch
-            ),
-            exposure::of_push(cx, repo, grant, &preconditions),
-            Signing::read(repo, grant, &preconditions.repository.default_branch),
-        );
-        Ok::<_, Error>((protected?, exposure?, signing?, preconditions))
-    };
-    let (guards, head, pull, own_base) = tokio::join!(
-        guards,
-        forge.branch_head(&branch),
-        forge.find_pull(&grant.task),
-        preconditions::require_own_base(repo, grant),
-    );
-    let ((protected, exposure, signing, preconditions), head, pull) = (guards?, head?, pull?);
-    let is_as_expected = match pull.as_ref().map(|pull| pull.state) {
-        Some(State::Closed) => {
-            let message = "This task's pull request was closed. Reopen it first.";
-            return Err(Error::refused(ErrorCode::PullRequestClosed, message));
-        }
-        // Where the head may be a signed commit of an earlier attempt, only the push can tell.
-        _ if leased.attempted_commit.is_some() && head.is_some() => true,
-        state => {
-            head.as_ref() == branch::expected_head(grant) && state.is_some() == grant.follow_up
-        }
-    };
-    if !is_as_expected {
-        return Err(branch::moved(grant));
-    }
-    let base_is_a_head = own_base?;
-    let is_retargeted = |pull: &Pull| pull.base.branch != grant.base_branch.as_str();
-    if grant.merged_commit.is_some() && pull.as_ref().is_some_and(is_retargeted) {
-        let message = "The pull request has another base branch than the one that was merged.";
-        return Err(Error::refused(ErrorCode::BaseChanged, message));
-    }
-    Ok(Remote {
-        signing: signing.given(&protected),
-        preconditions,
-        protected,
-        exposure,
-        pull,
-        base_is_a_head,
     })
 }
 

@@ -10,6 +10,7 @@ mod pull;
 mod push;
 mod reaper;
 mod reapply;
+mod remote;
 mod replies;
 mod settle;
 mod signing;
