@@ -33,7 +33,7 @@ pub fn judge_among(
     let mut report = Report { settings, findings: Vec::new(), counts: BTreeMap::new() };
     let stats = measure(changes);
     report.check_size(&stats);
-    // Reading content costs time in step with its size, and cannot improve on a refusal.
+    // Reading content is slow, and pointless once the change is refused.
     let skip_content = report.counts.contains_key(&(Rule::TooManyBytes, Level::Refuse));
     let mut dependencies = Vec::new();
     for change in changes {

@@ -87,7 +87,7 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// The judgement on a bundle that never yielded any changes.
+    /// The judgement on a bundle that was refused before its changes could be read.
     pub fn refusal(finding: Finding) -> Self {
         Self {
             verdict: Verdict::Refuse,

@@ -17,7 +17,8 @@ impl RepoPath {
         &self.0
     }
 
-    /// The path that the most forgiving file system would take this one for.
+    /// The path as the most lenient file system compares it: without case, Unicode form or
+    /// what Windows ignores.
     pub(crate) fn folded(&self) -> String {
         let text = unicode::fold(&String::from_utf8_lossy(&self.0));
         let names = text.split(['/', '\\']).map(|part| {

@@ -38,7 +38,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// For a merge, which is worth proposing as git made it.
+    /// For an update, whose merge may need no further change.
     #[must_use]
     pub fn allowing_no_change(&self) -> Self {
         let mut settings = self.clone();

@@ -19,7 +19,7 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// Each new name with another that macOS or Windows would take for the same.
+    /// Pairs of a new path and another that macOS or Windows would treat as the same.
     pub(crate) fn collisions(&self) -> Vec<(&RepoPath, &RepoPath)> {
         let key = |path: &RepoPath| unicode::caseless(&String::from_utf8_lossy(path.as_bytes()));
         let (old, new): (Vec<_>, Vec<_>) =

@@ -132,7 +132,7 @@ mod tests {
         assert_eq!(found(&[change("a.py", test, ""), change("b.py", "", test)]), []);
         assert_eq!(found(&[change("a.py", "def total():\n", "rows.skip(1)\n")]), []);
         assert_eq!(found(&[change("a.md", test, "@pytest.mark.skip\n")]), []);
-        // A namesake that was there all along is no move.
+        // A test of that name which was already elsewhere does not count as this one having moved.
         let edited = change("b.py", test, &format!("{test}pass"));
         assert_eq!(found(&[change("a.py", test, ""), edited]).len(), 1);
     }

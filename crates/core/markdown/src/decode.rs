@@ -74,7 +74,7 @@ fn resolve(code: &str) -> Option<String> {
     Some(character.unwrap_or(char::REPLACEMENT_CHARACTER).to_string())
 }
 
-/// The parser has the table of names, but lends it only by parsing.
+/// The parser has the table of names, but exposes it only through parsing.
 fn named_entity(entity: &str) -> Option<String> {
     let meaning = document::read(&format!("{entity}."), |document| {
         document.nodes().find_map(|node| Some(node.data().value.text()?.strip_suffix('.')?.into()))

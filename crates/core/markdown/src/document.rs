@@ -11,7 +11,7 @@ use comrak::{
 /// GitHub takes 65,536 characters of up to four bytes.
 pub(crate) const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 48;
-/// The parser asks every 256 steps. Steps, unlike time, give the same answer on a busy machine.
+/// The parser checks its budget every 256 steps. Steps, unlike time, give the same answer on a busy machine.
 const MAX_PROGRESS_CHECKS: usize = 2048;
 
 pub(crate) struct Document<'a> {
@@ -20,7 +20,7 @@ pub(crate) struct Document<'a> {
     line_starts: Vec<usize>,
 }
 
-/// Parses `source` and hands it to `reader`. `None` if it is too large or too intricate.
+/// Parses `source` and hands it to `reader`. `None` if it is too large or too complex.
 pub(crate) fn read<T>(source: &str, reader: impl FnOnce(&Document<'_>) -> Option<T>) -> Option<T> {
     if source.len() > MAX_BYTES {
         return None;

@@ -2,14 +2,15 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-/// Ordinary text settles in a few rounds. Text that is built to unfold layer by layer does not.
+/// Ordinary text reaches a fixed point in a few rounds. Text that is crafted so that each edit
+/// uncovers more markup does not.
 const MAX_ROUNDS: usize = 24;
 
-/// Stands where hidden text was taken out. It means nothing to Markdown.
+/// Marks where hidden text was taken out. It means nothing to Markdown.
 pub const GAP: &str = "⟦hidden⟧";
 
-/// Repeats `step` until it changes nothing. `None` if it fails or the text does not settle.
-pub(crate) fn settle(text: &str, step: impl Fn(&str) -> Option<String>) -> Option<String> {
+/// Repeats `step` until it changes nothing. `None` if it fails or the rounds run out.
+pub(crate) fn to_fixed_point(text: &str, step: impl Fn(&str) -> Option<String>) -> Option<String> {
     let mut text = text.to_owned();
     for _ in 0..MAX_ROUNDS {
         let next = step(&text)?;
@@ -33,7 +34,7 @@ impl Edits {
         self.replace(range, "");
     }
 
-    /// Removes, and leaves a [`GAP`].
+    /// Removes the range, and leaves a [`GAP`] in its place.
     pub(crate) fn hide(&mut self, range: Range<usize>) {
         self.replace(range, GAP);
     }

@@ -14,6 +14,7 @@ macro_rules! regex {
     }};
 }
 
+mod authored;
 mod code;
 mod decode;
 mod document;
@@ -23,7 +24,6 @@ mod html;
 pub mod inbound;
 mod invisible;
 mod length;
-mod live;
 pub mod outbound;
 mod quoted;
 mod request;

@@ -2,12 +2,12 @@
 
 use comrak::nodes::NodeValue;
 
-use crate::{document, edits::Regions, live::Voice};
+use crate::{authored::AuthoredText, document, edits::Regions};
 
 const COMMAND: &str = "/airlock";
 const BOT_SUFFIX: &str = "[bot]";
 
-/// A live mention of the bot, or `/airlock`. Its text is as written, not yet sanitised.
+/// A mention of the bot, or `/airlock`, in the author's own words. Its text is as written, not yet sanitised.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     /// Only white space stands before it on its line.
@@ -24,7 +24,7 @@ pub struct Request {
 pub fn find_request(text: &str, bot_slug: &str) -> Option<Request> {
     let mention = format!("@{bot_slug}");
     document::read(text, |document| {
-        let voice = Voice::of(document);
+        let authored = AuthoredText::of(document);
         let links = document.nodes().filter(|node| matches!(node.data().value, NodeValue::Link(_)));
         let urls = regex!(r"://[!-~]+").find_iter(text).map(|url| url.range());
         let links: Regions = links.map(|link| document.span(link)).chain(urls).collect();
@@ -35,12 +35,12 @@ pub fn find_request(text: &str, bot_slug: &str) -> Option<Request> {
             let after = mentioned.or_else(|| after_command(from))?;
             let line = document.line_at(start);
             let opens_line = text[line.start..start].trim_end().is_empty();
-            let is_live = voice.speaks_at(start) && !links.contains(start);
-            (is_live && (opens_line || mentioned.is_some())).then_some((opens_line, after))
+            let is_authored = authored.contains(start) && !links.contains(start);
+            (is_authored && (opens_line || mentioned.is_some())).then_some((opens_line, after))
         });
         let (opens_line, after) = live.min_by_key(|&(opens_line, _)| !opens_line)?;
 
-        let rest = text.get(text.len() - after.len()..voice.end)?;
+        let rest = text.get(text.len() - after.len()..authored.end)?;
         let rest = rest.strip_prefix([':', ',']).unwrap_or(rest);
         let rest_of_line = rest.split(['\r', '\n']).next()?.trim().to_owned();
         Some(Request { opens_line, rest_of_line, rest: rest.trim().to_owned() })
@@ -75,9 +75,9 @@ fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> 
 /// Those in code, quotes, comments and quoted e-mail are left out, and so are images.
 pub fn links(text: &str) -> Vec<String> {
     let found = document::read(text, |document| {
-        let voice = Voice::of(document);
+        let authored = AuthoredText::of(document);
         let urls = document.nodes().filter_map(|node| match &node.data().value {
-            NodeValue::Link(link) if voice.speaks_at(document.span(node).start) => {
+            NodeValue::Link(link) if authored.contains(document.span(node).start) => {
                 Some(link.url.clone())
             }
             _ => None,

@@ -55,13 +55,13 @@ const BUILDERS: &[Builder] = &[
 ];
 
 /// Folders whose configuration files belong to another project, or to none.
-const NOT_OURS: &[&str] = &["node_modules", "vendor", "third_party", "testdata", "fixtures"];
+const FOREIGN_FOLDERS: &[&str] = &["node_modules", "vendor", "third_party", "testdata", "fixtures"];
 
 pub(crate) fn from_path(path: &str) -> Option<&'static str> {
     let is_at = |file: &&str| {
         path.strip_suffix(file).is_some_and(|folder| {
             (folder.is_empty() || folder.ends_with('/'))
-                && !folder.split('/').any(|part| NOT_OURS.contains(&part))
+                && !folder.split('/').any(|part| FOREIGN_FOLDERS.contains(&part))
         })
     };
     BUILDERS.iter().find(|builder| builder.files.iter().any(is_at)).map(|builder| builder.name)

@@ -14,16 +14,16 @@ use crate::reach::{Run, Workflows};
 const LEVELS: usize = 4;
 /// Bytes of patterns times bytes of names. A pattern past this is taken to match any workflow.
 const MAX_MATCHING: usize = 10_000_000;
-/// So many undefined workflows are named further down a chain. The rest share one label.
+/// At most this many undefined workflows are named in findings. The rest share one label.
 const MAX_LABELS: usize = 8;
 const OTHER_LABELS: &str = "(one of several)";
 
-/// What one workflow follows.
+/// The workflows whose runs start one workflow, through `workflow_run`.
 #[derive(Default)]
 struct Upstreams<'a> {
     /// Indices of names.
     known: BTreeSet<usize>,
-    /// The entries that no file is known to answer to.
+    /// The entries that match no known workflow.
     missing: Vec<String>,
     path: &'a str,
 }

@@ -7,7 +7,7 @@ const MAX_QUOTED_BYTES: usize = 240;
 
 /// What a reason does to a job's verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Weight {
+pub(crate) enum Severity {
     /// The job holds something of value.
     Exposes,
     /// The job may hold more than can be seen.
@@ -18,7 +18,7 @@ pub(crate) enum Weight {
 }
 
 macro_rules! reasons {
-    ($($variant:ident $name:literal $weight:ident $message:literal $remedy:expr;)*) => {
+    ($($variant:ident $name:literal $severity:ident $message:literal $remedy:expr;)*) => {
         /// Why a job has its verdict, or a warning about it. `docs/ci-exposure.md` explains each.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Reason { $($variant),* }
@@ -35,11 +35,11 @@ macro_rules! reasons {
                 match self { $(Self::$variant => $remedy),* }
             }
 
-            pub(crate) fn weight(self) -> Weight {
-                match self { $(Self::$variant => Weight::$weight),* }
+            pub(crate) fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity),* }
             }
 
-            fn wording(self) -> &'static str {
+            fn template(self) -> &'static str {
                 match self { $(Self::$variant => $message),* }
             }
         }
@@ -47,7 +47,7 @@ macro_rules! reasons {
 }
 
 /// A skipped job satisfies a required check, so the advice must never be to skip the tests.
-const KEEP_OUT: &str = "Move the steps that need it to a job of their own, so that the tests run without it. \
+const MOVE_TO_OWN_JOB: &str = "Move the steps that need it to a job of their own, so that the tests run without it. \
     Keep the agent out of that job alone: a skipped job passes as a required check. \
     For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`. \
     For comments: `if: github.event.sender.type != 'Bot'`. \
@@ -55,7 +55,7 @@ const KEEP_OUT: &str = "Move the steps that need it to a job of their own, so th
 const NOTHING: &str = "Nothing to do.";
 
 reasons! {
-    Secret "secret" Exposes "reads the secret {}" KEEP_OUT;
+    Secret "secret" Exposes "reads the secret {}" MOVE_TO_OWN_JOB;
     AllSecrets "all-secrets" Exposes "reads secrets by a computed name or all at once, so it holds every one"
         "Name each secret that the job needs, as `secrets.NAME`.";
     InheritedSecrets "inherited-secrets" Exposes "is handed every secret by `secrets: inherit`"
@@ -67,8 +67,8 @@ reasons! {
     CanApprove "can-approve" Exposes "may be able to approve the agent's pull request with its GITHUB_TOKEN"
         "Under Settings, Actions, General, turn off \"Allow GitHub Actions to create and approve pull requests\". \
         The App needs read access to Administration to see that.";
-    SelfHosted "self-hosted" Exposes "runs on a self-hosted runner ({})" KEEP_OUT;
-    RunnerGroup "runner-group" Exposes "runs in the runner group {}" KEEP_OUT;
+    SelfHosted "self-hosted" Exposes "runs on a self-hosted runner ({})" MOVE_TO_OWN_JOB;
+    RunnerGroup "runner-group" Exposes "runs in the runner group {}" MOVE_TO_OWN_JOB;
     ScriptInjection "script-injection" Exposes "pastes {}, which the bot writes, into a script"
         "Put the value in `env:` and read it as a variable, such as \"$TITLE\".";
     Environment "environment" Exposes "runs in the environment {}"
@@ -132,13 +132,13 @@ impl Finding {
     /// One line that follows the job's name. It quotes the repository's files, unescaped.
     pub fn message(&self) -> String {
         let subject = self.shown.clone().unwrap_or_else(|| quoted(&self.subject));
-        self.reason.wording().replace("{}", &subject)
+        self.reason.template().replace("{}", &subject)
     }
 
     /// How an acceptance names this, unless it is only a note.
     pub(crate) fn hold(&self) -> Option<String> {
         let name = self.reason.name();
-        (self.reason.weight() != Weight::Note).then(|| match self.subject.as_str() {
+        (self.reason.severity() != Severity::Note).then(|| match self.subject.as_str() {
             "" => name.to_owned(),
             subject => format!("{name}:{subject}"),
         })

@@ -1,4 +1,5 @@
-//! What a job holds when it runs, given what its caller handed down.
+//! What a job holds when it runs (secrets, a writable token, a private runner), given what it
+//! inherits from its caller.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +13,7 @@ pub(crate) type Findings = BTreeSet<Finding>;
 
 /// What a workflow starts with. The default is that of a workflow which an event started.
 #[derive(Default)]
-pub(crate) struct Handed {
+pub(crate) struct Inherited {
     pub(crate) inputs: BTreeMap<String, Values>,
     /// The inputs that carry the bot's text, as `inputs.<name>`.
     bot_text: Vec<String>,
@@ -23,8 +24,8 @@ pub(crate) struct Handed {
     writes: Option<Writes>,
 }
 
-impl Handed {
-    /// What `job` hands to the workflow that it calls.
+impl Inherited {
+    /// What `job` passes to the workflow that it calls.
     pub(crate) fn through(&self, job: &JobSpec, call: &Call, scope: &Scope) -> Self {
         let mut everywhere = self.secrets(&job.reads, false);
         everywhere.extend(self.everywhere.iter().cloned());
@@ -58,7 +59,7 @@ impl Handed {
         }
     }
 
-    /// Everything that was handed down, for a workflow that cannot be looked into.
+    /// Everything that was inherited, for a called workflow that cannot be read.
     pub(crate) fn everything(&self, context: &Context) -> Findings {
         let mut findings = token(self.writes.as_ref(), context);
         findings.extend(self.renamed.iter().flat_map(BTreeMap::values).flatten().cloned());

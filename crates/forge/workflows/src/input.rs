@@ -1,4 +1,4 @@
-//! What a caller hands in.
+//! The inputs of an analysis.
 
 use std::collections::BTreeMap;
 

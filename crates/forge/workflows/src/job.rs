@@ -1,4 +1,4 @@
-//! From the routes that lead to a job to its verdict.
+//! Works out a job's risk from the routes by which it can start.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +6,10 @@ use airlock_policy::Acceptance;
 use serde::Serialize;
 
 use crate::event::{Event, Trigger};
-use crate::finding::{Finding, Reason, Weight};
+use crate::finding::{Finding, Reason, Severity};
 use crate::holds::Findings;
 
-/// From least to most worrying.
+/// From the least risk to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum JobRisk {
@@ -115,13 +115,16 @@ impl Route {
     }
 
     pub(crate) fn verdict(&self, answers: &Answers) -> JobRisk {
-        let has = |weight| self.findings.iter().any(|finding| finding.reason.weight() == weight);
+        let has =
+            |severity| self.findings.iter().any(|finding| finding.reason.severity() == severity);
         let gated_by = |answer| self.gates().any(|gate| answers.get(gate).copied() == answer);
         if self.findings.is_empty() {
             JobRisk::Clean
         } else if gated_by(None) || gated_by(Some(Reviewers::Required)) {
             JobRisk::Gated
-        } else if gated_by(Some(Reviewers::Unknown)) || has(Weight::Opaque) || !has(Weight::Exposes)
+        } else if gated_by(Some(Reviewers::Unknown))
+            || has(Severity::Opaque)
+            || !has(Severity::Exposes)
         {
             JobRisk::Unknown
         } else {
@@ -149,7 +152,7 @@ impl Evidence {
         evidence
     }
 
-    /// Records something that cannot be looked into, and that any of `triggers` may start.
+    /// Records something that cannot be analysed, and that any of `triggers` may start.
     pub(crate) fn add_opaque(&mut self, finding: &Finding, triggers: &[Trigger]) {
         self.started_directly = true;
         self.routes.extend(triggers.iter().map(|&trigger| Route {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::event::{Event, Source};
 use crate::finding::{Finding, Reason};
 use crate::job::Evidence;
-use crate::walk::{Ledger, Walk};
+use crate::walk::{EvidenceByJob, Walk};
 use crate::workflow::Workflow;
 use crate::{
     Context, Files, Report, RequiredWorkflow, Snapshot, Trigger, Want, builders, chain, wants,
@@ -28,9 +28,9 @@ pub(crate) struct Run<'a> {
 /// Judges every job in `snapshot`. A job that differs between the two commits is listed once, with
 /// all that it holds in either.
 pub fn analyze(snapshot: &Snapshot, context: &Context) -> Report {
-    let mut ledger = Ledger::new();
-    let base = read(&snapshot.base, &mut ledger);
-    let tip = snapshot.default_branch.as_ref().map(|files| read(files, &mut ledger));
+    let mut by_job = EvidenceByJob::new();
+    let base = read(&snapshot.base, &mut by_job);
+    let tip = snapshot.default_branch.as_ref().map(|files| read(files, &mut by_job));
     let default = tip.as_ref().unwrap_or(&base);
 
     let mut runs = Vec::new();
@@ -49,37 +49,37 @@ pub fn analyze(snapshot: &Snapshot, context: &Context) -> Report {
     chain::follow(&mut runs, &base, default, context);
 
     for run in &runs {
-        Walk::new(context, run.commit, &run.event, &mut ledger).start(run.path, run.workflow);
+        Walk::new(context, run.commit, &run.event, &mut by_job).start(run.path, run.workflow);
     }
-    Report::new(ledger)
+    Report::new(by_job)
 }
 
 /// Judges the jobs of a workflow that a ruleset runs on each pull request. GitHub ignores such a
 /// workflow's filters, and runs it with the secrets of the pull request's repository.
 pub fn analyze_required(required: &RequiredWorkflow, context: &Context) -> Report {
     let RequiredWorkflow { repository, path, files } = required;
-    let (workflows, mut ledger) = (read(files, &mut Ledger::new()), Ledger::new());
+    let (workflows, mut by_job) = (read(files, &mut EvidenceByJob::new()), EvidenceByJob::new());
     if let Some(workflow) = workflows.get(path.as_str()) {
         for event in Event::all(context).iter().filter(|it| workflow.on.fires_when_required(it)) {
-            Walk::new(context, &workflows, event, &mut ledger).start(path, workflow);
+            Walk::new(context, &workflows, event, &mut by_job).start(path, workflow);
         }
     } else {
         let finding = Finding::new(Reason::RequiredWorkflow, "");
-        let whole_file = ledger.entry((path.clone(), WHOLE_FILE.to_owned())).or_default();
+        let whole_file = by_job.entry((path.clone(), WHOLE_FILE.to_owned())).or_default();
         whole_file.add_opaque(&finding, &[Trigger::PullRequest]);
     }
     let placed =
         |((file, job), evidence)| ((format!("repository-{repository}/{file}"), job), evidence);
-    Report::new(ledger.into_iter().map(placed).collect())
+    Report::new(by_job.into_iter().map(placed).collect())
 }
 
-/// Parses one commit's workflows, and enters every job, broken file and outside builder.
-fn read<'a>(files: &'a Files, ledger: &mut Ledger) -> Workflows<'a> {
+/// Parses one commit's workflows, and records every job, broken file and outside builder.
+fn read<'a>(files: &'a Files, by_job: &mut EvidenceByJob) -> Workflows<'a> {
     let mut workflows = Workflows::new();
     for (path, bytes) in files {
         let key = |job: &str| (path.clone(), job.to_owned());
         if wants(path) != Want::Content {
-            ledger.extend(
+            by_job.extend(
                 builders::from_path(path).map(|name| (key(name), Evidence::of_builder(name))),
             );
             continue;
@@ -94,7 +94,7 @@ fn read<'a>(files: &'a Files, ledger: &mut Ledger) -> Workflows<'a> {
                 for job in &workflow.jobs {
                     let unpinned =
                         job.unpinned.iter().map(|uses| Finding::new(Reason::UnpinnedAction, uses));
-                    ledger.entry(key(&job.id)).or_default().warnings.extend(unpinned);
+                    by_job.entry(key(&job.id)).or_default().warnings.extend(unpinned);
                 }
                 workflows.insert(path.as_str(), workflow);
             }
@@ -102,7 +102,7 @@ fn read<'a>(files: &'a Files, ledger: &mut Ledger) -> Workflows<'a> {
                 let finding = Finding::of_content(Reason::UnreadableFile, bytes, &problem);
                 let triggers =
                     [Trigger::Push, Trigger::PullRequest, Trigger::Review, Trigger::Comment];
-                ledger.entry(key(WHOLE_FILE)).or_default().add_opaque(&finding, &triggers);
+                by_job.entry(key(WHOLE_FILE)).or_default().add_opaque(&finding, &triggers);
             }
         }
     }

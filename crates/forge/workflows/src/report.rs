@@ -6,10 +6,10 @@ use airlock_policy::Acceptance;
 use serde::Serialize;
 
 use crate::job::{Answers, Evidence, Route};
-use crate::walk::Ledger;
+use crate::walk::EvidenceByJob;
 use crate::{Job, JobRisk, Reviewers, Trigger, builders};
 
-/// The `file` of an outside builder that only its checks gave away.
+/// The `file` of an outside builder that is known only by its checks.
 const SEEN_IN_CHECKS: &str = "(checks)";
 
 /// Every job with its verdict. The refinements may be applied in any order.
@@ -17,7 +17,7 @@ const SEEN_IN_CHECKS: &str = "(checks)";
 pub struct Report {
     jobs: Vec<Job>,
     #[serde(skip)]
-    ledger: Ledger,
+    by_job: EvidenceByJob,
     #[serde(skip)]
     answers: Answers,
     #[serde(skip)]
@@ -25,8 +25,8 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(ledger: Ledger) -> Self {
-        Self { jobs: Vec::new(), ledger, answers: Answers::new(), acceptances: Vec::new() }.judged()
+    pub(crate) fn new(by_job: EvidenceByJob) -> Self {
+        Self { jobs: Vec::new(), by_job, answers: Answers::new(), acceptances: Vec::new() }.judged()
     }
 
     /// In order of file, then job.
@@ -66,7 +66,7 @@ impl Report {
         self.routes().flat_map(Route::gates).map(str::to_owned).collect()
     }
 
-    /// Settles each `gated` job. An environment that `answers` leaves out counts as unknown.
+    /// Decides each `gated` job. An environment that `answers` leaves out counts as unknown.
     #[must_use]
     pub fn with_reviewers(mut self, answers: &BTreeMap<String, Reviewers>) -> Self {
         for name in self.environments() {
@@ -77,12 +77,12 @@ impl Report {
     }
 
     /// Adds the outside builders behind these check suites' App slugs and status contexts, unless
-    /// their files gave them away already.
+    /// they are known by their files already.
     #[must_use]
     pub fn with_checks(mut self, checks: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         for name in checks.into_iter().filter_map(|check| builders::from_check(check.as_ref())) {
-            if !self.ledger.keys().any(|(file, _)| builders::from_path(file) == Some(name)) {
-                self.ledger.insert(
+            if !self.by_job.keys().any(|(file, _)| builders::from_path(file) == Some(name)) {
+                self.by_job.insert(
                     (SEEN_IN_CHECKS.to_owned(), name.to_owned()),
                     Evidence::of_builder(name),
                 );
@@ -99,11 +99,11 @@ impl Report {
     }
 
     fn routes(&self) -> impl Iterator<Item = &Route> {
-        self.ledger.values().flat_map(|evidence| &evidence.routes)
+        self.by_job.values().flat_map(|evidence| &evidence.routes)
     }
 
     fn judged(mut self) -> Self {
-        let entries = self.ledger.iter();
+        let entries = self.by_job.iter();
         self.jobs = entries
             .map(|(key, evidence)| evidence.judge(key, &self.answers, &self.acceptances))
             .collect();

@@ -1,4 +1,4 @@
-//! Whose machine a job runs on.
+//! Whether a job runs on GitHub's own runners.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::expr::{Scope, Value};
 use crate::finding::{Finding, Reason};
 use crate::workflow::items;
 
-/// Nothing, when every runner that `runs_on` can name is one of GitHub's standard ones.
+/// No findings if every runner that `runs_on` can name is one of GitHub's standard ones.
 pub(crate) fn findings(runs_on: &Json, scope: &Scope) -> Vec<Finding> {
     let mut runner = Runner::default();
     runner.read(runs_on, scope);

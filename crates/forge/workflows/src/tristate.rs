@@ -1,4 +1,4 @@
-//! Three-valued logic. Only a certain `No` keeps a job out of reach.
+//! Three-valued logic. Only a certain `No` makes a job unreachable.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tristate {

@@ -6,7 +6,7 @@ use crate::Context;
 use crate::event::Event;
 use crate::expr::{Scope, Status};
 use crate::finding::{Finding, Reason};
-use crate::holds::Handed;
+use crate::holds::Inherited;
 use crate::job::{Evidence, Route};
 use crate::workflow::{Call, JobSpec, Workflow};
 
@@ -18,15 +18,15 @@ const MAX_VISITS: usize = 2000;
 /// Environments that must all let a run through before a job starts.
 type Gates = BTreeSet<String>;
 
-/// What has been learnt, by file and job.
-pub(crate) type Ledger = BTreeMap<(String, String), Evidence>;
+/// The evidence so far, by file and job.
+pub(crate) type EvidenceByJob = BTreeMap<(String, String), Evidence>;
 
 pub(crate) struct Walk<'a> {
     context: &'a Context,
     /// The workflows at the same commit, by path.
     workflows: &'a BTreeMap<&'a str, Workflow>,
     event: &'a Event,
-    ledger: &'a mut Ledger,
+    by_job: &'a mut EvidenceByJob,
     stack: Vec<String>,
     visits: usize,
 }
@@ -36,20 +36,20 @@ impl<'a> Walk<'a> {
         context: &'a Context,
         workflows: &'a BTreeMap<&'a str, Workflow>,
         event: &'a Event,
-        ledger: &'a mut Ledger,
+        by_job: &'a mut EvidenceByJob,
     ) -> Self {
-        Self { context, workflows, event, ledger, stack: Vec::new(), visits: 0 }
+        Self { context, workflows, event, by_job, stack: Vec::new(), visits: 0 }
     }
 
     pub(crate) fn start(mut self, path: &str, workflow: &Workflow) {
-        self.workflow(path, workflow, &Handed::default(), &Gates::new());
+        self.workflow(path, workflow, &Inherited::default(), &Gates::new());
     }
 
     fn workflow(
         &mut self,
         path: &str,
         workflow: &Workflow,
-        handed: &Handed,
+        inherited: &Inherited,
         outer: &Gates,
     ) -> BTreeSet<Route> {
         let is_called = !self.stack.is_empty();
@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
             let unmet: Vec<_> = skipped.map(|id| (id.as_str(), Status::Skipped)).collect();
             let scope = Scope {
                 event: self.event,
-                inputs: &handed.inputs,
+                inputs: &inherited.inputs,
                 matrix: &job.matrix,
                 unmet: &unmet,
             };
@@ -73,11 +73,11 @@ impl<'a> Walk<'a> {
             let mut gates = outer.clone();
             gates.extend(gates_of_needs(job, &scope, &running));
             let routes = match &job.call {
-                Some(call) => self.call(call, handed.through(job, call, &scope), &gates),
-                None => BTreeSet::from([self.steps(job, handed, &scope, &mut gates)]),
+                Some(call) => self.call(call, inherited.through(job, call, &scope), &gates),
+                None => BTreeSet::from([self.steps(job, inherited, &scope, &mut gates)]),
             };
             let assumes_read_only = job.call.is_none()
-                && handed.has_default_token(job)
+                && inherited.has_default_token(job)
                 && !self.context.default_token_writes;
             let evidence = self.evidence(path, job);
             evidence
@@ -92,8 +92,14 @@ impl<'a> Walk<'a> {
         all
     }
 
-    fn steps(&self, job: &JobSpec, handed: &Handed, scope: &Scope, gates: &mut Gates) -> Route {
-        let mut findings = handed.held_by(job, scope, self.context);
+    fn steps(
+        &self,
+        job: &JobSpec,
+        inherited: &Inherited,
+        scope: &Scope,
+        gates: &mut Gates,
+    ) -> Route {
+        let mut findings = inherited.held_by(job, scope, self.context);
         if let Some(environment) = &job.environment {
             match scope.resolve(environment).certain_text() {
                 Some(name) if name.is_empty() => {}
@@ -110,7 +116,7 @@ impl<'a> Walk<'a> {
         Route::new(self.event, findings, gates.clone())
     }
 
-    fn call(&mut self, call: &Call, mut handed: Handed, gates: &Gates) -> BTreeSet<Route> {
+    fn call(&mut self, call: &Call, mut inherited: Inherited, gates: &Gates) -> BTreeSet<Route> {
         let workflows = self.workflows;
         let exhausted = self.stack.len() >= MAX_CALL_DEPTH || self.visits >= MAX_VISITS;
         let reason = match call.local_path().map(|path| (path, workflows.get(path))) {
@@ -121,22 +127,22 @@ impl<'a> Walk<'a> {
             }
             Some((path, Some(workflow))) => {
                 for (name, default) in workflow.on.input_defaults() {
-                    handed.inputs.entry(name).or_insert(default);
+                    inherited.inputs.entry(name).or_insert(default);
                 }
-                return self.workflow(path, workflow, &handed, gates);
+                return self.workflow(path, workflow, &inherited, gates);
             }
         };
-        let mut findings = handed.everything(self.context);
+        let mut findings = inherited.everything(self.context);
         findings.insert(Finding::new(reason, &call.uses));
         BTreeSet::from([Route::new(self.event, findings, gates.clone())])
     }
 
     fn evidence(&mut self, path: &str, job: &JobSpec) -> &mut Evidence {
-        self.ledger.entry((path.to_owned(), job.id.clone())).or_default()
+        self.by_job.entry((path.to_owned(), job.id.clone())).or_default()
     }
 }
 
-/// A job stands behind the gates of a job it needs only if it cannot run without that job's success.
+/// A job inherits the environments that gate a job it `needs` only if it cannot run without that job's success.
 fn gates_of_needs(job: &JobSpec, scope: &Scope, running: &BTreeMap<String, Gates>) -> Gates {
     let depends_on = |id: &str| {
         [Status::Skipped, Status::Failure, Status::Cancelled].into_iter().all(|status| {

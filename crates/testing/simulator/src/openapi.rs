@@ -49,7 +49,7 @@ pub enum LoadError {
     Parse(#[from] serde_json::Error),
 }
 
-/// An OpenAPI 3.0 description. Each check gives its complaints, so none means a pass.
+/// An OpenAPI 3.0 description. Each check returns the mismatches, so none means a pass.
 #[derive(Debug)]
 pub struct Description(Value);
 

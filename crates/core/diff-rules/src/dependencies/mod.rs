@@ -15,7 +15,7 @@ use crate::{Change, Mode, Version, judgement::quotable, protected};
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
-/// A dependency that was added, removed or changed. Like a finding, it quotes untrusted words.
+/// A dependency that was added, removed or changed. Like a finding, it quotes untrusted text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DependencyChange {
     pub path: String,

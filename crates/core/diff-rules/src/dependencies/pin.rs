@@ -1,4 +1,4 @@
-//! How much a requirement leaves open.
+//! How tightly a version requirement pins a dependency.
 
 /// From the tightest to the loosest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -8,14 +8,14 @@ pub(super) enum Pin {
     Exact,
     /// A range with an upper bound.
     Bounded,
-    /// Whatever is published next.
+    /// Any version, including future ones.
     Unbounded,
     /// A git branch or a URL, whose content can change without any release.
     Moving,
 }
 
 impl Pin {
-    /// Whether going from `before` to this lets in code that was shut out.
+    /// Whether going from `before` to this allows versions that were excluded.
     pub(super) fn loosens(self, before: Option<Self>) -> bool {
         self > before.filter(|&pin| pin != Self::Elsewhere).unwrap_or(Self::Bounded)
     }

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{LEFT_OUT, sanitize};
 use crate::{decode::Decoded, document::MAX_BYTES, invisible};
 
-/// A few stray ones come with any copy and paste.
+/// A few invisible characters come with any copy and paste.
 const MANY_INVISIBLE: usize = 8;
 
 /// A reason to suspect an injection.
@@ -30,7 +30,7 @@ pub enum Signal {
     BidiControls,
     /// Holds many other invisible characters.
     InvisibleCharacters,
-    /// Is too large or too intricate to check.
+    /// Is too large or too complex to check.
     Unreadable,
 }
 

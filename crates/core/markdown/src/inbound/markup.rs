@@ -13,7 +13,7 @@ use crate::{
     edits::{Edits, GAP, Regions},
 };
 
-/// A reference label that is longer is a message.
+/// A longer reference label could carry a hidden message.
 const LONGEST_LABEL: usize = 40;
 
 /// The edits that take hidden markup out of `document`.
@@ -62,7 +62,7 @@ pub(crate) fn hidden_markup(document: &Document<'_>) -> Edits {
     edits
 }
 
-/// The same for an author who means all that they type. What they quote is somebody else's.
+/// The same for a trusted author, whose own markup is kept. What they quote is still filtered.
 pub(super) fn hidden_from_author(document: &Document<'_>) -> Edits {
     let quotes = document.nodes().filter(|node| matches!(node.data().value, NodeValue::BlockQuote));
     let quotes: Regions = quotes.map(|node| document.span(node)).collect();

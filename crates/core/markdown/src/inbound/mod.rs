@@ -13,12 +13,12 @@ pub use quote::quote;
 pub use crate::edits::GAP;
 use crate::{
     document::{self, Document},
-    edits::{Edits, settle},
+    edits::{Edits, to_fixed_point},
     invisible,
 };
 
-/// Stands in for a text that is too large or too intricate to check.
-pub const LEFT_OUT: &str = "(This text was left out: it is too large or too intricate to check.)";
+/// Stands in for a text that is too large or too complex to check.
+pub const LEFT_OUT: &str = "(This text was left out: it is too large or too complex to check.)";
 
 /// A stranger's `text`, with a [`GAP`] for the markup that GitHub hides from a reader, and without
 /// invisible characters. All else is kept byte for byte.
@@ -39,7 +39,7 @@ pub fn sanitize_title(title: &str) -> String {
 }
 
 fn without(text: &str, hidden: fn(&Document<'_>) -> Edits) -> String {
-    let visible = settle(&text.replace('\0', "\u{FFFD}"), |text| {
+    let visible = to_fixed_point(&text.replace('\0', "\u{FFFD}"), |text| {
         document::read(text, |document| {
             // Markup goes first: without an invisible character, a comment might become code.
             let markup = hidden(document);

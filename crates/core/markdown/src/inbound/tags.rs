@@ -45,7 +45,7 @@ pub(super) fn hidden(document: &Document<'_>, edits: &mut Edits) {
     }
 }
 
-/// The comments that are closed, which is how templates speak to whoever fills them in.
+/// The closed HTML comments, in which issue templates keep their instructions.
 pub(super) fn comments(document: &Document<'_>, edits: &mut Edits) {
     for token in document.nodes().flat_map(|node| html::tokens(document, node)) {
         let text = &document.source[token.span.clone()];

@@ -22,7 +22,7 @@ impl Destinations {
         if !is_plain || climbs {
             return false;
         }
-        // The host must stand as it is meant: no user name, escape or look-alike before the path.
+        // The host must be written literally: no user name, escape or look-alike before the path.
         if regex!(r"^(?i-u:https?)://[[:alnum:].-]+(?::[0-9]+)?(?:[/?#]|$)").is_match(link) {
             Url::parse(link).is_ok_and(|url| self.is_in_repository(&url) || self.is_on_host(&url))
         } else {

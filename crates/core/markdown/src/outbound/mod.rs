@@ -1,4 +1,4 @@
-//! Text that a model wrote, on its way to GitHub, where it must do nothing but be read.
+//! Text that a model wrote, on its way to GitHub, where it must not notify, close or trigger anything.
 
 mod destinations;
 mod links;
@@ -17,7 +17,7 @@ use self::destinations::Destinations;
 use crate::{
     code_block,
     document::{self, Document, MAX_BYTES},
-    edits::{Edits, settle},
+    edits::{Edits, to_fixed_point},
     invisible,
     length::{ELLIPSIS, whole_words},
 };
@@ -46,9 +46,9 @@ impl Sanitizer {
 
     /// For comments and the bodies of pull requests.
     ///
-    /// A text that is too large or too intricate to check comes back as one code block.
+    /// A text that is too large or too complex to check comes back as one code block.
     pub fn sanitize(&self, text: &str) -> SafeMarkdown {
-        let edited = settle(text, |text| {
+        let edited = to_fixed_point(text, |text| {
             let text = self.clean_raw(text);
             document::read(&text, |document| Some(self.next_edits(document)?.apply(&text)))
         });
@@ -81,10 +81,10 @@ impl Sanitizer {
     fn shortened(&self, text: &str, max_bytes: usize, clean: impl Fn(&str) -> String) -> String {
         let step = |text: &str| Some(head(&clean(text), max_bytes).to_owned());
         let cleaned = self.clean_raw(text);
-        settle(head(&cleaned, max_bytes), step).unwrap_or_default()
+        to_fixed_point(head(&cleaned, max_bytes), step).unwrap_or_default()
     }
 
-    /// Deals with what acts on the raw text, inside code as well.
+    /// Neutralises what GitHub finds in the raw text, even inside code.
     fn clean_raw(&self, text: &str) -> String {
         let text = invisible::strip(&text.replace("\r\n", "\n").replace('\r', "\n"));
         patterns::without_skip_markers(&self.redactor.redact(&text))
@@ -135,7 +135,7 @@ macro_rules! checked_text {
 }
 
 checked_text! {
-    /// Markdown that does nothing but show. Set it between blank lines, at the left margin.
+    /// Markdown that triggers nothing when it is posted. Put it between blank lines, at the left margin.
     SafeMarkdown
 }
 checked_text! {

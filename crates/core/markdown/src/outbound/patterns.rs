@@ -1,4 +1,4 @@
-//! The words that GitHub and other bots act on, in Markdown and in plain text alike.
+//! The patterns that GitHub and other bots act on, in Markdown and in plain text alike.
 
 use std::ops::Range;
 
@@ -26,7 +26,7 @@ pub(super) fn web_addresses(text: &str) -> impl Iterator<Item = Range<usize>> {
     found(address, text)
 }
 
-/// `owner/name#1` and `owner/name@commit` of another repository, which link there and leave a note.
+/// `owner/name#1` and `owner/name@commit` of another repository, which create a backlink there.
 pub(super) fn foreign_references<'a>(
     text: &'a str,
     destinations: &'a Destinations,

@@ -1,4 +1,4 @@
-//! Defuses text that is not rendered as Markdown, where backticks protect nothing.
+//! Neutralises text that is not rendered as Markdown, where backticks protect nothing.
 
 use super::{destinations::Destinations, patterns};
 use crate::edits::Edits;

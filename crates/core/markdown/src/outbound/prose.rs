@@ -1,4 +1,4 @@
-//! Defuses the running text, which is all that GitHub searches for mentions and keywords.
+//! Neutralises the running text, which is all that GitHub searches for mentions and keywords.
 
 use std::ops::Range;
 
@@ -36,7 +36,7 @@ pub(super) fn loose_syntax(document: &Document<'_>) -> Option<Edits> {
     Some(edits)
 }
 
-/// `None` if a text is not where the parser says, since then nothing can be vouched for.
+/// `None` if a text is not where the parser says, since the edits would then miss it.
 pub(super) fn live_text(
     document: &Document<'_>,
     destinations: &Destinations,

@@ -35,15 +35,15 @@ impl Scope<'_> {
     /// Whether a job with this `if:` runs.
     pub(crate) fn admits(&self, text: &str) -> Tristate {
         let Some(pieces) = condition(text) else { return Tristate::Maybe };
-        let truth = match pieces.as_slice() {
-            [Piece::Expression(only)] => self.evaluate(only).truth(),
+        let is_true = match pieces.as_slice() {
+            [Piece::Expression(only)] => self.evaluate(only).truthiness(),
             // Any text beside the braces, even a line break, makes a string, which is true.
             _ => Tristate::Yes,
         };
-        if expressions(&pieces).any(asks_status) { truth } else { truth.and(self.success()) }
+        if expressions(&pieces).any(checks_status) { is_true } else { is_true.and(self.success()) }
     }
 
-    /// What a value in the file comes to.
+    /// What a value in the file evaluates to.
     pub(crate) fn resolve(&self, json: &Json) -> Values {
         let Json::String(text) = json else { return Values::literal(json) };
         match template(text).as_deref() {
@@ -68,7 +68,7 @@ impl Scope<'_> {
             Expr::Context(context) => {
                 context.as_pattern().map_or_else(Values::unknown, |path| self.look_up(&path))
             }
-            Expr::UnExpr { op: UnOp::Not, expr } => (!self.evaluate(expr).truth()).into(),
+            Expr::UnExpr { op: UnOp::Not, expr } => (!self.evaluate(expr).truthiness()).into(),
             Expr::BinExpr(binary) => {
                 self.evaluate(&binary.lhs).cross(&self.evaluate(&binary.rhs), |a, b| {
                     match binary.op {
@@ -103,7 +103,7 @@ impl Scope<'_> {
             (Function::Format, [shape, fillings @ ..]) => {
                 format(shape, fillings).map_or_else(Values::unknown, Values::text)
             }
-            (Function::Case, [test, then, rest @ ..]) => match test.truth() {
+            (Function::Case, [test, then, rest @ ..]) => match test.truthiness() {
                 Tristate::Yes => then.clone(),
                 Tristate::No => self.call(function, rest),
                 Tristate::Maybe => [then.clone(), self.call(function, rest)].into_iter().collect(),
@@ -134,16 +134,16 @@ impl Scope<'_> {
 }
 
 /// A condition that calls none of these has an implied `success() &&` before it.
-fn asks_status(expression: &SpannedExpr) -> bool {
+fn checks_status(expression: &SpannedExpr) -> bool {
     use Function::{Always, Cancelled, Failure, Success};
     match &expression.inner {
         Expr::Call(call) => {
             matches!(call.func, Always | Cancelled | Failure | Success)
-                || call.args.iter().any(asks_status)
+                || call.args.iter().any(checks_status)
         }
-        Expr::Context(context) => context.parts.iter().any(asks_status),
-        Expr::BinExpr(binary) => asks_status(&binary.lhs) || asks_status(&binary.rhs),
-        Expr::UnExpr { expr, .. } | Expr::Index(expr) => asks_status(expr),
+        Expr::Context(context) => context.parts.iter().any(checks_status),
+        Expr::BinExpr(binary) => checks_status(&binary.lhs) || checks_status(&binary.rhs),
+        Expr::UnExpr { expr, .. } | Expr::Index(expr) => checks_status(expr),
         _ => false,
     }
 }

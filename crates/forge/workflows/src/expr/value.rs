@@ -126,7 +126,7 @@ impl Values {
         }
     }
 
-    pub(crate) fn truth(&self) -> Tristate {
+    pub(crate) fn truthiness(&self) -> Tristate {
         match (self.0.iter().any(Value::is_truthy), self.0.iter().all(Value::is_truthy)) {
             (true, true) => Tristate::Yes,
             (false, false) => Tristate::No,
@@ -160,8 +160,8 @@ impl From<Value> for Values {
 }
 
 impl From<Tristate> for Values {
-    fn from(truth: Tristate) -> Self {
-        let possible = [true, false].into_iter().filter(|&one| truth != Tristate::from(!one));
+    fn from(value: Tristate) -> Self {
+        let possible = [true, false].into_iter().filter(|&one| value != Tristate::from(!one));
         Self(possible.map(|one| Value::Known(Evaluation::Boolean(one))).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Failures that a test can order for chosen requests.
+//! Faults that a test can inject into chosen requests.
 
 use tokio_util::sync::CancellationToken;
 

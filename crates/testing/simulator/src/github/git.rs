@@ -78,7 +78,7 @@ impl Git {
         self
     }
 
-    /// A git that nothing in the user's environment or configuration can sway.
+    /// A git that nothing in the user's environment or configuration can affect.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.args(args).current_dir(&self.dir).env_clear();

@@ -1,6 +1,6 @@
-//! What GitHub has just made takes a moment to reach all of its servers.
+//! Replication lag: what GitHub has just made takes a moment to reach all of its servers.
 //!
-//! The moment is counted in requests, so that it passes as soon as a client tries again.
+//! The lag is counted in requests, so that it ends as soon as a client retries.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::http::{Incoming, Reply};
 use super::{Caller, State, Surface};
 
-/// How many requests meet each new thing before it is visible.
+/// How many requests are refused before each new thing is visible.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lag {
     /// A token that is narrowed to some repositories gets 403 or 404 there.
@@ -30,7 +30,7 @@ impl Default for Lag {
     }
 }
 
-/// Each by its place in the state's list of its kind.
+/// Each by its index in the state's list of its kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum New {
     Token(usize),
@@ -107,8 +107,8 @@ impl State {
         };
         let (thing, refusal) = match incoming.path.split('/').collect::<Vec<_>>()[..] {
             [.., "pulls"] => {
-                let asked: Value = incoming.json().ok()?;
-                let (base, head) = (asked["base"].as_str()?, asked["head"].as_str()?);
+                let request: Value = incoming.json().ok()?;
+                let (base, head) = (request["base"].as_str()?, request["head"].as_str()?);
                 let name = format!("refs/heads/{head}");
                 let push = self.ref_updates.iter().rposition(|it| {
                     it.name == name && it.actor == self.app.bot && reaches(it.repo)

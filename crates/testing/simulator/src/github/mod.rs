@@ -17,8 +17,8 @@
 //! ```
 
 mod accounts;
-mod acts;
 mod auth;
+mod changes;
 mod control;
 mod faults;
 mod git;

@@ -71,11 +71,11 @@ pub(crate) struct IssueEvent {
     pub id: i64,
     pub actor: User,
     pub at: Time,
-    pub what: Happening,
+    pub kind: IssueEventKind,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Happening {
+pub(crate) enum IssueEventKind {
     Labeled(String),
     Unlabeled(String),
     Assigned(User),
@@ -248,7 +248,7 @@ pub struct Request {
     /// `None` until it is answered. For a dropped answer, what would have been sent.
     pub status: Option<u16>,
     pub answer: Option<Value>,
-    /// Whether an injected fault met it.
+    /// Whether a fault was injected into it.
     pub faulted: bool,
 }
 

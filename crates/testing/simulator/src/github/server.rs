@@ -1,4 +1,4 @@
-//! The way of every request, REST or git: recorded, met by any injected fault, then handled.
+//! Every request, REST or git, is recorded, given any injected fault, and then handled.
 
 use std::io;
 
@@ -36,11 +36,11 @@ impl Server {
 
     async fn receive(self, request: axum::extract::Request) -> Reply {
         let (head, body) = request.into_parts();
-        let asked = head.uri.path();
+        let full_path = head.uri.path();
         // An Enterprise Server has GraphQL beside `/api/v3`, and not below.
-        let beside = self.prefix.strip_suffix("/v3").and_then(|api| asked.strip_prefix(api));
+        let beside = self.prefix.strip_suffix("/v3").and_then(|api| full_path.strip_prefix(api));
         let graphql = beside.filter(|path| *path == "/graphql");
-        let Some(path) = graphql.or(asked.strip_prefix(&self.prefix)) else {
+        let Some(path) = graphql.or(full_path.strip_prefix(&self.prefix)) else {
             return Reply::not_found();
         };
         let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {

@@ -1,4 +1,4 @@
-//! The simulated world, and the lock and the signal around it.
+//! The simulated state, its lock, and the signal that it has changed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -33,9 +33,9 @@ pub(crate) struct App {
     pub keys: Vec<AppKey>,
 }
 
-/// How the act in progress departs from the usual.
+/// What the controller has overridden for the change in progress.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Manner {
+pub(crate) struct Overrides {
     pub at: Option<Time>,
     pub silent: bool,
     pub id: Option<i64>,
@@ -71,7 +71,7 @@ pub struct State {
     pub(crate) replication: Replication,
     pub(crate) rate_limits: RateLimits,
     pub(crate) clock_offset: TimeDelta,
-    pub(crate) manner: Manner,
+    pub(crate) overrides: Overrides,
     pub(crate) folder: TempDir,
     last_id: i64,
 }
@@ -114,14 +114,14 @@ impl State {
             replication: Replication::default(),
             rate_limits: RateLimits::default(),
             clock_offset: TimeDelta::zero(),
-            manner: Manner::default(),
+            overrides: Overrides::default(),
             folder,
             last_id: FIRST_ID,
         }
     }
 
     pub(crate) fn now(&self) -> Time {
-        self.manner.at.unwrap_or_else(|| Utc::now() + self.clock_offset).trunc_subsecs(0)
+        self.overrides.at.unwrap_or_else(|| Utc::now() + self.clock_offset).trunc_subsecs(0)
     }
 
     pub(crate) fn next_id(&mut self) -> i64 {
@@ -129,9 +129,9 @@ impl State {
         self.last_id
     }
 
-    /// The id of the thing that the act in progress creates.
+    /// The id of the thing that the change in progress creates.
     pub(crate) fn chosen_id(&mut self) -> i64 {
-        let id = self.manner.id.take().unwrap_or_else(|| self.next_id());
+        let id = self.overrides.id.take().unwrap_or_else(|| self.next_id());
         // Later ids must not collide with one that the test chose.
         self.last_id = self.last_id.max(id);
         id
@@ -176,7 +176,7 @@ impl State {
         self.installation_on(&repo.owner)
     }
 
-    /// An issue's place in `issues`, which never changes.
+    /// An issue's index in `issues`, which never changes.
     pub(crate) fn issue_index(&self, repo: RepoId, number: u64) -> Option<usize> {
         self.issues.iter().position(|issue| issue.repo == repo && issue.number == number)
     }

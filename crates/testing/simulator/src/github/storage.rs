@@ -33,8 +33,8 @@ pub(crate) fn download(state: &State, incoming: &Incoming, name: &str) -> Answer
 }
 
 pub(crate) fn lfs_batch(state: &State, repo: RepoId, incoming: &Incoming) -> Answer {
-    let asked: Value = incoming.json()?;
-    if incoming.header("accept") != Some(LFS_MEDIA_TYPE) || asked["operation"] != "download" {
+    let request: Value = incoming.json()?;
+    if incoming.header("accept") != Some(LFS_MEDIA_TYPE) || request["operation"] != "download" {
         return Err(Reply::error(422, "Only downloads, in the LFS media type"));
     }
     let offer = |object: &Value| {
@@ -48,6 +48,6 @@ pub(crate) fn lfs_batch(state: &State, repo: RepoId, incoming: &Incoming) -> Ans
             }
         }
     };
-    let objects: Value = asked["objects"].as_array().into_iter().flatten().map(offer).collect();
+    let objects: Value = request["objects"].as_array().into_iter().flatten().map(offer).collect();
     Reply::ok(json!({"objects": objects}))
 }

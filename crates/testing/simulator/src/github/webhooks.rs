@@ -20,7 +20,7 @@ pub(crate) struct Hook {
 }
 
 impl State {
-    /// Tells the App of an event in a repository, if its installation may hear of it.
+    /// Tells the App of an event in a repository, if its installation covers that repository.
     pub(crate) fn announce(&mut self, repo: RepoId, event: &str, sender: &User, payload: Value) {
         let needs = match event {
             "issues" | "issue_comment" => "issues",
@@ -42,7 +42,7 @@ impl State {
     }
 
     pub(crate) fn send(&mut self, event: &str, sender: &User, payload: Value) {
-        if !self.manner.silent {
+        if !self.overrides.silent {
             let payload = merged(payload, json!({"sender": self.user_json(sender)}));
             self.enqueue(event, payload.to_string().into());
         }

@@ -41,11 +41,11 @@ pub enum Fault {
     CutOff,
     /// The connection drops after the same calls.
     BrokenStream,
-    /// The model ends its turn without a word.
+    /// The model ends its turn with no content.
     Silence,
     /// The prompt does not fit the context window.
     Overflow,
-    /// A 429 that no retry cures.
+    /// A 429 that persists however often it is retried.
     Quota,
     /// Any other error, with `retry-after` in seconds.
     Http { status: u16, retry_after: Option<u64> },

@@ -6,7 +6,7 @@ use futures::future::{BoxFuture, FutureExt, ready};
 
 use super::{Request, Step};
 
-const LAST_WORDS: &str = "I have nothing more to do.";
+const DEFAULT_REPLY: &str = "I have nothing more to do.";
 
 #[derive(Clone, Copy)]
 pub(super) enum Audience {
@@ -54,7 +54,7 @@ impl Scripts {
 
     pub(super) fn next_step(&self, request: &Request) -> BoxFuture<'static, Step> {
         let mut entries = self.entries();
-        // Of equals, `max_by_key` gives the last.
+        // On a tie, `max_by_key` gives the last.
         let matching = entries.iter_mut().filter(|entry| entry.matches(request));
         let step = match matching
             .max_by_key(|entry| !entry.needle.is_empty())
@@ -68,7 +68,7 @@ impl Scripts {
             }
             None => None,
         };
-        ready(step.unwrap_or_else(|| Step::text(LAST_WORDS))).boxed()
+        ready(step.unwrap_or_else(|| Step::text(DEFAULT_REPLY))).boxed()
     }
 
     fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {

@@ -1,5 +1,5 @@
 //! The optional commit status that passes once someone who did not ask for the work has approved
-//! the pull request's head. GitHub takes the bot for the author, so its own rules would let the
+//! the pull request's head. The forge takes the bot for the author, so its own rules would let the
 //! requester approve alone.
 
 use std::collections::BTreeMap;
@@ -39,7 +39,7 @@ pub(crate) async fn run(cx: Context) {
     cx.outbox_worker("second-person", 1).run(|| take(&cx)).await;
 }
 
-/// The row stays locked while GitHub is asked, so that an older answer cannot overwrite a newer.
+/// The row stays locked while the forge is asked, so that an older answer cannot overwrite a newer.
 async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = cx.pool.begin().await?;
     let Some(kept) = review_statuses::lock_due(&mut tx).await? else { return Ok(None) };
@@ -48,7 +48,7 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
         let outcome = show(&cx, &kept).await;
         let next = match &outcome {
             Ok(shown) => shown.as_deref().map(|shown| (shown, SWEEP)),
-            // What GitHub shows is no longer known.
+            // What the forge shows is no longer known.
             Err(error) if error.fault().is_retryable() => Some(("", PAUSE_AFTER_FAULT)),
             Err(_) => Some(("", SWEEP)),
         };
@@ -63,7 +63,7 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
     }))
 }
 
-/// What GitHub now shows, or `None` once there is no status to keep.
+/// What the forge now shows, or `None` once there is no status to keep.
 async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
     let wanted = |repo: &ConfiguredRepo| repo.policy().pull_request.second_person_status;
     let Some(repo) = cx.configured(kept.pull.repo).ok().filter(wanted) else {

@@ -16,7 +16,7 @@ impl Repo {
         let pulls =
             self.pull_requests().into_iter().filter(|pull| pull.open && pull.head == branch);
         let pulls: Vec<_> = pulls.map(|pull| json!({"number": pull.number})).collect();
-        self.act(|state| {
+        self.change(|state| {
             let (id, at, log) = (state.next_id(), state.now(), Some(state.store(log.into())));
             let suite = json!({
                 "id": id, "head_branch": branch, "head_sha": commit, "status": "completed",
@@ -46,8 +46,8 @@ impl Repo {
 
     /// Stores `content` with Git LFS, and gives the change that commits its pointer.
     pub fn large_file(&self, path: &str, content: &[u8]) -> Change {
-        let digest = self.act(|state| state.store(content.to_vec()));
-        self.act(|state| state.repo_mut(self.id()).settings.large_files.insert(digest.clone()));
+        let digest = self.change(|state| state.store(content.to_vec()));
+        self.change(|state| state.repo_mut(self.id()).settings.large_files.insert(digest.clone()));
         let size = content.len();
         Change::write(
             path,

@@ -29,20 +29,20 @@ pub struct Options {
     /// A path before every API route, such as Enterprise Server's `/api/v3`.
     pub api_prefix: String,
     /// How long [`GitHub::wait_for`] waits.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Where it makes the folder for its repositories.
     pub scratch: PathBuf,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let patience = Duration::from_secs(120);
+        let timeout = Duration::from_secs(120);
         Self {
             ip: Ipv4Addr::LOCALHOST,
             app_id: 4242,
             slug: "airlock".to_owned(),
             api_prefix: String::new(),
-            patience,
+            timeout,
             scratch: std::env::temp_dir(),
         }
     }
@@ -134,7 +134,7 @@ impl GitHub {
         })
     }
 
-    /// Until this is called, acts change the state but nothing is sent or logged.
+    /// Until this is called, no webhook is sent or logged.
     pub fn set_webhook(&self, url: &str, secret: &str) {
         let hook = Hook { url: url.to_owned(), secret: secret.to_owned() };
         self.shared.change(|state| state.hook = Some(hook));
@@ -160,7 +160,7 @@ impl GitHub {
     async fn delivered(&self, id: i64) -> Result<Delivery> {
         let done = |delivery: &&Delivery| delivery.id == id && delivery.status.is_some();
         let find = |state: &State| state.deliveries.iter().find(done).cloned();
-        self.try_wait_for(self.options.patience, find).await
+        self.try_wait_for(self.options.timeout, find).await
     }
 
     /// Waits until every webhook so far has been answered or has failed, and gives them all.
@@ -267,18 +267,18 @@ impl GitHub {
     /// a value.
     ///
     /// # Panics
-    /// With a summary of the state, when [`Options::patience`] runs out.
+    /// With a summary of the state, when [`Options::timeout`] runs out.
     pub async fn wait_for<T>(&self, found: impl FnMut(&State) -> Option<T>) -> T {
-        let found = self.try_wait_for(self.options.patience, found).await;
+        let found = self.try_wait_for(self.options.timeout, found).await;
         found.unwrap_or_else(|error| panic!("{error}"))
     }
 
     pub async fn try_wait_for<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         found: impl FnMut(&State) -> Option<T>,
     ) -> Result<T> {
-        let found = tokio::time::timeout(patience, self.shared.until(found)).await;
+        let found = tokio::time::timeout(timeout, self.shared.until(found)).await;
         found.map_err(|_| Error::TimedOut(self.read(State::to_string)))
     }
 }

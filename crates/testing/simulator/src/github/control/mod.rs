@@ -1,6 +1,6 @@
-//! The handles through which a test or the demo sets the scene, acts as people, and looks.
+//! The handles through which a test or the demo sets things up, acts as people, and inspects the state.
 //!
-//! Acts take effect before they return, and their webhooks follow in order. People's acts are
+//! Changes take effect before they return, and their webhooks follow in order. People's changes are
 //! taken on trust: roles and branch rules bind only what comes in over HTTP.
 
 mod files;

@@ -7,10 +7,10 @@ use airlock_domain::{CommitId, InstallationId, RepoId};
 use serde_json::json;
 
 use super::{Change, NewRepo, Thread, new_repo};
-use crate::github::acts::NewPull;
+use crate::github::changes::NewPull;
 use crate::github::git::{Git, Identity};
 use crate::github::repository::Repository;
-use crate::github::state::{Manner, Shared};
+use crate::github::state::{Overrides, Shared};
 use crate::github::{Error, PullRequest, Result, State, Time, User, UserKind};
 
 /// One repository, under whatever name it has now.
@@ -18,19 +18,19 @@ use crate::github::{Error, PullRequest, Result, State, Time, User, UserKind};
 pub struct Repo {
     pub(super) shared: Shared,
     id: RepoId,
-    manner: Manner,
+    overrides: Overrides,
 }
 
 impl Repo {
     pub(super) fn new(shared: Shared, id: RepoId) -> Self {
-        Self { shared, id, manner: Manner::default() }
+        Self { shared, id, overrides: Overrides::default() }
     }
 
-    pub(super) fn act<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         self.shared.change(|state| {
-            state.manner = self.manner;
-            let result = act(state);
-            state.manner = Manner::default();
+            state.overrides = self.overrides;
+            let result = change(state);
+            state.overrides = Overrides::default();
             result
         })
     }
@@ -47,24 +47,24 @@ impl Repo {
         Thread { repo: Self::new(self.shared.clone(), self.id), index }
     }
 
-    /// A handle whose acts send no webhook.
+    /// A handle whose changes send no webhook.
     pub fn silently(&self) -> Self {
-        Self { manner: Manner { silent: true, ..self.manner }, ..self.clone() }
+        Self { overrides: Overrides { silent: true, ..self.overrides }, ..self.clone() }
     }
 
-    /// A handle whose acts bear this time.
+    /// A handle whose changes are dated `time`.
     pub fn at(&self, time: Time) -> Self {
-        Self { manner: Manner { at: Some(time), ..self.manner }, ..self.clone() }
+        Self { overrides: Overrides { at: Some(time), ..self.overrides }, ..self.clone() }
     }
 
     /// A handle that gives this id to the issue that it opens.
     pub fn with_id(&self, id: i64) -> Self {
-        Self { manner: Manner { id: Some(id), ..self.manner }, ..self.clone() }
+        Self { overrides: Overrides { id: Some(id), ..self.overrides }, ..self.clone() }
     }
 
     /// A handle that gives this number to the issue or pull request that it opens.
     pub fn with_number(&self, number: u64) -> Self {
-        Self { manner: Manner { number: Some(number), ..self.manner }, ..self.clone() }
+        Self { overrides: Overrides { number: Some(number), ..self.overrides }, ..self.clone() }
     }
 
     pub fn id(&self) -> RepoId {
@@ -93,7 +93,7 @@ impl Repo {
     }
 
     pub fn open_issue(&self, author: &User, title: &str, body: &str) -> Thread {
-        self.thread_at(self.act(|state| state.open_issue(self.id, author, title, body, None)))
+        self.thread_at(self.change(|state| state.open_issue(self.id, author, title, body, None)))
     }
 
     /// Proposes a branch of this repository for the default branch.
@@ -117,7 +117,7 @@ impl Repo {
     ) -> Result<Thread> {
         let base = &self.default_branch();
         let new = NewPull { title, body, base, head_repo: fork.id, head, draft: false };
-        let index = self.act(|state| state.open_pull(self.id, by, &new));
+        let index = self.change(|state| state.open_pull(self.id, by, &new));
         Ok(self.thread_at(index.map_err(|problem| Error::Refused(problem.to_string()))?))
     }
 
@@ -134,7 +134,7 @@ impl Repo {
             new.public().without_app().history(&repo.git.dir, "HEAD")
         });
         let id =
-            self.act(|state| new.create(state).inspect(|id| state.repo_mut(*id).fork = true))?;
+            self.change(|state| new.create(state).inspect(|id| state.repo_mut(*id).fork = true))?;
         Ok(Self::new(self.shared.clone(), id))
     }
 
@@ -146,7 +146,7 @@ impl Repo {
         message: &str,
         changes: &[Change],
     ) -> Result<CommitId> {
-        self.act(|state| {
+        self.change(|state| {
             let git = &state.repo(self.id).git;
             let parent = git.branch(branch).map_or_else(|| git.resolve("HEAD"), Ok)?;
             let author = Identity::of(by, state.now());
@@ -159,16 +159,18 @@ impl Repo {
     /// Creates a branch or forces it, backwards too, to a revision such as `topic~1`.
     pub fn set_branch(&self, by: &User, branch: &str, revision: &str) -> Result<()> {
         let commit = self.git().resolve(revision)?;
-        self.act(|state| state.set_ref(self.id, by, &format!("refs/heads/{branch}"), Some(commit)))
+        self.change(|state| {
+            state.set_ref(self.id, by, &format!("refs/heads/{branch}"), Some(commit))
+        })
     }
 
     pub fn delete_branch(&self, by: &User, branch: &str) -> Result<()> {
         self.git().branch(branch).ok_or(Error::Missing(format!("branch {branch:?}")))?;
-        self.act(|state| state.set_ref(self.id, by, &format!("refs/heads/{branch}"), None))
+        self.change(|state| state.set_ref(self.id, by, &format!("refs/heads/{branch}"), None))
     }
 
     pub fn rename(&self, by: &User, name: &str) {
-        self.act(|state| {
+        self.change(|state| {
             let repo = state.repo_mut(self.id);
             repo.former_names.push(repo.full_name());
             let from = std::mem::replace(&mut repo.name, name.to_owned());
@@ -184,7 +186,7 @@ impl Repo {
 
     /// The App keeps the repository, and hears of this, only if it is installed on the new owner.
     pub fn transfer(&self, by: &User, new_owner: &str) {
-        self.act(|state| {
+        self.change(|state| {
             let owner = state.account(new_owner, UserKind::Organization);
             let repo = state.repo_mut(self.id);
             repo.former_names.push(repo.full_name());

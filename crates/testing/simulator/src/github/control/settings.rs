@@ -6,23 +6,23 @@ use crate::github::{Result, Reviews, Role, Ruleset, Status, User, UserKind, Work
 
 impl Repo {
     fn configure(&self, change: impl FnOnce(&mut Settings)) {
-        self.act(|state| change(&mut state.repo_mut(self.id()).settings));
+        self.change(|state| change(&mut state.repo_mut(self.id()).settings));
     }
 
     /// The person with this login, created if new, now with this role here.
     pub fn add_user(&self, login: &str, role: Role) -> User {
-        let user = self.act(|state| state.account(login, UserKind::User));
+        let user = self.change(|state| state.account(login, UserKind::User));
         self.set_role(&user, role);
         user
     }
 
     pub fn set_role(&self, user: &User, role: Role) {
-        self.act(|state| state.repo_mut(self.id()).roles.insert(user.id, role));
+        self.change(|state| state.repo_mut(self.id()).roles.insert(user.id, role));
     }
 
     /// Adds the repository to its owner's installation, or takes it out.
     pub fn set_selected(&self, selected: bool) {
-        self.act(|state| state.repo_mut(self.id()).selected = selected);
+        self.change(|state| state.repo_mut(self.id()).selected = selected);
     }
 
     /// Replaces the rulesets. With none, and no classic protection, nothing is protected.
@@ -82,7 +82,7 @@ impl Repo {
     pub fn add_check(&self, revision: &str, app: &str, name: &str, conclusion: &str) -> Result<()> {
         let commit = self.git().resolve(revision)?;
         let (app, name, conclusion) = (app.to_owned(), name.to_owned(), conclusion.to_owned());
-        self.act(|state| {
+        self.change(|state| {
             let check = Check {
                 id: state.next_id(),
                 commit,
@@ -101,7 +101,7 @@ impl Repo {
     /// Adds a commit status, as an outside builder would.
     pub fn add_status(&self, by: &User, revision: &str, context: &str, state: &str) -> Result<()> {
         let commit = self.git().resolve(revision)?;
-        self.act(|world| {
+        self.change(|world| {
             let status = Status {
                 id: world.next_id(),
                 repo: self.id(),

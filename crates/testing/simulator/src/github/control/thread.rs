@@ -3,7 +3,7 @@
 use airlock_domain::CommitId;
 
 use super::Repo;
-use crate::github::records::Happening;
+use crate::github::records::IssueEventKind;
 use crate::github::{
     Comment, Error, Issue, PullRequest, Result, Review, ReviewState, State, Time, User,
 };
@@ -30,12 +30,12 @@ pub struct Thread {
 }
 
 impl Thread {
-    /// A handle whose acts send no webhook.
+    /// A handle whose changes send no webhook.
     pub fn silently(&self) -> Self {
         Self { repo: self.repo.silently(), index: self.index }
     }
 
-    /// A handle whose acts bear this time.
+    /// A handle whose changes are dated `time`.
     pub fn at(&self, time: Time) -> Self {
         Self { repo: self.repo.at(time), index: self.index }
     }
@@ -64,43 +64,44 @@ impl Thread {
     }
 
     pub fn comment(&self, author: &User, body: &str) -> Comment {
-        self.repo.act(|state| state.add_comment(self.index, author, body))
+        self.repo.change(|state| state.add_comment(self.index, author, body))
     }
 
     pub fn edit_comment(&self, editor: &User, comment: &Comment, body: &str) -> Result<Comment> {
-        self.repo.act(|state| Ok(state.edit_comment(find(state, comment)?, editor, body)))
+        self.repo.change(|state| Ok(state.edit_comment(find(state, comment)?, editor, body)))
     }
 
     pub fn delete_comment(&self, by: &User, comment: &Comment) -> Result<()> {
-        self.repo.act(|state| find(state, comment).map(|index| state.delete_comment(index, by)))
+        self.repo.change(|state| find(state, comment).map(|index| state.delete_comment(index, by)))
     }
 
     pub fn edit_body(&self, editor: &User, body: &str) {
-        self.repo.act(|state| state.edit_issue(self.index, editor, None, Some(body.to_owned())));
+        self.repo.change(|state| state.edit_issue(self.index, editor, None, Some(body.to_owned())));
     }
 
     pub fn edit_title(&self, editor: &User, title: &str) {
-        self.repo.act(|state| state.edit_issue(self.index, editor, Some(title.to_owned()), None));
+        self.repo
+            .change(|state| state.edit_issue(self.index, editor, Some(title.to_owned()), None));
     }
 
     pub fn label(&self, by: &User, label: &str) {
-        self.happen(by, Happening::Labeled(label.to_owned()));
+        self.apply_event(by, IssueEventKind::Labeled(label.to_owned()));
     }
 
     pub fn unlabel(&self, by: &User, label: &str) {
-        self.happen(by, Happening::Unlabeled(label.to_owned()));
+        self.apply_event(by, IssueEventKind::Unlabeled(label.to_owned()));
     }
 
     pub fn assign(&self, by: &User, assignee: &User) {
-        self.happen(by, Happening::Assigned(assignee.clone()));
+        self.apply_event(by, IssueEventKind::Assigned(assignee.clone()));
     }
 
     pub fn close(&self, by: &User) {
-        self.happen(by, Happening::Closed);
+        self.apply_event(by, IssueEventKind::Closed);
     }
 
     pub fn reopen(&self, by: &User) {
-        self.happen(by, Happening::Reopened);
+        self.apply_event(by, IssueEventKind::Reopened);
     }
 
     pub fn review(
@@ -110,17 +111,17 @@ impl Thread {
         body: &str,
         inline: &[InlineComment],
     ) -> Result<Review> {
-        self.repo.act(|state| state.add_review(self.index, author, review_state, body, inline))
+        self.repo.change(|state| state.add_review(self.index, author, review_state, body, inline))
     }
 
     /// Answers in the review thread that begins with the comment `root`.
     pub fn reply(&self, author: &User, root: i64, body: &str) -> Result<Review> {
-        self.repo.act(|state| state.add_reply(self.index, author, root, body))
+        self.repo.change(|state| state.add_reply(self.index, author, root, body))
     }
 
     /// REST shows no trace of this but the new text. It sends no webhook.
     pub fn edit_review(&self, editor: &User, review: &Review, body: &str) {
-        self.repo.act(|state| {
+        self.repo.change(|state| {
             for edited in state.reviews.iter_mut().filter(|it| it.id == review.id) {
                 body.clone_into(&mut edited.body);
             }
@@ -130,25 +131,25 @@ impl Thread {
 
     /// Marks the review thread that begins with the comment `root` as resolved.
     pub fn resolve(&self, root: i64) {
-        self.repo.act(|state| state.issues[self.index].resolved_threads.push(root));
+        self.repo.change(|state| state.issues[self.index].resolved_threads.push(root));
     }
 
     pub fn convert_to_draft(&self) -> Result<()> {
-        self.repo.act(|state| state.pull_mut(self.index).map(|pull| pull.draft = true))
+        self.repo.change(|state| state.pull_mut(self.index).map(|pull| pull.draft = true))
     }
 
     /// Gives the pull request another base branch, and sends no webhook.
     pub fn retarget(&self, base: &str) -> Result<()> {
-        self.repo.act(|state| state.pull_mut(self.index).map(|pull| pull.base = base.to_owned()))
+        self.repo.change(|state| state.pull_mut(self.index).map(|pull| pull.base = base.to_owned()))
     }
 
     /// Merges with a merge commit, draft or not.
     pub fn merge(&self, by: &User) -> Result<CommitId> {
-        self.repo.act(|state| state.merge(self.index, by))
+        self.repo.change(|state| state.merge(self.index, by))
     }
 
-    fn happen(&self, by: &User, what: Happening) {
-        self.repo.act(|state| state.happen(self.index, by, what));
+    fn apply_event(&self, by: &User, kind: IssueEventKind) {
+        self.repo.change(|state| state.apply_event(self.index, by, kind));
     }
 }
 

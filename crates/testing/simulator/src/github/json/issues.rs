@@ -4,7 +4,7 @@ use airlock_domain::RepoId;
 use serde_json::{Value, json};
 
 use super::{id_for, merged, segment, urls};
-use crate::github::records::{Happening, IssueEvent};
+use crate::github::records::{IssueEvent, IssueEventKind};
 use crate::github::{Comment, Issue, Reaction, State};
 
 const ISSUE_URLS: &[(&str, &str)] =
@@ -68,26 +68,32 @@ impl State {
     }
 
     /// The name of what happened, and the fields that go with it.
-    pub(crate) fn happening_json(&self, repo: RepoId, what: &Happening) -> (&'static str, Value) {
+    pub(crate) fn event_kind_json(
+        &self,
+        repo: RepoId,
+        kind: &IssueEventKind,
+    ) -> (&'static str, Value) {
         let label = |name| json!({"label": self.label_json(repo, name)});
-        match what {
-            Happening::Labeled(name) => ("labeled", label(name)),
-            Happening::Unlabeled(name) => ("unlabeled", label(name)),
-            Happening::Assigned(user) => ("assigned", json!({"assignee": self.user_json(user)})),
-            Happening::Closed => ("closed", json!({})),
-            Happening::Reopened => ("reopened", json!({})),
+        match kind {
+            IssueEventKind::Labeled(name) => ("labeled", label(name)),
+            IssueEventKind::Unlabeled(name) => ("unlabeled", label(name)),
+            IssueEventKind::Assigned(user) => {
+                ("assigned", json!({"assignee": self.user_json(user)}))
+            }
+            IssueEventKind::Closed => ("closed", json!({})),
+            IssueEventKind::Reopened => ("reopened", json!({})),
         }
     }
 
     pub(crate) fn event_json(&self, repo: RepoId, event: &IssueEvent) -> Value {
-        let IssueEvent { id, actor, at, what } = event;
-        let (name, mut details) = self.happening_json(repo, what);
-        match what {
-            Happening::Labeled(label) | Happening::Unlabeled(label) => {
+        let IssueEvent { id, actor, at, kind } = event;
+        let (name, mut details) = self.event_kind_json(repo, kind);
+        match kind {
+            IssueEventKind::Labeled(label) | IssueEventKind::Unlabeled(label) => {
                 details["label"] = json!({"name": label, "color": "ededed"});
             }
-            Happening::Assigned(_) => details["assigner"] = self.user_json(actor),
-            Happening::Closed | Happening::Reopened => {}
+            IssueEventKind::Assigned(_) => details["assigner"] = self.user_json(actor),
+            IssueEventKind::Closed | IssueEventKind::Reopened => {}
         }
         let fields = json!({
             "id": id, "node_id": format!("E_{id}"), "event": name, "actor": self.user_json(actor),

@@ -69,7 +69,7 @@ fn runs(call: &Call) -> Vec<Run> {
     for (event, branch, commit) in pushes.chain(pulls) {
         for job in call.repository().settings.jobs.iter().filter(|job| job.event == event) {
             let (job, branch, commit) = (job.clone(), branch.clone(), commit.clone());
-            // Apart from the ids of checks, which their runs share.
+            // Kept distinct from the ids of checks, which are also their runs' ids.
             let id = runs.last().map_or(1 << 50, |last: &Run| last.id + 1);
             runs.push(Run { id, job, branch, commit, conclusion: None });
         }

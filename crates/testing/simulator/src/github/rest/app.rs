@@ -82,15 +82,15 @@ fn mint(state: &mut State, incoming: &Incoming, id: &str) -> Answer {
     if installation.suspended.is_some() {
         return Err(auth::suspended());
     }
-    let asked: TokenRequest = incoming.json()?;
-    let repositories = narrowed(state, installation, &asked)?;
-    if asked.permissions.within(&installation.permissions) != asked.permissions {
+    let request: TokenRequest = incoming.json()?;
+    let repositories = narrowed(state, installation, &request)?;
+    if request.permissions.within(&installation.permissions) != request.permissions {
         let message = "The permissions requested are not granted to this installation.";
         return Err(Reply::error(422, message));
     }
-    let permissions = match asked.permissions == Permissions::default() {
+    let permissions = match request.permissions == Permissions::default() {
         true => installation.permissions.clone(),
-        false => asked.permissions,
+        false => request.permissions,
     };
     let token = Token {
         secret: secret(state.app.id),
@@ -114,7 +114,7 @@ fn mint(state: &mut State, incoming: &Incoming, id: &str) -> Answer {
 fn narrowed(
     state: &State,
     installation: &Installation,
-    asked: &TokenRequest,
+    request: &TokenRequest,
 ) -> Result<Option<Vec<RepoId>>, Reply> {
     let by_name = |name: &String| match state.repo_named(&installation.account.login, name) {
         Some((id, false)) => Some(id),
@@ -122,8 +122,8 @@ fn narrowed(
     };
     let included =
         |id: &RepoId| state.installation_for(*id).is_some_and(|it| it.id == installation.id);
-    let by_id = asked.repository_ids.iter().copied().map(Some);
-    let all = by_id.chain(asked.repositories.iter().map(by_name));
+    let by_id = request.repository_ids.iter().copied().map(Some);
+    let all = by_id.chain(request.repositories.iter().map(by_name));
     let ids: Option<Vec<_>> = all.map(|id| id.filter(included)).collect();
     let message = "There is at least one repository that does not exist or is not accessible \
         to the parent installation.";

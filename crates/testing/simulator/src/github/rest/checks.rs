@@ -19,14 +19,14 @@ const IDLE_APP: &str = "cloudflare-workers-and-pages";
 
 pub(super) fn create_status(call: &mut Call, commit: &str) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         state: String,
         context: Option<String>,
         description: Option<String>,
         target_url: Option<String>,
     }
     call.need(&["statuses"], Write)?;
-    let Asked { state, context, description, target_url } = call.incoming.json()?;
+    let Body { state, context, description, target_url } = call.incoming.json()?;
     commit.parse::<CommitId>().map_err(|_| Reply::invalid_field("Status", "sha"))?;
     if !["error", "failure", "pending", "success"].contains(&state.as_str()) {
         return Err(Reply::invalid_field("Status", "state"));

@@ -39,11 +39,11 @@ fn unprocessable(message: &str) -> Reply {
 
 fn create_blob(call: &Call) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         content: String,
         encoding: Option<String>,
     }
-    let Asked { content, encoding } = call.incoming.json()?;
+    let Body { content, encoding } = call.incoming.json()?;
     let content = match encoding.as_deref() {
         None | Some("utf-8") => content.into_bytes(),
         Some("base64") => BASE64_STANDARD
@@ -83,11 +83,11 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>
 
 fn create_tree(call: &Call) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         base_tree: Option<String>,
         tree: Vec<Entry>,
     }
-    let Asked { base_tree: base, tree } = call.incoming.json()?;
+    let Body { base_tree: base, tree } = call.incoming.json()?;
     let as_tree = |id: String| {
         let found = id.parse::<CommitId>().ok().and_then(|_| call.git().object(&id, "tree"));
         found.ok_or_else(|| unprocessable("base_tree is not a valid tree oid"))
@@ -161,7 +161,7 @@ fn create_commit(call: &mut Call) -> Answer {
         date: Option<Time>,
     }
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         message: String,
         tree: String,
         #[serde(default)]
@@ -170,7 +170,7 @@ fn create_commit(call: &mut Call) -> Answer {
         committer: Option<Person>,
         signature: Option<String>,
     }
-    let Asked { message, tree, parents, author, committer, signature } = call.incoming.json()?;
+    let Body { message, tree, parents, author, committer, signature } = call.incoming.json()?;
     object(call, &tree, "tree").ok_or_else(|| unprocessable("Tree SHA does not exist"))?;
     if parents.iter().any(|parent| object(call, parent.as_str(), "commit").is_none()) {
         return Err(unprocessable("Parent SHA does not exist or is not a commit object"));

@@ -100,12 +100,12 @@ fn target(call: &Call, commit: &CommitId) -> Result<CommitId, Reply> {
 
 fn create(call: &mut Call) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         #[serde(rename = "ref")]
         name: String,
         sha: CommitId,
     }
-    let Asked { name, sha } = call.incoming.json()?;
+    let Body { name, sha } = call.incoming.json()?;
     let well_formed = name.starts_with("refs/") && name.matches('/').count() >= 2;
     if !well_formed || call.git().text(&["check-ref-format", &name]).is_err() {
         return Err(Reply::error(422, &format!("{name} is not a valid ref name.")));
@@ -120,12 +120,12 @@ fn create(call: &mut Call) -> Answer {
 
 fn update(call: &mut Call, name: String) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         sha: CommitId,
         #[serde(default)]
         force: bool,
     }
-    let Asked { sha, force } = call.incoming.json()?;
+    let Body { sha, force } = call.incoming.json()?;
     let (old, new) = (existing(call, &name)?, target(call, &sha)?);
     if !force && !call.git().is_ancestor(&old, &new) {
         return Err(Reply::error(422, "Update is not a fast forward"));

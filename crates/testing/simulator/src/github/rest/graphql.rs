@@ -12,14 +12,14 @@ const MUTATION: &str = "markPullRequestReadyForReview";
 pub(super) fn answer(state: &mut State, incoming: &Incoming, caller: Caller) -> Answer {
     let token =
         state.authenticate(caller)?.ok_or_else(|| Reply::error(401, "Requires authentication"))?;
-    let asked: Value = incoming.json()?;
-    if let Some(query) = asked["query"].as_str().filter(|it| it.starts_with("query")) {
-        return nodes(state, token, query, &asked["variables"]["ids"]);
+    let request: Value = incoming.json()?;
+    if let Some(query) = request["query"].as_str().filter(|it| it.starts_with("query")) {
+        return nodes(state, token, query, &request["variables"]["ids"]);
     }
     let error = |kind: &str, message: &str| {
         Reply::ok(json!({"data": {MUTATION: null}, "errors": [{"type": kind, "message": message}]}))
     };
-    if !asked["query"]
+    if !request["query"]
         .as_str()
         .is_some_and(|it| it.starts_with("mutation") && it.contains(MUTATION))
     {
@@ -29,7 +29,7 @@ pub(super) fn answer(state: &mut State, incoming: &Incoming, caller: Caller) -> 
         issue
             .pull
             .as_ref()
-            .is_some_and(|pull| asked["variables"]["id"] == format!("PR_{}", pull.id))
+            .is_some_and(|pull| request["variables"]["id"] == format!("PR_{}", pull.id))
     };
     let Some(index) = state.issues.iter().position(is_named) else {
         return error("NOT_FOUND", "Could not resolve to a node with that global id");

@@ -8,7 +8,7 @@ use super::{comments, paging};
 use crate::github::Access::{Read, Write};
 use crate::github::http::{Answer, Reply};
 use crate::github::json::merged;
-use crate::github::records::Happening;
+use crate::github::records::IssueEventKind;
 use crate::github::{Comment, Issue};
 
 pub(super) fn route(call: &mut Call, method: &str, path: &[&str]) -> Answer {
@@ -96,7 +96,7 @@ fn add_labels(call: &mut Call, issue: usize) -> Answer {
     }
     let bot = call.bot();
     for label in labels {
-        call.state.happen(issue, &bot, Happening::Labeled(label));
+        call.state.apply_event(issue, &bot, IssueEventKind::Labeled(label));
     }
     Reply::ok(call.state.labels_json(&call.state.issues[issue]))
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 use super::call::Call;
 use super::{comments, issues, number, paging};
 use crate::github::Access::Read;
-use crate::github::acts::{NewPull, PullProblem};
+use crate::github::changes::{NewPull, PullProblem};
 use crate::github::http::{Answer, Reply};
-use crate::github::records::Happening;
+use crate::github::records::IssueEventKind;
 use crate::github::{Issue, Review, ReviewComment, Role};
 
 const MAX_TITLE_CHARS: usize = 256;
@@ -91,7 +91,7 @@ fn check_text(title: Option<&str>, body: Option<&str>) -> Result<(), Reply> {
 
 fn create(call: &mut Call) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         title: String,
         head: String,
         base: String,
@@ -100,7 +100,7 @@ fn create(call: &mut Call) -> Answer {
         #[serde(default)]
         draft: bool,
     }
-    let Asked { title, head, base, body, draft } = call.incoming.json()?;
+    let Body { title, head, base, body, draft } = call.incoming.json()?;
     check_text(Some(&title), Some(&body))?;
     if call.need(&["contents"], Read).is_err() {
         return Err(custom("not all refs are readable"));
@@ -120,40 +120,40 @@ fn create(call: &mut Call) -> Answer {
 
 fn update(call: &mut Call, index: usize) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         title: Option<String>,
         body: Option<String>,
         state: Option<String>,
     }
-    let (Asked { title, body, state }, bot) = (call.incoming.json()?, call.bot());
+    let (Body { title, body, state }, bot) = (call.incoming.json()?, call.bot());
     check_text(title.as_deref(), body.as_deref())?;
     let pull = call.state.pull_mut(index)?.clone();
     let branch_gone = || call.state.repo(pull.head_repo).git.branch(&pull.head).is_none();
-    let happening = match state.as_deref() {
+    let event = match state.as_deref() {
         None => None,
-        Some("closed") => Some(Happening::Closed),
+        Some("closed") => Some(IssueEventKind::Closed),
         Some("open") if pull.merge.is_some() || branch_gone() => {
             return Err(custom("state cannot be changed."));
         }
-        Some("open") => Some(Happening::Reopened),
+        Some("open") => Some(IssueEventKind::Reopened),
         Some(_) => return Err(Reply::invalid_field("PullRequest", "state")),
     };
     call.state.edit_issue(index, &bot, title, body);
-    if let Some(happening) = happening {
-        call.state.happen(index, &bot, happening);
+    if let Some(event) = event {
+        call.state.apply_event(index, &bot, event);
     }
     Reply::ok(json!(call.state.pull_json(&call.state.issues[index])))
 }
 
 fn request_reviewers(call: &mut Call, index: usize) -> Answer {
     #[derive(Deserialize)]
-    struct Asked {
+    struct Body {
         #[serde(default)]
         reviewers: Vec<String>,
         #[serde(default)]
         team_reviewers: Vec<String>,
     }
-    let Asked { reviewers, team_reviewers } = call.incoming.json()?;
+    let Body { reviewers, team_reviewers } = call.incoming.json()?;
     let sees_teams = call.need_even_if_public(&["members"], Read).is_ok();
     if let Some(team) = team_reviewers.first().filter(|_| !sees_teams) {
         return Err(custom(&format!(

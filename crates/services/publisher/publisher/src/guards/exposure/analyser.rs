@@ -1,4 +1,4 @@
-//! Analyses workflows under the repository's settings and environments, as GitHub has them now.
+//! Analyses workflows under the repository's settings and environments, as the forge has them now.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! A decision made in a comment. Gate only points at it: all that counts is read from GitHub.
+//! A decision made in a comment. Gate only points at it: all that counts is read from the forge.
 
 use airlock_domain::{Person, Subject, Thread};
 use airlock_forge::Account;
@@ -18,13 +18,13 @@ use crate::talk::comments;
 
 const RECENT: TimeDelta = TimeDelta::days(3);
 
-/// A comment or a review, as GitHub has it now.
+/// A comment or a review, as the forge has it now.
 struct Posted {
     thread: u64,
     author: Option<Account>,
     body: String,
     created_at: DateTime<Utc>,
-    /// `None` for a review, whose edits GitHub does not show.
+    /// `None` for a review, whose edits the forge does not show.
     updated_at: Option<DateTime<Utc>>,
 }
 

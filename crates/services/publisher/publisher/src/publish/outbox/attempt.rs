@@ -66,7 +66,7 @@ async fn attempt(
     let grant = leased.grant();
     failure::require_attempts_left(leased.attempts, leased.cut_off)?;
     let repo = cx.configured(grant.thread.repo)?;
-    // These two only save calls to GitHub. The fence and the cap decide, further on.
+    // These two only save calls to the forge. The fence and the cap decide, further on.
     if Control::read(&cx.pool).await? == Control::Halted {
         return Err(failure::blocked(Blocked::Halted));
     }
@@ -123,7 +123,7 @@ async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<
         (true, true) => {}
         (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, commit).await?,
         // A push that a person has undone leaves the same branch as one that never landed, or as
-        // one that GitHub does not show yet.
+        // one that the forge does not show yet.
         (false, _) if repo.forge.was_rewound(&branch, leased.created_at).await? => {
             return Err(branch::moved(grant));
         }

@@ -33,7 +33,7 @@ pub(super) async fn open(repo: &ConfiguredRepo, grant: &Grant, text: &PullText) 
     }
 }
 
-/// A label or a reviewer that GitHub does not take is no reason to fail the pull request.
+/// A label or a reviewer that the forge does not take is no reason to fail the pull request.
 pub(super) async fn decorate(repo: &ConfiguredRepo, pull: &Pull) {
     let policy = &repo.policy().pull_request;
     let (users, teams) = users_and_teams(&policy.reviewers);

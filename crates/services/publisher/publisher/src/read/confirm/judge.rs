@@ -1,4 +1,4 @@
-//! Whether what GitHub has is what a delivery claims.
+//! Whether what the forge has is what a delivery claims.
 
 use airlock_domain::{Subject, UserId};
 use airlock_forge::{
@@ -18,7 +18,7 @@ pub(super) struct Claim<'a> {
     pub(super) body: &'a str,
 }
 
-/// What GitHub has for a claim's subject, beside the thread itself.
+/// What the forge has for a claim's subject, beside the thread itself.
 pub(super) enum Evidence {
     Thread,
     Comment(Comment),

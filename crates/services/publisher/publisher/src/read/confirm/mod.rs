@@ -1,4 +1,4 @@
-//! Finds on GitHub what a delivery claims. Until then a delivery is only a hint.
+//! Finds on the forge what a delivery claims. Until then a delivery is only a hint.
 
 mod judge;
 
@@ -74,7 +74,7 @@ async fn evidence(repo: &Repo, thread: u64, subject: &Subject) -> airlock_forge:
     })
 }
 
-/// Anyone with write access can edit another person's words. `None` if GitHub does not show them yet.
+/// Anyone with write access can edit another person's words. `None` if the forge does not show them yet.
 async fn is_own_text(
     repo: &Repo,
     actor: &Account,

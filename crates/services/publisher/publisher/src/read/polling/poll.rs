@@ -20,7 +20,7 @@ use super::{rate_limit, round};
 use crate::context::Context;
 use crate::error::{Result, if_there};
 
-/// How long GitHub may take to show a change in its lists. That period is read again.
+/// How long the forge may take to show a change in its lists. That period is read again.
 const LAG: TimeDelta = TimeDelta::seconds(5);
 /// Nothing older would be confirmed.
 const MAX_BACKLOG: TimeDelta = TimeDelta::days(3);

@@ -19,7 +19,7 @@ pub(super) enum Start {
     AnswerOnly,
 }
 
-/// What GitHub shows of a task and of the thread that it was asked for on.
+/// What the forge shows of a task and of the thread that it was asked for on.
 pub(super) struct Facts<'a> {
     pub(super) repo: RepoId,
     pub(super) default_branch: &'a BranchName,

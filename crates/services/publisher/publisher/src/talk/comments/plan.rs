@@ -33,7 +33,7 @@ impl Marker {
         Self(format!("<!-- airlock:{} -->", Digest::of_fields([&place, key]).code()))
     }
 
-    /// The whole text of the comment, within GitHub's limit.
+    /// The whole text of the comment, within the forge's limit.
     pub(super) fn under(&self, body: &str) -> String {
         let ending = format!("\n\n{}", self.0);
         airlock_markdown::fit(body.trim_end(), MAX_BODY_CHARS - ending.len()) + &ending
@@ -43,7 +43,7 @@ impl Marker {
         body.trim_end().ends_with(&self.0)
     }
 
-    /// The key's comment as GitHub has it, and the ids of its duplicates. The oldest is kept, so
+    /// The key's comment as the forge has it, and the ids of its duplicates. The oldest is kept, so
     /// that two workers never remove each other's.
     ///
     /// Anyone can copy a marker, and a model can quote one. Only ours, on the last line, counts.

@@ -4,13 +4,13 @@ use airlock_domain::RepoId;
 use serde_json::{Value, json};
 
 use crate::github::json::merged;
-use crate::github::records::{Edit, Happening, IssueEvent, Pull};
+use crate::github::records::{Edit, IssueEvent, IssueEventKind, Pull};
 use crate::github::{Comment, Issue, State, User};
 
 impl State {
     pub(crate) fn next_number(&self, repo: RepoId) -> u64 {
         let numbers = self.issues.iter().filter(|it| it.repo == repo).map(|it| it.number);
-        self.manner.number.unwrap_or_else(|| numbers.max().unwrap_or(0) + 1)
+        self.overrides.number.unwrap_or_else(|| numbers.max().unwrap_or(0) + 1)
     }
 
     pub(crate) fn open_issue(
@@ -81,26 +81,26 @@ impl State {
         self.issues[issue].edits.push(edit);
     }
 
-    /// Labels, assigns, closes or reopens. What is already so leaves no event.
-    pub(crate) fn happen(&mut self, index: usize, actor: &User, what: Happening) {
+    /// Labels, assigns, closes or reopens. A change that changes nothing records no event.
+    pub(crate) fn apply_event(&mut self, index: usize, actor: &User, kind: IssueEventKind) {
         let (id, at) = (self.next_id(), self.now());
         let issue = &mut self.issues[index];
-        match &what {
-            Happening::Labeled(name) if !issue.labels.contains(name) => {
+        match &kind {
+            IssueEventKind::Labeled(name) if !issue.labels.contains(name) => {
                 issue.labels.push(name.clone());
             }
-            Happening::Unlabeled(name) if issue.labels.contains(name) => {
+            IssueEventKind::Unlabeled(name) if issue.labels.contains(name) => {
                 issue.labels.retain(|label| label != name);
             }
-            Happening::Assigned(user) if !issue.assignees.contains(user) => {
+            IssueEventKind::Assigned(user) if !issue.assignees.contains(user) => {
                 issue.assignees.push(user.clone());
             }
-            Happening::Closed if issue.closed_at.is_none() => issue.closed_at = Some(at),
-            Happening::Reopened if issue.closed_at.is_some() => issue.closed_at = None,
+            IssueEventKind::Closed if issue.closed_at.is_none() => issue.closed_at = Some(at),
+            IssueEventKind::Reopened if issue.closed_at.is_some() => issue.closed_at = None,
             _ => return,
         }
-        issue.events.push(IssueEvent { id, actor: actor.clone(), at, what: what.clone() });
-        let (action, details) = self.happening_json(self.issues[index].repo, &what);
+        issue.events.push(IssueEvent { id, actor: actor.clone(), at, kind: kind.clone() });
+        let (action, details) = self.event_kind_json(self.issues[index].repo, &kind);
         self.issue_changed(index, actor, merged(json!({"action": action}), details));
     }
 

@@ -4,7 +4,7 @@ use airlock_domain::{CommitId, RepoId};
 use serde_json::json;
 
 use crate::github::git::{Git, Identity};
-use crate::github::records::{Happening, Pull, PullSize};
+use crate::github::records::{IssueEventKind, Pull, PullSize};
 use crate::github::{
     Error, InlineComment, Result, Review, ReviewComment, ReviewState, Rule, State, User,
 };
@@ -148,7 +148,7 @@ impl State {
         self.set_ref(repo, actor, &base_ref, Some(commit.clone()))?;
         let pull = self.pull_mut(issue)?;
         (pull.draft, pull.merge) = (false, Some((actor.clone(), commit.clone())));
-        self.happen(issue, actor, Happening::Closed);
+        self.apply_event(issue, actor, IssueEventKind::Closed);
         Ok(commit)
     }
 

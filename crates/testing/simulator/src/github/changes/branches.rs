@@ -3,7 +3,7 @@
 use airlock_domain::{CommitId, RepoId};
 use serde_json::json;
 
-use crate::github::records::Happening;
+use crate::github::records::IssueEventKind;
 use crate::github::rules::RefChange;
 use crate::github::{RefUpdate, Result, State, User};
 
@@ -51,7 +51,7 @@ impl State {
             match &new {
                 _ if !follows || issue.closed_at.is_some() => {}
                 Some(head) => self.synchronize(index, actor, head)?,
-                None => self.happen(index, actor, Happening::Closed),
+                None => self.apply_event(index, actor, IssueEventKind::Closed),
             }
         }
         let (at, actor) = (self.now(), actor.clone());
