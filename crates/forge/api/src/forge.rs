@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use tokio::sync::OnceCell;
 
-use crate::{Account, Error, Repo, Result, Revocations};
+use crate::{Account, Error, Repo, Result};
 
 /// One server, and Airlock's identity there.
 #[async_trait]
@@ -19,7 +19,9 @@ pub trait Forge: Send + Sync {
     fn repo(&self, id: RepoId) -> Repo;
 
     /// Revokes every token that this process minted and that may still work. Later calls mint anew.
-    async fn revoke_all_tokens(&self) -> Revocations;
+    ///
+    /// It tries them all. After an error at least one still works, and calling again retries those.
+    async fn revoke_all_tokens(&self) -> Result<()>;
 
     /// `None` if the forge cannot send a webhook again, so that only polling finds a missed event.
     fn delivery_log(&self) -> Option<&dyn DeliveryLog>;
@@ -129,14 +131,12 @@ impl Forges {
     }
 
     /// [`Forge::revoke_all_tokens`] on every forge.
-    pub async fn revoke_all_tokens(&self) -> Revocations {
-        let mut total = Revocations::default();
+    pub async fn revoke_all_tokens(&self) -> Result<()> {
+        let mut outcome = Ok(());
         for configured in self.0.values() {
-            let Revocations { revoked, failed } = configured.forge.revoke_all_tokens().await;
-            total.revoked += revoked;
-            total.failed.extend(failed);
+            outcome = outcome.and(configured.forge.revoke_all_tokens().await);
         }
-        total
+        outcome
     }
 
     fn configured(&self, id: ForgeId) -> Result<&Configured> {

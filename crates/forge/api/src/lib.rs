@@ -17,7 +17,5 @@ mod write;
 pub use error::{Error, Result, Violation, optional};
 pub use forge::{Capabilities, Delivery, DeliveryLog, Dialect, Forge, Forges, Installations};
 pub use repo::*;
-pub use tokens::{
-    Access, Purpose, Revocations, ThrottleError, TokenEvent, TokenObserver, WriteThrottle,
-};
+pub use tokens::{Access, Purpose, ThrottleError, TokenEvent, TokenObserver, WriteThrottle};
 pub use write::{LocalCommit, PathChange, TreeDiff, WriteToken, WriteTokenSource};

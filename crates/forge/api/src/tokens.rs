@@ -81,14 +81,6 @@ pub trait TokenObserver: Send + Sync {
     async fn observe(&self, event: TokenEvent);
 }
 
-/// The result of revoking all tokens.
-#[derive(Debug, Default)]
-pub struct Revocations {
-    pub revoked: usize,
-    /// One error for each token that may still work. Calling again retries these.
-    pub failed: Vec<Error>,
-}
-
 /// A rate limit on the API calls that create or edit content, which forges limit separately.
 #[async_trait]
 pub trait WriteThrottle: Send + Sync {

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use airlock_domain::{ForgeId, InstallationId, RepoId};
 use airlock_forge::{
-    Delivery, DeliveryLog, Error, Forge, Installations, Repo, Result, Revocations, TokenObserver,
-    WriteThrottle, WriteTokenSource, optional,
+    Delivery, DeliveryLog, Error, Forge, Installations, Repo, Result, TokenObserver, WriteThrottle,
+    WriteTokenSource, optional,
 };
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -89,7 +89,7 @@ impl Forge for App {
         Arc::new(self.client(id))
     }
 
-    async fn revoke_all_tokens(&self) -> Revocations {
+    async fn revoke_all_tokens(&self) -> Result<()> {
         self.revoke_live_tokens().await
     }
 

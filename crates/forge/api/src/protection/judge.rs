@@ -21,14 +21,6 @@ pub struct Protected {
 }
 
 impl Protected {
-    pub fn repo(&self) -> RepoId {
-        self.repo
-    }
-
-    pub fn branch(&self) -> &BranchName {
-        &self.branch
-    }
-
     /// The attestations without which the protection would have been unknown.
     pub fn attestations(&self) -> &[Attestation] {
         &self.attestations

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use airlock_domain::{Digest, RepoId};
-use airlock_forge::{Credential, Error, Purpose, Result, Revocations, TokenEvent};
+use airlock_forge::{Credential, Error, Purpose, Result, TokenEvent};
 use backon::Retryable;
 use chrono::{DateTime, Utc};
 use futures::StreamExt;
@@ -54,19 +54,13 @@ pub(crate) struct Tokens {
 }
 
 impl App {
-    pub(crate) async fn revoke_live_tokens(&self) -> Revocations {
+    pub(crate) async fn revoke_live_tokens(&self) -> Result<()> {
         let mut live = lock(&self.0.tokens.live).clone();
         live.retain(|token| token.lasts(Duration::ZERO));
         let revocations: Vec<_> = live.iter().map(|token| self.revoke(token)).collect();
-        let mut outcomes = futures::stream::iter(revocations).buffered(CONCURRENT_REVOCATIONS);
-        let mut report = Revocations::default();
-        while let Some(outcome) = outcomes.next().await {
-            match outcome {
-                Ok(()) => report.revoked += 1,
-                Err(error) => report.failed.push(error),
-            }
-        }
-        report
+        let outcomes = futures::stream::iter(revocations).buffered(CONCURRENT_REVOCATIONS);
+        // Collected first, so that one failure does not cancel the other revocations.
+        outcomes.collect::<Vec<_>>().await.into_iter().collect()
     }
 
     /// Runs `attempt` with the cached token for `purpose`, and once more with a new one if the

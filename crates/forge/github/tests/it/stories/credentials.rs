@@ -144,8 +144,8 @@ async fn the_runbook_revokes_every_token_and_suspends() {
     world.writer.with_write_access(world.repo.id(), async |_| Ok::<_, Error>(())).await.unwrap();
     assert!(world.tokens().iter().all(|token| !token.revoked));
 
-    let report = world.app.revoke_all_tokens().await;
-    assert_eq!((report.revoked, report.failed), (2, vec![]));
+    world.app.revoke_all_tokens().await.unwrap();
+    assert_eq!(world.tokens().len(), 2);
     assert!(world.tokens().iter().all(|token| token.revoked));
 
     let installation = world.origin.installation().unwrap();

@@ -205,5 +205,5 @@ async fn delete(
 async fn revoke_tokens(cx: &Context) -> Result<()> {
     let own = cx.forges.revoke_all_tokens().await;
     tokens::order_revocation(&cx.pool).await?;
-    own.failed.into_iter().next().map_or(Ok(()), |error| Err(error.into()))
+    Ok(own?)
 }

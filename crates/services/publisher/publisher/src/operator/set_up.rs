@@ -65,7 +65,8 @@ async fn connected(
 ) -> Result<SetUpResponse> {
     let Connection { forges, github, writer: _ } = forges::connect(config, None, None)?;
     let outcome = work(&GitHub::new(github), &forges).await;
-    forges.revoke_all_tokens().await;
+    // A token that cannot be revoked expires by itself, and none of these can write contents.
+    _ = forges.revoke_all_tokens().await;
     outcome
 }
 

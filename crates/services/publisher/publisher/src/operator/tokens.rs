@@ -45,10 +45,9 @@ pub(crate) async fn revoke_on_order(cx: Context, mut obeyed: i64) {
     let mut wake = cx.signals.subscribe(|signal| signal == Signal::Controls);
     while !cx.shutdown.is_cancelled() {
         match revocations::latest(&cx.pool).await {
-            Ok(order) if order > obeyed => match cx.forges.revoke_all_tokens().await.failed.first()
-            {
-                None => obeyed = order,
-                Some(error) => tracing::error!(%error, "cannot revoke every token"),
+            Ok(order) if order > obeyed => match cx.forges.revoke_all_tokens().await {
+                Ok(()) => obeyed = order,
+                Err(error) => tracing::error!(%error, "cannot revoke every token"),
             },
             Ok(_) => {}
             Err(error) => tracing::warn!(%error, "cannot look for an order to revoke tokens"),
