@@ -115,7 +115,8 @@ fn reply<T>(result: Result<Response<T>, Status>) -> Result<T, Fault> {
 }
 
 fn is_bus_failure(fault: &Fault) -> bool {
-    fault.code().as_str().starts_with("bus-")
+    use ErrorCode::{BusDenied, BusRefused, BusTimeout, BusUnavailable};
+    matches!(fault.code(), BusDenied | BusRefused | BusTimeout | BusUnavailable)
 }
 
 fn service(role: Role, failure: Option<&Fault>) -> Line {

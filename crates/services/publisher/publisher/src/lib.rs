@@ -51,7 +51,7 @@ pub use crate::operator::set_up::set_up;
 use crate::operator::{gauges, tidy, tokens};
 use crate::publish::examine::Examiner;
 use crate::source::WithheldCache;
-use crate::talk::bucket::Bucket;
+use crate::talk::throttle::Throttle;
 
 const DATABASE_CONNECTIONS: u32 = 16;
 
@@ -100,9 +100,9 @@ async fn connect(runtime: Runtime) -> anyhow::Result<(Context, Writer, GitHub)> 
     let live = runtime.config.clone();
     let audit = audit::Log::open(Role::Publisher, move || live.get())?;
     let pool = airlock_store::connect(&config, Role::Publisher, DATABASE_CONNECTIONS).await?;
-    let bucket = Bucket { pool: pool.clone(), config: runtime.config.clone() };
+    let throttle = Throttle { pool: pool.clone(), config: runtime.config.clone() };
     let recorder = tokens::Recorder { pool: pool.clone(), audit: audit.clone() };
     let Connection { forges, writer, github } =
-        forges::connect(&config, Some(Arc::new(bucket)), Some(Arc::new(recorder)))?;
+        forges::connect(&config, Some(Arc::new(throttle)), Some(Arc::new(recorder)))?;
     Ok((Context::open(runtime, pool, audit, forges).await?, writer, GitHub::new(github)))
 }

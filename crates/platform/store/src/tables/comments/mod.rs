@@ -75,13 +75,6 @@ pub async fn upsert(
     .map(drop)
 }
 
-/// How many rows have yet to be sent, or to be looked at once more.
-pub async fn count_pending(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
-    sqlx::query_scalar!(r#"select count(*) as "count!" from comments where due_at is not null"#)
-        .fetch_one(db)
-        .await
-}
-
 pub async fn delete_old(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
     sqlx::query!(
         "with counts as (delete from new_comments where at < now() - interval '1 day')

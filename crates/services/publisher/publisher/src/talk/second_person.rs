@@ -21,7 +21,7 @@ pub(crate) const CONTEXT: &str = "airlock/second-person";
 const SWEEP: Duration = Duration::from_mins(10);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(30);
 
-/// Starts to keep the status of a pull request that `grant` has just pushed to.
+/// Starts to maintain the status of a pull request that `grant` has just pushed to.
 pub(crate) async fn follow(tx: &mut PgConnection, pull: Thread, grant: &Grant) -> sqlx::Result<()> {
     review_statuses::add_requester(tx, pull, &grant.task, grant.requester.id).await
 }
@@ -42,10 +42,10 @@ pub(crate) async fn run(cx: Context) {
 /// The row stays locked while the forge is asked, so that an older answer cannot overwrite a newer.
 async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + use<>>> {
     let mut tx = cx.pool.begin().await?;
-    let Some(kept) = review_statuses::lock_due(&mut tx).await? else { return Ok(None) };
+    let Some(row) = review_statuses::lock_due(&mut tx).await? else { return Ok(None) };
     let cx = cx.clone();
     Ok(Some(async move {
-        let outcome = show(&cx, &kept).await;
+        let outcome = show(&cx, &row).await;
         let next = match &outcome {
             Ok(shown) => shown.as_deref().map(|shown| (shown, SWEEP)),
             // What the forge shows is no longer known.
@@ -54,30 +54,30 @@ async fn take(cx: &Context) -> Result<Option<impl Future<Output = Result<()>> + 
         };
         match next {
             Some((shown, wait)) => {
-                review_statuses::reschedule(&mut *tx, kept.pull, shown, wait).await?;
+                review_statuses::reschedule(&mut *tx, row.pull, shown, wait).await?;
             }
-            None => review_statuses::delete(&mut *tx, kept.pull).await?,
+            None => review_statuses::delete(&mut *tx, row.pull).await?,
         }
         tx.commit().await?;
         outcome.map(drop)
     }))
 }
 
-/// What the forge now shows, or `None` once there is no status to keep.
-async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
+/// What the forge now shows, or `None` once there is no status to maintain.
+async fn show(cx: &Context, row: &ReviewStatus) -> Result<Option<String>> {
     let wanted = |repo: &ConfiguredRepo| repo.policy().pull_request.second_person_status;
-    let Some(repo) = cx.configured(kept.pull.repo).ok().filter(wanted) else {
+    let Some(repo) = cx.configured(row.pull.repo).ok().filter(wanted) else {
         return Ok(None);
     };
-    let (forge, number) = (&repo.forge, kept.pull.number);
-    let branch = BranchName::for_task(&kept.task);
+    let (forge, number) = (&repo.forge, row.pull.number);
+    let branch = BranchName::for_task(&row.task);
     let (pull, head, reviews) =
         tokio::try_join!(forge.pull(number), forge.branch_head(&branch), forge.reviews(number))?;
     let Some(head) = head.filter(|_| pull.state == State::Open) else { return Ok(None) };
 
     let mut approved = false;
     // On a public repository anyone at all can leave an approval.
-    for person in second_people(&reviews, &head, &kept.requesters) {
+    for person in second_people(&reviews, &head, &row.requesters) {
         approved = approved || forge.permission(&person).await?.can_write();
     }
     let (state, description) = match approved {
@@ -85,8 +85,10 @@ async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
         false => (StatusState::Pending, "Needs the approval of someone who did not ask for it"),
     };
     let shown = format!("{head} {state:?}");
-    if shown != kept.shown {
-        let details = json!({"repository": repo.id(), "pull_request": number, "commit": head, "state": state});
+    if shown != row.shown {
+        let details = json!({
+            "repository": repo.id(), "pull_request": number, "commit": head, "state": state,
+        });
         let entry = Entry::new(PUBLISHER, "set-status", "started").details(details);
         cx.audit.write(&cx.pool, entry).await?;
         forge.create_status(&head, CommitStatus { state, context: CONTEXT, description }).await?;
@@ -94,13 +96,13 @@ async fn show(cx: &Context, kept: &ReviewStatus) -> Result<Option<String>> {
     Ok(Some(shown))
 }
 
-/// Those besides the requesters whose last word is an approval of `head`.
+/// Those besides the requesters whose latest deciding review approves `head`.
 fn second_people(reviews: &[Review], head: &CommitId, requesters: &[UserId]) -> Vec<Person> {
     let mut last = BTreeMap::<UserId, Option<Person>>::new();
     for review in reviews {
         let Some(author) = &review.author else { continue };
-        let says_nothing = matches!(review.state, ReviewState::Commented | ReviewState::Other);
-        if says_nothing || author.is_bot() || requesters.contains(&author.id) {
+        let decides_nothing = matches!(review.state, ReviewState::Commented | ReviewState::Other);
+        if decides_nothing || author.is_bot() || requesters.contains(&author.id) {
             continue;
         }
         let approves =
@@ -126,7 +128,7 @@ mod tests {
     }
 
     #[test]
-    fn only_another_persons_standing_approval_of_the_head_counts() {
+    fn only_another_persons_current_approval_of_the_head_counts() {
         use ReviewState::{Approved, ChangesRequested, Commented, Dismissed};
         let approval = (BOB, Approved, "a");
         assert!(passes(&[approval, (BOB, Commented, "a")]));

@@ -1,5 +1,6 @@
 //! Answers to a person who tried to approve or reject a held proposal.
 
+use airlock_domain::ErrorCode;
 use airlock_markdown::code_span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,50 +20,39 @@ pub(crate) enum Answer {
 }
 
 impl Answer {
+    /// For the audit log.
     pub(crate) fn code(self) -> &'static str {
-        self.code_and_sentence().0
+        let code = match self {
+            Self::Approved => return "approved",
+            Self::Rejected | Self::SentBack => ErrorCode::Rejected,
+            Self::NotAnApprover => ErrorCode::NotAnApprover,
+            Self::InAReview => ErrorCode::InAReview,
+            Self::Edited => ErrorCode::Edited,
+            Self::TooOld => ErrorCode::TooOld,
+            Self::NoDecision => ErrorCode::NoDecision,
+            Self::UnknownCode => ErrorCode::UnknownCode,
+            Self::NoLongerHeld => ErrorCode::NoLongerHeld,
+            Self::Expired => ErrorCode::Expired,
+        };
+        code.as_str()
     }
 
     pub(crate) fn sentence(self) -> &'static str {
-        self.code_and_sentence().1
-    }
-
-    fn code_and_sentence(self) -> (&'static str, &'static str) {
         match self {
-            Self::Approved => {
-                ("approved", "Approved. The change is checked once more, then pushed.")
-            }
-            Self::Rejected => ("rejected", "Rejected. Nothing was pushed."),
-            Self::SentBack => {
-                ("rejected", "Rejected. Nothing was pushed, and your reason goes to a new run.")
-            }
-            Self::NotAnApprover => (
-                "not-an-approver",
+            Self::Approved => "Approved. The change is checked once more, then pushed.",
+            Self::Rejected => "Rejected. Nothing was pushed.",
+            Self::SentBack => "Rejected. Nothing was pushed, and your reason goes to a new run.",
+            Self::NotAnApprover => {
                 "You are not among this repository's approvers with write access. Ask one of them \
-                 to decide.",
-            ),
-            Self::InAReview => (
-                "in-a-review",
-                "A review's text cannot hold a decision. Write it in a new comment.",
-            ),
-            Self::Edited => {
-                ("edited", "An edited comment cannot hold a decision. Write it in a new one.")
+                 to decide."
             }
-            Self::TooOld => {
-                ("too-old", "That comment is more than three days old. Write a new one.")
-            }
-            Self::NoDecision => {
-                ("no-decision", "That comment holds no decision. Copy the line from the card.")
-            }
-            Self::UnknownCode => {
-                ("unknown-code", "Nothing is held under that code. Copy it from the latest card.")
-            }
-            Self::NoLongerHeld => {
-                ("no-longer-held", "That change has been decided or withdrawn already.")
-            }
-            Self::Expired => {
-                ("expired", "The time to decide has run out. Retry the task to get a new change.")
-            }
+            Self::InAReview => "A review's text cannot hold a decision. Write it in a new comment.",
+            Self::Edited => "An edited comment cannot hold a decision. Write it in a new one.",
+            Self::TooOld => "That comment is more than three days old. Write a new one.",
+            Self::NoDecision => "That comment holds no decision. Copy the line from the card.",
+            Self::UnknownCode => "Nothing is held under that code. Copy it from the latest card.",
+            Self::NoLongerHeld => "That change has been decided or withdrawn already.",
+            Self::Expired => "The time to decide has run out. Retry the task to get a new change.",
         }
     }
 }

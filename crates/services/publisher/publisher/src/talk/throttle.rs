@@ -1,4 +1,4 @@
-//! Keeps all replicas together inside GitHub's limits on creating content.
+//! Keeps all replicas together inside the forge's rate limits on creating content.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -16,16 +16,16 @@ use tokio::time::Instant;
 const MINUTE: Duration = Duration::from_secs(62);
 const HOUR: Duration = Duration::from_secs(3602);
 const HALT_POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// Ends a race for the next number that is lost again and again.
+/// Bounds the retries of a writer that keeps losing the race with others.
 const MAX_TRIES: usize = 200;
 
-pub(crate) struct Bucket {
+pub(crate) struct Throttle {
     pub(crate) pool: PgPool,
     pub(crate) config: LiveConfig,
 }
 
 #[async_trait]
-impl WriteThrottle for Bucket {
+impl WriteThrottle for Throttle {
     async fn admit(&self, key: &str, purpose: Purpose) -> Result<(), ThrottleError> {
         let config = self.config.get();
         let limits = [config.github.writes_per_minute, config.github.writes_per_hour];
