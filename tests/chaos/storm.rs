@@ -208,7 +208,7 @@ impl Storm {
         let runs = records::runs(self.stack.pool()).await.unwrap();
         let dropped = runs.iter().filter(|run| run.proposal.as_deref() == Some("dropped"));
         let dropped: Vec<_> = dropped.map(records::Run::outcome).collect();
-        assert!(dropped.is_empty(), "a passing fault cost a finished change: {dropped:#?}");
+        assert!(dropped.is_empty(), "a transient fault cost a finished change: {dropped:#?}");
         let pulls = self.repo.pull_requests();
         for pull in &pulls {
             let file = format!("{}.txt", crate::damage::issue_of(&pull.head));

@@ -33,7 +33,7 @@ impl Fault {
     }
 
     /// Something failed that may work later.
-    pub fn passing(code: ErrorCode, message: impl Into<String>) -> Self {
+    pub fn transient(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::new(Code::Unavailable, code, message.into(), true)
     }
 

@@ -99,6 +99,6 @@ pub fn fault(error: &sqlx::Error) -> Fault {
     {
         Fault::refused(ErrorCode::StoreRefused, format!("Postgres refused the data: {error}."))
     } else {
-        Fault::passing(ErrorCode::StoreUnavailable, format!("Postgres did not answer: {error}."))
+        Fault::transient(ErrorCode::StoreUnavailable, format!("Postgres did not answer: {error}."))
     }
 }

@@ -11,7 +11,7 @@ use airlock_run::{Deliverable, Run};
 /// Read at each use, so that replacing the file rotates the key.
 pub(crate) fn signing_key(config: &Config) -> Result<SigningKey, Fault> {
     let unusable = |cause: &dyn std::fmt::Display| {
-        Fault::passing(ErrorCode::GrantKey, format!("Gate cannot sign: {cause}."))
+        Fault::transient(ErrorCode::GrantKey, format!("Gate cannot sign: {cause}."))
     };
     let pem =
         config.secrets(Role::Gate).read(Secret::GrantKey).map_err(|error| unusable(&error))?;
@@ -52,7 +52,7 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
     let sign = |actions| {
         grant
             .sign(&key, actions, lifetime)
-            .map_err(|error| Fault::passing(ErrorCode::GrantKey, error.to_string()))
+            .map_err(|error| Fault::transient(ErrorCode::GrantKey, error.to_string()))
     };
     let grants = v1::Grants {
         gate: sign(&[Action::Record])?,

@@ -83,7 +83,7 @@ impl AgentService for Assessor {
                 // The provider's own words may quote the event, and a fault is logged.
                 let message = error.kind.to_string();
                 let fault = match error.kind {
-                    ErrorKind::Transient => Fault::passing(ErrorCode::ModelUnavailable, message),
+                    ErrorKind::Transient => Fault::transient(ErrorCode::ModelUnavailable, message),
                     _ => Fault::refused(ErrorCode::ModelError, message),
                 };
                 (String::new(), Some(fault.into()))

@@ -65,7 +65,7 @@ pub(super) async fn confirm(attempt: &mut Attempt<'_>) -> Result<Confirmation> {
     let awaits_event = attempt.delivery.is_fresh
         && matches!(event.kind, EventKind::Labeled(_) | EventKind::Assigned(_));
     let is_older = |found: &Found| event.at.is_some_and(|at| found.at + MAX_SKEW_SECONDS < at.timestamp());
-    let not_yet = |why: String| Err(Fault::passing(ErrorCode::NotThereYet, why).into());
+    let not_yet = |why: String| Err(Fault::transient(ErrorCode::NotThereYet, why).into());
     let found = match required(answer.result, "result")? {
         Answer::Found(found) if awaits_event && is_older(&found) => {
             return not_yet("The thread has only an older event.".to_owned());

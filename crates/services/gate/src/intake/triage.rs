@@ -61,7 +61,7 @@ async fn triage(gate: &Gate, mut tx: Tx, batch: Vec<Untriaged>) -> Result<()> {
     };
     let routed = tokio::task::spawn_blocking(route_batch)
         .await
-        .map_err(|error| Fault::passing(ErrorCode::ShuttingDown, error.to_string()))?;
+        .map_err(|error| Fault::transient(ErrorCode::ShuttingDown, error.to_string()))?;
 
     let (mut routes, mut decisions) = (Vec::new(), Vec::new());
     for (id, name, route) in &routed {

@@ -25,7 +25,7 @@ pub(crate) fn watch(
         let Some((gate, mut changes, wait)) = watching else { return Ok(None) };
         if gate.shutdown.run_until_cancelled(changes.wait(wait)).await.is_none() {
             let message = "This replica of gate is shutting down.";
-            return Err(Fault::passing(ErrorCode::ShuttingDown, message).into());
+            return Err(Fault::transient(ErrorCode::ShuttingDown, message).into());
         }
         let lease = read(&gate, run, epoch).await?;
         let next = matches!(lease, Lease::Held(_)).then_some((gate, changes, HEARTBEAT));

@@ -42,7 +42,7 @@ impl Error {
                 match error {
                     MissingPermission { .. } => Fault::denied(code, message),
                     NotFound { .. } => Fault::not_found(code, message),
-                    _ if error.is_transient() => Fault::passing(code, message),
+                    _ if error.is_transient() => Fault::transient(code, message),
                     _ => Fault::refused(code, message),
                 }
             }

@@ -18,7 +18,7 @@ impl Capacity {
         let (taken_before, slot) = (self.0.fetch_add(1, Ordering::Relaxed), Slot(self));
         (taken_before < limit.get()).then_some(slot).ok_or_else(|| {
             let message = format!("This runner has its {limit} sandboxes (`sandbox.capacity`).");
-            Fault::passing(ErrorCode::RunnerFull, message)
+            Fault::transient(ErrorCode::RunnerFull, message)
         })
     }
 

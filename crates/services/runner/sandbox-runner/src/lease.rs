@@ -44,7 +44,7 @@ impl Lease {
             }
         };
         let silent =
-            |_| Fault::passing(ErrorCode::GateSilent, "Gate has stopped vouching for the run.");
+            |_| Fault::transient(ErrorCode::GateSilent, "Gate has stopped vouching for the run.");
         let reason = match timeout_at(deadline, response).await.map_err(silent)??.lease {
             Some(Watched::Held(_)) => return Ok(()),
             Some(Watched::Stale(_)) | None => return Err(Fault::stale_epoch()),

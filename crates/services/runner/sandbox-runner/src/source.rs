@@ -130,7 +130,7 @@ fn out_of_order() -> Fault {
 }
 
 fn disk_failed(error: std::io::Error) -> Fault {
-    Fault::passing(
+    Fault::transient(
         ErrorCode::SourceCache,
         format!("The runner cannot use its `paths.cache`: {error}."),
     )

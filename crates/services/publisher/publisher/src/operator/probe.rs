@@ -30,7 +30,7 @@ pub(crate) async fn probe(
     request: v1::ProbeRepositoryRequest,
 ) -> Result<v1::ProbeRepositoryResponse> {
     let failed = |error: &dyn std::fmt::Display| {
-        Fault::passing(ErrorCode::ProbeFailed, format!("The probe broke off: {error}."))
+        Fault::transient(ErrorCode::ProbeFailed, format!("The probe broke off: {error}."))
     };
     let task: TaskId = "probe".parse().map_err(|error| failed(&error))?;
     let probe = Probe {

@@ -45,7 +45,7 @@ pub(crate) async fn purge(
     // It must not stop halfway because the operator's terminal went away.
     let actions = tokio::spawn(purge.run(request.suspend).in_current_span()).await;
     let failed =
-        |error| Fault::passing(ErrorCode::PurgeFailed, format!("The purge broke off: {error}."));
+        |error| Fault::transient(ErrorCode::PurgeFailed, format!("The purge broke off: {error}."));
     Ok(v1::PurgeResponse { actions: actions.map_err(failed)? })
 }
 

@@ -185,7 +185,7 @@ async fn blocking<T: Send + 'static>(
         Ok(Err(error)) => error.to_string(),
         Err(panic) => panic.to_string(),
     };
-    Err(Fault::passing(ErrorCode::CheckFailed, format!("The checks could not run: {cause}."))
+    Err(Fault::transient(ErrorCode::CheckFailed, format!("The checks could not run: {cause}."))
         .into())
 }
 

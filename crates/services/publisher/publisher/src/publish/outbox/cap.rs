@@ -38,5 +38,5 @@ pub(super) async fn require_below_cap(
         "This repository has had its pull requests for today (`policy.daily.pull_requests` is \
          {cap}). This one opens after midnight UTC."
     );
-    Err(Fault::passing(ErrorCode::DailyCap, message).into())
+    Err(Fault::transient(ErrorCode::DailyCap, message).into())
 }

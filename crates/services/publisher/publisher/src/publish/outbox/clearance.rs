@@ -208,7 +208,7 @@ async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Re
         let message = format!("Nothing was pushed: {said}.");
         match denial {
             Denial::Denied(_) => Error::refused(ErrorCode::HookDenied, message),
-            Denial::Unanswered(_) => Fault::passing(ErrorCode::HookUnanswered, message).into(),
+            Denial::Unanswered(_) => Fault::transient(ErrorCode::HookUnanswered, message).into(),
         }
     })
 }

@@ -124,7 +124,7 @@ pub(super) fn require_attempts_left(attempts: u32, cut_off: u32) -> Result<()> {
 
 pub(super) fn blocked(why: Blocked) -> Error {
     match why {
-        Blocked::Halted => Fault::passing(
+        Blocked::Halted => Fault::transient(
             ErrorCode::Halted,
             "Airlock is halted. Publishing goes on when an operator resumes it.",
         )
@@ -160,7 +160,7 @@ mod tests {
             Ok((3600, false))
         );
         assert_eq!(after(blocked(Blocked::Halted), MAX_ATTEMPTS), Ok((600, false)));
-        assert_eq!(after(Fault::passing(ErrorCode::DailyCap, ""), MAX_ATTEMPTS), Ok((30, false)));
+        assert_eq!(after(Fault::transient(ErrorCode::DailyCap, ""), MAX_ATTEMPTS), Ok((30, false)));
     }
 
     #[test]

@@ -25,5 +25,5 @@ pub(super) async fn begin_push(
 
 fn lost() -> Error {
     let message = "Another replica or an operator has dealt with the proposal.";
-    Fault::passing(ErrorCode::LeaseLost, message).into()
+    Fault::transient(ErrorCode::LeaseLost, message).into()
 }

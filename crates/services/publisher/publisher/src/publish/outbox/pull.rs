@@ -22,7 +22,7 @@ pub(super) async fn open(repo: &ConfiguredRepo, grant: &Grant, text: &PullText) 
     match opened {
         Err(PullRequestExists) => forge.find_pull(task).await?.ok_or_else(|| {
             let message = "GitHub says that the pull request exists, but does not list it yet.";
-            Fault::passing(PullRequestExists.code(), message).into()
+            Fault::transient(PullRequestExists.code(), message).into()
         }),
         Err(DraftsUnsupported) => {
             let message = "This repository has no draft pull requests. Turn on \

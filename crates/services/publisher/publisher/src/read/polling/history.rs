@@ -39,7 +39,7 @@ pub(crate) fn history(
             outcome = export.run() => outcome,
             () = export.out.closed() => return,
             () = shutdown.cancelled() => {
-                Err(Fault::passing(ErrorCode::ShuttingDown, "Publisher is stopping. Ask again.").into())
+                Err(Fault::transient(ErrorCode::ShuttingDown, "Publisher is stopping. Ask again.").into())
             }
         };
         if let Err(error) = outcome {
