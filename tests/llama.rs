@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use airlock_demo::{Endpoint, Plan, Demo};
+use airlock_demo::{Demo, Endpoint, Plan};
 use airlock_e2e::records;
 use airlock_simulator::github::{NewRepo, State};
 use toml::toml;

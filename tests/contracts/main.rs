@@ -9,9 +9,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use airlock_demo::{Plan, Demo};
-use airlock_e2e::records;
+use airlock_demo::{Demo, Plan};
 use airlock_domain::RepoId;
+use airlock_e2e::records;
 use airlock_simulator::github::{NewRepo, State, Surface};
 use airlock_simulator::openapi::{Description, Exchange};
 use airlock_store::Signals;

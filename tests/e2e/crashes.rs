@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use airlock_config::Role;
 use airlock_demo::Plan;
-use airlock_e2e::records;
 use airlock_domain::ErrorCode;
+use airlock_e2e::records;
 use airlock_grant::Grant;
 use airlock_simulator::github::{PullRequest, State};
 use airlock_simulator::model::{Fault, Progress, Request, Step};

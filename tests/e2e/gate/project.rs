@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use airlock_demo::{Plan, Demo};
+use airlock_demo::{Demo, Plan};
 use airlock_domain::Digest;
 use airlock_simulator::github::{NewRepo, PullRequest};
 use airlock_simulator::model::Step;

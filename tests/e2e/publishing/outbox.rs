@@ -28,8 +28,7 @@ async fn a_lost_answer_or_a_rate_limit_repeats_nothing() {
     assert_eq!((pushes(&world), world.repo.pull_requests().len()), (1, 1));
     assert_eq!(job.thread.comments().len(), 2, "the request, and one status");
     // The last look for a duplicate would come minutes later.
-    let hurry =
-        "update comments set due_at = now(), unconfirmed_until = now()
+    let hurry = "update comments set due_at = now(), unconfirmed_until = now()
          where unconfirmed_until is not null";
     sqlx::query(hurry).execute(world.stack.pool()).await.unwrap();
 

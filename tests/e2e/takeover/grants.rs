@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use airlock_config::Role;
 use airlock_demo::Plan;
-use airlock_e2e::records;
 use airlock_diff_rules::PathScope;
 use airlock_domain::{Person, Thread};
+use airlock_e2e::records;
 use airlock_grant::{Grant, SigningKey};
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients;

@@ -140,6 +140,8 @@ async fn no_secret_reaches_a_log_trace_row_comment_model_or_sandbox() {
 
     // The control: the same search finds what is known to be in each kind of place.
     assert!(places.holding(&task).is_superset(&["logs", "traces", "table runs"].into()));
-    assert!(places.holding(DYE).is_superset(&["github", "model", "table transcript_entries"].into()));
+    assert!(
+        places.holding(DYE).is_superset(&["github", "model", "table transcript_entries"].into())
+    );
     world.finish().await;
 }

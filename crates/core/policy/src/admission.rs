@@ -124,7 +124,9 @@ pub fn decide(event: &Event, policy: &Policy, bot: &str, access: Access) -> Deci
             Decision::Command(person, command) if command.only_stops_work() => {
                 Decision::Command(person, command)
             }
-            Decision::Accept(..) | Decision::Command(..) => Decision::Refuse(Refusal::NoWriteAccess),
+            Decision::Accept(..) | Decision::Command(..) => {
+                Decision::Refuse(Refusal::NoWriteAccess)
+            }
             _ => with(access),
         },
         Access::Write | Access::Unknown => with(access),
@@ -220,12 +222,10 @@ fn intent_of(event: &Event, bot: &str) -> Option<Intent> {
         EventKind::Opened => [&event.snapshot.body, &event.snapshot.title]
             .into_iter()
             .find_map(|text| Intent::find(text, bot))
-            .map(
-                |intent| match intent {
-                    Intent::Pause | Intent::Halt => intent,
-                    _ => Intent::Work,
-                },
-            ),
+            .map(|intent| match intent {
+                Intent::Pause | Intent::Halt => intent,
+                _ => Intent::Work,
+            }),
         _ => Intent::find(event.post()?, bot),
     }
 }

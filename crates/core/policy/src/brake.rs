@@ -41,7 +41,11 @@ pub enum Cause {
 }
 
 /// Why a rule must brake, given its pull requests from oldest to newest.
-pub fn judge(pulls: &[PullRequestStatus], baseline: Option<Duration>, now: DateTime<Utc>) -> Option<Cause> {
+pub fn judge(
+    pulls: &[PullRequestStatus],
+    baseline: Option<Duration>,
+    now: DateTime<Utc>,
+) -> Option<Cause> {
     let latest = &pulls[pulls.len().saturating_sub(WINDOW)..];
     let closed = latest.iter().filter(|pull| pull.closed_at.is_some() && !pull.merged).count();
     if closed > MAX_CLOSED_UNMERGED {

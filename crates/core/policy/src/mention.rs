@@ -66,7 +66,8 @@ impl Intent {
         let hexadecimal = code.bytes().all(|b| b.is_ascii_hexdigit());
         if hexadecimal && code.len() == Digest::CODE_LEN {
             Self::Decide(Ruling { code, approve, why: why.trim().to_owned() })
-        } else if why.trim().is_empty() || (hexadecimal && code.len() > 7) || ends_the_command(rest) {
+        } else if why.trim().is_empty() || (hexadecimal && code.len() > 7) || ends_the_command(rest)
+        {
             Self::DecideWithoutCode
         } else {
             // "reject empty input in the parser"

@@ -122,7 +122,10 @@ mod tests {
     use super::*;
 
     fn command(directory: &str, argv: &[&str]) -> Command {
-        Command { argv: argv.iter().map(ToString::to_string).collect(), directory: directory.into() }
+        Command {
+            argv: argv.iter().map(ToString::to_string).collect(),
+            directory: directory.into(),
+        }
     }
 
     #[test]

@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 /// opening or a comment, which are all that a history has.
 pub fn export(event: &Event) -> Option<Value> {
     let Event { thread, sender, kind, snapshot, at, .. } = event;
-    let account = |Person { id, login }: &Person, kind: &str| {
-        json!({"id": id.number(), "login": login, "type": kind})
-    };
+    let account = |Person { id, login }: &Person, kind: &str| json!({"id": id.number(), "login": login, "type": kind});
     let sender = match sender {
         Sender::Person(person) => account(person, "User"),
         Sender::Bot(bot) => account(bot, "Bot"),

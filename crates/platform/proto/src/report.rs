@@ -373,7 +373,8 @@ mod tests {
         let requester = Some(v1::Person { id: "github:1".into(), login: "alice".into() });
         let status = |task_id: &str, state| {
             let (task_id, requester) = (task_id.into(), requester.clone());
-            let sent = v1::RunStatus { task_id, requester, state: Some(state), ..Default::default() };
+            let sent =
+                v1::RunStatus { task_id, requester, state: Some(state), ..Default::default() };
             RunStatus::try_from(sent)
         };
         let novel = run_status::Ended { stop_reason: "novel".into(), ..Default::default() };

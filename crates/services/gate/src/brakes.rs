@@ -44,11 +44,8 @@ pub(crate) async fn review(gate: &Gate, repo: RepoId, policy: &Policy) -> Result
         let latest =
             tasks::pull_requests_of_rule(&gate.pool, repo, &rule.id, brake::WINDOW).await?;
         let oldest_first: Vec<_> = (latest.iter().rev())
-            .map(|&PullRequest { opened_at, first_review_at, closed_at, merged, .. }| PullRequestStatus {
-                opened_at,
-                first_review_at,
-                closed_at,
-                merged,
+            .map(|&PullRequest { opened_at, first_review_at, closed_at, merged, .. }| {
+                PullRequestStatus { opened_at, first_review_at, closed_at, merged }
             })
             .collect();
         let cause = brake::judge(&oldest_first, policy.brake.review_baseline, Utc::now());

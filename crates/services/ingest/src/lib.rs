@@ -41,8 +41,11 @@ pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
     runtime.monitor.now_serving();
     tracing::info!(address = %listener.local_addr()?, "{READY}");
 
-    let verifier =
-        Verifier { format: Format::GitHub, config: runtime.config, memory: MemoryBudget::default() };
+    let verifier = Verifier {
+        format: Format::GitHub,
+        config: runtime.config,
+        memory: MemoryBudget::default(),
+    };
     server::run(listener, routes::router(verifier, store), runtime.shutdown).await;
     Ok(())
 }

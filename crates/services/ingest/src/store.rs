@@ -29,7 +29,13 @@ struct Pending {
 impl Pending {
     fn row(&self) -> NewWebhook<'_> {
         let VerifiedWebhook { forge, name, json, queue, .. } = &self.webhook;
-        NewWebhook { forge: *forge, name, body: json, traceparent: &self.traceparent, queue: *queue }
+        NewWebhook {
+            forge: *forge,
+            name,
+            body: json,
+            traceparent: &self.traceparent,
+            queue: *queue,
+        }
     }
 }
 
@@ -51,8 +57,7 @@ impl Store {
         // A GUID always goes to the same writer, so two batches never wait for each other.
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&webhook.name.guid);
         let writer = &self.0[hash as usize % self.0.len()];
-        let (deadline, traceparent) =
-            (webhook.deadline, airlock_runtime::telemetry::traceparent());
+        let (deadline, traceparent) = (webhook.deadline, airlock_runtime::telemetry::traceparent());
         let (stored, committed) = oneshot::channel();
         let outcome = timeout_at(deadline, async {
             writer.send(Pending { webhook, traceparent, stored }).await.ok()?;

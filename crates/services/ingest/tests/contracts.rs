@@ -17,7 +17,11 @@ async fn every_sample_is_stored() {
         for file in fs::read_dir(folder.path()).into_iter().flatten().map(Result::unwrap) {
             let guid = format!("{event}.{}", file.file_name().display());
             let body = fs::read_to_string(file.path()).unwrap();
-            assert_eq!(harness.post(&guid, &body, &[("x-github-event", &event)]).await, 202, "{guid}");
+            assert_eq!(
+                harness.post(&guid, &body, &[("x-github-event", &event)]).await,
+                202,
+                "{guid}"
+            );
             sent.push((guid, body));
         }
     }

@@ -86,10 +86,7 @@ fn halting_and_approving_can_be_kept_to_fewer_people() {
 #[test]
 fn only_a_request_for_changes_on_our_pull_request_starts_a_run() {
     let review = |sender, state, task: Option<&str>| {
-        let mut event = event(
-            sender,
-            EventKind::Reviewed { id: 1, text: "Hm.".into(), state },
-        );
+        let mut event = event(sender, EventKind::Reviewed { id: 1, text: "Hm.".into(), state });
         event.snapshot.is_pull_request = true;
         event.snapshot.task = task.map(|task| task.parse().unwrap());
         decision("", &event)
@@ -100,7 +97,10 @@ fn only_a_request_for_changes_on_our_pull_request_starts_a_run() {
     );
     assert_eq!(review(ALICE, ReviewState::Commented, Some("7-a")), Decision::Reviewed);
     assert_eq!(review(MALLORY, ReviewState::ChangesRequested, Some("7-a")), Decision::Reviewed);
-    assert_eq!(review(ALICE, ReviewState::ChangesRequested, None), Decision::Ignore(Ignored::NoMention));
+    assert_eq!(
+        review(ALICE, ReviewState::ChangesRequested, None),
+        Decision::Ignore(Ignored::NoMention)
+    );
 }
 
 #[test]
@@ -176,7 +176,11 @@ fn praise_on_a_pull_request_starts_nothing_and_update_needs_one_of_ours() {
     let in_review = |text: &str, approves| {
         let mut event = event(
             ALICE,
-            EventKind::Reviewed { id: 1, text: text.into(), state: if approves { ReviewState::Approved } else { ReviewState::Commented } },
+            EventKind::Reviewed {
+                id: 1,
+                text: text.into(),
+                state: if approves { ReviewState::Approved } else { ReviewState::Commented },
+            },
         );
         (event.snapshot.is_pull_request, event.snapshot.task) = (true, "1-a".parse().ok());
         decision("", &event)

@@ -65,10 +65,12 @@ impl Commands {
         };
         let size: usize = argv.iter().map(|word| word.len() + 1).sum();
         match strictest {
-            Some(CommandDecision::Ask) if size > MAX_ASKED_BYTES => CommandDecision::Malformed(format!(
-                "This command needs a person's approval, and is too long to show them. Keep it \
+            Some(CommandDecision::Ask) if size > MAX_ASKED_BYTES => {
+                CommandDecision::Malformed(format!(
+                    "This command needs a person's approval, and is too long to show them. Keep it \
                  under {MAX_ASKED_BYTES} bytes."
-            )),
+                ))
+            }
             Some(decision) => decision,
             None => CommandDecision::Unlisted(self.summary()),
         }
@@ -88,7 +90,10 @@ impl Commands {
 
     fn decide_one(&self, call: &Call) -> CommandDecision {
         if let Some(rule) = self.rules(|set| &set.deny).find(|rule| rule.might_cover(call)) {
-            return CommandDecision::Denied(format!("`{rule}` is never allowed. {}", self.instead(call)));
+            return CommandDecision::Denied(format!(
+                "`{rule}` is never allowed. {}",
+                self.instead(call)
+            ));
         }
         if self.rules(|set| &set.ask).any(|rule| rule.might_cover(call)) {
             return CommandDecision::Ask;
@@ -97,7 +102,10 @@ impl Commands {
             return CommandDecision::Allow;
         }
         let program = text::head(call.program, 200);
-        CommandDecision::Unlisted(format!("No rule allows this use of `{program}`. {}", self.instead(call)))
+        CommandDecision::Unlisted(format!(
+            "No rule allows this use of `{program}`. {}",
+            self.instead(call)
+        ))
     }
 
     /// The allowed uses of the same program if it has only some, or else all that is allowed.

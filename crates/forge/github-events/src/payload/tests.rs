@@ -27,11 +27,7 @@ fn what_is_not_understood_is_ignored_with_a_reason() {
         ("issues", json!({"action": "pinned", "issue": 3}), Ignored::UnknownAction),
         ("issue_comment", json!({"action": "edited"}), Ignored::Edit),
         ("issues", json!({"action": "labeled"}), Ignored::OtherLabel),
-        (
-            "issues",
-            json!({"action": "opened", "changes": {"old_issue": {}}}),
-            Ignored::Transferred,
-        ),
+        ("issues", json!({"action": "opened", "changes": {"old_issue": {}}}), Ignored::Transferred),
     ] {
         assert_eq!(parsed(name, extra).unwrap(), Parsed::Ignored(reason));
     }

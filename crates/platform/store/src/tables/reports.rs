@@ -64,7 +64,9 @@ pub async fn take(
                 content,
                 traceparent: row.traceparent,
             }),
-            _ => Err(UnreadableReport { id: row.id, thread, digest: Digest::of(stored.to_string()) }),
+            _ => {
+                Err(UnreadableReport { id: row.id, thread, digest: Digest::of(stored.to_string()) })
+            }
         }
     });
     Ok(reports.collect())

@@ -95,7 +95,10 @@ async fn decide(attempt: &Attempt<'_>, ruling: &Ruling, command: &Command) -> Re
     if attempt.is_handled(&mut tx, &act).await? {
         return attempt.finish_as_duplicate(tx).await;
     }
-    if approvals::decide(gate, &mut tx, Some(thread.repo), ruling, &attempt.sender()).await?.is_none() {
+    if approvals::decide(gate, &mut tx, Some(thread.repo), ruling, &attempt.sender())
+        .await?
+        .is_none()
+    {
         tx.rollback().await?;
         let request = v1::PassOnDecisionRequest {
             thread: Some(thread.into()),

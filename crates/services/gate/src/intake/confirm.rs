@@ -59,19 +59,27 @@ pub(super) async fn confirm(attempt: &mut Attempt<'_>) -> Result<Confirmation> {
         thread_title: event.snapshot.title.clone(),
         thread_body: event.snapshot.body.clone(),
     };
-    let answer =
-        attempt.gate.publisher.clone().confirm(within(PUBLISHER_LIMIT, request)).await?.into_inner();
+    let answer = attempt
+        .gate
+        .publisher
+        .clone()
+        .confirm(within(PUBLISHER_LIMIT, request))
+        .await?
+        .into_inner();
     // A label or an assignment has no id. Until its event shows, an older one is found instead.
     let awaits_event = attempt.delivery.is_fresh
         && matches!(event.kind, EventKind::Labeled(_) | EventKind::Assigned(_));
-    let is_older = |found: &Found| event.at.is_some_and(|at| found.at + MAX_SKEW_SECONDS < at.timestamp());
+    let is_older =
+        |found: &Found| event.at.is_some_and(|at| found.at + MAX_SKEW_SECONDS < at.timestamp());
     let not_yet = |why: String| Err(Fault::transient(ErrorCode::NotThereYet, why).into());
     let found = match required(answer.result, "result")? {
         Answer::Found(found) if awaits_event && is_older(&found) => {
             return not_yet("The thread has only an older event.".to_owned());
         }
         Answer::Found(found) => found,
-        Answer::Missing(why) if attempt.delivery.is_fresh || attempt.delivery.attempts < MIN_ATTEMPTS => {
+        Answer::Missing(why)
+            if attempt.delivery.is_fresh || attempt.delivery.attempts < MIN_ATTEMPTS =>
+        {
             return not_yet(why);
         }
         Answer::Mismatch(why) if awaits_event => return not_yet(why),

@@ -6,7 +6,7 @@ use airlock_domain::Usage;
 use airlock_policy::admission::Assessable;
 use airlock_policy::assessment::{self, Assessment};
 use airlock_policy::budget::Spend;
-use airlock_policy::event::{Ignored, Disposition};
+use airlock_policy::event::{Disposition, Ignored};
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::within;
 use airlock_store::fence::Control;
@@ -37,7 +37,9 @@ pub(super) async fn assess(
 ) -> Result<Next> {
     let act = attempt.act();
     let mut tx = attempt.begin().await?;
-    if attempt.is_handled(&mut tx, &act.assessed()).await? || attempt.is_handled(&mut tx, &act).await? {
+    if attempt.is_handled(&mut tx, &act.assessed()).await?
+        || attempt.is_handled(&mut tx, &act).await?
+    {
         return attempt.finish_as_duplicate(tx).await;
     }
     tx.rollback().await?;
@@ -57,7 +59,9 @@ pub(super) async fn assess(
     let rules = judged.as_ref().map(Assessment::acting_rules).unwrap_or_default();
     let work = match rules.is_empty() {
         true => None,
-        false => Some(Work::gather(attempt, confirmed, event.author(), Basis::Rules(&rules)).await?),
+        false => {
+            Some(Work::gather(attempt, confirmed, event.author(), Basis::Rules(&rules)).await?)
+        }
     };
 
     let mut tx = attempt.begin().await?;
@@ -68,7 +72,9 @@ pub(super) async fn assess(
     }
     let assessment = match &judged {
         Ok(assessment) => assessment,
-        Err(rejection) => return attempt.finish(tx, Disposition::Rejected, rejection.as_str()).await,
+        Err(rejection) => {
+            return attempt.finish(tx, Disposition::Rejected, rejection.as_str()).await;
+        }
     };
     let (task, disposition, reason) = match work {
         Some(work) => match work.enqueue(attempt, &mut tx).await? {
@@ -116,7 +122,11 @@ async fn ask_model(attempt: &Attempt<'_>, event: &Assessable) -> Result<Result<S
         }
     };
     let cost = attempt.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
-    tables::spend::add(&attempt.gate.pool, attempt.event.thread.repo, Spend { tokens: usage.weighted(), cost })
-        .await?;
+    tables::spend::add(
+        &attempt.gate.pool,
+        attempt.event.thread.repo,
+        Spend { tokens: usage.weighted(), cost },
+    )
+    .await?;
     Ok(outcome)
 }

@@ -36,7 +36,10 @@ async fn end_work_once(attempt: &Attempt<'_>, mut tx: Tx, closing: &Act) -> Resu
     if attempt.claim(&mut tx, closing).await? {
         let (gate, by) = (attempt.gate, attempt.sender());
         let tasks = tasks::of_thread(&mut *tx, attempt.event.thread).await?;
-        kill_switch::stop(gate, &mut tx, tasks, StopReason::Closed, &by).await?.wait(gate, tx).await?;
+        kill_switch::stop(gate, &mut tx, tasks, StopReason::Closed, &by)
+            .await?
+            .wait(gate, tx)
+            .await?;
     }
     Ok(())
 }

@@ -10,7 +10,9 @@ pub(crate) fn of_sandbox(error: Error) -> Fault {
         Error::Unusable { .. } => Fault::refused(ErrorCode::SandboxUnusable, sentence(&error)),
         Error::Uncontained(_) => Fault::refused(ErrorCode::SandboxUncontained, sentence(&error)),
         Error::Deadline => Fault::refused(ErrorCode::SandboxDeadline, "The run's time is up."),
-        Error::Killed | Error::Lost(_) => Fault::transient(ErrorCode::SandboxLost, sentence(&error)),
+        Error::Killed | Error::Lost(_) => {
+            Fault::transient(ErrorCode::SandboxLost, sentence(&error))
+        }
         Error::Failed(_) | Error::BundleTooLarge { .. } => Fault::refused(
             ErrorCode::WorkspaceFailed,
             format!(

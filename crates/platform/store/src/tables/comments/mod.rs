@@ -15,7 +15,10 @@ use crate::column::{self, Versioned};
 pub enum Message {
     Comment(Body),
     /// In the review thread that begins with the comment `root`.
-    Reply { root: i64, body: Body },
+    Reply {
+        root: i64,
+        body: Body,
+    },
     /// Rendered when it is sent.
     Report(Box<Content>),
 }

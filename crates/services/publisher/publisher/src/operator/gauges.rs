@@ -1,7 +1,7 @@
 //! The metrics that are read from the tables.
 
-use airlock_store::tables::proposals;
 use airlock_runtime::metrics::QUEUE_DEPTH;
+use airlock_store::tables::proposals;
 use sqlx::PgPool;
 
 pub(crate) async fn read(pool: PgPool) {

@@ -1,9 +1,9 @@
 //! What an approval is bound to.
 
-use airlock_store::tables::proposals::LastHold;
 use airlock_diff_rules::Finding;
 use airlock_domain::{BranchName, Digest, TreeId};
 use airlock_grant::Grant;
+use airlock_store::tables::proposals::LastHold;
 use airlock_workflows::Job;
 use chrono::{DateTime, Utc};
 use serde_json::json;

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use airlock_store::tables::proposals;
 use airlock_domain::{CommitId, TaskId};
+use airlock_store::tables::proposals;
 
 use crate::context::Context;
 use crate::error::Result;

@@ -12,10 +12,8 @@ use bytes::Bytes;
 /// A change's description, and its bundle.
 pub(super) fn change(change: Option<v1::Change>) -> Result<(Description, Bytes), Fault> {
     let v1::Change { title, summary, bundle, replies } = required(change, "change")?;
-    let reply = |v1::change::Reply { review_thread, text }| Reply {
-        review_thread,
-        text: ExactText(text),
-    };
+    let reply =
+        |v1::change::Reply { review_thread, text }| Reply { review_thread, text: ExactText(text) };
     let replies = replies.into_iter().map(reply).collect();
     Ok((Description { title: ExactText(title), summary: ExactText(summary), replies }, bundle))
 }

@@ -13,4 +13,3 @@ pub(crate) use self::merge::merge_of;
 pub(crate) use self::pack::{pack, withheld_blobs};
 pub(crate) use self::supply::Supply;
 pub(crate) use self::withheld::WithheldCache;
-

@@ -8,4 +8,3 @@ pub(crate) mod throttle;
 pub(crate) mod words;
 
 pub(crate) use self::guard::Guarded;
-

@@ -57,7 +57,10 @@ impl<'a> Analyser<'a> {
 
     async fn run(&self, analysis: impl FnOnce() -> Report + Send + 'static) -> Result<Report> {
         let failed = |error| {
-            Fault::transient(ErrorCode::CheckFailed, format!("The workflows were not read: {error}."))
+            Fault::transient(
+                ErrorCode::CheckFailed,
+                format!("The workflows were not read: {error}."),
+            )
         };
         let report = tokio::task::spawn_blocking(analysis).await.map_err(failed)?;
         let answers = reviewers(self.repo, report.environments()).await?;

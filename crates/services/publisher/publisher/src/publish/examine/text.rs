@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use airlock_diff_rules::Verdict;
-use airlock_proposal::{FindingSummary, Reply, ThreadReply};
 use airlock_markdown::outbound::{SafeLine, SafeMarkdown, SafeText, Sanitizer};
 use airlock_markdown::word_count;
+use airlock_proposal::{FindingSummary, Reply, ThreadReply};
 
 const MAX_TITLE_CHARS: usize = 200;
 /// A word can be of any length, so the word cap alone bounds nothing.

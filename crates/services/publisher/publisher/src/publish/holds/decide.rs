@@ -1,18 +1,18 @@
 //! Carries out a decision on a held proposal, once it is known who made it.
 
-use airlock_report::{Dropped, Outcome, Rejection};
-use airlock_store::tables::proposals::{self, ByCode};
 use airlock_domain::{ErrorCode, Person, RepoId, TaskId, UserId, text};
 use airlock_policy::mention::Ruling;
 use airlock_proto::Fault;
+use airlock_report::{Dropped, Outcome, Rejection};
 use airlock_store::audit::{self, Entry};
+use airlock_store::tables::proposals::{self, ByCode};
 use serde_json::json;
 use sqlx::PgConnection;
 
-use crate::publish::outcome;
 use super::hold;
 use crate::context::Context;
 use crate::error::Result;
+use crate::publish::outcome;
 use crate::publish::words::decision::{self, Answer};
 
 const MAX_WHY_BYTES: usize = 4000;
@@ -55,7 +55,8 @@ impl Undecided {
 /// An operator's decision, from the command line.
 pub(crate) async fn decide_proposal(cx: &Context, by: String, ruling: &Ruling) -> Result<TaskId> {
     let mut tx = cx.pool.begin().await?;
-    let task = decide(cx, &mut tx, Decider::Operator(by), ruling).await?.map_err(Undecided::fault)?;
+    let task =
+        decide(cx, &mut tx, Decider::Operator(by), ruling).await?.map_err(Undecided::fault)?;
     tx.commit().await?;
     Ok(task)
 }
@@ -90,8 +91,8 @@ pub(super) async fn decide(
     let why = text::head(ruling.why.trim(), MAX_WHY_BYTES);
     let ending = decision::decided(ruling.approve, &person.login);
     let decision = if ruling.approve { "approved" } else { "rejected" };
-    let entry =
-        Entry::new(&who, "decide-proposal", decision).details(json!({"digest": digest, "why": why}));
+    let entry = Entry::new(&who, "decide-proposal", decision)
+        .details(json!({"digest": digest, "why": why}));
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
     if ruling.approve {
         let until = hold::after(cx.configured(grant.thread.repo)?.policy().approval_expiry);

@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use airlock_report::{ApprovalCode, Dropped, Held, Outcome};
-use airlock_store::tables::proposals::{self, Locked, NewHold, OpenCard};
 use airlock_domain::Digest;
 use airlock_grant::Grant;
+use airlock_report::{ApprovalCode, Dropped, Held, Outcome};
 use airlock_store::audit::Entry;
+use airlock_store::tables::proposals::{self, Locked, NewHold, OpenCard};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::json;
 use sqlx::PgConnection;
 
-use crate::publish::outcome;
-use crate::talk::{Guarded, comments};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::Result;
+use crate::publish::outcome;
 use crate::publish::words::card;
+use crate::talk::{Guarded, comments};
 
 /// A card is posted once, and edited once when its hold ends.
 const CARD_OPEN: i64 = 1;
@@ -73,7 +73,11 @@ pub(crate) async fn abandon(
     outcome::abandon(cx, tx, &proposal.grant, by, dropped).await
 }
 
-pub(super) async fn close_card(tx: &mut PgConnection, proposal: &Locked, ending: &str) -> Result<()> {
+pub(super) async fn close_card(
+    tx: &mut PgConnection,
+    proposal: &Locked,
+    ending: &str,
+) -> Result<()> {
     if let Some(OpenCard { code, details }) = &proposal.open_card {
         let Grant { thread, task, .. } = &proposal.grant;
         let body = card::closed(ending, details, task);

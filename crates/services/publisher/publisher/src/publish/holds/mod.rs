@@ -7,4 +7,3 @@ mod hold;
 pub(crate) use self::comment::pass_on_decision;
 pub(crate) use self::decide::decide_proposal;
 pub(crate) use self::hold::{Hold, abandon, place};
-

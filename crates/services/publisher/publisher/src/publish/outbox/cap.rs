@@ -1,10 +1,10 @@
 //! The cap on a repository's new pull requests in a day, enforced across replicas.
 
-use airlock_store::locks::Lock;
-use airlock_store::tables::proposals::{self, Leased};
 use airlock_domain::ErrorCode;
 use airlock_grant::Grant;
 use airlock_proto::Fault;
+use airlock_store::locks::Lock;
+use airlock_store::tables::proposals::{self, Leased};
 use sqlx::{PgExecutor, PgPool};
 
 use super::lease;
@@ -12,11 +12,7 @@ use crate::context::ConfiguredRepo;
 use crate::error::Result;
 
 /// Reserves one of today's pull requests. A proposal that is dropped or held gives it back.
-pub(super) async fn reserve(
-    pool: &PgPool,
-    repo: &ConfiguredRepo,
-    leased: &Leased,
-) -> Result<()> {
+pub(super) async fn reserve(pool: &PgPool, repo: &ConfiguredRepo, leased: &Leased) -> Result<()> {
     let mut tx = lease::lock(pool, leased).await?;
     Lock::PullRequestCap(repo.id()).exclusive(&mut *tx).await?;
     require_below_cap(&mut *tx, repo, leased.grant()).await?;

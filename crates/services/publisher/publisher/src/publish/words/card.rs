@@ -9,9 +9,9 @@ use airlock_workflows::Job;
 use chrono::{DateTime, Utc};
 
 use super::origin::{mention, who_asked};
-use crate::talk::Guarded;
-use crate::publish::examine::{Diff, Text};
 use crate::publish::approval::Reason;
+use crate::publish::examine::{Diff, Text};
+use crate::talk::Guarded;
 
 /// Leaves room in a comment for the lines above the details.
 const MAX_DETAILS_CHARS: usize = 60_000;

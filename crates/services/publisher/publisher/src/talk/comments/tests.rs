@@ -44,10 +44,15 @@ async fn a_key_converges_through_late_versions_crashes_and_the_cap() {
 
     // A worker goes silent. Its successor looks at once, and again when no write can land any more.
     let silent = take(pool, Duration::ZERO).await.unwrap().unwrap();
-    assert_eq!((silent.version, silent.shown.as_ref(), silent.is_unconfirmed), (4, Some(&shown), false));
+    assert_eq!(
+        (silent.version, silent.shown.as_ref(), silent.is_unconfirmed),
+        (4, Some(&shown), false)
+    );
     let successor = next(pool).await.unwrap();
     assert!(successor.is_unconfirmed && successor.renew(pool, LEASE).await.unwrap());
-    assert!(!silent.renew(pool, LEASE).await.unwrap() && !silent.complete(pool, None).await.unwrap());
+    assert!(
+        !silent.renew(pool, LEASE).await.unwrap() && !silent.complete(pool, None).await.unwrap()
+    );
     assert!(successor.complete(pool, Some(&shown)).await.unwrap());
     assert!(next(pool).await.is_none());
     time_passes(pool).await;
@@ -63,7 +68,8 @@ async fn a_key_converges_through_late_versions_crashes_and_the_cap() {
     say("b", 1).await;
     say("c", 1).await;
     let (b, c) = (next(pool).await.unwrap(), next(pool).await.unwrap());
-    let (b_won, c_won) = tokio::try_join!(b.count_against(pool, 1), c.count_against(pool, 1)).unwrap();
+    let (b_won, c_won) =
+        tokio::try_join!(b.count_against(pool, 1), c.count_against(pool, 1)).unwrap();
     assert_ne!(b_won, c_won);
     let (winner, loser) = if b_won { (b, c) } else { (c, b) };
     assert!(winner.postpone(pool, LEASE, true).await.unwrap());
@@ -72,8 +78,12 @@ async fn a_key_converges_through_late_versions_crashes_and_the_cap() {
     time_passes(pool).await;
     delete_old(pool).await.unwrap();
     let retry = next(pool).await.unwrap();
-    assert!(retry.is_unconfirmed && retry.attempts == 1 && retry.count_against(pool, 1).await.unwrap());
-    assert!(!loser.count_against(pool, 1).await.unwrap() && loser.count_against(pool, 2).await.unwrap());
+    assert!(
+        retry.is_unconfirmed && retry.attempts == 1 && retry.count_against(pool, 1).await.unwrap()
+    );
+    assert!(
+        !loser.count_against(pool, 1).await.unwrap() && loser.count_against(pool, 2).await.unwrap()
+    );
 }
 
 #[tokio::test]

@@ -21,10 +21,7 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
         withheld("the command", task)
     } else if command.argv.iter().chain([&command.directory]).any(|word| has_credential(word)) {
         // Redacting it would hide a part of what is approved.
-        format!(
-            "It has what looks like a credential. An operator can read it with {}.",
-            show(task)
-        )
+        format!("It has what looks like a credential. An operator can read it with {}.", show(task))
     } else if block.chars().count() > MAX_COMMAND_CHARS {
         format!("It is too long to show here. An operator can read it with {}.", show(task))
     } else {

@@ -42,11 +42,9 @@ pub(super) fn notice(notice: &Notice, renderer: &Renderer<'_>) -> String {
         Notice::NotAnApprover => {
             "Only an approver can decide that, so nothing has changed.".to_owned()
         }
-        Notice::NoWriteAccess => {
-            "That takes write access to this repository, which GitHub says \
+        Notice::NoWriteAccess => "That takes write access to this repository, which GitHub says \
             you don't have, so nothing has changed."
-                .to_owned()
-        }
+            .to_owned(),
         Notice::CodeMissing => format!(
             "I need the whole code from the request for approval: {} or {}.",
             renderer.bot_command("approve <code>"),
@@ -81,11 +79,9 @@ pub(super) fn notice(notice: &Notice, renderer: &Renderer<'_>) -> String {
         Notice::ModelChanged => "The model has changed since my work was saved, so I'm going \
             on in a new conversation. The files I had changed are kept."
             .to_owned(),
-        Notice::BranchMoved => {
-            "The branch has moved since my work was saved. I'm going on from \
+        Notice::BranchMoved => "The branch has moved since my work was saved. I'm going on from \
             its new head, where I'll have to make my unpublished changes again."
-                .to_owned()
-        }
+            .to_owned(),
         Notice::CheckpointDeleted => {
             "My saved work has been deleted, so I'm starting afresh.".to_owned()
         }

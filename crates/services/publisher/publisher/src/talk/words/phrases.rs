@@ -122,8 +122,7 @@ mod tests {
 
     #[test]
     fn only_a_plain_login_is_mentioned() {
-        let said =
-            |login: &str| mention(&Person { id: UserId::github(5), login: login.into() });
+        let said = |login: &str| mention(&Person { id: UserId::github(5), login: login.into() });
         assert_eq!(said("al-ice_corp"), "@al-ice_corp");
         for odd in ["", "org/team", "a @b"] {
             assert_eq!(said(odd), "user 5");

@@ -17,7 +17,9 @@ pub(crate) fn sandbox_warnings(all: &[SandboxWarning]) -> Vec<String> {
                  image build`."
             ),
             WarningKind::SetupFailed => format!("**The sandbox's set-up command {name} failed.**"),
-            WarningKind::ServiceFailed => format!("**The sandbox's service {name} did not start.**"),
+            WarningKind::ServiceFailed => {
+                format!("**The sandbox's service {name} did not start.**")
+            }
             WarningKind::FormatFailed => format!("**The format command {name} failed.**"),
         }
     };

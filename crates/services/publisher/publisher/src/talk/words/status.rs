@@ -3,8 +3,8 @@
 use airlock_domain::{StopReason, TaskId};
 use airlock_report::{Dropped, Ended, Held, Outcome, Phase, RunStatus, Waiting};
 
-use super::sandbox_warning::sandbox_warnings;
 use super::phrases::{Renderer, any_of, name, paragraphs, show, spent};
+use super::sandbox_warning::sandbox_warnings;
 
 pub(super) fn status(status: &RunStatus, renderer: &Renderer<'_>) -> String {
     let began = status.spent.calls > 0;
@@ -89,7 +89,12 @@ fn ended(ended: &Ended, began: bool, task: &TaskId, renderer: &Renderer<'_>) -> 
     paragraphs([format!("**Stopped.** {cause}"), detail(), deleted.to_owned(), next])
 }
 
-fn next_step(reason: StopReason, resumable: bool, task: &TaskId, renderer: &Renderer<'_>) -> String {
+fn next_step(
+    reason: StopReason,
+    resumable: bool,
+    task: &TaskId,
+    renderer: &Renderer<'_>,
+) -> String {
     let retry = renderer.bot_command("retry");
     let again = match resumable {
         true => format!(

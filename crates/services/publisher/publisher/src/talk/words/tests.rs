@@ -89,7 +89,8 @@ fn listing(phases: impl IntoIterator<Item = Phase>) -> String {
 #[test]
 fn a_run_on_its_way() {
     use Waiting::{DailyBudget, Halted, Paused, Turn, Worker};
-    let queued = [Worker, Turn, Paused, Halted, DailyBudget].map(|waiting| Phase::Queued { waiting });
+    let queued =
+        [Worker, Turn, Paused, Halted, DailyBudget].map(|waiting| Phase::Queued { waiting });
     let parked = Phase::Parked { code: code(), approvers: vec![person("bob")] };
     insta::assert_snapshot!(listing(queued.into_iter().chain([Phase::Working, parked])));
 }
