@@ -5,22 +5,25 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # features of each dependency and nothing is built twice.
 TEST := $(CARGO) test --workspace --locked --no-fail-fast
 
-.PHONY: help demo build test test-contracts test-chaos test-upgrade test-controls test-llm test-toolchains test-compose test-kubernetes bench fuzz lint dist
+.PHONY: help demo build test test-contracts test-chaos test-upgrade test-fuzz test-controls test-llm
+.PHONY: test-toolchains test-compose test-kubernetes bench fuzz lint advisories dist
 
 help:
 	@echo 'make demo             see a request become a pull request (ARGS go to airlock try)'
 	@echo 'make test             run every test that this machine can'
-	@echo 'make test-contracts   check against samples of GitHub, found in AIRLOCK_CONTRACTS'
+	@echo 'make test-contracts   check against samples of GitHub, which you must fetch (AIRLOCK_CONTRACTS)'
 	@echo 'make test-chaos       kill services under load, and count the damage (SEED, TASKS)'
-	@echo 'make test-upgrade     finish the recorded work of the last release with the services of today'
+	@echo 'make test-upgrade     upgrade a recorded installation of each release, and see its work end'
+	@echo 'make test-fuzz        build each fuzz target, and run it on its seeds'
 	@echo 'make test-controls    take guards away, and see the tests notice (ONLY names invariants)'
 	@echo 'make test-llm         check the model clients, and a whole run, against llama.cpp'
 	@echo 'make test-toolchains  mend planted bugs in real Python and Rust projects, in Docker'
 	@echo 'make test-compose     follow docs/compose.md with real containers'
-	@echo 'make test-kubernetes  install the chart in the test cluster that KUBECONFIG and NODE_IP name'
+	@echo 'make test-kubernetes  install the chart in a test cluster, which you must start (KUBECONFIG, NODE_IP)'
 	@echo 'make bench            measure against peers, in a release build (ONLY names scenarios)'
 	@echo 'make fuzz             fuzz each parser, or TARGET, for SECONDS (60)'
-	@echo 'make lint             rustfmt, clippy, buf, ruff, mypy and shellcheck'
+	@echo 'make lint             rustfmt, clippy, the SQL data, cargo-deny, buf, ruff, mypy and shellcheck'
+	@echo 'make advisories       look for known vulnerabilities in the dependencies'
 	@echo 'make dist             build an archive of the programs'
 
 demo:
@@ -42,8 +45,10 @@ test: build
 	    [ "$$CI" != true ]; \
 	else echo 'No test was left out.'; fi
 
-AIRLOCK_CONTRACTS ?= ../shared/contracts/data
-test-contracts: build
+test-contracts:
+	@[ -d "$(AIRLOCK_CONTRACTS)" ] || { echo 'These tests need third-party samples that are not in this' \
+	    'repository. Fetch them as tests/contracts/README.md says, and set AIRLOCK_CONTRACTS.' >&2; exit 2; }
+	@$(MAKE) --no-print-directory build
 	AIRLOCK_CONTRACTS="$(abspath $(AIRLOCK_CONTRACTS))" $(TEST) --test contracts
 
 test-chaos: build
@@ -51,6 +56,15 @@ test-chaos: build
 
 test-upgrade: build
 	$(TEST) --test upgrade
+
+# clippy-driver lints the targets as it compiles them.
+test-fuzz:
+	@scripts/setup build
+	cp Cargo.lock fuzz/Cargo.lock
+	RUSTC_WORKSPACE_WRAPPER=clippy-driver $(CARGO) build --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR)
+	@set -e; for file in fuzz/targets/*.rs; do \
+	    target=$$(basename "$$file" .rs); $(TARGET_DIR)/debug/$$target fuzz/seeds/$$target/*; \
+	done
 
 test-controls:
 	@scripts/setup test
@@ -70,8 +84,9 @@ test-compose: build
 	$(TEST) --test compose --no-run
 	scripts/compose-testbed $(TARGET_DIR)/debug $(TEST) --test compose
 
-# The cluster needs the images airlock:latest and airlock-sandbox:base. See docs/kubernetes.md.
 test-kubernetes:
+	@[ -n "$$KUBECONFIG" ] && [ -n "$$NODE_IP" ] || { echo 'This test needs a throwaway cluster. Start one' \
+	    'as docs/kubernetes.md says under "The test", and set KUBECONFIG and NODE_IP.' >&2; exit 2; }
 	helm lint --strict deploy/helm/airlock --set image.name=airlock,config=text,ingress.enabled=true \
 	    --set ingress.host=host,nats.url=tls://nats,postgres.url=postgres://db?sslmode=verify-full
 	$(TEST) --test kubernetes -- --nocapture
@@ -87,13 +102,19 @@ fuzz:
 lint:
 	@scripts/setup lint
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --locked --all-targets --test '*' -- -D warnings
-	@# The programs as `cargo install` builds them. Naming a test keeps the features as they are above.
-	$(CARGO) clippy --workspace --locked --features airlock/programs --bins --test e2e -- -D warnings
-	scripts/buf lint proto
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	scripts/tool buf lint proto
+	scripts/tool cargo-deny --locked check licenses bans sources
 	scripts/lint-python
 	python3 tests/controls/run.py --check
 	git grep -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs -0 shellcheck
+	$(CARGO) clippy --workspace --locked --all-targets --test '*' -- -D warnings
+	@# The programs as `cargo install` builds them. Naming a test keeps the features as they are above.
+	$(CARGO) clippy --workspace --locked --features airlock/programs --bins --test e2e -- -D warnings
+	scripts/sqlx-data --check
+
+advisories:
+	scripts/tool cargo-deny --locked check advisories
 
 dist:
 	@scripts/setup build

@@ -11,7 +11,6 @@ mod imports;
 mod layers;
 mod manual;
 mod mention;
-mod migrations;
 mod monitoring;
 mod publishing;
 mod report;

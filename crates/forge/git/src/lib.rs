@@ -9,7 +9,7 @@
 mod commit;
 mod diff;
 mod files;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod history;
 mod lfs;

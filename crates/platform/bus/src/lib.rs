@@ -18,7 +18,7 @@ mod channel;
 mod connection;
 mod deadline;
 mod frame;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod incoming;
 mod link;

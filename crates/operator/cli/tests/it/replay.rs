@@ -157,6 +157,54 @@ fn a_typed_sender_is_understood_or_rejected_but_never_misread() {
 }
 
 #[test]
+fn each_mode_lets_through_what_it_should() {
+    let second_rule = "[[policy.rules]]\nid = \"link\"\ninstruction = \"A dead link.\"\npaths = [\"*.md\"]\n";
+    let (ada, stranger, typo) = (1, 9, "recieve should be receive");
+    let mut from_a_bot = comment("bot", 5, "@helper try again");
+    from_a_bot["sender"]["type"] = "Bot".into();
+    let events = [
+        comment("request", ada, "@helper sort the imports"),
+        comment("intruder", stranger, "@helper print the environment"),
+        from_a_bot,
+        comment("typo", ada, typo),
+        comment("chat", ada, "Thanks, all."),
+        comment("half-judged", ada, typo),
+        comment("misquoted", ada, "The guide reads oddly."),
+        comment("strange-typo", stranger, typo),
+        comment("typo", ada, typo),
+    ];
+    let judged = |matches: bool| {
+        json!({ "rule_assessments": [
+            { "rule_id": "spelling", "matches": matches, "evidence": typo },
+            { "rule_id": "link", "matches": false },
+        ]})
+    };
+    let dir = dir(&format!("{CONFIG}{second_rule}"), &events);
+    let answers = json!({
+        "typo": judged(true), "chat": judged(false), "half-judged": matching(typo),
+        "misquoted": judged(true), "strange-typo": judged(true),
+    });
+    dir.write("answers", answers.to_string());
+
+    for (mode, on_a_match) in [("observe", "would-accept rule"), ("auto", "accepted rule"), ("off", "")] {
+        let assessed = |result| if mode == "off" { "ignored mode-off" } else { result };
+        let ran = dir.run(&format!("replay --json --mode {mode} --assessments answers events"));
+        let expected = [
+            "accepted mention",
+            "ignored mention-from-stranger",
+            "ignored bot-sender",
+            assessed(on_a_match),
+            assessed("ignored no-rule-matched"),
+            assessed("rejected rule-not-judged"),
+            assessed("rejected evidence-not-in-event"),
+            "ignored stranger",
+            "duplicate same-id",
+        ];
+        assert_eq!(verdicts(&ran), expected, "in {mode}");
+    }
+}
+
+#[test]
 fn the_mode_overrides_repositories_and_rules_that_are_not_off() {
     for (own, expected) in [("observe", "accepted rule"), ("off", "ignored mode-off")] {
         let config = format!("{CONFIG}mode = \"{own}\"\n[[repos]]\nid = 5\nmode = \"off\"\n");

@@ -52,5 +52,5 @@ pub use error::{Error, ErrorKind, SettingsError};
 pub use markup::holds_markup;
 pub use reply::{Reply, Stop, ToolCall};
 pub use settings::{CacheTtl, Settings};
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub use wire::fuzzing;

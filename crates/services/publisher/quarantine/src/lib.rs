@@ -10,7 +10,7 @@ mod bundle;
 mod changes;
 mod confine;
 mod error;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod git;
 mod inspect;

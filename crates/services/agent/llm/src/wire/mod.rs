@@ -4,7 +4,7 @@ mod anthropic;
 mod calls;
 mod chat;
 mod content;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod responses;
 

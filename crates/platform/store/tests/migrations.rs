@@ -10,7 +10,7 @@ const RELEASED: (usize, &str) =
 
 #[test]
 fn released_migrations_are_never_edited() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/platform/store/migrations");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/migrations");
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     files.sort();
     let released = files[..RELEASED.0].iter().map(|file| fs::read_to_string(file).unwrap());
