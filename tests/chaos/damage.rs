@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use airlock_e2e::records;
 use airlock_simulator::github::{Change, Delivery, State};
 
-use crate::storm::{Chore, Storm, until};
+use crate::storm::{Storm, TaskScript, until};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Damage {
@@ -85,7 +85,7 @@ pub(crate) fn issue_of(branch: &str) -> u64 {
 
 pub(crate) async fn plant_one_of_each(storm: &Storm) {
     storm.github.clear_faults();
-    storm.ask(Chore { seconds: 600, ..Chore::default() });
+    storm.ask(TaskScript { seconds: 600, ..TaskScript::default() });
     until(async || storm.sandboxes.sleeping()).await.unwrap();
 
     let (repo, bot) = (storm.repo.silently(), storm.github.bot());

@@ -1,7 +1,7 @@
 //! Requests go through two replicas of each service while processes are killed, the servers restart,
 //! and GitHub and the model misbehave. `SEED` picks the faults and `TASKS` sets the length. A seed
 //! repeats the faults, but not the scheduling of the processes.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod damage;
 #[path = "../e2e/world/sandboxes.rs"]

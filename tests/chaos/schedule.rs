@@ -31,15 +31,15 @@ pub(crate) struct Round {
     pub(crate) victim: Role,
     pub(crate) stage: Stage,
     /// Once the victim is back.
-    pub(crate) aftershock: Aftershock,
+    pub(crate) extra_fault: ExtraFault,
     pub(crate) github: [(&'static str, &'static str, github::Fault); 3],
     pub(crate) model: model::Fault,
     /// The replica of ingest that GitHub reaches.
-    pub(crate) door: usize,
+    pub(crate) ingest_replica: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Aftershock {
+pub(crate) enum ExtraFault {
     RestartPostgres { crash: bool },
     RestartNats,
     KillReplica(Role, usize),
@@ -61,12 +61,12 @@ impl Schedule {
         }
         let (victim, stage) = self.pairs.pop_front().unwrap();
         let random = &mut self.random;
-        let aftershock = match number % 5 {
-            1 => Aftershock::RestartPostgres { crash: random.random() },
-            3 => Aftershock::RestartNats,
+        let extra_fault = match number % 5 {
+            1 => ExtraFault::RestartPostgres { crash: random.random() },
+            3 => ExtraFault::RestartNats,
             _ => {
                 let role = *Role::SERVICES.choose(random).unwrap();
-                Aftershock::KillReplica(role, random.random_range(0..2))
+                ExtraFault::KillReplica(role, random.random_range(0..2))
             }
         };
         let github_faults = [
@@ -87,7 +87,14 @@ impl Schedule {
             model::Fault::Stall,
         ];
         let model = model_faults.choose(random).unwrap().clone();
-        Round { victim, stage, aftershock, github, model, door: random.random_range(0..2) }
+        Round {
+            victim,
+            stage,
+            extra_fault,
+            github,
+            model,
+            ingest_replica: random.random_range(0..2),
+        }
     }
 
     pub(crate) fn again(&mut self, missed: &Round) {
@@ -107,7 +114,7 @@ impl Schedule {
 
 impl fmt::Display for Round {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kill {} at {:?}, then {:?}", self.victim.name(), self.stage, self.aftershock)?;
+        write!(f, "kill {} at {:?}, then {:?}", self.victim.name(), self.stage, self.extra_fault)?;
         for (method, path, fault) in &self.github {
             write!(f, "; {method} {path} {fault:?}")?;
         }

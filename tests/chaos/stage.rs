@@ -5,7 +5,7 @@ use airlock_simulator::model::Progress;
 use sqlx::{Postgres, Transaction};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::storm::{Chore, Storm, needle, until};
+use crate::storm::{Storm, TaskScript, needle, until};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
@@ -63,7 +63,8 @@ impl Stage {
             }
             Self::ToolStep => {
                 // Nothing can hold a command, so a slow observer may miss this one.
-                let (thread, held) = storm.ask_holding(Chore { seconds: 2, ..Chore::default() }, 1);
+                let (thread, held) =
+                    storm.ask_holding(TaskScript { seconds: 2, ..TaskScript::default() }, 1);
                 let look = async || match storm.sandboxes.sleeping() {
                     Some(_) => Some(true),
                     None => is_thinking(storm, thread, 1).then_some(false),
@@ -77,15 +78,15 @@ impl Stage {
 
 impl Storm {
     /// The model does not answer this task's `turn` until it is let go.
-    fn ask_holding(&self, chore: Chore, turn: usize) -> (u64, Held) {
+    fn ask_holding(&self, script: TaskScript, turn: usize) -> (u64, Held) {
         let token = CancellationToken::new();
-        let thread = self.ask(Chore { hold: Some((turn, token.clone())), ..chore });
+        let thread = self.ask(TaskScript { hold: Some((turn, token.clone())), ..script });
         (thread, Held { latch: Latch::default(), _model: Some(token.drop_guard()), _row: None })
     }
 }
 
 fn ask_and_hold(storm: &Storm, turn: usize) -> (u64, Held) {
-    storm.ask_holding(Chore::default(), turn)
+    storm.ask_holding(TaskScript::default(), turn)
 }
 
 fn is_thinking(storm: &Storm, thread: u64, turn: usize) -> bool {
@@ -110,7 +111,7 @@ async fn at_github(storm: &Storm, method: &str, pattern: &str) -> Option<Held> {
     let earlier = storm.github.read(|state| state.requests.len());
     storm.github.clear_faults();
     storm.github.inject(method, pattern, 1, github::Fault::Stall(held.latch.clone()));
-    storm.ask(Chore::default());
+    storm.ask(TaskScript::default());
     let is_stalled = |it: &github::Request| {
         it.faulted && it.status.is_none() && it.path.contains(pattern.trim_matches('*'))
     };
@@ -126,7 +127,7 @@ async fn at_submit(storm: &Storm) -> Option<Held> {
     let insert = sqlx::query_scalar(
         "insert into proposals
              (run_id, task_id, repository_id, grant_claims, submission, bundle, title, summary, diff)
-         values ($1, '', '', '{}', '{}', '', '', '', '') returning pg_backend_pid()",
+         values ($1, '', 'github:0', '{}', '{}', '', '', '', '') returning pg_backend_pid()",
     );
     let holder: i32 = insert.bind(run).fetch_one(&mut *row).await.unwrap();
     drop(before_first_turn);

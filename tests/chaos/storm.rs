@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::damage::Damage;
 use crate::sandboxes::Sandboxes;
-use crate::schedule::{Aftershock, Round, WAVE};
+use crate::schedule::{ExtraFault, Round, WAVE};
 
 const TIMEOUT: Duration = Duration::from_secs(90);
 /// Longer than publisher takes to look for a duplicate of a comment that went unconfirmed.
@@ -34,7 +34,7 @@ pub(crate) struct Storm {
 
 /// How the model behaves on one task, which is to write a file and run `sleep`.
 #[derive(Default)]
-pub(crate) struct Chore {
+pub(crate) struct TaskScript {
     pub(crate) seconds: u32,
     pub(crate) fault: Option<Fault>,
     pub(crate) hold: Option<(usize, CancellationToken)>,
@@ -91,7 +91,7 @@ impl Storm {
     }
 
     /// Makes a request on a new issue, and gives the issue's number.
-    pub(crate) fn ask(&self, Chore { seconds, fault, hold }: Chore) -> u64 {
+    pub(crate) fn ask(&self, TaskScript { seconds, fault, hold }: TaskScript) -> u64 {
         let number = self.repo.silently().open_issue(&self.requester, "A chore", "").number();
         let fault = Mutex::new(fault);
         self.model.drive(&needle(number), move |request| {
@@ -113,8 +113,8 @@ impl Storm {
     /// Gives whether the victim was killed at its stage.
     pub(crate) async fn play(&mut self, round: &Round) -> bool {
         self.require_no_crash();
-        self.point_webhook_at(round.door);
-        self.ask(Chore { fault: Some(round.model.clone()), ..Chore::default() });
+        self.point_webhook_at(round.ingest_replica);
+        self.ask(TaskScript { fault: Some(round.model.clone()), ..TaskScript::default() });
         let held = round.stage.reach(self).await;
         join_all(self.demo.stack.replicas(round.victim).map(Service::kill)).await;
         let was_hit = held.is_some();
@@ -124,24 +124,24 @@ impl Storm {
             self.github.inject(method, path, 1, fault.clone());
         }
         for _ in 2..WAVE {
-            self.ask(Chore::default());
+            self.ask(TaskScript::default());
         }
         self.github.deliveries().await;
         let stack = &mut self.demo.stack;
         try_join_all(stack.replicas(round.victim).map(Service::restart)).await.unwrap();
-        match round.aftershock {
-            Aftershock::RestartPostgres { crash } => {
+        match round.extra_fault {
+            ExtraFault::RestartPostgres { crash } => {
                 if crash {
                     // No checkpoint is written, so the next start must replay the log.
                     stack.postgres.process().signal(Signal::QUIT);
                 }
                 stack.postgres.restart().await.unwrap();
             }
-            Aftershock::RestartNats => {
+            ExtraFault::RestartNats => {
                 stack.nats.process().kill().await;
                 stack.nats.restart().await.unwrap();
             }
-            Aftershock::KillReplica(role, index) => {
+            ExtraFault::KillReplica(role, index) => {
                 let replica = stack.replicas(role).nth(index).unwrap();
                 replica.kill().await;
                 replica.restart().await.unwrap();

@@ -142,8 +142,8 @@ async fn after_retention_a_task_still_has_one_pull_request() {
     world.bot_says(&format!("#{}", pull.number)).await;
     world.quiet().await;
     assert!(holds(&world, "select exists (select from checkpoints)").await);
-    let overlooked = "insert into deliveries (guid, event, body, state, repository_id, due_at)
-                      values ('overlooked', 'issues', '', 'assess', 'github:0', 'infinity')";
+    let overlooked = "insert into deliveries (guid, event, parsed, state, repository_id, due_at)
+                      values ('overlooked', 'issues', '{}', 'assess', 'github:0', 'infinity')";
     sqlx::query(overlooked).execute(world.stack.pool()).await.unwrap();
 
     days_pass(&mut world, 8).await;

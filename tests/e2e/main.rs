@@ -1,7 +1,7 @@
 //! Stories told through the five real services, with real Postgres, NATS, git and sandboxes. Only
 //! GitHub and the model are simulated. They run the built programs, so `cargo build --workspace`
 //! comes first; `make test` does both.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod agent;
 mod audit;

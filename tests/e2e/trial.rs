@@ -14,15 +14,15 @@ use crate::world::command::{Finished, airlock};
 use crate::world::fix_the_typo;
 
 /// A folder with a repository in `project/`, and `tmp/` for whatever the command leaves behind.
-struct Desk(TempDir);
+struct TestFolder(TempDir);
 
-impl Desk {
+impl TestFolder {
     fn new() -> Self {
-        let desk = Self(airlock_local::scratch_folder().unwrap());
-        desk.sh("mkdir -m 711 tmp && git init -q -b trunk project && cd project
+        let test_folder = Self(airlock_local::scratch_folder().unwrap());
+        test_folder.sh("mkdir -m 711 tmp && git init -q -b trunk project && cd project
                  git commit -q --allow-empty -m First && mkdir docs && echo Docs > docs/index.md
                  echo 'Helo, world' > greeting.txt && git add . && git commit -q -m Greet");
-        desk
+        test_folder
     }
 
     fn path(&self) -> &Path {
@@ -66,7 +66,7 @@ fn writing(path: &str, content: &str) -> Value {
 
 #[tokio::test]
 async fn the_demo_says_that_it_is_a_script_and_ends_in_a_diff() {
-    let shown = Finished::of(&mut Desk::new().command(&[])).await.expect(0).stdout;
+    let shown = Finished::of(&mut TestFolder::new().command(&[])).await.expect(0).stdout;
     assert!(shown.contains("playing a built-in script"), "{shown}");
     assert!(shown.contains("+        total += int(count)"), "{shown}");
 }
@@ -74,7 +74,7 @@ async fn the_demo_says_that_it_is_a_script_and_ends_in_a_diff() {
 #[tokio::test]
 async fn the_demo_runs_in_docker_too() {
     let Some(_) = airlock_sandbox::testing::docker().await else { return };
-    let report = Finished::of(&mut Desk::new().command(&["--sandbox", "docker", "--json"]))
+    let report = Finished::of(&mut TestFolder::new().command(&["--sandbox", "docker", "--json"]))
         .await
         .expect(0)
         .json();
@@ -89,16 +89,17 @@ async fn the_demo_runs_in_docker_too() {
 
 #[tokio::test]
 async fn a_key_selects_a_real_model_and_the_repository_only_gains_a_branch() {
-    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    let (test_folder, model) = (TestFolder::new(), Model::start().await.unwrap());
     model.script(
         [Step::call("read", json!({"path": "greeting.txt"}))].into_iter().chain(fix_the_typo()),
     );
-    desk.sh("echo Uncommitted > project/greeting.txt");
+    test_folder.sh("echo Uncommitted > project/greeting.txt");
     let state =
         "cd project && cat greeting.txt .git/HEAD && cksum .git/index && git rev-parse HEAD";
-    let before = desk.sh(state);
+    let before = test_folder.sh(state);
 
-    let mut command = desk.command(&["--json", "--repo", "project/docs", "--ask", "Fix the typo"]);
+    let mut command =
+        test_folder.command(&["--json", "--repo", "project/docs", "--ask", "Fix the typo"]);
     command.env("OPENAI_API_KEY", API_KEY).env("OPENAI_BASE_URL", model.url());
     let finished = Finished::of(&mut command).await.expect(0);
     let report = finished.json();
@@ -106,66 +107,75 @@ async fn a_key_selects_a_real_model_and_the_repository_only_gains_a_branch() {
     assert_eq!(report["stop_reason"], "submitted");
     assert!(report["steps"][0]["output"].as_str().unwrap().contains("Helo, world"), "{report}");
     let branch = report["branch"].as_str().unwrap();
-    assert_eq!(desk.sh(&format!("git -C project show {branch}:greeting.txt")), "Hello, world\n");
-    assert_eq!(desk.sh(state), before);
+    assert_eq!(
+        test_folder.sh(&format!("git -C project show {branch}:greeting.txt")),
+        "Hello, world\n"
+    );
+    assert_eq!(test_folder.sh(state), before);
 }
 
 #[tokio::test]
 async fn a_shallow_clone_with_a_detached_head_will_do() {
-    let desk = Desk::new();
-    desk.sh("git clone -q --depth 1 \"file://$PWD/project\" shallow && git -C shallow checkout -q --detach");
-    let report =
-        desk.play(writing("new.txt", "New\n"), &["--repo", "shallow"]).await.expect(0).json();
+    let test_folder = TestFolder::new();
+    test_folder.sh("git clone -q --depth 1 \"file://$PWD/project\" shallow && git -C shallow checkout -q --detach");
+    let report = test_folder
+        .play(writing("new.txt", "New\n"), &["--repo", "shallow"])
+        .await
+        .expect(0)
+        .json();
     let branch = report["branch"].as_str().unwrap();
-    assert_eq!(desk.sh(&format!("git -C shallow diff --name-only HEAD {branch}")), "new.txt\n");
+    assert_eq!(
+        test_folder.sh(&format!("git -C shallow diff --name-only HEAD {branch}")),
+        "new.txt\n"
+    );
 }
 
 #[tokio::test]
 async fn a_partial_clone_that_has_all_its_files_will_do_and_so_will_a_branch_under_agent() {
-    let desk = Desk::new();
-    desk.sh("git -C project config uploadpack.allowFilter true
+    let test_folder = TestFolder::new();
+    test_folder.sh("git -C project config uploadpack.allowFilter true
              git clone -q --filter=blob:none --no-checkout \"file://$PWD/project\" partial
              git -C partial fetch -q --refetch --no-filter && git -C partial branch agent/earlier");
-    desk.play(writing("new.txt", "New\n"), &["--repo", "partial"]).await.expect(0);
+    test_folder.play(writing("new.txt", "New\n"), &["--repo", "partial"]).await.expect(0);
 }
 
 #[tokio::test]
 async fn a_clone_s_tags_reach_the_sandbox() {
-    let desk = Desk::new();
-    desk.sh("git -C project tag -a -m Release v1.0 HEAD^");
+    let test_folder = TestFolder::new();
+    test_folder.sh("git -C project tag -a -m Release v1.0 HEAD^");
     let mut script = writing("new.txt", "New\n");
     let describe = json!({"tool": "run", "args": {"argv": ["git", "describe"]}});
     script.as_array_mut().unwrap().insert(0, describe);
-    let report = desk.play(script, &["--repo", "project"]).await.expect(0).json();
+    let report = test_folder.play(script, &["--repo", "project"]).await.expect(0).json();
     assert!(report["steps"][0]["output"].as_str().unwrap().starts_with("v1.0-1-g"), "{report}");
 }
 
 #[tokio::test]
 async fn a_held_proposal_goes_on_only_with_approval() {
-    let desk = Desk::new();
+    let test_folder = TestFolder::new();
     let script = writing("requirements.txt", "left-pad==1.0\n");
-    let report = desk.play(script.clone(), &["--repo", "project"]).await.expect(1).json();
+    let report = test_folder.play(script.clone(), &["--repo", "project"]).await.expect(1).json();
     assert_eq!([&report["branch"], &report["pull_request"]], [&Value::Null; 2]);
     assert!(report["problem"].as_str().unwrap().contains("--approve"), "{report}");
-    desk.play(script, &["--repo", "project", "--approve"]).await.expect(0);
+    test_folder.play(script, &["--repo", "project", "--approve"]).await.expect(0);
 }
 
 #[tokio::test]
 async fn an_ordinary_workflow_holds_nothing_up() {
-    let desk = Desk::new();
-    desk.sh("cd project && mkdir -p .github/workflows
+    let test_folder = TestFolder::new();
+    test_folder.sh("cd project && mkdir -p .github/workflows
              echo '{on: push, jobs: {t: {runs-on: ubuntu-latest, steps: [run: make]}}}' > .github/workflows/ci.yml
              git add . && git commit -q -m CI");
-    desk.play(writing("new.txt", "New\n"), &["--repo", "project"]).await.expect(0);
+    test_folder.play(writing("new.txt", "New\n"), &["--repo", "project"]).await.expect(0);
 }
 
 #[tokio::test]
 async fn bad_input_is_named_before_anything_starts() {
-    let desk = Desk::new();
-    desk.sh("git clone -q project taken && git -C taken branch agent
+    let test_folder = TestFolder::new();
+    test_folder.sh("git clone -q project taken && git -C taken branch agent
              git -C project config uploadpack.allowFilter true
              git clone -q --filter=blob:none --no-checkout \"file://$PWD/project\" partial");
-    desk.sh("git init -q empty && echo '{}' > odd.json && echo 'polcy = 1' > odd.toml");
+    test_folder.sh("git init -q empty && echo '{}' > odd.json && echo 'polcy = 1' > odd.toml");
     for (arguments, complaint) in [
         (&["--ask", "Fix it"][..], "ANTHROPIC_API_KEY"),
         (&["--ask", " "], "--ask is empty"),
@@ -177,16 +187,16 @@ async fn bad_input_is_named_before_anything_starts() {
         (&["--script", "odd.json"], "not a JSON array"),
         (&["--config", "odd.toml"], "polcy"),
     ] {
-        let said = Finished::of(&mut desk.command(arguments)).await.expect(2).stderr;
+        let said = Finished::of(&mut test_folder.command(arguments)).await.expect(2).stderr;
         assert!(said.contains(complaint), "{said}");
     }
 }
 
 #[tokio::test]
 async fn an_interruption_leaves_nothing_behind() {
-    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    let (test_folder, model) = (TestFolder::new(), Model::start().await.unwrap());
     model.script([Step::call("run", json!({"argv": ["sleep", "600"]}))]);
-    let mut command = desk.command(&[]);
+    let mut command = test_folder.command(&[]);
     command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     model.wait_for(|_| true).await.unwrap();
@@ -196,25 +206,27 @@ async fn an_interruption_leaves_nothing_behind() {
             .flatten()
             .flat_map(|it| fs::read(it.path().join("cmdline")));
         folders
-            .filter(|line| String::from_utf8_lossy(line).contains(desk.path().to_str().unwrap()))
+            .filter(|line| {
+                String::from_utf8_lossy(line).contains(test_folder.path().to_str().unwrap())
+            })
             .count()
     };
     assert!(at_the_desk() >= 5);
 
     kill_process(Pid::from_raw(child.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
     assert_eq!(child.wait().await.unwrap().code(), Some(1));
-    assert_eq!((at_the_desk(), desk.sh("ls -A tmp")), (0, String::new()));
+    assert_eq!((at_the_desk(), test_folder.sh("ls -A tmp")), (0, String::new()));
 }
 
 #[tokio::test]
 async fn what_a_killed_try_left_is_cleared_by_the_next() {
-    let (desk, model) = (Desk::new(), Model::start().await.unwrap());
+    let (test_folder, model) = (TestFolder::new(), Model::start().await.unwrap());
     model.script([Step::call("run", json!({"argv": ["sleep", "600"]}))]);
-    let mut command = desk.command(&[]);
+    let mut command = test_folder.command(&[]);
     command.env("ANTHROPIC_API_KEY", API_KEY).env("ANTHROPIC_BASE_URL", model.url());
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     model.wait_for(|_| true).await.unwrap();
     child.kill().await.unwrap();
-    assert_ne!(desk.sh("ls -A tmp"), "");
-    desk.play(writing("new.txt", "New\n"), &[]).await.expect(0);
+    assert_ne!(test_folder.sh("ls -A tmp"), "");
+    test_folder.play(writing("new.txt", "New\n"), &[]).await.expect(0);
 }

@@ -12,7 +12,7 @@ use kube::{Api, Client};
 use tokio::io::AsyncWriteExt as _;
 use tokio::process::Command;
 
-use crate::seclusion;
+use crate::isolation;
 
 /// Generous, because a loaded machine is no reason to fail.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -33,7 +33,7 @@ impl Cluster {
         };
         let (kubeconfig, node_ip) = (named("KUBECONFIG"), named("NODE_IP").parse().unwrap());
         let links = run("ip", &["-json", "-details", "link", "show", "up"], "").await.unwrap();
-        if let Some(link) = seclusion::way_out(&serde_json::from_str(&links).unwrap()) {
+        if let Some(link) = isolation::way_out(&serde_json::from_str(&links).unwrap()) {
             panic!(
                 "this test changes firewall rules, so it and its cluster need a network namespace \
                  of their own; here {link} leads elsewhere"

@@ -1,12 +1,12 @@
 //! The Helm chart on a real cluster, installed and run as docs/kubernetes.md says.
 //! `make test-kubernetes` runs it.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod cluster;
 mod enforcer;
+mod isolation;
 mod release;
 mod rotation;
-mod seclusion;
 mod servers;
 mod tasks;
 

@@ -1,3 +1,4 @@
 //! What the test suites of this package share.
+#![allow(clippy::disallowed_methods)]
 
 pub mod records;

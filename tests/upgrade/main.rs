@@ -1,6 +1,6 @@
 //! Starts today's services on the database, configuration and keys of a released version, which was
 //! stopped with every kind of work unfinished. `fixtures/README.md` lists that work.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod audit;
 #[path = "../e2e/world/command.rs"]

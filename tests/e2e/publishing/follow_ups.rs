@@ -38,7 +38,7 @@ async fn a_follow_up_builds_on_a_person_s_commits_and_never_undoes_what_they_did
         .await
         .dropped(&world, "branch-moved")
         .await;
-    Job::ask_on(&world, &thread, a_note()).await.doomed(&world, "rewound").await;
+    Job::ask_on(&world, &thread, a_note()).await.cannot_publish(&world, "rewound").await;
     assert_eq!(repo.branch(branch), Some(hers));
 
     let pull = Job::ask(&world, a_note()).await.published(&world).await;

@@ -199,7 +199,7 @@ impl Job {
     }
 
     /// It ended before the model was called, with a comment that says `why`.
-    pub(crate) async fn doomed(&self, world: &World, why: &str) {
+    pub(crate) async fn cannot_publish(&self, world: &World, why: &str) {
         self.expect(world, None).await;
         assert!(!world.model.requests().iter().any(|it| it.prompt().contains(&self.cue)));
         assert_has(&self.comment_with(world, why), &["I didn't start"]);

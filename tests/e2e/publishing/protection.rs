@@ -16,8 +16,8 @@ fn attest(fact: &str, expires: &str) -> Table {
     toml! { policy = { attestations = [{ fact = fact, by = "alice", expires = expires }] } }
 }
 
-async fn is_doomed(world: &World, why: &str) {
-    Job::ask(world, a_note()).await.doomed(world, why).await;
+async fn cannot_publish(world: &World, why: &str) {
+    Job::ask(world, a_note()).await.cannot_publish(world, why).await;
 }
 
 async fn publishes(world: &World) {
@@ -29,9 +29,9 @@ async fn only_a_branch_that_is_shown_to_be_protected_is_published_to() {
     let mut world = roomy(Table::new()).await;
     world.repo.set_rulesets([]);
     world.repo.set_classic_protection(Some(Reviews::STRICT));
-    is_doomed(&world, "cannot be shown to be protected").await;
+    cannot_publish(&world, "cannot be shown to be protected").await;
     world.stack.reconfigure(attest("classic-protection", "2020-01-01")).await.unwrap();
-    is_doomed(&world, "ended on 2020-01-01").await;
+    cannot_publish(&world, "ended on 2020-01-01").await;
     assert_eq!(write_tokens(&world), 0);
     world.stack.reconfigure(attest("classic-protection", "2999-01-01")).await.unwrap();
     publishes(&world).await;
@@ -40,13 +40,13 @@ async fn only_a_branch_that_is_shown_to_be_protected_is_published_to() {
     permit(&world, Permissions::usual().with("administration", Access::Read));
     publishes(&world).await;
     world.repo.set_classic_protection(Some(Reviews { dismiss_stale: false, ..Reviews::STRICT }));
-    is_doomed(&world, "Dismiss stale pull request approvals").await;
+    cannot_publish(&world, "Dismiss stale pull request approvals").await;
     world.repo.set_classic_protection(None);
 
     world.repo.set_rulesets([Ruleset { bypass: Bypass::Always, ..Ruleset::strict() }]);
-    is_doomed(&world, "Take the App off the bypass list").await;
+    cannot_publish(&world, "Take the App off the bypass list").await;
     world.repo.set_rulesets([Ruleset { reveals_bypass: false, ..Ruleset::strict() }]);
-    is_doomed(&world, "does not say whether the App may bypass").await;
+    cannot_publish(&world, "does not say whether the App may bypass").await;
     world.stack.reconfigure(attest("bypass", "2999-01-01")).await.unwrap();
     publishes(&world).await;
 
@@ -72,7 +72,7 @@ async fn the_app_has_no_more_power_than_it_needs_and_its_key_can_be_replaced() {
     let world = roomy(Table::new()).await;
     let alice = &world.requester;
     permit(&world, Permissions::usual().with("administration", Access::Write));
-    is_doomed(&world, "dministration").await;
+    cannot_publish(&world, "dministration").await;
     permit(&world, Permissions::usual());
     let widen = || permit(&world, Permissions::usual().with("workflows", Access::Write));
     let job = Job::ask_while(&world, &new_issue(&world), a_note(), widen).await;
@@ -80,7 +80,7 @@ async fn the_app_has_no_more_power_than_it_needs_and_its_key_can_be_replaced() {
     permit(&world, Permissions::usual());
 
     world.repo.set_branch(alice, "agent", "main").unwrap();
-    is_doomed(&world, "A branch named `agent`").await;
+    cannot_publish(&world, "A branch named `agent`").await;
     world.repo.delete_branch(alice, "agent").unwrap();
     assert_eq!(write_tokens(&world), 0);
 

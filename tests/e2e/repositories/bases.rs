@@ -23,9 +23,9 @@ async fn a_request_may_name_a_base_that_is_allowed_and_protected() {
     let release = repo.push(alice, "release/1", "Old", &[Change::write("old.txt", "")]).unwrap();
     repo.push(alice, "released", "Other", &[Change::write("other.txt", "")]).unwrap();
 
-    ask("released").await.doomed(&world, "`release/*`").await;
-    ask("release/2").await.doomed(&world, "does not exist").await;
-    ask("release/1").await.doomed(&world, "The base branch is not protected").await;
+    ask("released").await.cannot_publish(&world, "`release/*`").await;
+    ask("release/2").await.cannot_publish(&world, "does not exist").await;
+    ask("release/1").await.cannot_publish(&world, "The base branch is not protected").await;
 
     repo.set_rulesets([
         Ruleset::strict(),

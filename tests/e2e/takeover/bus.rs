@@ -27,7 +27,9 @@ fn services() -> Vec<(String, Vec<String>)> {
 }
 
 pub(super) async fn try_every_method(world: &World, role: Role) {
-    let mut client = Grpc::new(world.stack.bus_as(role).await.unwrap().channel());
+    let mut client = Grpc::new(
+        airlock_runtime::connect_bus(world.stack.config(), role).await.unwrap().channel(),
+    );
     let mut reached = Vec::new();
     for (service, methods) in services() {
         for method in methods {

@@ -41,7 +41,8 @@ fn require_no_push(world: &World) {
 /// What `Record`, `Session`, `Source`, `Check` and `Submit` make of these grants.
 async fn answers(world: &World, worker: &StandIn, grants: v1::Grants) -> [String; 5] {
     let v1::Grants { gate, sandbox, publisher } = grants;
-    let runner = world.stack.bus_as(Role::SandboxRunner).await.unwrap();
+    let runner =
+        airlock_runtime::connect_bus(world.stack.config(), Role::SandboxRunner).await.unwrap();
     let record = v1::RecordRequest { grant: gate, ..Default::default() };
     let source = v1::SourceRequest { grant: sandbox.clone(), cached: true, ..Default::default() };
     let nothing = v1::Change::default();
@@ -143,7 +144,7 @@ async fn neither_gate_nor_ingest_can_speak_for_a_person() {
     let first = held_code(&world).await;
     let approval = format!("@airlock approve {first}");
 
-    let gate = world.stack.bus_as(Role::Gate).await.unwrap();
+    let gate = airlock_runtime::connect_bus(world.stack.config(), Role::Gate).await.unwrap();
     let pass_on = async |comment: &Comment| {
         let thread = Some(Thread { repo: comment.repo, number: comment.number }.into());
         let subject = Some(v1::Subject { kind: Some(v1::subject::Kind::CommentId(comment.id)) });
@@ -164,7 +165,8 @@ async fn neither_gate_nor_ingest_can_speak_for_a_person() {
         let insert = sqlx::query(insert).bind(guid).bind(payload.to_string().into_bytes());
         insert.execute(&ingest).await.unwrap();
         records::age_deliveries(world.stack.pool()).await.unwrap();
-        let waking = world.stack.bus_as(Role::Ingest).await.unwrap();
+        let waking =
+            airlock_runtime::connect_bus(world.stack.config(), Role::Ingest).await.unwrap();
         clients::gate(&waking).wake(v1::WakeRequest {}).await.unwrap();
         world.finished_delivery(guid).await.verdict.unwrap()
     };
@@ -205,7 +207,8 @@ async fn a_runner_of_an_earlier_release_may_use_its_cache_only_if_nothing_is_wit
     let mut world = World::start([]).await;
     let worker = StandIn::take_over(&mut world).await;
     let (grant, grants) = worker.claim(&world).await;
-    let runner = world.stack.bus_as(Role::SandboxRunner).await.unwrap();
+    let runner =
+        airlock_runtime::connect_bus(world.stack.config(), Role::SandboxRunner).await.unwrap();
     let request = v1::SourceRequest { grant: grants.sandbox, cached: true, ..Default::default() };
     assert!(clients::publisher(&runner).source(request.clone()).await.is_ok());
 

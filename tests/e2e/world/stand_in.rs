@@ -33,7 +33,8 @@ impl StandIn {
         // A claim that the real one left open must not win the next run.
         world.stack.service(Role::Gate).restart().await.unwrap();
         let pem = world.stack.config().secrets(Role::Gate).read(Secret::GrantKey).unwrap();
-        let bus = world.stack.bus_as(Role::AgentLoop).await.unwrap();
+        let bus =
+            airlock_runtime::connect_bus(world.stack.config(), Role::AgentLoop).await.unwrap();
         Self { bus, gates_key: SigningKey::from_pem(&pem).unwrap() }
     }
 

@@ -24,11 +24,11 @@ numeric_id!(
     InstallationId
 );
 numeric_id!(
-    /// One go at a task.
+    /// One run of the agent on a task. A retry or a follow-up is another run.
     RunId
 );
 
-/// Somebody on GitHub. The id decides; the login is for display.
+/// An account on a forge. Permissions go by the id. The login can change, and is only for display.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {

@@ -21,7 +21,7 @@ pub use error_code::ErrorCode;
 pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};
-pub use model::{OutputCap, Provider, Thinking};
+pub use model::{FINISH_TOOL, OutputCap, Provider, Thinking};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};
 pub use usage::{Money, Tally, Usage};

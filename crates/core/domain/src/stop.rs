@@ -58,7 +58,7 @@ stop_reasons! {
 }
 
 impl StopReason {
-    /// Whether the run did what a run is for.
+    /// Whether the run ended with a proposal or an answer.
     pub fn is_success(self) -> bool {
         matches!(self, Self::Submitted | Self::Answered)
     }

@@ -11,6 +11,7 @@ pub mod commands;
 pub mod event;
 pub mod mention;
 mod publishing;
+pub mod reason;
 mod settings;
 #[cfg(test)]
 mod testing;

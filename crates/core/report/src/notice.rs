@@ -34,12 +34,12 @@ pub enum Notice {
     /// `stop` came too late for these tasks' pushes.
     Landed { tasks: Vec<TaskId> },
     /// `stop` found no run, but an open pull request, whose CI will now start no work.
-    StoodDown,
-    /// The run keeps its files, and goes on in a new conversation.
+    CiFixesStopped,
+    /// The saved conversation could not be read. The run keeps its files and starts a new conversation.
     CheckpointUnreadable,
-    /// The run keeps its files, and goes on in a new conversation.
+    /// The conversation was too large to save. The run keeps its files and starts a new conversation.
     CheckpointTooLarge,
-    /// The run keeps its files, and goes on in a new conversation.
+    /// The configured model has changed. The run keeps its files and starts a new conversation.
     ModelChanged,
     /// The run keeps the conversation that it goes on from, but not the files.
     BranchMoved,

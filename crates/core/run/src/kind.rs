@@ -63,7 +63,10 @@ impl Kind {
 }
 
 /// What a run may produce. Publisher decides it from the state of the thread when the run starts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "postgres", derive(sqlx::Type))]
+#[cfg_attr(feature = "postgres", sqlx(type_name = "text", rename_all = "kebab-case"))]
 pub enum Deliverable {
     /// A new branch, with its pull request.
     PullRequest,
@@ -71,17 +74,6 @@ pub enum Deliverable {
     Commit,
     /// A comment and no change, as on a pull request from a fork.
     Answer,
-}
-
-impl Deliverable {
-    /// From the two flags of publisher's answer and of the stored row. The narrower one wins.
-    pub fn from_flags(follow_up: bool, answer_only: bool) -> Self {
-        match (follow_up, answer_only) {
-            (_, true) => Self::Answer,
-            (true, false) => Self::Commit,
-            (false, false) => Self::PullRequest,
-        }
-    }
 }
 
 /// Where a run starts, as publisher pinned it.

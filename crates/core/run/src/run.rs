@@ -65,8 +65,8 @@ impl Run {
         Tally { calls, tokens: usage.weighted(), cost, time: active + self.leased_until(self.now) }
     }
 
-    /// The limit that ends the run now. All but time wait for the next model call, so that a reply
-    /// that was paid for is still carried out.
+    /// The limit that ends the run now. The limits on time and denials apply at once. The others
+    /// apply only before a model call, so that the tool calls of a reply that was paid for still run.
     pub fn limit_reached(&self, limits: &RunLimits, before_model_call: bool) -> Option<StopReason> {
         let exhausted = limits.exhausted(&self.spent());
         let binding =

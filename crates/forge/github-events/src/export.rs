@@ -3,30 +3,29 @@
 
 use airlock_domain::Person;
 use airlock_policy::event::{Event, EventKind, Sender};
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 /// The payload that [`parse`](crate::parse) reads back as this event. `None` for anything but an
-/// opening or a comment, which are all that a history has.
-pub fn export(event: &Event) -> Option<Value> {
+/// opening or a comment, which are all that a history has. `author` opened the thread, at `opened_at`.
+pub fn export(event: &Event, author: &Sender, opened_at: DateTime<Utc>) -> Option<Value> {
     let Event { thread, sender, kind, snapshot, at, .. } = event;
     let account = |Person { id, login }: &Person, kind: &str| json!({"id": id.number(), "login": login, "type": kind});
-    let sender = match sender {
+    let user = |who: &Sender| match who {
         Sender::Person(person) => account(person, "User"),
         Sender::Bot(bot) => account(bot, "Bot"),
         Sender::Unknown => Value::Null,
     };
+    let sender = user(sender);
     let mut issue = json!({
-        "number": thread.number, "title": snapshot.title, "body": snapshot.body, "updated_at": at,
+        "number": thread.number, "title": snapshot.title, "body": snapshot.body,
+        "user": user(author), "created_at": opened_at, "updated_at": at,
     });
     if snapshot.is_pull_request {
         issue["pull_request"] = json!({});
     }
     let mut payload = match kind {
-        EventKind::Opened => {
-            issue["user"] = sender.clone();
-            issue["created_at"] = json!(at);
-            json!({"action": "opened"})
-        }
+        EventKind::Opened => json!({"action": "opened"}),
         EventKind::Commented { id, text } => json!({
             "action": "created",
             "comment": {"id": id, "user": sender, "body": text, "created_at": at},
@@ -43,10 +42,26 @@ pub fn export(event: &Event) -> Option<Value> {
 mod tests {
     use airlock_domain::{RepoId, Thread, UserId};
     use airlock_policy::event::{Parsed, ThreadSnapshot};
-    use chrono::DateTime;
 
     use super::*;
     use crate::{event_name, parse};
+
+    #[test]
+    fn a_comment_says_who_opened_its_thread_and_when() {
+        let (title, body) = ("Title".into(), "Body".into());
+        let event = Event {
+            thread: Thread { repo: RepoId::github(5), number: 7 },
+            sender: Sender::Unknown,
+            kind: EventKind::Commented { id: 3, text: "Hello".into() },
+            snapshot: ThreadSnapshot { title, body, is_pull_request: false, task: None },
+            at: DateTime::from_timestamp(100, 0),
+            edited_since: false,
+        };
+        let author = Sender::Person(Person { id: UserId::github(1), login: "alice".into() });
+        let issue = &export(&event, &author, DateTime::UNIX_EPOCH).unwrap()["issue"];
+        assert_eq!(issue["user"], json!({"id": 1, "login": "alice", "type": "User"}));
+        assert_eq!(issue["created_at"], "1970-01-01T00:00:00Z");
+    }
 
     #[test]
     fn what_is_exported_reads_back_the_same() {
@@ -66,7 +81,7 @@ mod tests {
                 at: DateTime::from_timestamp(100, 0),
                 edited_since: false,
             };
-            let payload = export(&event).unwrap().to_string();
+            let payload = export(&event, &event.sender, event.at.unwrap()).unwrap().to_string();
             let parsed = parse(event_name(&event), payload.as_bytes()).unwrap();
             assert_eq!(parsed, Parsed::Event(Box::new(event)));
         }

@@ -10,8 +10,9 @@ use airlock_command::humanize::{self, count};
 use airlock_command::repos;
 use airlock_config::Role;
 use airlock_policy::brake;
-use airlock_policy::event::Event;
+use airlock_policy::event::{Event, Sender};
 use airlock_proto::v1::history_response::Item;
+use airlock_proto::v1::thread_opening::Author;
 use airlock_proto::v1::{FoundEvent, HistoryRequest};
 use airlock_runtime::clients::within;
 use airlock_store::column::from_count;
@@ -82,10 +83,18 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
 }
 
 /// In the form of a saved webhook, which is what `replay` reads.
-fn json_line(FoundEvent { id, json }: FoundEvent) -> anyhow::Result<String> {
+fn json_line(FoundEvent { id, json, opening }: FoundEvent) -> anyhow::Result<String> {
     let event: Event = serde_json::from_slice(&json)
         .with_context(|| format!("cannot read the event {id} that publisher sent"))?;
-    let payload = airlock_github_events::export(&event)
+    let opening = opening.with_context(|| format!("publisher sent {id} without its thread"))?;
+    let author = match opening.author {
+        Some(Author::Person(person)) => Sender::Person(person.try_into()?),
+        Some(Author::Bot(bot)) => Sender::Bot(bot.try_into()?),
+        None => Sender::Unknown,
+    };
+    let opened_at = DateTime::from_timestamp(opening.at, 0)
+        .with_context(|| format!("publisher sent {id} with a time that is out of range"))?;
+    let payload = airlock_github_events::export(&event, &author, opened_at)
         .with_context(|| format!("publisher sent {id}, which is no opening or comment"))?;
     let name = airlock_github_events::event_name(&event);
     Ok(format!("{}\n", json!({ "id": id, "event": name, "payload": payload })))

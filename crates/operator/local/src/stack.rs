@@ -2,7 +2,6 @@ use std::fs;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
-use airlock_bus::Bus;
 use airlock_config::{Config, Role};
 use anyhow::{Context as _, Result, anyhow};
 use futures::future::{join_all, select_all, try_join_all};
@@ -149,11 +148,6 @@ impl Stack {
     /// The database, as the operator.
     pub fn pool(&self) -> &PgPool {
         &self.pool
-    }
-
-    /// A new connection to the bus, for `airlock_runtime::clients`.
-    pub async fn bus_as(&self, role: Role) -> Result<Bus> {
-        airlock_runtime::connect_bus(&self.config, role).await
     }
 
     /// Merges `changes` over the configuration, and waits until every running service has it.

@@ -4,7 +4,7 @@
 //! servers, with calls spread over all replicas. Streams run both ways at once, under flow control.
 //!
 //! - **Who calls** is part of the subject, so the NATS permissions that [`access`] writes are the
-//!   access list, and a handler can trust its [`Caller`].
+//!   access list.
 //! - **Nobody names an address.** Both sides derive a call's subjects from the one that opened it.
 //!   Reply subjects are never followed, so neither side can aim the other's messages.
 //! - **A broken call is an error on both sides**, never a clean end. A lost frame, a lost
@@ -31,5 +31,5 @@ mod trace;
 pub use channel::Channel;
 pub use connection::{Bus, Error};
 pub use options::{Limits, Options};
-pub use server::{Caller, Serving};
+pub use server::Serving;
 pub use subject::InvalidName;

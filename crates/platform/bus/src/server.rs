@@ -25,21 +25,6 @@ use crate::{
     trace,
 };
 
-/// The identity that made a call, as NATS vouches for it. Every request has this extension.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller(String);
-
-impl Caller {
-    pub fn of<T>(request: &tonic::Request<T>) -> Result<&Self, Status> {
-        let caller = request.extensions().get();
-        caller.ok_or_else(|| Status::unauthenticated("the call did not come over the bus"))
-    }
-
-    pub fn name(&self) -> &str {
-        &self.0
-    }
-}
-
 /// Services that are being served. Dropping this does not stop them: the shutdown token does.
 #[derive(Debug)]
 pub struct Serving(JoinHandle<()>);
@@ -205,7 +190,6 @@ impl Call {
     ) -> Result<(), Status> {
         let mut deadline = Deadline::start(&headers, &self.bus.limits)?;
         let mut request = Request::post(format!("/{}", self.address.rpc()))
-            .extension(Caller(self.address.caller.clone()))
             .body(body)
             .map_err(|_| violation("a name that is no path"))?;
         *request.headers_mut() = headers;

@@ -5,6 +5,13 @@ use std::fmt::Display;
 use crate::v1::DoctorLine;
 use crate::v1::doctor_line::Severity;
 
+/// The check of the App's identity and permissions.
+pub const APP: &str = "app";
+/// The check of the App's webhook.
+pub const WEBHOOK: &str = "webhook";
+/// The check of what CI would give to a pushed change.
+pub const CI_EXPOSURE: &str = "ci-exposure";
+
 impl DoctorLine {
     pub fn pass(check: &str, detail: impl Display) -> Self {
         Self::new(check, Severity::Pass, detail, "")

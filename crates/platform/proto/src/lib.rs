@@ -4,7 +4,7 @@
 //! request: many carry a grant.
 
 mod convert;
-mod doctor;
+pub mod doctor;
 mod fault;
 mod report;
 

@@ -37,7 +37,7 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
                     "Confirm",
                     "ReadThread",
                     "ReadPullRequest",
-                    "ReadChecks",
+                    "ReadCi",
                     "Prepare",
                     "Report",
                     "PassOnDecision",

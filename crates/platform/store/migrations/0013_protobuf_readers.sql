@@ -282,7 +282,7 @@ declare
     kind text := pb_enum(message, 1, '{
         edited, thread-limit, follow-up-limit, nothing-to-continue, nothing-to-retry, nothing-to-stop,
         not-an-operator, not-an-approver, code-missing, paused, halted, resume-elsewhere, braked,
-        landed, stood-down, checkpoint-unreadable, checkpoint-too-large, model-changed, branch-moved,
+        landed, ci-fixes-stopped, checkpoint-unreadable, checkpoint-too-large, model-changed, branch-moved,
         checkpoint-deleted, report-lost, briefing-deleted, no-write-access}');
     detail text := pb_text(message, 2);
     rule_end integer := position('`: ' in detail);

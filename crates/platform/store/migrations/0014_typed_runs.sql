@@ -1,9 +1,13 @@
--- A run's protobuf columns become versioned JSON, and its kind gets a column.
+-- A run's protobuf columns become versioned JSON, and its kind and deliverable get a column each.
 
 -- The command that last parked the run, and what a person types to decide on it.
 alter table runs rename ask to command;
 alter table runs rename ask_code to approval_code;
 alter table runs rename shortfalls to sandbox_warnings;
+
+alter table runs rename dismissed to task_stopped;
+comment on column runs.task_stopped is
+    'The task was stopped during or after this run. While that holds for its latest run, failed CI starts no work.';
 
 alter table runs
     alter command type jsonb using pb_versioned(pb_command(command)),
@@ -13,7 +17,12 @@ alter table runs
     alter sandbox_warnings type jsonb using pb_versioned(pb_sandbox_warnings(sandbox_warnings)),
     alter sandbox_warnings set default '{"v": 1, "value": []}',
     add column kind text not null default 'change'
-        check (kind in ('change', 'follow-up', 'update', 'ci-fix'));
+        check (kind in ('change', 'follow-up', 'update', 'ci-fix')),
+    add column deliverable text not null default 'pull-request'
+        check (deliverable in ('pull-request', 'commit', 'answer'));
+
+update runs set deliverable = case when answer_only then 'answer' else 'commit' end
+where answer_only or follow_up;
 
 -- A run on another thread than its task's was requested on the task's pull request.
 update runs r set kind = case
@@ -26,6 +35,8 @@ where t.id = r.task_id and (r.thread <> t.thread or r.merges_base or r.failed_co
 
 alter table runs
     drop column merges_base,
+    drop column follow_up,
+    drop column answer_only,
     add constraint runs_ci_fix_has_commit check ((kind = 'ci-fix') = (failed_commit is not null)),
     add constraint runs_resumed_has_earlier
         check ((cause in ('continue', 'rejection')) = (resumes is not null)),

@@ -77,3 +77,7 @@ end $$;
 -- The lanes read only `parsed`, so what waits in them goes through triage again, in the same order.
 update deliveries set state = 'new', repository_id = null, thread = null, due_at = now()
 where state in ('urgent', 'ordered', 'assess');
+
+-- A replica that still runs 0.1.0 would put a delivery in a lane without parsing it.
+alter table deliveries add constraint deliveries_waiting_is_parsed
+    check (state not in ('urgent', 'ordered', 'assess') or parsed is not null);

@@ -5,9 +5,10 @@
 //! the flag.
 
 use airlock_domain::{CommitId, RunId, TaskId};
-use sqlx::{PgExecutor, PgPool, Postgres, Transaction};
+use sqlx::{PgPool, Postgres, Transaction};
 
 use crate::locks::Lock;
+use crate::tables::{pushes, runs};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, sqlx::Type)]
 #[serde(rename_all = "lowercase")]
@@ -21,10 +22,6 @@ pub enum Control {
 }
 
 impl Control {
-    pub async fn read(db: impl PgExecutor<'_>) -> sqlx::Result<Self> {
-        sqlx::query_scalar!("select state from controls").fetch_one(db).await
-    }
-
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -55,8 +52,7 @@ impl Permit {
     ) -> sqlx::Result<Result<Self, Blocked>> {
         let mut lock = begin_pushing(pool).await?;
         Lock::PushesOf(task).exclusive(&mut *lock).await?;
-        let cancelled = sqlx::query_scalar!("select cancelled from runs where id = $1", run as _);
-        if cancelled.fetch_optional(&mut *lock).await? != Some(false) {
+        if runs::is_cancelled(&mut *lock, run).await? {
             return Ok(Err(Blocked::Cancelled));
         }
         if Control::read(&mut *lock).await? == Control::Halted {
@@ -72,15 +68,7 @@ impl Permit {
 
     /// Records the push, and lets a waiting stop go on.
     pub async fn pushed(mut self, commit: &CommitId) -> sqlx::Result<()> {
-        sqlx::query!(
-            "insert into pushes (run_id, task_id, commit_id) values ($1, $2, $3)
-             on conflict do nothing",
-            self.run as _,
-            self.task.as_str(),
-            commit.as_str(),
-        )
-        .execute(&mut *self.lock)
-        .await?;
+        pushes::insert(&mut *self.lock, self.run, &self.task, commit).await?;
         self.lock.commit().await
     }
 }

@@ -5,6 +5,7 @@
 //! not run.
 
 pub mod audit;
+#[cfg(feature = "benchmark")]
 pub mod benchmark;
 pub mod column;
 pub mod fence;

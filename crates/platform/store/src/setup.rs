@@ -104,6 +104,7 @@ fn wants_plain(complaint: &str) -> bool {
 }
 
 /// Definitions take no parameters, so Postgres itself quotes the values into the statement.
+#[expect(clippy::disallowed_methods, reason = "the statement is only known at run time")]
 async fn define(
     admin: &mut PgConnection,
     template: &'static str,

@@ -23,9 +23,9 @@ pub enum Signal {
     Reports,
     /// The kill switch moved, or a run was cancelled.
     Controls,
-    /// Publisher has something to do.
+    /// Publisher's outbox has work that is due.
     Outbox,
-    /// Publisher has something to say.
+    /// A comment is waiting for publisher to send it.
     Comments,
 }
 

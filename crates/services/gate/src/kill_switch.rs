@@ -56,7 +56,7 @@ pub(crate) async fn stop(
     by: &str,
 ) -> Result<PendingStop> {
     // First, so that a CI fix that is being queued this moment is among the runs found below.
-    tables::runs::dismiss(tx, &tasks).await?;
+    tables::runs::mark_tasks_stopped(tx, &tasks).await?;
     let unsettled = tables::runs::lock_unsettled(tx, &tasks).await?;
     let (mut stopped, ids) = (0, unsettled.iter().map(|run| run.id).collect());
     for mut run in unsettled {

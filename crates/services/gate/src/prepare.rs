@@ -92,9 +92,16 @@ fn read(answer: v1::PrepareResponse) -> Result<Base, Fault> {
             merged: (!base.merged_commit.is_empty())
                 .then(|| parse(&base.merged_commit))
                 .transpose()?,
-            deliverable: Deliverable::from_flags(base.follow_up, base.answer_only),
+            deliverable: match base.deliverable() {
+                v1::Deliverable::PullRequest => Deliverable::PullRequest,
+                v1::Deliverable::Commit => Deliverable::Commit,
+                v1::Deliverable::Answer => Deliverable::Answer,
+                v1::Deliverable::Unspecified => {
+                    return Err(Fault::invalid("The base has no deliverable."));
+                }
+            },
         }),
-        Prepared::Doomed(problem) => Err(problem.into()),
+        Prepared::CannotPublish(problem) => Err(problem.into()),
     }
 }
 

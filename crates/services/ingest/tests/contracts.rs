@@ -1,5 +1,5 @@
 //! Every sample of GitHub's webhooks goes through ingest, and is stored byte for byte.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 #[path = "it/harness.rs"]
 mod harness;

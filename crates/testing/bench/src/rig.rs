@@ -192,6 +192,7 @@ impl Rig {
             let line = log.lines().rfind(|line| line.contains(airlock_runtime::MONITORING));
             let line: Value = serde_json::from_str(line.context("a runner serves no metrics")?)?;
             let url = format!("http://{}/metrics", line["address"].as_str().unwrap_or_default());
+            #[expect(clippy::disallowed_methods, reason = "the benchmark started this server")]
             let metrics = self.http.get(url).send().await?.text().await?;
             let value = metrics.lines().find_map(|line| line.strip_prefix(&series));
             total += value.map_or(Ok(0.0), str::parse::<f64>)? as usize;

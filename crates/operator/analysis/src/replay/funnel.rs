@@ -9,6 +9,7 @@ use airlock_policy::act::Act;
 use airlock_policy::admission::{Assessable, Decision, decide};
 use airlock_policy::assessment::judge;
 use airlock_policy::event::{Disposition, Event, Ignored};
+use airlock_policy::reason::Reason;
 use airlock_policy::{Access, Policy};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -33,7 +34,7 @@ pub(super) struct Question<'a> {
 pub(super) struct Row {
     pub(super) id: String,
     pub(super) verdict: Disposition,
-    pub(super) reason: &'static str,
+    pub(super) reason: Reason,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) detail: Option<String>,
     /// For a candidate: the rules that matched, and each one's quote from the event.
@@ -46,21 +47,21 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn new(id: &str, verdict: Disposition, reason: &'static str) -> Self {
+    fn new(id: &str, verdict: Disposition, reason: Reason) -> Self {
         let (rules, evidence) = Default::default();
         Self { id: id.to_owned(), verdict, reason, detail: None, rules, evidence, at: None }
     }
 
     fn ignored(id: &str, reason: Ignored) -> Self {
-        Self::new(id, Disposition::Ignored, reason.as_str())
+        Self::new(id, Disposition::Ignored, Reason::Ignored(reason))
     }
 
-    fn rejected(id: &str, reason: &'static str, detail: String) -> Self {
+    fn rejected(id: &str, reason: Reason, detail: String) -> Self {
         Self { detail: Some(detail), ..Self::new(id, Disposition::Rejected, reason) }
     }
 
     fn same_act(id: &str) -> Self {
-        Self::new(id, Disposition::Duplicate, "same-act")
+        Self::new(id, Disposition::Duplicate, Reason::SameAct)
     }
 
     pub(super) fn is_candidate(&self) -> bool {
@@ -94,10 +95,12 @@ struct Gate<'a, 'b> {
 impl<'a> Gate<'a, '_> {
     fn receive(&mut self, Item { id, content }: &'a Item) -> Row {
         if !self.ids.insert(id) {
-            return Row::new(id, Disposition::Duplicate, "same-id");
+            return Row::new(id, Disposition::Duplicate, Reason::SameId);
         }
         let (event, policy) = match content {
-            Content::Unreadable(cause) => return Row::rejected(id, "unreadable", cause.clone()),
+            Content::Unreadable(cause) => {
+                return Row::rejected(id, Reason::Unreadable, cause.clone());
+            }
             Content::Ignored(reason) => return Row::ignored(id, *reason),
             Content::Delivered(event) if !self.config.repos.is_empty() => {
                 (event, self.config.policy_of(event.thread.repo))
@@ -117,18 +120,18 @@ impl<'a> Gate<'a, '_> {
         let decision = decide(event, policy, &self.config.github.bot, Access::Unknown);
         let (act, verdict, reason) = match decision {
             Decision::Ignore(reason) => return Row::ignored(id, reason),
-            Decision::Closed => return Row::new(id, Disposition::Ignored, "closed"),
-            Decision::Reviewed => return Row::new(id, Disposition::Ignored, "review"),
-            Decision::Checked => return Row::new(id, Disposition::Ignored, "checks"),
+            Decision::Closed => return Row::new(id, Disposition::Ignored, Reason::Closed),
+            Decision::Reviewed => return Row::new(id, Disposition::Ignored, Reason::Review),
+            Decision::Checked => return Row::new(id, Disposition::Ignored, Reason::Checks),
             Decision::Assess(event) => {
                 return self.assess(Question { id, event, policy }, repo, act);
             }
-            Decision::Accept(_, trigger) => (act, Disposition::Accepted, trigger.as_str()),
+            Decision::Accept(_, trigger) => (act, Disposition::Accepted, Reason::Trigger(trigger)),
             Decision::Command(_, command) if command.only_stops_work() => {
-                (act.unconfirmed(), Disposition::Accepted, command.as_str())
+                (act.unconfirmed(), Disposition::Accepted, Reason::Command(command))
             }
-            Decision::Command(_, command) => (act, Disposition::Accepted, command.as_str()),
-            Decision::Refuse(refusal) => (act, Disposition::Rejected, refusal.as_str()),
+            Decision::Command(_, command) => (act, Disposition::Accepted, Reason::Command(command)),
+            Decision::Refuse(refusal) => (act, Disposition::Rejected, Reason::Refusal(refusal)),
         };
         if self.record_use(repo, act) { Row::new(id, verdict, reason) } else { Row::same_act(id) }
     }
@@ -140,11 +143,17 @@ impl<'a> Gate<'a, '_> {
         }
         let Some(answer) = self.answers.get(id) else {
             self.unanswered.push(question);
-            return Row::new(id, Disposition::Rejected, "not-assessed");
+            return Row::new(id, Disposition::Rejected, Reason::NotAssessed);
         };
         let assessment = match judge(&question.event, &answer, question.policy, &[]) {
             Ok(assessment) => assessment,
-            Err(rejection) => return Row::rejected(id, rejection.as_str(), rejection.to_string()),
+            Err(rejection) => {
+                return Row::rejected(
+                    id,
+                    Reason::Rejection(rejection.clone()),
+                    rejection.to_string(),
+                );
+            }
         };
         let verdict = match assessment.matches() {
             [] => return Row::ignored(id, Ignored::NoRuleMatched),
@@ -157,7 +166,7 @@ impl<'a> Gate<'a, '_> {
         let matches = assessment.matches().iter();
         let (rules, evidence) =
             matches.map(|found| (found.rule.id.clone(), found.evidence.clone())).unzip();
-        Row { rules, evidence, ..Row::new(id, verdict, "rule") }
+        Row { rules, evidence, ..Row::new(id, verdict, Reason::Rule) }
     }
 
     fn is_used(&self, repo: RepoId, act: &Act) -> bool {

@@ -6,6 +6,7 @@ use airlock_command::humanize::count;
 use airlock_command::output::{Page, Span, bad, bold, dim, good, plain, warn};
 use airlock_command::precision::{self, Mark, Precision};
 use airlock_policy::event::Disposition;
+use airlock_policy::reason::Reason;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
@@ -124,7 +125,7 @@ impl<'a> Report<'a> {
         let in_full = self.events.len() <= MAX_LISTED_IN_FULL;
         let is_routine = |row: &Row| {
             matches!(row.verdict, Disposition::Ignored | Disposition::Duplicate)
-                || row.reason == "not-assessed"
+                || row.reason == Reason::NotAssessed
         };
         let listed = self.events.iter().filter(|row| in_full || !is_routine(row));
         page.table(
@@ -139,7 +140,7 @@ impl<'a> Report<'a> {
     fn stage(&self, verdict: Disposition) -> [Span; 3] {
         let mut reasons = BTreeMap::<_, usize>::new();
         for row in self.events.iter().filter(|row| row.verdict == verdict) {
-            *reasons.entry(row.reason).or_default() += 1;
+            *reasons.entry(row.reason.as_str()).or_default() += 1;
         }
         let total: usize = reasons.values().sum();
         let reasons = reasons.iter().map(|(reason, count)| format!("{reason} {count}"));
@@ -154,8 +155,8 @@ fn explanation(row: &Row) -> String {
             .join("; ");
     }
     match &row.detail {
-        Some(detail) => format!("{}: {detail}", row.reason),
-        None => row.reason.to_owned(),
+        Some(detail) => format!("{}: {detail}", row.reason.as_str()),
+        None => row.reason.as_str().to_owned(),
     }
 }
 

@@ -1,5 +1,5 @@
 //! The real binary, run in a folder of its own.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod audit;
 mod check;

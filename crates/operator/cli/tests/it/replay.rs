@@ -158,7 +158,8 @@ fn a_typed_sender_is_understood_or_rejected_but_never_misread() {
 
 #[test]
 fn each_mode_lets_through_what_it_should() {
-    let second_rule = "[[policy.rules]]\nid = \"link\"\ninstruction = \"A dead link.\"\npaths = [\"*.md\"]\n";
+    let second_rule =
+        "[[policy.rules]]\nid = \"link\"\ninstruction = \"A dead link.\"\npaths = [\"*.md\"]\n";
     let (ada, stranger, typo) = (1, 9, "recieve should be receive");
     let mut from_a_bot = comment("bot", 5, "@helper try again");
     from_a_bot["sender"]["type"] = "Bot".into();
@@ -186,7 +187,9 @@ fn each_mode_lets_through_what_it_should() {
     });
     dir.write("answers", answers.to_string());
 
-    for (mode, on_a_match) in [("observe", "would-accept rule"), ("auto", "accepted rule"), ("off", "")] {
+    for (mode, on_a_match) in
+        [("observe", "would-accept rule"), ("auto", "accepted rule"), ("off", "")]
+    {
         let assessed = |result| if mode == "off" { "ignored mode-off" } else { result };
         let ran = dir.run(&format!("replay --json --mode {mode} --assessments answers events"));
         let expected = [

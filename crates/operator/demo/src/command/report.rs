@@ -4,7 +4,7 @@ use std::iter::{repeat, repeat_n};
 
 use airlock_agent_loop::ToolResults;
 use airlock_command::output::{Page, bad, bold, dim, good, plain};
-use airlock_domain::TaskId;
+use airlock_domain::{FINISH_TOOL, TaskId};
 use airlock_store::tables::checkpoints::{self, Checkpoint};
 use airlock_store::tables::runs;
 use airlock_store::tables::steps::{self, StepOutcome};
@@ -124,8 +124,9 @@ impl Report {
 fn outputs(checkpoint: &Checkpoint, steps: &[steps::Step]) -> impl Iterator<Item = String> + use<> {
     let ToolResults { results, is_whole } =
         ToolResults::read(&checkpoint.state, &checkpoint.entries);
-    let submitted =
-        steps.last().is_some_and(|step| step.tool == "finish" && step.outcome == StepOutcome::Ok);
+    let submitted = steps
+        .last()
+        .is_some_and(|step| step.tool == FINISH_TOOL && step.outcome == StepOutcome::Ok);
     let answered = steps.len() - usize::from(submitted);
     let forgotten = if is_whole { 0 } else { answered.saturating_sub(results.len()) };
     repeat_n(String::new(), forgotten).chain(results).chain(repeat(String::new()))

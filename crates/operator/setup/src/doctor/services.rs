@@ -6,6 +6,7 @@ use airlock_command::deployment::{Deployment, LONG_TIMEOUT, SHORT_TIMEOUT};
 use airlock_config::{Intake, Role};
 use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
+use airlock_proto::doctor::APP;
 use airlock_proto::v1::{DoctorRequest, DropQueueRequest, ProbeRequest, TryModelRequest};
 use airlock_runtime::clients::{self, within};
 use tokio::net::TcpStream;
@@ -31,9 +32,7 @@ pub(super) async fn check(deployment: &Deployment) -> Vec<Line> {
     ];
     match bus {
         Ok(bus) => lines.extend(on_the_bus(deployment, bus).await),
-        Err(_) => {
-            lines.extend(["model", "containment", "app"].map(|check| unchecked(check, "NATS")))
-        }
+        Err(_) => lines.extend(["model", "containment", APP].map(|check| unchecked(check, "NATS"))),
     }
     lines
 }
@@ -105,7 +104,7 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
     }
     match github {
         Ok(github) => lines.extend(github.lines),
-        Err(_) => lines.push(unchecked("app", Role::Publisher.name())),
+        Err(_) => lines.push(unchecked(APP, Role::Publisher.name())),
     }
     lines
 }
@@ -133,7 +132,7 @@ fn service(role: Role, failure: Option<&Fault>) -> Line {
 }
 
 fn unchecked(check: &str, needed: &str) -> Line {
-    let what = if check == "app" { "Nothing on GitHub can" } else { "It cannot" };
+    let what = if check == APP { "Nothing on GitHub can" } else { "It cannot" };
     Line::fail(
         check,
         format!("{what} be checked without {needed}."),

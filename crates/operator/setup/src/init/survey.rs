@@ -5,6 +5,7 @@ use airlock_command::output::{Output, Page, plain, warn};
 use airlock_command::{prompt, repos};
 use airlock_domain::RepoId;
 use airlock_policy::Acceptance;
+use airlock_proto::doctor::{CI_EXPOSURE, WEBHOOK};
 use airlock_proto::v1::set_up_request::{Step, Survey};
 use airlock_proto::v1::{DoctorLine, ExposedJob, SetUpResponse};
 use serde_json::{Value, json};
@@ -26,7 +27,7 @@ pub(super) async fn walk_through(
     let mut survey = publisher::call(Step::Survey(Survey {}), draft.path()).await?;
     // The webhook check cannot pass before ingest is up, and exposed jobs are listed one by one.
     survey.lines.retain(|line| {
-        line.check != "webhook" && (line.check != "ci-exposure" || survey.jobs.is_empty())
+        line.check != WEBHOOK && (line.check != CI_EXPOSURE || survey.jobs.is_empty())
     });
     let exposed: Vec<_> = survey.jobs.iter().map(|it| format!("{}:{}", it.file, it.job)).collect();
     for name in arguments.accept_jobs.iter().filter(|name| !exposed.contains(name)) {

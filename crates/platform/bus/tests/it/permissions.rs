@@ -15,7 +15,10 @@ async fn a_caller_may_call_only_its_listed_methods() {
     let world = World::new().await;
     world.serve(patient()).await;
     let mut bob = world.client("bob", patient()).await;
-    assert_eq!(bob.echo(note("hi")).await.unwrap().into_inner().caller, "bob");
+    let (_observer, mut messages) = world.observe().await;
+    bob.echo(note("hi")).await.unwrap();
+    let open = eventually(messages.next()).await.unwrap().subject;
+    assert!(open.split('.').any(|token| token == "bob"), "{open} does not name its caller");
     assert_eq!(eventually(bob.fail(note("hi"))).await.unwrap_err().code(), Code::PermissionDenied);
 
     for name in ["nobody", "neighbour", "server"] {

@@ -5,7 +5,6 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use airlock_bus::Caller;
 use airlock_bus_probe::{Note, probe_server};
 use futures::{StreamExt, stream::BoxStream};
 use opentelemetry::trace::{TraceContextExt, TraceId};
@@ -69,9 +68,8 @@ impl probe_server::Probe for Probe {
         if trace != TraceId::INVALID {
             _ = self.seen.send(Seen::Trace(trace));
         }
-        let caller = Caller::of(&request).map_or("", Caller::name).to_owned();
         let (metadata, _, note) = request.into_parts();
-        let mut response = Response::new(Note { data: note.data, number: self.replica, caller });
+        let mut response = Response::new(Note { data: note.data, number: self.replica });
         *response.metadata_mut() = metadata;
         Ok(response)
     }

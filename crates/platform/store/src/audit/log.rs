@@ -54,7 +54,7 @@ impl Log {
         config: &Config,
         recipient: impl Fn() -> Option<Recipient> + Send + Sync + 'static,
     ) -> Self {
-        // These have no form by which the redactor would know them.
+        // The redactor's patterns do not match these secrets, so it is given their exact values.
         let own = [Secret::PostgresPassword, Secret::NatsSeed, Secret::AuditSigningKey];
         let own: Vec<_> =
             own.iter().flat_map(|&secret| config.secrets(role).read(secret)).collect();

@@ -17,7 +17,7 @@ pub async fn add(admin_url: &str, repo: RepoId, count: i32) -> sqlx::Result<()> 
 }
 
 async fn add_runs(db: &mut PgConnection, repo: RepoId, count: i32) -> sqlx::Result<()> {
-    // A replica checks no foreign key, so the tasks can be loaded at the same time.
+    // This setting turns off foreign key checks, so another connection can load the tasks meanwhile.
     sqlx::query!("set session_replication_role = replica").execute(&mut *db).await?;
     sqlx::query!(
         "insert into runs (repository_id, thread, task_id, cause, requester_id, requester_login,

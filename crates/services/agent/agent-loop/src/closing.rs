@@ -95,7 +95,7 @@ fn cut(markdown: &str, max_words: usize) -> String {
     }
     let ends: Vec<_> = markdown.char_indices().map(|(end, _)| end).collect();
     let fitting = ends.partition_point(|&end| word_count(text::head(markdown, end)) <= max_words);
-    // The mark of the cut takes three characters, and is no word.
+    // `fit` counts the three characters that mark the cut, but they add no word, so leave room for them.
     fit(markdown, (fitting + 2).min(ends.len() - 1))
 }
 

@@ -70,7 +70,7 @@ impl Model {
     /// Leaves all else as it is, even what looks like a credential.
     pub(crate) fn redact_own_keys(&self, text: &str) -> String {
         let keys = self.keys.iter().map(|key| key.expose_secret().trim());
-        // A placeholder for a server that needs no key is also an ordinary word.
+        // A short key is a placeholder such as `none`, and replacing it would damage ordinary text.
         let keys = keys.filter(|key| key.len() >= 8);
         keys.fold(text.to_owned(), |text, key| text.replace(key, airlock_redact::REDACTED))
     }

@@ -7,6 +7,7 @@ use airlock_config::Config;
 use airlock_policy::act::Act;
 use airlock_policy::admission::{Decision, decide};
 use airlock_policy::event::{Disposition, Event, Sender};
+use airlock_policy::reason::Reason;
 use airlock_policy::{Access, Policy};
 use airlock_report::{Content, Notice};
 use airlock_runtime::metrics::DELIVERIES;
@@ -91,11 +92,15 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn finish_as_duplicate(&self, tx: Tx) -> Result<Next> {
-        self.finish(tx, Disposition::Duplicate, "same-act").await
+        self.finish(tx, Disposition::Duplicate, Reason::SameAct).await
     }
 
     /// For an attempt that has nothing else to commit.
-    pub(super) async fn finish_now(&self, disposition: Disposition, reason: &str) -> Result<Next> {
+    pub(super) async fn finish_now(
+        &self,
+        disposition: Disposition,
+        reason: Reason,
+    ) -> Result<Next> {
         self.finish(self.gate.pool.begin().await?, disposition, reason).await
     }
 
@@ -104,8 +109,9 @@ impl Attempt<'_> {
         &self,
         mut tx: Tx,
         disposition: Disposition,
-        reason: &str,
+        reason: Reason,
     ) -> Result<Next> {
+        let reason = reason.as_str();
         if self.delivery.finish(&mut *tx, disposition, reason).await? {
             let (DeliveryName { guid, event }, thread) = (&self.delivery.name, self.event.thread);
             let verdict = disposition.as_str();

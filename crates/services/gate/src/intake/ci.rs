@@ -5,10 +5,11 @@ use airlock_domain::CommitId;
 use airlock_policy::act::Act;
 use airlock_policy::briefing::{self, Author};
 use airlock_policy::event::Disposition;
+use airlock_policy::reason::Reason;
 use airlock_proto::{Fault, parse, v1};
 use airlock_run::{Kind, Origin};
 use airlock_runtime::clients::within;
-use airlock_store::tables::runs::{NewRun, is_dismissed};
+use airlock_store::tables::runs::{NewRun, is_task_stopped};
 use airlock_store::tables::tasks;
 
 use super::attempt::{Attempt, Next};
@@ -23,17 +24,17 @@ const MAX_ATTEMPTS: u32 = 5;
 pub(super) async fn follow_up(mut attempt: Attempt<'_>) -> Result<Next> {
     let (gate, thread) = (attempt.gate, attempt.event.thread);
     let Some(task) = attempt.event.snapshot.task.clone() else {
-        return attempt.finish_now(Disposition::Ignored, "no-task").await;
+        return attempt.finish_now(Disposition::Ignored, Reason::NoTask).await;
     };
-    let request = within(PUBLISHER_LIMIT, v1::ReadChecksRequest { thread: Some(thread.into()) });
-    let found = match gate.publisher.clone().read_checks(request).await.map_err(Fault::from) {
+    let request = within(PUBLISHER_LIMIT, v1::ReadCiRequest { thread: Some(thread.into()) });
+    let found = match gate.publisher.clone().read_ci(request).await.map_err(Fault::from) {
         Err(fault) if attempt.delivery.attempts >= MAX_ATTEMPTS => {
             return Err(Fault::refused(fault.code(), fault.message()).into());
         }
         found => found?.into_inner(),
     };
     if found.failures.is_empty() || !attempt.policy.ci.follow_up {
-        return attempt.finish_now(Disposition::Ignored, "checks").await;
+        return attempt.finish_now(Disposition::Ignored, Reason::Checks).await;
     }
     let commit: CommitId = parse(&found.commit)?;
     let requester = tasks::requester(&gate.pool, &task).await?;
@@ -44,8 +45,8 @@ pub(super) async fn follow_up(mut attempt: Attempt<'_>) -> Result<Next> {
     let briefing = &briefing::after_failed_ci(&sources, attempt.policy, &failures);
 
     let mut tx = attempt.begin().await?;
-    if is_dismissed(&mut tx, &task).await? {
-        return attempt.finish(tx, Disposition::Ignored, "stopped").await;
+    if is_task_stopped(&mut tx, &task).await? {
+        return attempt.finish(tx, Disposition::Ignored, Reason::Stopped).await;
     } else if !attempt.claim(&mut tx, &Act::failed_ci(thread.number, &commit)).await? {
         return attempt.finish_as_duplicate(tx).await;
     } else if !follow_up::has_room(&mut tx, &task, attempt.policy).await? {
@@ -55,5 +56,5 @@ pub(super) async fn follow_up(mut attempt: Attempt<'_>) -> Result<Next> {
     let (task, requester) = (&task, &requester);
     let run = NewRun { task, thread, requester, origin, kind, briefing };
     runs::enqueue(gate, &mut tx, run).await?;
-    attempt.finish(tx, Disposition::Accepted, origin.name()).await
+    attempt.finish(tx, Disposition::Accepted, Reason::FailedCi).await
 }

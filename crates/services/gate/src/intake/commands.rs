@@ -5,6 +5,7 @@ use airlock_policy::admission::{Command, Refusal};
 use airlock_policy::briefing;
 use airlock_policy::event::Disposition;
 use airlock_policy::mention::Ruling;
+use airlock_policy::reason::Reason;
 use airlock_proto::v1;
 use airlock_report::Notice;
 use airlock_run::Origin;
@@ -46,7 +47,7 @@ pub(super) async fn refuse(attempt: &Attempt<'_>, _: &Confirmed, refusal: Refusa
     };
     attempt.react(&mut tx).await?;
     attempt.reply(&mut tx, notice).await?;
-    attempt.finish(tx, Disposition::Rejected, refusal.as_str()).await
+    attempt.finish(tx, Disposition::Rejected, Reason::Refusal(refusal)).await
 }
 
 /// Continues or retries the latest run on the thread.
@@ -74,7 +75,7 @@ async fn rerun(attempt: &Attempt<'_>, requester: &Person, command: &Command) -> 
     let amend = |earlier: &str| briefing::with_comment(earlier, &requester.login, comment);
     let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
     follow_up::enqueue(attempt.gate, &mut tx, &latest, origin, requester, amend).await?;
-    attempt.finish(tx, Disposition::Accepted, command.as_str()).await
+    attempt.finish(tx, Disposition::Accepted, Reason::Command(command.clone())).await
 }
 
 async fn nothing_to_rerun(
@@ -84,7 +85,11 @@ async fn nothing_to_rerun(
     notice: Notice,
 ) -> Result<Next> {
     attempt.reply(&mut tx, notice).await?;
-    attempt.finish(tx, Disposition::Rejected, &format!("nothing-to-{}", command.as_str())).await
+    let reason = match command {
+        Command::Continue => Reason::NothingToContinue,
+        _ => Reason::NothingToRetry,
+    };
+    attempt.finish(tx, Disposition::Rejected, reason).await
 }
 
 /// Gate settles the approval of a parked command. Any other code may be a held proposal's, and
@@ -111,5 +116,5 @@ async fn decide(attempt: &Attempt<'_>, ruling: &Ruling, command: &Command) -> Re
     }
     attempt.claim(&mut tx, &act).await?;
     attempt.react(&mut tx).await?;
-    attempt.finish(tx, Disposition::Accepted, command.as_str()).await
+    attempt.finish(tx, Disposition::Accepted, Reason::Command(command.clone())).await
 }

@@ -66,7 +66,8 @@ pub(super) async fn confirm(attempt: &mut Attempt<'_>) -> Result<Confirmation> {
         .confirm(within(PUBLISHER_LIMIT, request))
         .await?
         .into_inner();
-    // A label or an assignment has no id. Until its event shows, an older one is found instead.
+    // The webhook for a label or an assignment has no event id to look up. Until the forge lists the
+    // new event, publisher finds an older one of the same kind, so a fresh delivery is retried.
     let awaits_event = attempt.delivery.is_fresh
         && matches!(event.kind, EventKind::Labeled(_) | EventKind::Assigned(_));
     let is_older =

@@ -5,6 +5,7 @@ use std::time::Duration;
 use airlock_policy::Access;
 use airlock_policy::admission::Decision;
 use airlock_policy::event::{Disposition, Event, EventKind, Ignored};
+use airlock_policy::reason::Reason;
 use airlock_report::Notice;
 use airlock_store::tables::deliveries::{Delivery, Lane};
 use airlock_store::tables::tasks;
@@ -61,16 +62,20 @@ async fn confirm_and_act(mut attempt: Attempt<'_>) -> Result<Next> {
     {
         brakes::refresh_pull_request(attempt.gate, event.thread, attempt.policy).await?;
     }
-    // What starts nothing even if the sender may write needs no confirmation.
+    // Skip confirmation for a closing or a review that would start nothing even with write access.
     match attempt.decide(Access::Write) {
-        Decision::Closed => return attempt.finish_now(Disposition::Accepted, "closed").await,
-        Decision::Reviewed => return attempt.finish_now(Disposition::Ignored, "review").await,
+        Decision::Closed => return attempt.finish_now(Disposition::Accepted, Reason::Closed).await,
+        Decision::Reviewed => {
+            return attempt.finish_now(Disposition::Ignored, Reason::Review).await;
+        }
         _ => {}
     }
     match confirm::confirm(&mut attempt).await? {
         Confirmation::Confirmed(confirmed) => act(&attempt, &confirmed).await,
         Confirmation::Edited(access) => reject_edited(&attempt, access).await,
-        Confirmation::Unconfirmed => attempt.finish_now(Disposition::Rejected, "unconfirmed").await,
+        Confirmation::Unconfirmed => {
+            attempt.finish_now(Disposition::Rejected, Reason::Unconfirmed).await
+        }
     }
 }
 
@@ -87,9 +92,11 @@ async fn act(attempt: &Attempt<'_>, confirmed: &Confirmed) -> Result<Next> {
             commands::run(attempt, confirmed, &person, &command).await
         }
         Decision::Refuse(refusal) => commands::refuse(attempt, confirmed, refusal).await,
-        Decision::Ignore(reason) => attempt.finish_now(Disposition::Ignored, reason.as_str()).await,
+        Decision::Ignore(reason) => {
+            attempt.finish_now(Disposition::Ignored, Reason::Ignored(reason)).await
+        }
         Decision::Closed | Decision::Reviewed | Decision::Checked => {
-            attempt.finish_now(Disposition::Ignored, "review").await
+            attempt.finish_now(Disposition::Ignored, Reason::Review).await
         }
     }
 }
@@ -106,5 +113,5 @@ async fn reject_edited(attempt: &Attempt<'_>, access: Access) -> Result<Next> {
         attempt.react(&mut tx).await?;
         attempt.reply(&mut tx, Notice::Edited).await?;
     }
-    attempt.finish(tx, Disposition::Rejected, Ignored::Edit.as_str()).await
+    attempt.finish(tx, Disposition::Rejected, Reason::Ignored(Ignored::Edit)).await
 }

@@ -7,6 +7,7 @@ use airlock_policy::admission::Assessable;
 use airlock_policy::assessment::{self, Assessment};
 use airlock_policy::budget::Spend;
 use airlock_policy::event::{Disposition, Ignored};
+use airlock_policy::reason::Reason;
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::within;
 use airlock_store::fence::Control;
@@ -51,7 +52,7 @@ pub(super) async fn assess(
         }
         Err(fault) => {
             tracing::warn!(%fault, "an event could not be assessed");
-            return attempt.finish_now(Disposition::Rejected, "assessment-failed").await;
+            return attempt.finish_now(Disposition::Rejected, Reason::AssessmentFailed).await;
         }
     };
     let braked = brakes::review(attempt.gate, attempt.event.thread.repo, attempt.policy).await?;
@@ -73,18 +74,20 @@ pub(super) async fn assess(
     let assessment = match &judged {
         Ok(assessment) => assessment,
         Err(rejection) => {
-            return attempt.finish(tx, Disposition::Rejected, rejection.as_str()).await;
+            return attempt
+                .finish(tx, Disposition::Rejected, Reason::Rejection(rejection.clone()))
+                .await;
         }
     };
     let (task, disposition, reason) = match work {
         Some(work) => match work.enqueue(attempt, &mut tx).await? {
-            Ok(task) => (Some(task), Disposition::Accepted, "rule"),
+            Ok(task) => (Some(task), Disposition::Accepted, Reason::Rule),
             Err(limit) => (None, Disposition::Rejected, limit.reason),
         },
         None if assessment.matches().is_empty() => {
-            (None, Disposition::Ignored, Ignored::NoRuleMatched.as_str())
+            (None, Disposition::Ignored, Reason::Ignored(Ignored::NoRuleMatched))
         }
-        None => (None, Disposition::WouldAccept, "rule"),
+        None => (None, Disposition::WouldAccept, Reason::Rule),
     };
     for found in assessment.matches() {
         let candidate = NewCandidate {

@@ -4,6 +4,7 @@ use airlock_domain::{Person, TaskId};
 use airlock_policy::admission::Trigger;
 use airlock_policy::briefing::{self, Author, Briefing, Sources};
 use airlock_policy::event::Disposition;
+use airlock_policy::reason::Reason;
 use airlock_policy::{Rule, mention};
 use airlock_report::Notice;
 use airlock_run::{Kind, Origin};
@@ -51,14 +52,14 @@ pub(super) struct Work<'a> {
 
 /// A daily limit that allows no further run.
 pub(super) struct LimitReached {
-    pub(super) reason: &'static str,
+    pub(super) reason: Reason,
     notice: Notice,
 }
 
 impl LimitReached {
     pub(super) fn follow_ups(attempt: &Attempt<'_>) -> Self {
         Self {
-            reason: "follow-up-limit",
+            reason: Reason::FollowUpLimit,
             notice: Notice::FollowUpLimit { limit: attempt.policy.daily.follow_ups_per_task },
         }
     }
@@ -82,7 +83,7 @@ pub(super) async fn admit(
     }
     attempt.react(&mut tx).await?;
     match work.enqueue(attempt, &mut tx).await? {
-        Ok(_) => attempt.finish(tx, Disposition::Accepted, trigger.as_str()).await,
+        Ok(_) => attempt.finish(tx, Disposition::Accepted, Reason::Trigger(trigger)).await,
         Err(limit) => limit.refuse(attempt, tx).await,
     }
 }
@@ -135,7 +136,7 @@ impl<'a> Work<'a> {
             Some(_) => return Ok(Err(LimitReached::follow_ups(attempt))),
             None if tasks::started_today(&mut **tx, thread).await? >= u64::from(limit) => {
                 return Ok(Err(LimitReached {
-                    reason: "thread-limit",
+                    reason: Reason::ThreadLimit,
                     notice: Notice::ThreadLimit { limit },
                 }));
             }

@@ -5,6 +5,7 @@ use airlock_domain::StopReason;
 use airlock_policy::act::Act;
 use airlock_policy::admission::Command;
 use airlock_policy::event::Disposition;
+use airlock_policy::reason::Reason;
 use airlock_report::Notice;
 use airlock_runtime::metrics::DELIVERIES;
 use airlock_store::fence::Control;
@@ -20,14 +21,15 @@ pub(super) async fn on_closed(attempt: &Attempt<'_>) -> Result<Next> {
     if tasks::of_thread(&mut *tx, thread).await?.is_empty()
         && !attempt.delivery.has_overtaken(&mut *tx, thread).await?
     {
-        return attempt.finish(tx, Disposition::Ignored, "no-task").await;
+        return attempt.finish(tx, Disposition::Ignored, Reason::NoTask).await;
     }
     end_work_once(attempt, tx, &attempt.act().unconfirmed()).await?;
     // Only the forge can say whether it was merged, and that is not urgent.
     Ok(Next::MoveTo(Lane::Ordered))
 }
 
-/// In its place in the ordered lane, a closing ends the work of the requests that it overtook.
+/// Stops the thread's work again when the closing reaches the front of the ordered lane. Requests
+/// that were sent before it may have started runs since the urgent lane handled it.
 pub(super) async fn on_closed_in_order(attempt: &Attempt<'_>) -> Result<()> {
     end_work_once(attempt, attempt.begin().await?, &attempt.act()).await
 }
@@ -60,7 +62,7 @@ pub(super) async fn on_command(attempt: &Attempt<'_>, command: &Command) -> Resu
     if let Some(notice) = notice {
         attempt.reply(&mut tx, notice).await?;
     }
-    attempt.finish(tx, Disposition::Accepted, command.as_str()).await
+    attempt.finish(tx, Disposition::Accepted, Reason::Command(command.clone())).await
 }
 
 /// Commits `tx`, waits for pushes in flight, and gives the reply if one is needed.
@@ -69,12 +71,14 @@ async fn stop_thread(attempt: &Attempt<'_>, mut tx: Tx) -> Result<Option<Notice>
     let overtaken = attempt.delivery.drop_overtaken(&mut *tx, thread).await?;
     for name in &overtaken {
         DELIVERIES.count([Disposition::Ignored.as_str()]);
-        gate.audit.write(&mut *tx, decision_entry(name, Disposition::Ignored, "stopped")).await?;
+        gate.audit
+            .write(&mut *tx, decision_entry(name, Disposition::Ignored, Reason::Stopped.as_str()))
+            .await?;
     }
     let tasks = tasks::of_thread(&mut *tx, thread).await?;
     let flagged = kill_switch::stop(gate, &mut tx, tasks, StopReason::Stopped, &by).await?;
     let if_idle = match tasks::has_open_pull_request(&mut *tx, thread).await? {
-        true => Notice::StoodDown,
+        true => Notice::CiFixesStopped,
         false => Notice::NothingToStop,
     };
     let landed = flagged.wait(gate, tx).await?;

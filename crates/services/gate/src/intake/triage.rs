@@ -109,7 +109,7 @@ fn parse(name: &DeliveryName, content: Content) -> Result<Parsed, String> {
 }
 
 fn unreadable(cause: &str) -> Route {
-    Route::SetAside(format!("unreadable: {}", text::head(cause, MAX_CAUSE_BYTES)))
+    Route::SetAside(format!("{}: {}", ErrorCode::Unreadable, text::head(cause, MAX_CAUSE_BYTES)))
 }
 
 fn lane_of(event: &Event, policy: &Policy, bot: &str) -> Result<Lane, Ignored> {

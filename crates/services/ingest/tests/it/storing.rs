@@ -58,7 +58,7 @@ async fn gate_is_woken_but_never_waited_for() {
     };
     let gate =
         axum::Router::new().route(&format!("/{GATE}/Wake"), axum::routing::post(never_answer));
-    let bus = harness.stack.bus_as(Role::Gate).await.unwrap();
+    let bus = airlock_runtime::connect_bus(harness.stack.config(), Role::Gate).await.unwrap();
     let routes = tonic::service::Routes::from(gate);
     let _serving = bus.serve(routes, &[GATE], CancellationToken::new()).await.unwrap();
     assert_eq!(harness.post("first", "{}", &[]).await, 202);

@@ -16,7 +16,7 @@
 //! | `read` | reads the forge for gate | gate's client |
 //! | `source` | pins a run's base, and supplies it to a sandbox | |
 //! | `publish` | examines, holds and pushes a change | gate's client; the writer, to push and to end a draft |
-//! | `forges` | connects to the forge and makes the writer, so it comes after the jobs that must not | |
+//! | `forges` | connects to the forge and builds the writer. The modules above may not use it, so none can build its own | |
 //! | `operator` | set-up, doctor, probe, purge and retention | the writer, for probe and purge; GitHub's client, in `operator::github` |
 //! | `rpc` | hands each request to its job | |
 

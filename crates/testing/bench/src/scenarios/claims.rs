@@ -56,7 +56,8 @@ async fn claim(rig: &Rig) -> Result<(Samples, f64)> {
     let admitted = millis(asked.elapsed());
     machine::wait_until_idle().await?;
 
-    let mut gate = clients::gate(&rig.stack.bus_as(Role::AgentLoop).await?);
+    let mut gate =
+        clients::gate(&airlock_runtime::connect_bus(rig.stack.config(), Role::AgentLoop).await?);
     let mut times = Vec::new();
     for _ in 0..CLAIMS {
         let request = within(Duration::from_secs(30), ClaimRequest { worker: "bench".to_owned() });

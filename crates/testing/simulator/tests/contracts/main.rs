@@ -1,5 +1,5 @@
 //! Runs the simulated GitHub's tests again, checking every exchange against the API description.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 #[path = "../it/github/mod.rs"]
 mod github;

@@ -1,5 +1,5 @@
 //! The simulators, tried over real HTTP and with real git.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod github;
 

@@ -1,4 +1,4 @@
-//! The `controls` table, whose one row is the kill switch. [`Control::read`] reads it without a lock.
+//! The `controls` table, whose one row is the kill switch.
 
 mod operator;
 
@@ -9,6 +9,13 @@ use crate::column;
 use crate::fence::Control;
 
 pub use operator::*;
+
+impl Control {
+    /// Reads the kill switch without a lock.
+    pub async fn read(db: impl PgExecutor<'_>) -> sqlx::Result<Self> {
+        sqlx::query_scalar!("select state from controls").fetch_one(db).await
+    }
+}
 
 /// Reads the kill switch, and keeps it from changing until the transaction ends.
 pub async fn lock_shared(tx: &mut PgConnection) -> sqlx::Result<Control> {

@@ -35,7 +35,7 @@ pub async fn last_published(
     task: &TaskId,
 ) -> sqlx::Result<Option<LastPublished>> {
     let row = sqlx::query!(
-        r#"select p.grant_claims, r.dismissed,
+        r#"select p.grant_claims, r.task_stopped,
                case when p.approved_by is null then '{}' else p.reasons end as "approved_reasons!"
            from proposals p join runs r on r.id = p.run_id
            where p.task_id = $1 and p.repository_id = $2 and p.state = 'published'
@@ -48,7 +48,7 @@ pub async fn last_published(
     Ok(row.map(|row| LastPublished {
         grant: row.grant_claims.0,
         approved_reasons: row.approved_reasons,
-        task_stopped: row.dismissed,
+        task_stopped: row.task_stopped,
     }))
 }
 

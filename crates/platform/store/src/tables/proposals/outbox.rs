@@ -10,7 +10,7 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor, PgPool};
 
 use super::holds::LastHold;
-use crate::column::{self, Versioned};
+use crate::column::{self, Unreadable, Versioned};
 use crate::queue::Lease;
 
 /// A proposal that this replica has leased for one attempt.
@@ -18,7 +18,8 @@ pub struct Leased {
     grant: Grant,
     /// The fencing token. It grows with each lease, so a replica that lost one can write nothing.
     token: i64,
-    pub submission: Submission,
+    /// An unreadable one is still leased, so that its proposal can be dropped.
+    pub submission: Result<Submission, Unreadable>,
     pub bundle: Vec<u8>,
     pub traceparent: String,
     pub created_at: DateTime<Utc>,
@@ -54,7 +55,8 @@ impl Leased {
                        or (state = 'ready' and delayed_by = $2
                            and (select state from controls) <> 'halted'))
                    order by run_id limit 1 for update skip locked)
-               returning grant_claims, lease, submission as "submission!", bundle as "bundle!",
+               returning grant_claims, lease, bundle as "bundle!",
+                   submission as "submission!: serde_json::Value",
                    traceparent, created_at, attempts, cut_off, written_on, delayed_by,
                    holds, reasons, digest, approved_by, approved_until,
                    attempted_commit, pull_title, pull_body,
@@ -69,7 +71,8 @@ impl Leased {
         Ok(row.map(|row| Self {
             grant: row.grant_claims.0,
             token: row.lease,
-            submission: row.submission.0,
+            submission: Versioned::from_json(row.submission)
+                .map(|Versioned(submission)| submission),
             bundle: row.bundle,
             traceparent: row.traceparent,
             created_at: row.created_at,

@@ -3,11 +3,28 @@
 
 mod operator;
 
-use airlock_domain::{RunId, TaskId};
+use airlock_domain::{CommitId, RunId, TaskId};
 use chrono::{DateTime, Utc};
 use sqlx::PgExecutor;
 
 pub use operator::*;
+
+pub(crate) async fn insert(
+    db: impl PgExecutor<'_>,
+    run: RunId,
+    task: &TaskId,
+    commit: &CommitId,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into pushes (run_id, task_id, commit_id) values ($1, $2, $3) on conflict do nothing",
+        run as _,
+        task.as_str(),
+        commit.as_str(),
+    )
+    .execute(db)
+    .await
+    .map(drop)
+}
 
 /// The tasks that any of `runs` has pushed for.
 pub async fn tasks_pushed_by(db: impl PgExecutor<'_>, runs: &[RunId]) -> sqlx::Result<Vec<TaskId>> {

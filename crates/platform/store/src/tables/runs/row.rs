@@ -45,8 +45,8 @@ pub(super) struct Row {
     pub(super) base_branch: Option<BranchName>,
     pub(super) base_commit: Option<CommitId>,
     pub(super) merged_commit: Option<CommitId>,
-    pub(super) follow_up: bool,
-    pub(super) answer_only: bool,
+    /// Means nothing until the run has a base.
+    pub(super) deliverable: Deliverable,
 
     pub(super) calls: i64,
     pub(super) input_tokens: i64,
@@ -86,7 +86,6 @@ pub(super) struct Row {
 impl From<&Run> for Row {
     fn from(run: &Run) -> Self {
         let (base, counters, decided) = (run.base.as_ref(), run.counters, run.decided.as_ref());
-        let delivers = |deliverable| base.is_some_and(|base| base.deliverable == deliverable);
         let (due_at, waiting, claimed_at, parked_on) = match &run.state {
             State::Queued { waiting, prepare_at } => (*prepare_at, Some(*waiting), None, None),
             State::Running { claimed_at, lease_ends_at } => {
@@ -121,8 +120,7 @@ impl From<&Run> for Row {
             base_branch: base.map(|base| base.branch.clone()),
             base_commit: base.map(|base| base.commit.clone()),
             merged_commit: base.and_then(|base| base.merged.clone()),
-            follow_up: delivers(Deliverable::Commit),
-            answer_only: delivers(Deliverable::Answer),
+            deliverable: base.map_or(Deliverable::PullRequest, |base| base.deliverable),
             calls: count(counters.calls),
             input_tokens: count(counters.usage.input),
             output_tokens: count(counters.usage.output),
@@ -165,7 +163,7 @@ impl TryFrom<Row> for Run {
             branch,
             commit,
             merged: row.merged_commit,
-            deliverable: Deliverable::from_flags(row.follow_up, row.answer_only),
+            deliverable: row.deliverable,
         });
         let decided = row.command.zip(row.decision).map(|(command, decision)| DecidedCommand {
             command: command.0,

@@ -1,15 +1,15 @@
 //! The runs that a stop, a halt or a purge ends.
 
-use airlock_domain::TaskId;
+use airlock_domain::{RunId, TaskId};
 use airlock_run::Run;
 use sqlx::{PgConnection, PgExecutor};
 
 use super::lifecycle::lock_all;
 
-/// Marks every run of the tasks as dismissed, after which their CI starts no work.
-pub async fn dismiss(tx: &mut PgConnection, tasks: &[TaskId]) -> sqlx::Result<()> {
+/// Records on every run of the tasks that its task was stopped, after which CI starts no work.
+pub async fn mark_tasks_stopped(tx: &mut PgConnection, tasks: &[TaskId]) -> sqlx::Result<()> {
     sqlx::query!(
-        "update runs set dismissed = true
+        "update runs set task_stopped = true
          where id in (select id from runs where task_id = any ($1) order by id for update)",
         tasks as _,
     )
@@ -19,14 +19,20 @@ pub async fn dismiss(tx: &mut PgConnection, tasks: &[TaskId]) -> sqlx::Result<()
 }
 
 /// Whether the task was stopped during or after its latest run. Takes a lock that makes a
-/// concurrent [`dismiss`] wait.
-pub async fn is_dismissed(tx: &mut PgConnection, task: &TaskId) -> sqlx::Result<bool> {
+/// concurrent [`mark_tasks_stopped`] wait.
+pub async fn is_task_stopped(tx: &mut PgConnection, task: &TaskId) -> sqlx::Result<bool> {
     let latest = sqlx::query_scalar!(
-        r#"select dismissed or cancelled as "dismissed!" from runs
+        r#"select task_stopped or cancelled as "stopped!" from runs
            where task_id = $1 order by id desc limit 1 for update"#,
         task.as_str(),
     );
     Ok(latest.fetch_optional(tx).await?.unwrap_or(true))
+}
+
+/// A run that does not exist counts as cancelled.
+pub(crate) async fn is_cancelled(db: impl PgExecutor<'_>, run: RunId) -> sqlx::Result<bool> {
+    let cancelled = sqlx::query_scalar!("select cancelled from runs where id = $1", run as _);
+    Ok(cancelled.fetch_optional(db).await?.unwrap_or(true))
 }
 
 /// The tasks' runs that may yet lead to a push: all whose proposal is not published or dropped.

@@ -10,7 +10,7 @@ use airlock_runtime::metrics::TOOL_CALLS;
 use serde_json::{Value, json};
 use tracing::Instrument as _;
 
-use super::Run;
+use super::ActiveRun;
 use crate::lease::Exit;
 use crate::numbered;
 use crate::sandbox::{SandboxLost, unexpected_answer};
@@ -54,7 +54,7 @@ impl CallOutcome {
     }
 }
 
-impl Run<'_> {
+impl ActiveRun<'_> {
     pub(super) async fn run_call(&mut self, calling: Calling) -> Result<Turn, Exit> {
         let (call, started) = (&leniency::coerce(self.tools, calling.call()), Instant::now());
         let tool = self.tools.get(&call.name).map_or("unknown", |tool| tool.name.as_str());

@@ -2,12 +2,12 @@
 
 use airlock_proto::v1::session_response::Instructions;
 
-use super::Run;
+use super::ActiveRun;
 use crate::file_warnings;
 use crate::lease::Exit;
 use crate::sandbox::Snapshot;
 
-impl Run<'_> {
+impl ActiveRun<'_> {
     /// Brings the files for the next checkpoint up to date.
     pub(super) async fn snapshot(&mut self) -> Result<(), Exit> {
         let (earlier, was_behind) = (self.sandbox.bundle().clone(), self.memory.files_behind);

@@ -9,7 +9,7 @@ use airlock_proto::v1::session_response::{Result as Answer, Workspace};
 use airlock_proto::v1::{CheckRequest, SubmitRequest};
 use airlock_runtime::clients::{retrying, within};
 
-use super::Run;
+use super::ActiveRun;
 use super::calls::CallOutcome;
 use super::turns::model_failed;
 use crate::lease::Exit;
@@ -21,7 +21,7 @@ use crate::{budget, file_warnings, opening};
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
 const RETRY_FOR: Duration = Duration::from_mins(10);
 
-impl Run<'_> {
+impl ActiveRun<'_> {
     pub(super) async fn finish(
         &mut self,
         calling: &Calling,
@@ -156,7 +156,8 @@ impl Run<'_> {
         }
 
         self.save(turn, true).await?;
-        // Publisher has dealt with the known forms, whose patterns could swallow added code.
+        // Publisher has already checked the diff for credentials of known formats. Redacting by pattern
+        // here could hide added code from the review, so only the model's own keys are removed.
         let diff = self.model.redact_own_keys(&checked.diff);
         let question = review::question(&self.assignment.briefing, &diff);
         let review = match self.call_model(&question).await {

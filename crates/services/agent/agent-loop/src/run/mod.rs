@@ -30,7 +30,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 /// How much longer it has to tell gate.
 const RELEASE_GRACE: Duration = Duration::from_secs(3);
 
-struct Run<'a> {
+struct ActiveRun<'a> {
     runtime: &'a Runtime,
     lease: &'a Lease,
     tools: &'a Registry,
@@ -61,7 +61,7 @@ pub(crate) async fn work_on(bus: Bus, runtime: Runtime, assignment: Assignment) 
         let exit = match Model::new(&runtime.config.get()) {
             _ if runtime.shutdown.is_cancelled() => Exit::Release,
             Ok(model) => {
-                Run::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await
+                ActiveRun::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await
             }
             Err(error) => {
                 tracing::error!(%error, "cannot set up the model");
@@ -81,7 +81,7 @@ async fn after_shutdown(runtime: &Runtime, grace: Duration) {
     sleep(grace).await;
 }
 
-impl<'a> Run<'a> {
+impl<'a> ActiveRun<'a> {
     fn new(
         bus: &Bus,
         runtime: &'a Runtime,

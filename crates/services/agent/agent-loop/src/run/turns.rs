@@ -3,7 +3,7 @@
 use airlock_domain::{StopReason, Usage};
 use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
 
-use super::Run;
+use super::ActiveRun;
 use crate::budget::{self, Warned};
 use crate::closing::{GARBLED, LastReply, Next};
 use crate::compaction::Window;
@@ -11,7 +11,7 @@ use crate::lease::Exit;
 use crate::model;
 use crate::progress::ProgressCheck;
 
-impl Run<'_> {
+impl ActiveRun<'_> {
     pub(super) async fn take_turn(&mut self, mut conversation: Conversation) -> Result<Turn, Exit> {
         self.snapshot().await?;
         match self.memory.progress.end_turn() {

@@ -7,7 +7,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-use airlock_domain::text;
+use airlock_domain::{FINISH_TOOL, text};
 use airlock_llm::ToolCall;
 use airlock_toolbox::arguments::{Edit, List, Read, Run, Search, Write};
 use schemars::JsonSchema;
@@ -78,7 +78,7 @@ impl Registry {
             Tool::in_toolbox::<Search>("search", Effect::Read, Approval::Never),
             Tool::in_toolbox::<List>("list", Effect::Read, Approval::Never),
             Tool::new::<Finish>(
-                "finish",
+                FINISH_TOOL,
                 Executor::AgentLoop(parse),
                 Effect::Write,
                 Approval::Never,

@@ -203,11 +203,6 @@ impl Calling {
         &self.call
     }
 
-    /// The calls of the same turn that come after this one.
-    pub fn later(&self) -> impl Iterator<Item = &ToolCall> {
-        self.later.iter()
-    }
-
     pub fn answer(mut self, result: ToolResult) -> Turn {
         self.conversation.grow(result.text.len());
         self.conversation.entries.push(Entry::Result { call_id: self.call.id, result });

@@ -20,8 +20,8 @@ async fn parallel_calls_are_answered_in_order_with_text_after_them() {
         assert_eq!((reply.text.as_str(), &reply.stop), ("Two at once 🦀", &Stop::ToolUse));
         let Turn::Calling(first) = conversation.append(reply) else { panic!("no call") };
         assert_eq!(first.call().arguments, Ok(json!({"path": "é"})));
-        assert_eq!(first.later().map(|call| &call.name).collect::<Vec<_>>(), ["list"]);
         let Turn::Calling(second) = first.answer(ToolResult::ok("")) else { panic!("one call") };
+        assert_eq!(second.call().name, "list");
         let Turn::Ready(mut conversation) = second.answer(ToolResult::error("no")) else {
             panic!("three calls")
         };

@@ -58,7 +58,8 @@ fn scopes(policy: &Policy, grant: &Grant, access: Access) -> Result<Scopes> {
         return Err(Fault::denied(ErrorCode::NotAllowed, message).into());
     }
     let mut scopes = Vec::from_iter(grant.scope.clone());
-    // A person who could ask for anything is bound by a rule only where gate bound them.
+    // The rules' paths limit the change, unless the requester may start any work by hand and gate
+    // put no scope in the grant.
     if !paths.is_empty() && (!by_a_person || grant.scope.is_some()) {
         let own = PathScope::new(paths)
             .map_err(|error| Error::refused(ErrorCode::NotAllowed, format!("{error}.")))?;

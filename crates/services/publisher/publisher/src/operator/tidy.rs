@@ -29,6 +29,7 @@ pub(crate) async fn work(cx: Context) {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods)]
 mod tests {
     use super::*;
     use crate::testing;
@@ -42,8 +43,8 @@ mod tests {
             (4, 'held', 31, 0), (5, 'ready', 31, 0), (6, 'published', 31, 1))
             as cases (run, state, age, version);
         insert into comments (repository_id, thread, key, version, body, traceparent, due_at, changed_at)
-        values (5, 7, 'old', 1, '', '', null, now() - interval '31 days'),
-            (5, 7, 'recent', 1, '', '', null, now() - interval '29 days')";
+        values ('forge:5', 7, 'old', 1, '', '', null, now() - interval '31 days'),
+            ('forge:5', 7, 'recent', 1, '', '', null, now() - interval '29 days')";
 
     #[tokio::test]
     async fn only_what_is_old_and_finished_with_is_forgotten() {

@@ -71,10 +71,7 @@ impl PublisherService for Service {
         Ok(Response::new(read::reading::pull_request(&self.cx, request.into_inner()).await?))
     }
 
-    async fn read_checks(
-        &self,
-        request: Request<v1::ReadChecksRequest>,
-    ) -> Answer<v1::ReadChecksResponse> {
+    async fn read_ci(&self, request: Request<v1::ReadCiRequest>) -> Answer<v1::ReadCiResponse> {
         Ok(Response::new(read::ci::read(&self.cx, request.into_inner()).await?))
     }
 

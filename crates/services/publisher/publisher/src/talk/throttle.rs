@@ -85,6 +85,7 @@ fn failed(cause: impl ToString) -> ThrottleError {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods)]
 mod tests {
     use super::*;
     use crate::testing::database;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use airlock_config::Config;
 use airlock_forge::Forges;
 use airlock_git::Mirror;
+use airlock_proto::doctor::WEBHOOK;
 use airlock_proto::v1::{DoctorLine as Line, DoctorResponse};
 
 use self::line::or_failed;
@@ -25,7 +26,7 @@ pub(crate) async fn doctor(
     let mut found = DoctorResponse { machine: airlock_runtime::machine(), ..Default::default() };
     found.lines.push(landlock(airlock_quarantine::landlock_available()));
     match github.check_app(config).await {
-        Ok((app, webhook)) => found.lines.extend([app, or_failed("webhook", webhook)]),
+        Ok((app, webhook)) => found.lines.extend([app, or_failed(WEBHOOK, webhook)]),
         Err(unreachable) => {
             found.lines.push(unreachable);
             return found;

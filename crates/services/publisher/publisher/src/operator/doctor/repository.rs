@@ -6,6 +6,7 @@ use airlock_forge::protection::{Bypass, Classic, Fact, Facts, Reason};
 use airlock_forge::{Access, ActionsSettings, Purpose};
 use airlock_git::Mirror;
 use airlock_policy::DefaultToken;
+use airlock_proto::doctor::CI_EXPOSURE;
 use airlock_proto::v1::{DoctorLine as Line, ExposedJob};
 use airlock_workflows::Job;
 use chrono::Utc;
@@ -49,7 +50,7 @@ pub(super) async fn check(
         Err(error) => lines.push(or_failed("merge-protection", Err(error.into()))),
     }
     let exposed = jobs.iter().flatten().map(|job| exposed_job(repo, job)).collect();
-    lines.push(or_failed("ci-exposure", jobs.map(|jobs| exposure(&jobs))));
+    lines.push(or_failed(CI_EXPOSURE, jobs.map(|jobs| exposure(&jobs))));
     match settings {
         Ok(settings) => lines.extend(actions(settings.as_ref(), repo.policy().ci.default_token)),
         Err(error) => lines.push(or_failed("actions-approval", Err(error.into()))),
@@ -104,7 +105,7 @@ fn bypass(repo: &ConfiguredRepo, facts: &Facts) -> Line {
 }
 
 fn exposure(jobs: &[Job]) -> Line {
-    const CHECK: &str = "ci-exposure";
+    const CHECK: &str = CI_EXPOSURE;
     if jobs.is_empty() {
         return Line::pass(CHECK, "No job that the agent can start is exposed, unless accepted.");
     }

@@ -3,22 +3,22 @@
 use airlock_config::Config;
 use airlock_github::{AppInfo, Installation, Level};
 use airlock_policy::PERMISSIONS;
+use airlock_proto::doctor::APP;
 use airlock_proto::v1::DoctorLine as Line;
 
-const CHECK: &str = "app";
 pub(crate) const PERMISSIONS_CHECK: &str = "app-permissions";
 
 pub(super) fn unreachable(error: &airlock_forge::Error) -> Line {
     let remedy = "Check `github.app_id`, publisher's app.pem, and `github.api_url`, \
                   `github.proxy` and `github.ca_file`. The repositories were not checked.";
-    Line::fail(CHECK, error, remedy)
+    Line::fail(APP, error, remedy)
 }
 
 pub(super) fn name(info: &AppInfo, config: &Config) -> Line {
     match info.slug.eq_ignore_ascii_case(&config.github.bot) {
-        true => Line::pass(CHECK, format!("GitHub takes the key, as @{}.", info.slug)),
+        true => Line::pass(APP, format!("GitHub takes the key, as @{}.", info.slug)),
         false => Line::fail(
-            CHECK,
+            APP,
             format!("The App is @{}, but Airlock answers to @{}.", info.slug, config.github.bot),
             format!("Set `github.bot = \"{}\"`.", info.slug),
         ),

@@ -75,7 +75,7 @@ pub(super) async fn ask(
 
 async fn routes(repo: &ConfiguredRepo, commit: &CommitId) -> Result<Answer> {
     let checks = repo.forge.check_apps(commit).await?.map_or("", |_| ", check suites");
-    // The probe would have failed before now had any of the others been refused.
+    // Only check suites need a call here: the probe has already used the other routes.
     Ok(Answer::Seen(format!("Yes, for the installation, refs, pull requests{checks}.")))
 }
 

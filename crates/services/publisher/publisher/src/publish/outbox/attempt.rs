@@ -122,8 +122,8 @@ async fn landed(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -> Result<
     match (is_there, leased.pushed_commit.is_some()) {
         (true, true) => {}
         (true, false) => push::confirm(cx, push::permit(cx, grant).await?, grant, commit).await?,
-        // A push that a person has undone leaves the same branch as one that never landed, or as
-        // one that the forge does not show yet.
+        // The commit is not on the branch: the push never landed, the forge does not show it yet,
+        // or a person undid it. Only the branch's history reveals the last, which must not be redone.
         (false, _) if repo.forge.was_rewound(&branch, leased.created_at).await? => {
             return Err(branch::moved(grant));
         }

@@ -17,6 +17,7 @@ use bytes::Bytes;
 use chrono::Utc;
 use serde_json::json;
 
+use super::failure::require_readable;
 use super::signing::Signing;
 use super::{cap, remote, replies};
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
@@ -68,9 +69,10 @@ pub(super) async fn clear(
     leased: &Leased,
 ) -> Result<Clearance> {
     let (grant, policy) = (leased.grant(), repo.policy());
+    let submission = require_readable(&leased.submission)?;
     let (remote, change) = tokio::join!(
         remote::read(cx, repo, leased),
-        examine_again(cx, examiner, repo, grant, &leased.submission, &leased.bundle)
+        examine_again(cx, examiner, repo, grant, submission, &leased.bundle)
     );
     let (remote, change) = (remote?, change?);
     let reasons =
@@ -121,7 +123,7 @@ pub(super) async fn clear(
         thread_is_pull_request: remote.preconditions.issue.is_pull_request,
         text: &change.text,
         judgement: &change.judgement,
-        submission: &leased.submission,
+        submission,
         reasons: &reasons,
         approved_by,
         written_on: leased.written_on.as_ref(),

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use airlock_domain::{ErrorCode, TaskId};
 use airlock_forge::Error as ForgeError;
+use airlock_proposal::Submission;
 use airlock_proto::Fault;
 use airlock_report::{Delayed, Dropped};
+use airlock_store::column::Unreadable;
 use airlock_store::fence::Blocked;
 use airlock_store::queue::Backoff;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -107,6 +109,13 @@ impl PublishFailure {
     }
 }
 
+/// Ends a proposal whose submission cannot be read, since no later attempt could read it either.
+pub(super) fn require_readable(stored: &Result<Submission, Unreadable>) -> Result<&Submission> {
+    stored.as_ref().map_err(|error| {
+        Error::refused(ErrorCode::StoreRefused, format!("The proposal cannot be read: {error}."))
+    })
+}
+
 /// Ends a proposal whose attempts never record a failure: each crashes its replica, or finds that
 /// the base has moved again.
 pub(super) fn require_attempts_left(attempts: u32, cut_off: u32) -> Result<()> {
@@ -199,5 +208,14 @@ mod tests {
         assert!(dropped.message.contains("`airlock tasks diff 7-abc`"));
         assert!(dropped.message.contains("`@bot retry`"));
         assert_eq!(after(blocked(Blocked::Cancelled), 1).unwrap_err().reason, ErrorCode::Stopped);
+    }
+
+    #[test]
+    fn an_unreadable_submission_is_dropped_at_once() {
+        let error = require_readable(&Err(Unreadable::NoVersion)).err().unwrap();
+        assert_eq!(error.fault().code(), ErrorCode::StoreRefused);
+        let task = "7-abc".parse().unwrap();
+        let first = Attempt { number: 1, delayed_by: None, task: &task, bot: "airlock" };
+        assert!(matches!(PublishFailure::of(&error, first, Utc::now()), PublishFailure::Drop(_)));
     }
 }

@@ -63,7 +63,8 @@ async fn write(
     let (task, commit, expected) = (&grant.task, cleared.commit(), expected_head(grant));
     if cleared.signing() == Signing::ToMerge {
         match mirror.push_verified(access, task, commit, expected).await {
-            // A person can sign it, which costs less than doing the work again.
+            // Signing failed, so push unsigned: a person can sign the commit before merging,
+            // whereas dropping the change would waste the run.
             Err(error @ (NotVerified { .. } | TreeMismatch(_))) => {
                 tracing::warn!(%error, "pushing unsigned, though the base may require signatures");
             }

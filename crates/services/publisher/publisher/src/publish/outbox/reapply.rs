@@ -14,6 +14,7 @@ use serde_json::json;
 use sqlx::PgConnection;
 
 use super::clearance::examine_again;
+use super::failure::require_readable;
 use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::{Error, Result};
 use crate::publish::examine::{Accepted, Examiner};
@@ -76,7 +77,8 @@ pub(super) async fn before_hold(
         return Ok(None);
     }
     match reapply(cx, examiner, repo, leased, onto).await {
-        // GitHub may yet take it as it is.
+        // The change cannot be moved to the new base. Keep it on the old one, where the forge may
+        // still accept the push.
         Err(Error::Fault(fault)) if !fault.is_retryable() => Ok(None),
         moved => moved.map(Some),
     }
@@ -132,7 +134,7 @@ async fn reapply(
     leased: &Leased,
     onto: Grant,
 ) -> Result<Box<Moved>> {
-    let submission = &leased.submission;
+    let submission = require_readable(&leased.submission)?;
     let change =
         examine_again(cx, examiner, repo, leased.grant(), submission, &leased.bundle).await?;
     cx.mirror.ensure(&repo.forge, &onto.base_commit).await?;

@@ -66,8 +66,9 @@ pub(super) async fn read(cx: &Context, repo: &ConfiguredRepo, leased: &Leased) -
         let message = "The pull request has another base branch than the one that was merged.";
         return Err(Error::refused(ErrorCode::BaseChanged, message));
     }
+    let can_sign = forge.capabilities().signs_commits;
     Ok(Remote {
-        signing: signing.given(&protected),
+        signing: if can_sign { signing.given(&protected) } else { signing },
         preconditions,
         protected,
         exposure,

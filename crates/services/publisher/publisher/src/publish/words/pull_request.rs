@@ -33,7 +33,7 @@ pub(crate) struct Facts<'a> {
     pub(crate) judgement: &'a Judgement,
     pub(crate) submission: &'a Submission,
     pub(crate) reasons: &'a [Reason],
-    /// Each with whether the file is still as git left it.
+    /// Each path that had a merge conflict, and `true` if the model left git's version unchanged.
     pub(crate) conflicts: &'a [(String, bool)],
     pub(crate) weakened_tests: &'a [WeakenedTest],
     pub(crate) approved_by: Option<&'a str>,

@@ -7,7 +7,7 @@ mod watch;
 
 use airlock_domain::Thread;
 use airlock_forge::State;
-use airlock_proto::v1::read_checks_response::Failure;
+use airlock_proto::v1::read_ci_response::Failure;
 use airlock_proto::{required, v1};
 
 use self::outcome::Failed;
@@ -20,14 +20,11 @@ use crate::error::Result;
 const MAX_FAILURES: usize = 4;
 
 /// Gate calls this on every CI event, so it also triggers the check whether a draft is ready.
-pub(crate) async fn read(
-    cx: &Context,
-    request: v1::ReadChecksRequest,
-) -> Result<v1::ReadChecksResponse> {
+pub(crate) async fn read(cx: &Context, request: v1::ReadCiRequest) -> Result<v1::ReadCiResponse> {
     let thread = Thread::try_from(required(request.thread, "thread")?)?;
     let repo = cx.configured(thread.repo)?;
     watch::check_now(cx, thread).await?;
-    let nothing = Ok(v1::ReadChecksResponse::default());
+    let nothing = Ok(v1::ReadCiResponse::default());
     if !repo.policy().ci.follow_up {
         return nothing;
     }
@@ -42,7 +39,7 @@ pub(crate) async fn read(
     for failed in failed.into_iter().take(MAX_FAILURES) {
         failures.push(Failure { log_tail: log_of(&repo, &failed).await?, name: failed.name });
     }
-    Ok(v1::ReadChecksResponse {
+    Ok(v1::ReadCiResponse {
         commit: pull.head.commit.to_string(),
         failures,
         title: pull.title,

@@ -7,6 +7,7 @@ use airlock_forge::{
 };
 use airlock_policy::event::{self, Event, EventKind, Sender, ThreadSnapshot};
 use airlock_proto::v1;
+use airlock_proto::v1::thread_opening::Author;
 use chrono::{DateTime, Utc};
 
 use crate::read::hand_in;
@@ -42,6 +43,15 @@ pub(super) struct ThreadContext<'a> {
 }
 
 impl ThreadContext<'_> {
+    pub(super) fn opening(&self) -> v1::ThreadOpening {
+        let author = match sender(self.issue.author.as_ref()) {
+            Sender::Person(person) => Some(Author::Person(person.into())),
+            Sender::Bot(bot) => Some(Author::Bot(bot.into())),
+            Sender::Unknown => None,
+        };
+        v1::ThreadOpening { author, at: self.issue.created_at.timestamp() }
+    }
+
     pub(super) fn opened(&self) -> PolledEvent {
         let Issue { number, author, created_at, .. } = self.issue;
         self.event(format!("opened-{number}"), author.as_ref(), *created_at, EventKind::Opened)

@@ -97,11 +97,11 @@ impl Export {
                 while let Some(issue) =
                     issues.pop_front_if(|it| it.created_at <= comment.created_at)
                 {
-                    self.send(self.thread(issue).opened().into()).await;
+                    self.send_event(issue, |thread| thread.opened()).await;
                 }
                 // Its thread is absent only if it was written while we read.
                 if let Some(issue) = threads.get(&comment.thread) {
-                    self.send(self.thread(issue).commented(comment).into()).await;
+                    self.send_event(issue, |thread| thread.commented(comment)).await;
                 }
             }
             if !page.more {
@@ -109,7 +109,7 @@ impl Export {
             }
         }
         for issue in issues {
-            self.send(self.thread(issue).opened().into()).await;
+            self.send_event(issue, |thread| thread.opened()).await;
         }
         Ok(())
     }
@@ -128,19 +128,20 @@ impl Export {
         Ok(())
     }
 
-    fn thread<'a>(&self, issue: &'a Issue) -> ThreadContext<'a> {
-        ThreadContext { repo: self.forge.id(), issue, pull: None }
+    async fn send_event(
+        &self,
+        issue: &Issue,
+        event: impl FnOnce(ThreadContext<'_>) -> PolledEvent,
+    ) {
+        let thread = ThreadContext { repo: self.forge.id(), issue, pull: None };
+        let found =
+            v1::FoundEvent { opening: Some(thread.opening()), ..event(thread).to_message() };
+        self.send(Item::Event(found)).await;
     }
 
     /// If the caller has gone, the task that runs the export ends it.
     async fn send(&self, item: Item) {
         _ = self.out.send(Ok(v1::HistoryResponse { item: Some(item) })).await;
-    }
-}
-
-impl From<PolledEvent> for Item {
-    fn from(polled: PolledEvent) -> Self {
-        Self::Event(polled.to_message())
     }
 }
 

@@ -111,7 +111,8 @@ impl Poller {
     }
 }
 
-/// Past the `newest` change of a whole listing, as far as nothing more can turn up before it.
+/// Where the next poll starts: just after the `newest` change of a complete listing, but at least
+/// `LAG` before the time of that listing, since the forge may show a change late. It never moves back.
 fn next_floor(floor: DateTime<Utc>, newest: DateTime<Utc>, listed: DateTime<Utc>) -> DateTime<Utc> {
     floor.max((newest + TimeDelta::seconds(1)).min(listed - LAG))
 }

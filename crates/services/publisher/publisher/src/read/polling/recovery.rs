@@ -24,7 +24,7 @@ const MAX_ATTEMPTS: u32 = 12;
 const MAX_PER_ROUND: usize = 100;
 
 pub(super) async fn round_if_due(cx: &Context, starting: bool) -> sqlx::Result<()> {
-    // There is one cursor, and so one log.
+    // Only one cursor is stored for delivery logs, so only the first forge that has a log is read.
     let Some(source) = cx.forges.all().find_map(|forge| forge.delivery_log()) else {
         return Ok(());
     };

@@ -24,7 +24,7 @@ pub(crate) async fn prepare(
     {
         Ok(base) => prepare_response::Result::Base(base),
         Err(error) if error.fault().is_retryable() => return Err(error),
-        Err(error) => prepare_response::Result::Doomed(error.fault().into()),
+        Err(error) => prepare_response::Result::CannotPublish(error.fault().into()),
     };
     Ok(v1::PrepareResponse { result: Some(result) })
 }
@@ -79,9 +79,13 @@ async fn pin(
             }
         }
     };
-    let answer_only = start == Start::AnswerOnly;
+    let deliverable = match start {
+        Start::Fresh(_) => v1::Deliverable::PullRequest,
+        Start::FollowUp { .. } => v1::Deliverable::Commit,
+        Start::AnswerOnly => v1::Deliverable::Answer,
+    };
     let publishable = async {
-        if !answer_only {
+        if deliverable != v1::Deliverable::Answer {
             prefix?;
             preconditions::protection(
                 &repo,
@@ -97,16 +101,14 @@ async fn pin(
     publishable?;
 
     warm_mirror(cx, &repo, commit.clone());
-    let follow_up = matches!(start, Start::FollowUp { .. });
-    let merged_commit = match update && follow_up {
+    let merged_commit = match update && deliverable == v1::Deliverable::Commit {
         true => pin_merge(cx, &repo, &commit, branch, default_branch).await?.to_string(),
         false => String::new(),
     };
     Ok(Base {
         branch: branch.to_string(),
         commit: commit.to_string(),
-        follow_up,
-        answer_only,
+        deliverable: deliverable.into(),
         merged_commit,
     })
 }

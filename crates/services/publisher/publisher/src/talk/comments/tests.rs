@@ -1,3 +1,5 @@
+#![allow(clippy::disallowed_methods)]
+
 use std::time::Duration;
 
 use airlock_domain::{RepoId, Thread};

@@ -32,7 +32,7 @@ pub(super) fn notice(notice: &Notice, renderer: &Renderer<'_>) -> String {
             "There is no finished run here to retry. Tell me what you need.".to_owned()
         }
         Notice::NothingToStop => "I'm not working on anything here.".to_owned(),
-        Notice::StoodDown => "No run was in progress. I'll leave the pull request as it is, \
+        Notice::CiFixesStopped => "No run was in progress. I'll leave the pull request as it is, \
             whether its CI passes or fails, until somebody asks for another change."
             .to_owned(),
         Notice::NotAnOperator => format!(

@@ -33,7 +33,7 @@ pub(super) fn has_model_text(status: &RunStatus) -> bool {
     }
 }
 
-/// The model has no say in these, nor in their detail.
+/// Whether something other than the model ended the run, so that the model did not write the detail.
 fn is_outside_cause(reason: StopReason) -> bool {
     use StopReason::{CannotPublish, Closed, Halted, Stopped};
     matches!(reason, CannotPublish | Stopped | Halted | Closed)

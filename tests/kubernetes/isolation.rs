@@ -19,16 +19,16 @@ pub(crate) fn way_out(links: &Value) -> Option<&Value> {
 fn a_machine_and_a_container_have_a_way_out() {
     use serde_json::json;
     let veth = json!({ "info_kind": "veth" });
-    let secluded = [
+    let isolated = [
         json!({ "ifname": "lo", "link_type": "loopback" }),
         json!({ "ifname": "node0", "linkinfo": veth }),
         json!({ "ifname": "pod", "linkinfo": veth, "link_netnsid": 0, "master": "cni0" }),
     ];
-    assert_eq!(way_out(&json!(secluded)), None);
+    assert_eq!(way_out(&json!(isolated)), None);
     for uplink in [
         json!({ "ifname": "eth0", "link_type": "ether" }),
         json!({ "ifname": "eth0", "linkinfo": veth, "link_netnsid": 0 }),
     ] {
-        assert_eq!(way_out(&json!([&secluded[..], &[uplink]].concat())), Some(&json!("eth0")));
+        assert_eq!(way_out(&json!([&isolated[..], &[uplink]].concat())), Some(&json!("eth0")));
     }
 }
