@@ -34,11 +34,6 @@ async fn a_python_project_with_a_database_goes_from_a_bug_to_a_verified_pull_req
     );
     let named = toml! {
         profiles = { default = { build = { scripts = ["autopep8"] } } }
-        // As `airlock lint-workflows` suggests for the project's own CI.
-        [[policy.ci.accepted]]
-        file = ".github/workflows/codeql.yml"
-        job = "analyze"
-        holds = ["writable-token:security-events"]
     };
     sample.world.stack.reconfigure(named).await.unwrap();
 

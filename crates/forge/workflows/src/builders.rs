@@ -54,6 +54,14 @@ const BUILDERS: &[Builder] = &[
     builder("woodpecker", &[".woodpecker.yml", ".woodpecker.yaml"], &["woodpecker"]),
 ];
 
+/// By their own documentation, these give a pull request's build no private variable, even when
+/// the branch is in the repository. Others withhold secrets from forks at most.
+const SECRETLESS: &[&str] = &["read-the-docs"];
+
+pub(crate) fn is_secretless(name: &str) -> bool {
+    SECRETLESS.contains(&name)
+}
+
 /// Folders whose configuration files belong to another project, or to none.
 const FOREIGN_FOLDERS: &[&str] = &["node_modules", "vendor", "third_party", "testdata", "fixtures"];
 

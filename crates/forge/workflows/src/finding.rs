@@ -3,6 +3,8 @@
 use airlock_domain::text;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use crate::shield::Shield;
+
 const MAX_QUOTED_BYTES: usize = 240;
 
 /// What a reason does to a job's verdict.
@@ -31,6 +33,7 @@ macro_rules! reasons {
                 match self { $(Self::$variant => $name),* }
             }
 
+            /// Advice that suits any job. [`Finding::remedy`] fits it to one.
             pub fn remedy(self) -> &'static str {
                 match self { $(Self::$variant => $remedy),* }
             }
@@ -49,8 +52,7 @@ macro_rules! reasons {
 /// A skipped job satisfies a required check, so the advice must never be to skip the tests.
 const MOVE_TO_OWN_JOB: &str = "Move the steps that need it to a job of their own, so that the tests run without it. \
     Keep the agent out of that job alone: a skipped job passes as a required check. \
-    For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`. \
-    For comments: `if: github.event.sender.type != 'Bot'`. \
+    `airlock lint-workflows` gives the condition for its events. \
     Or give that job an environment with required reviewers, which a private repository has only on Enterprise.";
 const NOTHING: &str = "Nothing to do.";
 
@@ -107,6 +109,20 @@ reasons! {
     DefaultToken "default-token" Note
         "names no `permissions`, so it is exposed if the repository's default token can write"
         "Add `permissions: {contents: read}` to the workflow.";
+    OutOfReach "out-of-reach" Note "holds {}, but no step takes in the branch's files or runs the bot's text"
+        "Nothing to do while its steps stay as they are.";
+    ScanResults "scan-results" Note "has a GITHUB_TOKEN that can upload code scanning results and dismiss their alerts"
+        "If you rely on those alerts, give `security-events: write` only to a job that runs none of the branch's code.";
+    SecretlessBuilder "secretless-builder" Note "may be built by {}, which gives pull requests only its public variables"
+        "In that service, mark no secret as public, and let no automation rule activate `agent/*` as a version.";
+}
+
+impl Reason {
+    /// Whether this is something that only a step of the job could give away.
+    pub(crate) fn is_credential(self) -> bool {
+        use Reason::{AllSecrets, CanApprove, InheritedSecrets, Oidc, Secret, WritableToken};
+        matches!(self, Secret | AllSecrets | InheritedSecrets | Oidc | WritableToken | CanApprove)
+    }
 }
 
 /// A reason, and the secret, label or name that it is about.
@@ -116,23 +132,47 @@ pub struct Finding {
     subject: String,
     /// Shown in place of a subject that is only a fingerprint.
     shown: Option<String>,
+    /// Known once the job is judged, if it is exposed or unknown.
+    shield: Option<Shield>,
 }
 
 impl Finding {
     pub(crate) fn new(reason: Reason, subject: impl Into<String>) -> Self {
-        Self { reason, subject: subject.into(), shown: None }
+        Self { reason, subject: subject.into(), shown: None, shield: None }
     }
 
     /// For content that cannot be understood: an acceptance then lasts only while it is unchanged.
     pub(crate) fn of_content(reason: Reason, content: &[u8], shown: &str) -> Self {
         let digest = airlock_domain::Digest::of(content).to_string();
-        Self { reason, subject: text::tail(&digest, 16).to_owned(), shown: Some(quoted(shown)) }
+        Self {
+            reason,
+            subject: text::tail(&digest, 16).to_owned(),
+            shown: Some(quoted(shown)),
+            shield: None,
+        }
     }
 
     /// One line that follows the job's name. It quotes the repository's files, unescaped.
     pub fn message(&self) -> String {
         let subject = self.shown.clone().unwrap_or_else(|| quoted(&self.subject));
         self.reason.template().replace("{}", &subject)
+    }
+
+    pub(crate) fn fitted(self, shield: &Shield) -> Self {
+        Self { shield: Some(shield.clone()), ..self }
+    }
+
+    /// What to do about it, for the events that start this job.
+    pub fn remedy(&self) -> String {
+        use Reason::{Oidc, RunnerGroup, Secret, SelfHosted, WritableToken};
+        match (self.reason, &self.shield) {
+            (Secret | Oidc | SelfHosted | RunnerGroup, Some(shield)) => shield.advice(),
+            (WritableToken, Some(shield)) => format!(
+                "If no step writes, setting `permissions: {{contents: read}}` is enough. {}",
+                shield.advice()
+            ),
+            (reason, _) => reason.remedy().to_owned(),
+        }
     }
 
     /// How an acceptance names this, unless it is only a note.
@@ -160,7 +200,7 @@ impl Serialize for Finding {
         let mut fields = serializer.serialize_struct("Finding", 3)?;
         fields.serialize_field("name", self.reason.name())?;
         fields.serialize_field("message", &self.message())?;
-        fields.serialize_field("remedy", self.reason.remedy())?;
+        fields.serialize_field("remedy", &self.remedy())?;
         fields.end()
     }
 }

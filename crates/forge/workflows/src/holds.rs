@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Context;
-use crate::event::Event;
+use crate::event::{Event, Source};
 use crate::expr::{self, Scope, Values};
 use crate::finding::{Finding, Reason};
-use crate::workflow::{Call, JobSpec, Reads, Secrets, Writes};
+use crate::workflow::{Call, Intake, JobSpec, Reads, Secrets, Writes};
 
 pub(crate) type Findings = BTreeSet<Finding>;
 
@@ -106,9 +106,28 @@ impl Inherited {
     }
 }
 
+/// Turns credentials into warnings where nothing of the agent's gets into the job. A runner or an
+/// environment that is not plain leaves them as they are: more may be there than the steps show.
+pub(crate) fn within_reach(findings: Findings, job: &JobSpec, event: &Event) -> Findings {
+    let is_sealed = match job.intake {
+        Intake::Nothing => true,
+        Intake::EventsCommit => event.source == Source::DefaultBranch,
+        Intake::Anything => false,
+    };
+    if !is_sealed || !findings.iter().all(|it| it.reason.is_credential() || it.hold().is_none()) {
+        return findings;
+    }
+    let warning = |finding: Finding| match finding.hold() {
+        Some(held) => Finding::new(Reason::OutOfReach, held),
+        None => finding,
+    };
+    findings.into_iter().map(warning).collect()
+}
+
 fn token(writes: Option<&Writes>, context: &Context) -> Findings {
     let finding = |scope: &str| match scope {
         "id-token" => Finding::new(Reason::Oidc, ""),
+        "security-events" => Finding::new(Reason::ScanResults, ""),
         scope => Finding::new(Reason::WritableToken, scope),
     };
     let scopes: Vec<&str> = match writes {

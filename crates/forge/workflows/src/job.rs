@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use airlock_policy::Acceptance;
 use serde::Serialize;
 
+use crate::builders;
 use crate::event::{Event, Trigger};
 use crate::finding::{Finding, Reason, Severity};
 use crate::holds::Findings;
+use crate::shield::{self, Shield};
 
 /// From the least risk to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -15,7 +17,7 @@ use crate::holds::Findings;
 pub enum JobRisk {
     /// Nothing that the bot does starts the job.
     Unreachable,
-    /// The job starts and holds nothing.
+    /// The job starts, and holds nothing of value that the agent can reach.
     Clean,
     /// The job holds something, but waits for an environment.
     Gated,
@@ -78,12 +80,21 @@ pub struct Job {
     /// Whether a proposal must wait for a person because of this entry. A job that runs only when
     /// called never blocks: its caller holds all that it holds, and blocks in its place.
     pub blocking: bool,
+    #[serde(skip)]
+    pub(crate) shield: Shield,
 }
 
 impl Job {
     /// The entry that accepts this job with what it holds now.
     pub fn acceptance(&self) -> Acceptance {
         Acceptance { file: self.file.clone(), job: self.job.clone(), holds: self.holds.clone() }
+    }
+
+    /// The warnings about something that the job holds, and that makes no proposal wait.
+    pub fn tolerated(&self) -> impl Iterator<Item = &Finding> {
+        use Reason::{OutOfReach, ScanResults, SecretlessBuilder};
+        let warnings = self.warnings.iter();
+        warnings.filter(|it| matches!(it.reason, OutOfReach | ScanResults | SecretlessBuilder))
     }
 }
 
@@ -92,7 +103,10 @@ impl Job {
 pub(crate) struct Route {
     pub(crate) trigger: Trigger,
     event: Option<&'static str>,
+    /// What tells this event from the same one for other people's work.
+    agent_test: Option<&'static str>,
     findings: Findings,
+    warnings: Findings,
     /// Reviewers on any one of these environments stop it.
     gates: BTreeSet<String>,
 }
@@ -101,13 +115,29 @@ pub(crate) struct Route {
 pub(crate) type Answers = BTreeMap<String, Reviewers>;
 
 impl Route {
-    pub(crate) fn new(event: &Event, mut findings: Findings, mut gates: BTreeSet<String>) -> Self {
+    pub(crate) fn new(event: &Event, findings: Findings, mut gates: BTreeSet<String>) -> Self {
+        let (warnings, mut findings): (Findings, Findings) =
+            findings.into_iter().partition(|it| it.reason.severity() == Severity::Note);
         if findings.is_empty() {
             gates.clear();
         } else if let Some(upstream) = &event.assumed_upstream {
             findings.insert(Finding::new(Reason::UnknownUpstream, upstream));
         }
-        Self { trigger: event.trigger, event: Some(event.name), findings, gates }
+        let agent_test = shield::agent_test(event);
+        Self {
+            trigger: event.trigger,
+            event: Some(event.name),
+            agent_test,
+            findings,
+            warnings,
+            gates,
+        }
+    }
+
+    /// A start by something other than a workflow's event.
+    fn outside(trigger: Trigger, findings: Findings) -> Self {
+        let (warnings, gates) = (Findings::new(), BTreeSet::new());
+        Self { trigger, event: None, agent_test: None, findings, warnings, gates }
     }
 
     pub(crate) fn gates(&self) -> impl Iterator<Item = &str> {
@@ -147,20 +177,21 @@ pub(crate) struct Evidence {
 impl Evidence {
     pub(crate) fn of_builder(name: &str) -> Self {
         let mut evidence = Self::default();
-        let finding = Finding::new(Reason::OutsideBuilder, name);
-        evidence.add_opaque(&finding, &[Trigger::Push, Trigger::PullRequest]);
+        if builders::is_secretless(name) {
+            evidence.routes.insert(Route::outside(Trigger::PullRequest, Findings::new()));
+            evidence.warnings.insert(Finding::new(Reason::SecretlessBuilder, name));
+        } else {
+            let finding = Finding::new(Reason::OutsideBuilder, name);
+            evidence.add_opaque(&finding, &[Trigger::Push, Trigger::PullRequest]);
+        }
         evidence
     }
 
     /// Records something that cannot be analysed, and that any of `triggers` may start.
     pub(crate) fn add_opaque(&mut self, finding: &Finding, triggers: &[Trigger]) {
         self.started_directly = true;
-        self.routes.extend(triggers.iter().map(|&trigger| Route {
-            trigger,
-            event: None,
-            findings: Findings::from([finding.clone()]),
-            gates: BTreeSet::new(),
-        }));
+        let route = |&trigger| Route::outside(trigger, Findings::from([finding.clone()]));
+        self.routes.extend(triggers.iter().map(route));
     }
 
     pub(crate) fn judge(
@@ -180,18 +211,39 @@ impl Evidence {
             Some(gained) if gained.is_empty() => Accepted::Yes,
             Some(gained) => Accepted::Lapsed { gained },
         };
+        let shield = self.shield(answers, &holds);
+        let fitted = |finding: Finding| if worrying { finding.fitted(&shield) } else { finding };
+        let mut warnings = self.warnings.clone();
+        warnings.extend(self.routes.iter().flat_map(|route| route.warnings.iter().cloned()));
+        // What one event leaves out of reach, another may not.
+        warnings.retain(|warning| !worrying || warning.reason != Reason::OutOfReach);
         Job {
             file: file.clone(),
             job: job.clone(),
             verdict,
             reasons: findings.iter().map(Finding::to_string).collect(),
-            findings: findings.into_iter().collect(),
-            warnings: self.warnings.iter().cloned().collect(),
+            findings: findings.into_iter().map(fitted).collect(),
+            warnings: warnings.into_iter().collect(),
             triggers: self.routes.iter().map(|route| route.trigger).collect(),
             events: self.routes.iter().filter_map(|route| route.event).collect(),
             holds,
             blocking: worrying && self.started_directly && accepted != Accepted::Yes,
             accepted,
+            shield,
+        }
+    }
+
+    fn shield(&self, answers: &Answers, holds: &BTreeSet<String>) -> Shield {
+        let worrying = self.routes.iter().filter(|it| it.verdict(answers) >= JobRisk::Unknown);
+        let tests: Option<_> = worrying.map(|route| route.agent_test).collect();
+        let can_report = ["checks", "statuses", "write-all", "default"]
+            .iter()
+            .any(|scope| holds.contains(&format!("writable-token:{scope}")));
+        Shield {
+            tests: tests.unwrap_or_default(),
+            may_be_required: can_report
+                || self.routes.iter().any(|route| route.event.is_none_or(shield::makes_a_check)),
+            has_environment: holds.iter().any(|hold| hold.starts_with("environment:")),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::Context;
 use crate::event::Event;
 use crate::expr::{Scope, Status};
 use crate::finding::{Finding, Reason};
-use crate::holds::Inherited;
+use crate::holds::{self, Inherited};
 use crate::job::{Evidence, Route};
 use crate::workflow::{Call, JobSpec, Workflow};
 
@@ -113,7 +113,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        Route::new(self.event, findings, gates.clone())
+        Route::new(self.event, holds::within_reach(findings, job, self.event), gates.clone())
     }
 
     fn call(&mut self, call: &Call, mut inherited: Inherited, gates: &Gates) -> BTreeSet<Route> {

@@ -28,7 +28,8 @@ const EXPECTED: &[Labels] = &[
     ("cli__cli__prauto", 1, Exposed, &[]),
     ("containerd__containerd__windows-periodic-trigger", 1, Unreachable, &[]),
     ("containerd__containerd__windows-periodic", 1, Unreachable, &[]),
-    ("fastapi__fastapi__add-to-project", 1, Exposed, &[]),
+    // Its only step files the pull request through the API.
+    ("fastapi__fastapi__add-to-project", 1, Clean, &[]),
     // It follows a workflow that is not in the sample.
     ("fastapi__fastapi__deploy-docs", 1, Unknown, &[]),
     ("ggml-org__whisper.cpp__build-self-hosted", 5, Exposed, &[]),
@@ -47,7 +48,8 @@ const EXPECTED: &[Labels] = &[
     ("microsoft__DeepSpeed__nv-a6000", 1, Exposed, &[]),
     ("pallets__flask__publish", 3, Unreachable, &[]),
     ("sigstore__cosign__build", 1, Unreachable, &[]),
-    ("tokio-rs__tokio__labeler", 1, Exposed, &[]),
+    // It checks nothing out.
+    ("tokio-rs__tokio__labeler", 1, Clean, &[]),
     ("vitejs__vite__ci", 5, Clean, &[]),
     // The test on the comment's text might pass.
     ("vitejs__vite__ecosystem-ci-trigger", 1, Exposed, &[]),

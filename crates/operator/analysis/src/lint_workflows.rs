@@ -1,6 +1,7 @@
+mod fix;
 mod gather;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use airlock_command::context::Context;
@@ -17,6 +18,9 @@ pub struct Arguments {
     /// The branch that the agent's pull requests target
     #[arg(long, value_name = "BRANCH", default_value = "main")]
     default_branch: BranchName,
+    /// Print the remedies that need no judgement as a patch for `git apply`. No file is changed
+    #[arg(long)]
+    fix: bool,
     /// The root of a repository, or a folder of workflow files
     #[arg(default_value = ".")]
     dir: PathBuf,
@@ -33,8 +37,12 @@ pub fn run(arguments: Arguments, context: &Context) -> Outcome {
         default_token_writes: ci.default_token == Some(DefaultToken::Write),
         ..airlock_workflows::Context::new(arguments.default_branch)
     };
-    let report =
-        analyze(&Snapshot { base, default_branch: None }, &known).with_acceptances(&ci.accepted);
+    let snapshot = Snapshot { base, default_branch: None };
+    let report = analyze(&snapshot, &known).with_acceptances(&ci.accepted);
+    if arguments.fix {
+        let fix = airlock_workflows::fix(&snapshot.base, &known, &ci.accepted);
+        return fix::print(&report, &fix, context);
+    }
     context.output.result(&report, |page| match report.jobs() {
         [] => page.text("There are no workflows."),
         _ => write(page, &report),
@@ -47,29 +55,44 @@ fn write(page: &mut Page, report: &Report) {
         page.heading(&jobs[0].file);
         page.indented(|page| jobs.iter().for_each(|job| write_job(page, job)));
     }
-    // Many jobs share a remedy, so each is given once.
-    let findings = report.blocking().flat_map(|job| &job.findings);
-    let warnings = report.jobs().iter().flat_map(|job| &job.warnings);
-    let reasons = findings.chain(warnings).map(|finding| finding.reason);
-    let remedies: BTreeMap<_, _> = reasons.map(|reason| (reason, reason.remedy())).collect();
-    if !remedies.is_empty() {
-        page.heading("What to do");
-        for (reason, remedy) in remedies {
-            page.indented(|page| {
-                page.line([warn(reason.name())]);
-                page.indented(|page| page.text(remedy.replace(". ", ".\n")));
-            });
-        }
-    }
+    write_remedies(page, report);
     let (blocking, jobs) = (report.blocking().count(), count(report.jobs().len(), "job"));
     if blocking == 0 {
         page.gap();
         return page.line([good(format!("Of {jobs}, none would hold up the agent's push."))]);
     }
+    page.gap();
+    page.text("`airlock lint-workflows --fix` prints what can be mended safely as a patch.");
     page.heading("Or accept these jobs as they are now, in airlock.toml");
     page.text(report.acceptance_toml());
     page.gap();
     page.line([bad(format!("Of {jobs}, {blocking} would hold up the agent's push."))]);
+}
+
+/// Many jobs share a remedy, so each is given once, with the blocking jobs that it fits.
+fn write_remedies(page: &mut Page, report: &Report) {
+    let mut remedies: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+    for job in report.blocking() {
+        let file = job.file.trim_start_matches(".github/workflows/");
+        for finding in &job.findings {
+            let jobs = remedies.entry((finding.reason, finding.remedy())).or_default();
+            jobs.insert(format!("{} in {file}", job.job));
+        }
+    }
+    for warning in report.jobs().iter().flat_map(|job| &job.warnings) {
+        remedies.entry((warning.reason, warning.remedy())).or_default();
+    }
+    if !remedies.is_empty() {
+        page.heading("What to do");
+    }
+    for ((reason, remedy), jobs) in remedies {
+        let jobs = Vec::from_iter(jobs).join(", ");
+        let jobs = (!jobs.is_empty()).then(|| dim(format!("({jobs})")));
+        page.indented(|page| {
+            page.line([warn(reason.name())].into_iter().chain(jobs));
+            page.indented(|page| page.text(remedy.replace(". ", ".\n")));
+        });
+    }
 }
 
 fn write_job(page: &mut Page, job: &Job) {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use airlock_domain::CommitId;
 use serde_json::Value as Json;
 
+use super::steps::{self, Intake};
 use super::{entries, items, scalar};
 use crate::expr::{self, Piece};
 
@@ -29,6 +30,7 @@ pub(crate) struct JobSpec {
     pub(crate) reads: Reads,
     /// The contexts whose text becomes part of a script.
     pub(crate) in_scripts: BTreeSet<String>,
+    pub(crate) intake: Intake,
     pub(crate) unpinned: BTreeSet<String>,
     pub(crate) call: Option<Call>,
 }
@@ -61,12 +63,14 @@ pub(super) struct Defaults {
     writes: Option<Writes>,
     reads: Reads,
     origins: Origins,
+    is_plain: bool,
 }
 
 impl Defaults {
-    pub(super) fn new(permissions: &Json, env: &Json) -> Result<Self, String> {
+    pub(super) fn new(permissions: &Json, env: &Json, defaults: &Json) -> Result<Self, String> {
         let origins = with_env(&Origins::new(), env);
-        Ok(Self { writes: writes(permissions)?, reads: Reads::of(env), origins })
+        let is_plain = steps::is_plain_setting(env, defaults);
+        Ok(Self { writes: writes(permissions)?, reads: Reads::of(env), origins, is_plain })
     }
 }
 
@@ -112,6 +116,7 @@ impl JobSpec {
                 .cloned(),
             reads,
             in_scripts: in_scripts(steps, &with_env(&defaults.origins, &job["env"])),
+            intake: if defaults.is_plain { steps::intake(job) } else { Intake::Anything },
             unpinned: used.filter(|uses| !is_pinned(uses)).map(str::to_owned).collect(),
             call,
         })
@@ -231,7 +236,7 @@ fn traced(text: &Json, origins: &Origins) -> BTreeSet<String> {
     paths
 }
 
-fn local_path(uses: &str) -> Option<&str> {
+pub(crate) fn local_path(uses: &str) -> Option<&str> {
     uses.strip_prefix("./").or_else(|| uses.strip_prefix("$/"))
 }
 

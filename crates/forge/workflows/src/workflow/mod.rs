@@ -2,15 +2,17 @@
 
 mod job;
 mod on;
-mod yaml;
+mod steps;
+pub(crate) mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use job::{Call, JobSpec, Reads, Secrets, Writes};
+pub(crate) use job::{Call, JobSpec, Reads, Secrets, Writes, local_path};
 pub(crate) use on::On;
 use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_saphyr::Spanned;
+pub(crate) use steps::Intake;
 
 const MAX_JOBS: usize = 1000;
 
@@ -31,6 +33,8 @@ struct Document {
     permissions: Json,
     #[serde(default)]
     env: Json,
+    #[serde(default)]
+    defaults: Json,
     jobs: BTreeMap<String, Spanned<Json>>,
 }
 
@@ -43,7 +47,8 @@ impl Workflow {
         }
         let on = On::parse(&document.on.value)
             .map_err(|problem| format!("line {}: {problem}", document.on.referenced.line()))?;
-        let defaults = job::Defaults::new(&document.permissions, &document.env)?;
+        let defaults =
+            job::Defaults::new(&document.permissions, &document.env, &document.defaults)?;
         let jobs = document.jobs.iter().map(|(id, job)| {
             let line = job.referenced.line();
             JobSpec::parse(id, line, &job.value, &defaults)
@@ -72,7 +77,7 @@ fn in_order(mut waiting: Vec<JobSpec>) -> Result<Vec<JobSpec>, String> {
     }
 }
 
-fn scalar(json: &Json) -> Option<String> {
+pub(crate) fn scalar(json: &Json) -> Option<String> {
     match json {
         Json::String(text) => Some(text.clone()),
         Json::Bool(_) | Json::Number(_) => Some(json.to_string()),

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::MAX_FILE_BYTES;
 
-pub(super) fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+pub(crate) fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(format!("it is larger than {} KiB", MAX_FILE_BYTES / 1024));
     }

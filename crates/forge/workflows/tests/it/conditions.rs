@@ -105,17 +105,6 @@ fn a_known_login_settles_checks_on_the_actor() {
 }
 
 #[test]
-fn the_printed_remedy_works() {
-    let conditions: Vec<_> =
-        Reason::Secret.remedy().split('`').filter_map(|part| part.strip_prefix("if: ")).collect();
-    assert_eq!(
-        verdict(&context(), "[push, pull_request, pull_request_target]", conditions[0]),
-        Unreachable
-    );
-    assert_eq!(verdict(&context(), "issue_comment", conditions[1]), Unreachable);
-}
-
-#[test]
 fn needs_pass_on_skips_and_gates() {
     for (first, condition, expected) in [
         ("if: true", "true", Exposed),

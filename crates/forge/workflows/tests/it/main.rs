@@ -3,8 +3,10 @@
 mod calls;
 mod conditions;
 mod files;
+mod fix;
 mod holds;
 mod properties;
+mod reach;
 mod refinements;
 mod triggers;
 
@@ -66,12 +68,13 @@ fn each_reason_has_its_entry_in_the_manual() {
 
 #[test]
 fn the_json_has_the_fixed_fields() {
-    let json = serde_json::to_value(lint(&[("ci", &workflow("push", SECRET))])).unwrap();
+    let report = lint(&[("ci", &workflow("push", SECRET))]);
+    let json = serde_json::to_value(&report).unwrap();
     let job = &json["jobs"][0];
     assert_eq!(job["file"], ".github/workflows/ci.yml");
     assert_eq!(job["job"], "j");
     assert_eq!(job["verdict"], "exposed");
     assert_eq!(job["reasons"], serde_json::json!(["secret: reads the secret T"]));
     assert_eq!(job["triggers"], serde_json::json!(["push"]));
-    assert_eq!(job["findings"][0]["remedy"], Reason::Secret.remedy());
+    assert_eq!(job["findings"][0]["remedy"], report.jobs()[0].findings[0].remedy());
 }

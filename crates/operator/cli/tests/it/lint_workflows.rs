@@ -25,12 +25,13 @@ fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
       clean test (on push)
 
     What to do
-      secret
+      secret (deploy in ci.yml)
         Move the steps that need it to a job of their own, so that the tests run without it.
-        Keep the agent out of that job alone: a skipped job passes as a required check.
-        For pushes and pull requests: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`.
-        For comments: `if: github.event.sender.type != 'Bot'`.
-        Or give that job an environment with required reviewers, which a private repository has only on Enterprise.
+        Keep the agent out of that job alone, since a skipped job passes as a required check: `if: ${{ !startsWith(github.head_ref || github.ref_name, 'agent/') }}`.
+        Or make the agent's runs wait, with `environment: ${{ startsWith(github.head_ref || github.ref_name, 'agent/') && 'agent-review' || '' }}` beside `runs-on`.
+        That environment needs required reviewers, which a private repository has only on Enterprise.
+
+    `airlock lint-workflows --fix` prints what can be mended safely as a patch.
 
     Or accept these jobs as they are now, in airlock.toml
     [[policy.ci.accepted]]
@@ -49,6 +50,21 @@ fn an_exposed_job_blocks_until_the_printed_acceptance_is_pasted() {
     dir.write(".github/workflows/ci.yml", CI.replace("DEPLOY_KEY", "ROOT_KEY"));
     let lapsed = dir.run("lint-workflows --config a.toml");
     assert!(lapsed.status == 1 && lapsed.stdout.contains("gained secret:ROOT_KEY"), "{lapsed}");
+}
+
+#[test]
+fn a_fix_is_a_patch_alone_on_stdout_and_says_what_it_leaves() {
+    let dir = Workdir::new();
+    let ran = dir.write(".github/workflows/ci.yml", CI).run("lint-workflows --fix");
+    assert!(ran.status == 0 && ran.stdout.starts_with("--- a/.github/workflows/ci.yml\n"), "{ran}");
+    assert!(ran.stdout.contains("\n+    environment: ") && ran.stderr.contains("agent-review"));
+    assert_eq!(std::fs::read_to_string(dir.path(".github/workflows/ci.yml")).unwrap(), CI);
+
+    let partly = dir.write("netlify.toml", "").run("lint-workflows --fix --json");
+    let json = partly.json();
+    assert_eq!((partly.status, json["patch"].as_str()), (1, Some(ran.stdout.as_str())));
+    assert_eq!(json["unfixed"][0]["job"], "netlify");
+    assert_eq!(json["jobs"][0]["verdict"], "exposed");
 }
 
 #[test]

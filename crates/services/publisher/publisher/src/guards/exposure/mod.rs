@@ -115,13 +115,19 @@ async fn default_branch(
     Ok((tip, airlock_workflows::Context { bot_login, ..airlock_workflows::Context::new(branch) }))
 }
 
-/// The jobs that would hold up a new task's push from the tip of the default branch.
-pub(crate) async fn blocking_jobs(
+/// What a new task's push from the tip of the default branch would meet.
+pub(crate) struct Outlook {
+    pub(crate) blocking: Vec<Job>,
+    /// The other jobs that hold something, with a warning that says why it stops nothing.
+    pub(crate) tolerated: Vec<Job>,
+}
+
+pub(crate) async fn outlook(
     mirror: &Mirror,
     repo: &ConfiguredRepo,
     access: &Access,
     default_branch: &BranchName,
-) -> Result<Vec<Job>> {
+) -> Result<Outlook> {
     let (tip, accepted) = (head(repo, default_branch).await?, &repo.policy().ci.accepted);
     let context = airlock_workflows::Context {
         bot_login: Some(repo.forge.bot().await?.login),
@@ -132,13 +138,17 @@ pub(crate) async fn blocking_jobs(
         checks(repo, access, &tip),
         required_workflows(mirror, repo, default_branch),
     )?;
-    let (analyser, mut exposure) = (Analyser::new(repo, context), Exposure::default());
-    let report = analyser.workflows(Snapshot { base, default_branch: None }).await?;
-    exposure.add(&report.with_checks(&checks).with_acceptances(accepted));
+    let analyser = Analyser::new(repo, context);
+    let own = analyser.workflows(Snapshot { base, default_branch: None }).await?;
+    let mut reports = vec![own.with_checks(&checks).with_acceptances(accepted)];
     for workflow in required {
-        exposure.add(&analyser.required(workflow).await?.with_acceptances(accepted));
+        reports.push(analyser.required(workflow).await?.with_acceptances(accepted));
     }
-    Ok(exposure.blocking)
+    let mut exposure = Exposure::default();
+    reports.iter().for_each(|report| exposure.add(report));
+    let jobs = reports.iter().flat_map(Report::jobs);
+    let tolerated = jobs.filter(|job| !job.blocking && job.tolerated().next().is_some());
+    Ok(Outlook { blocking: exposure.blocking, tolerated: tolerated.cloned().collect() })
 }
 
 impl Exposure {

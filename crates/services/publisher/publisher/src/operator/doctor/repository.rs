@@ -8,13 +8,13 @@ use airlock_git::Mirror;
 use airlock_policy::DefaultToken;
 use airlock_proto::doctor::CI_EXPOSURE;
 use airlock_proto::v1::{DoctorLine as Line, ExposedJob};
-use airlock_workflows::Job;
+use airlock_workflows::{Finding, Job};
 use chrono::Utc;
 
 use super::line::or_failed;
 use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
-use crate::guards::exposure;
+use crate::guards::exposure::{self, Outlook};
 use crate::guards::preconditions::{self, BranchRole};
 use crate::operator::github::{GitHub, PERMISSIONS_CHECK};
 
@@ -37,9 +37,9 @@ pub(super) async fn check(
             return (vec![line], Vec::new());
         }
     };
-    let (facts, jobs, settings, prefix) = tokio::join!(
+    let (facts, outlook, settings, prefix) = tokio::join!(
         repo.forge.protection_facts(&branch),
-        exposure::blocking_jobs(mirror, repo, &access, &branch),
+        exposure::outlook(mirror, repo, &access, &branch),
         repo.forge.actions_settings(),
         agent_branch(repo),
     );
@@ -49,8 +49,9 @@ pub(super) async fn check(
         Ok(facts) => lines.extend([protection(repo, &facts), bypass(repo, &facts)]),
         Err(error) => lines.push(or_failed("merge-protection", Err(error.into()))),
     }
-    let exposed = jobs.iter().flatten().map(|job| exposed_job(repo, job)).collect();
-    lines.push(or_failed(CI_EXPOSURE, jobs.map(|jobs| exposure(&jobs))));
+    let exposed =
+        outlook.iter().flat_map(|it| &it.blocking).map(|job| exposed_job(repo, job)).collect();
+    lines.push(or_failed(CI_EXPOSURE, outlook.map(|outlook| exposure(&outlook))));
     match settings {
         Ok(settings) => lines.extend(actions(settings.as_ref(), repo.policy().ci.default_token)),
         Err(error) => lines.push(or_failed("actions-approval", Err(error.into()))),
@@ -104,27 +105,36 @@ fn bypass(repo: &ConfiguredRepo, facts: &Facts) -> Line {
     }
 }
 
-fn exposure(jobs: &[Job]) -> Line {
+fn exposure(Outlook { blocking, tolerated }: &Outlook) -> Line {
     const CHECK: &str = CI_EXPOSURE;
-    if jobs.is_empty() {
-        return Line::pass(CHECK, "No job that the agent can start is exposed, unless accepted.");
+    let warnings = String::from_iter(tolerated.iter().map(|job| {
+        let messages = Vec::from_iter(job.tolerated().map(Finding::message)).join("; it ");
+        format!(" Warning: {} in {} {messages}.", job.job, job.file)
+    }));
+    if blocking.is_empty() {
+        let detail = "No job that the agent can start is exposed, unless accepted.";
+        return Line::pass(CHECK, format!("{detail}{warnings}"));
     }
-    let names: Vec<_> = jobs.iter().map(|job| format!("{} in {}", job.job, job.file)).collect();
+    let names: Vec<_> = blocking.iter().map(|job| format!("{} in {}", job.job, job.file)).collect();
     Line::fail(
         CHECK,
-        format!("The agent's push could start exposed or unknown jobs: {}.", names.join(", ")),
-        "`airlock init` walks through each with its remedy, and can accept it.",
+        format!(
+            "The agent's push could start exposed or unknown jobs: {}.{warnings}",
+            names.join(", ")
+        ),
+        "`airlock init` walks through each with its remedy, and can accept it. In a clone, \
+         `airlock lint-workflows --fix` prints a patch.",
     )
 }
 
 fn exposed_job(repo: &ConfiguredRepo, job: &Job) -> ExposedJob {
-    let remedies = BTreeSet::from_iter(job.findings.iter().map(|found| found.reason.remedy()));
+    let remedies = BTreeSet::from_iter(job.findings.iter().map(Finding::remedy));
     ExposedJob {
         repository_id: repo.id().qualified(),
         file: job.file.clone(),
         job: job.job.clone(),
         reasons: job.reasons.clone(),
-        remedies: remedies.into_iter().map(str::to_owned).collect(),
+        remedies: remedies.into_iter().collect(),
         holds: job.holds.iter().cloned().collect(),
     }
 }
@@ -173,6 +183,16 @@ async fn agent_branch(repo: &ConfiguredRepo) -> Result<Line> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_warning_is_shown_and_fails_nothing() {
+        let base = [(".readthedocs.yaml".to_owned(), Vec::new())].into();
+        let snapshot = airlock_workflows::Snapshot { base, default_branch: None };
+        let context = airlock_workflows::Context::new("main".parse().unwrap());
+        let tolerated = airlock_workflows::analyze(&snapshot, &context).jobs().to_vec();
+        let line = exposure(&Outlook { blocking: Vec::new(), tolerated });
+        assert!(line.remedy.is_empty() && line.detail.contains("Warning: read-the-docs in"));
+    }
 
     #[test]
     fn reading_members_is_optional_until_a_team_is_to_review() {
