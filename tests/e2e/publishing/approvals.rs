@@ -81,7 +81,8 @@ async fn only_an_approver_s_own_words_release_exactly_what_the_card_showed() {
 #[tokio::test]
 async fn an_operator_reads_and_decides_what_no_card_can_show_until_it_expires() {
     let mut world = roomy(Table::new()).await;
-    let long = format!("{}\n", "MODEL line ".repeat(60)).repeat(100) + "the last line\n";
+    // No comment can hold the first line.
+    let long = "MODEL line ".repeat(6000) + "\nthe last line\n";
     let script = vec![write("Makefile", &long), finish("MODEL title", "MODEL summary.")];
     let script = [script, propose("Makefile", "short")].concat();
     let job = Job::ask(&world, script).await;

@@ -11,7 +11,7 @@ use proptest::{collection::vec, prelude::*, sample::select};
 use toml::toml;
 
 use super::job::{Job, assert_has, finish, roomy, shell, write};
-use crate::world::World;
+use crate::world::{APPROVED, World};
 
 const ESCAPED: &str = "\\ The line above is written with escapes";
 const CASES: usize = 6;
@@ -144,6 +144,52 @@ async fn the_card_the_commit_and_what_the_model_left_are_the_same_bytes() {
         job.reaches(&world, "published").await;
         assert_eq!(files_pushed(&world, &job.branch()), left);
     }
+    world.finish().await;
+}
+
+/// Proposes a held file whose diff takes two comments.
+async fn ask_for_a_long_file(world: &World) -> Job {
+    let script = shell("for n in $(seq 200); do printf 'MODEL %0400d\\n' $n; done > Makefile");
+    Job::ask(world, vec![script, finish("Add targets", "As asked.")]).await
+}
+
+#[tokio::test]
+async fn a_long_diff_is_whole_in_the_comments_before_its_card_or_is_pointed_to() {
+    let mut world = roomy(toml::Table::new()).await;
+    let job = ask_for_a_long_file(&world).await;
+    let (card, code) = job.held(&world).await;
+    let labels = ["**Part 1 of 2**", "**Part 2 of 2**"];
+    let parts = labels.map(|label| job.comment_with(&world, label));
+    let mut bodies = Vec::from_iter(job.thread.comments().into_iter().map(|it| it.body));
+    bodies.retain(|body| *body == card || body.starts_with("**Part "));
+    assert_eq!(bodies, [&*parts[0], &*parts[1], &*card]);
+
+    job.thread.comment(&world.requester, &format!("@airlock approve {code}"));
+    job.reaches(&world, "published").await;
+    let shown: String = parts.iter().map(|part| rendered_diff(part)).collect();
+    assert_eq!(files_shown(&shown), files_pushed(&world, &job.branch()));
+    for label in labels {
+        let mut closed = job.thread.comments();
+        closed.retain(|it| it.body.contains(label));
+        assert!(matches!(&closed[..], [only] if only.body.contains("no longer waiting")));
+    }
+
+    // The code alone approves nothing where the card is missing.
+    let job = ask_for_a_long_file(&world).await;
+    let (card, code) = job.held(&world).await;
+    let posted = job.thread.comments().into_iter().find(|it| it.body == card).unwrap();
+    job.thread.delete_comment(&world.requester, &posted).unwrap();
+    job.thread.comment(&world.requester, &format!("@airlock approve {code}"));
+    world.bot_says("The whole change was not on its thread").await;
+    job.reaches(&world, "held").await;
+
+    let tight = toml! { policy = { daily = { comments_per_thread = 3 } } };
+    world.stack.reconfigure(tight).await.unwrap();
+    let job = ask_for_a_long_file(&world).await;
+    assert_has(&job.held(&world).await.0, &["comments_per_thread", "airlock tasks diff"]);
+    assert!(job.thread.comments().iter().all(|comment| !comment.body.contains("MODEL")));
+    world.bot_says("of the diff of change").await;
+    world.bot_says(APPROVED).await;
     world.finish().await;
 }
 

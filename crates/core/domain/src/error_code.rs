@@ -119,6 +119,8 @@ pub enum ErrorCode {
     UnknownCode,
     /// The change has been decided or withdrawn already.
     NoLongerHeld,
+    /// The approval came before the card that follows the parts of a long diff.
+    CardNotPosted,
     /// The person is not an approver with write access.
     NotAnApprover,
     /// The comment holds no decision.

@@ -145,12 +145,10 @@ impl<'a> Follower<'a> {
     /// Shows the bot's request for approval, once it has been posted, and answers it.
     async fn decide(&mut self, code: &ApprovalCode) -> Result<Option<Ending>> {
         let Demo { github, requester, .. } = self.demo;
-        let cards = self
-            .issue
-            .comments()
-            .into_iter()
-            .filter(|it| it.author == github.bot() && it.body.contains(code.as_str()));
-        let card = cards.max_by_key(|card| card.body.len());
+        let mut ours = self.issue.comments();
+        ours.retain(|it| it.author == github.bot() && it.body.contains(code.as_str()));
+        // The status has the code too, and so has each part of a long diff. The card follows those.
+        let card = ours.iter().rfind(|it| it.body.contains(&format!("approve {code}")));
         // The same command has the same code when it comes again.
         let Some(card) =
             card.filter(|_| self.codes_approved.insert(format!("{code} {}", self.steps_shown)))
@@ -158,7 +156,9 @@ impl<'a> Follower<'a> {
             return Ok(None);
         };
         stage(self.output, "Held", warn("this needs a person's approval. The bot writes:"))?;
-        self.output.live(|page| page.indented(|page| page.text(&card.body)))?;
+        for comment in ours.iter().filter(|it| it.body.starts_with("**Part ")).chain([card]) {
+            self.output.live(|page| page.indented(|page| page.text(&comment.body)))?;
+        }
         if !self.approve && !self.confirm().await? {
             let why = "It needs a person's approval, and has none. --approve gives it.";
             return Ok(Some(Ending::Unfinished(why.to_owned())));

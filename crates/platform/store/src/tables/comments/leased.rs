@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use airlock_domain::{Digest, Thread};
 use chrono::{DateTime, Utc};
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgPool};
 
 use super::{Body, Message};
 use crate::column::{self, Unreadable, Versioned};
@@ -112,11 +112,31 @@ impl Leased {
     /// Counts a new comment against the thread's `cap` for the day, or gives `false` if that is
     /// reached. Retries of one comment count once.
     pub async fn count_against(&self, pool: &PgPool, cap: u32) -> sqlx::Result<bool> {
-        if self.counted {
-            return Ok(true);
-        }
+        Ok(self.counted || self.count_all_against(pool, 1, cap).await?)
+    }
+
+    /// Counts `count` new comments, or none if `cap` leaves no room for them all. After an earlier
+    /// attempt that counted any, it only says whether there is room, so that retries use up nothing.
+    pub async fn count_all_against(
+        &self,
+        pool: &PgPool,
+        count: usize,
+        cap: u32,
+    ) -> sqlx::Result<bool> {
         let mut tx = pool.begin().await?;
         Lock::CommentCap(self.thread).exclusive(&mut *tx).await?;
+        let mut has_room = true;
+        for _ in 0..count {
+            has_room = has_room && self.count_one(&mut tx, cap).await?;
+        }
+        match has_room && !self.counted {
+            true => tx.commit().await?,
+            false => tx.rollback().await?,
+        }
+        Ok(has_room)
+    }
+
+    async fn count_one(&self, tx: &mut PgConnection, cap: u32) -> sqlx::Result<bool> {
         let done = sqlx::query!(
             "with counted as (
                  update comments set counted = true
@@ -131,9 +151,8 @@ impl Leased {
             column::count(self.thread.number),
             i64::from(cap),
         )
-        .execute(&mut *tx)
+        .execute(tx)
         .await?;
-        tx.commit().await?;
         Ok(done.rows_affected() == 1)
     }
 

@@ -14,6 +14,7 @@ use super::lineage;
 use super::people::may_write;
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Result, if_there};
+use crate::talk::comments::is_part;
 
 const MAX_COMMENTS: usize = 200;
 const MAX_LINKED: usize = 10;
@@ -49,7 +50,12 @@ pub(crate) async fn thread(
     let review_threads =
         unresolved(forge, &issue, unanswered(others, &review, bot), &review).await?;
 
-    let mut comments = bounded(comments.into_iter().rev().map(Post::from));
+    // The parts of one long diff would push what people wrote out of a briefing.
+    let is_our_part = |it: &Comment| {
+        it.author.as_ref().is_some_and(|author| author.id == bot) && is_part(&it.body)
+    };
+    let comments = comments.into_iter().filter(|comment| !is_our_part(comment));
+    let mut comments = bounded(comments.rev().map(Post::from));
     comments.reverse();
     let linked: Vec<_> = linked.into_iter().flatten().collect();
     let posts = || [&comments, &review, &linked, &review_threads].into_iter().flatten();

@@ -7,4 +7,5 @@ pub(crate) mod second_person;
 pub(crate) mod throttle;
 pub(crate) mod words;
 
+pub(crate) use self::comments::Series;
 pub(crate) use self::guard::Guarded;

@@ -96,7 +96,8 @@ async fn answer(
     let who = audit::person(&person);
     let answer = match ruling {
         Ok(ruling) => {
-            match decide(cx, &mut tx, Decider::Person(person, thread.repo), &ruling).await? {
+            let decider = Decider::Person(person, thread.repo, posted.created_at);
+            match decide(cx, &mut tx, decider, &ruling).await? {
                 Ok(_) if ruling.approve => Answer::Approved,
                 Ok(_) if ruling.why.is_empty() => Answer::Rejected,
                 Ok(_) => Answer::SentBack,

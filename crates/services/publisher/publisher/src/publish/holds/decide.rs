@@ -6,6 +6,7 @@ use airlock_proto::Fault;
 use airlock_report::{Dropped, Outcome, Rejection};
 use airlock_store::audit::{self, Entry};
 use airlock_store::tables::proposals::{self, ByCode};
+use chrono::{DateTime, Utc};
 use serde_json::json;
 use sqlx::PgConnection;
 
@@ -20,8 +21,8 @@ const MAX_WHY_BYTES: usize = 4000;
 const NO_ACCOUNT: UserId = UserId::github(0);
 
 pub(super) enum Decider {
-    /// A permitted person, in a comment in this repository.
-    Person(Person, RepoId),
+    /// A permitted person, in a comment in this repository, written at this time.
+    Person(Person, RepoId, DateTime<Utc>),
     Operator(String),
 }
 
@@ -31,6 +32,7 @@ pub(super) enum Undecided {
     UnknownCode,
     NoLongerHeld,
     Expired,
+    CardNotPosted,
 }
 
 impl Undecided {
@@ -39,6 +41,7 @@ impl Undecided {
             Self::UnknownCode => Answer::UnknownCode,
             Self::NoLongerHeld => Answer::NoLongerHeld,
             Self::Expired => Answer::Expired,
+            Self::CardNotPosted => Answer::CardNotPosted,
         }
     }
 
@@ -48,6 +51,7 @@ impl Undecided {
             Self::UnknownCode => Fault::not_found(ErrorCode::UnknownCode, message),
             Self::NoLongerHeld => Fault::refused(ErrorCode::NoLongerHeld, message),
             Self::Expired => Fault::refused(ErrorCode::Expired, message),
+            Self::CardNotPosted => Fault::refused(ErrorCode::CardNotPosted, message),
         }
     }
 }
@@ -68,11 +72,11 @@ pub(super) async fn decide(
     decider: Decider,
     ruling: &Ruling,
 ) -> Result<Result<TaskId, Undecided>> {
-    let (who, person, repo) = match decider {
-        Decider::Person(person, repo) => (audit::person(&person), person, Some(repo)),
+    let (who, person, repo, written_at) = match decider {
+        Decider::Person(person, repo, at) => (audit::person(&person), person, Some(repo), Some(at)),
         Decider::Operator(name) => {
             let login = audit::operator(&name);
-            (login.clone(), Person { id: NO_ACCOUNT, login }, None)
+            (login.clone(), Person { id: NO_ACCOUNT, login }, None, None)
         }
     };
     let Some(ByCode { proposal, digest, hold_expired, run_cancelled }) =
@@ -80,14 +84,21 @@ pub(super) async fn decide(
     else {
         return Ok(Err(Undecided::UnknownCode));
     };
-    if proposal.open_card.is_none() || run_cancelled {
+    let Some(card) = proposal.open_card.as_ref().filter(|_| !run_cancelled) else {
         return Ok(Err(Undecided::NoLongerHeld));
-    }
+    };
     if hold_expired {
         return Ok(Err(Undecided::Expired));
     }
 
     let grant = &proposal.grant;
+    // An operator reads the change with `airlock tasks diff`, and needs no card.
+    if let Some(time) = written_at.filter(|_| ruling.approve)
+        && hold::was_incomplete(cx, grant.thread, card, time).await?
+    {
+        return Ok(Err(Undecided::CardNotPosted));
+    }
+
     let why = text::head(ruling.why.trim(), MAX_WHY_BYTES);
     let ending = decision::decided(ruling.approve, &person.login);
     let decision = if ruling.approve { "approved" } else { "rejected" };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::Digest;
+use airlock_domain::{Digest, Thread};
 use airlock_grant::Grant;
 use airlock_report::{ApprovalCode, Dropped, Held, Outcome};
 use airlock_store::audit::Entry;
@@ -15,7 +15,7 @@ use crate::context::{ConfiguredRepo, Context, PUBLISHER};
 use crate::error::Result;
 use crate::publish::outcome;
 use crate::publish::words::card;
-use crate::talk::{Guarded, comments};
+use crate::talk::{Series, comments};
 
 /// A card is posted once, and edited once when its hold ends.
 const CARD_OPEN: i64 = 1;
@@ -27,7 +27,7 @@ pub(crate) struct Hold {
     pub(crate) reasons: Vec<String>,
     pub(crate) digest: Digest,
     /// The part of the card that stays when the hold ends.
-    pub(crate) details: Guarded,
+    pub(crate) details: Series,
     /// What `airlock tasks diff` shows from now on.
     pub(crate) diff: Vec<u8>,
 }
@@ -45,7 +45,7 @@ pub(crate) async fn place(
         number: hold.number,
         reasons: &hold.reasons,
         digest: &hold.digest,
-        card: &hold.details.text,
+        card: &hold.details.stored(),
         diff: &hold.diff,
         expires_at,
     };
@@ -53,8 +53,8 @@ pub(crate) async fn place(
 
     let approvers = repo.policy().approvers_to_notify(&grant.requester);
     let (bot, key) = (&repo.config.github.bot, card_key(code.as_str()));
-    let body = card::open(bot, &approvers, code.as_str(), expires_at, &hold.details);
-    comments::enqueue_guarded(&mut *tx, grant.thread, &key, CARD_OPEN, &body).await?;
+    let body = card::open(bot, &approvers, code.as_str(), expires_at, hold.details);
+    comments::enqueue_series(&mut *tx, grant.thread, &key, CARD_OPEN, &body).await?;
     let details = json!({"digest": hold.digest, "reasons": hold.reasons});
     let entry = Entry::new(PUBLISHER, "hold", "held").details(details);
     cx.audit.write(&mut *tx, entry.run(&grant.task, grant.run)).await?;
@@ -80,10 +80,22 @@ pub(super) async fn close_card(
 ) -> Result<()> {
     if let Some(OpenCard { code, details }) = &proposal.open_card {
         let Grant { thread, task, .. } = &proposal.grant;
-        let body = card::closed(ending, details, task);
-        comments::enqueue_guarded(tx, *thread, &card_key(code), CARD_CLOSED, &body).await?;
+        let body = card::closed(ending, code, details, task);
+        comments::enqueue_series(tx, *thread, &card_key(code), CARD_CLOSED, &body).await?;
     }
     Ok(())
+}
+
+/// Whether some of the card's diff may still have been on its way at `time`. The status comment has
+/// the code from the start, so a person can approve before then.
+pub(super) async fn was_incomplete(
+    cx: &Context,
+    thread: Thread,
+    card: &OpenCard,
+    time: DateTime<Utc>,
+) -> Result<bool> {
+    Ok(card::has_parts(&card.details)
+        && !comments::series_had_ended(cx, thread, &card_key(&card.code), time).await?)
 }
 
 fn card_key(code: &str) -> String {

@@ -17,6 +17,7 @@ pub(crate) enum Answer {
     UnknownCode,
     NoLongerHeld,
     Expired,
+    CardNotPosted,
 }
 
 impl Answer {
@@ -33,6 +34,7 @@ impl Answer {
             Self::UnknownCode => ErrorCode::UnknownCode,
             Self::NoLongerHeld => ErrorCode::NoLongerHeld,
             Self::Expired => ErrorCode::Expired,
+            Self::CardNotPosted => ErrorCode::CardNotPosted,
         };
         code.as_str()
     }
@@ -53,6 +55,10 @@ impl Answer {
             Self::UnknownCode => "Nothing is held under that code. Copy it from the latest card.",
             Self::NoLongerHeld => "That change has been decided or withdrawn already.",
             Self::Expired => "The time to decide has run out. Retry the task to get a new change.",
+            Self::CardNotPosted => {
+                "The whole change was not on its thread when you approved it. Wait for the card \
+                 that follows the last part of the diff, and then approve in a new comment."
+            }
         }
     }
 }

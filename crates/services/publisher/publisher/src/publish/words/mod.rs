@@ -2,8 +2,10 @@
 
 mod assurances;
 pub(super) mod card;
+mod causes;
 pub(super) mod commit;
 pub(super) mod decision;
 mod origin;
+mod parts;
 pub(super) mod pull_request;
 pub(super) mod pushed;

@@ -6,6 +6,7 @@
 
 mod plan;
 mod send;
+mod series;
 #[cfg(test)]
 mod tests;
 
@@ -17,9 +18,13 @@ use airlock_runtime::telemetry;
 use airlock_store::Signal;
 use airlock_store::queue::Worker;
 use airlock_store::tables::comments::{self, Body, Message};
+use chrono::{DateTime, Utc};
 use sqlx::{PgConnection, PgExecutor};
 
+use self::plan::Marker;
+pub(crate) use self::series::{Series, is_part};
 use crate::context::Context;
+use crate::error::Result;
 use crate::talk::guard::Guarded;
 
 const CONCURRENCY: usize = 8;
@@ -48,6 +53,32 @@ pub(crate) async fn enqueue_guarded(
     body: &Guarded,
 ) -> sqlx::Result<()> {
     store(tx, thread, key, version, Message::Comment(with_fallback(body))).await
+}
+
+/// As [`enqueue_guarded`], for a text that may have parts. Each version must have as many.
+pub(crate) async fn enqueue_series(
+    tx: &mut PgConnection,
+    thread: Thread,
+    key: &str,
+    version: i64,
+    series: &Series,
+) -> sqlx::Result<()> {
+    let key = if series.parts.is_empty() { key.to_owned() } else { series::row_key(key) };
+    let body = Body { text: series.stored(), fallback: Some(series.last.fallback.clone()) };
+    store(tx, thread, &key, version, Message::Comment(body)).await
+}
+
+/// Whether the last comment of a series with parts was on its thread at `time`. It asks the forge,
+/// since our own record lags behind a write.
+pub(crate) async fn series_had_ended(
+    cx: &Context,
+    thread: Thread,
+    key: &str,
+    time: DateTime<Utc>,
+) -> Result<bool> {
+    let repo = cx.configured(thread.repo)?;
+    let (bot, comments) = tokio::join!(cx.bot(&repo), repo.forge.comments(thread.number));
+    Ok(Marker::new(thread, &series::row_key(key)).was_posted_by(time, &comments?, bot?.id))
 }
 
 /// As [`enqueue_guarded`], for one answer in the review thread that begins with the comment `root`.

@@ -43,6 +43,11 @@ impl Marker {
         body.trim_end().ends_with(&self.0)
     }
 
+    pub(super) fn was_posted_by(&self, time: DateTime<Utc>, all: &[Comment], bot: UserId) -> bool {
+        let ours = self.find(all, bot, None);
+        ours.is_some_and(|(ours, _)| all.iter().any(|it| it.id == ours.id && it.created_at <= time))
+    }
+
     /// The key's comment as the forge has it, and the ids of its duplicates. The oldest is kept, so
     /// that two workers never remove each other's.
     ///
@@ -119,6 +124,18 @@ mod tests {
         let (shown, duplicates) = marker("a").find(&all, BOT, None).unwrap();
         assert_eq!((shown.id, duplicates), (3, vec![]));
         assert!(shows(&shown, &text) && !shows(&shown, &marker("a").under("Goodbye.")));
+    }
+
+    #[test]
+    fn a_comment_was_posted_by_a_time_only_if_it_is_ours_and_no_later() {
+        let was_posted = |author, key, at| {
+            let all = [comment(1, author, &marker(key).under("Hello."), at)];
+            marker("a").was_posted_by(time(5), &all, BOT)
+        };
+        assert!(was_posted(BOT, "a", 5));
+        assert!(!was_posted(BOT, "a", 6));
+        assert!(!was_posted(BOT, "a:1", 5));
+        assert!(!was_posted(ALICE, "a", 5));
     }
 
     #[test]

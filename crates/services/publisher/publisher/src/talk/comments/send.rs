@@ -13,6 +13,7 @@ use chrono::Utc;
 use tracing::Instrument as _;
 
 use super::plan::{self, Marker, Next, showing, shows};
+use super::series::{self, Form, Progress, Series};
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::talk::guard::{self, Place};
@@ -20,6 +21,8 @@ use crate::talk::words::{self, Rendered, Renderer};
 
 /// How soon a comment that is over its thread's cap is tried again. That takes no call to the forge.
 const CAP_PAUSE: Duration = Duration::from_mins(1);
+/// The comments that a series leaves of its thread's cap, for a status and the answer to a decision.
+const SPARE: u32 = 2;
 
 enum Sent {
     Done(Option<Shown>),
@@ -76,6 +79,10 @@ async fn send(cx: &Context, row: &Leased) -> Result<Sent> {
         .as_ref()
         .map_err(|error| Fault::invalid(format!("The report cannot be read: {error}.")))?;
     match message {
+        Message::Comment(body) if series::is_row_key(&row.key) => {
+            let fallback = body.fallback.clone().unwrap_or_default();
+            converge_series(cx, &repo, row, &Series::from_stored(&body.text, fallback)).await
+        }
         Message::Comment(body) => {
             let body = postable(cx, &repo, row, body, Place::Conversation).await?;
             converge(cx, &repo, row, body).await
@@ -151,21 +158,82 @@ async fn converge(cx: &Context, repo: &ConfiguredRepo, row: &Leased, body: &str)
     let found =
         if row.is_unconfirmed { find_on_thread(cx, repo, row, &marker).await? } else { None };
     // A comment that somebody deleted stays deleted until there is something new to say.
-    if let Some(shown) = found.or_else(|| row.shown.clone()) {
-        if shows(&shown, &text) {
-            return Ok(Sent::Done(Some(shown)));
-        }
-        match repo.forge.update_comment(shown.id, &text).await {
-            Ok(_) => return Ok(Sent::Done(Some(showing(shown.id, &text)))),
-            Err(ForgeError::NotFound { .. }) => tracing::info!("the comment was deleted"),
-            Err(error) => return Err(error.into()),
-        }
+    if let Some(shown) = edit(repo, found.or_else(|| row.shown.clone()), &text).await? {
+        return Ok(Sent::Done(Some(shown)));
     }
     if !row.count_against(&cx.pool, repo.policy().daily.comments_per_thread).await? {
         return Ok(Sent::OverCap);
     }
-    let created = repo.forge.create_comment(row.thread.number, &text).await?;
-    Ok(Sent::Done(Some(showing(created.id, &text))))
+    Ok(Sent::Done(Some(create(repo, row, &text).await?)))
+}
+
+/// Writes the parts in order, and then the row's own comment. The row records only that one, so
+/// each attempt finds the parts on the thread.
+async fn converge_series(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Leased,
+    series: &Series,
+) -> Result<Sent> {
+    let (bot, comments) = tokio::join!(cx.bot(repo), repo.forge.comments(row.thread.number));
+    let (bot, comments) = (bot?.id, comments?);
+    let mut parts = Vec::new();
+    for number in 1..=series.parts.len() {
+        let marker = Marker::new(row.thread, &format!("{}:{number}", row.key));
+        let shown = remove_duplicates(repo, marker.find(&comments, bot, None)).await?;
+        parts.push((marker, shown));
+    }
+    let marker = Marker::new(row.thread, &row.key);
+    let found = remove_duplicates(repo, marker.find(&comments, bot, row.shown.as_ref())).await?;
+    let last = found.or_else(|| row.shown.clone());
+
+    let posted = parts.iter().filter(|(_, shown)| shown.is_some()).count();
+    let progress = Progress { parts: parts.len(), posted, last_was_posted: last.is_some() };
+    let must_withhold = guard::must_withhold(cx, repo, Place::Conversation, row.attempts).await?;
+    let (cap, decided) = (repo.policy().daily.comments_per_thread, progress.form(must_withhold));
+    let is_counted = decided.is_none()
+        && row.count_all_against(&cx.pool, parts.len() + 1, cap.saturating_sub(SPARE)).await?;
+    let form = decided.unwrap_or(if is_counted { Form::Whole } else { Form::Alone });
+
+    for ((marker, shown), part) in parts.into_iter().zip(&series.parts) {
+        let part = if form == Form::Withheld { series::WITHDRAWN } else { part };
+        let text = marker.under(&series::as_part(part));
+        if edit(repo, shown, &text).await?.is_none() && form == Form::Whole {
+            create(repo, row, &text).await?;
+        }
+    }
+    let text = marker.under(match form {
+        Form::Whole => &series.last.text,
+        Form::Alone => &series.alone,
+        Form::Withheld => &series.last.fallback,
+    });
+    if let Some(shown) = edit(repo, last, &text).await? {
+        return Ok(Sent::Done(Some(shown)));
+    }
+    if !is_counted && !row.count_against(&cx.pool, cap).await? {
+        return Ok(Sent::OverCap);
+    }
+    Ok(Sent::Done(Some(create(repo, row, &text).await?)))
+}
+
+/// Makes the comment show `text`. `None` if there is no such comment.
+async fn edit(repo: &ConfiguredRepo, shown: Option<Shown>, text: &str) -> Result<Option<Shown>> {
+    let Some(shown) = shown else { return Ok(None) };
+    if shows(&shown, text) {
+        return Ok(Some(shown));
+    }
+    match repo.forge.update_comment(shown.id, text).await {
+        Ok(_) => Ok(Some(showing(shown.id, text))),
+        Err(ForgeError::NotFound { .. }) => {
+            tracing::info!("the comment was deleted");
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn create(repo: &ConfiguredRepo, row: &Leased, text: &str) -> Result<Shown> {
+    Ok(showing(repo.forge.create_comment(row.thread.number, text).await?.id, text))
 }
 
 /// A reply is written once and never edited. The cap on follow-up runs bounds their number.
@@ -198,9 +266,14 @@ async fn find_on_thread(
     marker: &Marker,
 ) -> Result<Option<Shown>> {
     let (bot, comments) = tokio::join!(cx.bot(repo), repo.forge.comments(row.thread.number));
-    let Some((shown, duplicates)) = marker.find(&comments?, bot?.id, row.shown.as_ref()) else {
-        return Ok(None);
-    };
+    remove_duplicates(repo, marker.find(&comments?, bot?.id, row.shown.as_ref())).await
+}
+
+async fn remove_duplicates(
+    repo: &ConfiguredRepo,
+    found: Option<(Shown, Vec<u64>)>,
+) -> Result<Option<Shown>> {
+    let Some((shown, duplicates)) = found else { return Ok(None) };
     for duplicate in duplicates {
         repo.forge.delete_comment(duplicate).await?;
         tracing::info!(duplicate, "removed a duplicate comment");

@@ -89,6 +89,23 @@ async fn a_key_converges_through_late_versions_crashes_and_the_cap() {
 }
 
 #[tokio::test]
+async fn a_series_is_counted_whole_or_not_at_all_and_only_once() {
+    let (_server, pool) = database().await;
+    let pool = &pool;
+    for key in ["series", "other"] {
+        enqueue(&mut pool.acquire().await.unwrap(), THREAD, key, 1, "Hi").await.unwrap();
+    }
+    let (series, other) = (next(pool).await.unwrap(), next(pool).await.unwrap());
+    assert!(!series.count_all_against(pool, 3, 2).await.unwrap());
+    assert!(series.count_all_against(pool, 3, 3).await.unwrap());
+    assert!(series.postpone(pool, Duration::ZERO, false).await.unwrap());
+    let retry = next(pool).await.unwrap();
+    assert!(retry.count_all_against(pool, 3, 40).await.unwrap());
+    assert!(!other.count_against(pool, 3).await.unwrap());
+    assert!(other.count_against(pool, 4).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_stored_report_reads_back_and_a_damaged_one_blocks_nothing() {
     let (_server, pool) = database().await;
     let notice = Content::Notice(Notice::ThreadLimit { limit: 3 });
