@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::Context;
 use crate::event::Event;
 use crate::pattern::{self, Name};
-use crate::reach::{Run, Workflows};
+use crate::reach::{Triggered, Workflows};
 
 /// One more than the three levels of `workflow_run` that GitHub follows.
 const LEVELS: usize = 4;
@@ -85,7 +85,7 @@ impl Names {
 /// Adds the runs of the `default` branch's workflows that `runs` lead to. A run fires
 /// `workflow_run` even if all its jobs are skipped, so only `on` matters here.
 pub(crate) fn follow<'a>(
-    runs: &mut Vec<Run<'a>>,
+    runs: &mut Vec<Triggered<'a>>,
     base: &Workflows<'a>,
     default: &'a Workflows<'a>,
     context: &Context,
@@ -105,7 +105,7 @@ pub(crate) fn follow<'a>(
             let mut event = cause.downstream(context);
             event.assumed_upstream = Some(missing.join(", "));
             if workflow.on.fires(&event) {
-                runs.push(Run { commit: default, path, workflow, event });
+                runs.push(Triggered { commit: default, path, workflow, event });
             }
         }
     }
@@ -125,7 +125,7 @@ pub(crate) fn follow<'a>(
             for number in known.iter().flat_map(|name| &caused[*name]) {
                 let event = &events.all[*number];
                 if seen.insert(*number) && workflow.on.fires(event) {
-                    runs.push(Run { commit: default, path, workflow, event: event.clone() });
+                    runs.push(Triggered { commit: default, path, workflow, event: event.clone() });
                 }
             }
         }

@@ -13,7 +13,7 @@ pub(crate) enum Severity {
     /// The job holds something of value.
     Exposes,
     /// The job may hold more than can be seen.
-    Doubt,
+    Uncertain,
     /// What runs, or whether it runs, cannot be seen at all.
     Opaque,
     Note,
@@ -76,11 +76,11 @@ reasons! {
     Environment "environment" Exposes "runs in the environment {}"
         "Give the environment required reviewers, which a private repository has only on Enterprise. \
         Otherwise keep the agent out of the job, and run the tests in another.";
-    UnknownRunner "unknown-runner" Doubt "runs on {}, which is not known to be a standard GitHub runner"
+    UnknownRunner "unknown-runner" Uncertain "runs on {}, which is not known to be a standard GitHub runner"
         "Name a standard runner, or accept the job if the runner is discarded after each job.";
     UnknownEnvironment "unknown-environment" Opaque "runs in an environment whose name is computed: {}"
         "Write the environment's name out.";
-    UnreadableExpression "unreadable-expression" Doubt "has an expression that cannot be read: {}"
+    UnreadableExpression "unreadable-expression" Uncertain "has an expression that cannot be read: {}"
         "Correct or shorten the expression.";
     UnreadableFile "unreadable-file" Opaque "cannot be read as a workflow: {}"
         "Correct the file and save it as UTF-8, or delete it.";

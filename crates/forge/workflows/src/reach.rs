@@ -18,7 +18,7 @@ const WHOLE_FILE: &str = "*";
 pub(crate) type Workflows<'a> = BTreeMap<&'a str, Workflow>;
 
 /// A workflow that an event starts.
-pub(crate) struct Run<'a> {
+pub(crate) struct Triggered<'a> {
     pub(crate) commit: &'a Workflows<'a>,
     pub(crate) path: &'a str,
     pub(crate) workflow: &'a Workflow,
@@ -109,7 +109,9 @@ fn read<'a>(files: &'a Files, by_job: &mut EvidenceByJob) -> Workflows<'a> {
     workflows
 }
 
-fn started<'a>(commit: &'a Workflows<'a>, event: &Event) -> Vec<Run<'a>> {
+fn started<'a>(commit: &'a Workflows<'a>, event: &Event) -> Vec<Triggered<'a>> {
     let firing = commit.iter().filter(|(_, workflow)| workflow.on.fires(event));
-    firing.map(|(path, workflow)| Run { commit, path, workflow, event: event.clone() }).collect()
+    firing
+        .map(|(path, workflow)| Triggered { commit, path, workflow, event: event.clone() })
+        .collect()
 }

@@ -50,7 +50,7 @@ fn finding_lines(findings: &[&Finding], quote_the_model: bool) -> Vec<String> {
 fn job_lines(jobs: &[&Job], quote_the_model: bool) -> Vec<String> {
     let mut causes = Shared::new();
     for job in jobs {
-        // An earlier run may have named a file, except under `.github/`.
+        // A model may have chosen this file's name in an earlier run, unless it is under `.github/`.
         let file = match quote_the_model || job.file.starts_with(".github/") {
             true => format!(" in {}", code_span(&job.file)),
             false => String::new(),
@@ -71,7 +71,7 @@ fn remedies(jobs: &[&Job]) -> String {
     let mut remedies = Shared::new();
     for job in jobs {
         for finding in &job.findings {
-            remedies.entry(finding.reason.remedy()).or_default().insert(code_span(&job.job));
+            remedies.entry(finding.remedy()).or_default().insert(code_span(&job.job));
         }
     }
     if remedies.is_empty() {
