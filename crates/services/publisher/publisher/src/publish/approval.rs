@@ -14,7 +14,7 @@ use crate::publish::examine::Text;
 #[derive(Debug, Clone)]
 pub(crate) enum Reason {
     Diff(Finding),
-    Job(Job),
+    Job(Box<Job>),
 }
 
 impl Reason {
@@ -89,7 +89,7 @@ mod tests {
     }
 
     fn job(secret: &str) -> String {
-        Reason::Job(samples::exposed_job(secret)).key()
+        Reason::Job(samples::exposed_job(secret).into()).key()
     }
 
     fn still_approved(change: impl FnOnce(&mut Case)) -> bool {

@@ -100,7 +100,7 @@ pub(crate) async fn pull_request(
     let repo = cx.configured(repo)?;
     let (pull, reviews) = tokio::try_join!(repo.forge.pull(number), repo.forge.reviews(number))?;
     let edited_by_people = match &pull.task {
-        Some(task) => !lineage::is_only_ours(cx, &task, &pull.head.commit).await?,
+        Some(task) => !lineage::is_only_ours(cx, task, &pull.head.commit).await?,
         None => true,
     };
     Ok(v1::ReadPullRequestResponse {

@@ -108,5 +108,5 @@ async fn required_checks_ran(
 }
 
 fn key(job: &Job) -> String {
-    Reason::Job(job.clone()).key()
+    Reason::Job(job.clone().into()).key()
 }

@@ -184,7 +184,7 @@ fn reasons_to_hold(
         Level::Hold | Level::Refuse => &exposure.blocking,
     };
     let findings = findings.iter().cloned().map(Reason::Diff);
-    Ok(findings.chain(jobs.iter().cloned().map(Reason::Job)).collect())
+    Ok(findings.chain(jobs.iter().map(|job| Reason::Job(job.clone().into()))).collect())
 }
 
 async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Result<()> {

@@ -147,7 +147,7 @@ mod tests {
     fn details_of(added: &str, summary: &str) -> Series {
         let path = "MODEL-path".into();
         let finding = Finding::new(Rule::HeldPath, Level::Hold, Some(&path), "MODEL-message");
-        let reasons = &[Reason::Diff(finding), Reason::Job(samples::exposed_job("KEY"))];
+        let reasons = &[Reason::Diff(finding), Reason::Job(samples::exposed_job("KEY").into())];
         let (grant, text) = (&samples::grant(), &samples::text("MODEL-title", summary));
         let lines = vec![Line { number: 1, text: added.to_owned() }];
         let change = Change { path, old: None, new: None, added: lines, removed: 0 };

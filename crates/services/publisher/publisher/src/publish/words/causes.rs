@@ -16,7 +16,7 @@ pub(super) fn of_hold(reasons: &[Reason], quote_the_model: bool) -> String {
     for reason in reasons {
         match reason {
             Reason::Diff(finding) => findings.push(finding),
-            Reason::Job(job) => jobs.push(job),
+            Reason::Job(job) => jobs.push(&**job),
         }
     }
     let mut lines = finding_lines(&findings, quote_the_model);

@@ -221,7 +221,8 @@ mod tests {
             ..Default::default()
         };
         let (grant, text) = (&samples::grant(), &samples::text("Fix", summary));
-        let (reasons, approved_by) = (&[Reason::Job(samples::exposed_job("KEY"))], Some("bob"));
+        let (reasons, approved_by) =
+            (&[Reason::Job(samples::exposed_job("KEY").into())], Some("bob"));
         let facts = Facts {
             weakened_tests: &[],
             conflicts: &[],
