@@ -104,7 +104,7 @@ async fn what_is_published_is_one_fresh_commit_in_the_bot_s_name_with_harmless_t
         assert_defused(text);
     }
     let closes = format!("Requested by @alice. Closes #{}.", job.thread.number());
-    assert_has(&pull.body, &[&closes, "untested", "3 files", "`scripted`", "No secret was found"]);
+    assert_has(&pull.body, &[&closes, "untested", "2 files", "`scripted`", "No secret was found"]);
     assert!(!pull.body.contains("malformed-bundle") && !pull.body.contains("<img"));
 
     let answer = Job::ask(&world, vec![Step::text(&hostile); 3]).await;

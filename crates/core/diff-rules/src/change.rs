@@ -13,6 +13,14 @@ pub struct Change {
     pub removed: u64,
 }
 
+/// Two changes that move a file. The rules on paths see both, and the limits see only the edit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rename {
+    pub from: RepoPath,
+    /// From what the old path had to what the new one has.
+    pub edit: Change,
+}
+
 /// What a path holds on one side of a change.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Version {
@@ -67,6 +75,7 @@ impl Change {
 
     pub(crate) fn added_bytes(&self) -> u64 {
         match &self.new {
+            Some(new) if self.old.as_ref() == Some(new) => 0,
             Some(new) if new.is_binary() => new.size(),
             _ => self.added.iter().map(|line| line.text.len() as u64 + 1).sum(),
         }

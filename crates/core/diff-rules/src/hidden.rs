@@ -1,6 +1,6 @@
 //! Finds characters that hide or reorder text, and leaves those that a language or an emoji needs.
 
-use crate::{Line, RepoPath, Rule, unicode};
+use crate::{Line, RepoPath, Rule, protected, unicode};
 
 const ZERO_WIDTH_SPACE: char = '\u{200B}';
 const NON_JOINER: char = '\u{200C}';
@@ -39,6 +39,23 @@ pub(crate) fn is_deceptive_path(path: &RepoPath) -> bool {
 pub(crate) fn is_prose(folded_path: &str) -> bool {
     let extension = folded_path.rsplit_once('.').map(|(_, extension)| extension);
     matches!(extension, Some("md" | "markdown" | "rst" | "adoc" | "txt" | "po"))
+}
+
+/// Whether the file records a program's output for a test. Source code in such a folder does not.
+pub(crate) fn is_snapshot(folded_path: &str) -> bool {
+    let is_for_output = |folder| {
+        matches!(folder, "snapshots" | "__snapshots__" | "testdata" | "fixtures" | "golden")
+    };
+    match protected::extension(folded_path) {
+        "snap" | "snapshot" | "ambr" | "golden" | "stdout" | "stderr" | "ansi" | "expected" => true,
+        "txt" | "out" | "output" | "log" => folded_path.split('/').any(is_for_output),
+        _ => false,
+    }
+}
+
+/// Escape, and the bell, backspace and carriage return that come with it in a terminal's output.
+pub(crate) fn is_terminal_code(c: char) -> bool {
+    matches!(c, '\u{1B}' | '\u{7}' | '\u{8}' | '\r')
 }
 
 pub(crate) fn rule_for(c: char) -> Rule {

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use crate::dependencies::Locks;
 use crate::{
     Change, DependencyChange, Finding, Judgement, Level, Mode, PathScope, RepoPath, Rule, Settings,
-    Stats, Surroundings, Verdict, dependencies, hidden, protected,
+    Stats, Surroundings, Verdict, dependencies, hidden, image, links, protected, size,
 };
 
 /// Beyond this many, a rule's findings are only counted.
 const MAX_FINDINGS_PER_RULE: usize = 50;
+
+/// A person's request is held up to this many times `max_lines`, and refused beyond.
+const HARD_LIMIT_FACTOR: u64 = 5;
 
 const CONTENT_RULES: [Rule; 5] = [
     Rule::Secret,
@@ -31,19 +35,32 @@ pub fn judge_among(
     scope: Option<&PathScope>,
 ) -> Judgement {
     let mut report = Report { settings, findings: Vec::new(), counts: BTreeMap::new() };
-    let stats = measure(changes);
+    let nothing = Surroundings::default();
+    let around = surroundings.unwrap_or(&nothing);
+    let stats = size::measure(changes, around, settings.is_requested);
     report.check_size(&stats);
     // Reading content is slow, and pointless once the change is refused.
     let skip_content = report.counts.contains_key(&(Rule::TooManyBytes, Level::Refuse));
     let mut dependencies = Vec::new();
+    let harmless_links = links::harmless(changes, &around.tree, settings);
+    let locks = Locks::read(&around.lock_files);
+    // A manifest that only changes folder has the dependencies that it had.
+    let name = |path: &RepoPath| protected::file_name(&path.folded()).to_owned();
+    let same_name = around.renames.values().filter(|it| name(&it.from) == name(&it.edit.path));
+    let moved: BTreeMap<_, _> =
+        same_name.flat_map(|it| [(&it.from, None), (&it.edit.path, Some(&it.edit))]).collect();
     for change in changes {
+        let edit = around.edit_of_moved(&change.path).unwrap_or(change);
         report.check_protection(&change.path);
         report.check_name(change, scope);
-        report.check_kind(change);
+        report.check_binary(edit);
+        report.check_kind(change, harmless_links.contains(&change.path));
         if !skip_content {
             report.check_secrets(change);
-            report.check_characters(change);
-            dependencies.extend(report.check_dependencies(change));
+            report.check_characters(edit);
+            if let Some(change) = moved.get(&change.path).copied().unwrap_or(Some(change)) {
+                dependencies.extend(report.check_dependencies(change, &locks));
+            }
         }
     }
     if let Some(surroundings) = surroundings {
@@ -68,21 +85,6 @@ pub fn judge_among(
     Judgement { verdict, findings, stats, dependencies, passed }
 }
 
-fn measure(changes: &[Change]) -> Stats {
-    let mut stats = Stats::default();
-    for change in changes {
-        let (added, removed) = change.line_counts();
-        stats.files += 1;
-        stats.added_lines += added;
-        stats.removed_lines += removed;
-        stats.added_bytes += change.added_bytes();
-        if protected::is_lock_file(&change.path.folded()) {
-            stats.lock_file_lines += added + removed;
-        }
-    }
-    stats
-}
-
 struct Report<'a> {
     settings: &'a Settings,
     findings: Vec<Finding>,
@@ -94,14 +96,30 @@ impl Report<'_> {
         self.add_at(self.settings.levels.of(rule), rule, path, message);
     }
 
+    /// For what a person can weigh: `held` is said if it waits for one, and `refused` otherwise.
+    fn add_mild(&mut self, rule: Rule, path: &RepoPath, held: &str, refused: &str) {
+        let level = self.settings.mild_level(rule);
+        self.add_at(level, rule, Some(path), if level == Level::Hold { held } else { refused });
+    }
+
     fn add_at(&mut self, level: Level, rule: Rule, path: Option<&RepoPath>, message: &str) {
-        if level == Level::Allow {
-            return;
+        let setting = (!rule.is_fixed()).then(|| format!("levels.{rule}"));
+        self.record(Finding::new(rule, level, path, message), setting.as_deref());
+    }
+
+    /// A refusal names the `setting` of `policy.diff` that governs it.
+    fn record(&mut self, mut finding: Finding, setting: Option<&str>) {
+        match (finding.level, setting) {
+            (Level::Allow, _) => return,
+            (Level::Refuse, Some(setting)) => {
+                finding.message += &format!(" The operator's setting is policy.diff.{setting}.");
+            }
+            _ => {}
         }
-        let count = self.counts.entry((rule, level)).or_default();
+        let count = self.counts.entry((finding.rule, finding.level)).or_default();
         *count += 1;
         if *count <= MAX_FINDINGS_PER_RULE {
-            self.findings.push(Finding::new(rule, level, path, message));
+            self.findings.push(finding);
         }
     }
 
@@ -122,19 +140,29 @@ impl Report<'_> {
                 "Nothing differs from the base. Make a change, or say why none is needed.";
             self.add(Rule::EmptyChange, None, message);
         }
-        let lines = stats.added_lines + stats.removed_lines - stats.lock_file_lines;
-        for (rule, found, limit, what) in [
-            (Rule::TooManyFiles, stats.files, self.settings.max_files, "files changed"),
-            (Rule::TooManyLines, lines, self.settings.max_lines, "lines changed"),
-            (Rule::TooManyBytes, stats.added_bytes, self.settings.max_bytes, "bytes added"),
+        let Settings { max_files, max_lines, max_bytes, .. } = *self.settings;
+        for (rule, found, limit, what, setting) in [
+            (Rule::TooManyFiles, stats.files, max_files, "files changed", "max_files"),
+            (Rule::TooManyLines, stats.counted_lines, max_lines, "lines changed", "max_lines"),
+            (Rule::TooManyBytes, stats.added_bytes, max_bytes, "bytes added", "max_bytes"),
         ] {
-            if found > limit {
-                let message = format!(
-                    "{found} {what}, and the limit is {limit}. Leave out generated files and \
-                     unrelated edits, or split the work."
-                );
-                self.add(rule, None, &message);
+            if found <= limit {
+                continue;
             }
+            let mut level = self.settings.levels.of(rule);
+            let mut limits = limit.to_string();
+            if rule == Rule::TooManyLines && self.settings.mild_level(rule) < level {
+                let hard_limit = limit.saturating_mul(HARD_LIMIT_FACTOR);
+                limits += &format!(", or {hard_limit} with a person's approval");
+                if found <= hard_limit {
+                    level = Level::Hold;
+                }
+            }
+            let mut message = format!("{found} {what}, and the limit is {limits}.");
+            if level == Level::Refuse {
+                message += " Leave out generated files and unrelated edits, or split the work.";
+            }
+            self.record(Finding::new(rule, level, None, &message), Some(setting));
         }
     }
 
@@ -147,7 +175,8 @@ impl Report<'_> {
         if protected::is_github_directory(&folded) {
             let message = "Nothing under .github/ may change, whatever the configuration says. \
                            Undo this change, and describe it for a maintainer to make.";
-            return self.add_at(Level::Refuse, Rule::ProtectedPath, Some(path), message);
+            let finding = Finding::new(Rule::ProtectedPath, Level::Refuse, Some(path), message);
+            return self.record(finding, None);
         }
 
         let Settings { refuse_paths, hold_paths, allow_paths, .. } = self.settings;
@@ -159,7 +188,9 @@ impl Report<'_> {
                 "This is protected as {what}. Undo this change, and describe it for a maintainer \
                  to make."
             );
-            self.add(Rule::ProtectedPath, Some(path), &message);
+            let (rule, is_own) = (Rule::ProtectedPath, refuse_paths.contains(path));
+            let finding = Finding::new(rule, self.settings.levels.of(rule), Some(path), &message);
+            self.record(finding, Some(if is_own { "refuse_paths" } else { "allow_paths" }));
         }
         let held = (hold_paths.contains(path).then_some("a path in hold_paths"))
             .or(protected::held_as(&folded).filter(|_| built_in));
@@ -178,7 +209,10 @@ impl Report<'_> {
         }
         if let Some(scope) = scope.filter(|scope| !scope.contains(path)) {
             let allowed = scope.patterns().join(", ");
-            let message = format!("Undo this change: the task may only touch [{allowed}].");
+            let message = format!(
+                "Undo this change: the task may only touch [{allowed}], the paths of its rules in \
+                 policy.rules."
+            );
             self.add(Rule::OutOfScope, Some(path), &message);
         }
     }
@@ -199,15 +233,37 @@ impl Report<'_> {
         }
     }
 
-    fn check_kind(&mut self, change: &Change) {
+    fn check_binary(&mut self, change: &Change) {
+        if !change.is_binary() {
+            return;
+        }
+        let (rule, path) = (Rule::BinaryFile, &change.path);
+        let refused = "Binary content cannot be reviewed. Remove the file or restore it.";
+        if change.old == change.new {
+            self.add_mild(rule, path, "A binary file is moved, with no change to it.", refused);
+        } else if image::is_small_image(change) {
+            let held = "A diff cannot show what an image looks like, so it needs approval.";
+            self.add_mild(rule, path, held, refused);
+        } else if self.settings.mild_level(rule) < self.settings.levels.of(rule) {
+            let limit = image::MAX_KIB;
+            let hint =
+                format!("Only a PNG, JPEG, GIF or WebP of up to {limit} KiB can be approved.");
+            self.add(rule, Some(path), &format!("{refused} {hint}"));
+        } else {
+            self.add(rule, Some(path), refused);
+        }
+    }
+
+    fn check_kind(&mut self, change: &Change, is_harmless_link: bool) {
         let path = Some(&change.path);
         let (old, new) = change.modes();
-        if change.is_binary() {
-            let message = "Binary content cannot be reviewed. Remove the file or restore it.";
-            self.add(Rule::BinaryFile, path, message);
-        }
-        if new == Some(Mode::Symlink) {
-            let message = "A symbolic link can point anywhere. Use an ordinary file.";
+        if is_harmless_link {
+            let held = "A symbolic link needs approval. This one stays inside the repository.";
+            let refused = "This task may not add or change a symbolic link. Use an ordinary file.";
+            self.add_mild(Rule::Symlink, &change.path, held, refused);
+        } else if new == Some(Mode::Symlink) {
+            let message = "This symbolic link could not be shown to lead only to unprotected files \
+                           of the repository. Use an ordinary file.";
             self.add(Rule::Symlink, path, message);
         }
         if old == Some(Mode::Submodule) || new == Some(Mode::Submodule) {
@@ -249,12 +305,23 @@ impl Report<'_> {
         if change.is_binary() {
             return;
         }
-        let prose = hidden::is_prose(&change.path.folded());
-        let mut first_of_each = BTreeMap::new();
+        let folded = change.path.folded();
+        let prose = hidden::is_prose(&folded);
+        let is_snapshot = hidden::is_snapshot(&folded) && change.modes().1 == Some(Mode::File);
+        let (mut first_of_each, mut first_code) = (BTreeMap::new(), None);
         for line in &change.added {
             for c in hidden::in_line(line, prose) {
-                first_of_each.entry(hidden::rule_for(c)).or_insert((line.number, c));
+                if is_snapshot && hidden::is_terminal_code(c) {
+                    first_code.get_or_insert(line.number);
+                } else {
+                    first_of_each.entry(hidden::rule_for(c)).or_insert((line.number, c));
+                }
             }
+        }
+        if let Some(line) = first_code {
+            let held = format!("This snapshot has a terminal's escape codes, from line {line}.");
+            let refused = format!("{held} Remove them.");
+            self.add_mild(Rule::InvisibleCharacter, &change.path, &held, &refused);
         }
         for (rule, (line, c)) in first_of_each {
             let message = format!(
@@ -266,9 +333,9 @@ impl Report<'_> {
         }
     }
 
-    fn check_dependencies(&mut self, change: &Change) -> Vec<DependencyChange> {
+    fn check_dependencies(&mut self, change: &Change, locks: &Locks) -> Vec<DependencyChange> {
         let path = Some(&change.path);
-        let Ok(changes) = dependencies::compare(change) else {
+        let Ok(changes) = dependencies::compare(change, locks) else {
             let message = "The manifest cannot be parsed, so its dependencies were not checked. \
                            Fix its syntax.";
             self.add(Rule::UnreadableManifest, path, message);
@@ -277,7 +344,8 @@ impl Report<'_> {
         for dependency in changes.iter().filter(|dependency| dependency.newly_floating) {
             let message = format!(
                 "{} can now resolve to versions that nobody reviewed ({}). Keep an existing pin; \
-                 otherwise give a version with an upper bound, or a commit.",
+                 otherwise give a version with an upper bound, or a commit. A range that the \
+                 lock file pins is fine.",
                 dependency.name,
                 dependency.new.as_deref().unwrap_or_default(),
             );

@@ -63,7 +63,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The size of a change.
+/// The size of a change. A rename is one file, with the lines of its edits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stats {
     pub files: u64,
@@ -72,6 +72,9 @@ pub struct Stats {
     /// How many of the added and removed lines are in lock files.
     pub lock_file_lines: u64,
     pub added_bytes: u64,
+    /// The lines that count towards `max_lines`.
+    #[serde(default)]
+    pub counted_lines: u64,
 }
 
 /// The outcome of all the rules.

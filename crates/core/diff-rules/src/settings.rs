@@ -3,13 +3,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Level, PathScope, ProtectedGlobs, Rule};
+use crate::{Level, PathScope, ProtectedGlobs, RepoPath, Rule, protected};
 
 /// The operator's `[policy.diff]` table.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Lines added plus lines removed, lock files aside.
+    /// Lines that a reviewer must read. A person's request is held up to five times this.
     pub max_lines: u64,
     pub max_files: u64,
     /// Bytes of added lines and of new binary content.
@@ -21,6 +21,9 @@ pub struct Settings {
     /// Taken off the built-in lists. This has no effect on `.github/`.
     pub allow_paths: PathScope,
     pub levels: Levels,
+    /// Not the operator's to set: see [`Settings::for_a_request`].
+    #[serde(skip)]
+    pub is_requested: bool,
 }
 
 impl Default for Settings {
@@ -33,11 +36,44 @@ impl Default for Settings {
             hold_paths: ProtectedGlobs::default(),
             allow_paths: PathScope::default(),
             levels: Levels::default(),
+            is_requested: false,
         }
     }
 }
 
 impl Settings {
+    /// For work that a person asked for, in which some refusals become holds.
+    #[must_use]
+    pub fn for_a_request(&self) -> Self {
+        Self { is_requested: true, ..self.clone() }
+    }
+
+    /// The level of a finding that an approver can weigh. One that the operator has set stands.
+    pub(crate) fn mild_level(&self, rule: Rule) -> Level {
+        match self.is_requested && !self.levels.0.contains_key(&rule) {
+            true => Level::Hold,
+            false => self.levels.of(rule),
+        }
+    }
+
+    /// Whether a rule on paths names this one.
+    pub fn guards(&self, path: &RepoPath) -> bool {
+        self.protects(path) || self.holds(path)
+    }
+
+    pub(crate) fn protects(&self, path: &RepoPath) -> bool {
+        let folded = path.folded();
+        protected::is_git_directory(&folded)
+            || protected::is_github_directory(&folded)
+            || self.refuse_paths.contains(path)
+            || (protected::refused_as(&folded).is_some() && !self.allow_paths.contains(path))
+    }
+
+    pub(crate) fn holds(&self, path: &RepoPath) -> bool {
+        self.hold_paths.contains(path)
+            || (protected::held_as(&path.folded()).is_some() && !self.allow_paths.contains(path))
+    }
+
     /// For an update, whose merge may need no further change.
     #[must_use]
     pub fn allowing_no_change(&self) -> Self {

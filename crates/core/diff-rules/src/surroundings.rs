@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Change, Mode, RepoPath, Version, unicode};
+use crate::{Change, Mode, Node, Rename, RepoPath, Version, protected, unicode};
 
 /// Git LFS reads no more of a file than this when it looks for a pointer.
 const MAX_POINTER_BYTES: usize = 1024;
@@ -16,9 +16,29 @@ pub struct Surroundings {
     pub after: BTreeSet<RepoPath>,
     /// The changed paths that `.gitattributes` hands to Git LFS.
     pub in_lfs: BTreeSet<RepoPath>,
+    /// The changed paths that the base's `.gitattributes` marks as `linguist-generated`.
+    pub generated: BTreeSet<RepoPath>,
+    /// By the new path.
+    pub renames: BTreeMap<RepoPath, Rename>,
+    /// The lock files of the changed manifests, after the change.
+    pub lock_files: BTreeMap<RepoPath, Vec<u8>>,
+    /// The whole tree after the change, if that leaves a new or changed link. Otherwise empty.
+    pub tree: BTreeMap<RepoPath, Node>,
 }
 
 impl Surroundings {
+    /// The old paths of the renamed files.
+    pub(crate) fn renamed_away(&self) -> BTreeSet<&RepoPath> {
+        self.renames.values().map(|rename| &rename.from).collect()
+    }
+
+    /// The edit of a file that was renamed to `path` and is still of the same type.
+    pub(crate) fn edit_of_moved(&self, path: &RepoPath) -> Option<&Change> {
+        let Rename { from, edit } = self.renames.get(path)?;
+        (protected::extension(&from.folded()) == protected::extension(&path.folded()))
+            .then_some(edit)
+    }
+
     /// Pairs of a new path and another that macOS or Windows would treat as the same.
     pub(crate) fn collisions(&self) -> Vec<(&RepoPath, &RepoPath)> {
         let key = |path: &RepoPath| unicode::caseless(&String::from_utf8_lossy(path.as_bytes()));

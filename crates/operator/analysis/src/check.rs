@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, context: &Context) -> Outcome {
     let Arguments { repo, base, bundle, choice } = arguments;
     let config = context.config_or_defaults()?;
-    let settings = &choice.policy(&config)?.diff;
+    let settings = &choice.policy(&config)?.diff.for_a_request();
     let quarantine = Quarantine::new(Limits::default())?;
     let checked = quarantine.check(repo, &resolve(repo, base)?, bundle, settings, None);
     let checked = checked.map_err(|error| match error {

@@ -1,7 +1,9 @@
 //! Reads both sides of a changed manifest and says which dependencies differ.
 
 mod cargo;
+mod habits;
 mod json;
+mod locked;
 mod pin;
 mod python;
 mod scanned;
@@ -10,6 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use self::habits::Habits;
+pub(crate) use self::locked::Locks;
+pub use self::locked::lock_files_of;
 use self::pin::Pin;
 use crate::{Change, Mode, Version, judgement::quotable, protected};
 
@@ -86,13 +91,14 @@ fn reader_for(folded_path: &str) -> Option<Reader> {
 }
 
 /// The dependencies that `change` touches: none, unless it is to a manifest of a known kind.
-pub(crate) fn compare(change: &Change) -> Result<Vec<DependencyChange>, Unreadable> {
+pub(crate) fn compare(change: &Change, locks: &Locks) -> Result<Vec<DependencyChange>, Unreadable> {
     let Some(reader) = reader_for(&change.path.folded()) else { return Ok(Vec::new()) };
     let new = Manifest::read(reader, change.new.as_ref())?;
     // Repairing a broken manifest is allowed, and all its dependencies then count as new.
     let old = Manifest::read(reader, change.old.as_ref()).unwrap_or_default();
 
     let (path, nowhere) = (quotable(change.path.as_bytes()), Sections::new());
+    let (is_locked, habits) = (locks.of(&change.path), Habits::of(&old));
     let mut changes = Vec::new();
     for name in keys_of_both(&old.0, &new.0) {
         let [old, new] = [&old, &new].map(|manifest| manifest.0.get(name).unwrap_or(&nowhere));
@@ -102,13 +108,19 @@ pub(crate) fn compare(change: &Change) -> Result<Vec<DependencyChange>, Unreadab
             let (before, after) = (old.get(section), new.get(section));
             if before != after {
                 let was = before.and_then(loosest).or(loosest_before);
+                let floats = |requirement: &(Pin, String)| {
+                    let pin = requirement.0;
+                    pin.loosens(was)
+                        && (pin == Pin::Moving
+                            || !(is_locked(name) || habits.allow(section, old, requirement)))
+                };
                 changes.push(DependencyChange {
                     path: path.clone(),
                     section: quotable(section),
                     name: quotable(name),
                     old: before.map(describe),
                     new: after.map(describe),
-                    newly_floating: after.and_then(loosest).is_some_and(|pin| pin.loosens(was)),
+                    newly_floating: after.is_some_and(|after| after.iter().any(floats)),
                 });
             }
         }

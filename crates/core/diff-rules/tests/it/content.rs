@@ -138,8 +138,14 @@ fn characters_that_cannot_be_seen() {
 fn a_judgement_reports_sizes_and_passed_checks_and_survives_storage() {
     let changes = [edited("a", "x\n", "y\nz\n"), added("go.sum", "sum\n")];
     let judgement = judge_with("levels.symlink = 'allow'", &changes);
-    let stats =
-        Stats { files: 2, added_lines: 3, removed_lines: 1, lock_file_lines: 1, added_bytes: 8 };
+    let stats = Stats {
+        files: 2,
+        added_lines: 3,
+        removed_lines: 1,
+        lock_file_lines: 1,
+        added_bytes: 8,
+        counted_lines: 3,
+    };
     assert_eq!(judgement.stats, stats);
     assert!(judgement.passed.contains(&Rule::Secret));
     for unclaimed in [Rule::HeldPath, Rule::Symlink, Rule::OutOfScope, Rule::WrongBase] {

@@ -3,6 +3,7 @@
 mod content;
 mod dependencies;
 mod paths;
+mod requests;
 mod settings;
 
 use airlock_diff_rules::{Change, Judgement, Line, Mode, Settings, Version, judge};

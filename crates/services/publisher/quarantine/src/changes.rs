@@ -121,7 +121,7 @@ pub(crate) fn parse_batch(mut output: &[u8], entries: Vec<Entry>) -> Option<(Tre
 }
 
 /// Takes `<id> <kind> <size>\n<content>\n` off the front, and returns the id and the content.
-fn take_object<'a>(output: &mut &'a [u8], kind: &str) -> Option<(&'a str, &'a [u8])> {
+pub(crate) fn take_object<'a>(output: &mut &'a [u8], kind: &str) -> Option<(&'a str, &'a [u8])> {
     let (header, rest) = output.split_at(output.iter().position(|&byte| byte == b'\n')? + 1);
     let (id, description) = str::from_utf8(header).ok()?.split_once(' ')?;
     let size = description.strip_prefix(kind)?.trim().parse().ok()?;

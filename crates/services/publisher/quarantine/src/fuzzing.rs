@@ -33,7 +33,9 @@ pub fn git_output(bytes: &[u8]) -> bool {
     let Some((_, mut changes)) = changes::parse_batch(objects, entries) else { return false };
     assert_eq!(changes.len(), listed);
 
-    let Ok(diff) = patch::parse(patch, &limits, &mut changes) else { return false };
+    let Ok(diff) = patch::parse(patch, &limits, &mut changes, &|_| patch::Show::All) else {
+        return false;
+    };
     let added = Vec::from_iter(changes.iter().flat_map(|change| &change.added));
     assert!(diff.bytes.len() <= limits.diff_bytes && added.len() <= limits.added_lines);
     assert!(added.iter().all(|line| !line.text.contains('\n')));

@@ -1,8 +1,8 @@
 //! The steps of an inspection, each of which is one git process.
 
-use std::{fmt, fs::File, io, path::Path};
+use std::{collections::BTreeSet, fmt, fs::File, io, path::Path};
 
-use airlock_diff_rules::{Change, Rule, Surroundings};
+use airlock_diff_rules::{Change, RepoPath, Rule, Settings, Surroundings};
 use airlock_domain::{CommitId, TreeId, text};
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     changes,
     git::{Git, Throwaway},
     patch::{self, Diff},
-    surroundings,
+    renames, surroundings,
 };
 
 /// Git's messages for a bad object, as opposed to a bad pack. This only picks the refusal's name.
@@ -49,7 +49,8 @@ impl Inspected {
 
     /// A unified diff for reviewers, cut at [`Limits::diff_bytes`](crate::Limits::diff_bytes).
     /// It is the author's text: neither escaped nor redacted.
-    /// It has every added byte. Credentials in the lines of the base are redacted.
+    /// It has every added byte, but for those that a rename takes from the base to a path that no
+    /// rule names. Credentials in the lines of the base are redacted.
     pub fn diff(&self) -> &[u8] {
         &self.diff.bytes
     }
@@ -84,6 +85,7 @@ pub(crate) fn inspect(
     repo: &Path,
     base: &CommitId,
     bundle: &Path,
+    settings: &Settings,
 ) -> Result<Inspected, InspectError> {
     let objects = BaseObjects::locate(repo)?;
     let Bundle { tip, prerequisites, pack } = Bundle::open(bundle, &quarantine.limits)?;
@@ -94,12 +96,19 @@ pub(crate) fn inspect(
     require_descent(&git, base, &tip)?;
     let entries = changes::list(&git, base, &tip)?;
     if let Some(path) = changes::first_with_blob(&entries, &quarantine.withheld) {
-        let message = "This has the content of a file that the operator withholds. Remove it.";
+        let message = "This has the content of a file that the operator withholds. Remove it. \
+                       The setting is the profile's source.withhold.";
         return Err(InspectError::refused_at(Rule::ProtectedPath, path, message));
     }
     let (tree, mut changes) = changes::load(&git, &tip, entries)?;
-    let diff = patch::add_lines(&git, base, &tree, &mut changes)?;
-    let surroundings = surroundings::read(&git, base, &tree, &changes)?;
+    // What becomes a build script must be read as one, wherever it comes from.
+    let shown_whole = |path: &RepoPath| settings.guards(path);
+    let (renames, edits) = renames::find(&git, base, &tree, &changes, &shown_whole)?;
+    let as_edits = renames.values().filter(|rename| !shown_whole(&rename.edit.path));
+    let in_edits: BTreeSet<_> = as_edits.flat_map(|it| [&it.from, &it.edit.path]).collect();
+    let diff = patch::add_lines(&git, base, &tree, &mut changes, &in_edits, &edits)?;
+    let around = surroundings::read(&git, base, &tree, &changes, &quarantine.withheld)?;
+    let surroundings = Surroundings { renames, ..around };
     Ok(Inspected { repo, base: base.clone(), tree, changes, diff, surroundings })
 }
 

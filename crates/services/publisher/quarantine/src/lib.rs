@@ -17,6 +17,7 @@ mod inspect;
 mod limits;
 mod patch;
 mod redaction;
+mod renames;
 mod surroundings;
 
 use std::collections::BTreeSet;
@@ -79,7 +80,7 @@ impl Quarantine {
         base: &CommitId,
         bundle: &Path,
     ) -> Result<Inspected, InspectError> {
-        inspect::inspect(self, repo, base, bundle)
+        inspect::inspect(self, repo, base, bundle, &Settings::default())
     }
 
     /// Goes from a bundle to its judgement. A bad bundle is a refusal, never an `Err`.
@@ -91,7 +92,7 @@ impl Quarantine {
         settings: &Settings,
         scope: Option<&PathScope>,
     ) -> Result<Checked, Error> {
-        match self.inspect(repo, base, bundle) {
+        match inspect::inspect(self, repo, base, bundle, settings) {
             Ok(inspected) => {
                 let around = Some(inspected.surroundings());
                 let mut judgement = judge_among(inspected.changes(), around, settings, scope);

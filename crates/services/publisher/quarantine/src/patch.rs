@@ -3,12 +3,23 @@
 //! No path is read from the patch. Its sections are matched to the changes by their order, which
 //! content cannot disturb, since each line of content has a prefix.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
-use airlock_diff_rules::{Change, Line, Mode, Version};
+use airlock_diff_rules::{Change, Line, Mode, RepoPath, Version};
 use airlock_domain::{CommitId, TreeId};
 
 use crate::{Error, InspectError, Limits, changes::DIFF_TREE, git::Git, redaction};
+
+pub(crate) const OPTIONS: [&str; 5] =
+    ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--submodule=short"];
+
+/// How much of a change goes into the diff.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Show {
+    All,
+    Heading,
+    Nothing,
+}
 
 pub(crate) struct Diff {
     pub(crate) bytes: Vec<u8>,
@@ -16,6 +27,10 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
+    pub(crate) fn empty() -> Self {
+        Self { bytes: Vec::new(), is_whole: true }
+    }
+
     fn push(&mut self, line: &[u8], max_bytes: usize) {
         if self.is_whole {
             let kept = line.len().min(max_bytes - self.bytes.len());
@@ -25,36 +40,59 @@ impl Diff {
     }
 }
 
-/// Fills in the lines of `changes`.
+/// Fills in the lines of `changes`. In the diff, `edits` stands for the paths `in_edits`.
 pub(crate) fn add_lines(
     git: &Git,
     base: &CommitId,
     tree: &TreeId,
     changes: &mut [Change],
+    in_edits: &BTreeSet<&RepoPath>,
+    edits: &Diff,
 ) -> Result<Diff, InspectError> {
-    let options = ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--submodule=short"];
-    let args = [&DIFF_TREE[..], &options, &[base.as_str(), tree.as_str()]].concat();
+    let args = [&DIFF_TREE[..], &OPTIONS, &[base.as_str(), tree.as_str()]].concat();
     let patch = git.run("diff-tree", &args, "")?.within_limits()?.output()?;
-    parse(&patch, git.limits(), changes)
+    let has_deletions = changes.iter().any(|change| change.new.is_none());
+    let mut with_deletions = |deletion| -> Result<_, InspectError> {
+        let show = |change: &Change| match change.new {
+            _ if in_edits.contains(&change.path) => Show::Nothing,
+            Some(_) => Show::All,
+            None => deletion,
+        };
+        let mut diff = parse(&patch, git.limits(), changes, &show)?;
+        diff.push(&edits.bytes, git.limits().diff_bytes);
+        diff.is_whole &= edits.is_whole;
+        Ok(diff)
+    };
+    // A deleted file counts little, so it must not make a change too long to approve.
+    match with_deletions(Show::All)? {
+        diff if diff.is_whole || !has_deletions => Ok(diff),
+        _ => with_deletions(Show::Heading),
+    }
 }
 
 pub(crate) fn parse(
     patch: &[u8],
     limits: &Limits,
     changes: &mut [Change],
+    show: &dyn Fn(&Change) -> Show,
 ) -> Result<Diff, InspectError> {
     let unexpected = || Error::unexpected_output("diff-tree --patch");
     let mut lines = patch.split_inclusive(|&byte| byte == b'\n').peekable();
     let is_heading = |line: &&[u8]| line.starts_with(b"diff --git ");
-    let mut diff = Diff { bytes: Vec::new(), is_whole: true };
+    let mut diff = Diff::empty();
     let mut added = 0;
     for change in changes {
+        let show = show(change);
+        (change.added, change.removed) = (Vec::new(), 0);
         // What is added is always shown: a script with a NUL in it is binary, and still runs.
         let was_binary = change.old.as_ref().is_some_and(Version::is_binary);
         let old_text = change.old.as_ref().filter(|_| !was_binary);
         let redacted = old_text.map(|old| redaction::redacted_lines(&old.content));
         for _ in 0..section_count(change) {
-            diff.push(lines.next_if(is_heading).ok_or_else(unexpected)?, limits.diff_bytes);
+            let heading = lines.next_if(is_heading).ok_or_else(unexpected)?;
+            if show != Show::Nothing {
+                diff.push(heading, limits.diff_bytes);
+            }
             // The numbers of the next line in the old and the new file, once a hunk has begun.
             let mut next = None;
             while let Some(line) = lines.next_if(|line| !is_heading(line)) {
@@ -91,10 +129,14 @@ pub(crate) fn parse(
                     let what = format!("adds more than {} lines", limits.added_lines);
                     return Err(InspectError::too_costly(&what));
                 }
-                diff.push(&shown, limits.diff_bytes);
+                if show == Show::All || (show == Show::Heading && next.is_none()) {
+                    diff.push(&shown, limits.diff_bytes);
+                }
             }
         }
-        if was_binary {
+        if show == Show::Heading {
+            diff.push(b"\\ The content of this deleted file is not shown\n", limits.diff_bytes);
+        } else if was_binary && show == Show::All {
             diff.push(
                 b"\\ The binary content that it had before is not shown\n",
                 limits.diff_bytes,

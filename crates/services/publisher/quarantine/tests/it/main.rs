@@ -4,6 +4,7 @@
 mod crafted;
 mod hostile;
 mod ordinary;
+mod reading;
 mod surroundings;
 mod withheld;
 
@@ -41,6 +42,12 @@ fn git(folder: &Path, args: &str) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+/// The verdict and the rules behind it, such as `refuse symlink held-path`.
+fn summary(judgement: &Judgement) -> String {
+    let rules: String = judgement.findings.iter().map(|f| format!(" {}", f.rule)).collect();
+    format!("{}{rules}", judgement.verdict)
+}
+
 /// A trusted repository with two commits, and a clone of it in which the work is done.
 struct World {
     folder: TempDir,
@@ -63,6 +70,17 @@ impl World {
         git(folder.path(), "clone -q --template= repo work");
         let base = git(&repo, "rev-parse HEAD").parse().unwrap();
         Self { folder, repo, work, bundle, base }
+    }
+
+    /// With one more commit in the base, which adds `files`.
+    fn with_base(files: &[(&str, &str)]) -> Self {
+        let mut world = Self::new();
+        files.iter().for_each(|(path, content)| world.write(path, content));
+        world.commit();
+        git(&world.repo, "pull -q --ff-only ../work main");
+        git(&world.work, "fetch -q");
+        world.base = git(&world.repo, "rev-parse HEAD").parse().unwrap();
+        world
     }
 
     fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -99,8 +117,7 @@ impl World {
                 with.check(&self.repo, &self.base, &self.bundle, &Settings::default(), None);
             let checked = checked.unwrap();
             let judgement = checked.judgement();
-            let rules: String = judgement.findings.iter().map(|f| format!(" {}", f.rule)).collect();
-            assert_eq!(format!("{}{rules}", judgement.verdict), expected, "{with:?} {judgement:?}");
+            assert_eq!(summary(judgement), expected, "{with:?} {judgement:?}");
             assert_eq!(checked.accepted().is_none(), expected.starts_with("refuse"));
             judgements.push(judgement.clone());
         }

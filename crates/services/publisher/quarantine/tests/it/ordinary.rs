@@ -94,7 +94,7 @@ fn modes_renames_and_a_file_that_becomes_a_folder() {
     for judgement in
         world.expect_under(&Limits::default(), "refuse submodule held-path new-executable")
     {
-        assert_eq!(judgement.stats.files, 5);
+        assert_eq!(judgement.stats.files, 4);
     }
 }
 

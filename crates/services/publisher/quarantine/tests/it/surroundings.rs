@@ -5,12 +5,7 @@ const POINTER: &str = "version https://git-lfs.github.com/spec/v1\noid sha256:00
 /// Judges writing `files` and removing `gone`, on a base that has `base`.
 #[track_caller]
 fn judged(base: &[(&str, &str)], gone: &[&str], files: &[(&str, &str)], expected: &str) {
-    let mut world = World::new();
-    base.iter().for_each(|(path, content)| world.write(path, content));
-    world.commit();
-    git(&world.repo, "pull -q --ff-only ../work main");
-    git(&world.work, "fetch -q");
-    world.base = git(&world.repo, "rev-parse HEAD").parse().unwrap();
+    let world = World::with_base(base);
     gone.iter().for_each(|path| drop(git(&world.work, &format!("rm -rq {path}"))));
     files.iter().for_each(|(path, content)| world.write(path, content));
     world.submit();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use airlock_diff_rules::{Settings, Verdict};
 use airlock_quarantine::{InspectError, Limits};
 
 use crate::{World, git, quarantines};
@@ -29,6 +30,20 @@ fn a_withheld_blob_cannot_be_given_another_name() {
     world.submit();
     assert_eq!(refusal(&world), Some("protected-path"));
     world.expect("pass");
+}
+
+#[test]
+fn a_link_may_not_lead_to_a_withheld_file() {
+    for (target, verdict) in [("notes.txt", Verdict::Refuse), ("README.md", Verdict::Hold)] {
+        let world = World::new();
+        std::os::unix::fs::symlink(target, world.work.join("link")).unwrap();
+        world.submit();
+        let blob = git(&world.repo, "rev-parse HEAD:notes.txt");
+        let with = quarantines(&Limits::default()).remove(0).withholding(BTreeSet::from([blob]));
+        let settings = Settings::default().for_a_request();
+        let checked = with.check(&world.repo, &world.base, &world.bundle, &settings, None);
+        assert_eq!(checked.unwrap().judgement().verdict, verdict);
+    }
 }
 
 #[test]

@@ -99,6 +99,7 @@ pub(crate) async fn examine(
 
     // The permit moves into the blocking task, which goes on even if this call is cancelled.
     let slot = Arc::clone(&examiner.slots).acquire_owned().await;
+    let settings = settings_for(&repo.policy().diff, grant, merge.is_some());
     let (repo, threads) = (repo.clone(), grant.review_threads.clone());
     let Description { title, summary, replies } = description.clone();
     // Measured from git's own merge, a change is what the model did and nothing of the base branch.
@@ -108,12 +109,8 @@ pub(crate) async fn examine(
         let policy = repo.policy();
         let file = NamedTempFile::new()?;
         std::fs::write(&file, bundle)?;
-        let settings = match merge {
-            Some(_) => &policy.diff.allowing_no_change(),
-            None => &policy.diff,
-        };
         let (checked, mut judgement) =
-            judge_bundle(&quarantine, &source, &base, file.path(), settings, &scopes)?;
+            judge_bundle(&quarantine, &source, &base, file.path(), &settings, &scopes)?;
         if let Some(content) = checked.accepted() {
             unseen::judge(&mut judgement, content.changes(), repo.source(), merge.as_ref());
         }
@@ -123,6 +120,14 @@ pub(crate) async fn examine(
         Ok(conclude(checked, judgement, text, merge.as_ref()))
     })
     .await
+}
+
+/// Rules and scope belong to the task, so each later run of unasked work is unasked too: a fix for
+/// CI, an update, or a follow-up.
+fn settings_for(configured: &Settings, grant: &Grant, is_update: bool) -> Settings {
+    let is_requested = grant.rules.is_empty() && grant.scope.is_none();
+    let settings = if is_requested { configured.for_a_request() } else { configured.clone() };
+    if is_update { settings.allowing_no_change() } else { settings }
 }
 
 fn judge_bundle(
@@ -144,11 +149,12 @@ fn judge_bundle(
     Ok((checked, judgement))
 }
 
-/// Adds what a judgement of the same change under another scope found.
+/// Adds what a judgement of the same change under another scope found out of scope. The rest of
+/// it was made without the surroundings, and is stricter than it should be.
 fn tighten(judgement: &mut Judgement, other: Judgement) {
-    judgement.verdict = judgement.verdict.max(other.verdict);
     for finding in other.findings {
         if finding.rule == Rule::OutOfScope && !judgement.findings.contains(&finding) {
+            judgement.verdict = judgement.verdict.max(finding.level.into());
             judgement.passed.retain(|rule| *rule != Rule::OutOfScope);
             judgement.findings.insert(0, finding);
         }
@@ -194,6 +200,28 @@ mod tests {
     use airlock_diff_rules::{Change, Line, Mode, PathScope, Version};
 
     use super::*;
+    use crate::samples;
+
+    #[test]
+    fn only_a_task_that_no_rule_started_is_judged_as_a_request() {
+        let (configured, asked) = (Settings::default(), samples::grant());
+        assert_eq!(settings_for(&configured, &asked, false), configured.for_a_request());
+        let scope = Some(PathScope::new(["docs/**"]).unwrap());
+        for unasked in [
+            Grant { rules: vec!["typo".into()], follow_up: true, ..asked.clone() },
+            Grant { scope, ..asked },
+        ] {
+            assert_eq!(settings_for(&configured, &unasked, false), configured);
+        }
+    }
+
+    #[test]
+    fn another_scope_adds_no_finding_on_anything_else() {
+        let settings = Settings::default();
+        let mut judgement = judge(&[], &settings.allowing_no_change(), None);
+        tighten(&mut judgement, judge(&[], &settings, Some(&PathScope::default())));
+        assert_eq!(judgement.verdict, Verdict::Pass);
+    }
 
     #[test]
     fn a_change_must_lie_within_both_scopes() {

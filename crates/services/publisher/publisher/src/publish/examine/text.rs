@@ -39,7 +39,8 @@ impl Text {
         }
         if summary.len() > MAX_SUMMARY_BYTES || word_count(summary) > max_words {
             let message = format!(
-                "Shorten the summary to at most {max_words} words and {MAX_SUMMARY_BYTES} bytes."
+                "Shorten the summary to at most {max_words} words and {MAX_SUMMARY_BYTES} bytes. \
+                 The operator's setting is policy.text.max_words."
             );
             return refuse("too-many-words", message);
         }

@@ -22,8 +22,8 @@ pub(super) fn judge(
         None => source.lists(change.path.as_bytes()),
     };
     if let Some(change) = changes.iter().find(is_withheld) {
-        let message =
-            "The operator withholds this path, so it cannot be changed. Undo this change.";
+        let message = "The operator withholds this path, so it cannot be changed. Undo this change. \
+             The setting is the profile's source.withhold.";
         refuse(Rule::ProtectedPath, &change.path, message);
     }
     let Some(merge) = merge else { return };
