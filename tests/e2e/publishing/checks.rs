@@ -79,6 +79,26 @@ async fn refusals_go_back_to_the_model_and_only_github_s_folder_is_beyond_config
 }
 
 #[tokio::test]
+async fn a_person_can_approve_a_large_change_with_a_link_but_not_a_huge_one() {
+    let mut world = roomy(toml::Table::new()).await;
+    let script = vec![
+        shell("seq 1600 > numbers.txt; ln -s greeting.txt link"),
+        finish("Count", "Far."),
+        shell("seq 1400 > numbers.txt"),
+        finish("Count", "Less far."),
+    ];
+    let job = Job::ask(&world, script).await;
+    let (card, code) = job.held(&world).await;
+    assert_has(&job.observations(&world)[1], &["too-many-lines", "max_lines"]);
+    assert_has(&card, &["`too-many-lines`", "`symlink`", "+1400\n"]);
+
+    world.airlock(&["approve", &code]).await.expect(0);
+    job.reaches(&world, "published").await;
+    assert_eq!(git(&world, &["diff", "--name-only", "main", &job.branch()]), "link\nnumbers.txt");
+    world.finish().await;
+}
+
+#[tokio::test]
 async fn what_is_published_is_one_fresh_commit_in_the_bot_s_name_with_harmless_text() {
     let mut world = roomy(toml! { policy = { text = { max_words = 20000 } } }).await;
     let (alice, bot) = (world.requester.clone(), world.github.bot());

@@ -87,7 +87,12 @@ impl Git<'_> {
         self.repo.limits()
     }
 
-    pub(crate) fn run(&self, name: &'static str, args: &[&str], input: &str) -> Result<Run, Error> {
+    pub(crate) fn run(
+        &self,
+        name: &'static str,
+        args: &[&str],
+        input: &str,
+    ) -> Result<Finished, Error> {
         let mut file = tempfile::tempfile()?;
         file.write_all(input.as_bytes())?;
         file.rewind()?;
@@ -100,7 +105,7 @@ impl Git<'_> {
         name: &'static str,
         args: &[&str],
         input: File,
-    ) -> Result<Run, Error> {
+    ) -> Result<Finished, Error> {
         let Throwaway { folder, quarantine, ruleset } = self.repo;
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = Command::new(&quarantine.git);
@@ -125,7 +130,7 @@ impl Git<'_> {
         let mut complaint = Vec::new();
         stderr.take(4096).read_to_end(&mut complaint)?;
         let complaint = String::from_utf8_lossy(&complaint).trim().replace('\n', "; ");
-        Ok(Run { name, status, stdout, complaint })
+        Ok(Finished { name, status, stdout, complaint })
     }
 
     fn wait(&self, mut child: Child) -> Result<ExitStatus, Error> {
@@ -145,14 +150,14 @@ impl Git<'_> {
 }
 
 /// A finished git process.
-pub(crate) struct Run {
+pub(crate) struct Finished {
     name: &'static str,
     pub(crate) status: ExitStatus,
     stdout: File,
     pub(crate) complaint: String,
 }
 
-impl Run {
+impl Finished {
     /// Refuses the bundle if it drove git into a limit. Fails if the machine is at fault.
     pub(crate) fn within_limits(self) -> Result<Self, InspectError> {
         let said = |phrases: &[&str]| {

@@ -31,10 +31,6 @@ pub struct Inspected {
 }
 
 impl Inspected {
-    pub fn base(&self) -> &CommitId {
-        &self.base
-    }
-
     pub fn tree(&self) -> &TreeId {
         &self.tree
     }

@@ -26,7 +26,7 @@ impl Setup {
         self.folder.path().join(name).to_str().unwrap().to_owned()
     }
 
-    fn run(&self, name: &'static str, args: &[&str]) -> Run {
+    fn run(&self, name: &'static str, args: &[&str]) -> Finished {
         self.repo.git().run(name, args, "").unwrap()
     }
 
