@@ -35,7 +35,7 @@ fn assert_defused(text: &str) {
 async fn refusals_go_back_to_the_model_and_only_github_s_folder_is_beyond_configuration() {
     let mut world = roomy(toml! { policy = { text = { max_words = 20 } } }).await;
     let script = vec![
-        shell(&format!("echo token={} > note.txt; ln -s note.txt link", token())),
+        shell(&format!("echo token={} > note.txt; ln -s missing link", token())),
         finish("Add a note", "A first try."),
         shell("echo plain > note.txt; rm link"),
         finish("Add a note", &"word ".repeat(21)),
@@ -80,7 +80,7 @@ async fn refusals_go_back_to_the_model_and_only_github_s_folder_is_beyond_config
 
 #[tokio::test]
 async fn a_person_can_approve_a_large_change_with_a_link_but_not_a_huge_one() {
-    let mut world = roomy(toml::Table::new()).await;
+    let world = roomy(toml::Table::new()).await;
     let script = vec![
         shell("seq 1600 > numbers.txt; ln -s greeting.txt link"),
         finish("Count", "Far."),
