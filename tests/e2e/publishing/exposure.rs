@@ -65,9 +65,13 @@ async fn a_job_with_secrets_holds_the_push_until_it_is_gated_or_accepted() {
 #[tokio::test]
 async fn outside_builders_and_workflows_that_comments_start_hold_it_too() {
     let world = roomy(Table::new()).await;
-    on_main(&world, &[Change::write("vercel.json", "{}")]);
-    assert_has(&card(&world).await, &["vercel", "unknown"]);
-    on_main(&world, &[Change::delete("vercel.json")]);
+    // The repository is private, so Read the Docs counts like any other.
+    on_main(
+        &world,
+        &[Change::write("vercel.json", "{}"), Change::write(".readthedocs.yaml", "{}")],
+    );
+    assert_has(&card(&world).await, &["vercel", "read-the-docs", "unknown"]);
+    on_main(&world, &[Change::delete("vercel.json"), Change::delete(".readthedocs.yaml")]);
     world.repo.add_check("main", "netlify", "Deploy preview", "success").unwrap();
     assert_has(&card(&world).await, &["netlify", "unknown"]);
 

@@ -55,7 +55,8 @@ const BUILDERS: &[Builder] = &[
 ];
 
 /// By their own documentation, these give a pull request's build no private variable, even when
-/// the branch is in the repository. Others withhold secrets from forks at most.
+/// the branch is in the repository. Others withhold secrets from forks at most. It holds only for a
+/// public repository: a private one is cloned with an SSH key, which the build can use too.
 const SECRETLESS: &[&str] = &["read-the-docs"];
 
 pub(crate) fn is_secretless(name: &str) -> bool {
@@ -75,10 +76,16 @@ pub(crate) fn from_path(path: &str) -> Option<&'static str> {
     BUILDERS.iter().find(|builder| builder.files.iter().any(is_at)).map(|builder| builder.name)
 }
 
-/// The builder behind an App's slug or a status context.
+/// The builder behind an App's slug or a status context. A context may also have a project's name,
+/// so where several builders match, one that has secrets is taken.
 pub(crate) fn from_check(check: &str) -> Option<&'static str> {
+    // All that follows this is the project's name.
+    if check.starts_with("docs/readthedocs.org:") {
+        return Some("read-the-docs");
+    }
     let words = check.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let words = format!("-{words}-");
     let is_marked = |mark: &&str| words.contains(&format!("-{mark}-"));
-    BUILDERS.iter().find(|builder| builder.marks.iter().any(is_marked)).map(|builder| builder.name)
+    let marked = BUILDERS.iter().filter(|builder| builder.marks.iter().any(is_marked));
+    marked.map(|builder| builder.name).min_by_key(|name| is_secretless(name))
 }

@@ -45,6 +45,8 @@ pub struct Context {
     pub default_token_writes: bool,
     /// Whether the repository lets a workflow's token approve pull requests.
     pub workflows_may_approve: bool,
+    /// Whether the repository is known to be private, so that any builder needs a key to clone it.
+    pub is_private: bool,
 }
 
 impl Context {
@@ -57,6 +59,7 @@ impl Context {
             bot_login: None,
             default_token_writes: false,
             workflows_may_approve: false,
+            is_private: false,
         }
     }
 }

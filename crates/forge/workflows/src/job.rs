@@ -175,9 +175,9 @@ pub(crate) struct Evidence {
 }
 
 impl Evidence {
-    pub(crate) fn of_builder(name: &str) -> Self {
+    pub(crate) fn of_builder(name: &str, is_private: bool) -> Self {
         let mut evidence = Self::default();
-        if builders::is_secretless(name) {
+        if builders::is_secretless(name) && !is_private {
             evidence.routes.insert(Route::outside(Trigger::PullRequest, Findings::new()));
             evidence.warnings.insert(Finding::new(Reason::SecretlessBuilder, name));
         } else {

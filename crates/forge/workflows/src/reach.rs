@@ -29,8 +29,8 @@ pub(crate) struct Triggered<'a> {
 /// all that it holds in either.
 pub fn analyze(snapshot: &Snapshot, context: &Context) -> Report {
     let mut by_job = EvidenceByJob::new();
-    let base = read(&snapshot.base, &mut by_job);
-    let tip = snapshot.default_branch.as_ref().map(|files| read(files, &mut by_job));
+    let base = read(&snapshot.base, context, &mut by_job);
+    let tip = snapshot.default_branch.as_ref().map(|files| read(files, context, &mut by_job));
     let default = tip.as_ref().unwrap_or(&base);
 
     let mut runs = Vec::new();
@@ -51,14 +51,15 @@ pub fn analyze(snapshot: &Snapshot, context: &Context) -> Report {
     for run in &runs {
         Walk::new(context, run.commit, &run.event, &mut by_job).start(run.path, run.workflow);
     }
-    Report::new(by_job)
+    Report::new(by_job, context.is_private)
 }
 
 /// Judges the jobs of a workflow that a ruleset runs on each pull request. GitHub ignores such a
 /// workflow's filters, and runs it with the secrets of the pull request's repository.
 pub fn analyze_required(required: &RequiredWorkflow, context: &Context) -> Report {
     let RequiredWorkflow { repository, path, files } = required;
-    let (workflows, mut by_job) = (read(files, &mut EvidenceByJob::new()), EvidenceByJob::new());
+    let (workflows, mut by_job) =
+        (read(files, context, &mut EvidenceByJob::new()), EvidenceByJob::new());
     if let Some(workflow) = workflows.get(path.as_str()) {
         for event in Event::all(context).iter().filter(|it| workflow.on.fires_when_required(it)) {
             Walk::new(context, &workflows, event, &mut by_job).start(path, workflow);
@@ -70,18 +71,17 @@ pub fn analyze_required(required: &RequiredWorkflow, context: &Context) -> Repor
     }
     let placed =
         |((file, job), evidence)| ((format!("repository-{repository}/{file}"), job), evidence);
-    Report::new(by_job.into_iter().map(placed).collect())
+    Report::new(by_job.into_iter().map(placed).collect(), context.is_private)
 }
 
 /// Parses one commit's workflows, and records every job, broken file and outside builder.
-fn read<'a>(files: &'a Files, by_job: &mut EvidenceByJob) -> Workflows<'a> {
+fn read<'a>(files: &'a Files, context: &Context, by_job: &mut EvidenceByJob) -> Workflows<'a> {
     let mut workflows = Workflows::new();
     for (path, bytes) in files {
         let key = |job: &str| (path.clone(), job.to_owned());
         if wants(path) != Want::Content {
-            by_job.extend(
-                builders::from_path(path).map(|name| (key(name), Evidence::of_builder(name))),
-            );
+            let entry = |name| (key(name), Evidence::of_builder(name, context.is_private));
+            by_job.extend(builders::from_path(path).map(entry));
             continue;
         }
         let parsed = if workflows.len() < MAX_WORKFLOWS {

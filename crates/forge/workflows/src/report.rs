@@ -22,11 +22,14 @@ pub struct Report {
     answers: Answers,
     #[serde(skip)]
     acceptances: Vec<Acceptance>,
+    #[serde(skip)]
+    is_private: bool,
 }
 
 impl Report {
-    pub(crate) fn new(by_job: EvidenceByJob) -> Self {
-        Self { jobs: Vec::new(), by_job, answers: Answers::new(), acceptances: Vec::new() }.judged()
+    pub(crate) fn new(by_job: EvidenceByJob, is_private: bool) -> Self {
+        let (answers, acceptances) = (Answers::new(), Vec::new());
+        Self { jobs: Vec::new(), by_job, answers, acceptances, is_private }.judged()
     }
 
     /// In order of file, then job.
@@ -84,7 +87,7 @@ impl Report {
             if !self.by_job.keys().any(|(file, _)| builders::from_path(file) == Some(name)) {
                 self.by_job.insert(
                     (SEEN_IN_CHECKS.to_owned(), name.to_owned()),
-                    Evidence::of_builder(name),
+                    Evidence::of_builder(name, self.is_private),
                 );
             }
         }

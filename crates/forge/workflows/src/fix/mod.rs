@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use similar::TextDiff;
 
 use crate::shield::ENVIRONMENT;
-use crate::workflow::{items, local_path, scalar, yaml};
+use crate::workflow::{Intake, Workflow, items, local_path, scalar, yaml};
 use crate::{Context, Files, Job, JobRisk, Reason, Report, Snapshot, analyze};
 
 /// Each edit is followed by a whole analysis.
@@ -93,16 +93,27 @@ impl Fixer<'_> {
     }
 
     /// The `jobs` of the file, as they are written.
-    fn jobs_beside(&self, (file, _): &JobKey) -> Json {
-        let document = self.files.get(file).and_then(|bytes| yaml::read::<Json>(bytes).ok());
-        document.map_or(Json::Null, |document| document["jobs"].clone())
+    fn jobs_beside(&self, key: &JobKey) -> Json {
+        self.document(key)["jobs"].clone()
+    }
+
+    fn document(&self, (file, _): &JobKey) -> Json {
+        self.files.get(file).and_then(|bytes| yaml::read(bytes).ok()).unwrap_or_default()
+    }
+
+    fn intake(&self, (file, id): &JobKey) -> Option<Intake> {
+        let workflow = Workflow::parse(file, self.files.get(file)?).ok()?;
+        workflow.jobs.iter().find(|job| job.id == *id).map(|job| job.intake)
     }
 
     /// A job that runs on pull requests already has to do with a read-only token for forks.
     fn restrict_token(&mut self, key: &JobKey) -> Result<(), &'static str> {
-        let written = self.jobs_beside(key)[&key.1].clone();
-        let text = written.to_string().to_lowercase();
-        let may_write = ["token", "git push"].iter().any(|sign| text.contains(sign));
+        let document = self.document(key);
+        let written = &document["jobs"][&key.1];
+        let text = format!("{written}{}", document["env"]).to_lowercase();
+        // A job that builds nothing, such as a labeller, is there to use its token.
+        let may_write = ["token", "git push"].iter().any(|sign| text.contains(sign))
+            || self.intake(key) != Some(Intake::Anything);
         // Another caller may hand a reusable workflow more than this, or less.
         let is_reusable = (self.files.get(&key.0))
             .is_some_and(|bytes| String::from_utf8_lossy(bytes).contains("workflow_call"));

@@ -182,6 +182,23 @@ fn the_default_token_is_restricted_unless_the_job_seems_to_use_it() {
 }
 
 #[test]
+fn a_labeller_and_a_job_that_inherits_a_token_keep_their_permissions() {
+    for (env, steps, is_restricted) in [
+        ("{}", "uses: actions/labeler@v5", false),
+        ("{}", "uses: actions/checkout@v4, uses: actions/labeler@v5", false),
+        ("{GH_TOKEN: '${{ github.token }}'}", "run: gh pr edit", false),
+        ("{COLOR: always}", "run: make", true),
+    ] {
+        let file = format!(
+            "on: pull_request\nenv: {env}\njobs:\n  j:\n    {RUNNER}\n    steps: [{steps}]\n"
+        );
+        assert!(has(job(&lint(&[("ci", &file)]), "j"), Reason::DefaultToken), "{file}");
+        let patch = fix(&files(&[("ci", &file)]), &context(), &[]).patch;
+        assert_eq!(patch.contains("permissions"), is_restricted, "{file}");
+    }
+}
+
+#[test]
 fn what_has_no_safe_fix_is_left_alone_with_the_reason() {
     let shared = CI.replace("test:   #", "test: &test #") + "\n    again: *test\n";
     for (file, why) in [

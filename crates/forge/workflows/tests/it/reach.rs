@@ -120,3 +120,25 @@ fn a_builder_that_gives_pull_requests_no_secrets_is_a_warning() {
         assert_eq!(report.blocking().map(|job| &job.job).collect::<Vec<_>>(), ["travis"]);
     }
 }
+
+#[test]
+fn every_builder_of_a_private_repository_holds_the_push() {
+    let private = Context { is_private: true, ..context() };
+    let base = [(".readthedocs.yaml".to_owned(), Vec::new())].into();
+    let by_file = analyze(&Snapshot { base, default_branch: None }, &private);
+    let by_check = lint_in(&private, &[]).with_checks(["docs/readthedocs.com:flask"]);
+    for report in [by_file, by_check] {
+        let builder = job(&report, "read-the-docs");
+        assert!(builder.blocking && !has(builder, Reason::SecretlessBuilder));
+    }
+}
+
+#[test]
+fn a_project_named_after_another_builder_is_still_its_own_builders() {
+    for (check, builder, blocks) in [
+        ("Vercel – readthedocs-theme", "vercel", true),
+        ("docs/readthedocs.org:python-gitlab", "read-the-docs", false),
+    ] {
+        assert_eq!(job(&lint(&[]).with_checks([check]), builder).blocking, blocks);
+    }
+}

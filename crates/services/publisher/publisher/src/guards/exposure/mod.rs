@@ -52,6 +52,7 @@ pub(crate) async fn of_push(
         base_branch: grant.base_branch.clone(),
         branch: Some(BranchName::for_task(&grant.task)),
         bot_login: Some(bot.login.clone()),
+        is_private: preconditions.repository.private,
         ..airlock_workflows::Context::new(default_branch.clone())
     };
     let analyser = Analyser::new(repo, context);
@@ -127,10 +128,12 @@ pub(crate) async fn outlook(
     repo: &ConfiguredRepo,
     access: &Access,
     default_branch: &BranchName,
+    is_private: bool,
 ) -> Result<Outlook> {
     let (tip, accepted) = (head(repo, default_branch).await?, &repo.policy().ci.accepted);
     let context = airlock_workflows::Context {
         bot_login: Some(repo.forge.bot().await?.login),
+        is_private,
         ..airlock_workflows::Context::new(default_branch.clone())
     };
     let (base, checks, required) = tokio::try_join!(

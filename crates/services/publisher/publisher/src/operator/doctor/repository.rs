@@ -27,9 +27,9 @@ pub(super) async fn check(
         let (access, permissions) = github.check_installation(repo.id()).await?;
         let repository = repo.forge.repository().await?;
         preconditions::check_repository(&repository)?;
-        Ok::<_, Error>((access, permissions, repository.default_branch))
+        Ok::<_, Error>((access, permissions, repository.default_branch, repository.private))
     };
-    let (access, permissions, branch) = match usable.await {
+    let (access, permissions, branch, is_private) = match usable.await {
         Ok(found) => found,
         Err(error) => {
             let remedy = "Until then, nothing else about this repository can be checked.";
@@ -39,7 +39,7 @@ pub(super) async fn check(
     };
     let (facts, outlook, settings, prefix) = tokio::join!(
         repo.forge.protection_facts(&branch),
-        exposure::outlook(mirror, repo, &access, &branch),
+        exposure::outlook(mirror, repo, &access, &branch, is_private),
         repo.forge.actions_settings(),
         agent_branch(repo),
     );
