@@ -174,14 +174,20 @@ async fn a_long_diff_is_whole_in_the_comments_before_its_card_or_is_pointed_to()
         assert!(matches!(&closed[..], [only] if only.body.contains("no longer waiting")));
     }
 
-    // The code alone approves nothing where the card is missing.
-    let job = ask_for_a_long_file(&world).await;
-    let (card, code) = job.held(&world).await;
-    let posted = job.thread.comments().into_iter().find(|it| it.body == card).unwrap();
-    job.thread.delete_comment(&world.requester, &posted).unwrap();
-    job.thread.comment(&world.requester, &format!("@airlock approve {code}"));
-    world.bot_says("The whole change was not on its thread").await;
-    job.reaches(&world, "held").await;
+    // The code alone approves nothing where the card, or one of its parts, is missing.
+    for deleted in ["needs approval before", labels[1]] {
+        let job = ask_for_a_long_file(&world).await;
+        let (_, code) = job.held(&world).await;
+        let saying =
+            |text: &str| job.thread.comments().into_iter().rfind(|it| it.body.contains(text));
+        job.thread.delete_comment(&world.requester, &saying(deleted).unwrap()).unwrap();
+        job.thread.comment(&world.requester, &format!("@airlock approve {code}"));
+        let refusal = "The whole change was not on its thread";
+        world.bot_says(refusal).await;
+        let answer = world.until("the answer on this thread", async || saying(refusal)).await;
+        assert_has(&answer.body, &["`airlock approve`"]);
+        job.reaches(&world, "held").await;
+    }
 
     let tight = toml! { policy = { daily = { comments_per_thread = 3 } } };
     world.stack.reconfigure(tight).await.unwrap();

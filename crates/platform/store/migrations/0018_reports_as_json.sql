@@ -20,6 +20,9 @@ alter table comments alter report type jsonb using pb_report_or_bytes(report);
 -- A write that the forge did not confirm may still land until then.
 alter table comments rename doubt_until to unconfirmed_until;
 alter table comments rename shown to shown_digest;
+-- How many of the comments about to be created have their rows in new_comments.
+alter table comments alter counted drop default;
+alter table comments alter counted type integer using counted::integer, alter counted set default 0;
 
 -- What the forge counts writes against, such as 'github:123' for an installation.
 alter table writes alter installation_id type text using 'github:' || installation_id;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use airlock_domain::{Digest, Thread};
 use chrono::{DateTime, Utc};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgPool;
 
 use super::{Body, Message};
 use crate::column::{self, Unreadable, Versioned};
@@ -41,7 +41,6 @@ pub struct Leased {
     pub is_unconfirmed: bool,
     /// The end of that write's window, if it had closed when the row was taken.
     closed_window: Option<DateTime<Utc>>,
-    counted: bool,
 }
 
 /// Leases the row that has been due longest. If its last lease expired, that worker may have died
@@ -57,7 +56,7 @@ pub async fn take(pool: &PgPool, lease: Duration) -> sqlx::Result<Option<Leased>
                where due_at <= now() and (leased_until is null or leased_until <= now())
                order by due_at, id limit 1 for update skip locked)
            returning id, lease, repository_id, thread, key, version, body, fallback, reply_to, report,
-               traceparent, attempts, comment_id, shown_digest, counted,
+               traceparent, attempts, comment_id, shown_digest,
                unconfirmed_until is not null as "is_unconfirmed!",
                case when unconfirmed_until <= now() then unconfirmed_until end as closed_window,
                extract(epoch from now() - changed_at)::bigint as "age!""#,
@@ -89,7 +88,6 @@ pub async fn take(pool: &PgPool, lease: Duration) -> sqlx::Result<Option<Leased>
         shown: shown.map(|(id, digest)| Shown { id: id.cast_unsigned(), digest }),
         is_unconfirmed: row.is_unconfirmed,
         closed_window: row.closed_window,
-        counted: row.counted,
     }))
 }
 
@@ -112,11 +110,11 @@ impl Leased {
     /// Counts a new comment against the thread's `cap` for the day, or gives `false` if that is
     /// reached. Retries of one comment count once.
     pub async fn count_against(&self, pool: &PgPool, cap: u32) -> sqlx::Result<bool> {
-        Ok(self.counted || self.count_all_against(pool, 1, cap).await?)
+        self.count_all_against(pool, 1, cap).await
     }
 
-    /// Counts `count` new comments, or none if `cap` leaves no room for them all. After an earlier
-    /// attempt that counted any, it only says whether there is room, so that retries use up nothing.
+    /// Counts `count` new comments, or none if `cap` leaves no room for them all. What an earlier
+    /// attempt counted is kept, and only the rest needs room.
     pub async fn count_all_against(
         &self,
         pool: &PgPool,
@@ -125,35 +123,33 @@ impl Leased {
     ) -> sqlx::Result<bool> {
         let mut tx = pool.begin().await?;
         Lock::CommentCap(self.thread).exclusive(&mut *tx).await?;
-        let mut has_room = true;
-        for _ in 0..count {
-            has_room = has_room && self.count_one(&mut tx, cap).await?;
-        }
-        match has_room && !self.counted {
-            true => tx.commit().await?,
-            false => tx.rollback().await?,
-        }
-        Ok(has_room)
-    }
-
-    async fn count_one(&self, tx: &mut PgConnection, cap: u32) -> sqlx::Result<bool> {
-        let done = sqlx::query!(
-            "with counted as (
-                 update comments set counted = true
-                 where id = $1 and $4 > (
-                     select count(*) from new_comments
-                     where repository_id = $2 and thread = $3 and at > now() - interval '1 day')
-                 returning repository_id, thread)
-             insert into new_comments (repository_id, thread)
-             select repository_id, thread from counted",
+        let row = sqlx::query!(
+            r#"select counted,
+                   (select count(*) from new_comments made
+                    where made.repository_id = comments.repository_id
+                        and made.thread = comments.thread and at > now() - interval '1 day') as "used!"
+               from comments where id = $1"#,
             self.id,
-            self.thread.repo as _,
-            column::count(self.thread.number),
-            i64::from(cap),
         )
-        .execute(tx)
+        .fetch_one(&mut *tx)
         .await?;
-        Ok(done.rows_affected() == 1)
+        let missing = i32::try_from(count).unwrap_or(i32::MAX) - row.counted;
+        let has_room = missing <= 0 || row.used + i64::from(missing) <= i64::from(cap);
+        if has_room && missing > 0 {
+            sqlx::query!(
+                "with counted as (
+                     update comments set counted = counted + $2 where id = $1
+                     returning repository_id, thread)
+                 insert into new_comments (repository_id, thread)
+                 select repository_id, thread from counted, generate_series(1, $2)",
+                self.id,
+                missing,
+            )
+            .execute(&mut *tx)
+            .await?;
+        }
+        tx.commit().await?;
+        Ok(has_room)
     }
 
     /// Ends the lease with this version sent. While an unconfirmed write may still land, the row
@@ -164,7 +160,7 @@ impl Leased {
              set comment_id = $4, shown_digest = $5,
                  unconfirmed_until = nullif(unconfirmed_until, $6),
                  due_at = case when version <> $3 then now() else nullif(unconfirmed_until, $6) end,
-                 leased_until = null, attempts = 0, counted = false
+                 leased_until = null, attempts = 0, counted = 0
              where id = $1 and lease = $2",
             self.id,
             self.lease,

@@ -18,8 +18,8 @@ use crate::publish::words::card;
 use crate::talk::{Series, comments};
 
 /// A card is posted once, and edited once when its hold ends.
-const CARD_OPEN: i64 = 1;
-const CARD_CLOSED: i64 = 2;
+const CARD_OPEN: i64 = comments::FIRST_VERSION;
+const CARD_CLOSED: i64 = CARD_OPEN + 1;
 
 /// A hold to place.
 pub(crate) struct Hold {
@@ -86,16 +86,16 @@ pub(super) async fn close_card(
     Ok(())
 }
 
-/// Whether some of the card's diff may still have been on its way at `time`. The status comment has
-/// the code from the start, so a person can approve before then.
+/// Whether some of the card's diff was still on its way at `time`, or has been deleted. The status
+/// comment has the code from the start, so a person can approve without the card.
 pub(super) async fn was_incomplete(
     cx: &Context,
     thread: Thread,
     card: &OpenCard,
     time: DateTime<Utc>,
 ) -> Result<bool> {
-    Ok(card::has_parts(&card.details)
-        && !comments::series_had_ended(cx, thread, &card_key(&card.code), time).await?)
+    let (key, parts) = (card_key(&card.code), card::part_count(&card.details));
+    Ok(parts > 0 && !comments::series_was_complete(cx, thread, &key, parts, time).await?)
 }
 
 fn card_key(code: &str) -> String {

@@ -50,9 +50,9 @@ pub(crate) fn closed(ending: &str, code: &str, details: &str, task: &TaskId) -> 
     numbered(details, code, |label| format!("{heading}\n\n{label}")).under(&heading)
 }
 
-/// Whether `details`, as it was stored, has its diff in other comments.
-pub(crate) fn has_parts(details: &str) -> bool {
-    !Series::from_stored(details, String::new()).parts.is_empty()
+/// In how many other comments `details`, as it was stored, has its diff.
+pub(crate) fn part_count(details: &str) -> usize {
+    Series::from_stored(details, String::new()).parts.len()
 }
 
 /// Heads each part with its number and its card's code, since a thread may have several cards.
@@ -201,7 +201,7 @@ mod tests {
     fn closing_a_card_marks_each_of_its_comments() {
         for (added, count) in [("a".to_owned(), 0), (long(), 2)] {
             let details = details_of(&added, "Why.");
-            assert_eq!(has_parts(&details.stored()), count > 0);
+            assert_eq!(part_count(&details.stored()), count);
             let card = closed("Rejected.", "c0de", &details.stored(), &samples::grant().task);
             assert!(card.parts.len() == count && card.last.text.ends_with(&details.last.text));
             for text in card.parts.iter().chain([&card.last.text, &card.alone]) {

@@ -57,7 +57,8 @@ impl Answer {
             Self::Expired => "The time to decide has run out. Retry the task to get a new change.",
             Self::CardNotPosted => {
                 "The whole change was not on its thread when you approved it. Wait for the card \
-                 that follows the last part of the diff, and then approve in a new comment."
+                 that follows the last part of the diff and approve in a new comment, or ask an \
+                 operator to run `airlock approve`."
             }
         }
     }

@@ -4,6 +4,7 @@
 //! idempotency key, so after a write that went unconfirmed, and until it can no longer land, the
 //! worker reads the thread before it trusts its own record.
 
+mod form;
 mod plan;
 mod send;
 mod series;
@@ -22,7 +23,7 @@ use chrono::{DateTime, Utc};
 use sqlx::{PgConnection, PgExecutor};
 
 use self::plan::Marker;
-pub(crate) use self::series::{Series, is_part};
+pub(crate) use self::series::{FIRST_VERSION, Series, is_part};
 use crate::context::Context;
 use crate::error::Result;
 use crate::talk::guard::Guarded;
@@ -55,7 +56,8 @@ pub(crate) async fn enqueue_guarded(
     store(tx, thread, key, version, Message::Comment(with_fallback(body))).await
 }
 
-/// As [`enqueue_guarded`], for a text that may have parts. Each version must have as many.
+/// As [`enqueue_guarded`], for a text that may have parts. Each version must have as many, and
+/// with parts only [`FIRST_VERSION`] adds comments.
 pub(crate) async fn enqueue_series(
     tx: &mut PgConnection,
     thread: Thread,
@@ -68,17 +70,21 @@ pub(crate) async fn enqueue_series(
     store(tx, thread, &key, version, Message::Comment(body)).await
 }
 
-/// Whether the last comment of a series with parts was on its thread at `time`. It asks the forge,
-/// since our own record lags behind a write.
-pub(crate) async fn series_had_ended(
+/// Whether the last comment of a series with `parts`, and each part that it refers to, was on its
+/// thread at `time` and still is. It asks the forge, since our own record lags behind a write.
+pub(crate) async fn series_was_complete(
     cx: &Context,
     thread: Thread,
     key: &str,
+    parts: usize,
     time: DateTime<Utc>,
 ) -> Result<bool> {
     let repo = cx.configured(thread.repo)?;
     let (bot, comments) = tokio::join!(cx.bot(&repo), repo.forge.comments(thread.number));
-    Ok(Marker::new(thread, &series::row_key(key)).was_posted_by(time, &comments?, bot?.id))
+    let (bot, comments, key) = (bot?.id, comments?, series::row_key(key));
+    let posted = |key: &str| Marker::new(thread, key).posted_by(time, &comments, bot);
+    let parts = Vec::from_iter((1..=parts).map(|number| posted(&series::part_key(&key, number))));
+    Ok(series::is_complete(&parts, posted(&key)))
 }
 
 /// As [`enqueue_guarded`], for one answer in the review thread that begins with the comment `root`.

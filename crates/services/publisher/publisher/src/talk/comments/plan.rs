@@ -43,9 +43,15 @@ impl Marker {
         body.trim_end().ends_with(&self.0)
     }
 
-    pub(super) fn was_posted_by(&self, time: DateTime<Utc>, all: &[Comment], bot: UserId) -> bool {
-        let ours = self.find(all, bot, None);
-        ours.is_some_and(|(ours, _)| all.iter().any(|it| it.id == ours.id && it.created_at <= time))
+    /// The text of the key's comment, if it was posted by `time`.
+    pub(super) fn posted_by<'a>(
+        &self,
+        time: DateTime<Utc>,
+        all: &'a [Comment],
+        bot: UserId,
+    ) -> Option<&'a str> {
+        let (ours, _) = self.find(all, bot, None)?;
+        all.iter().find(|it| it.id == ours.id && it.created_at <= time).map(|it| it.body.as_str())
     }
 
     /// The key's comment as the forge has it, and the ids of its duplicates. The oldest is kept, so
@@ -130,7 +136,7 @@ mod tests {
     fn a_comment_was_posted_by_a_time_only_if_it_is_ours_and_no_later() {
         let was_posted = |author, key, at| {
             let all = [comment(1, author, &marker(key).under("Hello."), at)];
-            marker("a").was_posted_by(time(5), &all, BOT)
+            marker("a").posted_by(time(5), &all, BOT).is_some()
         };
         assert!(was_posted(BOT, "a", 5));
         assert!(!was_posted(BOT, "a", 6));

@@ -12,8 +12,9 @@ use airlock_store::tables::comments::{Body, Leased, Message, Shown};
 use chrono::Utc;
 use tracing::Instrument as _;
 
+use super::form::{Ending, Form, Progress, Write};
 use super::plan::{self, Marker, Next, showing, shows};
-use super::series::{self, Form, Progress, Series};
+use super::series::{self, Series};
 use crate::context::{ConfiguredRepo, Context};
 use crate::error::{Error, Result};
 use crate::talk::guard::{self, Place};
@@ -177,43 +178,97 @@ async fn converge_series(
 ) -> Result<Sent> {
     let (bot, comments) = tokio::join!(cx.bot(repo), repo.forge.comments(row.thread.number));
     let (bot, comments) = (bot?.id, comments?);
-    let mut parts = Vec::new();
+    let mut slots = Vec::new();
     for number in 1..=series.parts.len() {
-        let marker = Marker::new(row.thread, &format!("{}:{number}", row.key));
+        let marker = Marker::new(row.thread, &series::part_key(&row.key, number));
         let shown = remove_duplicates(repo, marker.find(&comments, bot, None)).await?;
-        parts.push((marker, shown));
+        slots.push((marker, shown));
     }
     let marker = Marker::new(row.thread, &row.key);
     let found = remove_duplicates(repo, marker.find(&comments, bot, row.shown.as_ref())).await?;
     let last = found.or_else(|| row.shown.clone());
 
-    let posted = parts.iter().filter(|(_, shown)| shown.is_some()).count();
-    let progress = Progress { parts: parts.len(), posted, last_was_posted: last.is_some() };
+    let progress = Progress {
+        parts: slots.len(),
+        posted: slots.iter().filter(|(_, shown)| shown.is_some()).count(),
+        last_was_posted: last.is_some(),
+        is_first_version: row.version == series::FIRST_VERSION,
+    };
+    slots.push((marker, last));
     let must_withhold = guard::must_withhold(cx, repo, Place::Conversation, row.attempts).await?;
-    let (cap, decided) = (repo.policy().daily.comments_per_thread, progress.form(must_withhold));
-    let is_counted = decided.is_none()
-        && row.count_all_against(&cx.pool, parts.len() + 1, cap.saturating_sub(SPARE)).await?;
-    let form = decided.unwrap_or(if is_counted { Form::Whole } else { Form::Alone });
+    let room = repo.policy().daily.comments_per_thread.saturating_sub(SPARE);
+    let mut form = match progress.form(must_withhold) {
+        Some(form) => form,
+        None => match row.count_all_against(&cx.pool, slots.len(), room).await? {
+            true => Form::Whole,
+            false => Form::Alone,
+        },
+    };
 
-    for ((marker, shown), part) in parts.into_iter().zip(&series.parts) {
-        let part = if form == Form::Withheld { series::WITHDRAWN } else { part };
-        let text = marker.under(&series::as_part(part));
-        if edit(repo, shown, &text).await?.is_none() && form == Form::Whole {
-            create(repo, row, &text).await?;
+    // At most twice, since only the whole form gives way to another.
+    'form: loop {
+        for ((marker, shown), write) in slots.iter_mut().zip(progress.writes(series, form)) {
+            let ending = match put(cx, repo, row, marker, shown, &write).await {
+                Ok(Ending::OverCap) => return Ok(Sent::OverCap),
+                Err(Error::Forge(
+                    error @ (ForgeError::Refused { .. } | ForgeError::BodyTooLong { .. }),
+                )) if write.is_part || form == Form::Whole => {
+                    tracing::warn!(%error, "a comment of a series was refused");
+                    Ending::Refused
+                }
+                other => other?,
+            };
+            if let Some(next) = form.after(&write, ending) {
+                form = next;
+                continue 'form;
+            }
         }
+        return Ok(Sent::Done(slots.pop().and_then(|(_, shown)| shown)));
     }
-    let text = marker.under(match form {
-        Form::Whole => &series.last.text,
-        Form::Alone => &series.alone,
-        Form::Withheld => &series.last.fallback,
-    });
-    if let Some(shown) = edit(repo, last, &text).await? {
-        return Ok(Sent::Done(Some(shown)));
+}
+
+/// Makes one write of a series, and keeps `shown` true.
+async fn put(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Leased,
+    marker: &Marker,
+    shown: &mut Option<Shown>,
+    write: &Write,
+) -> Result<Ending> {
+    let text = marker.under(&write.text);
+    if shown.as_ref().is_some_and(|shown| !shows(shown, &text)) {
+        if is_exposed(cx, repo, row, write).await? {
+            return Ok(Ending::Exposed);
+        }
+        *shown = edit(repo, shown.clone(), &text).await?;
     }
-    if !is_counted && !row.count_against(&cx.pool, cap).await? {
-        return Ok(Sent::OverCap);
+    if shown.is_some() {
+        return Ok(Ending::Shown);
     }
-    Ok(Sent::Done(Some(create(repo, row, &text).await?)))
+    if !write.may_create {
+        return Ok(Ending::Missing);
+    }
+    // This takes nothing more if the whole series was counted.
+    if !row.count_against(&cx.pool, repo.policy().daily.comments_per_thread).await? {
+        return Ok(Ending::OverCap);
+    }
+    if is_exposed(cx, repo, row, write).await? {
+        return Ok(Ending::Exposed);
+    }
+    *shown = Some(create(repo, row, &text).await?);
+    Ok(Ending::Shown)
+}
+
+/// Asked again for each write, since the workflows may change between two.
+async fn is_exposed(
+    cx: &Context,
+    repo: &ConfiguredRepo,
+    row: &Leased,
+    write: &Write,
+) -> Result<bool> {
+    Ok(write.has_model_text
+        && guard::must_withhold(cx, repo, Place::Conversation, row.attempts).await?)
 }
 
 /// Makes the comment show `text`. `None` if there is no such comment.

@@ -3,12 +3,16 @@
 
 use crate::talk::guard::Guarded;
 
-/// Replaces a part that was posted before a model's text had to be left out.
+/// Only this version of a series adds comments. A later one edits those that are there.
+pub(crate) const FIRST_VERSION: i64 = 1;
+/// Replaces a part that is there while the whole cannot be shown.
 pub(super) const WITHDRAWN: &str =
-    "This part is no longer shown, since a comment here could start a CI job that holds secrets.";
+    "This part of a diff is no longer shown. `airlock tasks diff` has the whole change.";
 const KEY_PREFIX: &str = "series:";
 /// The hidden line before a part's marker.
 const PART: &str = "<!-- airlock part -->";
+/// The hidden line before the marker of a last comment that does not refer to the parts.
+const ALONE: &str = "<!-- airlock alone -->";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Series {
@@ -54,6 +58,11 @@ pub(super) fn row_key(key: &str) -> String {
     format!("{KEY_PREFIX}{key}")
 }
 
+/// The key in the marker of a row's part, counted from 1.
+pub(super) fn part_key(row_key: &str, number: usize) -> String {
+    format!("{row_key}:{number}")
+}
+
 pub(super) fn is_row_key(key: &str) -> bool {
     key.starts_with(KEY_PREFIX)
 }
@@ -62,42 +71,23 @@ pub(super) fn as_part(text: &str) -> String {
     format!("{text}\n\n{PART}")
 }
 
+pub(super) fn as_alone(text: &str) -> String {
+    format!("{text}\n\n{ALONE}")
+}
+
 /// Whether a comment of ours is a part.
 pub(crate) fn is_part(body: &str) -> bool {
-    body.lines().rev().filter(|line| !line.is_empty()).nth(1) == Some(PART)
+    line_before_marker(body) == Some(PART)
 }
 
-/// What a thread is to show of a series.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
-    Whole,
-    /// No part is added, and the last comment says that they are not all there.
-    Alone,
-    /// Nothing that a model wrote.
-    Withheld,
+fn line_before_marker(body: &str) -> Option<&str> {
+    body.lines().rev().filter(|line| !line.is_empty()).nth(1)
 }
 
-/// What an attempt finds on the thread.
-#[derive(Clone, Copy)]
-pub(super) struct Progress {
-    pub(super) parts: usize,
-    pub(super) posted: usize,
-    pub(super) last_was_posted: bool,
-}
-
-impl Progress {
-    /// `None` if nothing is posted yet, so that the thread's cap decides.
-    pub(super) fn form(self, must_withhold: bool) -> Option<Form> {
-        match self.posted {
-            _ if must_withhold => Some(Form::Withheld),
-            posted if posted == self.parts => Some(Form::Whole),
-            // A part that came after the last comment would seem to have been there to read.
-            _ if self.last_was_posted => Some(Form::Alone),
-            0 => None,
-            // Room for all was taken before the first.
-            _ => Some(Form::Whole),
-        }
-    }
+/// Whether a thread with these comments has the last, and every part if that refers to them.
+pub(super) fn is_complete(parts: &[Option<&str>], last: Option<&str>) -> bool {
+    let is_shown = |part: &Option<&str>| part.is_some_and(|part| !part.starts_with(WITHDRAWN));
+    last.is_some_and(|last| line_before_marker(last) == Some(ALONE) || parts.iter().all(is_shown))
 }
 
 #[cfg(test)]
@@ -123,16 +113,14 @@ mod tests {
     }
 
     #[test]
-    fn parts_are_added_only_before_the_last_comment() {
-        let form = |posted, last_was_posted, must_withhold| {
-            Progress { parts: 3, posted, last_was_posted }.form(must_withhold)
-        };
-        assert_eq!(form(0, false, false), None);
-        assert_eq!(form(1, false, false), Some(Form::Whole));
-        assert_eq!(form(3, true, false), Some(Form::Whole));
-        assert_eq!(form(2, true, false), Some(Form::Alone));
-        assert_eq!(form(0, true, false), Some(Form::Alone));
-        assert_eq!(form(0, false, true), Some(Form::Withheld));
-        assert_eq!(form(3, true, true), Some(Form::Withheld));
+    fn a_last_comment_needs_every_part_unless_it_stands_alone() {
+        let marked = |text: &str| format!("{text}\n\n<!-- airlock:0123456789abcdef -->");
+        let (whole, alone) = (marked(&format!("{ALONE}\n\nRead it.")), marked(&as_alone("Ask.")));
+        assert!(is_complete(&[Some("a"), Some("b")], Some(&whole)));
+        assert!(!is_complete(&[Some("a"), Some("b")], None));
+        for parts in [[Some("a"), None], [None, None], [Some(WITHDRAWN), Some("b")]] {
+            assert!(!is_complete(&parts, Some(&whole)));
+            assert!(is_complete(&parts, Some(&alone)));
+        }
     }
 }

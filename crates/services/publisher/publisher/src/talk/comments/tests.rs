@@ -97,10 +97,14 @@ async fn a_series_is_counted_whole_or_not_at_all_and_only_once() {
     }
     let (series, other) = (next(pool).await.unwrap(), next(pool).await.unwrap());
     assert!(!series.count_all_against(pool, 3, 2).await.unwrap());
+    // An attempt that counted only the last comment leaves the parts to count.
+    assert!(series.count_against(pool, 2).await.unwrap());
+    assert!(!series.count_all_against(pool, 3, 2).await.unwrap());
     assert!(series.count_all_against(pool, 3, 3).await.unwrap());
     assert!(series.postpone(pool, Duration::ZERO, false).await.unwrap());
     let retry = next(pool).await.unwrap();
-    assert!(retry.count_all_against(pool, 3, 40).await.unwrap());
+    assert!(retry.count_all_against(pool, 3, 3).await.unwrap());
+    assert!(retry.count_against(pool, 3).await.unwrap());
     assert!(!other.count_against(pool, 3).await.unwrap());
     assert!(other.count_against(pool, 4).await.unwrap());
 }
