@@ -5,7 +5,7 @@
 
 use crate::{Change, Mode, protected};
 
-pub(crate) const MAX_KIB: u64 = 200;
+pub(crate) const MAX_KIB: u64 = 128;
 
 /// Whether the change leaves a small image, in the format that its name says.
 pub(crate) fn is_small_image(change: &Change) -> bool {

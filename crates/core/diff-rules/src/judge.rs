@@ -37,20 +37,19 @@ pub fn judge_among(
     let mut report = Report { settings, findings: Vec::new(), counts: BTreeMap::new() };
     let nothing = Surroundings::default();
     let around = surroundings.unwrap_or(&nothing);
-    let stats = size::measure(changes, around, settings.is_requested);
-    report.check_size(&stats);
+    let size::Size { stats, carried_lines } = size::measure(changes, around, settings.is_requested);
+    report.check_size(&stats, carried_lines);
     // Reading content is slow, and pointless once the change is refused.
     let skip_content = report.counts.contains_key(&(Rule::TooManyBytes, Level::Refuse));
     let mut dependencies = Vec::new();
     let harmless_links = links::harmless(changes, &around.tree, settings);
-    let locks = Locks::read(&around.lock_files);
+    let locks = Locks::read(&around.lock_files, &around.before);
     // A manifest that only changes folder has the dependencies that it had.
-    let name = |path: &RepoPath| protected::file_name(&path.folded()).to_owned();
-    let same_name = around.renames.values().filter(|it| name(&it.from) == name(&it.edit.path));
+    let manifests = around.renames.values().filter(|it| around.only_moves_manifest(it));
     let moved: BTreeMap<_, _> =
-        same_name.flat_map(|it| [(&it.from, None), (&it.edit.path, Some(&it.edit))]).collect();
+        manifests.flat_map(|it| [(&it.from, None), (&it.edit.path, Some(&it.edit))]).collect();
     for change in changes {
-        let edit = around.edit_of_moved(&change.path).unwrap_or(change);
+        let edit = around.edit_of_moved(&change.path, settings).unwrap_or(change);
         report.check_protection(&change.path);
         report.check_name(change, scope);
         report.check_binary(edit);
@@ -134,7 +133,7 @@ impl Report<'_> {
         self.findings
     }
 
-    fn check_size(&mut self, stats: &Stats) {
+    fn check_size(&mut self, stats: &Stats, carried_lines: u64) {
         if stats.files == 0 {
             let message =
                 "Nothing differs from the base. Make a change, or say why none is needed.";
@@ -154,7 +153,8 @@ impl Report<'_> {
             if rule == Rule::TooManyLines && self.settings.mild_level(rule) < level {
                 let hard_limit = limit.saturating_mul(HARD_LIMIT_FACTOR);
                 limits += &format!(", or {hard_limit} with a person's approval");
-                if found <= hard_limit {
+                // Renaming a long `.js` file to `.ts` needs a person, and cannot be split.
+                if found.saturating_sub(carried_lines) <= hard_limit {
                     level = Level::Hold;
                 }
             }
@@ -262,8 +262,8 @@ impl Report<'_> {
             let refused = "This task may not add or change a symbolic link. Use an ordinary file.";
             self.add_mild(Rule::Symlink, &change.path, held, refused);
         } else if new == Some(Mode::Symlink) {
-            let message = "This symbolic link could not be shown to lead only to unprotected files \
-                           of the repository. Use an ordinary file.";
+            let message = "This symbolic link could not be shown to lead to an unprotected file of \
+                           the repository, with `..` only at its start. Use an ordinary file.";
             self.add(Rule::Symlink, path, message);
         }
         if old == Some(Mode::Submodule) || new == Some(Mode::Submodule) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Change, Mode, RepoPath, Settings};
+use crate::{Change, Mode, RepoPath, Settings, protected};
 
 /// Names looked up for one link. This also ends a loop.
 const MAX_STEPS: usize = 128;
@@ -20,7 +20,7 @@ pub enum Node {
     OffLimits,
 }
 
-/// The new and changed links that lead only to ordinary files of `tree`.
+/// The new and changed links that lead to an ordinary file of `tree`.
 pub(crate) fn harmless<'a>(
     changes: &'a [Change],
     tree: &BTreeMap<RepoPath, Node>,
@@ -29,6 +29,8 @@ pub(crate) fn harmless<'a>(
     let changed = changes.iter().filter(|change| change.modes().1 == Some(Mode::Symlink));
     let mut harmless: BTreeMap<_, _> = changed
         .filter(|change| matches!(tree.get(&change.path), Some(Node::Link(_))))
+        // Its file could later become a folder.
+        .filter(|change| !protected::begins_a_pattern(&change.path.folded()))
         .map(|change| (change.path.folded(), &change.path))
         .collect();
     let mut walk = Walk { tree, settings, paths_left: MAX_PATHS, trail: BTreeSet::new() };
@@ -42,7 +44,9 @@ pub(crate) fn harmless<'a>(
             harmless.remove(name);
         }
     }
-    harmless.into_values().collect()
+    // What is later added to a folder would get a second name, which no rule sees.
+    let is_file = |real: RepoPath| tree.get(&real) == Some(&Node::File);
+    harmless.into_values().filter(|link| walk.resolve(link).is_some_and(is_file)).collect()
 }
 
 struct Walk<'a> {
@@ -86,10 +90,13 @@ impl Walk<'_> {
         let is_slash = |byte: &u8| *byte == b'/';
         let mut ahead: Vec<_> = path.as_bytes().rsplit(is_slash).collect();
         let mut behind = Vec::new();
+        // The walk goes on without it, so that the trail has every link that is passed.
+        let mut is_direct = true;
         for _ in 0..MAX_STEPS {
             self.paths_left = self.paths_left.checked_sub(1)?;
             match ahead.pop() {
-                None => return (!behind.is_empty()).then(|| RepoPath::new(behind.join(&b'/'))),
+                None if behind.is_empty() || !is_direct => return None,
+                None => return Some(RepoPath::new(behind.join(&b'/'))),
                 Some(b"" | b".") => {}
                 Some(b"..") => _ = behind.pop()?,
                 Some(name) => {
@@ -103,6 +110,7 @@ impl Walk<'_> {
                         if !is_relative(target) || self.settings.protects(&here) {
                             return None;
                         }
+                        is_direct &= climbs_only_at_first(target);
                         behind.pop();
                         ahead.extend(target.rsplit(is_slash));
                     }
@@ -111,6 +119,12 @@ impl Walk<'_> {
         }
         None
     }
+}
+
+/// Where `name/..` leads depends on what `name` is, which a later change can alter.
+fn climbs_only_at_first(target: &[u8]) -> bool {
+    let names = target.split(|&byte| byte == b'/');
+    names.skip_while(|name| matches!(*name, b"" | b"." | b"..")).all(|name| name != b"..")
 }
 
 /// On Windows too, which has drive letters and backslashes.

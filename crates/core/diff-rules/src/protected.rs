@@ -120,6 +120,12 @@ pub(crate) fn held_as(path: &str) -> Option<&'static str> {
     TIER.kinds_of(path).next()
 }
 
+/// Whether a folder of this name would protect some of what is in it, as `gradle` does `wrapper`.
+pub(crate) fn begins_a_pattern(path: &str) -> bool {
+    let patterns = REFUSED.iter().chain(HELD).flat_map(|(_, list)| list.split_whitespace());
+    patterns.filter_map(|it| it.split_once('/')).any(|(folder, _)| folder == file_name(path))
+}
+
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

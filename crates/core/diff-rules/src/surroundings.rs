@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Change, Mode, Node, Rename, RepoPath, Version, protected, unicode};
+use crate::{
+    Change, Mode, Node, Rename, RepoPath, Settings, Version, dependencies, hidden, protected,
+    unicode,
+};
 
 /// Git LFS reads no more of a file than this when it looks for a pointer.
 const MAX_POINTER_BYTES: usize = 1024;
@@ -32,11 +35,41 @@ impl Surroundings {
         self.renames.values().map(|rename| &rename.from).collect()
     }
 
-    /// The edit of a file that was renamed to `path` and is still of the same type.
-    pub(crate) fn edit_of_moved(&self, path: &RepoPath) -> Option<&Change> {
+    /// Whether a rename is shown and judged as a new file, because its name gives the content a
+    /// meaning that nobody has reviewed.
+    pub fn is_read_whole(&self, from: &RepoPath, to: &RepoPath, settings: &Settings) -> bool {
+        let (old, new) = (from.folded(), to.folded());
+        settings.guards(to)
+            || self.changes_kind(from, to)
+            || hidden::is_snapshot(&old) != hidden::is_snapshot(&new)
+    }
+
+    /// Whether a rename makes a file of another type, or an ordinary one of what nobody had to read.
+    pub(crate) fn changes_kind(&self, from: &RepoPath, to: &RepoPath) -> bool {
+        let (old, new) = (from.folded(), to.folded());
+        protected::extension(&old) != protected::extension(&new)
+            || (protected::is_lock_file(&old) && !protected::is_lock_file(&new))
+            || (self.generated.contains(from) && !self.generated.contains(to))
+    }
+
+    /// The edit of a file that was renamed to `path`, unless it is read whole.
+    pub(crate) fn edit_of_moved(&self, path: &RepoPath, settings: &Settings) -> Option<&Change> {
         let Rename { from, edit } = self.renames.get(path)?;
-        (protected::extension(&from.folded()) == protected::extension(&path.folded()))
-            .then_some(edit)
+        (!self.is_read_whole(from, path, settings)).then_some(edit)
+    }
+
+    /// Whether a manifest only changes folder, and keeps its lock file if it has one.
+    pub(crate) fn only_moves_manifest(&self, Rename { from, edit }: &Rename) -> bool {
+        let nearest = |manifest, among: &BTreeSet<_>| {
+            dependencies::lock_files_of(manifest).into_iter().find(|lock| among.contains(lock))
+        };
+        let lock = nearest(&edit.path, &self.after);
+        let lock_was = lock.as_ref().map(|it| self.renames.get(it).map_or(it, |it| &it.from));
+        let (old, new) = (from.folded(), edit.path.folded());
+        protected::file_name(&old) == protected::file_name(&new)
+            && dependencies::is_manifest(&old)
+            && dependencies::is_manifest(&new)
+            && nearest(from, &self.before).as_ref() == lock_was
     }
 
     /// Pairs of a new path and another that macOS or Windows would treat as the same.

@@ -33,19 +33,32 @@ pub fn lock_files_of(manifest: &RepoPath) -> Vec<RepoPath> {
 pub(crate) struct Locks<'a>(BTreeMap<&'a RepoPath, BTreeSet<String>>);
 
 impl<'a> Locks<'a> {
-    pub(crate) fn read(files: &'a BTreeMap<RepoPath, Vec<u8>>) -> Self {
+    /// A lock file that is not `in_base` pins nothing: the project may not install from one.
+    pub(crate) fn read(
+        files: &'a BTreeMap<RepoPath, Vec<u8>>,
+        in_base: &BTreeSet<RepoPath>,
+    ) -> Self {
         let packages = |path: &RepoPath, content| {
+            if !in_base.contains(path) {
+                return BTreeSet::new();
+            }
             let (path, text) = (path.folded(), String::from_utf8_lossy(content));
             let file = protected::file_name(&path);
-            text.lines().filter_map(|line| package_in(file, line)).map(canonical).collect()
+            let names = text.lines().filter_map(|line| package_in(file, line));
+            names.map(|name| canonical(file, name)).collect()
         };
         Self(files.iter().map(|(path, content)| (path, packages(path, content))).collect())
     }
 
     /// The nearest lock file decides.
     pub(super) fn of(&self, manifest: &RepoPath) -> impl Fn(&str) -> bool {
-        let packages = lock_files_of(manifest).iter().find_map(|path| self.0.get(path));
-        move |name| packages.is_some_and(|packages| packages.contains(&canonical(name)))
+        let find = |path: &RepoPath| self.0.get(path).map(|packages| (path.folded(), packages));
+        let nearest = lock_files_of(manifest).iter().find_map(find);
+        move |name| {
+            nearest.as_ref().is_some_and(|(path, packages)| {
+                packages.contains(&canonical(protected::file_name(path), name))
+            })
+        }
     }
 }
 
@@ -60,7 +73,8 @@ fn package_in<'a>(file: &str, line: &'a str) -> Option<&'a str> {
     };
     match file {
         "package-lock.json" | "npm-shrinkwrap.json" => {
-            Some(line.strip_suffix("\": {")?.rsplit_once("node_modules/")?.1)
+            // What is nested in another package keeps that in its name, and so matches nothing.
+            line.trim_start().strip_prefix("\"node_modules/")?.strip_suffix("\": {")
         }
         "yarn.lock" => before_version(line),
         "pnpm-lock.yaml" => before_version(line.strip_prefix("  ")?),
@@ -72,6 +86,12 @@ fn package_in<'a>(file: &str, line: &'a str) -> Option<&'a str> {
     }
 }
 
-fn canonical(name: &str) -> String {
-    name.to_ascii_lowercase().replace(['_', '.'], "-")
+/// Only Python takes `A_b` and `a-b` for the same package.
+fn canonical(file: &str, name: &str) -> String {
+    match file {
+        "uv.lock" | "poetry.lock" | "pdm.lock" | "pylock.toml" | "pipfile.lock" => {
+            name.to_ascii_lowercase().replace(['_', '.'], "-")
+        }
+        _ => name.to_owned(),
+    }
 }

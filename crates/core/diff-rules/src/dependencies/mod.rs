@@ -90,6 +90,10 @@ fn reader_for(folded_path: &str) -> Option<Reader> {
     })
 }
 
+pub(crate) fn is_manifest(folded_path: &str) -> bool {
+    reader_for(folded_path).is_some()
+}
+
 /// The dependencies that `change` touches: none, unless it is to a manifest of a known kind.
 pub(crate) fn compare(change: &Change, locks: &Locks) -> Result<Vec<DependencyChange>, Unreadable> {
     let Some(reader) = reader_for(&change.path.folded()) else { return Ok(Vec::new()) };
@@ -110,9 +114,10 @@ pub(crate) fn compare(change: &Change, locks: &Locks) -> Result<Vec<DependencyCh
                 let was = before.and_then(loosest).or(loosest_before);
                 let floats = |requirement: &(Pin, String)| {
                     let pin = requirement.0;
+                    let is_pinned = is_locked(name) && !is_alias(&requirement.1);
                     pin.loosens(was)
                         && (pin == Pin::Moving
-                            || !(is_locked(name) || habits.allow(section, old, requirement)))
+                            || !(is_pinned || habits.allow(section, old, requirement)))
                 };
                 changes.push(DependencyChange {
                     path: path.clone(),
@@ -126,6 +131,11 @@ pub(crate) fn compare(change: &Change, locks: &Locks) -> Result<Vec<DependencyCh
         }
     }
     Ok(changes)
+}
+
+/// An alias installs another package than the one that a lock file lists under its name.
+fn is_alias(requirement: &str) -> bool {
+    ["npm:", "jsr:", "package = "].iter().any(|sign| requirement.contains(sign))
 }
 
 fn keys_of_both<'a, V>(

@@ -88,8 +88,8 @@ fn an_image_must_be_small() {
         let length = u32::try_from(padding.len()).unwrap().to_be_bytes();
         binary("a.png", &[&png[..33], &length, b"IDAT", &padding, &[0; 4], &png[33..]])
     };
-    check_request(of_size(200 * 1024), "hold binary-file");
-    check_request(of_size(200 * 1024 + 1), "refuse binary-file");
+    check_request(of_size(128 * 1024), "hold binary-file");
+    check_request(of_size(128 * 1024 + 1), "refuse binary-file");
 }
 
 #[test]
@@ -126,8 +126,10 @@ fn a_link_is_held_if_it_leads_only_to_ordinary_files() {
     for links in [
         &[("l", "README.md")][..],
         &[("docs/deep/l", "../../README.md")],
-        &[("l", "./docs/")],
-        &[("l", "m/../a.md"), ("m", "docs/deep")],
+        &[("docs/l", "./../docs/a.md")],
+        &[("l", "m/b.md"), ("m", "docs/deep")],
+        &[("docs/l", "a.md"), ("old", "docs")],
+        &[("gradle.md", "README.md")],
         &[("CLAUDE.md", "AGENTS.md")],
         &[("l", "README.md"), ("unrelated", "/etc")],
     ] {
@@ -154,20 +156,49 @@ fn any_other_link_is_refused() {
         &[("docs/l", "../docs"), ("old", "docs/l/../..")],
         &[("l", "docs/deep"), ("old", "L/../../.env")],
         &[("Makefile", "README.md")],
+        // A later change could make these lead out, or give a protected name to a new file.
+        &[("l", "m/../a.md"), ("m", "docs/deep")],
+        &[("l", "m"), ("m", "docs/../README.md")],
+        &[("l", "docs")],
+        &[("l", "m"), ("m", "docs")],
+        &[("gradle", "README.md")],
+        &[("docs/requirements", "a.md")],
         &[("requirements", "docs"), ("docs/a.txt", "a.md")],
     ] {
         assert_eq!(link_verdict(links), "refuse", "{links:?}");
     }
 }
 
+/// The verdict on a new `manifest`, where the base has `lock`.
+fn verdict(manifest: &str, text: &str, lock: &str, content: &str) -> String {
+    let lock_files = BTreeMap::from([(lock.into(), content.into())]);
+    let around = Surroundings { lock_files, before: [lock.into()].into(), ..Default::default() };
+    requested("", &[added(manifest, text)], &around).verdict.to_string()
+}
+
+#[test]
+fn a_lock_file_pins_only_the_package_that_it_names() {
+    let npm = |name: &str, range: &str, entry: &str| {
+        let text = format!(r#"{{"dependencies": {{"{name}": "{range}"}}}}"#);
+        verdict("package.json", &text, "package-lock.json", &format!("    \"{entry}\": {{"))
+    };
+    assert_eq!(npm("a.b", "*", "node_modules/a.b"), "hold");
+    assert_eq!(npm("a_b", "*", "node_modules/a.b"), "refuse");
+    assert_eq!(npm("a.b", "npm:other@*", "node_modules/a.b"), "refuse");
+    assert_eq!(npm("a.b", "npm:other@^1", "node_modules/a.b"), "hold");
+    assert_eq!(npm("a.b", "*", "node_modules/c/node_modules/a.b"), "refuse");
+    assert_eq!(npm("a.b", "*", "other/node_modules/a.b"), "refuse");
+
+    let cargo = |line: &str| {
+        verdict("Cargo.toml", &format!("[dependencies]\n{line}"), "Cargo.lock", "name = \"a\"")
+    };
+    assert_eq!(cargo("a = { version = '*' }"), "hold");
+    assert_eq!(cargo("a = { version = '*', 'package'='other' }"), "refuse");
+}
+
 #[test]
 fn a_range_that_the_lock_file_pins_does_not_float() {
     let npm = |range| format!(r#"{{"dependencies": {{"@s/a": "{range}"}}}}"#);
-    let verdict = |manifest: &str, text: &str, lock: &str, content: &str| {
-        let lock_files = BTreeMap::from([(lock.into(), content.into())]);
-        let around = Surroundings { lock_files, ..Surroundings::default() };
-        requested("", &[added(manifest, text)], &around).verdict.to_string()
-    };
     let python = "[project]\ndependencies = ['A_b>=1']".to_owned();
     for (manifest, text, lock, entry) in [
         ("w/package.json", npm("*"), "package-lock.json", "    \"node_modules/@s/a\": {"),

@@ -45,8 +45,8 @@ impl Inspected {
 
     /// A unified diff for reviewers, cut at [`Limits::diff_bytes`](crate::Limits::diff_bytes).
     /// It is the author's text: neither escaped nor redacted.
-    /// It has every added byte, but for those that a rename takes from the base to a path that no
-    /// rule names. Credentials in the lines of the base are redacted.
+    /// It has every added byte, but for those that a rename takes from the base to a file of the same
+    /// kind, at a path that no rule names. Credentials in the lines of the base are redacted.
     pub fn diff(&self) -> &[u8] {
         &self.diff.bytes
     }
@@ -54,6 +54,11 @@ impl Inspected {
     /// Whether [`Inspected::diff`] was not cut.
     pub fn diff_is_whole(&self) -> bool {
         self.diff.is_whole
+    }
+
+    /// Whether [`Inspected::diff`] only names some large deleted files, so as not to be cut.
+    pub fn diff_omits_deletions(&self) -> bool {
+        self.diff.omits_deletions
     }
 
     /// Writes a pack of the trees and blobs that the tree has and the base's tree lacks.
@@ -97,13 +102,14 @@ pub(crate) fn inspect(
         return Err(InspectError::refused_at(Rule::ProtectedPath, path, message));
     }
     let (tree, mut changes) = changes::load(&git, &tip, entries)?;
-    // What becomes a build script must be read as one, wherever it comes from.
-    let shown_whole = |path: &RepoPath| settings.guards(path);
-    let (renames, edits) = renames::find(&git, base, &tree, &changes, &shown_whole)?;
-    let as_edits = renames.values().filter(|rename| !shown_whole(&rename.edit.path));
-    let in_edits: BTreeSet<_> = as_edits.flat_map(|it| [&it.from, &it.edit.path]).collect();
-    let diff = patch::add_lines(&git, base, &tree, &mut changes, &in_edits, &edits)?;
+    let found = renames::find(&git, base, &tree, &changes)?;
+    let patch = patch::make(&git, base, &tree)?;
     let around = surroundings::read(&git, base, &tree, &changes, &quarantine.withheld)?;
+    let shown_whole = |from: &RepoPath, to: &RepoPath| around.is_read_whole(from, to, settings);
+    let (renames, edits) = found.read(git.limits(), &shown_whole)?;
+    let as_edits = renames.values().filter(|it| !shown_whole(&it.from, &it.edit.path));
+    let in_edits: BTreeSet<_> = as_edits.flat_map(|it| [&it.from, &it.edit.path]).collect();
+    let diff = patch::add_lines(&patch, git.limits(), settings, &mut changes, &in_edits, &edits)?;
     let surroundings = Surroundings { renames, ..around };
     Ok(Inspected { repo, base: base.clone(), tree, changes, diff, surroundings })
 }

@@ -5,13 +5,16 @@
 
 use std::{borrow::Cow, collections::BTreeSet};
 
-use airlock_diff_rules::{Change, Line, Mode, RepoPath, Version};
+use airlock_diff_rules::{Change, Line, Mode, RepoPath, Settings, Version};
 use airlock_domain::{CommitId, TreeId};
 
 use crate::{Error, InspectError, Limits, changes::DIFF_TREE, git::Git, redaction};
 
 pub(crate) const OPTIONS: [&str; 5] =
     ["--patch", "--text", "--no-ext-diff", "--no-textconv", "--submodule=short"];
+
+/// A deleted file up to this size is always shown.
+const LARGE_DELETION_BYTES: u64 = 50 << 10;
 
 /// How much of a change goes into the diff.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,11 +27,12 @@ pub(crate) enum Show {
 pub(crate) struct Diff {
     pub(crate) bytes: Vec<u8>,
     pub(crate) is_whole: bool,
+    pub(crate) omits_deletions: bool,
 }
 
 impl Diff {
     pub(crate) fn empty() -> Self {
-        Self { bytes: Vec::new(), is_whole: true }
+        Self { bytes: Vec::new(), is_whole: true, omits_deletions: false }
     }
 
     fn push(&mut self, line: &[u8], max_bytes: usize) {
@@ -40,33 +44,42 @@ impl Diff {
     }
 }
 
+pub(crate) fn make(git: &Git, base: &CommitId, tree: &TreeId) -> Result<Vec<u8>, InspectError> {
+    let args = [&DIFF_TREE[..], &OPTIONS, &[base.as_str(), tree.as_str()]].concat();
+    let patch = git.run("diff-tree", &args, "")?.within_limits()?.output()?;
+    Ok(patch)
+}
+
 /// Fills in the lines of `changes`. In the diff, `edits` stands for the paths `in_edits`.
 pub(crate) fn add_lines(
-    git: &Git,
-    base: &CommitId,
-    tree: &TreeId,
+    patch: &[u8],
+    limits: &Limits,
+    settings: &Settings,
     changes: &mut [Change],
     in_edits: &BTreeSet<&RepoPath>,
     edits: &Diff,
 ) -> Result<Diff, InspectError> {
-    let args = [&DIFF_TREE[..], &OPTIONS, &[base.as_str(), tree.as_str()]].concat();
-    let patch = git.run("diff-tree", &args, "")?.within_limits()?.output()?;
-    let has_deletions = changes.iter().any(|change| change.new.is_none());
-    let mut with_deletions = |deletion| -> Result<_, InspectError> {
-        let show = |change: &Change| match change.new {
+    let may_omit = |change: &Change| {
+        change.new.is_none()
+            && change.old.as_ref().is_some_and(|old| old.size() > LARGE_DELETION_BYTES)
+            && !settings.guards(&change.path)
+    };
+    let has_large_deletions = changes.iter().any(may_omit);
+    let mut with_large_deletions = |deletion| -> Result<_, InspectError> {
+        let show = |change: &Change| match change {
             _ if in_edits.contains(&change.path) => Show::Nothing,
-            Some(_) => Show::All,
-            None => deletion,
+            _ if may_omit(change) => deletion,
+            _ => Show::All,
         };
-        let mut diff = parse(&patch, git.limits(), changes, &show)?;
-        diff.push(&edits.bytes, git.limits().diff_bytes);
+        let mut diff = parse(patch, limits, changes, &show)?;
+        diff.push(&edits.bytes, limits.diff_bytes);
         diff.is_whole &= edits.is_whole;
         Ok(diff)
     };
     // A deleted file counts little, so it must not make a change too long to approve.
-    match with_deletions(Show::All)? {
-        diff if diff.is_whole || !has_deletions => Ok(diff),
-        _ => with_deletions(Show::Heading),
+    match with_large_deletions(Show::All)? {
+        diff if diff.is_whole || !has_large_deletions => Ok(diff),
+        _ => with_large_deletions(Show::Heading),
     }
 }
 
@@ -135,6 +148,7 @@ pub(crate) fn parse(
             }
         }
         if show == Show::Heading {
+            diff.omits_deletions = true;
             diff.push(b"\\ The content of this deleted file is not shown\n", limits.diff_bytes);
         } else if was_binary && show == Show::All {
             diff.push(

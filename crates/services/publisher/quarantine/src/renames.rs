@@ -1,12 +1,12 @@
 //! Pairs deleted files with the new ones that git finds to be much the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_diff_rules::{Change, Mode, Rename, RepoPath};
 use airlock_domain::{CommitId, TreeId};
 
 use crate::{
-    Error, InspectError,
+    Error, InspectError, Limits,
     git::Git,
     patch::{self, Diff, Show},
 };
@@ -14,17 +14,22 @@ use crate::{
 /// Among more than 200 files a side, git pairs only identical ones, which bounds its work.
 const FIND: [&str; 5] = ["-r", "-M", "-l200", "--diff-filter=R", "--ignore-submodules=none"];
 
-/// The renames by their new paths, and the diff of their edits. That leaves out those that are
-/// `shown_whole`.
+/// What git paired, and its patch for the pairs.
+#[derive(Default)]
+pub(crate) struct Found {
+    sources: Vec<RepoPath>,
+    edits: Vec<Change>,
+    patch: Vec<u8>,
+}
+
 pub(crate) fn find(
     git: &Git,
     base: &CommitId,
     tree: &TreeId,
     changes: &[Change],
-    shown_whole: &dyn Fn(&RepoPath) -> bool,
-) -> Result<(BTreeMap<RepoPath, Rename>, Diff), InspectError> {
+) -> Result<Found, InspectError> {
     if changes.iter().all(|it| it.old.is_some()) || changes.iter().all(|it| it.new.is_some()) {
-        return Ok((BTreeMap::new(), Diff::empty()));
+        return Ok(Found::default());
     }
     let run = |options: &[&str]| -> Result<_, InspectError> {
         let args = [&FIND[..], options, &[base.as_str(), tree.as_str()]].concat();
@@ -40,16 +45,29 @@ pub(crate) fn find(
         sources.push(from.path.clone());
         edits.push(Change { old: from.old.clone(), ..Change::clone(to) });
     }
-    if edits.is_empty() {
-        return Ok((BTreeMap::new(), Diff::empty()));
+    let patch = if edits.is_empty() { Vec::new() } else { run(&patch::OPTIONS)? };
+    Ok(Found { sources, edits, patch })
+}
+
+impl Found {
+    /// The renames by their new paths, and the diff of their edits. That leaves out those that are
+    /// `shown_whole`, which is given the old path and the new.
+    pub(crate) fn read(
+        self,
+        limits: &Limits,
+        shown_whole: &dyn Fn(&RepoPath, &RepoPath) -> bool,
+    ) -> Result<(BTreeMap<RepoPath, Rename>, Diff), InspectError> {
+        let Self { sources, mut edits, patch } = self;
+        let as_edits: BTreeSet<_> = (sources.iter().zip(&edits))
+            .filter(|(from, edit)| is_plain(edit) && !shown_whole(from, &edit.path))
+            .map(|(_, edit)| edit.path.clone())
+            .collect();
+        let show =
+            |it: &Change| if as_edits.contains(&it.path) { Show::All } else { Show::Nothing };
+        let diff = patch::parse(&patch, limits, &mut edits, &show)?;
+        let plain = sources.into_iter().zip(edits).filter(|(_, edit)| is_plain(edit));
+        Ok((plain.map(|(from, edit)| (edit.path.clone(), Rename { from, edit })).collect(), diff))
     }
-    let show = |edit: &Change| match is_plain(edit) && !shown_whole(&edit.path) {
-        true => Show::All,
-        false => Show::Nothing,
-    };
-    let diff = patch::parse(&run(&patch::OPTIONS)?, git.limits(), &mut edits, &show)?;
-    let plain = sources.into_iter().zip(edits).filter(|(_, edit)| is_plain(edit));
-    Ok((plain.map(|(from, edit)| (edit.path.clone(), Rename { from, edit })).collect(), diff))
 }
 
 /// Whether the edits say all that there is to say. A link means something else in another folder,

@@ -91,14 +91,77 @@ fn a_deleted_file_counts_little_and_an_emptied_one_in_full() {
     git(&world.work, "rm -q long");
     let (lines, diff) = requested(&world, "pass");
     assert!(lines == 5 && diff.ends_with("-line 1999\n"));
+}
 
-    world.write("new", "x\n");
+#[test]
+fn only_large_unguarded_deletions_are_left_out_of_a_diff_that_would_be_cut() {
+    let (data, build) = (numbered("data", 20_000), numbered("build", 6000));
+    let world = World::with_base(&[("data", &data), ("Makefile", &build)]);
+    git(&world.work, "rm -q data Makefile notes.txt");
     world.submit();
-    for inspected in world.inspections(&Limits { diff_bytes: 1000, ..Limits::default() }) {
+    for inspected in world.inspections(&Limits { diff_bytes: 100_000, ..Limits::default() }) {
         let diff = String::from_utf8_lossy(inspected.diff());
-        assert!(inspected.diff_is_whole() && diff.ends_with("+x\n"), "{diff}");
+        assert!(inspected.diff_is_whole() && inspected.diff_omits_deletions());
+        assert!(diff.contains("-build 5999\n") && diff.ends_with("-note\n"));
         assert!(diff.contains("+++ /dev/null\n\\ The content of this deleted file is not shown\n"));
     }
+    for inspected in world.inspections(&Limits::default()) {
+        assert!(inspected.diff_is_whole() && !inspected.diff_omits_deletions());
+    }
+}
+
+/// Moves a file of the base, and expects the verdict on a request.
+#[track_caller]
+fn moved(base: &[(&str, &str)], from: &str, to: &str, expected: &str) -> (u64, String) {
+    let world = World::with_base(base);
+    fs::create_dir_all(world.work.join(to).parent().unwrap()).unwrap();
+    git(&world.work, &format!("mv {from} {to}"));
+    requested(&world, expected)
+}
+
+#[test]
+fn what_is_renamed_to_a_held_path_or_out_of_the_snapshots_is_judged_whole() {
+    let (tagged, red, binary) = ("a\u{E0041}\n", "\u{1B}[31mno\n", "\0elf");
+    for (content, from, to, expected) in [
+        (tagged, "docs/x.md", "AGENTS.md", "refuse invisible-character held-path"),
+        (tagged, "docs/x.md", "y.md", "pass"),
+        (red, "fixtures/a.txt", "a.txt", "refuse invisible-character"),
+        (red, "fixtures/a.txt", "testdata/a.txt", "pass"),
+        (binary, "blob", "configure", "refuse binary-file held-path"),
+        (binary, "blob", "other", "hold binary-file"),
+    ] {
+        moved(&[(from, content)], from, to, expected);
+    }
+}
+
+#[test]
+fn what_is_renamed_to_another_kind_of_file_is_counted_and_shown_whole() {
+    let marks = (".gitattributes", "gen/** linguist-generated\n");
+    for (count, from, to, expected, is_whole) in [
+        (300, "samples/payload.txt", "conftest.py", "pass", true),
+        (301, "samples/payload.txt", "conftest.py", "hold too-many-lines", true),
+        (2000, "a.js", "a.ts", "hold too-many-lines", true),
+        (400, "gen/a.py", "a.py", "hold too-many-lines", true),
+        (400, "gen/a.py", "gen/b.py", "pass", false),
+        (400, "pnpm-lock.yaml", "a.yaml", "hold held-path too-many-lines", true),
+    ] {
+        let (lines, diff) = moved(&[marks, (from, &numbered("line", count))], from, to, expected);
+        assert_eq!(lines, if is_whole { count as u64 } else { 0 }, "{to}");
+        assert_eq!(diff.contains("+line 299\n"), is_whole, "{to}");
+    }
+}
+
+#[test]
+fn a_moved_manifest_keeps_its_ranges_only_if_it_was_one_and_keeps_its_lock_file() {
+    let (held, floats) = ("hold held-path held-path", "refuse floating-dependency held-path");
+    let to = "requirements/dev.txt";
+    moved(&[("docs/dev.txt", "a\n")], "docs/dev.txt", to, floats);
+    moved(&[("old/requirements/dev.txt", "a\n")], "old/requirements/dev.txt", to, held);
+
+    let base = [("web/package.json", MANIFEST), ("web/yarn.lock", "a@*:\n")];
+    moved(&base, "web/package.json", "app/package.json", &format!("{floats} held-path"));
+    moved(&base, "web/package.json", "web/app/package.json", held);
+    moved(&base, "web", "app", &format!("{held} held-path held-path"));
 }
 
 #[test]
@@ -127,6 +190,14 @@ fn a_lock_file_is_read_as_the_change_leaves_it() {
     world.write("web/package.json", MANIFEST);
     requested(&world, "hold held-path");
     git(&world.work, "rm -q yarn.lock");
+    requested(&world, "refuse floating-dependency held-path held-path");
+}
+
+#[test]
+fn a_lock_file_that_the_change_adds_pins_nothing() {
+    let world = World::new();
+    world.write("package.json", MANIFEST);
+    world.write("yarn.lock", "a@*:\n");
     requested(&world, "refuse floating-dependency held-path held-path");
 }
 

@@ -75,6 +75,11 @@ impl Accepted {
         .await
     }
 
+    /// An approver can do without the content of a large deleted file. A hook may want it.
+    pub(crate) fn diff_omits_nothing(&self) -> bool {
+        self.diff.is_whole() && self.checked.accepted().is_some_and(|it| !it.diff_omits_deletions())
+    }
+
     pub(crate) fn changes(&self) -> &[airlock_diff_rules::Change] {
         self.checked.accepted().map(|content| content.changes()).unwrap_or_default()
     }

@@ -202,7 +202,7 @@ async fn ask_hook(repo: &ConfiguredRepo, grant: &Grant, change: &Accepted) -> Re
         "title": change.text.title().as_str(),
         "summary": change.text.summary().as_str(),
         "diff": change.diff.text(),
-        "diff_is_whole": change.diff.is_whole(),
+        "diff_is_whole": change.diff_omits_nothing(),
     });
     airlock_runtime::hooks::ask(hook, &question).await.map_err(|denial| {
         let said =
