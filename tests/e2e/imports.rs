@@ -106,7 +106,7 @@ fn product_code(text: &str) -> String {
     while let Some(line) = lines.next() {
         if line != "#[cfg(test)]" {
             code.extend([line, "\n"]);
-        } else if lines.next().is_some_and(|item| item.ends_with('{')) {
+        } else if lines.find(|line| !line.starts_with("#[")).is_some_and(|it| it.ends_with('{')) {
             lines.find(|line| *line == "}");
         }
     }
