@@ -14,7 +14,9 @@ static DESCRIPTION: LazyLock<Description> =
 
 fn audit(requests: &[Request]) {
     let mut complaints = Vec::new();
-    for request in requests.iter().filter(|request| request.surface == Surface::Rest) {
+    // The description covers REST alone.
+    for request in requests.iter().filter(|it| it.surface == Surface::Rest && it.path != "/graphql")
+    {
         let exchange = Exchange {
             method: &request.method,
             path: &request.path,
