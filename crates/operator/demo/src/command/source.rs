@@ -65,8 +65,10 @@ impl Source {
                     repo.file(path, *text)
                 })
             }
-            // A clone does not say what its repository's settings are, so it gets a new one's.
+            // A clone does not say what its repository's settings are, so it gets a new one's. It is
+            // public, as `lint-workflows` assumes too.
             Self::Own { git_folder, head, branch, .. } => NewRepo::new("example", "project")
+                .public()
                 .with_read_only_workflow_token()
                 .default_branch(branch)
                 .history(git_folder, head.as_str()),
