@@ -1,0 +1,1 @@
+//! Every way out but the forge and the model.
