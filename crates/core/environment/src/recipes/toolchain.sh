@@ -1,0 +1,23 @@
+# shellcheck shell=sh
+# FOLDER PACKAGE WITH VERSION...: installs the first of the versions that conda-forge has.
+prefix=$TOOLS/$1 package=$2 with=$3
+shift 3
+wanted=$1
+
+# In the layer, so that files are linked and not copied. The last step removes it.
+export MAMBA_ROOT_PREFIX="$TOOLS/.mamba"
+set -f
+for version; do
+  rm -rf "$prefix"
+  # shellcheck disable=SC2086 # $with is a list of plain words.
+  if micromamba create --yes --quiet --no-rc --no-pyc --override-channels --channel conda-forge \
+    --prefix "$prefix" "$package$version" $with >/tmp/toolchain.log 2>&1; then
+    got=$(find "$prefix/conda-meta" -name "$package-[0-9]*.json" | sed -E 's/.*-([^-]+)-[^-]+$/\1/')
+    installed "$package" "$got"
+    [ "$version" = "$wanted" ] || problem "$package ${wanted#=} cannot be had from conda-forge, so $got stands in."
+    exit
+  fi
+done
+rm -rf "$prefix"
+tail -n 30 /tmp/toolchain.log
+exit 1
