@@ -82,7 +82,10 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
         site.airlock("init --accept-profiles").await.expect(0);
     }
     let config = Config::load(&site.path("airlock.toml")).unwrap();
-    assert_eq!(config.profile_of(site.repo.id()).unwrap().verify[0].run, ["go", "test", "./..."]);
+    assert_eq!(
+        config.profile_of(site.repo.id()).unwrap().verify.as_ref().unwrap()[0].run,
+        ["go", "test", "./..."]
+    );
     assert!(site.read("airlock.toml").contains("# We are frugal."));
 
     assert!(said.contains("counts as free"), "{said}");

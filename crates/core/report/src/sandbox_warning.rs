@@ -16,4 +16,6 @@ pub enum WarningKind {
     SetupFailed,
     ServiceFailed,
     FormatFailed,
+    /// The subject is a step of the environment's build and why it failed, or another gap in it.
+    Environment,
 }

@@ -14,6 +14,9 @@ pub struct RunStatus {
     pub spent: Tally,
     pub phase: Phase,
     pub sandbox_warnings: Vec<SandboxWarning>,
+    /// The step under way, while the run waits for its environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub building: Option<String>,
 }
 
 /// A run's state, with as much of its data as people are shown.

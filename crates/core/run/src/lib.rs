@@ -12,6 +12,7 @@
 //! An ended run stays ended.
 
 mod counters;
+mod environment;
 mod kind;
 mod origin;
 mod proposal;
@@ -23,6 +24,7 @@ mod tests;
 mod transitions;
 
 pub use counters::Counters;
+pub use environment::{Environment, EnvironmentState};
 pub use kind::{Base, Deliverable, Kind, KindName};
 pub use origin::Origin;
 pub use proposal::{Proposal, ProposalState};

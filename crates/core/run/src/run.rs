@@ -5,7 +5,8 @@ use airlock_policy::budget::RunLimits;
 use airlock_report::{Command, Decision, SandboxWarning};
 use chrono::{DateTime, Utc};
 
-use crate::{Base, Counters, Ending, Kind, Origin, ProposalState, State};
+use crate::environment::LONGEST_FREE_WAIT;
+use crate::{Base, Counters, Ending, EnvironmentState, Kind, Origin, ProposalState, State};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Run {
@@ -31,6 +32,7 @@ pub struct Run {
     pub counters: Counters,
     pub decided: Option<DecidedCommand>,
     pub sandbox_warnings: Vec<SandboxWarning>,
+    pub environment: Option<EnvironmentState>,
     pub has_checkpoint: bool,
     /// Its briefing and its steps have been deleted, so it cannot be run again.
     pub is_pruned: bool,
@@ -101,10 +103,13 @@ impl Run {
         self.is_repeatable() && self.has_checkpoint && !closed
     }
 
-    /// Time under the current lease, if there is one.
+    /// Time under the current lease, if there is one, but for a wait for the environment.
     pub(crate) fn leased_until(&self, at: DateTime<Utc>) -> Duration {
+        let free = if self.building().is_some() { LONGEST_FREE_WAIT } else { Duration::ZERO };
         match self.state {
-            State::Running { claimed_at, .. } => (at - claimed_at).to_std().unwrap_or_default(),
+            State::Running { claimed_at, .. } => {
+                (at - claimed_at).to_std().unwrap_or_default().saturating_sub(free)
+            }
             State::Queued { .. } | State::Parked { .. } | State::Ended(_) => Duration::ZERO,
         }
     }

@@ -29,6 +29,7 @@ impl Run {
             spent: self.spent(),
             phase,
             sandbox_warnings: self.sandbox_warnings.clone(),
+            building: self.building().map(str::to_owned),
         }
     }
 

@@ -28,6 +28,7 @@ fn queued() -> Run {
         counters: Counters::default(),
         decided: None,
         sandbox_warnings: Vec::new(),
+        environment: None,
         has_checkpoint: true,
         is_pruned: false,
         now: DateTime::UNIX_EPOCH,
@@ -193,4 +194,34 @@ fn a_run_of_a_closed_thread_can_be_retried_but_not_continued() {
     let mut run = running();
     run.cancel(StopReason::Closed);
     assert!(run.is_repeatable() && !run.is_resumable());
+}
+
+#[test]
+fn a_wait_for_the_environment_takes_none_of_the_runs_time() {
+    let mut run = running();
+    run.now += Duration::from_secs(2);
+    run.wait_for_environment("install Python".into());
+    run.now += Duration::from_mins(40);
+    assert_eq!(run.spent().time, Duration::from_secs(2));
+
+    let mut endless = run.clone();
+    endless.now += Duration::from_hours(6);
+    assert!(endless.spent().time > Duration::from_mins(40));
+
+    run.use_environment(crate::Environment::default());
+    run.now += Duration::from_secs(3);
+    assert_eq!((run.spent().time, run.building()), (Duration::from_secs(5), None));
+}
+
+#[test]
+fn the_step_that_people_see_changes_at_most_every_fifteen_seconds() {
+    let mut run = running();
+    for (seconds, step, shown) in [(0, "a", "a"), (14, "b", "a"), (1, "b", "b"), (1, "c", "b")] {
+        run.now += Duration::from_secs(seconds);
+        run.wait_for_environment(step.into());
+        assert_eq!(run.building(), Some(shown));
+    }
+    run.release(Waiting::Worker);
+    run.claim(LEASE);
+    assert_eq!(run.building(), None);
 }

@@ -31,6 +31,7 @@ impl Run {
     /// Leases a queued run to a worker, under a new epoch.
     pub fn claim(&mut self, lease: Duration) {
         let State::Queued { .. } = self.state else { return };
+        self.stop_waiting_for_environment();
         self.state = State::Running { claimed_at: self.now, lease_ends_at: self.after(lease) };
         self.epoch += 1;
         if let Some(decided) = &mut self.decided {

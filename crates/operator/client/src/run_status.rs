@@ -142,6 +142,8 @@ mod tests {
             detail: String::new(),
             ended_at: None,
             proposal: None,
+            environment: None,
+            building: None,
             parked_on: None,
             outcome: None,
         }

@@ -25,7 +25,7 @@ use serde::Deserialize;
 pub use error::Error;
 pub use model::{CacheTtl, Model, Pricing, WORKSPACE_HEADER};
 pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
-pub use sandbox::{Backend, KubernetesSandbox, Sandbox};
+pub use sandbox::{Backend, Environments, KubernetesSandbox, Sandbox};
 pub use schema::schema;
 pub use secrets::{Role, Secret, SecretError, Secrets};
 pub use sections::{

@@ -12,13 +12,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::credentials::Guess;
-use crate::Size;
+use crate::{Backend, Size};
 
 /// What a repository's sandboxes are like.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     pub image: String,
+    /// Whether Airlock installs the repository's toolchains and dependencies. Unset: yes, unless
+    /// the profile has its own `image` or, on bubblewrap, `read_only` folders.
+    pub environment: Option<bool>,
     pub limits: SandboxLimits,
     /// Every command sees these, so none may be a secret.
     pub env: BTreeMap<String, String>,
@@ -29,25 +32,28 @@ pub struct Profile {
     pub services: Vec<Service>,
     /// A command that runs in each sandbox once its services are ready.
     pub setup: Vec<String>,
-    pub format: Vec<Format>,
-    pub verify: Vec<Verify>,
+    /// Unset: the project's own formatters, as the environment found them.
+    pub format: Option<Vec<Format>>,
+    /// Unset: the project's own tests, as the environment found them.
+    pub verify: Option<Vec<Verify>>,
     pub source: Source,
-    /// Present if `airlock image build` makes the image.
+    /// How the environment is made, or the image of `airlock image build`.
     pub build: Option<Build>,
 }
 
 impl Default for Profile {
     fn default() -> Self {
         Self {
-            image: "airlock-sandbox:base".to_owned(),
+            image: Self::DEFAULT_IMAGE.to_owned(),
+            environment: None,
             limits: SandboxLimits::default(),
             env: BTreeMap::new(),
             read_only: Vec::new(),
             commands: Commands::default(),
             services: Vec::new(),
             setup: Vec::new(),
-            format: Vec::new(),
-            verify: Vec::new(),
+            format: None,
+            verify: None,
             source: Source::default(),
             build: None,
         }
@@ -55,6 +61,16 @@ impl Default for Profile {
 }
 
 impl Profile {
+    pub const DEFAULT_IMAGE: &str = "airlock-sandbox:base";
+
+    /// Whether its sandboxes get an environment. An operator who supplies toolchains keeps them.
+    pub fn has_environment(&self, backend: Backend) -> bool {
+        self.environment.unwrap_or(match backend {
+            Backend::Bubblewrap => self.read_only.is_empty(),
+            Backend::Docker | Backend::Kubernetes => self.image == Self::DEFAULT_IMAGE,
+        })
+    }
+
     /// The key of the first invalid value that the types cannot rule out, and its remedy.
     pub(crate) fn mistake(&self) -> Option<(&'static str, &'static str)> {
         const NEEDS_PROGRAM: &str = "`run` needs a program, as in [\"make\", \"test\"]";
@@ -70,8 +86,8 @@ impl Profile {
         let (services, build) = (&self.services, self.build.clone().unwrap_or_default());
         let is_unique = |name: &str| services.iter().filter(|it| it.name == name).count() == 1;
         let rules = [
-            (self.verify.iter().all(|it| !it.run.is_empty()), "verify", NEEDS_PROGRAM),
-            (self.format.iter().all(|it| !it.run.is_empty()), "format", NEEDS_PROGRAM),
+            (self.verify.iter().flatten().all(|it| !it.run.is_empty()), "verify", NEEDS_PROGRAM),
+            (self.format.iter().flatten().all(|it| !it.run.is_empty()), "format", NEEDS_PROGRAM),
             (services.iter().all(|it| !it.run.is_empty()), "services", NEEDS_PROGRAM),
             (
                 services.iter().all(|it| is_name(&it.name, "-_") && is_unique(&it.name)),
@@ -271,6 +287,22 @@ mod tests {
         assert!(withheld("api/.env", "") && withheld("ci/live/.env", ""));
         assert!(withheld(".npmrc", "_authToken=x") && !withheld(".npmrc", "fund=false"));
         assert!(!withheld("notes.txt", "_authToken=x"));
+    }
+
+    #[test]
+    fn an_operators_own_toolchains_get_no_environment_unless_it_is_asked_for() {
+        for (text, on_docker, on_bubblewrap) in [
+            ("", true, true),
+            ("build.scripts = ['esbuild']", true, true),
+            ("image = 'mine:1'", false, true),
+            ("read_only = ['/opt/rust']", true, false),
+            ("image = 'mine:1'\nread_only = ['/opt/rust']\nenvironment = true", true, true),
+            ("environment = false", false, false),
+        ] {
+            let has = |backend| profile(text).has_environment(backend);
+            let found = (has(Backend::Docker), has(Backend::Bubblewrap));
+            assert_eq!(found, (on_docker, on_bubblewrap), "{text}");
+        }
     }
 
     #[test]

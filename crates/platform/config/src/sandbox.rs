@@ -22,6 +22,7 @@ pub struct Sandbox {
     pub runtime: Option<String>,
     /// How much source a runner keeps on disk.
     pub source_cache: Size,
+    pub environments: Environments,
     pub kubernetes: KubernetesSandbox,
 }
 
@@ -34,7 +35,40 @@ impl Default for Sandbox {
             docker_host: None,
             runtime: None,
             source_cache: Size::gibibytes(2),
+            environments: Environments::default(),
             kubernetes: KubernetesSandbox::default(),
+        }
+    }
+}
+
+/// The `[sandbox.environments]` table: the limits on making and keeping environments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environments {
+    /// How much of them a runner keeps on disk.
+    pub cache: Size,
+    /// Builds at once, on each runner.
+    pub builds: NonZeroUsize,
+    /// How long one build may take.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub time: Duration,
+    /// A test suite that takes longer on the base is narrowed to the tests near a change.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub suite_time: Duration,
+    /// The largest layer. It is held in memory while it is being made.
+    pub layer: Size,
+}
+
+impl Default for Environments {
+    fn default() -> Self {
+        Self {
+            cache: Size::gibibytes(20),
+            builds: const { NonZeroUsize::new(2).unwrap() },
+            time: Duration::from_mins(45),
+            suite_time: Duration::from_mins(3),
+            layer: Size::gibibytes(6),
         }
     }
 }

@@ -83,6 +83,7 @@ impl TryFrom<v1::RunStatus> for RunStatus {
             spent: status.spent.unwrap_or_default().into(),
             phase,
             sandbox_warnings: sandbox_warnings(status.sandbox_warnings),
+            building: status.building,
         })
     }
 }
@@ -110,6 +111,7 @@ impl From<RunStatus> for v1::RunStatus {
             spent: Some(status.spent.into()),
             state: Some(state),
             sandbox_warnings: each_into(status.sandbox_warnings),
+            building: status.building,
         }
     }
 }
@@ -261,6 +263,7 @@ impl TryFrom<v1::SandboxWarning> for SandboxWarning {
             sandbox_warning::Kind::SetupFailed => WarningKind::SetupFailed,
             sandbox_warning::Kind::ServiceFailed => WarningKind::ServiceFailed,
             sandbox_warning::Kind::FormatFailed => WarningKind::FormatFailed,
+            sandbox_warning::Kind::Environment => WarningKind::Environment,
         };
         Ok(Self { kind, subject: warning.subject })
     }
@@ -273,6 +276,7 @@ impl From<SandboxWarning> for v1::SandboxWarning {
             WarningKind::SetupFailed => sandbox_warning::Kind::SetupFailed,
             WarningKind::ServiceFailed => sandbox_warning::Kind::ServiceFailed,
             WarningKind::FormatFailed => sandbox_warning::Kind::FormatFailed,
+            WarningKind::Environment => sandbox_warning::Kind::Environment,
         };
         Self { kind: kind.into(), subject }
     }

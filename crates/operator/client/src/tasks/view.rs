@@ -105,6 +105,20 @@ pub(super) fn write_run_heading(page: &mut Page, run: &RunSummary) {
         let signs = format!("its input had signs of an injection: {}", run.canary.join(", "));
         page.indented(|page| page.line([warn(signs)]));
     }
+    page.indented(|page| write_environment(page, run));
+}
+
+fn write_environment(page: &mut Page, run: &RunSummary) {
+    if let Some(step) = &run.building {
+        page.line([dim("Environment"), plain(format!("being made: {step}"))]);
+    }
+    let Some(environment) = &run.environment else { return };
+    let name = environment.digest.iter().map(|digest| digest.code().to_owned());
+    let facts = Vec::from_iter(name.chain(environment.toolchains.iter().cloned()));
+    page.line([dim("Environment"), plain(facts.join(", "))]);
+    for problem in &environment.problems {
+        page.indented(|page| page.line([warn(problem)]));
+    }
 }
 
 /// Such as `3 model calls, 12,400 tokens, $0.05`.

@@ -120,7 +120,7 @@ mod tests {
         let found = projects(["Cargo.toml", "Cargo.lock", "my \"app\"/package.json"], None);
         let config = Config::parse(&profile("p", &found, true), "airlock.toml".as_ref()).unwrap();
         let due = |path: &str| -> Vec<_> {
-            let all = config.profiles["p"].verify.iter();
+            let all = config.profiles["p"].verify.iter().flatten();
             let due = all.filter(|it| it.paths.as_ref().unwrap().contains(&path.into()));
             due.map(|verify| verify.run.join(" ")).collect()
         };

@@ -7,6 +7,7 @@ use std::time::Duration;
 use airlock_domain::{ErrorCode, StopReason};
 use airlock_proto::Fault;
 use airlock_proto::v1::finish_request::{self, Ending};
+use airlock_proto::v1::record_request::Environment;
 use airlock_proto::v1::record_response::Answer;
 use airlock_proto::v1::watch_response::Lease as Watched;
 use airlock_proto::v1::{self, FinishRequest, Grants, RecordRequest, Tally, WatchRequest};
@@ -52,6 +53,9 @@ pub(crate) struct Lease {
     gate: Gate,
     run: WatchRequest,
     current: Mutex<Current>,
+    /// The step of the build that the run waits for. Heartbeats repeat it, since gate shows it
+    /// only now and then.
+    building: Mutex<Option<String>>,
 }
 
 struct Current {
@@ -66,6 +70,7 @@ impl Lease {
             gate,
             run: WatchRequest { run_id: assignment.run_id, epoch: assignment.epoch },
             current: Mutex::new(Current { lease, renewed: Instant::now() }),
+            building: Mutex::default(),
         }
     }
 
@@ -113,6 +118,19 @@ impl Lease {
         }
     }
 
+    /// Tells gate that the run waits for its environment, or which one it has got.
+    pub(crate) async fn record_environment(&self, environment: Environment) -> Result<(), Exit> {
+        *self.building() = match &environment {
+            Environment::Building(step) => Some(step.clone()),
+            Environment::Ready(_) => None,
+        };
+        self.record(RecordRequest { environment: Some(environment), ..Default::default() }).await
+    }
+
+    pub(crate) fn is_waiting_for_environment(&self) -> bool {
+        self.building().is_some()
+    }
+
     /// If gate cannot be told, the lease lapses and another worker goes on from the checkpoint.
     pub(crate) async fn finish(&self, exit: Exit) {
         let ending = match exit {
@@ -144,10 +162,15 @@ impl Lease {
                 return Exit::Lost;
             } else if age < interval {
                 sleep(interval - age).await;
-            } else if let Ok(Err(exit)) = timeout(interval, self.record(Default::default())).await {
+            } else if let Ok(Err(exit)) = timeout(interval, self.beat()).await {
                 return exit;
             }
         }
+    }
+
+    async fn beat(&self) -> Result<(), Exit> {
+        let environment = self.building().clone().map(Environment::Building);
+        self.record(RecordRequest { environment, ..Default::default() }).await
     }
 
     /// A broken watch proves nothing: the heartbeat decides whether gate is gone.
@@ -169,6 +192,10 @@ impl Lease {
 
     fn duration(&self) -> Duration {
         Duration::from_millis(self.current().lease.milliseconds).max(MIN_DURATION)
+    }
+
+    fn building(&self) -> MutexGuard<'_, Option<String>> {
+        self.building.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {

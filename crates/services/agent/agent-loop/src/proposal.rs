@@ -83,6 +83,7 @@ enum KindName {
     SetupFailed,
     ServiceFailed,
     FormatFailed,
+    Environment,
 }
 
 impl Proposal {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use airlock_domain::StopReason;
+use airlock_proto::v1::record_request::Environment;
 use airlock_proto::v1::session_request::{self as request, Action};
 use airlock_proto::v1::session_response::{
     FileWarning, Observation, Opened, Result as Answer, Workspace,
@@ -67,6 +68,11 @@ impl<'a> Sandbox<'a> {
     /// Empty while there is no session.
     pub(crate) fn sandbox_warnings(&self) -> Vec<airlock_proto::v1::SandboxWarning> {
         self.session.iter().flat_map(|session| session.opened.sandbox_warnings.clone()).collect()
+    }
+
+    /// The environment of the session, if there is one.
+    pub(crate) fn environment(&self) -> Option<Environment> {
+        self.session.as_ref()?.opened.environment.clone().map(Environment::Ready)
     }
 
     pub(crate) fn close(&mut self) {
@@ -162,7 +168,7 @@ impl<'a> Sandbox<'a> {
             None => {
                 let attempt = || {
                     let (grant, workspace) = (self.lease.grants().sandbox, self.bundle().clone());
-                    connect(self.runner.clone(), request::Open { grant, workspace })
+                    connect(self.runner.clone(), self.lease, request::Open { grant, workspace })
                 };
                 // Not entered: as the session's parent it would last as long as the session.
                 let _opening = tracing::info_span!("open_sandbox");
@@ -176,16 +182,33 @@ impl<'a> Sandbox<'a> {
 
 async fn connect(
     mut runner: clients::Sandbox,
+    lease: &Lease,
     open: request::Open,
 ) -> Result<Response<Session>, Status> {
     let (requests, queue) = mpsc::channel(1);
     // The queue is empty and its receiver is at hand, so this cannot fail.
     _ = requests.try_send(SessionRequest { action: Some(Action::Open(open)) });
     let mut responses = runner.session(ReceiverStream::new(queue)).await?.into_inner();
-    match next_answer(&mut responses).await? {
-        Answer::Opened(opened) => Ok(Response::new(Session { requests, responses, opened })),
-        _ => Err(Status::invalid_argument("the runner answered out of turn")),
+    let mut last_step = None;
+    // Should a record fail, the heartbeat finds out why.
+    let opened = loop {
+        match next_answer(&mut responses).await? {
+            Answer::Opened(opened) => break opened,
+            Answer::Building(step) => {
+                if last_step.replace(step.clone()).as_ref() != Some(&step) {
+                    _ = lease.record_environment(Environment::Building(step)).await;
+                }
+                let action = Some(Action::Renew(lease.grants().sandbox));
+                _ = requests.send(SessionRequest { action }).await;
+            }
+            _ => return Err(Status::invalid_argument("the runner answered out of turn")),
+        }
+    };
+    if lease.is_waiting_for_environment() {
+        let ready = Environment::Ready(opened.environment.clone().unwrap_or_default());
+        _ = lease.record_environment(ready).await;
     }
+    Ok(Response::new(Session { requests, responses, opened }))
 }
 
 async fn next_answer(responses: &mut Streaming<SessionResponse>) -> Result<Answer, Status> {

@@ -3,6 +3,7 @@
 
 mod checkpoint;
 mod claim;
+mod environment;
 mod finish;
 mod granted;
 mod record;

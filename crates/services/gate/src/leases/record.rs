@@ -13,7 +13,7 @@ use airlock_store::tables;
 use airlock_store::tables::steps::{self, NewStep, StepOutcome};
 use serde_json::json;
 
-use super::{checkpoint, granted};
+use super::{checkpoint, environment, granted};
 use crate::context::{GATE, Gate, Result, Tx};
 use crate::losses::Loss;
 use crate::{grants, runs, spend};
@@ -22,7 +22,7 @@ const MAX_STEPS: usize = 1_000;
 const MAX_TOOL_BYTES: usize = 80;
 const MAX_ARGUMENT_BYTES: usize = 4_000;
 const MAX_WARNINGS: usize = 10;
-const MAX_WARNING_BYTES: usize = 200;
+const MAX_WARNING_BYTES: usize = 400;
 
 /// A run that has just ended still takes its own worker's last record, so that no work and no cost
 /// is lost.
@@ -50,6 +50,7 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         checkpoint::store(&mut tx, run.id, update).await?;
         run.has_checkpoint = true;
     }
+    environment::note(&mut run, &request);
     if !request.sandbox_warnings.is_empty() {
         run.sandbox_warnings = bounded(request.sandbox_warnings);
     }
@@ -73,7 +74,10 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         State::Ended(ending) => Answer::StopReason(ending.reason.to_string()),
     };
     // The status comment of a running run is not edited for each step.
-    if (!run.is_running() && run != before) || run.sandbox_warnings != before.sandbox_warnings {
+    if (!run.is_running() && run != before)
+        || run.sandbox_warnings != before.sandbox_warnings
+        || run.building() != before.building()
+    {
         runs::transition(gate, &mut tx, &run).await?;
     } else {
         tables::runs::save(&mut tx, &run).await?;

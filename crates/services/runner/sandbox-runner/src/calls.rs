@@ -48,7 +48,9 @@ pub(crate) fn decide(
         CommandDecision::Allow => CallDecision::Run(tool),
         CommandDecision::Ask => CallDecision::NeedsApproval(Command { argv, directory }, tool),
         // The operator wrote it, and the model has to make it pass.
-        CommandDecision::Unlisted(_) if profile.verify.iter().any(|verify| verify.run == argv) => {
+        CommandDecision::Unlisted(_)
+            if profile.verify.iter().flatten().any(|verify| verify.run == argv) =>
+        {
             CallDecision::Run(tool)
         }
         CommandDecision::Unlisted(why) | CommandDecision::Denied(why) => refuse(why, true),

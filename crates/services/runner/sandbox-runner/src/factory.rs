@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_config::{Config, Profile};
+use airlock_config::{Config, Format, Profile, Verify};
 use airlock_domain::{ErrorCode, RepoId};
 use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
@@ -11,6 +11,7 @@ use airlock_runtime::verify_grant;
 use airlock_sandbox::{Sandbox, Spec};
 use tokio::time::Instant;
 
+use crate::environment::{Environment, VerifyCommand};
 use crate::provision::{self, Problem};
 use crate::source::Source;
 use crate::{Runner, faults};
@@ -24,6 +25,7 @@ pub(crate) struct SandboxFactory<'a> {
     runner: &'a Runner,
     pub(crate) grant: &'a Verified,
     spec: Spec,
+    environment: Arc<Environment>,
     out_of_time: Instant,
 }
 
@@ -36,7 +38,7 @@ impl<'a> SandboxFactory<'a> {
         let profile = profile_of(config, grant.thread.repo)?;
         let spec = Spec::of_profile(config, profile, &runner.name).map_err(faults::of_sandbox)?;
         let out_of_time = Instant::now() + grant.time_left.min(LONGEST_RUN);
-        Ok(Self { runner, grant, spec, out_of_time })
+        Ok(Self { runner, grant, spec, environment: Arc::default(), out_of_time })
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -56,6 +58,40 @@ impl<'a> SandboxFactory<'a> {
         profile_of(config, self.grant.thread.repo)
     }
 
+    pub(crate) fn environment(&self) -> Arc<Environment> {
+        Arc::clone(&self.environment)
+    }
+
+    /// The operator's, or else those that the environment found.
+    pub(crate) fn verify_commands(&self) -> Result<Vec<VerifyCommand>, Fault> {
+        let untried = |Verify { run, paths }| VerifyCommand { run, paths, trial: None };
+        Ok(match self.profile(&self.config())?.verify.clone() {
+            Some(own) => own.into_iter().map(untried).collect(),
+            None => self.environment().verify.clone(),
+        })
+    }
+
+    /// The operator's, or else those that the environment found.
+    pub(crate) fn format_commands(&self) -> Result<Vec<Format>, Fault> {
+        let own = self.profile(&self.config())?.format.clone();
+        Ok(own.unwrap_or_else(|| self.environment().format.clone()))
+    }
+
+    /// A new sandbox that is fit to run tests, with `change`, a bundle, laid over the base.
+    pub(crate) async fn fresh(
+        &self,
+        source: &mut Source,
+        change: Option<&[u8]>,
+    ) -> Result<(Sandbox, Vec<Problem>), Fault> {
+        let sandbox = self.start().await?;
+        source.load_into(&sandbox).await?;
+        if let Some(bundle) = change {
+            sandbox.restore(bundle).await.map_err(faults::of_sandbox)?;
+        }
+        let problems = self.provision(&sandbox).await?;
+        Ok((sandbox, problems))
+    }
+
     pub(crate) async fn provision(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
         provision::provision(sandbox, self.profile(&self.config())?, self.grant.command_time).await
     }
@@ -63,22 +99,28 @@ impl<'a> SandboxFactory<'a> {
     /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current
     /// grant for the same lease.
     pub(crate) async fn start_and_fetch(&self, token: &str) -> Result<(Sandbox, Source), Fault> {
-        let config = self.runner.config.get();
-        let current = verify_grant(&config, token, Action::OpenSandbox)?;
-        if (current.run, current.epoch) != (self.grant.run, self.grant.epoch) {
-            return Err(Fault::denied(
-                ErrorCode::GrantMismatch,
-                "The grant is for another session.",
-            ));
-        }
-        let Runner { proven, backend, sources, .. } = self.runner;
+        let (config, Runner { proven, backend, .. }) = (self.config(), self.runner);
         proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
-        let (largest, kept) = (self.spec.limits.workspace_bytes, config.sandbox.source_cache.bytes);
-        let (sandbox, source) =
-            tokio::try_join!(self.start(), sources.fetch(token, self.grant, largest, kept))?;
+        let (sandbox, source) = tokio::try_join!(self.start(), self.source(token))?;
         let profile = self.profile(&config)?;
         provision::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
         Ok((sandbox, source))
+    }
+
+    /// `token` must be a current grant for the same lease.
+    pub(crate) async fn source(&self, token: &str) -> Result<Source, Fault> {
+        self.require_same_lease(token)?;
+        let largest = self.spec.limits.workspace_bytes;
+        let kept = self.config().sandbox.source_cache.bytes;
+        self.runner.sources.fetch(token, self.grant, largest, kept).await
+    }
+
+    pub(crate) fn require_same_lease(&self, token: &str) -> Result<(), Fault> {
+        let current = verify_grant(&self.config(), token, Action::OpenSandbox)?;
+        if (current.run, current.epoch) == (self.grant.run, self.grant.epoch) {
+            return Ok(());
+        }
+        Err(Fault::denied(ErrorCode::GrantMismatch, "The grant is for another session."))
     }
 
     pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {

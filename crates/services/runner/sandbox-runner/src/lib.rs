@@ -5,6 +5,7 @@
 mod cache;
 mod calls;
 mod capacity;
+mod environment;
 mod factory;
 mod faults;
 mod format;

@@ -32,11 +32,11 @@ pub(crate) fn about_sandbox(
             service.name
         )
     }));
-    if !profile.format.is_empty() {
+    if profile.format.iter().flatten().next().is_some() {
         notes.push("When you finish, the files that you changed are formatted for you.".to_owned());
     }
-    notes.extend(profile.verify.iter().map(about_verify));
-    if profile.verify.is_empty() {
+    notes.extend(profile.verify.iter().flatten().map(about_verify));
+    if profile.verify.iter().flatten().next().is_none() {
         notes.push("No verify command is configured: test your change yourself.".to_owned());
     }
     if let Some(Instructions { path, truncated: true, .. }) = instructions {

@@ -84,12 +84,15 @@ impl<'a> Session<'a> {
             sandbox_warnings,
             clean_merge,
             imported,
+            environment: None,
         })
     }
 
     pub(crate) async fn answer(&mut self, action: Action) -> Result<Answer, Fault> {
         match action {
-            Action::Open(_) => Err(Fault::invalid("The session is open already.")),
+            Action::Open(_) | Action::Renew(_) => {
+                Err(Fault::invalid("The session is open already."))
+            }
             Action::Tool(call) => self.tool(&call).await,
             Action::Snapshot(_) => {
                 self.snapshot().await.map(Answer::Workspace).or_else(report_to_model)
@@ -139,8 +142,7 @@ impl<'a> Session<'a> {
     }
 
     async fn propose(&mut self, grant: &str) -> Result<Answer, Fault> {
-        let (config, mut sandbox_warnings) = (self.factory.config(), Vec::new());
-        let formats = &self.factory.profile(&config)?.format;
+        let (formats, mut sandbox_warnings) = (&self.factory.format_commands()?, Vec::new());
         let mut bundle = self.collect(true).await;
         if matches!(bundle, Ok(Some(_))) && !formats.is_empty() {
             sandbox_warnings =

@@ -5,12 +5,12 @@
 
 use std::collections::HashMap;
 
-use airlock_config::Verify;
 use airlock_domain::{Digest, text};
 use airlock_proto::Fault;
 use airlock_proto::v1::{Verification, VerificationOutcome};
 use airlock_sandbox::{Bundle, Outcome, Sandbox};
 
+use crate::environment::VerifyCommand;
 use crate::factory::SandboxFactory;
 use crate::{calls, faults, notes};
 
@@ -36,7 +36,7 @@ impl Verifier {
         origin: &Sandbox,
         bundle: &Bundle,
     ) -> Result<Vec<Verification>, Fault> {
-        let commands = factory.profile(&factory.config())?.verify.clone();
+        let commands = factory.verify_commands()?;
         // A merge may break anything that either side touched.
         let is_merge = factory.grant.merged_commit.is_some();
         let changed = match !is_merge && commands.iter().any(|verify| verify.paths.is_some()) {
@@ -82,9 +82,7 @@ impl Verifier {
             has_failed(result) && !self.passes_on_base.contains_key(&result.argv)
         };
         if let Some(last) = results.iter().rposition(is_unexplained) {
-            let base = factory.start().await?;
-            source.load_into(&base).await?;
-            factory.provision(&base).await?;
+            let (base, _) = factory.fresh(&mut source, None).await?;
             for argv in &commands[..=last] {
                 let passes = run(factory, &base, argv).await?.ok;
                 self.passes_on_base.insert(argv.to_vec(), passes);
@@ -100,8 +98,8 @@ impl Verifier {
 }
 
 /// Where the changed files are not known, every command is due.
-fn due<'a>(commands: &'a [Verify], changed: Option<&[String]>) -> Vec<&'a Argv> {
-    let is_due = |verify: &&Verify| match (&verify.paths, changed) {
+fn due<'a>(commands: &'a [VerifyCommand], changed: Option<&[String]>) -> Vec<&'a Argv> {
+    let is_due = |verify: &&VerifyCommand| match (&verify.paths, changed) {
         (Some(scope), Some(changed)) => {
             changed.iter().any(|path| scope.contains(&path.as_str().into()))
         }

@@ -75,7 +75,7 @@ pub async fn lock_all(tx: &mut PgConnection, ids: &[RunId]) -> sqlx::Result<Vec<
                cost_micros, call_estimate, steps, denials, denials_in_a_row, active_ms, lapses,
                command, approval_code, decision, decision_epoch,
                stop_reason, detail, cancelled, proposal, outcome, outcome_version,
-               sandbox_warnings, pruned,
+               sandbox_warnings, environment, pruned,
                t.rules, t.scope, clock_timestamp() as "now!",
                exists (select from checkpoints c where c.run_id = r.id) as "has_checkpoint!"
            from runs r join tasks t on t.id = r.task_id
@@ -106,7 +106,7 @@ pub async fn save(tx: &mut PgConnection, run: &Run) -> sqlx::Result<bool> {
                decision = new.decision, decision_epoch = new.decision_epoch,
                stop_reason = new.stop_reason, detail = new.detail, cancelled = new.cancelled,
                proposal = new.proposal, outcome = new.outcome, outcome_version = new.outcome_version,
-               sandbox_warnings = new.sandbox_warnings,
+               sandbox_warnings = new.sandbox_warnings, environment = new.environment,
                ended_at = case when new.state = 'ended' then coalesce(r.ended_at, now()) end
            from jsonb_populate_record(null::runs, $2) new, runs before
            where r.id = $1 and before.id = $1

@@ -2,7 +2,7 @@
 
 use airlock_domain::{BranchName, CommitId, RunId, StopReason, TaskId};
 use airlock_report::{ApprovalCode, Command, Outcome, Waiting};
-use airlock_run::{Origin, ProposalState, StateName};
+use airlock_run::{Environment, EnvironmentState, Origin, ProposalState, StateName};
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
 use sqlx::PgPool;
@@ -36,6 +36,9 @@ pub struct RunSummary {
     pub detail: String,
     pub ended_at: Option<DateTime<Utc>>,
     pub proposal: Option<ProposalState>,
+    pub environment: Option<Environment>,
+    /// The step under way, while it waits for its environment.
+    pub building: Option<String>,
     /// The command that it waits to have approved, while it is parked.
     #[serde(skip)]
     pub parked_on: Option<Command>,
@@ -100,12 +103,20 @@ async fn summaries(db: &PgPool, ids: &[RunId]) -> sqlx::Result<Vec<RunSummary>> 
                   canary, calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                   cost_micros, stop_reason as "stop_reason: Text<StopReason>", detail, ended_at,
                   proposal as "proposal: ProposalState", command as "command: Versioned<Command>",
-                  outcome as "outcome: Versioned<Outcome>"
+                  outcome as "outcome: Versioned<Outcome>",
+                  environment as "environment: Versioned<EnvironmentState>"
            from runs where id = any ($1) order by id"#,
         ids as _,
     )
     .try_map(|row| {
         let origin = Origin::from_parts(&row.cause, row.resumes);
+        let (environment, building) = match row.environment.map(|it| it.0) {
+            Some(EnvironmentState::Ready(environment)) => (Some(environment), None),
+            Some(EnvironmentState::Building { step, .. }) if row.state == StateName::Running => {
+                (None, Some(step))
+            }
+            _ => (None, None),
+        };
         Ok(RunSummary {
             id: row.id,
             task: row.task_id,
@@ -128,6 +139,8 @@ async fn summaries(db: &PgPool, ids: &[RunId]) -> sqlx::Result<Vec<RunSummary>> 
             detail: row.detail,
             ended_at: row.ended_at,
             proposal: row.proposal,
+            environment,
+            building,
             parked_on: row.command.filter(|_| row.state == StateName::Parked).map(|it| it.0),
             outcome: row.outcome.map(|it| it.0),
         })

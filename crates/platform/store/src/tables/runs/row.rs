@@ -8,8 +8,8 @@ use airlock_domain::{
 use airlock_policy::budget::Denials;
 use airlock_report::{ApprovalCode, Command, Decision, Outcome, SandboxWarning, Waiting};
 use airlock_run::{
-    Base, Counters, DecidedCommand, Deliverable, Ending, Kind, KindName, Origin, Proposal,
-    ProposalState, Run, State, StateName,
+    Base, Counters, DecidedCommand, Deliverable, Ending, EnvironmentState, Kind, KindName, Origin,
+    Proposal, ProposalState, Run, State, StateName,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -74,6 +74,7 @@ pub(super) struct Row {
     pub(super) outcome_version: i64,
 
     pub(super) sandbox_warnings: Versioned<Vec<SandboxWarning>>,
+    pub(super) environment: Option<Versioned<EnvironmentState>>,
     pub(super) pruned: bool,
 
     // Not columns of `runs`: they are selected with the row, and never written.
@@ -144,6 +145,7 @@ impl From<&Run> for Row {
             outcome: proposal.and_then(|proposal| proposal.outcome.clone()).map(Versioned),
             outcome_version: proposal.map_or(0, |proposal| proposal.version),
             sandbox_warnings: Versioned(run.sandbox_warnings.clone()),
+            environment: run.environment.clone().map(Versioned),
             pruned: run.is_pruned,
             rules: run.rules.clone(),
             scope: run.scope.clone(),
@@ -186,6 +188,7 @@ impl TryFrom<Row> for Run {
             counters,
             decided,
             sandbox_warnings: row.sandbox_warnings.0,
+            environment: row.environment.map(|environment| environment.0),
             has_checkpoint: row.has_checkpoint,
             is_pruned: row.pruned,
             now: row.now,

@@ -246,6 +246,7 @@ impl<'a> ActiveRun<'a> {
             checkpoint,
             before_model_call,
             sandbox_warnings,
+            environment: self.sandbox.environment(),
             call_estimate: self.conversation_tokens,
             restart: std::mem::take(&mut self.restart).into(),
         };

@@ -41,6 +41,7 @@ fn queued() -> Run {
         },
         decided: None,
         sandbox_warnings: Vec::new(),
+        environment: None,
         has_checkpoint: true,
         is_pruned: false,
         now: DateTime::UNIX_EPOCH,

@@ -4,14 +4,21 @@ use airlock_domain::{StopReason, TaskId};
 use airlock_report::{Dropped, Ended, Held, Outcome, Phase, RunStatus, Waiting};
 
 use super::phrases::{Renderer, any_of, name, paragraphs, show, spent};
-use super::sandbox_warning::sandbox_warnings;
+use super::sandbox_warning::{plain_line, sandbox_warnings};
 
 pub(super) fn status(status: &RunStatus, renderer: &Renderer<'_>) -> String {
     let began = status.spent.calls > 0;
     let text = match &status.phase {
         Phase::Queued { waiting } => format!("**Queued.** {}", queued(*waiting, began)),
         Phase::Working => {
-            format!("**Working on it.** To call it off, write {}.", renderer.bot_command("stop"))
+            let building = status.building.as_deref().map_or_else(String::new, |step| {
+                format!(
+                    "First I'm setting up this repository's environment: {}. ",
+                    plain_line(step)
+                )
+            });
+            let stop = renderer.bot_command("stop");
+            format!("**Working on it.** {building}To call it off, write {stop}.")
         }
         Phase::Parked { code, approvers } => format!(
             "**Waiting for {}** to approve or reject a command. The code is {}.",

@@ -41,6 +41,7 @@ fn run(phase: Phase) -> RunStatus {
         spent: Tally::default(),
         phase,
         sandbox_warnings: vec![],
+        building: None,
     }
 }
 
