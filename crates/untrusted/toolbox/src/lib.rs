@@ -8,6 +8,7 @@
 pub mod arguments;
 mod attempt;
 mod frame;
+pub mod layer;
 mod message;
 pub mod pod;
 mod tool;
@@ -20,12 +21,12 @@ pub use message::{
 pub use tool::{Outcome, Tool};
 
 /// Raised whenever a frame or a message changes its meaning.
-pub const PROTOCOL_VERSION: u32 = 7;
+pub const PROTOCOL_VERSION: u32 = 8;
 
 /// Where the repository is checked out.
 pub const WORKSPACE: &str = "/workspace";
 
-/// All that commands can write.
+/// All that commands can write, but for a layer that is being built.
 pub const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
 
 /// The home folder of commands.

@@ -6,6 +6,7 @@ use std::path::Path;
 use airlock_domain::{CommitId, Digest, TreeId};
 use serde::{Deserialize, Serialize};
 
+use crate::layer::Slot;
 use crate::{Attempt, Attempted, Outcome, Tool};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +53,15 @@ pub enum Request {
     ImageRecord,
     /// Digests those of these files that the workspace has.
     Digests(Vec<String>),
+    /// Sets these for later commands and services. The value of `PATH` goes in front of the usual.
+    SetVariables(BTreeMap<String, String>),
+    /// Writes the data that follows to a file.
+    PutFile {
+        path: String,
+        executable: bool,
+    },
+    /// Streams the writable layer out as a [tar](crate::layer).
+    ExportLayer(Slot),
 }
 
 /// What a pack holds or lacks, beyond a commit and its history.

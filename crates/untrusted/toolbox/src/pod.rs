@@ -5,7 +5,8 @@ use std::io;
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit as _, StreamCipher as _};
 
-/// The only argument of the init container's toolbox, which makes the paths below and exits.
+/// Makes the toolbox the init container's, which makes the paths below and exits. The names of
+/// layers may follow, whose tars it then reads from stdin in that order.
 pub const PROVISION: &str = "--provision-pod";
 /// With an address and a port, makes the toolbox the listener that sandboxes try on their node.
 pub const LISTEN: &str = "--listen-on-node";
@@ -21,6 +22,9 @@ pub const TERMINATION_LOG: &str = "/.airlock/closed/termination-log";
 /// The folder of the workspace's volume that the sandbox gets. The volume itself is root's, and
 /// git refuses a repository that another user owns.
 pub const WORKSPACE_FOLDER: &str = "files";
+/// Where the init container sees the volume of a layer that is to be built. The sandbox gets the
+/// same folder of it.
+pub const BUILDING: &str = "/.airlock-building";
 
 /// Encrypts the toolbox's stdout. A node copies that to its logs, and it carries source code.
 ///

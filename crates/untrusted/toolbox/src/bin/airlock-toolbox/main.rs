@@ -3,6 +3,7 @@
 
 mod attempts;
 mod both_ends;
+mod export;
 mod facts;
 mod image;
 mod in_pod;
@@ -10,9 +11,11 @@ mod init;
 mod memory;
 mod oom;
 mod processes;
+mod put;
 mod repository;
 mod services;
 mod tools;
+mod variables;
 mod wire;
 
 use std::path::Path;
@@ -33,7 +36,7 @@ fn main() -> ExitCode {
         return memory::hold(request);
     }
     let outcome = match &args[..] {
-        [flag] if flag == pod::PROVISION => in_pod::provision(),
+        [flag, layers @ ..] if flag == pod::PROVISION => in_pod::provision(layers),
         [flag, address, port] if flag == pod::LISTEN => in_pod::listen(address, port),
         [flag, name, argv @ ..] if flag == services::KEEP => services::keep(name, argv),
         _ => serve(args).map(|never| match never {}),
@@ -91,5 +94,10 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::IgnoreNewFiles => loaded(slot)?.ignore_new_files().map(|()| Response::Done)?,
         Request::ImageRecord => Response::ImageRecord(image::record()),
         Request::Digests(paths) => Response::Digests(image::digests(paths)),
+        Request::SetVariables(all) => variables::set(all).map(|()| Response::Done)?,
+        Request::PutFile { path, executable } => {
+            put::file(&path, executable, wire).map(|()| Response::Done)?
+        }
+        Request::ExportLayer(layer) => export::export(layer, wire).map(|()| Response::Done)?,
     })
 }

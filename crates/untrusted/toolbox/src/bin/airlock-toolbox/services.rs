@@ -29,6 +29,7 @@ static KEEPERS: Mutex<Vec<(String, Pid)>> = Mutex::new(Vec::new());
 pub(crate) fn start(Service { name, run, ready }: &Service) -> Result<()> {
     fs::create_dir_all(LOGS)?;
     let mut command = Command::new(env::current_exe()?);
+    crate::variables::apply(&mut command);
     command.args([KEEP, name]).args(run).current_dir(WORKSPACE).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log(name))?);
     let keeper = Pid::from_child(&command.spawn()?);

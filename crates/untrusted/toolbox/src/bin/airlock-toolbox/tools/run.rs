@@ -18,6 +18,7 @@ pub(super) fn run(argv: &[String], cwd: &Place, timeout: Duration) -> Answer {
     }
     let attempt = |program: &str, leading: &[&str]| {
         let mut command = Command::new(program);
+        crate::variables::apply(&mut command);
         // Makefiles and scripts trust `PWD`, and there is no shell to keep it right.
         command.args(leading).args(args).current_dir(cwd.path()).env("PWD", cwd.path());
         supervise(command, timeout)
