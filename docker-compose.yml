@@ -121,6 +121,7 @@ services:
     volumes:
       - ./config:/airlock/config:ro
       - engine-proxy:/var/lib/airlock
+      - /var/cache/airlock
       - ${AIRLOCK_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
     networks: [sandboxes]
     dns: *no-dns

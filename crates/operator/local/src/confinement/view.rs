@@ -79,7 +79,10 @@ impl View {
     ) -> io::Result<Self> {
         let paths = &config.paths;
         let mut writable = vec![folders.temporary(role)];
-        writable.extend((role == Role::SandboxRunner).then(|| paths.cache.join("source")));
+        if role == Role::SandboxRunner {
+            // Not the whole cache: the proxy mounts folders from its own part of it.
+            writable.extend(["source", "layers", "environments"].map(|it| paths.cache.join(it)));
+        }
         // Under root, Postgres is another user, who must pass through.
         DirBuilder::new().recursive(true).mode(0o711).create(&paths.state)?;
         for folder in writable.iter().chain([&folders.config(), &folders.root()]) {

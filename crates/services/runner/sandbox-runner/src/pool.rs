@@ -1,12 +1,13 @@
 //! Sandboxes that are started in advance, since Docker takes far longer to start one than
-//! to fill it. A spare has held no source and served no run, and is handed out once.
+//! to fill it. A spare has had no source loaded and served no run, and is handed out once. It has the
+//! layers of an earlier run, and goes only to a run with the very same.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use airlock_config::Config;
-use airlock_sandbox::{Backend, Error, Sandbox, Spec};
+use airlock_sandbox::{Backend, Error, Layers, Sandbox, Spec};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -27,14 +28,21 @@ pub(crate) struct Pool {
 
 #[derive(Default)]
 struct PoolState {
-    /// The profiles to keep spares for, the last used first.
-    profiles: VecDeque<String>,
+    /// What to keep spares for, the last used first.
+    kinds: VecDeque<Kind>,
     spares: Vec<Spare>,
+}
+
+#[derive(PartialEq)]
+struct Kind {
+    profile: String,
+    /// `None` until a run has shown which it needs.
+    layers: Option<Layers>,
 }
 
 struct Spare {
     sandbox: Sandbox,
-    /// As the profile gives it, whatever the sandbox's own deadline.
+    /// As the profile gives it, with the layers, whatever the sandbox's own deadline.
     spec: Spec,
     image: String,
     started: Instant,
@@ -43,8 +51,9 @@ struct Spare {
 
 impl Pool {
     pub(crate) fn for_profiles_in(config: &Config) -> Self {
-        let profiles = config.profiles_in_use().into_iter().map(str::to_owned).collect();
-        Self { state: Mutex::new(PoolState { profiles, spares: Vec::new() }), ..Self::default() }
+        let kind = |profile: &str| Kind { profile: profile.to_owned(), layers: None };
+        let kinds = config.profiles_in_use().into_iter().map(kind).collect();
+        Self { state: Mutex::new(PoolState { kinds, spares: Vec::new() }), ..Self::default() }
     }
 
     pub(crate) fn spares(&self) -> usize {
@@ -61,8 +70,10 @@ impl Pool {
     ) -> Option<Sandbox> {
         let spare = {
             let mut state = self.state();
-            state.profiles.retain(|name| name != profile);
-            state.profiles.push_front(profile.to_owned());
+            let used = Kind { profile: profile.to_owned(), layers: Some(spec.layers.clone()) };
+            let is_guess = |kind: &Kind| kind.profile == profile && kind.layers.is_none();
+            state.kinds.retain(|kind| *kind != used && !is_guess(kind));
+            state.kinds.push_front(used);
             let fits = |spare: &Spare| spare.spec == *spec && spare.ends >= until;
             state.spares.iter().position(fits).map(|index| state.spares.remove(index))
         };
@@ -121,13 +132,18 @@ impl Pool {
         Ok(())
     }
 
-    /// A runner with many profiles keeps spares only for as many as it can run at once.
+    /// A runner with many profiles or environments keeps spares only for as many as it can run at once.
     fn wanted(&self, config: &Config, owner: &str) -> Vec<Spec> {
         let mut state = self.state();
-        state.profiles.truncate(config.sandbox.capacity.get());
-        let profiles = state.profiles.iter().filter_map(|name| config.profiles.get(name));
-        let specs = profiles.filter_map(|profile| Spec::of_profile(config, profile, owner).ok());
-        specs.filter(|_| config.sandbox.pool > 0).collect()
+        let has_spares =
+            config.sandbox.pool > 0 && config.sandbox.backend == airlock_config::Backend::Docker;
+        // A kind keeps its layers from eviction.
+        state.kinds.truncate(if has_spares { config.sandbox.capacity.get() } else { 0 });
+        let spec = |Kind { profile, layers }: &Kind| {
+            let spec = Spec::of_profile(config, config.profiles.get(profile)?, owner).ok()?;
+            Some(Spec { layers: layers.clone().unwrap_or_default(), ..spec })
+        };
+        state.kinds.iter().filter_map(spec).collect()
     }
 
     fn state(&self) -> MutexGuard<'_, PoolState> {

@@ -7,7 +7,7 @@ use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_proto::v1::sandbox_operator_service_server::SandboxOperatorService;
 use airlock_proto::v1::{ProbeRequest, ProbeResponse, probe_response};
-use airlock_sandbox::{Backend, Error, Probe, Spec};
+use airlock_sandbox::{Backend, Error, Layers, Probe, Spec};
 use anyhow::Context as _;
 use tokio::sync::Mutex;
 use tonic::{Request, Response, Status};
@@ -25,10 +25,12 @@ impl Proven {
         spec: &Spec,
         config: &Config,
     ) -> Result<(), Error> {
+        // Layers are read-only files, and change nothing that the probe tries.
+        let spec = Spec { layers: Layers::new(), ..spec.clone() };
         let mut proven = self.0.lock().await;
-        if !proven.contains(spec) {
-            Probe::new(backend, spec, config).run_briefly().await?.require_contained()?;
-            proven.push(spec.clone());
+        if !proven.contains(&spec) {
+            Probe::new(backend, &spec, config).run_briefly().await?.require_contained()?;
+            proven.push(spec);
         }
         Ok(())
     }

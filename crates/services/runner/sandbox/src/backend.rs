@@ -1,7 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use airlock_domain::Digest;
 use airlock_toolbox::MemoryKind;
+use futures::FutureExt as _;
 
 use crate::bubblewrap::Bubblewrap;
 use crate::docker::Docker;
@@ -9,7 +11,7 @@ use crate::kubernetes::Kubernetes;
 use crate::loosening::Loosening;
 use crate::process::{Expected, Process};
 use crate::proxy::{self, EngineProxy};
-use crate::{BubblewrapOptions, Check, DockerOptions, Error, Sandbox, Spec, Toolbox};
+use crate::{BubblewrapOptions, Check, DockerOptions, Error, Layer, Sandbox, Spec, Toolbox};
 
 /// A way to start sandboxes. Cheap to clone.
 #[derive(Clone)]
@@ -159,7 +161,7 @@ impl Backend {
     /// Starts a sandbox, and hands it over only if its own facts show it contained.
     pub async fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let (sandbox, expected) = self.start_unchecked(spec, &Loosening::None).await?;
-        sandbox.if_contained(&expected).await
+        sandbox.made_for(spec).if_contained(&expected).await
     }
 
     pub(crate) async fn start_unchecked(
@@ -181,11 +183,40 @@ impl Backend {
         spec: &Spec,
         loosening: &Loosening,
     ) -> Result<Process, Error> {
-        match &*self.0 {
+        let process = match &*self.0 {
             Kind::Docker(docker) => docker.launch(spec, loosening).await,
             Kind::Proxy(proxy) => proxy.launch(spec).await,
             Kind::Bubblewrap(bubblewrap) => bubblewrap.launch(spec, loosening).await,
             Kind::Kubernetes(cluster) => cluster.launch(spec).await,
+        }?;
+        let in_use = spec.layers.clone();
+        Ok(Process { destroy: process.destroy.map(move |()| drop(in_use)).boxed(), ..process })
+    }
+
+    /// Whether a sandbox can have this layer without its tar being read.
+    pub(crate) async fn has_layer(&self, layer: &Layer) -> bool {
+        match &*self.0 {
+            Kind::Docker(docker) => docker.has_layer(layer).await,
+            Kind::Bubblewrap(_) => layer.files().exists(),
+            Kind::Proxy(_) | Kind::Kubernetes(_) => false,
+        }
+    }
+
+    /// Makes the copy of a layer that sandboxes see, which their first start otherwise does.
+    pub(crate) async fn load(&self, spec: &Spec, layer: &Layer) -> Result<(), Error> {
+        match &*self.0 {
+            Kind::Docker(docker) => docker.load(spec, layer).await,
+            Kind::Bubblewrap(_) => Bubblewrap::load(layer).await,
+            Kind::Proxy(_) | Kind::Kubernetes(_) => Ok(()),
+        }
+    }
+
+    /// Removes the copy of an evicted layer, where that is not in the store's own folder.
+    pub(crate) async fn unload(&self, id: &Digest) {
+        match &*self.0 {
+            Kind::Docker(docker) => docker.unload(id).await,
+            Kind::Proxy(proxy) => proxy.unload(id).await,
+            Kind::Bubblewrap(_) | Kind::Kubernetes(_) => {}
         }
     }
 

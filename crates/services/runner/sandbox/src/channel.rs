@@ -19,6 +19,11 @@ pub(crate) enum Data<'a> {
         into: &'a mut Vec<u8>,
         max: usize,
     },
+    /// Writes chunks to a file. More than `room` bytes end the exchange.
+    Store {
+        into: &'a mut tokio::fs::File,
+        room: u64,
+    },
 }
 
 impl Channel {
@@ -48,6 +53,11 @@ impl Channel {
                     if into.len() <= *max {
                         into.extend(chunk);
                     }
+                }
+                (Frame::Chunk(chunk), Data::Store { into, room }) => {
+                    *room = room.checked_sub(chunk.len() as u64).ok_or("its layer is too large")?;
+                    let stored = into.write_all(&chunk).await;
+                    stored.map_err(|error| format!("its layer cannot be stored: {error}"))?;
                 }
                 _ => return Err("it sent data that was not asked for".to_owned()),
             }

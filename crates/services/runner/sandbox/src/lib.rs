@@ -10,6 +10,7 @@ mod containment;
 mod docker;
 mod error;
 mod kubernetes;
+mod layers;
 mod loosening;
 mod probe;
 mod process;
@@ -19,6 +20,7 @@ mod spec;
 pub mod testing;
 mod toolbox;
 
+pub use airlock_toolbox::layer::Slot;
 pub use airlock_toolbox::{
     Change, Facts, FileWarning, Instructions, Layout, Outcome, Placed, Service, Severity, Tool,
 };
@@ -27,8 +29,9 @@ pub use bubblewrap::BubblewrapOptions;
 pub use check::{Check, Finding};
 pub use docker::DockerOptions;
 pub use error::Error;
+pub use layers::{BuildLock, Draft, Layer, LayerStore, Layers};
 pub use probe::{Control, ControlOutcome, Probe, Report};
 pub use proxy::EngineProxy;
-pub use sandbox::{Bundle, Sandbox};
+pub use sandbox::{Bundle, Sandbox, StepOutcome};
 pub use spec::{Limits, Spec};
 pub use toolbox::Toolbox;

@@ -1,4 +1,4 @@
-//! What a sandbox is to be. All of it comes from the operator, none from a repository or a model.
+//! What a sandbox is to be. All of it but the content of its layers comes from the operator.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use airlock_config::{Config, Profile, SandboxLimits};
 
-use crate::Error;
+use crate::{Error, Layers, Slot};
 
 /// The user and group of every sandbox: `nobody`, which almost every image knows.
 pub(crate) const NOBODY: u32 = 65534;
@@ -25,6 +25,10 @@ pub struct Spec {
     pub env: BTreeMap<String, String>,
     /// Host folders that bubblewrap shows besides `/usr`. They must hold no secret or socket.
     pub read_only: Vec<PathBuf>,
+    /// Shown read-only, each at its slot's path.
+    pub layers: Layers,
+    /// The layer that it can write, which starts empty. See [`Spec::for_building`].
+    pub building: Option<Slot>,
     /// The runner that starts it. See [`Backend::remove_leftovers`](crate::Backend::remove_leftovers).
     pub owner: String,
 }
@@ -35,7 +39,7 @@ pub struct Limits {
     pub processes: u32,
     pub memory_bytes: u64,
     pub cpus: f64,
-    /// The size of `/workspace`, and of `/tmp`. Both are held in memory.
+    /// The size of `/workspace`, of `/tmp` and of a writable layer. All are held in memory.
     pub workspace_bytes: u64,
 }
 
@@ -51,6 +55,22 @@ impl From<SandboxLimits> for Limits {
     }
 }
 
+impl Limits {
+    /// With room for a layer of this size, and for the downloads that it is made from.
+    pub(crate) fn for_building(self, layer_bytes: u64) -> Self {
+        Self {
+            memory_bytes: self.memory_bytes.saturating_add(layer_bytes),
+            workspace_bytes: self.workspace_bytes.max(layer_bytes),
+            ..self
+        }
+    }
+
+    /// A tar also has headers, and spells out the holes in sparse files.
+    pub(crate) fn max_tar_bytes(self) -> u64 {
+        self.workspace_bytes.saturating_mul(2)
+    }
+}
+
 impl Spec {
     pub const DEFAULT_IMAGE: &str = "airlock-sandbox:base";
 
@@ -62,6 +82,8 @@ impl Spec {
             deadline: Duration::from_secs(3600),
             env: BTreeMap::new(),
             read_only: Vec::new(),
+            layers: Layers::new(),
+            building: None,
             owner: owner.into(),
         }
     }
@@ -93,6 +115,18 @@ impl Spec {
         spec.validate().map(|()| spec)
     }
 
+    /// For a sandbox that makes the layer in `slot`, of at most `layer_bytes`.
+    #[must_use]
+    pub fn for_building(mut self, slot: Slot, layer_bytes: u64) -> Self {
+        self.layers.remove(&slot);
+        Self { building: Some(slot), limits: self.limits.for_building(layer_bytes), ..self }
+    }
+
+    /// Each is a tmpfs.
+    pub(crate) fn writable(&self) -> Vec<&'static str> {
+        airlock_toolbox::WRITABLE.into_iter().chain(self.building.map(Slot::path)).collect()
+    }
+
     /// To Docker and to tmpfs, a limit of zero or below means none at all.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let Limits { processes, memory_bytes, cpus, workspace_bytes } = self.limits;
@@ -100,6 +134,7 @@ impl Spec {
         let is_variable = |(name, value): (&String, &String)| {
             !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0')
         };
+        let slot_is_free = self.building.is_none_or(|slot| !self.layers.contains_key(&slot));
         let rules = [
             (processes >= 16, "Allow at least 16 processes."),
             (bytes(64 * MIB).contains(&memory_bytes), "Allow at least 64 MiB of memory."),
@@ -107,6 +142,7 @@ impl Spec {
             (bytes(MIB).contains(&workspace_bytes), "Allow a workspace of at least 1 MiB."),
             (self.deadline <= LONGEST_DEADLINE, "Set a deadline of at most 7 days."),
             (self.env.iter().all(is_variable), "Give each variable a name without = or NUL."),
+            (slot_is_free, "Leave out the layer that is being built."),
         ];
         match rules.into_iter().find(|(holds, _)| !holds) {
             Some((_, remedy)) => Err(Error::unusable("the sandbox's settings are invalid", remedy)),

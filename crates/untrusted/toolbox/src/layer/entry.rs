@@ -46,7 +46,9 @@ pub enum Kind {
 impl Kind {
     pub(super) fn mode(&self) -> u32 {
         match self {
-            Self::File { executable: false, .. } | Self::HardLink { executable: false, .. } => 0o644,
+            Self::File { executable: false, .. } | Self::HardLink { executable: false, .. } => {
+                0o644
+            }
             _ => 0o755,
         }
     }

@@ -7,11 +7,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use airlock_toolbox::{HOME, WRITABLE};
+use airlock_toolbox::HOME;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::bounds::Bounds;
+use super::staging::Staging;
 use super::{Bubblewrap, seccomp};
 use crate::loosening::{Loosening, STRAY_VARIABLE};
 use crate::spec::NOBODY;
@@ -19,17 +20,29 @@ use crate::{Spec, Toolbox};
 
 pub(super) const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
-const FROM_ETC: [&str; 3] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release"];
+/// What programs and test suites expect of any system. None of it says anything of this one's users.
+const FROM_ETC: &[&str] = &[
+    "/etc/alternatives",
+    "/etc/debian_version",
+    "/etc/ld.so.cache",
+    "/etc/mime.types",
+    "/etc/os-release",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/protocols",
+    "/etc/services",
+    "/etc/ssl/certs/ca-certificates.crt",
+];
 
 /// Before 0.7, bubblewrap cannot size a tmpfs. This makes them first, in namespaces of its own.
 const MOUNT_FIRST: &str = r#"set -e
 mount -t tmpfs tmpfs /dev/shm
-for n in 0 1 2; do mkdir /dev/shm/$n; mount -t tmpfs -o "size=$0,mode=0755" tmpfs /dev/shm/$n; done
+for n in 0 1 2 3; do mkdir /dev/shm/$n; mount -t tmpfs -o "size=$0,mode=0755" tmpfs /dev/shm/$n; done
 exec "$@""#;
 
 pub(super) fn build(
     bubblewrap: &Bubblewrap,
     spec: &Spec,
+    staging: &Staging,
     loosening: &Loosening,
 ) -> io::Result<Command> {
     let (size, user) = (spec.limits.workspace_bytes.to_string(), loosening.user().to_string());
@@ -65,12 +78,13 @@ pub(super) fn build(
         };
     }
     command.args(FROM_ETC.iter().flat_map(|path| ["--ro-bind-try", path, path]));
+    command.args(["--symlink", "/usr/share/zoneinfo/Etc/UTC", "/etc/localtime"]);
     command.args(["--proc", "/proc", "--dev", "/dev"]);
     if has_watchdog {
         // Both read as zeros. Mapping the real /dev/zero makes shared memory that the watchdog misses.
         command.args(["--dev-bind", "/dev/full", "/dev/zero"]);
     }
-    for (n, path) in WRITABLE.into_iter().enumerate() {
+    for (n, path) in spec.writable().into_iter().enumerate() {
         if bubblewrap.is_recent {
             command.args(["--size", &size, "--tmpfs", path]);
         } else {
@@ -80,14 +94,20 @@ pub(super) fn build(
     for path in &spec.read_only {
         command.arg("--ro-bind").args([path, path]);
     }
+    for (slot, source) in staging.sources() {
+        command.arg("--ro-bind").arg(source).arg(slot.path());
+    }
 
-    let passwd = format!("nobody:x:{NOBODY}:{NOBODY}::{HOME}:/bin/sh\n");
-    let group = format!("nogroup:x:{NOBODY}:\n");
+    let passwd = format!("root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::{HOME}:/bin/sh\n");
+    let group = format!("root:x:0:\nnogroup:x:{NOBODY}:\n");
     for (path, mode, content) in [
         (Toolbox::PATH, "0555", &bubblewrap.toolbox.binary[..]),
         ("/etc/passwd", "0444", passwd.as_bytes()),
         ("/etc/group", "0444", group.as_bytes()),
         ("/etc/hosts", "0444", b"127.0.0.1 localhost\n::1 localhost\n"),
+        ("/etc/hostname", "0444", b"localhost\n"),
+        ("/etc/nsswitch.conf", "0444", b"passwd: files\ngroup: files\nhosts: files\n"),
+        ("/etc/resolv.conf", "0444", b""),
     ] {
         let descriptor = hand_over(&mut command, content)?;
         command.args(["--perms", mode, "--file", &descriptor, path]);

@@ -7,6 +7,7 @@ mod parent;
 mod remedy;
 mod scope;
 mod seccomp;
+mod staging;
 mod watchdog;
 
 use std::io;
@@ -21,9 +22,10 @@ use tokio::time::timeout;
 
 use self::bounds::Bounds;
 use self::parent::Monitoring;
+use self::staging::Staging;
 use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
-use crate::{Error, Spec, Toolbox};
+use crate::{Error, Layer, Spec, Toolbox};
 
 const INSTALL: &str = "Install bubblewrap 0.5 or later: `apt install bubblewrap`.";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -70,14 +72,23 @@ impl Bubblewrap {
         matches!(self.bounds, Bounds::Watchdog)
     }
 
+    pub(crate) async fn load(layer: &Layer) -> Result<(), Error> {
+        layer.unpack().await.map_err(|error| {
+            let problem = format!("cannot unpack a layer: {error}");
+            Error::unusable(problem, "Check that there is room in `paths.cache`.")
+        })
+    }
+
     pub(crate) async fn launch(
         &self,
         spec: &Spec,
         loosening: &Loosening,
     ) -> Result<Process, Error> {
         check_shown(&spec.read_only)?;
+        futures::future::try_join_all(spec.layers.values().map(Self::load)).await?;
+        let staging = Staging::of(&spec.layers);
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
-        let mut command = command::build(self, spec, loosening).map_err(failed)?;
+        let mut command = command::build(self, spec, &staging, loosening).map_err(failed)?;
         let (limits, mut cgroup, mut monitoring) = (spec.limits, None, Monitoring::None);
         match &self.bounds {
             Bounds::Cgroup(hierarchy) => {
@@ -88,14 +99,14 @@ impl Bubblewrap {
             Bounds::Scope(_) => {}
             Bounds::Watchdog => {
                 watchdog::restrict(&mut command, limits).map_err(unbounded)?;
-                monitoring =
-                    Monitoring::Watch { limits, filtered: *loosening != Loosening::NoSeccomp };
+                let filtered = *loosening != Loosening::NoSeccomp;
+                monitoring = Monitoring::Watch { limits, writable: spec.writable(), filtered };
             }
         }
         let (mut command, stderr) = (Command::from(command), Stderr::default());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, parent) =
-            parent::spawn(command, monitoring, stderr.clone()).await.map_err(failed)?;
+            parent::spawn(command, staging, monitoring, stderr.clone()).await.map_err(failed)?;
         let (Some(stdin), Some(stdout), Some(mut pipe)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::cgroup::TcpBuffers;
+use super::staging::Staging;
 use super::watchdog::{self, Notifications};
 use crate::Limits;
 use crate::process::Stderr;
@@ -17,13 +18,14 @@ use crate::process::Stderr;
 pub(super) enum Monitoring {
     None,
     WatchTcp(TcpBuffers),
-    Watch { limits: Limits, filtered: bool },
+    Watch { limits: Limits, writable: Vec<&'static str>, filtered: bool },
 }
 
 /// The thread lives until the pipe returned is dropped, or until as watchdog it ends the sandbox,
 /// which it explains in `stderr`.
 pub(super) async fn spawn(
     mut command: Command,
+    staging: Staging,
     monitoring: Monitoring,
     stderr: Stderr,
 ) -> io::Result<(Child, PipeWriter)> {
@@ -31,10 +33,10 @@ pub(super) async fn spawn(
     let (mut released, parent) = io::pipe()?;
     let runtime = Handle::current();
     thread::Builder::new().name("sandbox-parent".into()).spawn(move || {
-        let notifications = match monitoring {
+        let notifications = staging.apply_to_this_thread().and_then(|()| match monitoring {
             Monitoring::Watch { filtered: true, .. } => Notifications::for_this_thread(),
             _ => Ok(None),
-        };
+        });
         let notifications = match notifications {
             Ok(notifications) => notifications,
             Err(error) => return drop(send_child.send(Err(error))),
@@ -44,8 +46,8 @@ pub(super) async fn spawn(
         let id = child.as_ref().ok().and_then(Child::id);
         drop((send_child.send(child), command, entered));
         let watched = match (monitoring, id) {
-            (Monitoring::Watch { limits, .. }, Some(id)) => {
-                watchdog::watch(id, limits, notifications.as_ref(), &released)
+            (Monitoring::Watch { limits, writable, .. }, Some(id)) => {
+                watchdog::watch(id, limits, &writable, notifications.as_ref(), &released)
             }
             (Monitoring::WatchTcp(buffers), _) => watchdog::repeat(|| buffers.check(), &released),
             _ => released.read_to_end(&mut Vec::new()).map(drop),

@@ -12,7 +12,7 @@ use bollard::models::{
 use super::Docker;
 use super::image::Image;
 use crate::loosening::{Loosening, STRAY_VARIABLE};
-use crate::{Spec, Toolbox};
+use crate::{Slot, Spec, Toolbox};
 
 pub(super) const OWNER_LABEL: &str = "airlock.owner";
 /// In seconds since 1970.
@@ -22,6 +22,7 @@ pub(super) fn specification(
     docker: &Docker,
     spec: &Spec,
     image: &Image,
+    layers: Vec<Mount>,
     loosening: &Loosening,
 ) -> ContainerCreateBody {
     let (limits, user) = (spec.limits, loosening.user());
@@ -41,7 +42,8 @@ pub(super) fn specification(
     let covered = image.volumes.iter().map(|path| {
         (path.trim_end_matches('/').to_owned(), "ro,noexec,nosuid,nodev,size=4k".to_owned())
     });
-    let writable = [WORKSPACE, "/tmp"].map(|path| (path.to_owned(), tmpfs.clone()));
+    let writable = [WORKSPACE, "/tmp"].into_iter().chain(spec.building.map(Slot::path));
+    let writable = writable.map(|path| (path.to_owned(), tmpfs.clone()));
     let mut host = HostConfig {
         network_mode: Some("none".into()),
         ipc_mode: Some("private".into()),
@@ -55,6 +57,7 @@ pub(super) fn specification(
         // The engine rejects more than it has.
         nano_cpus: Some((limits.cpus.min(docker.cpus) * 1e9) as i64),
         tmpfs: Some(covered.chain(writable).collect()),
+        mounts: Some(layers),
         // Stdout carries source code, which must not end up in the engine's logs.
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         auto_remove: Some(true),

@@ -2,6 +2,7 @@
 
 mod container;
 mod image;
+mod volumes;
 
 use std::io;
 use std::time::Duration;
@@ -41,6 +42,7 @@ pub(crate) struct Docker {
     pub(crate) rootless: bool,
     toolbox: Toolbox,
     committing: Mutex<()>,
+    loading: Mutex<()>,
 }
 
 impl Docker {
@@ -75,7 +77,8 @@ impl Docker {
         }
         let cpus = info.ncpu.unwrap_or(1).max(1) as f64;
         let rootless = info.security_options.iter().flatten().any(|it| it == "name=rootless");
-        Ok(Self { engine, cpus, runtime, rootless, toolbox, committing: Mutex::default() })
+        let (committing, loading) = (Mutex::default(), Mutex::default());
+        Ok(Self { engine, cpus, runtime, rootless, toolbox, committing, loading })
     }
 
     pub(crate) fn runtime(&self) -> &str {
@@ -93,12 +96,14 @@ impl Docker {
         loosening: &Loosening,
     ) -> Result<Process, Error> {
         let image = self.image_with_toolbox(spec).await?;
-        let body = container::specification(self, spec, &image, loosening);
+        let layers = self.layer_mounts(spec, &image).await.map_err(refused)?;
+        let body = container::specification(self, spec, &image, layers.clone(), loosening);
         let name = format!("airlock-sandbox-{:016x}", rand::random::<u64>());
         let engine = self.engine.clone();
         let started = async {
             let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
             engine.create_container(Some(options), body).await?;
+            self.require_loaded(&layers).await?;
             let options = AttachContainerOptions {
                 stream: true,
                 stdin: true,
@@ -161,6 +166,7 @@ impl Docker {
             }
         }
         self.remove_old_images().await.map_err(refused)?;
+        self.remove_old_volumes().await.map_err(refused)?;
         Ok(count)
     }
 }

@@ -10,9 +10,9 @@ pub(super) fn require_unchanged(asked: &Pod, admitted: &Pod) -> Result<(), Error
     let same = |part: fn(&Container, &Container) -> bool| {
         containers(&asked).zip(containers(&admitted)).all(|(ours, theirs)| part(ours, theirs))
     };
-    let in_memory = |pod: &PodSpec| -> Vec<_> {
+    let empty_dirs = |pod: &PodSpec| -> Vec<_> {
         let volumes = pod.volumes.iter().flatten();
-        volumes.map(|volume| volume.empty_dir.as_ref().and_then(|it| it.medium.clone())).collect()
+        volumes.map(|volume| volume.empty_dir.as_ref().map(|it| it.medium.clone())).collect()
     };
     let PodSpec { host_network, host_pid, host_ipc, .. } = admitted;
     let parts = [
@@ -20,7 +20,7 @@ pub(super) fn require_unchanged(asked: &Pod, admitted: &Pod) -> Result<(), Error
         ("commands", same(|a, b| a.command == b.command && a.args == b.args)),
         ("variables", same(|a, b| a.env == b.env && a.env_from == b.env_from)),
         ("mounts", same(|a, b| a.volume_mounts == b.volume_mounts)),
-        ("volumes", in_memory(&asked) == in_memory(&admitted)),
+        ("volumes", empty_dirs(&asked) == empty_dirs(&admitted)),
         ("namespaces", ![host_network, host_pid, host_ipc].contains(&Some(true))),
         (
             "RuntimeClass",

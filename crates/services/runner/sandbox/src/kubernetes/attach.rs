@@ -1,4 +1,4 @@
-//! Turns an attached pod into the byte streams of a process.
+//! What travels to and from an attached container.
 
 use std::io;
 use std::pin::Pin;
@@ -7,12 +7,13 @@ use airlock_toolbox::pod::OutputCipher;
 use bytes::BytesMut;
 use futures::StreamExt as _;
 use kube::api::AttachedProcess;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt as _};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt as _, BufReader};
 use tokio_util::io::{ReaderStream, StreamReader};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Error;
+use crate::layers;
 use crate::process::Stderr;
+use crate::{Error, Layers};
 
 pub(super) const BUFFER_BYTES: usize = 64 << 10;
 
@@ -22,6 +23,28 @@ pub(super) struct Streams {
     pub(super) stderr: Stderr,
     /// Dropping it hangs up.
     pub(super) connection: AbortOnDropHandle<()>,
+}
+
+/// Sends the tars to a pod's init container, and returns when that has ended. Whether it has
+/// unpacked them all shows in the pod's status.
+pub(super) async fn send_layers(mut attached: AttachedProcess, all: &Layers) -> Result<(), Error> {
+    let (Some(mut input), Some(mut output)) = (attached.stdin(), attached.stdout()) else {
+        return Err(Error::Lost("its streams were not attached".to_owned()));
+    };
+    let sending = async {
+        for layer in all.values() {
+            let mut tar = BufReader::with_capacity(layers::BUFFER_BYTES, layer.tar().await?);
+            // A write fails only if the container has ended.
+            _ = tokio::io::copy_buf(&mut tar, &mut input).await;
+        }
+        // Closing stdin could end the connection before all has arrived.
+        std::future::pending::<io::Result<()>>().await
+    };
+    let mut nowhere = tokio::io::sink();
+    tokio::select! {
+        failed = sending => failed.map_err(|error| Error::Lost(format!("cannot read a layer: {error}"))),
+        _ = tokio::io::copy(&mut output, &mut nowhere) => Ok(()),
+    }
 }
 
 pub(super) async fn streams(mut attached: AttachedProcess) -> Result<Streams, Error> {

@@ -11,11 +11,13 @@ use std::time::Duration;
 
 use airlock_config::KubernetesSandbox as Settings;
 use futures::FutureExt as _;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::isolation::Isolation;
 use self::isolation::Listener;
 use self::pods::Pods;
+use self::status::{Progress, START_TIMEOUT};
 use crate::process::{Expected, Process};
 use crate::{Error, Spec};
 
@@ -59,8 +61,11 @@ impl Kubernetes {
         let asked = pod::specification(&self.settings, spec, &name, user, self.pods.owner().await?);
         let started = async {
             admission::require_unchanged(&asked, &self.pods.create(&asked).await?)?;
-            let node = self.pods.wait_until_running(&name, spec.deadline).await?;
-            Ok((node, attach::streams(self.pods.attach(&name).await?).await?))
+            if !spec.layers.is_empty() {
+                self.send_layers(&name, spec).await?;
+            }
+            let node = self.pods.wait_until(&name, Progress::Running, spec.deadline).await?;
+            Ok((node, attach::streams(self.pods.attach(&name, pod::CONTAINER).await?).await?))
         };
         let started = started.await;
         let (pods, pod_name) = (self.pods.clone(), name.clone());
@@ -89,6 +94,15 @@ impl Kubernetes {
             remove.await;
         };
         Ok(Process { stdin, stdout, stderr, expected, destroy: destroy.boxed() })
+    }
+
+    async fn send_layers(&self, name: &str, spec: &Spec) -> Result<(), Error> {
+        let sending = async {
+            self.pods.wait_until(name, Progress::Provisioning, spec.deadline).await?;
+            attach::send_layers(self.pods.attach(name, pod::PROVISIONER).await?, &spec.layers).await
+        };
+        let late = || Error::Lost("its pod did not get its layers in time".to_owned());
+        timeout(spec.deadline.min(START_TIMEOUT), sending).await.unwrap_or_else(|_| Err(late()))
     }
 
     pub(crate) async fn remove_leftovers(&self, owner: &str) -> Result<usize, Error> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use airlock_toolbox::WORKSPACE;
 use airlock_toolbox::pod::{
-    ENCRYPT_OUTPUT, PROVISION, TERMINATION_LOG, TOOLBOX, TOOLS, WORKSPACE_FOLDER,
+    BUILDING, ENCRYPT_OUTPUT, PROVISION, TERMINATION_LOG, TOOLBOX, TOOLS, WORKSPACE_FOLDER,
 };
+use airlock_toolbox::{WORKSPACE, layer};
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, EmptyDirVolumeSource, EnvVar, Pod, PodDNSConfig, PodSecurityContext,
     PodSpec, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
@@ -22,6 +22,7 @@ pub(super) const OWNER_LABEL: &str = "airlock.owner";
 /// The chart's policies let a pod with this label reach Airlock's listeners, and nothing else.
 pub(super) const PROBING_LABEL: &str = "airlock.probing";
 pub(super) const CONTAINER: &str = "sandbox";
+pub(super) const PROVISIONER: &str = "toolbox";
 
 /// A pod has no limit on processes, and the one that the toolbox sets counts all of a user's on the
 /// node. So each sandbox has a user of its own.
@@ -51,11 +52,7 @@ pub(super) fn specification(
     let pod = PodSpec {
         init_containers: Some(vec![provisioner(settings, spec)]),
         containers: vec![sandbox(settings, spec)],
-        volumes: Some(vec![
-            in_memory("tools", TOOLS_BYTES),
-            in_memory("workspace", spec.limits.workspace_bytes),
-            in_memory("tmp", spec.limits.workspace_bytes),
-        ]),
+        volumes: Some(volumes(spec)),
         security_context: Some(PodSecurityContext {
             run_as_non_root: Some(true),
             run_as_user: Some(user),
@@ -96,12 +93,37 @@ pub(super) fn specification(
     }
 }
 
-/// Brings the toolbox in from Airlock's image, so that the sandbox's own image needs only git.
+fn volumes(spec: &Spec) -> Vec<Volume> {
+    let bytes = spec.limits.workspace_bytes;
+    let mut volumes = vec![
+        in_memory("tools", TOOLS_BYTES),
+        in_memory("workspace", bytes),
+        in_memory("tmp", bytes),
+    ];
+    volumes.extend(spec.building.map(|_| in_memory("building", bytes)));
+    if !spec.layers.is_empty() {
+        // On the node's disk, which only the provisioner can write.
+        let empty_dir = Some(EmptyDirVolumeSource::default());
+        volumes.push(Volume { name: "layers".into(), empty_dir, ..Default::default() });
+    }
+    volumes
+}
+
+/// Brings the toolbox in from Airlock's image, so that the sandbox's own image needs only git. There
+/// is no registry for layers, so it unpacks them from its stdin.
 fn provisioner(settings: &Settings, spec: &Spec) -> Container {
+    let has_layers = !spec.layers.is_empty();
+    let layers = spec.layers.keys().map(|slot| slot.name());
+    let command = ["airlock-toolbox", PROVISION].into_iter().chain(layers);
+    let mut mounts = vec![mount("tools", TOOLS), mount("workspace", WORKSPACE)];
+    mounts.extend(spec.building.map(|_| mount("building", BUILDING)));
+    mounts.extend(has_layers.then(|| mount("layers", layer::ROOT)));
     Container {
-        command: Some(vec!["airlock-toolbox".into(), PROVISION.into()]),
-        volume_mounts: Some(vec![mount("tools", TOOLS), mount("workspace", WORKSPACE)]),
-        ..restricted("toolbox", &settings.toolbox_image, settings, spec.limits)
+        command: Some(command.map(String::from).collect()),
+        volume_mounts: Some(mounts),
+        stdin: has_layers.then_some(true),
+        stdin_once: has_layers.then_some(true),
+        ..restricted(PROVISIONER, &settings.toolbox_image, settings, spec.limits)
     }
 }
 
@@ -117,18 +139,24 @@ fn sandbox(settings: &Settings, spec: &Spec) -> Container {
         value: Some(value.replace('$', "$$")).filter(|value| !value.is_empty()),
         value_from: None,
     };
+    let folder_of = |volume, folder: &str, path| VolumeMount {
+        sub_path: Some(folder.into()),
+        ..mount(volume, path)
+    };
+    let read_only = |mount| VolumeMount { read_only: Some(true), ..mount };
+    let mut mounts = vec![
+        read_only(mount("tools", TOOLS)),
+        folder_of("workspace", WORKSPACE_FOLDER, WORKSPACE),
+        mount("tmp", "/tmp"),
+    ];
+    mounts.extend(spec.building.map(|slot| folder_of("building", WORKSPACE_FOLDER, slot.path())));
+    let layers = spec.layers.keys().map(|slot| folder_of("layers", slot.name(), slot.path()));
+    mounts.extend(layers.map(read_only));
     Container {
         command: Some(command.chain(spec.deadline_args()).chain(processes).collect()),
         working_dir: Some("/".into()),
         env: Some(variables.into_iter().map(variable).collect()),
-        volume_mounts: Some(vec![
-            VolumeMount { read_only: Some(true), ..mount("tools", TOOLS) },
-            VolumeMount {
-                sub_path: Some(WORKSPACE_FOLDER.into()),
-                ..mount("workspace", WORKSPACE)
-            },
-            mount("tmp", "/tmp"),
-        ]),
+        volume_mounts: Some(mounts),
         termination_message_path: Some(TERMINATION_LOG.into()),
         // Stdin closes with the runner's connection, and the toolbox exits when it does.
         stdin: Some(true),

@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::attach::BUFFER_BYTES;
-use super::pod::{CONTAINER, OWNER_LABEL};
+use super::pod::OWNER_LABEL;
 use super::status::{self, Progress, START_TIMEOUT};
 use crate::Error;
 
@@ -49,9 +49,10 @@ impl Pods {
     }
 
     /// Returns the address of its node.
-    pub(super) async fn wait_until_running(
+    pub(super) async fn wait_until(
         &self,
         name: &str,
+        wanted: Progress,
         most: Duration,
     ) -> Result<IpAddr, Error> {
         let (only, mut obstacle) = (format!("metadata.name={name}"), String::new());
@@ -59,7 +60,8 @@ impl Pods {
             loop {
                 let found = call(self.0.list(&ListParams::default().fields(&only))).await?;
                 match found.items.first().map(status::progress).transpose()? {
-                    Some(Progress::Running) => return node_address(&found.items),
+                    Some(progress) if progress == wanted => return node_address(&found.items),
+                    Some(Progress::Running | Progress::Provisioning) => {}
                     Some(Progress::Waiting(why)) => obstacle = why,
                     None => return Err(Error::Lost("its pod was deleted".to_owned())),
                 }
@@ -84,9 +86,13 @@ impl Pods {
         _ = timeout(POLL_INTERVAL, change).await;
     }
 
-    pub(super) async fn attach(&self, name: &str) -> Result<AttachedProcess, Error> {
+    pub(super) async fn attach(
+        &self,
+        name: &str,
+        container: &str,
+    ) -> Result<AttachedProcess, Error> {
         let streams = AttachParams::default()
-            .container(CONTAINER)
+            .container(container)
             .stdin(true)
             .max_stdin_buf_size(BUFFER_BYTES)
             .max_stdout_buf_size(BUFFER_BYTES);

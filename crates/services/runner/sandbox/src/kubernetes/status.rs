@@ -21,6 +21,8 @@ const FATAL_REASONS: [&str; 4] =
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Progress {
     Running,
+    /// Its init container runs.
+    Provisioning,
     Waiting(String),
 }
 
@@ -32,6 +34,8 @@ pub(super) fn progress(pod: &Pod) -> Result<Progress, Error> {
             "Check that the nodes can pull and run both the profile's image and Airlock's.",
         )
     };
+    let mut first = status.init_container_statuses.iter().flatten();
+    let is_provisioning = first.any(|it| it.state.as_ref().is_some_and(|it| it.running.is_some()));
     let containers = [status.init_container_statuses, status.container_statuses];
     for state in containers.into_iter().flatten().flatten().filter_map(|status| status.state) {
         if let Some(waiting) = state.waiting
@@ -49,6 +53,7 @@ pub(super) fn progress(pod: &Pod) -> Result<Progress, Error> {
         Some("Succeeded" | "Failed") => {
             Err(Error::Lost(format!("its pod ended: {}", words(status.reason, status.message))))
         }
+        _ if is_provisioning => Ok(Progress::Provisioning),
         _ => {
             let unmet = status.conditions.into_iter().flatten().find(|it| it.status == "False");
             Ok(Progress::Waiting(unmet.map(|it| words(it.reason, it.message)).unwrap_or_default()))

@@ -3,18 +3,22 @@
 use std::io;
 use std::time::Duration;
 
+use airlock_domain::Digest;
 use bytes::Bytes;
 use futures::{FutureExt as _, StreamExt as _};
 use serde::de::DeserializeOwned;
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::io::StreamReader;
 
 use super::EngineProxy;
-use super::wire::{self, Envelope, Refusal, Request, Runtime, Started};
+use super::layers::LOAD_TIMEOUT;
+use super::wire::{self, Envelope, Offer, Refusal, Request, Runtime, Started};
+use crate::layers::BUFFER_BYTES;
 use crate::process::{Expected, Process, Stderr};
-use crate::{Error, Spec};
+use crate::{Error, Layer, Spec};
 
 /// The first start of an image makes a layer on it.
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(5);
@@ -41,7 +45,32 @@ impl Client {
         self.request(Request::ImageId(spec.into())).await.ok()?.0
     }
 
+    pub(crate) async fn unload(&self, id: &Digest) {
+        if let Err(error) = self.request::<()>(Request::Unload(id.clone())).await {
+            tracing::warn!(%error, "could not remove a layer");
+        }
+    }
+
+    /// Sends the layer unless the proxy has it. It is kept at least while the connection is open.
+    async fn load(&self, spec: &Spec, layer: &Layer) -> Result<TcpStream, Error> {
+        let offer = Offer { name: layer.id().clone(), bytes: layer.bytes(), spec: spec.into() };
+        let (is_wanted, mut stream): (bool, _) = self.request(Request::Load(offer)).await?;
+        if !is_wanted {
+            return Ok(stream);
+        }
+        let exchange = async {
+            let mut tar = BufReader::with_capacity(BUFFER_BYTES, layer.tar().await?);
+            tokio::io::copy_buf(&mut tar, &mut stream).await?;
+            Ok((wire::receive::<Result<(), Refusal>>(&mut stream).await?, stream))
+        };
+        Ok(self.outcome(LOAD_TIMEOUT, exchange).await?.1)
+    }
+
     pub(crate) async fn launch(&self, spec: &Spec) -> Result<Process, Error> {
+        let mut held = Vec::new();
+        for layer in spec.layers.values() {
+            held.push(self.load(spec, layer).await?);
+        }
         let (Started { handle, environment, seccomp }, stream) =
             self.request(Request::Start(spec.into())).await?;
         let (output, input) = stream.into_split();
@@ -81,7 +110,15 @@ impl Client {
             wire::send(&mut stream, &Envelope { token: self.token.clone(), request }).await?;
             io::Result::Ok((wire::receive::<Result<T, Refusal>>(&mut stream).await?, stream))
         };
-        match timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(|late| Err(late.into())) {
+        self.outcome(REQUEST_TIMEOUT, exchange).await
+    }
+
+    async fn outcome<T>(
+        &self,
+        time_limit: Duration,
+        exchange: impl Future<Output = io::Result<(Result<T, Refusal>, TcpStream)>>,
+    ) -> Result<(T, TcpStream), Error> {
+        match timeout(time_limit, exchange).await.unwrap_or_else(|late| Err(late.into())) {
             Ok((Ok(answer), stream)) => Ok((answer, stream)),
             Ok((Err(Refusal { problem, remedy }), _)) => Err(Error::Unusable { problem, remedy }),
             Err(error) => Err(Error::unusable(

@@ -17,7 +17,8 @@ use tokio_util::task::TaskTracker;
 
 use super::Client;
 use super::admission::Profiles;
-use super::wire::{self, Envelope, Refusal, Request, RequestedSpec, Runtime, Started};
+use super::layers::ProxyLayers;
+use super::wire::{self, Envelope, Offer, Refusal, Request, RequestedSpec, Runtime, Started};
 use crate::loosening::Loosening;
 use crate::process::Process;
 use crate::{Backend, Error, Spec};
@@ -36,6 +37,7 @@ pub struct EngineProxy {
     profiles: Mutex<Profiles>,
     backend: Mutex<Option<Backend>>,
     sandboxes: Mutex<HashMap<String, Hosted>>,
+    loading: Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -62,6 +64,7 @@ impl EngineProxy {
             profiles: Mutex::default(),
             backend: Mutex::default(),
             sandboxes: Mutex::default(),
+            loading: Mutex::default(),
         })
     }
 
@@ -125,7 +128,32 @@ impl EngineProxy {
                 }
                 reply(&mut stream, Ok(())).await
             }
+            Request::Load(offer) => {
+                kill_signal.run_until_cancelled(self.load(stream, &offer)).await.unwrap_or(Ok(()))
+            }
+            Request::Unload(name) => reply(&mut stream, self.unload(name).await).await,
         }
+    }
+
+    async fn load(&self, mut stream: TcpStream, offer: &Offer) -> io::Result<()> {
+        let admitted = async {
+            let (backend, spec) = self.admit(&offer.spec).await?;
+            self.profiles.lock().await.admit_tar(offer.bytes)?;
+            Ok((self.layers(backend)?, spec))
+        };
+        match admitted.await {
+            Ok((layers, spec)) => layers.take(&mut stream, offer, &spec, &self.loading).await,
+            Err(error) => refuse(&mut stream, error).await,
+        }
+    }
+
+    async fn unload(&self, name: Digest) -> Result<(), Error> {
+        self.layers(self.backend(false).await?)?.forget(name).await;
+        Ok(())
+    }
+
+    fn layers(&self, backend: Backend) -> Result<ProxyLayers, Error> {
+        ProxyLayers::open(&self.config()?, backend)
     }
 
     /// A runner asks this as it starts: the time to take up an edited `[sandbox]`, and to clear
@@ -154,7 +182,11 @@ impl EngineProxy {
         kill_signal: CancellationToken,
     ) -> io::Result<()> {
         let launch = async {
-            let (backend, spec) = self.admit(requested).await?;
+            let (backend, mut spec) = self.admit(requested).await?;
+            if !requested.layers.is_empty() {
+                spec.layers = self.layers(backend.clone())?.named(&requested.layers).await?;
+                spec.validate()?;
+            }
             backend.launch(&spec, &Loosening::None).await
         };
         let Process { mut stdin, stdout, stderr, expected, destroy } = match launch.await {
@@ -201,11 +233,15 @@ impl EngineProxy {
         Ok((backend, self.profiles.lock().await.admit(requested)?))
     }
 
+    fn config(&self) -> Result<Config, Error> {
+        (self.config)().ok_or_else(|| {
+            Error::unusable("the engine's proxy has no valid configuration", "Mend airlock.toml.")
+        })
+    }
+
     /// Also reads the configuration's profiles.
     async fn backend(&self, afresh: bool) -> Result<Backend, Error> {
-        let config = (self.config)().ok_or_else(|| {
-            Error::unusable("the engine's proxy has no valid configuration", "Mend airlock.toml.")
-        })?;
+        let config = self.config()?;
         self.profiles.lock().await.learn(&config, &self.name);
         let mut backend = self.backend.lock().await;
         if let Some(backend) = backend.as_ref().filter(|_| !afresh) {
@@ -235,10 +271,13 @@ async fn forward(
     Ok(())
 }
 
-async fn reply(stream: &mut TcpStream, answer: Result<impl Serialize, Error>) -> io::Result<()> {
+pub(super) async fn reply(
+    stream: &mut TcpStream,
+    answer: Result<impl Serialize, Error>,
+) -> io::Result<()> {
     timeout(TIMEOUT, wire::send(stream, &answer.map_err(Refusal::from))).await?
 }
 
-async fn refuse(stream: &mut TcpStream, error: Error) -> io::Result<()> {
+pub(super) async fn refuse(stream: &mut TcpStream, error: Error) -> io::Result<()> {
     reply(stream, Err::<(), _>(error)).await
 }

@@ -1,17 +1,18 @@
 //! What a runner and the proxy say. A connection carries one request and one answer, each a
 //! length and JSON. After a start it goes on to carry the sandbox's input as it is, and its output
-//! in frames.
+//! in frames. After an offer that is wanted it carries the tar, and a second answer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use airlock_domain::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
-use crate::{Error, Spec};
+use crate::{Error, Slot, Spec};
 
 const MAX_MESSAGE_BYTES: u32 = 1 << 20;
 /// The first byte of a frame of output.
@@ -33,6 +34,20 @@ pub(super) enum Request {
     Start(RequestedSpec),
     /// Answered once the sandbox with this handle is gone.
     Stop(String),
+    /// Answered with whether the tar is wanted.
+    Load(Offer),
+    /// Removes the layer of this name, unless it is in use.
+    Unload(Digest),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Offer {
+    pub(super) name: Digest,
+    /// The size of its tar.
+    pub(super) bytes: u64,
+    /// The sandbox that it is for.
+    pub(super) spec: RequestedSpec,
 }
 
 /// The parts of a specification that a runner chooses.
@@ -42,6 +57,8 @@ pub(super) struct RequestedSpec {
     pub(super) image: String,
     pub(super) env: BTreeMap<String, String>,
     pub(super) read_only: Vec<PathBuf>,
+    pub(super) layers: BTreeMap<Slot, Digest>,
+    pub(super) building: Option<Slot>,
     pub(super) processes: u32,
     pub(super) memory_bytes: u64,
     pub(super) cpus: f64,
@@ -55,6 +72,8 @@ impl From<&Spec> for RequestedSpec {
             image: spec.image.clone(),
             env: spec.env.clone(),
             read_only: spec.read_only.clone(),
+            layers: spec.layers.iter().map(|(slot, layer)| (*slot, layer.id().clone())).collect(),
+            building: spec.building,
             processes: spec.limits.processes,
             memory_bytes: spec.limits.memory_bytes,
             cpus: spec.limits.cpus,
@@ -148,6 +167,12 @@ mod tests {
         ] {
             assert!(!reads(&sound.replace(r#""env""#, &format!(r#"{extra},"env""#))).await);
         }
+        let with_layer = |slot: &str, name: &str| {
+            sound.replace(r#""layers":{}"#, &format!(r#""layers":{{"{slot}":"{name}"}}"#))
+        };
+        assert!(reads(&with_layer("tools", Digest::of("").as_str())).await);
+        assert!(!reads(&with_layer("tools", "/srv/airlock/secrets")).await);
+        assert!(!reads(&with_layer("../../usr", Digest::of("").as_str())).await);
         assert!(!reads(&sound.replace("start", "exec")).await);
         assert!(receive::<Envelope>(&mut &b"GET /containers/json HTTP/1.1"[..]).await.is_err());
     }

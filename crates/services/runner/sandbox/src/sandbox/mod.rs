@@ -1,5 +1,6 @@
 //! The typed client of one sandbox.
 
+mod building;
 mod link;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,8 @@ use airlock_toolbox::{
 };
 use tokio::io::AsyncRead;
 
+use self::building::Building;
+pub use self::building::StepOutcome;
 use self::link::Link;
 use crate::channel::Data;
 use crate::process::{Expected, Process};
@@ -31,6 +34,7 @@ const LONG_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct Sandbox {
     link: Link,
     facts: Facts,
+    building: Option<Building>,
 }
 
 /// A git bundle and what the sandbox claims that it holds. Neither has been checked.
@@ -51,7 +55,7 @@ impl Sandbox {
                 format!("the toolbox speaks protocol {}, not {PROTOCOL_VERSION}", facts.protocol),
                 "Install airlock-toolbox from the same release as this program.",
             ),
-            Response::Facts(facts) => return Ok((Self { link, facts }, expected)),
+            Response::Facts(facts) => return Ok((Self { link, facts, building: None }, expected)),
             _ => Error::Uncontained(vec!["it did not state its facts".to_owned()]),
         };
         link.kill().await;

@@ -25,6 +25,7 @@ mod bounds;
 mod commands;
 mod containment;
 mod gvisor;
+mod layers;
 mod lifetime;
 mod probe;
 mod setup;

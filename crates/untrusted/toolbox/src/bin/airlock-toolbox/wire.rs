@@ -32,7 +32,8 @@ impl Wire {
         let Frame::Message(request) = Frame::read(&mut self.input)? else {
             bail!("data arrived where a request was due");
         };
-        let has_data = matches!(request, Request::Load { .. } | Request::Restore | Request::PutFile { .. });
+        let has_data =
+            matches!(request, Request::Load { .. } | Request::Restore | Request::PutFile { .. });
         self.incoming = has_data.then(Cursor::default);
         Ok(request)
     }

@@ -11,7 +11,6 @@ use std::os::unix::fs::{FileTypeExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use airlock_toolbox::WRITABLE;
 use rustix::process::{Signal, pidfd_send_signal};
 
 use super::mappings::{self, Mappings};
@@ -29,6 +28,7 @@ pub(super) struct MemoryCounter {
     toolbox: File,
     /// What a socket other than TCP's can hold: a full buffer, and one more message of that size.
     socket_bytes: u64,
+    writable: Vec<&'static str>,
 }
 
 /// A process, by the folder of a thread that is still running.
@@ -40,7 +40,7 @@ struct Process {
 
 impl MemoryCounter {
     /// `None` until bubblewrap's child has become the toolbox.
-    pub(super) fn of_child(bubblewrap: u32) -> io::Result<Option<Self>> {
+    pub(super) fn of_child(bubblewrap: u32, writable: &[&'static str]) -> io::Result<Option<Self>> {
         let children =
             fs::read_to_string(format!("/proc/{bubblewrap}/task/{bubblewrap}/children"))?;
         let folder = children.split_whitespace().map(|child| Path::new("/proc").join(child)).find(
@@ -51,7 +51,7 @@ impl MemoryCounter {
             |name| text(&Path::new("/proc/sys/net/core").join(name)).ok()?.trim().parse().ok();
         let buffer = setting("wmem_default").max(setting("rmem_default"));
         let socket_bytes = 2 * buffer.unwrap_or(USUAL_SOCKET_BUFFER);
-        Ok(Some(Self { toolbox: File::open(folder)?, socket_bytes }))
+        Ok(Some(Self { toolbox: File::open(folder)?, socket_bytes, writable: writable.to_vec() }))
     }
 
     fn path(&self, inside_toolbox: &str) -> PathBuf {
@@ -68,7 +68,8 @@ impl MemoryCounter {
 
     fn try_count(&self, limit: u64, mappings: &mut Mappings) -> io::Result<u64> {
         let processes = self.processes()?;
-        let mut shared = self.files()? + self.sockets()? + descriptors(&processes, limit);
+        let mut shared =
+            self.files()? + self.sockets()? + descriptors(&processes, &self.writable, limit);
         if mappings.may_exist() {
             shared += mappings.count(&shared_mappings(&processes), Instant::now());
         }
@@ -105,7 +106,7 @@ impl MemoryCounter {
             let about = rustix::fs::statfs(self.path(&format!("root{mount}")));
             about.map_or(true, |about| about.f_type == libc::TMPFS_MAGIC)
         };
-        WRITABLE.into_iter().filter(is_in_memory).map(used).sum()
+        self.writable.iter().copied().filter(is_in_memory).map(used).sum()
     }
 
     /// The network namespace counts a socket until its last byte has been read, also when it is
@@ -169,7 +170,7 @@ pub(super) fn kill_commands(among: &[PathBuf]) {
 }
 
 /// Gives up past `limit`, so that no number of descriptors can hold up the count.
-fn descriptors(processes: &[Process], limit: u64) -> u64 {
+fn descriptors(processes: &[Process], writable: &[&str], limit: u64) -> u64 {
     let (mut bytes, mut sockets, mut pipes) = (0, HashSet::new(), HashSet::new());
     for Process { folder, status, .. } in processes.iter().filter(|it| !it.is_toolbox) {
         let Ok(entries) = fs::read_dir(folder.join("fd")) else {
@@ -187,7 +188,7 @@ fn descriptors(processes: &[Process], limit: u64) -> u64 {
                     let in_flight = about.ok().and_then(|about| number(&about, "scm_fds:"));
                     bytes += in_flight.unwrap_or_default() * PIPE_BYTES;
                 }
-            } else if pipe(&entry.path(), &name).is_some_and(|pipe| pipes.insert(pipe)) {
+            } else if pipe(&entry.path(), &name, writable).is_some_and(|pipe| pipes.insert(pipe)) {
                 bytes += PIPE_BYTES;
             }
             if bytes > limit {
@@ -199,8 +200,8 @@ fn descriptors(processes: &[Process], limit: u64) -> u64 {
 }
 
 /// The device and inode of a pipe. One with a name can lie only where the sandbox can write.
-fn pipe(descriptor: &Path, target: &str) -> Option<(u64, u64)> {
-    WRITABLE.iter().chain(&["pipe:"]).find(|start| target.starts_with(**start))?;
+fn pipe(descriptor: &Path, target: &str, writable: &[&str]) -> Option<(u64, u64)> {
+    writable.iter().chain(&["pipe:"]).find(|start| target.starts_with(**start))?;
     let about = fs::metadata(descriptor).ok().filter(|about| about.file_type().is_fifo())?;
     Some((about.dev(), about.ino()))
 }

@@ -59,11 +59,12 @@ pub(super) fn restrict(command: &mut Command, limits: Limits) -> io::Result<()> 
 pub(super) fn watch(
     bubblewrap: u32,
     limits: Limits,
+    writable: &[&'static str],
     notifications: Option<&Notifications>,
     released: &PipeReader,
 ) -> io::Result<()> {
     let counter = loop {
-        if let Some(counter) = MemoryCounter::of_child(bubblewrap)? {
+        if let Some(counter) = MemoryCounter::of_child(bubblewrap, writable)? {
             break counter;
         }
         if wait(released, None, Duration::from_millis(2))? == Event::Released {
