@@ -1,4 +1,4 @@
-# One image for the five services and the `airlock` command. deploy/build-image builds it, with a
+# One image for the six services and the `airlock` command. deploy/build-image builds it, with a
 # folder of binaries as the context.
 FROM debian:trixie-slim
 

@@ -13,7 +13,7 @@ use crate::stage::Stage;
 
 /// Tasks in a round.
 pub(crate) const WAVE: usize = 4;
-pub(crate) const PAIRS: usize = Role::SERVICES.len() * Stage::ALL.len();
+pub(crate) const PAIRS: usize = Role::REQUIRED.len() * Stage::ALL.len();
 
 const GITHUB_CALLS: [(&str, &str); 8] = [
     ("GET", "*/issues/comments/*"),
@@ -65,7 +65,7 @@ impl Schedule {
             1 => ExtraFault::RestartPostgres { crash: random.random() },
             3 => ExtraFault::RestartNats,
             _ => {
-                let role = *Role::SERVICES.choose(random).unwrap();
+                let role = *Role::REQUIRED.choose(random).unwrap();
                 ExtraFault::KillReplica(role, random.random_range(0..2))
             }
         };
@@ -103,7 +103,7 @@ impl Schedule {
 
     /// Every pair once, in an order in which each five rounds kill all five services.
     fn deal(&mut self) {
-        let (mut roles, mut stages) = (Role::SERVICES, Stage::ALL);
+        let (mut roles, mut stages) = (Role::REQUIRED, Stage::ALL);
         roles.shuffle(&mut self.random);
         stages.shuffle(&mut self.random);
         for shift in 0..stages.len() {

@@ -81,7 +81,7 @@ impl Storm {
         };
         let sandboxes = Sandboxes::label(&mut plan);
         let mut demo = Demo::start(plan).await.unwrap();
-        demo.stack.start(&Role::SERVICES).await.unwrap();
+        demo.stack.start(&Role::REQUIRED).await.unwrap();
         demo.github.set_rate_limit(1_000_000);
         Self { demo, sandboxes, asked: Mutex::default() }
     }

@@ -100,7 +100,7 @@ async fn a_run_resumes_on_another_replica_and_its_old_worker_can_do_nothing() {
 #[tokio::test]
 async fn sigterm_drains_each_service_and_no_run_fails() {
     let (mut world, _) = start(toml! { gate = { lease = "2m" } }).await;
-    for role in Role::SERVICES {
+    for role in Role::REQUIRED {
         let stalled = ask_and_stall(&world, role.name()).await;
         let service = world.stack.service(role);
         service.process().signal(Signal::TERM);

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use toml::{Table, Value};
 
-const SERVICES: [&str; 5] = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher"];
+const SERVICES: [&str; 6] = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher", "broker"];
 
 /// The folders whose crates the crates of a folder may depend on, besides their own.
-const ZONES: [(&str, &[&str]); 10] = [
+const ZONES: [(&str, &[&str]); 11] = [
     ("core", &[]),
     ("platform", &["core"]),
     ("forge", &["core"]),
@@ -18,6 +18,7 @@ const ZONES: [(&str, &[&str]); 10] = [
     ("services/agent", &["core", "platform", "untrusted"]),
     ("services/runner", &["core", "platform", "untrusted"]),
     ("services/publisher", &["core", "platform", "forge"]),
+    ("services/broker", &["core", "platform"]),
     ("untrusted", &["core"]),
     ("operator", &["core", "platform", "forge", "services", "testing/simulator"]),
 ];
@@ -133,6 +134,7 @@ fn each_power_is_linked_into_one_service() {
     never_links("cli", &["github", "git"]);
     never_links("agent-loop", &["sqlx"]);
     never_links("sandbox-runner", &["sqlx"]);
+    never_links("broker", &["sqlx"]);
 }
 
 /// From `crates/`: where the forge is chosen, and GitHub's own set-up.

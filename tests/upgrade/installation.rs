@@ -72,7 +72,7 @@ impl Installation {
     }
 
     pub(crate) async fn start(&mut self) {
-        self.stack.start(&Role::SERVICES).await.unwrap_or_else(|error| panic!("{error:#}"));
+        self.stack.start(&Role::REQUIRED).await.unwrap_or_else(|error| panic!("{error:#}"));
         let secret = self.stack.config().secrets(Role::Ingest).read(Secret::Webhook).unwrap();
         self.github.set_webhook(&self.stack.webhook_url().unwrap(), secret.expose_secret());
     }

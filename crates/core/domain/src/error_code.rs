@@ -220,6 +220,16 @@ pub enum ErrorCode {
     /// Gate stopped confirming the run's lease, so the runner ended its sandbox.
     GateSilent,
 
+    // Broker
+    /// No broker is running, so nothing can be downloaded.
+    BrokerMissing,
+    /// Broker cannot read a credential or a file of authorities.
+    BrokerUnusable,
+    /// A fetch sandbox went over a limit on its downloads.
+    FetchLimit,
+    /// Broker could not get a program that Airlock needs, or got other bytes than it expects.
+    DownloadFailed,
+
     // Grants
     /// Gate cannot sign grants.
     GrantKey,

@@ -10,6 +10,7 @@ mod ids;
 mod model;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub mod registry;
 mod stop;
 pub mod text;
 mod thread;

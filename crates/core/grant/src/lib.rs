@@ -61,6 +61,7 @@ pub enum Action {
     Record,
     OpenSandbox,
     Source,
+    Fetch,
     Check,
     Submit,
 }
@@ -71,6 +72,7 @@ impl Action {
         match self {
             Self::Record => "gate",
             Self::OpenSandbox => "sandbox-runner",
+            Self::Fetch => "broker",
             Self::Source | Self::Check | Self::Submit => "publisher",
         }
     }

@@ -18,6 +18,8 @@ use crate::repos;
 /// The subject while the tables cannot be read.
 pub const POSTGRES: &str = "postgres";
 const START_IT: &str = "Start Airlock, with `airlock up` or `docker compose up --detach`.";
+pub const ADD_BROKER: &str = "`airlock up` starts it. With Compose or the chart, run `airlock init` \
+                              for its key, then reload NATS and start broker: see docs/broker.md.";
 /// One or two polling rounds may fail for a transient cause.
 const FAILED_ROUNDS: i64 = 3;
 
@@ -80,8 +82,20 @@ async fn on_the_bus(deployment: &Deployment) -> Vec<Problem> {
     };
     let polls = deployment.config.github.intake == Intake::Poll;
     let needed = Role::SERVICES.into_iter().filter(|&role| !(polls && role == Role::Ingest));
-    let answers = needed.map(async |role| of_service(role, health::ask(bus, role).await));
+    let needs_broker = !deployment.config.registries.is_empty();
+    let answers = needed.map(async |role| match health::ask(bus, role).await {
+        Err(fault) if role == Role::Broker && is_absent(&fault) => {
+            let problem = || Problem::new(role.name(), "It is not running.", ADD_BROKER);
+            Vec::from_iter(needs_broker.then(problem))
+        }
+        answer => of_service(role, answer),
+    });
     join_all(answers).await.concat()
+}
+
+/// Whether a service is not running, or NATS has never been told of it.
+pub fn is_absent(fault: &Fault) -> bool {
+    matches!(fault.code(), ErrorCode::BusUnavailable | ErrorCode::BusDenied)
 }
 
 fn of_service(role: Role, answer: Result<HealthResponse, Fault>) -> Vec<Problem> {

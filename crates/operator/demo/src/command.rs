@@ -1,4 +1,4 @@
-//! `airlock try`: one request through the five real services, against a simulated GitHub.
+//! `airlock try`: one request through the real services, against a simulated GitHub.
 
 mod follow;
 mod model;
@@ -26,7 +26,7 @@ use self::source::Source;
 use crate::{Demo, Plan};
 
 /// The tables of `--config` that apply. The others lead to a real installation.
-const APPLIED: [&str; 7] = ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox"];
+const APPLIED: [&str; 9] = ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox", "broker", "registries"];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -92,6 +92,7 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
 
     let mut plan = Plan::new(source.repository());
     plan.requester = "maintainer".to_owned();
+    plan.broker = true;
     plan.github.slug.clone_from(&config.github.bot);
     plan.settings = source.settings();
     if let Some(folder) = arguments.repo.as_ref().filter(|_| sandbox == SandboxChoice::Bubblewrap) {
@@ -112,7 +113,7 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
     stage(output, "Model", plain(&model))?;
     stage(output, "Sandbox", plain(sandbox.name()))?;
     stage(output, "Source", plain(&source))?;
-    stage(output, "Starting", plain("Postgres, NATS, the five services and a simulated GitHub"))?;
+    stage(output, "Starting", plain("Postgres, NATS, the six services and a simulated GitHub"))?;
     let script = model.apply(&mut plan);
     let demo = &*slot.insert(Demo::start(plan).await?);
     demo.model.script(script);

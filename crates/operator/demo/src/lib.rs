@@ -25,6 +25,8 @@ pub struct Plan {
     pub model: Endpoint,
     pub github: github::Options,
     pub stack: airlock_local::Options,
+    /// Whether to start broker, without which no environment is made.
+    pub broker: bool,
 }
 
 pub enum Endpoint {
@@ -44,6 +46,7 @@ impl Plan {
             model: Endpoint::Scripted,
             github: github::Options::default(),
             stack: airlock_local::Options::default(),
+            broker: false,
         }
     }
 }
@@ -61,7 +64,7 @@ pub struct Demo {
 }
 
 impl Demo {
-    /// Returns once all five services are serving.
+    /// Returns once all the services are serving.
     pub async fn start(plan: Plan) -> Result<Self> {
         let folder = ClaimedFolder::new()?;
         let options = github::Options { scratch: folder.path().to_owned(), ..plan.github };
@@ -92,7 +95,7 @@ impl Demo {
             secrets(Role::AgentLoop).write(Secret::ModelKey, &key)?;
         }
         let webhook_secret = secrets(Role::Ingest).read(Secret::Webhook)?;
-        stack.start(&Role::SERVICES).await?;
+        stack.start(if plan.broker { &Role::SERVICES } else { &Role::REQUIRED }).await?;
         github.set_webhook(&stack.webhook_url()?, webhook_secret.expose_secret());
         Ok(Self { stack, github, repo, requester, model, folder })
     }

@@ -1,5 +1,5 @@
 //! A whole Airlock on one machine, for `airlock up`, `airlock try` and tests: its secrets, a private
-//! Postgres and NATS, and the five services as supervised processes.
+//! Postgres and NATS, and the services as supervised processes.
 //!
 //! The servers listen on loopback only, work as root and as an ordinary user, and die with the
 //! process that started them. This crate knows nothing of the simulator, and no service links it.

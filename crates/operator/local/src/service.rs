@@ -16,8 +16,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const STOP_GRACE: Duration = Duration::from_secs(20);
 
 /// Each service comes before those that it needs in order to finish.
-pub(crate) const STOP_ORDER: [Role; 5] =
-    [Role::Ingest, Role::AgentLoop, Role::SandboxRunner, Role::Publisher, Role::Gate];
+pub(crate) const STOP_ORDER: [Role; 6] =
+    [Role::Ingest, Role::AgentLoop, Role::SandboxRunner, Role::Broker, Role::Publisher, Role::Gate];
 
 pub struct Service {
     role: Role,
@@ -103,7 +103,7 @@ pub(crate) fn inherit(role: Role, mut program: Program) -> Program {
         &["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
     let own = match role {
         Role::SandboxRunner => ENGINE,
-        Role::AgentLoop | Role::Publisher => OUTSIDE,
+        Role::AgentLoop | Role::Publisher | Role::Broker => OUTSIDE,
         Role::Ingest | Role::Gate | Role::Operator => &[],
     };
     for name in EVERYONE.iter().chain(own) {

@@ -130,7 +130,7 @@ fn monitor_addresses(first: SocketAddr) -> Result<[SocketAddr; Role::SERVICES.le
     if first.port() != 0 {
         for (address, step) in addresses.iter_mut().zip(0..) {
             address.set_port(first.port().checked_add(step).context(
-                "`up` needs five ports in a row, so `telemetry.listen` must name a lower one",
+                "`up` needs six ports in a row, so `telemetry.listen` must name a lower one",
             )?);
         }
     }
@@ -225,9 +225,9 @@ mod tests {
         let ports = |first: u16| {
             monitor_addresses(([127, 0, 0, 1], first).into()).map(|all| all.map(|it| it.port()))
         };
-        assert_eq!(ports(0).unwrap(), [0; 5]);
-        assert_eq!(ports(65531).unwrap(), [65531, 65532, 65533, 65534, 65535]);
-        assert!(ports(65532).unwrap_err().to_string().contains("telemetry.listen"));
+        assert_eq!(ports(0).unwrap(), [0; 6]);
+        assert_eq!(ports(65530).unwrap(), [65530, 65531, 65532, 65533, 65534, 65535]);
+        assert!(ports(65531).unwrap_err().to_string().contains("telemetry.listen"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use airlock_local::Confinement;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// ingest, gate, agent-loop, sandbox-runner or publisher
+    /// ingest, gate, agent-loop, sandbox-runner, publisher or broker
     #[arg(value_parser = service)]
     service: Role,
     /// The program to run in its place, and the arguments

@@ -1,5 +1,6 @@
 //! `airlock doctor`: runs the checklist that comes before `auto` mode.
 
+mod broker;
 mod confinement;
 mod custody;
 mod images;
@@ -21,8 +22,14 @@ use crate::doctor_lines::{self, has_failed};
 pub async fn run(context: &Context) -> Outcome {
     let deployment = Deployment::of(context)?;
     let config = &deployment.config;
-    let mut lines = services::check(&deployment).await;
-    lines.extend(confinement::check(&deployment).await);
+    let (mut lines, broker, confinement) = tokio::join!(
+        services::check(&deployment),
+        broker::check(&deployment),
+        confinement::check(&deployment),
+    );
+    let after_services = lines.iter().take_while(|line| line.check == services::SERVICE).count();
+    lines.splice(after_services..after_services, broker);
+    lines.extend(confinement);
     lines.extend(custody::check(config, context.config_path()));
     lines.extend(deployment.mistake.as_ref().map(|mistake| {
         Line::fail("configuration", mistake, "Mend it. Until then, the last good one holds.")

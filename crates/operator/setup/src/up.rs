@@ -49,7 +49,7 @@ pub async fn run(arguments: &Arguments, context: &Context) -> Outcome {
     let proxy = engine_proxy::proxy(context.config_file(), &token);
     let proxy = tokio::spawn(proxy.serve(listener, served));
 
-    output.note("Starting Postgres, NATS and the five services ...");
+    output.note("Starting Postgres, NATS and the six services ...");
     let starting = Supervisor::start(context.config_path(), launch);
     if let Some(started) = stop.run_until_cancelled(starting).await {
         let mut supervisor = started?;

@@ -3,6 +3,7 @@
 //! Every service and every command reads the file through [`Config::load`], so they cannot
 //! disagree on what it says. It holds no secret.
 
+mod broker;
 mod error;
 mod load;
 mod model;
@@ -16,12 +17,13 @@ pub mod text_file;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use airlock_domain::{Digest, RepoId};
+use airlock_domain::{Digest, RepoId, registry};
 use airlock_policy::Policy;
 use airlock_policy::budget::{DailyBudget, Prices};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use broker::{Broker, HostPattern, Registry, Scheme};
 pub use error::Error;
 pub use model::{CacheTtl, Model, Pricing, WORKSPACE_HEADER};
 pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
@@ -52,6 +54,8 @@ pub struct Config {
     pub ingest: Ingest,
     pub gate: Gate,
     pub agent: Agent,
+    pub broker: Broker,
+    pub registries: Vec<Registry>,
     pub grants: Grants,
     pub audit: Audit,
     pub nats: Nats,
@@ -87,6 +91,8 @@ impl Default for Config {
             ingest: Ingest::default(),
             gate: Gate::default(),
             agent: Agent::default(),
+            broker: Broker::default(),
+            registries: Vec::new(),
             grants: Grants::default(),
             audit: Audit::default(),
             nats: Nats::default(),
@@ -117,6 +123,12 @@ impl Config {
         let policies = self.repos.iter().map(|repo| &repo.policy);
         let common = self.repos.is_empty().then_some(&self.policy);
         policies.chain(common).map(|policy| policy.profile.as_str()).collect()
+    }
+
+    /// The registries that a repository may use. With none, those that all may use.
+    pub fn registries_of(&self, repo: impl Into<Option<RepoId>>) -> Vec<registry::Registry> {
+        let repo = repo.into();
+        self.registries.iter().filter(|it| it.serves(repo)).map(Registry::describe).collect()
     }
 
     /// `None` if the model is free.

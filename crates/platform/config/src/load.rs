@@ -86,6 +86,8 @@ impl Config {
     fn anchor_paths(&mut self, folder: &Path) {
         let optional = [&mut self.github.ca_file, &mut self.nats.ca_file].into_iter().flatten();
         let model = self.model.as_mut().and_then(|model| model.ca_file.as_mut());
+        let registries = self.registries.iter_mut().flat_map(|it| &mut it.ca_file);
+        let optional = optional.chain(&mut self.broker.ca_file).chain(registries);
         let Paths { secrets, cache, state } = &mut self.paths;
         for path in optional.chain(model).chain([secrets, cache, state]) {
             let joined = folder.join(&*path);
@@ -186,6 +188,12 @@ fn check(config: &Config) -> Result<(), Mistake> {
             "github.bot",
             "write the App's slug, such as \"repo-bot\", with no @ and no [bot]",
         ));
+    }
+    check_proxy("broker.proxy", config.broker.proxy.as_ref())?;
+    for (index, registry) in config.registries.iter().enumerate() {
+        if let Some((key, remedy)) = registry.mistake(&config.registries[..index]) {
+            return Err(Mistake::at(&format!("registries.{index}.{key}"), remedy));
+        }
     }
     check_proxy("github.proxy", config.github.proxy.as_ref())?;
     check_proxy("model.proxy", config.model.as_ref().and_then(|model| model.proxy.as_ref()))?;

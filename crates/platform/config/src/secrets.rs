@@ -19,19 +19,30 @@ pub enum Role {
     AgentLoop,
     SandboxRunner,
     Publisher,
+    Broker,
     /// The `airlock` command.
     Operator,
 }
 
 impl Role {
-    pub const SERVICES: [Self; 5] =
+    /// The services that no installation can do without.
+    pub const REQUIRED: [Self; 5] =
         [Self::Ingest, Self::Gate, Self::AgentLoop, Self::SandboxRunner, Self::Publisher];
-    pub const ALL: [Self; 6] = [
+    pub const SERVICES: [Self; 6] = [
         Self::Ingest,
         Self::Gate,
         Self::AgentLoop,
         Self::SandboxRunner,
         Self::Publisher,
+        Self::Broker,
+    ];
+    pub const ALL: [Self; 7] = [
+        Self::Ingest,
+        Self::Gate,
+        Self::AgentLoop,
+        Self::SandboxRunner,
+        Self::Publisher,
+        Self::Broker,
         Self::Operator,
     ];
 
@@ -42,18 +53,19 @@ impl Role {
             Self::AgentLoop => "agent-loop",
             Self::SandboxRunner => "sandbox-runner",
             Self::Publisher => "publisher",
+            Self::Broker => "broker",
             Self::Operator => "operator",
         }
     }
 
-    /// The services that handle what a model wrote have no database role.
+    /// The services that handle what comes out of a sandbox have no database role.
     pub fn database_user(self) -> Option<&'static str> {
         match self {
             Self::Ingest => Some("airlock_ingest"),
             Self::Gate => Some("airlock_gate"),
             Self::Publisher => Some("airlock_publisher"),
             Self::Operator => Some("airlock_operator"),
-            Self::AgentLoop | Self::SandboxRunner => None,
+            Self::AgentLoop | Self::SandboxRunner | Self::Broker => None,
         }
     }
 }
@@ -124,25 +136,31 @@ impl Secrets {
         self.read_optional(secret)?.ok_or_else(|| SecretError::Missing(self.path(secret)))
     }
 
-    /// What an editor adds around a secret, a byte order mark or a line end, is not part of it.
     pub fn read_optional(&self, secret: Secret) -> Result<Option<SecretString>, SecretError> {
-        let (path, mut bytes) = (self.path(secret), Vec::new());
-        match File::open(&path)
-            .and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes))
-        {
-            Ok(size) if size as u64 > MAX_SECRET_BYTES => Err(SecretError::TooLarge(path)),
-            Ok(_) => {
-                let text = text_file::decode_file(&path, &bytes)?;
-                Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into))
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(SecretError::Io(path, error)),
-        }
+        read(self.path(secret))
     }
 
     /// Replaces the file in one step, readable by its owner alone.
     pub fn write(&self, secret: Secret, value: &SecretString) -> Result<(), SecretError> {
-        let (path, draft) = (self.path(secret), self.path(secret).with_added_extension("new"));
+        self.replace(&self.path(secret), value)
+    }
+
+    /// Of a credential that the configuration names.
+    pub fn credential_path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.token"))
+    }
+
+    pub fn read_credential(&self, name: &str) -> Result<SecretString, SecretError> {
+        let path = self.credential_path(name);
+        read(path.clone())?.ok_or(SecretError::Missing(path))
+    }
+
+    pub fn write_credential(&self, name: &str, value: &SecretString) -> Result<(), SecretError> {
+        self.replace(&self.credential_path(name), value)
+    }
+
+    fn replace(&self, path: &Path, value: &SecretString) -> Result<(), SecretError> {
+        let draft = path.with_added_extension("new");
         let write = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
             let mut file = OpenOptions::new()
@@ -152,9 +170,24 @@ impl Secrets {
                 .mode(0o600)
                 .open(&draft)?;
             writeln!(file, "{}", value.expose_secret().trim_end())?;
-            std::fs::rename(&draft, &path)
+            std::fs::rename(&draft, path)
         };
-        write().map_err(|error| SecretError::Io(path.clone(), error))
+        write().map_err(|error| SecretError::Io(path.to_owned(), error))
+    }
+}
+
+/// What an editor adds around a secret, a byte order mark or a line end, is not part of it.
+fn read(path: PathBuf) -> Result<Option<SecretString>, SecretError> {
+    let mut bytes = Vec::new();
+    match File::open(&path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes))
+    {
+        Ok(size) if size as u64 > MAX_SECRET_BYTES => Err(SecretError::TooLarge(path)),
+        Ok(_) => {
+            let text = text_file::decode_file(&path, &bytes)?;
+            Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(SecretError::Io(path, error)),
     }
 }
 

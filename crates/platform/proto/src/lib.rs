@@ -28,3 +28,6 @@ pub const MAX_TRANSCRIPT_ENTRIES: usize = 100_000;
 
 /// The largest message: a whole checkpoint, and room for what goes with it.
 pub const MAX_MESSAGE_BYTES: usize = MAX_BUNDLE_BYTES + MAX_TRANSCRIPT_BYTES + (2 << 20);
+
+/// The most data in one packet of a tunnel, which then fits in one frame of the toolbox or the bus.
+pub const MAX_PACKET_BYTES: usize = 60 << 10;

@@ -14,6 +14,7 @@ pub const SANDBOX: &str = v1::sandbox_service_server::SERVICE_NAME;
 pub const SANDBOX_OPERATOR: &str = v1::sandbox_operator_service_server::SERVICE_NAME;
 pub const PUBLISHER: &str = v1::publisher_service_server::SERVICE_NAME;
 pub const PUBLISHER_OPERATOR: &str = v1::publisher_operator_service_server::SERVICE_NAME;
+pub const BROKER: &str = v1::broker_service_server::SERVICE_NAME;
 
 pub fn serves(role: Role) -> &'static [&'static str] {
     match role {
@@ -21,6 +22,7 @@ pub fn serves(role: Role) -> &'static [&'static str] {
         Role::AgentLoop => &[AGENT, AGENT_OPERATOR],
         Role::SandboxRunner => &[SANDBOX, SANDBOX_OPERATOR],
         Role::Publisher => &[PUBLISHER, PUBLISHER_OPERATOR],
+        Role::Broker => &[BROKER],
         Role::Ingest | Role::Operator => &[],
     }
 }
@@ -49,8 +51,9 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
             (SANDBOX, &["Session"]),
             (PUBLISHER, &["Check", "Submit"]),
         ],
-        Role::SandboxRunner => &[(GATE, &["Watch"]), (PUBLISHER, &["Source"])],
+        Role::SandboxRunner => &[(GATE, &["Watch"]), (PUBLISHER, &["Source"]), (BROKER, &["Tunnel", "Micromamba"])],
         Role::Publisher => &[(GATE, &["HandIn", "Settle"])],
+        Role::Broker => &[(GATE, &["Watch"])],
         Role::Operator => &[
             (
                 GATE_OPERATOR,

@@ -26,6 +26,7 @@ clients! {
     sandbox_operator -> SandboxOperator = sandbox_operator_service_client::SandboxOperatorServiceClient;
     publisher -> Publisher = publisher_service_client::PublisherServiceClient;
     publisher_operator -> PublisherOperator = publisher_operator_service_client::PublisherOperatorServiceClient;
+    broker -> Broker = broker_service_client::BrokerServiceClient;
 }
 
 /// A request with a timeout that covers the whole call.

@@ -72,6 +72,8 @@ services! {
         sandbox_health_service_client::SandboxHealthServiceClient;
     Publisher: publisher_health_service_server::{PublisherHealthService, PublisherHealthServiceServer},
         publisher_health_service_client::PublisherHealthServiceClient;
+    Broker: broker_health_service_server::{BrokerHealthService, BrokerHealthServiceServer},
+        broker_health_service_client::BrokerHealthServiceClient;
 }
 
 /// Asks one replica of `role`.

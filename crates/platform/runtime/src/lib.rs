@@ -7,6 +7,7 @@ pub mod config_file;
 pub mod health;
 #[cfg(feature = "hooks")]
 pub mod hooks;
+mod lease;
 mod live;
 pub mod metrics;
 mod monitor;
@@ -27,13 +28,14 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use config_file::{ConfigFile, Loaded};
+pub use lease::Lease;
 pub use live::{LiveConfig, RELOAD_FAILED, RELOADED};
 pub use monitor::{MONITORING, Monitor};
 
 /// The message that a service logs once it is serving.
 pub const READY: &str = "ready to serve";
 
-/// One of Airlock's five services. See `airlock --help` for the operator's commands.
+/// One of Airlock's services. See `airlock --help` for the operator's commands.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {

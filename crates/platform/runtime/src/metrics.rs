@@ -51,6 +51,10 @@ metrics! {
     SANDBOXES: Gauge = "airlock_sandboxes" ["state"];
     /// Sandboxes that a runner was asked for
     SANDBOX_REQUESTS: Counter = "airlock_sandbox_requests" ["outcome"];
+    /// Connections and requests of fetch sandboxes, by what broker did with them
+    FETCHES: Counter = "airlock_fetches" ["outcome"];
+    /// What broker passed to and from fetch sandboxes
+    FETCH_BYTES: Counter = "airlock_fetch_bytes" ["direction"];
     /// Changes of proposals that publisher has told gate
     PROPOSALS: Counter = "airlock_proposals" ["outcome"];
     /// Requests to GitHub's API, by HTTP status

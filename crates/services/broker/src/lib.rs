@@ -1,1 +1,24 @@
-//! Every way out but the forge and the model.
+//! Broker is every way out but the forge and the model, and the only holder of the credentials for
+//! those. It has no database, and never sees source.
+//!
+//! Each top-level module but `rpc` is one job. [`packages`] lets a fetch sandbox download.
+
+pub mod packages;
+mod rpc;
+
+use airlock_config::Role;
+use airlock_proto::v1::broker_service_server::BrokerServiceServer;
+use airlock_runtime::{READY, Runtime, access, clients};
+use tonic::service::Routes;
+
+pub async fn serve(Runtime { config, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
+    let bus = airlock_runtime::connect_bus(&config.get(), Role::Broker).await?;
+    let broker = rpc::Broker { config, gate: clients::gate(&bus) };
+    let routes = Routes::new(BrokerServiceServer::new(broker));
+    let serving = bus.serve(routes, access::serves(Role::Broker), shutdown).await?;
+    monitor.needs_bus(&bus);
+    monitor.now_serving();
+    tracing::info!("{READY}");
+    serving.drained().await;
+    Ok(())
+}

@@ -56,7 +56,7 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
     };
     let grants = v1::Grants {
         gate: sign(&[Action::Record])?,
-        sandbox: sign(&[Action::OpenSandbox, Action::Source])?,
+        sandbox: sign(&[Action::OpenSandbox, Action::Source, Action::Fetch])?,
         publisher: sign(match base.deliverable {
             Deliverable::PullRequest | Deliverable::Commit => &[Action::Check, Action::Submit],
             Deliverable::Answer => &[Action::Check],

@@ -105,13 +105,17 @@ impl View {
         view.show(SYSTEM, Kind::Fixed);
         view.show([programs.join(format!("airlock-{}", role.name()))], Kind::Fixed);
         // The others' peers are on 127.0.0.1, and a restart of the runner ends its sandboxes.
-        view.show(
-            RESOLVER_FILES,
-            if role == Role::AgentLoop { Kind::Readable } else { Kind::Fixed },
-        );
+        let calls_out = matches!(role, Role::AgentLoop | Role::Broker);
+        view.show(RESOLVER_FILES, if calls_out { Kind::Readable } else { Kind::Fixed });
         view.show(config.nats.ca_file.iter().chain([&folders.config()]), Kind::Readable);
         if role == Role::AgentLoop {
             view.show(config.model.iter().flat_map(|model| &model.ca_file), Kind::Readable);
+        }
+        if role == Role::Broker {
+            let registries = config.registries.iter().flat_map(|registry| &registry.ca_file);
+            view.show(registries.chain(&config.broker.ca_file), Kind::Readable);
+        }
+        if calls_out {
             view.show(
                 ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().flat_map(env::var_os),
                 Kind::Readable,

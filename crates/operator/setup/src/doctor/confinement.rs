@@ -16,7 +16,8 @@ pub(super) async fn check(deployment: &Deployment) -> Option<Line> {
     let others = Role::SERVICES.into_iter().filter(|&role| role != Role::Publisher);
     let answers = others.map(async |role| {
         let opens = health::ask(bus, role).await.ok().map(|answer| answer.opens_app_key);
-        (role, opens.or((polls && role == Role::Ingest).then_some(false)))
+        let may_be_absent = role == Role::Broker || (polls && role == Role::Ingest);
+        (role, opens.or(may_be_absent.then_some(false)))
     });
     Some(judge(&join_all(answers).await))
 }

@@ -15,7 +15,7 @@ use tonic::{Response, Status};
 use super::images;
 use super::{Line, sandboxes};
 
-const SERVICE: &str = "service";
+pub(super) const SERVICE: &str = "service";
 const TIMEOUT: Duration = Duration::from_mins(3);
 const START_IT: &str = "Start it (`airlock up` starts them all), or read its log.";
 

@@ -10,7 +10,6 @@ mod factory;
 mod faults;
 mod format;
 mod instructions;
-mod lease;
 mod notes;
 mod pool;
 mod probing;

@@ -10,7 +10,7 @@ use airlock_proto::v1::session_response::Result as Answer;
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, required};
 use airlock_runtime::metrics::SANDBOX_REQUESTS;
-use airlock_runtime::verify_grant;
+use airlock_runtime::{Lease, verify_grant};
 use airlock_sandbox::Error;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep_until, timeout};
@@ -19,7 +19,6 @@ use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument as _;
 
 use crate::factory::SandboxFactory;
-use crate::lease::Lease;
 use crate::session::Session;
 use crate::{Runner, faults};
 

@@ -1,4 +1,4 @@
-//! Follows a run's lease at gate, so that a sandbox dies with it whatever agent-loop does.
+//! Follows a run's lease at gate, so that a sandbox or a tunnel ends with it whatever agent-loop does.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -8,15 +8,16 @@ use airlock_grant::Grant;
 use airlock_proto::Fault;
 use airlock_proto::v1::watch_response::Lease as Watched;
 use airlock_proto::v1::{WatchRequest, WatchResponse};
-use airlock_runtime::clients::Gate;
 use tokio::time::{Instant, sleep, timeout_at};
 use tonic::Streaming;
+
+use crate::clients::Gate;
 
 /// How often gate confirms a lease.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
-pub(crate) struct Lease {
+pub struct Lease {
     gate: Gate,
     request: WatchRequest,
     stream: Option<Streaming<WatchResponse>>,
@@ -25,13 +26,13 @@ pub(crate) struct Lease {
 
 impl Lease {
     /// A gate that is away for less than `lease_duration` has not given the run to anyone else.
-    pub(crate) fn new(gate: Gate, grant: &Grant, lease_duration: Duration) -> Self {
+    pub fn new(gate: Gate, grant: &Grant, lease_duration: Duration) -> Self {
         let request = WatchRequest { run_id: grant.run.0, epoch: grant.epoch };
         Self { gate, request, stream: None, longest_silence: lease_duration + 2 * HEARTBEAT }
     }
 
     /// Waits until gate next confirms the lease.
-    pub(crate) async fn confirmed(&mut self) -> Result<(), Fault> {
+    pub async fn confirmed(&mut self) -> Result<(), Fault> {
         let deadline = Instant::now() + self.longest_silence;
         let response = async {
             loop {
@@ -55,7 +56,7 @@ impl Lease {
     }
 
     /// Returns only when the lease is lost.
-    pub(crate) async fn held(&mut self) -> Result<Infallible, Fault> {
+    pub async fn held(&mut self) -> Result<Infallible, Fault> {
         loop {
             self.confirmed().await?;
         }

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    airlock_runtime::main(airlock_config::Role::Broker, airlock_broker::serve)
+}
