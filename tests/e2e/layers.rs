@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use toml::{Table, Value};
 
-const SERVICES: [&str; 6] = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher", "broker"];
+const SERVICES: [&str; 6] =
+    ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher", "broker"];
 
 /// The folders whose crates the crates of a folder may depend on, besides their own.
 const ZONES: [(&str, &[&str]); 11] = [

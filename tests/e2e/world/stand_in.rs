@@ -13,8 +13,14 @@ use tonic::Streaming;
 
 use super::World;
 
-pub(crate) const EVERY_ACTION: [Action; 6] =
-    [Action::Record, Action::OpenSandbox, Action::Source, Action::Fetch, Action::Check, Action::Submit];
+pub(crate) const EVERY_ACTION: [Action; 6] = [
+    Action::Record,
+    Action::OpenSandbox,
+    Action::Source,
+    Action::Fetch,
+    Action::Check,
+    Action::Submit,
+];
 
 pub(crate) struct StandIn {
     pub(crate) bus: Bus,

@@ -26,7 +26,8 @@ use self::source::Source;
 use crate::{Demo, Plan};
 
 /// The tables of `--config` that apply. The others lead to a real installation.
-const APPLIED: [&str; 9] = ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox", "broker", "registries"];
+const APPLIED: [&str; 9] =
+    ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox", "broker", "registries"];
 
 #[derive(Args)]
 pub struct Arguments {

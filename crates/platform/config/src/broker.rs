@@ -147,13 +147,16 @@ impl Registry {
             text.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && text.bytes().all(|b| b.is_ascii_alphanumeric() || more.contains(&b))
         };
-        let is_scope = |scope: &String| scope.strip_prefix('@').is_some_and(|it| is_word(it, b"-_."));
+        let is_scope =
+            |scope: &String| scope.strip_prefix('@').is_some_and(|it| is_word(it, b"-_."));
         let shares_a_repository = |other: &Self| match &self.repos {
             Some(repos) => repos.iter().any(|&repo| other.serves(Some(repo))),
             None => true,
         };
         let also_replaces = |other: &Self| {
-            other.replaces_default && other.ecosystem == self.ecosystem && shares_a_repository(other)
+            other.replaces_default
+                && other.ecosystem == self.ecosystem
+                && shares_a_repository(other)
         };
         let rules = [
             (

@@ -51,7 +51,9 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
             (SANDBOX, &["Session"]),
             (PUBLISHER, &["Check", "Submit"]),
         ],
-        Role::SandboxRunner => &[(GATE, &["Watch"]), (PUBLISHER, &["Source"]), (BROKER, &["Tunnel", "Micromamba"])],
+        Role::SandboxRunner => {
+            &[(GATE, &["Watch"]), (PUBLISHER, &["Source"]), (BROKER, &["Tunnel", "Micromamba"])]
+        }
         Role::Publisher => &[(GATE, &["HandIn", "Settle"])],
         Role::Broker => &[(GATE, &["Watch"])],
         Role::Operator => &[

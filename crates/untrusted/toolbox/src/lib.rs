@@ -12,6 +12,7 @@ pub mod layer;
 mod message;
 pub mod pod;
 mod tool;
+pub mod tunnel;
 
 pub use attempt::{Attempt, Attempted, MemoryKind};
 pub use frame::{Frame, FrameError, Header, MAX_CHUNK_BYTES, MAX_MESSAGE_BYTES};

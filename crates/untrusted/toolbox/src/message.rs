@@ -1,6 +1,7 @@
 //! What the host asks and what the toolbox answers.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::Path;
 
 use airlock_domain::{CommitId, Digest, TreeId};
@@ -62,6 +63,12 @@ pub enum Request {
     },
     /// Streams the writable layer out as a [tar](crate::layer).
     ExportLayer(Slot),
+    /// Runs a command, and meanwhile carries its connections to these addresses over the
+    /// [tunnel](crate::tunnel). A sandbox takes this or [`Request::Load`], never both.
+    Fetch {
+        command: Tool,
+        listeners: Vec<SocketAddr>,
+    },
 }
 
 /// What a pack holds or lacks, beyond a commit and its history.

@@ -44,8 +44,11 @@ fn a_repository_has_one_default_and_only_its_own_registries() {
 
 #[test]
 fn a_pattern_matches_whole_labels() {
-    let matches = |pattern: &str, host| HostPattern::try_from(pattern.to_owned()).unwrap().matches(host);
-    assert!(matches(" Files.Example. ", "files.example") && matches("*.a.example", "c.b.a.example"));
+    let matches =
+        |pattern: &str, host| HostPattern::try_from(pattern.to_owned()).unwrap().matches(host);
+    assert!(
+        matches(" Files.Example. ", "files.example") && matches("*.a.example", "c.b.a.example")
+    );
     assert!(!matches("files.example", "myfiles.example") && !matches("a.example", "b.a.example"));
     assert!(!matches("*.a.example", "a.example") && !matches("*.a.example", "ba.example"));
     for wrong in ["", "*", "a.*.example", "https://a.example", "a.example:443", "10.0.0.1"] {

@@ -30,7 +30,9 @@ pub(super) enum Refusal {
     NotListed,
     #[error("it leads to a loopback, link-local, metadata or other special address")]
     SpecialAddress,
-    #[error("one of Airlock's own servers is there; if a registry is too, list it in `[[registries]]`")]
+    #[error(
+        "one of Airlock's own servers is there; if a registry is too, list it in `[[registries]]`"
+    )]
     OwnServer,
 }
 
@@ -68,7 +70,8 @@ impl Rule {
             return Err(Refusal::NotAName);
         };
         let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+            !label.is_empty()
+                && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
         };
         if name.len() > MAX_NAME_BYTES || !name.split('.').all(is_label) {
             Err(Refusal::NotAName)

@@ -63,7 +63,8 @@ impl Connection {
     }
 
     pub(super) fn credit(&self, bytes: u32) {
-        self.state.send_modify(|state| state.may_send = state.may_send.saturating_add(bytes as usize));
+        self.state
+            .send_modify(|state| state.may_send = state.may_send.saturating_add(bytes as usize));
     }
 
     pub(super) fn end(&self) {
@@ -102,7 +103,10 @@ impl Pump {
     }
 
     async fn send(&self, kind: Kind) {
-        _ = self.events.send(Event::Packet(Packet { connection: self.number, kind: Some(kind) })).await;
+        _ = self
+            .events
+            .send(Event::Packet(Packet { connection: self.number, kind: Some(kind) }))
+            .await;
     }
 }
 

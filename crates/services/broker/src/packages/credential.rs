@@ -86,7 +86,8 @@ mod tests {
 
     #[test]
     fn each_scheme_makes_its_header() {
-        let header = |scheme, secret: &str| Credential::new(scheme, &secret.into()).map(|it| it.header);
+        let header =
+            |scheme, secret: &str| Credential::new(scheme, &secret.into()).map(|it| it.header);
         assert_eq!(header(Scheme::Bearer, "a:b").unwrap(), "Bearer a:b");
         assert_eq!(header(Scheme::Basic, "a:b").unwrap(), "Basic YTpi");
         assert_eq!(header(Scheme::Raw, "a:b").unwrap(), "a:b");
@@ -112,7 +113,8 @@ mod tests {
         };
         let front = "x".repeat(100);
         for size in [1, 7, 110, 500] {
-            let (harmless, harmful) = (format!("{front}correct/horse"), format!("{front}{PASSWORD}!"));
+            let (harmless, harmful) =
+                (format!("{front}correct/horse"), format!("{front}{PASSWORD}!"));
             assert_eq!(through(&harmless, size), harmless.as_bytes());
             assert!(front.as_bytes().starts_with(&through(&harmful, size)));
         }

@@ -44,14 +44,14 @@ pub(super) async fn read(client: impl AsyncRead + Unpin, name: &Name) -> Hello {
 
 #[cfg(test)]
 mod tests {
-    use rustls::{ClientConfig, ClientConnection, RootCertStore};
+    use rustls::ClientConnection;
 
     use super::*;
     use crate::packages::address::Rule;
+    use crate::packages::trust::Roots;
 
     fn hello_for(host: &'static str) -> Vec<u8> {
-        let config = ClientConfig::builder().with_root_certificates(RootCertStore::empty());
-        let config = config.with_no_client_auth().into();
+        let config = Roots::default().client_config().into();
         let mut bytes = Vec::new();
         let mut client = ClientConnection::new(config, host.try_into().unwrap()).unwrap();
         client.write_tls(&mut bytes).unwrap();
@@ -66,7 +66,9 @@ mod tests {
         assert!(matches!(read(front.chain(back), &name).await, Hello::Matches(it) if it == whole));
         assert!(matches!(read(front, &name).await, Hello::Missing));
         // A client that connects to an address sends no name.
-        for other in [hello_for("b.a.example"), hello_for("203.0.113.9"), b"GET / HTTP/1.1\r\n".into()] {
+        for other in
+            [hello_for("b.a.example"), hello_for("203.0.113.9"), b"GET / HTTP/1.1\r\n".into()]
+        {
             assert!(matches!(read(&other[..], &name).await, Hello::Differs));
         }
     }

@@ -22,7 +22,11 @@ const ARCHIVE: &str = "micromamba-2.9.0-0.tar.bz2";
 /// Each architecture, with its folder in the channel and the archive's SHA-256 there.
 const BUILDS: [(&str, &str, &str); 2] = [
     ("x86_64", "linux-64", "8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd"),
-    ("aarch64", "linux-aarch64", "e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f"),
+    (
+        "aarch64",
+        "linux-aarch64",
+        "e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f",
+    ),
 ];
 const MAX_ARCHIVE_BYTES: usize = 16 << 20;
 const MAX_REDIRECTS: usize = 5;
@@ -38,7 +42,8 @@ pub async fn micromamba(
         Fault::refused(ErrorCode::DownloadFailed, format!("Broker cannot get micromamba: {why}."))
     };
     let build = BUILDS.iter().find(|(known, ..)| *known == architecture);
-    let (_, folder, digest) = build.ok_or_else(|| failed("it has none for this processor".into()))?;
+    let (_, folder, digest) =
+        build.ok_or_else(|| failed("it has none for this processor".into()))?;
     let roots = Roots::load(config).await?;
     let network = Network::new(config, &roots).await;
     let mirror = config.registries.iter().find(|registry| {
@@ -50,7 +55,8 @@ pub async fn micromamba(
     let url = url.map_err(|error| failed(error.to_string()))?;
 
     let archive = tokio::time::timeout(WITHIN, download(&network, mirror.as_ref(), url)).await;
-    let archive = archive.unwrap_or_else(|_| Err("the download is too slow".into())).map_err(failed)?;
+    let archive =
+        archive.unwrap_or_else(|_| Err("the download is too slow".into())).map_err(failed)?;
     if Digest::of(&archive).as_str() != *digest {
         return Err(failed(format!("{ARCHIVE} does not have the SHA-256 that this release pins")));
     }
@@ -62,13 +68,18 @@ fn conda_forge() -> String {
     format!("{}conda-forge/", ChannelConfig::default_with_root_dir(PathBuf::new()).channel_alias)
 }
 
-async fn download(network: &Network, mirror: Option<&Registry>, mut url: Url) -> Result<Vec<u8>, String> {
+async fn download(
+    network: &Network,
+    mirror: Option<&Registry>,
+    mut url: Url,
+) -> Result<Vec<u8>, String> {
     for _ in 0..=MAX_REDIRECTS {
         let host = url.host_str().unwrap_or_default().to_owned();
         let about_host = |failure: Failure| format!("{host} {failure}");
         tracing::info!(host, "fetching from a host");
         let response = get(network, mirror, &url).await.map_err(about_host)?;
-        let location = response.headers().get(LOCATION).and_then(|it| url.join(it.to_str().ok()?).ok());
+        let location =
+            response.headers().get(LOCATION).and_then(|it| url.join(it.to_str().ok()?).ok());
         match (response.status(), location) {
             (status, _) if status.is_success() => return read(response).await.map_err(about_host),
             (status, Some(next)) if status.is_redirection() => url = next,
@@ -79,7 +90,11 @@ async fn download(network: &Network, mirror: Option<&Registry>, mut url: Url) ->
 }
 
 /// The mirror's credential goes only to the mirror. Any other URL must pass the address rule.
-async fn get(network: &Network, mirror: Option<&Registry>, url: &Url) -> Result<reqwest::Response, Failure> {
+async fn get(
+    network: &Network,
+    mirror: Option<&Registry>,
+    url: &Url,
+) -> Result<reqwest::Response, Failure> {
     let mirror = mirror.filter(|mirror| mirror.settings.url.origin() == url.origin());
     match mirror.zip(url.as_str().parse::<Uri>().ok()) {
         Some((mirror, target)) => {

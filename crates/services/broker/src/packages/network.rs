@@ -209,10 +209,12 @@ async fn rule(config: &Config) -> Rule {
         Some(host.trim_end_matches('.').to_owned())
     };
     let engine = config.sandbox.docker_host.as_deref();
-    let servers = [config.nats.url.as_str(), config.postgres.url.as_str()].into_iter().chain(engine);
+    let servers =
+        [config.nats.url.as_str(), config.postgres.url.as_str()].into_iter().chain(engine);
     let mut own_names = Vec::from_iter(servers.filter_map(host_of));
     own_names.extend(std::env::var("KUBERNETES_SERVICE_HOST"));
-    let lookups = Vec::from_iter(own_names.iter().map(|it| timeout(OWN_LOOKUP_TIMEOUT, resolve(it))));
+    let lookups =
+        Vec::from_iter(own_names.iter().map(|it| timeout(OWN_LOOKUP_TIMEOUT, resolve(it))));
     let own_addresses = join_all(lookups).await.into_iter().flatten().flatten().flatten().collect();
 
     // These often share an ingress with a company's mirror, so only their names are closed.

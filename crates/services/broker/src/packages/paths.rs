@@ -32,7 +32,8 @@ impl Paths {
 fn may_climb(path: &str) -> bool {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let decoded = decode(&decode(path));
-    decoded.contains(char::is_control) || decoded.split(['/', '\\', ';']).any(|it| it.trim() == "..")
+    decoded.contains(char::is_control)
+        || decoded.split(['/', '\\', ';']).any(|it| it.trim() == "..")
 }
 
 #[cfg(test)]
@@ -43,7 +44,8 @@ mod tests {
 
     fn paths(ecosystem: &str, path: &str, more: &str) -> Paths {
         let url = format!("https://registry.example{path}");
-        let text = format!("[[registries]]\nname = 'a'\necosystem = '{ecosystem}'\nurl = '{url}'\n{more}");
+        let text =
+            format!("[[registries]]\nname = 'a'\necosystem = '{ecosystem}'\nurl = '{url}'\n{more}");
         Paths::of(&Config::parse(&text, "/srv/airlock.toml".as_ref()).unwrap().registries[0])
     }
 

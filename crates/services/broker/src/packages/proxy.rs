@@ -72,7 +72,8 @@ async fn answer(
 ) -> Reply {
     let uri = request.uri();
     let usual_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
-    let (host, port) = (uri.host().unwrap_or("A host").to_owned(), uri.port_u16().unwrap_or(usual_port));
+    let (host, port) =
+        (uri.host().unwrap_or("A host").to_owned(), uri.port_u16().unwrap_or(usual_port));
     let registry = session.registries.iter().find(|registry| registry.is_at(&host, port));
     let origin = registry.and_then(|registry| Origin::of(&registry.settings.url));
     let target = match (request.method() == Method::CONNECT, origin) {
@@ -125,7 +126,9 @@ async fn serve_registry(session: Arc<Session>, origin: Origin, mut client: Box<d
         client = Box::new(secured);
     }
     let service = service_fn(move |request| {
-        read_registry(Arc::clone(&session), origin.clone(), request).map(Ok::<_, Infallible>).boxed()
+        read_registry(Arc::clone(&session), origin.clone(), request)
+            .map(Ok::<_, Infallible>)
+            .boxed()
     });
     _ = http1::Builder::new().serve_connection(TokioIo::new(client), service).await;
 }

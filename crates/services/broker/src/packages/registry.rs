@@ -114,7 +114,12 @@ impl Read<'_> {
             }
         }
         headers.extend(credential.iter().map(|it| (header::AUTHORIZATION, it.header.clone())));
-        client.request(self.method, self.url).headers(headers).send().await.map_err(Failure::of_request)
+        client
+            .request(self.method, self.url)
+            .headers(headers)
+            .send()
+            .await
+            .map_err(Failure::of_request)
     }
 }
 

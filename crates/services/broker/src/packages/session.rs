@@ -68,7 +68,9 @@ impl Session {
         let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
         if !hosts.contains(host) {
             if hosts.len() >= MAX_HOSTS {
-                return Err(Failure::Refused(format!("{MAX_HOSTS} others were asked for before it")));
+                return Err(Failure::Refused(format!(
+                    "{MAX_HOSTS} others were asked for before it"
+                )));
             }
             tracing::info!(host, "fetching from a host");
             hosts.insert(host.to_owned());

@@ -11,12 +11,13 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject as _;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Roots(Vec<CertificateDer<'static>>);
 
 impl Roots {
@@ -48,7 +49,11 @@ impl Roots {
     pub(super) fn client_config(&self) -> ClientConfig {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(self.0.iter().cloned());
-        ClientConfig::builder().with_root_certificates(store).with_no_client_auth()
+        ClientConfig::builder_with_provider(default_provider().into())
+            .with_safe_default_protocol_versions()
+            .expect("the default provider has the default versions")
+            .with_root_certificates(store)
+            .with_no_client_auth()
     }
 
     pub(super) fn pem(&self) -> String {
@@ -104,7 +109,8 @@ impl Authority {
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let certificate = params.signed_by(&key, &self.0)?;
-        let config = ServerConfig::builder()
+        let config = ServerConfig::builder_with_provider(default_provider().into())
+            .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.into()], key.into())?;
         Ok(Arc::new(config).into())

@@ -53,7 +53,8 @@ async fn receive(session: Arc<Session>, mut requests: Requests) -> Result<(), Fa
         };
         match (required(kind, "kind")?, connections.get(&number)) {
             (Kind::Open(listener), None) if connections.len() < MAX_CONNECTIONS => {
-                let serve = |stream| proxy::serve(session.clone(), stream, listener as usize).boxed();
+                let serve =
+                    |stream| proxy::serve(session.clone(), stream, listener as usize).boxed();
                 connections.insert(number, Connection::open(number, session.events.clone(), serve));
             }
             (Kind::Open(_), None) => return Err(over("opened too many connections at once")),

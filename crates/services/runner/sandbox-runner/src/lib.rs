@@ -2,6 +2,7 @@
 //! kills it when the run is over. It is the only service that can reach a container engine, and it
 //! has no database, no model key and no GitHub credential.
 
+mod broker;
 mod cache;
 mod calls;
 mod capacity;
@@ -32,6 +33,7 @@ use anyhow::Context as _;
 use tokio_util::task::TaskTracker;
 use tonic::service::Routes;
 
+use crate::broker::Broker;
 use crate::cache::Cache;
 use crate::capacity::Capacity;
 use crate::pool::Pool;
@@ -49,6 +51,7 @@ struct Runner {
     capacity: Capacity,
     sources: Sources,
     gate: clients::Gate,
+    broker: Broker,
     sessions: TaskTracker,
 }
 
@@ -72,6 +75,7 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
         capacity: Capacity::default(),
         sources: Sources::new(clients::publisher(&bus), cache),
         gate: clients::gate(&bus),
+        broker: Broker(clients::broker(&bus)),
         sessions: TaskTracker::new(),
     });
     let sessions = SandboxServiceServer::new(stream::Sessions(Arc::clone(&runner)))

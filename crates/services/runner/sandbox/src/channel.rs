@@ -5,6 +5,8 @@ use std::pin::Pin;
 use airlock_toolbox::{Frame, FrameError, Header, MAX_CHUNK_BYTES, Request, Response};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use crate::Tunnel;
+
 pub(crate) struct Channel {
     pub(crate) stdin: Pin<Box<dyn AsyncWrite + Send>>,
     pub(crate) stdout: Pin<Box<dyn AsyncRead + Send>>,
@@ -24,6 +26,8 @@ pub(crate) enum Data<'a> {
         into: &'a mut tokio::fs::File,
         room: u64,
     },
+    /// Passes chunks both ways. In any other exchange, a packet is a breach of the protocol.
+    Relay(&'a mut Tunnel),
 }
 
 impl Channel {
@@ -32,7 +36,10 @@ impl Channel {
         request: &[u8],
         mut data: Data<'_>,
     ) -> Result<Response, String> {
-        self.send(request).await.map_err(describe)?;
+        write(&mut self.stdin, request).await.map_err(describe)?;
+        if let Data::Relay(tunnel) = &mut data {
+            tunnel.relay(self).await?;
+        }
         if let Data::Send(source) = &mut data {
             let mut buffer = vec![0; MAX_CHUNK_BYTES];
             loop {
@@ -40,14 +47,14 @@ impl Channel {
                 let length = read.map_err(|error| format!("the data for it broke off: {error}"))?;
                 let frame: Frame<Request> =
                     if length == 0 { Frame::End } else { Frame::Chunk(buffer[..length].to_vec()) };
-                self.send(&frame.encode().map_err(describe)?).await.map_err(describe)?;
+                send(&mut self.stdin, &frame).await?;
                 if length == 0 {
                     break;
                 }
             }
         }
         loop {
-            match (self.receive().await.map_err(describe)?, &mut data) {
+            match (receive(&mut self.stdout).await?, &mut data) {
                 (Frame::Message(response), _) => return Ok(response),
                 (Frame::Chunk(chunk), Data::Receive { into, max }) => {
                     if into.len() <= *max {
@@ -63,20 +70,32 @@ impl Channel {
             }
         }
     }
+}
 
-    async fn send(&mut self, frame: &[u8]) -> Result<(), FrameError> {
-        self.stdin.write_all(frame).await?;
-        Ok(self.stdin.flush().await?)
-    }
+pub(crate) async fn send(
+    stdin: &mut (impl AsyncWrite + Unpin),
+    frame: &Frame<Request>,
+) -> Result<(), String> {
+    write(stdin, &frame.encode().map_err(describe)?).await.map_err(describe)
+}
 
-    async fn receive(&mut self) -> Result<Frame<Response>, FrameError> {
+async fn write(stdin: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> Result<(), FrameError> {
+    stdin.write_all(frame).await?;
+    Ok(stdin.flush().await?)
+}
+
+pub(crate) async fn receive(
+    stdout: &mut (impl AsyncRead + Unpin),
+) -> Result<Frame<Response>, String> {
+    let read = async {
         let mut header = [0; Header::BYTES];
-        self.stdout.read_exact(&mut header).await?;
+        stdout.read_exact(&mut header).await?;
         let header = Header::parse(header)?;
         let mut payload = vec![0; header.length()];
-        self.stdout.read_exact(&mut payload).await?;
+        stdout.read_exact(&mut payload).await?;
         header.decode(payload)
-    }
+    };
+    read.await.map_err(describe)
 }
 
 fn describe(error: FrameError) -> String {

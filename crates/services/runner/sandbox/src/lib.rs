@@ -19,6 +19,7 @@ mod sandbox;
 mod spec;
 pub mod testing;
 mod toolbox;
+mod tunnel;
 
 pub use airlock_toolbox::layer::Slot;
 pub use airlock_toolbox::{
@@ -32,6 +33,7 @@ pub use error::Error;
 pub use layers::{BuildLock, Draft, Layer, LayerStore, Layers};
 pub use probe::{Control, ControlOutcome, Probe, Report};
 pub use proxy::EngineProxy;
-pub use sandbox::{Bundle, Sandbox, StepOutcome};
+pub use sandbox::{Bundle, FetchSandbox, Sandbox, StepOutcome};
 pub use spec::{Limits, Spec};
 pub use toolbox::Toolbox;
+pub use tunnel::Tunnel;

@@ -13,7 +13,18 @@ fn judge(addresses: &str) -> Result<Addresses, Refusal> {
 fn only_https_to_a_name_passes() {
     let refusal = |host, port| rule().name(host, port).err();
     assert_eq!(rule().name("Files.Example.", 443).unwrap().as_str(), "files.example");
-    for host in ["10.0.0.7", "[::1]", "2130706433", "0x7f.1", "0177.0.0.1", "127.1.", "", "a..b", "a b", "a`b"] {
+    for host in [
+        "10.0.0.7",
+        "[::1]",
+        "2130706433",
+        "0x7f.1",
+        "0177.0.0.1",
+        "127.1.",
+        "",
+        "a..b",
+        "a b",
+        "a`b",
+    ] {
         assert_eq!(refusal(host, 443), Some(Refusal::NotAName), "{host}");
     }
     for host in ["localhost", "LOCALHOST.", "a.localhost"] {

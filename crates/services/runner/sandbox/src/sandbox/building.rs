@@ -29,10 +29,32 @@ pub struct StepOutcome {
     pub tail: String,
 }
 
+pub(super) struct Step {
+    pub(super) command: Tool,
+    started: Instant,
+}
+
+impl Step {
+    pub(super) fn start(argv: Vec<String>, folder: &str, time_limit: Duration) -> Self {
+        let mut command = Tool::run(argv, time_limit);
+        if let Tool::Run(run) = &mut command {
+            run.cwd = (!folder.is_empty()).then(|| folder.to_owned());
+        }
+        Self { command, started: Instant::now() }
+    }
+
+    pub(super) fn end(&self, Outcome { ok, output }: Outcome) -> StepOutcome {
+        let timed_out = !ok && self.started.elapsed() >= self.command.timeout();
+        StepOutcome { ok, timed_out, tail: text::tail(&output, MAX_TAIL_BYTES).to_owned() }
+    }
+}
+
 impl Sandbox {
     pub(crate) fn made_for(mut self, spec: &Spec) -> Self {
         let max_tar_bytes = spec.limits.max_tar_bytes();
         self.building = spec.building.map(|slot| Building { slot, max_tar_bytes });
+        // That layer is made from source.
+        self.holds_source = spec.layers.contains_key(&Slot::Warm).into();
         self
     }
 
@@ -60,14 +82,8 @@ impl Sandbox {
         folder: &str,
         time_limit: Duration,
     ) -> Result<StepOutcome, Error> {
-        let mut tool = Tool::run(argv, time_limit);
-        if let Tool::Run(run) = &mut tool {
-            run.cwd = (!folder.is_empty()).then(|| folder.to_owned());
-        }
-        let started = Instant::now();
-        let Outcome { ok, output } = self.tool(&tool).await?;
-        let timed_out = !ok && started.elapsed() >= tool.timeout();
-        Ok(StepOutcome { ok, timed_out, tail: text::tail(&output, MAX_TAIL_BYTES).to_owned() })
+        let step = Step::start(argv, folder, time_limit);
+        Ok(step.end(self.tool(&step.command).await?))
     }
 
     /// Streams out the layer that it was started to build, and checks it.

@@ -1,11 +1,13 @@
 //! The typed client of one sandbox.
 
 mod building;
+mod fetch;
 mod link;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use airlock_domain::{CommitId, Digest};
@@ -17,6 +19,7 @@ use tokio::io::AsyncRead;
 
 use self::building::Building;
 pub use self::building::StepOutcome;
+pub use self::fetch::FetchSandbox;
 use self::link::Link;
 use crate::channel::Data;
 use crate::process::{Expected, Process};
@@ -35,6 +38,8 @@ pub struct Sandbox {
     link: Link,
     facts: Facts,
     building: Option<Building>,
+    /// Then it can never become a [`FetchSandbox`].
+    holds_source: AtomicBool,
 }
 
 /// A git bundle and what the sandbox claims that it holds. Neither has been checked.
@@ -55,7 +60,12 @@ impl Sandbox {
                 format!("the toolbox speaks protocol {}, not {PROTOCOL_VERSION}", facts.protocol),
                 "Install airlock-toolbox from the same release as this program.",
             ),
-            Response::Facts(facts) => return Ok((Self { link, facts, building: None }, expected)),
+            Response::Facts(facts) => {
+                return Ok((
+                    Self { link, facts, building: None, holds_source: false.into() },
+                    expected,
+                ));
+            }
             _ => Error::Uncontained(vec!["it did not state its facts".to_owned()]),
         };
         link.kill().await;
@@ -116,6 +126,7 @@ impl Sandbox {
         layout: &Layout,
         mut pack: impl AsyncRead + Send + Unpin,
     ) -> Result<(), Error> {
+        self.holds_source.store(true, Ordering::Relaxed);
         let (base, shallow, layout) = (base.clone(), shallow.to_vec(), layout.clone());
         self.command(Request::Load { base, shallow, layout }, Data::Send(&mut pack)).await
     }

@@ -5,6 +5,7 @@ mod attempts;
 mod both_ends;
 mod export;
 mod facts;
+mod fetch;
 mod image;
 mod in_pod;
 mod init;
@@ -83,6 +84,7 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         }
         Request::Load { base, shallow, layout } => {
             ensure!(slot.is_none(), "source has already been loaded");
+            ensure!(!fetch::has_listened(), "a sandbox that has downloaded may not hold source");
             *slot = Some(Repository::load(base, &shallow, &layout, wire)?);
             Response::Done
         }
@@ -97,6 +99,9 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::SetVariables(all) => variables::set(all).map(|()| Response::Done)?,
         Request::PutFile { path, executable } => {
             put::file(&path, executable, wire).map(|()| Response::Done)?
+        }
+        Request::Fetch { command, listeners } => {
+            Response::Tool(fetch::run(&command, &listeners, slot.is_some(), wire)?)
         }
         Request::ExportLayer(layer) => export::export(layer, wire).map(|()| Response::Done)?,
     })

@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use airlock_toolbox::pod::OutputCipher;
 use airlock_toolbox::{Frame, MAX_CHUNK_BYTES, Request, Response};
@@ -32,8 +32,13 @@ impl Wire {
         let Frame::Message(request) = Frame::read(&mut self.input)? else {
             bail!("data arrived where a request was due");
         };
-        let has_data =
-            matches!(request, Request::Load { .. } | Request::Restore | Request::PutFile { .. });
+        let has_data = matches!(
+            request,
+            Request::Load { .. }
+                | Request::Restore
+                | Request::PutFile { .. }
+                | Request::Fetch { .. }
+        );
         self.incoming = has_data.then(Cursor::default);
         Ok(request)
     }
@@ -42,6 +47,28 @@ impl Wire {
         // A request that failed early has left data behind.
         io::copy(self, &mut io::sink())?;
         Ok(self.send(&Frame::Message(response))?)
+    }
+
+    /// Readable when [`Wire::chunk`] has something to give.
+    pub(crate) fn input(&self) -> BorrowedFd<'_> {
+        self.input.as_fd()
+    }
+
+    /// The next whole chunk of the request's data, or `None` at its end.
+    pub(crate) fn chunk(&mut self) -> io::Result<Option<Vec<u8>>> {
+        match Frame::<Request>::read(&mut self.input).map_err(io::Error::other)? {
+            Frame::Chunk(bytes) => Ok(Some(bytes)),
+            Frame::End => {
+                self.incoming = None;
+                Ok(None)
+            }
+            Frame::Message(_) => Err(io::Error::other("a request amid data")),
+        }
+    }
+
+    /// Says that no more packets will be sent.
+    pub(crate) fn end(&mut self) -> io::Result<()> {
+        self.send(&Frame::End)
     }
 
     fn send(&mut self, frame: &Frame<Response>) -> io::Result<()> {
@@ -59,12 +86,7 @@ impl Read for Wire {
             if chunk.position() < chunk.get_ref().len() as u64 {
                 return chunk.read(buffer);
             }
-            self.incoming = match Frame::<Request>::read(&mut self.input) {
-                Ok(Frame::Chunk(bytes)) => Some(Cursor::new(bytes)),
-                Ok(Frame::End) => None,
-                Ok(Frame::Message(_)) => return Err(io::Error::other("a request amid data")),
-                Err(error) => return Err(io::Error::other(error)),
-            };
+            self.incoming = self.chunk()?.map(Cursor::new);
         }
         Ok(0)
     }
