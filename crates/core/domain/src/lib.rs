@@ -10,6 +10,7 @@ mod ids;
 mod model;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod proof;
 pub mod registry;
 mod stop;
 pub mod text;
@@ -23,6 +24,7 @@ pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};
 pub use model::{FINISH_TOOL, OutputCap, Provider, Thinking};
+pub use proof::{Names, Observed, Proof, ProofVerdict, SuiteRun};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};
 pub use usage::{Money, Tally, Usage};
