@@ -2,6 +2,7 @@
 //! deeper takes a bare string for a commit, a branch or a task.
 
 mod causes;
+mod dependency;
 mod digest;
 mod error_code;
 mod forge;
@@ -18,6 +19,9 @@ mod thread;
 mod usage;
 
 pub use causes::causes;
+pub use dependency::{
+    ADD_DEPENDENCY_TOOL, Dependency, DependencyArguments, InvalidDependency, Manager,
+};
 pub use digest::Digest;
 pub use error_code::ErrorCode;
 pub use forge::{ForgeId, RepoId, UserId};

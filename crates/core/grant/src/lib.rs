@@ -9,7 +9,7 @@ mod keys;
 use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
-use airlock_domain::{BranchName, CommitId, Digest, ErrorCode, Person, RunId, TaskId, Thread};
+use airlock_domain::{BranchName, CommitId, Dependency, Digest, ErrorCode, Person, RunId, TaskId, Thread};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Header, Validation};
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,9 @@ pub struct Grant {
     pub policy_digest: Digest,
     /// A command that a person approved. It may run once.
     pub approved_command: Option<Digest>,
+    /// The packages that people approved, in that order. They may be fetched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Dependency>,
     /// For an update: the commit of `base_branch` that becomes the second parent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged_commit: Option<CommitId>,
@@ -111,6 +114,12 @@ impl Refusal {
 }
 
 impl Grant {
+    /// Whether a person asked for the task. Rules and scope belong to the task, so each later run of
+    /// unasked work is unasked too: a fix for CI, an update, or a follow-up.
+    pub fn is_requested(&self) -> bool {
+        self.rules.is_empty() && self.scope.is_none()
+    }
+
     pub fn sign(
         &self,
         key: &SigningKey,
@@ -202,6 +211,7 @@ mod tests {
             command_time: MINUTE,
             policy_digest: Digest::of(""),
             approved_command: None,
+            dependencies: Vec::new(),
             merged_commit: None,
             review_threads: Vec::new(),
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use airlock_domain::{Digest, Person, RunId, TaskId};
+use airlock_domain::{Dependency, Digest, Person, RunId, TaskId};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -57,18 +57,29 @@ impl fmt::Display for ApprovalCode {
 /// its approver is shown.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredCommand", into = "StoredCommand")]
-pub struct Command {
-    pub argv: Vec<String>,
-    /// Relative to the workspace; empty for its root.
-    pub directory: String,
+pub enum Command {
+    Run {
+        argv: Vec<String>,
+        /// Relative to the workspace; empty for its root.
+        directory: String,
+    },
+    AddDependency(Dependency),
 }
 
 impl Command {
     /// What an approval of this command, in this run, is bound to.
     pub fn digest(&self, run: RunId) -> Digest {
         let run = run.to_string();
-        let fields = ["command", &run, &self.directory];
-        Digest::of_fields(fields.into_iter().chain(self.argv.iter().map(String::as_str)))
+        let (fields, list) = match self {
+            Self::Run { argv, directory } => (vec!["command", &run, directory], &argv[..]),
+            Self::AddDependency(it) => {
+                let (manager, group) = (it.manager().into(), it.group().unwrap_or_default());
+                let fields =
+                    vec!["dependency", &run, manager, it.name(), it.version(), group, it.folder()];
+                (fields, it.features())
+            }
+        };
+        Digest::of_fields(fields.into_iter().chain(list.iter().map(String::as_str)))
     }
 
     pub fn code(&self, run: RunId) -> ApprovalCode {
@@ -77,21 +88,33 @@ impl Command {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredCommand {
-    argv: Vec<ExactText>,
-    directory: ExactText,
+#[serde(untagged)]
+enum StoredCommand {
+    Run { argv: Vec<ExactText>, directory: ExactText },
+    AddDependency { dependency: Dependency },
 }
 
 impl From<Command> for StoredCommand {
-    fn from(Command { argv, directory }: Command) -> Self {
-        let argv = argv.into_iter().map(ExactText).collect();
-        Self { argv, directory: ExactText(directory) }
+    fn from(command: Command) -> Self {
+        match command {
+            Command::Run { argv, directory } => {
+                let argv = argv.into_iter().map(ExactText).collect();
+                Self::Run { argv, directory: ExactText(directory) }
+            }
+            Command::AddDependency(dependency) => Self::AddDependency { dependency },
+        }
     }
 }
 
 impl From<StoredCommand> for Command {
-    fn from(StoredCommand { argv, directory }: StoredCommand) -> Self {
-        Self { argv: argv.into_iter().map(|word| word.0).collect(), directory: directory.0 }
+    fn from(stored: StoredCommand) -> Self {
+        match stored {
+            StoredCommand::Run { argv, directory } => {
+                let argv = argv.into_iter().map(|word| word.0).collect();
+                Self::Run { argv, directory: directory.0 }
+            }
+            StoredCommand::AddDependency { dependency } => Self::AddDependency(dependency),
+        }
     }
 }
 
@@ -122,7 +145,7 @@ mod tests {
     use super::*;
 
     fn command(directory: &str, argv: &[&str]) -> Command {
-        Command {
+        Command::Run {
             argv: argv.iter().map(ToString::to_string).collect(),
             directory: directory.into(),
         }
@@ -137,6 +160,24 @@ mod tests {
             command("", &["rm", "a", "b"]).digest(RunId(1)),
         ] {
             assert_ne!(approved, other);
+        }
+    }
+
+    #[test]
+    fn an_approval_covers_one_dependency_as_it_was_shown() {
+        let shown = json!({"manager": "uv", "name": "a", "version": "1"});
+        let digest = |dependency| {
+            let command = serde_json::from_value::<Command>(json!({"dependency": dependency}));
+            command.unwrap().digest(RunId(1))
+        };
+        let others = json!({
+            "manager": "pip", "name": "b", "version": "2", "group": "dev", "features": ["x"],
+            "folder": "web",
+        });
+        for (key, value) in others.as_object().unwrap() {
+            let mut other = shown.clone();
+            other[key] = value.clone();
+            assert_ne!(digest(other), digest(shown.clone()), "{key}");
         }
     }
 

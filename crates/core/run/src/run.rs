@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use airlock_domain::{Digest, Person, RunId, StopReason, Tally, TaskId, Thread};
+use airlock_domain::{Dependency, Digest, Person, RunId, StopReason, Tally, TaskId, Thread};
 use airlock_policy::budget::RunLimits;
 use airlock_report::{Command, Decision, SandboxWarning};
 use chrono::{DateTime, Utc};
@@ -31,6 +31,8 @@ pub struct Run {
     pub base: Option<Base>,
     pub counters: Counters,
     pub decided: Option<DecidedCommand>,
+    /// What people approved for it, and for the runs whose files it starts from.
+    pub dependencies: Vec<Dependency>,
     pub sandbox_warnings: Vec<SandboxWarning>,
     pub environment: Option<EnvironmentState>,
     pub has_checkpoint: bool,
@@ -85,6 +87,13 @@ impl Run {
     pub fn approved_command(&self) -> Option<Digest> {
         let approved = self.current_decision().filter(|decided| decided.decision.approved);
         approved.map(|decided| decided.command.digest(self.id))
+    }
+
+    /// Whether a person may be asked for one more dependency. Unasked work gets none.
+    pub fn may_add_a_dependency(&self) -> bool {
+        self.rules.is_empty()
+            && self.scope.is_none()
+            && self.dependencies.len() < Dependency::MAX_PER_RUN
     }
 
     /// It has ended, and nothing of it is published or on its way.

@@ -27,6 +27,7 @@ fn queued() -> Run {
         base: None,
         counters: Counters::default(),
         decided: None,
+        dependencies: Vec::new(),
         sandbox_warnings: Vec::new(),
         environment: None,
         has_checkpoint: true,
@@ -42,11 +43,36 @@ fn running() -> Run {
 }
 
 fn command() -> Command {
-    Command { argv: vec!["make".into()], directory: String::new() }
+    Command::Run { argv: vec!["make".into()], directory: String::new() }
 }
 
 fn decision(approved: bool) -> Decision {
     Decision { approved, by: "bob".into(), why: String::new() }
+}
+
+#[test]
+fn only_an_approved_dependency_is_kept() {
+    let dependency = airlock_domain::DependencyArguments {
+        manager: airlock_domain::Manager::Uv,
+        name: "a".into(),
+        version: "1".into(),
+        group: None,
+        features: None,
+        folder: None,
+    };
+    for approved in [false, true] {
+        let mut run = running();
+        run.park(Command::AddDependency(dependency.clone().try_into().unwrap()), LEASE);
+        assert!(run.dependencies.is_empty());
+        run.decide(decision(approved));
+        assert_eq!(run.dependencies.len(), usize::from(approved));
+    }
+}
+
+#[test]
+fn unasked_work_may_add_no_dependency() {
+    assert!(running().may_add_a_dependency());
+    assert!(!Run { rules: vec!["typo".into()], ..running() }.may_add_a_dependency());
 }
 
 fn held() -> Outcome {

@@ -76,6 +76,11 @@ impl Run {
     /// Queues a parked run again, with the decision for its next worker.
     pub fn decide(&mut self, decision: Decision) {
         let State::Parked { command, .. } = &self.state else { return };
+        if let Command::AddDependency(dependency) = command
+            && decision.approved
+        {
+            self.dependencies.push(dependency.clone());
+        }
         self.decided = Some(DecidedCommand { command: command.clone(), decision, epoch: None });
         self.enter(State::Queued { waiting: Waiting::Worker, prepare_at: self.now });
     }

@@ -49,9 +49,17 @@ impl RunStatus {
             let phase = if reason.is_success() { Phase::Succeeded } else { Phase::Failed };
             return Self::new(phase, reason, &run.detail);
         }
-        if let Some(command @ Command { argv, directory }) = &run.parked_on {
-            let folder = if directory.is_empty() { "." } else { directory };
-            let message = format!("asks to run {argv:?} in {folder:?}");
+        if let Some(command) = &run.parked_on {
+            let message = match command {
+                Command::Run { argv, directory } => {
+                    let folder = if directory.is_empty() { "." } else { directory };
+                    format!("asks to run {argv:?} in {folder:?}")
+                }
+                Command::AddDependency(it) => {
+                    let group = it.group().map(|group| format!(" to {group}")).unwrap_or_default();
+                    format!("asks to add {it}{group} with {} in {:?}", it.manager(), it.folder())
+                }
+            };
             let parked = Self::new(Phase::InProgress, run.state, message);
             return Self { code: Some(command.code(run.id)), ..parked };
         }
@@ -166,7 +174,7 @@ mod tests {
 
     #[test]
     fn a_parked_run_shows_its_command_and_code() {
-        let command = Command { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
+        let command = Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
         let code = command.code(RunId(1));
         let status =
             RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });

@@ -1,6 +1,6 @@
 //! Between wire types and those of `airlock_report`.
 
-use airlock_domain::{Digest, ErrorCode, Person, RunId, TaskId};
+use airlock_domain::{Dependency, DependencyArguments, Digest, ErrorCode, Person, RunId, TaskId};
 use airlock_report::{
     ApprovalCode, Command, CommandCard, Content, Decision, Delayed, Dropped, Ended, Held, Notice,
     Outcome, Phase, Published, Rejection, Report, RunStatus, SandboxWarning, Waiting, WarningKind,
@@ -207,7 +207,7 @@ impl TryFrom<v1::CommandCard> for CommandCard {
         Ok(Self {
             task: parse(&card.task_id)?,
             requester: required(card.requester, "requester")?.try_into()?,
-            command: required(card.command, "command")?.into(),
+            command: required(card.command, "command")?.try_into()?,
             code: code(card.code)?,
             approvers: people(card.approvers)?,
             expires_at: required(DateTime::from_timestamp(card.expires_at, 0), "valid expiry")?,
@@ -229,21 +229,60 @@ impl From<CommandCard> for v1::CommandCard {
 }
 
 impl v1::Command {
-    /// See [`Command::digest`].
+    /// See [`Command::digest`]. It is for a command to run, and so leaves out `dependency`.
     pub fn digest(&self, run: RunId) -> Digest {
-        Command::from(self.clone()).digest(run)
+        Command::Run { argv: self.argv.clone(), directory: self.directory.clone() }.digest(run)
     }
 }
 
-impl From<v1::Command> for Command {
-    fn from(v1::Command { argv, directory }: v1::Command) -> Self {
-        Self { argv, directory }
+impl TryFrom<v1::Command> for Command {
+    type Error = Fault;
+
+    fn try_from(v1::Command { argv, directory, dependency }: v1::Command) -> Result<Self, Fault> {
+        match dependency {
+            Some(dependency) => dependency.try_into().map(Self::AddDependency),
+            None => Ok(Self::Run { argv, directory }),
+        }
     }
 }
 
 impl From<Command> for v1::Command {
-    fn from(Command { argv, directory }: Command) -> Self {
-        Self { argv, directory }
+    fn from(command: Command) -> Self {
+        match command {
+            Command::Run { argv, directory } => Self { argv, directory, dependency: None },
+            Command::AddDependency(it) => Self { dependency: Some(it.into()), ..Self::default() },
+        }
+    }
+}
+
+impl TryFrom<v1::Dependency> for Dependency {
+    type Error = Fault;
+
+    fn try_from(wire: v1::Dependency) -> Result<Self, Fault> {
+        let arguments = DependencyArguments {
+            manager: wire.manager.parse().map_err(|_| unknown("package manager"))?,
+            name: wire.name,
+            version: wire.version,
+            group: Some(wire.group),
+            features: Some(wire.features),
+            folder: Some(wire.folder),
+        };
+        Self::try_from(arguments).map_err(|error| Fault::invalid(error.to_string()))
+    }
+}
+
+impl From<Dependency> for v1::Dependency {
+    fn from(dependency: Dependency) -> Self {
+        let DependencyArguments { manager, name, version, group, features, folder } =
+            dependency.into();
+        Self {
+            manager: manager.to_string(),
+            name,
+            version,
+            group: group.unwrap_or_default(),
+            features: features.unwrap_or_default(),
+            folder: folder.unwrap_or_default(),
+        }
     }
 }
 

@@ -30,9 +30,17 @@ pub(crate) async fn park(
         let message = "The command is too long to put before a person.";
         return Err(Fault::refused(ErrorCode::CommandTooLong, message).into());
     }
-    run.park(Command::from(command), policy.approval_expiry);
+    let command = Command::try_from(command)?;
+    let digest = command.digest(run.id);
+    let details = match &command {
+        Command::Run { argv, .. } => json!({"argv": argv, "digest": digest}),
+        Command::AddDependency(_) if !run.may_add_a_dependency() => {
+            return Err(Fault::invalid("This run may not add a dependency.").into());
+        }
+        Command::AddDependency(dependency) => json!({"dependency": dependency, "digest": digest}),
+    };
+    run.park(command, policy.approval_expiry);
     let Some(card) = run.command_card(policy) else { return Ok(()) };
-    let details = json!({"argv": card.command.argv, "digest": card.command.digest(run.id)});
     let entry = Entry::new("model", "command-approval", "asked").run(&run.task, run.id);
     gate.audit.write(&mut **tx, entry.details(details)).await?;
     let key = format!("card:{}:{}", run.id, run.epoch);

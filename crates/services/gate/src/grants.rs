@@ -47,6 +47,7 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
         command_time: limits.command_time,
         policy_digest: config.digest.clone(),
         approved_command: run.approved_command(),
+        dependencies: run.dependencies.clone(),
     };
     let key = signing_key(config)?;
     let sign = |actions| {

@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
             clean_merge,
             imported,
             environment: None,
+            can_add_dependencies: false,
         })
     }
 

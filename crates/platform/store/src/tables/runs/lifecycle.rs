@@ -20,7 +20,8 @@ pub struct NewRun<'a> {
     pub briefing: &'a Briefing,
 }
 
-/// Adds a queued run.
+/// Adds a queued run. It has the dependencies of the run whose files it starts from: the one that it
+/// resumes, or else the last that was published.
 pub async fn insert(
     db: impl PgExecutor<'_>,
     new: NewRun<'_>,
@@ -31,10 +32,14 @@ pub async fn insert(
     sqlx::query_scalar!(
         "insert into runs (task_id, repository_id, thread, requester_id, requester_login,
                            cause, resumes, kind, wanted_base, review_threads, failed_commit,
-                           briefing, comments_left_out, canary, traceparent)
+                           briefing, comments_left_out, canary, traceparent, dependencies)
          values ($1, $2, $3, $4, $5,
                  $6, $7, $8, $9, $10, $11,
-                 $12, $13::bigint, $14, $15)
+                 $12, $13::bigint, $14, $15,
+                 coalesce((select dependencies from runs
+                           where task_id = $1 and coalesce(id = $7, proposal = 'published')
+                           order by id desc limit 1),
+                          jsonb_build_object('v', 1, 'value', '[]'::jsonb)))
          returning id",
         new.task.as_str(),
         new.thread.repo as _,
@@ -73,7 +78,7 @@ pub async fn lock_all(tx: &mut PgConnection, ids: &[RunId]) -> sqlx::Result<Vec<
                base_branch, base_commit, merged_commit, deliverable,
                calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
                cost_micros, call_estimate, steps, denials, denials_in_a_row, active_ms, lapses,
-               command, approval_code, decision, decision_epoch,
+               command, approval_code, decision, decision_epoch, dependencies,
                stop_reason, detail, cancelled, proposal, outcome, outcome_version,
                sandbox_warnings, environment, pruned,
                t.rules, t.scope, clock_timestamp() as "now!",
@@ -104,6 +109,7 @@ pub async fn save(tx: &mut PgConnection, run: &Run) -> sqlx::Result<bool> {
                command = coalesce(new.command, r.command),
                approval_code = coalesce(new.approval_code, r.approval_code),
                decision = new.decision, decision_epoch = new.decision_epoch,
+               dependencies = new.dependencies,
                stop_reason = new.stop_reason, detail = new.detail, cancelled = new.cancelled,
                proposal = new.proposal, outcome = new.outcome, outcome_version = new.outcome_version,
                sandbox_warnings = new.sandbox_warnings, environment = new.environment,

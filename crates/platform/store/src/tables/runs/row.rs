@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_domain::{
-    BranchName, CommitId, Money, Person, RepoId, RunId, TaskId, Thread, Usage, UserId,
+    BranchName, CommitId, Dependency, Money, Person, RepoId, RunId, TaskId, Thread, Usage, UserId,
 };
 use airlock_policy::budget::Denials;
 use airlock_report::{ApprovalCode, Command, Decision, Outcome, SandboxWarning, Waiting};
@@ -65,6 +65,7 @@ pub(super) struct Row {
     pub(super) approval_code: Option<String>,
     pub(super) decision: Option<Versioned<Decision>>,
     pub(super) decision_epoch: Option<i64>,
+    pub(super) dependencies: Versioned<Vec<Dependency>>,
 
     pub(super) stop_reason: Option<String>,
     pub(super) detail: String,
@@ -138,6 +139,7 @@ impl From<&Run> for Row {
             approval_code: code.map(|code| code.to_string()),
             decision: decided.map(|decided| Versioned(decided.decision.clone())),
             decision_epoch: decided.and_then(|decided| decided.epoch),
+            dependencies: Versioned(run.dependencies.clone()),
             stop_reason: ending.map(|ending| ending.reason.to_string()),
             detail: ending.map(|ending| column::text(&ending.detail).into()).unwrap_or_default(),
             cancelled: ending.is_some_and(|ending| ending.cancelled),
@@ -187,6 +189,7 @@ impl TryFrom<Row> for Run {
             base,
             counters,
             decided,
+            dependencies: row.dependencies.0,
             sandbox_warnings: row.sandbox_warnings.0,
             environment: row.environment.map(|environment| environment.0),
             has_checkpoint: row.has_checkpoint,

@@ -127,11 +127,8 @@ pub(crate) async fn examine(
     .await
 }
 
-/// Rules and scope belong to the task, so each later run of unasked work is unasked too: a fix for
-/// CI, an update, or a follow-up.
 fn settings_for(configured: &Settings, grant: &Grant, is_update: bool) -> Settings {
-    let is_requested = grant.rules.is_empty() && grant.scope.is_none();
-    let settings = if is_requested { configured.for_a_request() } else { configured.clone() };
+    let settings = if grant.is_requested() { configured.for_a_request() } else { configured.clone() };
     if is_update { settings.allowing_no_change() } else { settings }
 }
 

@@ -1,7 +1,8 @@
 //! Asks the approvers, by name, for a decision on a command.
 
+use airlock_domain::Dependency;
 use airlock_markdown::{code_block, exact};
-use airlock_report::CommandCard;
+use airlock_report::{Command, CommandCard};
 
 use super::phrases::{Renderer, any_of, mention, name, paragraphs, show, withheld};
 
@@ -12,14 +13,28 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
     let CommandCard { task, requester, command, code, approvers, expires_at } = card;
     let expiry = expires_at.format("%F %R UTC");
 
-    let mut line = command.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-    if !command.directory.is_empty() {
-        line = format!("cd {}\n{line}", quoted(&command.directory));
-    }
-    let block = code_block("text", &line);
+    let (question, effect, text, words) = match command {
+        Command::Run { argv, directory } => (
+            "May I run a command?",
+            "to let it run once in the sandbox",
+            command_line(argv, directory),
+            [&argv[..], std::slice::from_ref(directory)].concat(),
+        ),
+        Command::AddDependency(dependency) => {
+            let text = describe(dependency);
+            (
+                "May I add a dependency?",
+                "to have this version, and the packages that it needs, downloaded from the \
+                 project's registry and used in the sandbox",
+                text.clone(),
+                vec![text],
+            )
+        }
+    };
+    let block = code_block("text", &text);
     let shown = if renderer.withhold_model_text {
         withheld("the command", task)
-    } else if command.argv.iter().chain([&command.directory]).any(|word| has_credential(word)) {
+    } else if words.iter().any(|word| has_credential(word)) {
         // Redacting it would hide a part of what is approved.
         format!("It has what looks like a credential. An operator can read it with {}.", show(task))
     } else if block.chars().count() > MAX_COMMAND_CHARS {
@@ -29,17 +44,37 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
     };
     paragraphs([
         format!(
-            "**May I run a command?** It needs a decision from {}, for task `{task}`, asked by {}.",
+            "**{question}** It needs a decision from {}, for task `{task}`, asked by {}.",
             any_of(approvers, mention),
             name(requester)
         ),
         shown,
         format!(
-            "Write {} to let it run once in the sandbox, or {}. This expires at {expiry}.",
+            "Write {} {effect}, or {}. This expires at {expiry}.",
             renderer.bot_command(&format!("approve {code}")),
             renderer.bot_command(&format!("reject {code} <why>"))
         ),
     ])
+}
+
+fn command_line(argv: &[String], directory: &str) -> String {
+    let line = argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+    if directory.is_empty() { line } else { format!("cd {}\n{line}", quoted(directory)) }
+}
+
+/// All that the approval covers.
+fn describe(dependency: &Dependency) -> String {
+    let features = dependency.features().join(", ");
+    let rows = [
+        ("Package", dependency.name()),
+        ("Version", dependency.version()),
+        ("Features", features.as_str()),
+        ("Manager", dependency.manager().into()),
+        ("Group", dependency.group().unwrap_or_default()),
+        ("Folder", dependency.folder()),
+    ];
+    let given = rows.iter().filter(|(_, value)| !value.is_empty());
+    given.map(|(label, value)| format!("{label:<10}{value}")).collect::<Vec<_>>().join("\n")
 }
 
 fn has_credential(word: &str) -> bool {
