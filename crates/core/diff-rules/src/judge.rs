@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::dependencies::Locks;
+use crate::dependencies::{Locks, stale};
 use crate::{
     Change, DependencyChange, Finding, Judgement, Level, Mode, PathScope, RepoPath, Rule, Settings,
     Stats, Surroundings, Verdict, dependencies, hidden, image, links, protected, size,
@@ -14,12 +14,13 @@ const MAX_FINDINGS_PER_RULE: usize = 50;
 /// A person's request is held up to this many times `max_lines`, and refused beyond.
 const HARD_LIMIT_FACTOR: u64 = 5;
 
-const CONTENT_RULES: [Rule; 5] = [
+const CONTENT_RULES: [Rule; 6] = [
     Rule::Secret,
     Rule::BidiCharacter,
     Rule::InvisibleCharacter,
     Rule::FloatingDependency,
     Rule::UnreadableManifest,
+    Rule::StaleLockFile,
 ];
 
 /// Judges `changes`. With a `scope`, every changed path must be inside it.
@@ -59,6 +60,7 @@ pub fn judge_among(
             report.check_characters(edit);
             if let Some(change) = moved.get(&change.path).copied().unwrap_or(Some(change)) {
                 dependencies.extend(report.check_dependencies(change, &locks));
+                report.check_lock_file(change, stale::find(change, changes, around, &locks));
             }
         }
     }
@@ -73,7 +75,8 @@ pub fn judge_among(
             && !rule.is_about_bundle()
             // Only publisher knows of a merge.
             && *rule != Rule::ConflictMarker
-            && (surroundings.is_some() || !matches!(rule, Rule::NameCollision | Rule::LfsContent))
+            && (surroundings.is_some()
+                || !matches!(rule, Rule::NameCollision | Rule::LfsContent | Rule::StaleLockFile))
             && settings.levels.of(*rule) != Level::Allow
             && (*rule != Rule::OutOfScope || scope.is_some())
     };
@@ -331,6 +334,18 @@ impl Report<'_> {
             );
             self.add(rule, Some(&change.path), &message);
         }
+    }
+
+    fn check_lock_file(&mut self, change: &Change, stale: Option<stale::Stale>) {
+        const MAX_NAMES: usize = 10;
+        let Some(stale::Stale { lock, names }) = stale else { return };
+        let more = if names.len() > MAX_NAMES { " and more" } else { "" };
+        let message = format!(
+            "{lock} does not agree with this manifest about {}{more}. Undo the edit and use \
+             add_dependency, which updates both, or update the lock file with the package manager.",
+            names[..names.len().min(MAX_NAMES)].join(", "),
+        );
+        self.add(Rule::StaleLockFile, Some(&change.path), &message);
     }
 
     fn check_dependencies(&mut self, change: &Change, locks: &Locks) -> Vec<DependencyChange> {

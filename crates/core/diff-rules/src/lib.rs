@@ -21,7 +21,7 @@ mod unicode;
 mod weakened;
 
 pub use change::{Change, Line, Mode, Rename, Version};
-pub use dependencies::{DependencyChange, lock_files_of};
+pub use dependencies::{DependencyChange, dependencies_that_differ, lock_files_of};
 pub use globs::{GlobError, PathScope, ProtectedGlobs};
 pub use judge::{judge, judge_among};
 pub use judgement::{Finding, Judgement, Stats, Verdict};

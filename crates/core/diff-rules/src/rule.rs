@@ -77,6 +77,7 @@ rules! {
     InvisibleCharacter "invisible-character" Refuse,
     FloatingDependency "floating-dependency" Refuse,
     UnreadableManifest "unreadable-manifest" Hold,
+    StaleLockFile "stale-lock-file" Hold,
     ConflictMarker "conflict-marker" Refuse,
 }
 

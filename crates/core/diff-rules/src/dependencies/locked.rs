@@ -15,6 +15,7 @@ fn lock_names(manifest: &RepoPath) -> &'static [&'static str] {
         "pyproject.toml" => &["uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"],
         "pipfile" => &["Pipfile.lock"],
         "gemfile" => &["Gemfile.lock"],
+        "go.mod" => &["go.sum"],
         _ => &[],
     }
 }

@@ -7,6 +7,7 @@ mod locked;
 mod pin;
 mod python;
 mod scanned;
+pub(crate) mod stale;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +17,7 @@ use self::habits::Habits;
 pub(crate) use self::locked::Locks;
 pub use self::locked::lock_files_of;
 use self::pin::Pin;
+pub use self::stale::dependencies_that_differ;
 use crate::{Change, Mode, Version, judgement::quotable, protected};
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;

@@ -5,6 +5,7 @@ mod dependencies;
 mod paths;
 mod requests;
 mod settings;
+mod stale_locks;
 
 use airlock_diff_rules::{Change, Judgement, Line, Mode, Settings, Version, judge};
 

@@ -41,7 +41,9 @@ fn assurance(rule: Rule) -> Option<&'static str> {
         Rule::FloatingDependency | Rule::UnreadableManifest => {
             "No dependency's version was found to be loosened"
         }
-        Rule::EmptyChange | Rule::LfsContent | Rule::ConflictMarker => return None,
+        Rule::EmptyChange | Rule::LfsContent | Rule::StaleLockFile | Rule::ConflictMarker => {
+            return None;
+        }
     })
 }
 
