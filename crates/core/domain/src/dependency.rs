@@ -12,8 +12,19 @@ const MAX_NAME_BYTES: usize = 150;
 const MAX_WORD_BYTES: usize = 64;
 const MAX_FEATURES: usize = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Manager {
@@ -109,7 +120,8 @@ impl TryFrom<DependencyArguments> for Dependency {
         }
         given.features = given.features.filter(|features| !features.is_empty());
         let folder = given.folder.as_deref().map(|it| it.trim_start_matches("./"));
-        let folder = folder.map(|it| it.strip_suffix('/').filter(|it| !it.is_empty()).unwrap_or(it));
+        let folder =
+            folder.map(|it| it.strip_suffix('/').filter(|it| !it.is_empty()).unwrap_or(it));
         given.folder = folder.filter(|it| !matches!(*it, "" | ".")).map(str::to_owned);
 
         let it = Self(given);

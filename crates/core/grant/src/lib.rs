@@ -9,7 +9,9 @@ mod keys;
 use std::time::Duration;
 
 use airlock_diff_rules::PathScope;
-use airlock_domain::{BranchName, CommitId, Dependency, Digest, ErrorCode, Person, RunId, TaskId, Thread};
+use airlock_domain::{
+    BranchName, CommitId, Dependency, Digest, ErrorCode, Person, RunId, TaskId, Thread,
+};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Header, Validation};
 use serde::{Deserialize, Serialize};

@@ -174,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_parked_run_shows_its_command_and_code() {
-        let command = Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
+        let command =
+            Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
         let code = command.code(RunId(1));
         let status =
             RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });

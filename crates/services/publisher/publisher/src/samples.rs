@@ -24,7 +24,7 @@ pub(crate) fn grant() -> Grant {
         command_time: Duration::ZERO,
         policy_digest: Digest::of(""),
         approved_command: None,
-            dependencies: Vec::new(),
+        dependencies: Vec::new(),
         merged_commit: None,
         review_threads: Vec::new(),
     }

@@ -46,7 +46,9 @@ pub(crate) fn decide(
     let tool = Tool::Run(run);
     match profile.commands.decide(&argv) {
         CommandDecision::Allow => CallDecision::Run(tool),
-        CommandDecision::Ask => CallDecision::NeedsApproval(Command { argv, directory, dependency: None }, tool),
+        CommandDecision::Ask => {
+            CallDecision::NeedsApproval(Command { argv, directory, dependency: None }, tool)
+        }
         // The operator wrote it, and the model has to make it pass.
         CommandDecision::Unlisted(_)
             if profile.verify.iter().flatten().any(|verify| verify.run == argv) =>

@@ -57,7 +57,9 @@ impl Lock {
         let find = |entry: &String| {
             let mut words = entry.split(' ');
             let (name, version) = (words.next()?, words.next());
-            self.package.iter().find(|it| it.name == name && version.is_none_or(|v| it.version == v))
+            self.package
+                .iter()
+                .find(|it| it.name == name && version.is_none_or(|v| it.version == v))
         };
         member.dependencies.iter().take(MAX_DEPENDENCIES).filter_map(find).collect()
     }
@@ -107,7 +109,8 @@ fn of_workspace(pair: &Pair, lock: &Lock) -> Vec<String> {
     if pair.changed(is_shared).is_empty() {
         return Vec::new();
     }
-    let used: Vec<_> = lock.members().take(MAX_DEPENDENCIES).flat_map(|it| lock.used_by(it)).collect();
+    let used: Vec<_> =
+        lock.members().take(MAX_DEPENDENCIES).flat_map(|it| lock.used_by(it)).collect();
     pair.disagreeing(is_shared, |key, requirements| {
         let is_met = |it: &&str| {
             let wanted = Wanted::read(key, it);

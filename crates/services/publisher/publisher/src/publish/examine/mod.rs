@@ -128,7 +128,8 @@ pub(crate) async fn examine(
 }
 
 fn settings_for(configured: &Settings, grant: &Grant, is_update: bool) -> Settings {
-    let settings = if grant.is_requested() { configured.for_a_request() } else { configured.clone() };
+    let settings =
+        if grant.is_requested() { configured.for_a_request() } else { configured.clone() };
     if is_update { settings.allowing_no_change() } else { settings }
 }
 
