@@ -3,10 +3,12 @@
 mod commands;
 mod filters;
 mod finishing;
+mod images;
 mod incident;
 mod job;
 mod limits;
 mod losses;
+mod models;
 mod pool;
 mod providers;
 mod sandboxes;

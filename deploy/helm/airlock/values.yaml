@@ -127,6 +127,7 @@ networkPolicy:
       - ports: [{ port: 443 }, { port: 6443 }]
     github:
       - ports: [{ port: 443 }]
+    # Every model, fallbacks included.
     model:
       - ports: [{ port: 443 }]
     # For gate, agent-loop and publisher.

@@ -20,6 +20,8 @@ fn the_reference_has_a_row_for_each_key_and_for_no_other() {
     collect(&schema, &schema, "", &mut keys);
     // An entry of `[[repos]]` repeats the keys of `[policy]`.
     keys.retain(|key| !key.starts_with("repos.") || ["repos.id", "repos.name"].contains(&&**key));
+    // And a named model those of `[model]`.
+    keys.retain(|key| !key.starts_with("models.") || key == "models.NAME.name");
 
     let manual = include_str!("../../../docs/configuration.md");
     let rows = manual

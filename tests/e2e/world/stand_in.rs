@@ -13,11 +13,12 @@ use tonic::Streaming;
 
 use super::World;
 
-pub(crate) const EVERY_ACTION: [Action; 6] = [
+pub(crate) const EVERY_ACTION: [Action; 7] = [
     Action::Record,
     Action::OpenSandbox,
     Action::Source,
     Action::Fetch,
+    Action::ReadImages,
     Action::Check,
     Action::Submit,
 ];

@@ -8,6 +8,7 @@ mod error_code;
 mod forge;
 mod git;
 mod ids;
+mod image;
 mod model;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -27,7 +28,8 @@ pub use error_code::ErrorCode;
 pub use forge::{ForgeId, RepoId, UserId};
 pub use git::{BranchName, CommitId, TreeId};
 pub use ids::{InstallationId, Person, RunId, TaskId};
-pub use model::{FINISH_TOOL, OutputCap, Provider, Thinking};
+pub use image::{ImageFormat, ImageRef};
+pub use model::{DEFAULT_MODEL, FINISH_TOOL, OutputCap, Provider, Thinking};
 pub use proof::{Names, Observed, Proof, ProofVerdict, SuiteRun};
 pub use stop::StopReason;
 pub use thread::{Subject, Thread};

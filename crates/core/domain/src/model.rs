@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 /// The tool with which the model submits its change, as a step names it.
 pub const FINISH_TOOL: &str = "finish";
 
+/// What the `[model]` table is called where a model is chosen by name.
+pub const DEFAULT_MODEL: &str = "default";
+
 /// The wire format that a server speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Provider {

@@ -67,6 +67,7 @@ pub enum Action {
     OpenSandbox,
     Source,
     Fetch,
+    ReadImages,
     Check,
     Submit,
 }
@@ -78,7 +79,7 @@ impl Action {
             Self::Record => "gate",
             Self::OpenSandbox => "sandbox-runner",
             Self::Fetch => "broker",
-            Self::Source | Self::Check | Self::Submit => "publisher",
+            Self::Source | Self::ReadImages | Self::Check | Self::Submit => "publisher",
         }
     }
 }

@@ -16,14 +16,26 @@ pub(crate) struct AuthoredText {
 }
 
 impl AuthoredText {
+    /// Prose alone.
     pub(crate) fn of(document: &Document<'_>) -> Self {
-        let mut excluded: Vec<_> = inbound::hidden_markup(document).ranges().collect();
-        excluded.extend(raw_html(document));
+        let tokens = document.nodes().flat_map(|node| html::tokens(document, node));
+        let images = document.nodes().filter(|it| matches!(it.data().value, NodeValue::Image(_)));
+        let markup = tokens.map(|token| token.span).chain(images.map(|node| document.span(node)));
+        Self::without(document, markup.collect())
+    }
+
+    /// With the author's own tags and images.
+    pub(crate) fn with_markup(document: &Document<'_>) -> Self {
+        Self::without(document, Vec::new())
+    }
+
+    fn without(document: &Document<'_>, mut excluded: Vec<Range<usize>>) -> Self {
+        excluded.extend(inbound::hidden_markup(document).ranges());
+        excluded.extend(quoted_in_html(document));
         for node in document.nodes() {
             if let NodeValue::BlockQuote
             | NodeValue::Code(_)
             | NodeValue::CodeBlock(_)
-            | NodeValue::Image(_)
             | NodeValue::LinkReferenceDefinition(_) = node.data().value
             {
                 excluded.push(document.span(node));
@@ -48,8 +60,8 @@ impl AuthoredText {
     }
 }
 
-/// All tags and comments, and the contents of the elements that quote.
-fn raw_html(document: &Document<'_>) -> Vec<Range<usize>> {
+/// The elements that quote, with their contents.
+fn quoted_in_html(document: &Document<'_>) -> Vec<Range<usize>> {
     let mut excluded = Vec::new();
     let mut open: Vec<(String, usize)> = Vec::new();
     for token in document.nodes().flat_map(|node| html::tokens(document, node)) {
@@ -60,7 +72,6 @@ fn raw_html(document: &Document<'_>) -> Vec<Range<usize>> {
                 excluded.push(start..token.span.end);
             }
         }
-        excluded.push(token.span);
     }
     excluded.extend(open.into_iter().map(|(_, start)| start..document.source.len()));
     excluded

@@ -21,6 +21,7 @@ mod document;
 mod edits;
 pub mod exact;
 mod html;
+mod images;
 pub mod inbound;
 mod invisible;
 mod length;
@@ -29,6 +30,7 @@ mod quoted;
 mod request;
 
 pub use code::{code_block, code_span};
+pub use images::images;
 pub use length::{fit, word_count};
 pub use quoted::code_ranges;
 pub use request::{Request, find_request, links};

@@ -5,7 +5,7 @@ mod writer;
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{Person, Subject, UserId, text};
+use airlock_domain::{ImageRef, Person, Subject, UserId, text};
 use airlock_markdown::inbound;
 use chrono::{DateTime, Utc};
 
@@ -15,6 +15,8 @@ use crate::{Policy, Rule};
 
 const MAX_POST_BYTES: usize = 24_000;
 const MAX_LINKS: usize = 10;
+const MAX_IMAGES: usize = 20;
+const MAX_ADDRESS_BYTES: usize = 1_000;
 
 /// A comment or a review, as the forge has it now.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,6 +82,22 @@ pub struct Briefing {
     pub canary: BTreeSet<&'static str>,
     /// The review threads in which the model sees an allowed person's comment.
     pub review_threads: BTreeSet<i64>,
+    /// The images in what allowed people wrote, in the order of the text.
+    pub images: Vec<ImageRef>,
+}
+
+impl Briefing {
+    /// Notes the images in `written`, whose author may instruct the model. Of too many, the
+    /// latest are kept, since the request comes last.
+    pub fn add_images(&mut self, post: &Subject, written: &str) {
+        for address in airlock_markdown::images(written) {
+            if address.len() <= MAX_ADDRESS_BYTES {
+                self.images.retain(|known| known.address != address);
+                self.images.push(ImageRef { post: post.clone(), address });
+            }
+        }
+        self.images.drain(..self.images.len().saturating_sub(MAX_IMAGES));
+    }
 }
 
 /// The comments that a request links to, in the repository at `repository_url`. `comment_at` knows

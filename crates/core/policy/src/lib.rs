@@ -10,6 +10,7 @@ pub mod budget;
 pub mod commands;
 pub mod event;
 pub mod mention;
+pub mod models;
 mod publishing;
 pub mod reason;
 mod settings;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use crate::budget::{DailyLimits, RunLimits};
+use crate::models::ModelPolicy;
 use crate::{Attestation, CiPolicy, PullRequestPolicy, TextPolicy};
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -27,6 +28,7 @@ pub struct Policy {
     #[serde(deserialize_with = "distinct_rules")]
     pub rules: Vec<Rule>,
     pub profile: String,
+    pub models: ModelPolicy,
     /// The branches besides the default one that a request may name as its base.
     pub base_branches: PathScope,
     #[serde(with = "humantime_serde")]
@@ -54,6 +56,7 @@ impl Default for Policy {
             assignee: None,
             rules: Vec::new(),
             profile: "default".to_owned(),
+            models: ModelPolicy::default(),
             base_branches: PathScope::default(),
             approval_expiry: Duration::from_hours(72),
             run: RunLimits::default(),

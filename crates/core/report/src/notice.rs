@@ -41,6 +41,8 @@ pub enum Notice {
     CheckpointTooLarge,
     /// The configured model has changed. The run keeps its files and starts a new conversation.
     ModelChanged,
+    /// The model's provider is down, so the run goes on with this other model.
+    Fallback { model: String },
     /// The run keeps the conversation that it goes on from, but not the files.
     BranchMoved,
     /// The run has nothing left to go on from.

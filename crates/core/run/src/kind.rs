@@ -1,4 +1,5 @@
 use airlock_domain::{BranchName, CommitId};
+use airlock_policy::models::Work;
 use serde::Serialize;
 
 /// What a run is asked to do. A retry has the kind of the run that it repeats.
@@ -35,6 +36,16 @@ impl Kind {
             Self::FollowUp { .. } => KindName::FollowUp,
             Self::Update { .. } => KindName::Update,
             Self::CiFix { .. } => KindName::CiFix,
+        }
+    }
+
+    /// What decides which model it gets.
+    pub fn work(&self) -> Work {
+        match self {
+            Self::Change { .. } => Work::Change,
+            Self::FollowUp { .. } => Work::FollowUp,
+            Self::Update { .. } => Work::Update,
+            Self::CiFix { .. } => Work::CiFix,
         }
     }
 

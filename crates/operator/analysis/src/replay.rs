@@ -71,11 +71,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
         .or_bad_input()?;
 
     let mut replayed = funnel::replay(&items, &config, &answers);
-    if let Some(model) = &config.model
-        && !arguments.offline
-        && !replayed.unanswered.is_empty()
-    {
-        live::ask(&replayed.unanswered, model, &config, &mut answers, output).await?;
+    if !arguments.offline && !replayed.unanswered.is_empty() {
+        live::ask(&replayed.unanswered, &config, &mut answers, output).await?;
         replayed = funnel::replay(&items, &config, &answers);
     }
 

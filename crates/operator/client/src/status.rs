@@ -100,8 +100,8 @@ fn write_spend(
     let budget = &config.budget;
     let (spent, limit) = (thousands(tokens), thousands(budget.tokens));
     page.text(format!("{spent} of {limit} tokens, {cost} of {}", budget.dollars.0));
-    let pricing = config.model.as_ref().map(|model| model.pricing());
-    if let Some(assumed) = pricing.filter(|pricing| pricing.is_assumed()) {
+    let mut pricings = config.models_in_use().into_iter().map(|(_, model)| model.pricing());
+    if let Some(assumed) = pricings.find(|pricing| pricing.is_assumed()) {
         page.line([warn(assumed)]);
     }
     if tokens >= budget.tokens || cost >= budget.dollars.0 {

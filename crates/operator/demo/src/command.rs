@@ -3,6 +3,7 @@
 mod follow;
 mod model;
 mod preflight;
+pub mod real_model;
 mod report;
 mod sandbox;
 mod source;
@@ -26,8 +27,18 @@ use self::source::Source;
 use crate::{Demo, Plan};
 
 /// The tables of `--config` that apply. The others lead to a real installation.
-const APPLIED: [&str; 9] =
-    ["policy", "profiles", "budget", "hooks", "model", "agent", "sandbox", "broker", "registries"];
+const APPLIED: [&str; 10] = [
+    "policy",
+    "profiles",
+    "budget",
+    "hooks",
+    "model",
+    "models",
+    "agent",
+    "sandbox",
+    "broker",
+    "registries",
+];
 
 #[derive(Args)]
 pub struct Arguments {

@@ -4,9 +4,11 @@
 
 pub mod command;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use airlock_config::{Role, Secret};
+use airlock_domain::DEFAULT_MODEL;
 use airlock_local::settings::merge;
 use airlock_local::{ClaimedFolder, Stack};
 use airlock_simulator::github::{self, Comment, GitHub, NewRepo, Repo, User};
@@ -32,8 +34,8 @@ pub struct Plan {
 pub enum Endpoint {
     /// [`Demo::model`], in Anthropic's format unless the settings name another provider.
     Scripted,
-    /// The one that `[model]` in the settings describes.
-    Real { key: Option<SecretString> },
+    /// Those that the settings describe, with their keys by name.
+    Real { keys: BTreeMap<String, SecretString> },
 }
 
 impl Plan {
@@ -73,8 +75,8 @@ impl Demo {
         let requester = repo.add_user(&plan.requester, github::Role::Write);
 
         let mut settings = serving(&github, &repo, &requester);
-        let model_key = match plan.model {
-            Endpoint::Real { key } => key,
+        let model_keys = match plan.model {
+            Endpoint::Real { keys } => keys,
             Endpoint::Scripted => {
                 let url = model.url();
                 merge(
@@ -83,7 +85,7 @@ impl Demo {
                         model = { provider = "anthropic", name = "scripted", url = url, retry_delay = "10ms" }
                     },
                 );
-                Some(model::API_KEY.into())
+                [(DEFAULT_MODEL.to_owned(), model::API_KEY.into())].into()
             }
         };
         merge(&mut settings, plan.settings);
@@ -91,8 +93,8 @@ impl Demo {
         let mut stack = Stack::prepare(folder.path(), plan.stack, settings).await?;
         let secrets = |role| stack.config().secrets(role);
         secrets(Role::Publisher).write(Secret::AppKey, &github.key().pem().into())?;
-        if let Some(key) = model_key {
-            secrets(Role::AgentLoop).write(Secret::ModelKey, &key)?;
+        for (name, key) in model_keys {
+            secrets(Role::AgentLoop).of_model(&name).write(Secret::ModelKey, &key)?;
         }
         let webhook_secret = secrets(Role::Ingest).read(Secret::Webhook)?;
         stack.start(if plan.broker { &Role::SERVICES } else { &Role::REQUIRED }).await?;

@@ -154,6 +154,18 @@ impl Stack {
     pub async fn reconfigure(&mut self, changes: Table) -> Result<()> {
         let mut settings = self.settings.clone();
         merge(&mut settings, changes);
+        self.configure(settings).await
+    }
+
+    /// The same, but each of the tables `names` becomes as `new` has it, or goes.
+    pub async fn replace_tables(&mut self, names: &[&str], new: Table) -> Result<()> {
+        let mut settings = self.settings.clone();
+        settings.retain(|key, _| !names.contains(&key));
+        settings.extend(new.into_iter().filter(|(key, _)| names.contains(&key.as_str())));
+        self.configure(settings).await
+    }
+
+    async fn configure(&mut self, settings: Table) -> Result<()> {
         if settings == self.settings {
             return Ok(());
         }

@@ -4,6 +4,7 @@ mod broker;
 mod confinement;
 mod custody;
 mod images;
+mod models;
 mod sandboxes;
 mod services;
 mod settings;

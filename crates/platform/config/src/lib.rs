@@ -19,13 +19,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_domain::{Digest, RepoId, registry};
 use airlock_policy::Policy;
-use airlock_policy::budget::{DailyBudget, Prices};
+use airlock_policy::budget::DailyBudget;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use broker::{Broker, HostPattern, Registry, Scheme};
 pub use error::Error;
-pub use model::{CacheTtl, Model, Pricing, WORKSPACE_HEADER};
+pub use model::{CacheTtl, Model, Pricing, WORKSPACE_HEADER, model_table};
 pub use profile::{Build, Format, Profile, SandboxLimits, Service, Source, Verify};
 pub use sandbox::{Backend, Environments, KubernetesSandbox, Sandbox};
 pub use schema::schema;
@@ -48,6 +48,8 @@ pub struct Config {
     pub repos: Vec<Repo>,
     pub budget: DailyBudget,
     pub model: Option<Model>,
+    /// More models, which `policy.models` and a `fallback` choose by name.
+    pub models: BTreeMap<String, Model>,
     pub hooks: Hooks,
     pub sandbox: Sandbox,
     pub profiles: BTreeMap<String, Profile>,
@@ -85,6 +87,7 @@ impl Default for Config {
             repos: Vec::new(),
             budget: DailyBudget::default(),
             model: None,
+            models: BTreeMap::new(),
             hooks: Hooks::default(),
             sandbox: Sandbox::default(),
             profiles: BTreeMap::from([(Policy::default().profile, Profile::default())]),
@@ -129,11 +132,6 @@ impl Config {
     pub fn registries_of(&self, repo: impl Into<Option<RepoId>>) -> Vec<registry::Registry> {
         let repo = repo.into();
         self.registries.iter().filter(|it| it.serves(repo)).map(Registry::describe).collect()
-    }
-
-    /// `None` if the model is free.
-    pub fn prices(&self) -> Option<Prices> {
-        self.model.as_ref()?.pricing().prices()
     }
 
     pub fn secrets(&self, role: Role) -> Secrets {

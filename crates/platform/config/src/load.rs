@@ -85,7 +85,8 @@ impl Config {
 
     fn anchor_paths(&mut self, folder: &Path) {
         let optional = [&mut self.github.ca_file, &mut self.nats.ca_file].into_iter().flatten();
-        let model = self.model.as_mut().and_then(|model| model.ca_file.as_mut());
+        let models = self.model.iter_mut().chain(self.models.values_mut());
+        let model = models.filter_map(|model| model.ca_file.as_mut());
         let registries = self.registries.iter_mut().flat_map(|it| &mut it.ca_file);
         let optional = optional.chain(&mut self.broker.ca_file).chain(registries);
         let Paths { secrets, cache, state } = &mut self.paths;
@@ -111,6 +112,7 @@ fn build(mut table: toml::Table, overrides: Env) -> Result<Config, Mistake> {
     };
     // First, or each repository would be blamed for what it inherits.
     check_people(&config.policy).map_err(|mistake| mistake.under("policy"))?;
+    check_models(&config.policy, &config).map_err(|mistake| mistake.under("policy"))?;
     let common = figment.find_value("policy").unwrap_or(Value::from(Dict::new()));
     for (index, entry) in repos.into_iter().enumerate() {
         let repo = repo(entry, &common, &config)
@@ -146,6 +148,7 @@ fn repo(entry: toml::Value, common: &Value, config: &Config) -> Result<Repo, Mis
     }
     check_people(&policy)?;
     check_profile(&policy, config)?;
+    check_models(&policy, config)?;
     Ok(Repo { id, name, policy })
 }
 
@@ -180,6 +183,10 @@ fn check_profile(policy: &Policy, config: &Config) -> Result<(), Mistake> {
     }
 }
 
+fn check_models(policy: &Policy, config: &Config) -> Result<(), Mistake> {
+    config.unknown_model(&policy.models).map_or(Ok(()), |(key, why)| Err(Mistake::at(&key, why)))
+}
+
 fn check(config: &Config) -> Result<(), Mistake> {
     check_profile(&config.policy, config).map_err(|mistake| mistake.under("policy"))?;
     let bot = &config.github.bot;
@@ -196,9 +203,11 @@ fn check(config: &Config) -> Result<(), Mistake> {
         }
     }
     check_proxy("github.proxy", config.github.proxy.as_ref())?;
-    check_proxy("model.proxy", config.model.as_ref().and_then(|model| model.proxy.as_ref()))?;
-    if let Some((name, why)) = config.model.as_ref().and_then(crate::Model::bad_header) {
-        return Err(Mistake::at(name, why).under("model.headers"));
+    for (name, model) in config.all_models() {
+        check_proxy(&format!("{}.proxy", crate::model_table(name)), model.proxy.as_ref())?;
+    }
+    if let Some((key, remedy)) = config.model_mistake() {
+        return Err(Mistake::at(&key, remedy));
     }
     if config.postgres.url.password().is_some() || !config.postgres.url.username().is_empty() {
         return Err(Mistake::at(

@@ -1,4 +1,5 @@
 mod catalog;
+mod choice;
 mod pricing;
 #[cfg(test)]
 mod tests;
@@ -14,13 +15,14 @@ use serde::Deserialize;
 use url::Url;
 
 use self::catalog::Name;
+pub use self::choice::model_table;
 pub use self::pricing::Pricing;
 use crate::sections::constant_url;
 
 /// Says which workspace pays, for an Anthropic key that is not tied to one.
 pub const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 
-/// The `[model]` table. What is unset takes the client's default.
+/// The `[model]` table, or a `[models.NAME]`. What is unset takes the client's default.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
@@ -56,6 +58,18 @@ pub struct Model {
     pub idle_timeout: Option<Duration>,
     /// Unset: the list prices of a well-known model, none for a local one, and else high ones.
     pub prices: Option<Prices>,
+    /// Whether it is shown the images in a request. Unset: yes, unless it is known not to see.
+    pub images: Option<bool>,
+    /// The model that takes over while this one's provider is down.
+    pub fallback: Option<String>,
+    /// How long a call is retried before the fallback takes over.
+    #[serde(with = "humantime_serde", default = "fallback_after")]
+    #[schemars(with = "String")]
+    pub fallback_after: Duration,
+}
+
+fn fallback_after() -> Duration {
+    Duration::from_secs(30)
 }
 
 fn context_window() -> u64 {
@@ -70,6 +84,10 @@ impl Model {
                 constant_url("https://api.openai.com/v1")
             }
         })
+    }
+
+    pub fn sees_images(&self) -> bool {
+        self.images.unwrap_or_else(|| !Name::new(&self.name).is_text_only())
     }
 
     /// The thinking mode to request, in Anthropic's format.

@@ -5,6 +5,7 @@ use std::io::{self, Read as _, Write as _};
 use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _};
 use std::path::{Path, PathBuf};
 
+use airlock_domain::DEFAULT_MODEL;
 use secrecy::{ExposeSecret as _, SecretString};
 
 use crate::text_file;
@@ -121,15 +122,23 @@ pub enum SecretError {
 #[derive(Debug, Clone)]
 pub struct Secrets {
     folder: PathBuf,
+    /// Of each file's name.
+    prefix: String,
 }
 
 impl Secrets {
     pub fn new(root: &Path, role: Role) -> Self {
-        Self { folder: root.join(role.name()) }
+        Self { folder: root.join(role.name()), prefix: String::new() }
+    }
+
+    /// Where the key of a named model is: in `NAME.model.key`.
+    pub fn of_model(&self, name: &str) -> Self {
+        let prefix = if name == DEFAULT_MODEL { String::new() } else { format!("{name}.") };
+        Self { folder: self.folder.clone(), prefix }
     }
 
     pub fn path(&self, secret: Secret) -> PathBuf {
-        self.folder.join(secret.file_name())
+        self.folder.join(format!("{}{}", self.prefix, secret.file_name()))
     }
 
     pub fn read(&self, secret: Secret) -> Result<SecretString, SecretError> {

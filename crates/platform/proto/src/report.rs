@@ -326,7 +326,7 @@ impl TryFrom<v1::Notice> for Notice {
 
     fn try_from(notice: v1::Notice) -> Result<Self, Fault> {
         let kind = notice.kind();
-        let v1::Notice { limit, task_ids, rule, cause, .. } = notice;
+        let v1::Notice { limit, task_ids, rule, cause, model, .. } = notice;
         let tasks = task_ids.iter().map(|id| parse(id)).collect::<Result<_, _>>()?;
         Ok(match kind {
             NoticeKind::Unspecified => return Err(unknown("kind of notice")),
@@ -348,6 +348,7 @@ impl TryFrom<v1::Notice> for Notice {
             NoticeKind::CheckpointUnreadable => Self::CheckpointUnreadable,
             NoticeKind::CheckpointTooLarge => Self::CheckpointTooLarge,
             NoticeKind::ModelChanged => Self::ModelChanged,
+            NoticeKind::Fallback => Self::Fallback { model },
             NoticeKind::BranchMoved => Self::BranchMoved,
             NoticeKind::CheckpointDeleted => Self::CheckpointDeleted,
             NoticeKind::ReportLost => Self::ReportLost,
@@ -383,6 +384,7 @@ impl From<Notice> for v1::Notice {
             Notice::CheckpointUnreadable => plain(NoticeKind::CheckpointUnreadable),
             Notice::CheckpointTooLarge => plain(NoticeKind::CheckpointTooLarge),
             Notice::ModelChanged => plain(NoticeKind::ModelChanged),
+            Notice::Fallback { model } => Self { model, ..plain(NoticeKind::Fallback) },
             Notice::BranchMoved => plain(NoticeKind::BranchMoved),
             Notice::CheckpointDeleted => plain(NoticeKind::CheckpointDeleted),
             Notice::ReportLost => plain(NoticeKind::ReportLost),

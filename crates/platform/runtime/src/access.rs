@@ -49,7 +49,7 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
         Role::AgentLoop => &[
             (GATE, &["Claim", "Record", "Finish", "Watch"]),
             (SANDBOX, &["Session"]),
-            (PUBLISHER, &["Check", "Submit"]),
+            (PUBLISHER, &["ReadImages", "Check", "Submit"]),
         ],
         Role::SandboxRunner => {
             &[(GATE, &["Watch"]), (PUBLISHER, &["Source"]), (BROKER, &["Tunnel", "Micromamba"])]

@@ -4,7 +4,7 @@ use airlock_domain::{Person, RunId, TaskId};
 use airlock_policy::Policy;
 use airlock_policy::briefing::Briefing;
 use airlock_run::{Origin, Run};
-use airlock_store::tables::runs::{NewRun, briefing, follow_ups_today};
+use airlock_store::tables::runs::{NewRun, briefing, follow_ups_today, images};
 
 use crate::context::{Gate, Result, Tx};
 use crate::runs;
@@ -23,10 +23,12 @@ pub(crate) async fn enqueue(
     earlier: &Run,
     origin: Origin,
     requester: &Person,
-    amend: impl FnOnce(&str) -> String,
+    amend: impl FnOnce(&mut Briefing),
 ) -> Result<RunId> {
-    let frozen = briefing(&mut **tx, earlier.id).await?;
-    let briefing = &Briefing { text: amend(&frozen), ..Briefing::default() };
+    let text = briefing(&mut **tx, earlier.id).await?;
+    let images = images(&mut **tx, earlier.id).await?;
+    let briefing = &mut Briefing { text, images, ..Briefing::default() };
+    amend(briefing);
     let Run { task, thread, kind, .. } = earlier;
     runs::enqueue(gate, tx, NewRun { task, thread: *thread, requester, origin, kind, briefing })
         .await

@@ -59,8 +59,10 @@ pub(crate) fn lease(config: &Config, limits: &RunLimits, run: &Run) -> Result<v1
         gate: sign(&[Action::Record])?,
         sandbox: sign(&[Action::OpenSandbox, Action::Source, Action::Fetch])?,
         publisher: sign(match base.deliverable {
-            Deliverable::PullRequest | Deliverable::Commit => &[Action::Check, Action::Submit],
-            Deliverable::Answer => &[Action::Check],
+            Deliverable::PullRequest | Deliverable::Commit => {
+                &[Action::ReadImages, Action::Check, Action::Submit]
+            }
+            Deliverable::Answer => &[Action::ReadImages, Action::Check],
         })?,
     };
     Ok(v1::Lease {

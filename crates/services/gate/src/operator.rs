@@ -108,8 +108,7 @@ async fn retry(gate: &Gate, task: &TaskId, resume: bool, by: &str) -> Result<Run
         .into());
     }
     let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
-    let run = follow_up::enqueue(gate, &mut tx, &latest, origin, &latest.requester, str::to_owned)
-        .await?;
+    let run = follow_up::enqueue(gate, &mut tx, &latest, origin, &latest.requester, |_| {}).await?;
     gate.audit.write(&mut *tx, Entry::new(by, "retry", origin.name()).run(task, run)).await?;
     tx.commit().await?;
     Ok(run)

@@ -27,6 +27,9 @@ pub(crate) async fn enqueue(gate: &Gate, tx: &mut Tx, new: NewRun<'_>) -> Result
         Briefing { text: Redactor::default().redact(text).into(), ..new.briefing.clone() };
     let traceparent = airlock_runtime::telemetry::traceparent();
     let id = runs::insert(&mut **tx, NewRun { briefing: &redacted, ..new }, &traceparent).await?;
+    if !new.briefing.images.is_empty() {
+        runs::set_images(&mut **tx, id, &new.briefing.images).await?;
+    }
     let mut run = lock(tx, id).await?;
     if !canary.is_empty() {
         tracing::warn!(task = %run.task, signals = ?canary, "the input shows signs of an injection attempt");
@@ -55,6 +58,11 @@ pub(crate) async fn transition(gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()
 /// The policy of the run's repository, or the default one if that is no longer configured.
 pub(crate) fn policy_for<'a>(config: &'a Config, run: &Run) -> &'a Policy {
     config.policy_of(run.thread.repo).unwrap_or(&config.policy)
+}
+
+/// The configuration's name for the model that the run starts with.
+pub(crate) fn model_for<'a>(config: &'a Config, run: &Run) -> &'a str {
+    policy_for(config, run).models.name_for(run.kind.work())
 }
 
 async fn record_end(gate: &Gate, tx: &mut Tx, run: &Run, ending: &Ending) -> Result<()> {

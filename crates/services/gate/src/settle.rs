@@ -50,7 +50,9 @@ async fn revise(
         let key = format!("notice:rejection:{}", run.id);
         return reports::send(tx, run.thread, key, Content::Notice(notice)).await;
     }
-    let amend = |earlier: &str| briefing::after_rejection(earlier, &by.login, &why);
+    let amend = |earlier: &mut briefing::Briefing| {
+        earlier.text = briefing::after_rejection(&earlier.text, &by.login, &why);
+    };
     // The requester stays whoever asked for the work, not whoever rejected it.
     follow_up::enqueue(gate, tx, run, Origin::Rejection(run.id), &run.requester, amend).await?;
     Ok(())

@@ -52,7 +52,8 @@ async fn end_overdue(gate: &Gate) -> Result<()> {
                 tracing::warn!(task = %run.task, run = %run.id, "a lease lapsed");
                 let entry = Entry::new(GATE, "grant", "lapsed").run(&run.task, run.id);
                 gate.audit.write(&mut *tx, entry).await?;
-                let charge = run.counters.charge_lost_call(config.prices().as_ref());
+                let prices = config.highest_prices(runs::model_for(&config, &run));
+                let charge = run.counters.charge_lost_call(prices.as_ref());
                 charges.push((run.thread.repo, charge));
                 run.lapse();
             }
@@ -69,10 +70,11 @@ async fn end_overdue(gate: &Gate) -> Result<()> {
 
 /// Charges the calls of runs that were ended from outside, and whose workers never reported.
 async fn charge_unreported_calls(gate: &Gate) -> Result<()> {
-    let prices = gate.config.get().prices();
+    let config = gate.config.get();
     let mut tx = gate.pool.begin().await?;
     let mut charges = Vec::new();
     for mut run in tables::runs::lock_unreported(&mut tx).await? {
+        let prices = config.highest_prices(runs::model_for(&config, &run));
         charges.push((run.thread.repo, run.counters.charge_lost_call(prices.as_ref())));
         runs::transition(gate, &mut tx, &run).await?;
     }

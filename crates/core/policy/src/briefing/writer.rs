@@ -23,7 +23,7 @@ impl Writer<'_> {
         self.paragraph(&format!("# {kind} #{} in {repository}", event.thread.number));
         let title =
             format!("Title: {}", self.filtered(&event.snapshot.title, inbound::sanitize_title));
-        let body = self.visible(thread_author, &event.snapshot.body);
+        let body = self.visible(thread_author, &Subject::Opening, &event.snapshot.body);
         if title_author == thread_author {
             self.passage(thread_author, format!("{title}\n\n{body}").trim_end());
         } else {
@@ -128,7 +128,8 @@ impl Writer<'_> {
                 self.code(trigger);
             }
             let author = Author::Person((*requester).clone());
-            let written = self.visible(&author, written);
+            let written =
+                self.visible(&author, &event.subject().unwrap_or(Subject::Opening), written);
             self.passage(&author, &written);
         }
         let mut room = MAX_CONVERSATION_BYTES;
@@ -155,7 +156,7 @@ impl Writer<'_> {
 
     fn post(&mut self, post: &Post) {
         self.code(post);
-        let written = self.visible(&post.author, &post.text);
+        let written = self.visible(&post.author, &post.subject, &post.text);
         self.passage(&post.author, &written);
     }
 
@@ -224,9 +225,12 @@ impl Writer<'_> {
             || self.sources.event.at.is_none_or(|at| post.updated_at <= at)
     }
 
-    fn visible(&mut self, author: &Author, written: &str) -> String {
+    fn visible(&mut self, author: &Author, post: &Subject, written: &str) -> String {
         match self.instructor(author) {
-            Some(_) => self.filtered(written, inbound::sanitize_instruction),
+            Some(_) => {
+                self.briefing.add_images(post, written);
+                self.filtered(written, inbound::sanitize_instruction)
+            }
             None => self.filtered(written, inbound::sanitize),
         }
     }

@@ -1,5 +1,6 @@
 //! One repository. Each record has only the fields that publisher uses.
 
+mod attachments;
 mod branches;
 mod ci;
 mod git;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use airlock_domain::{BranchName, RepoId};
 use async_trait::async_trait;
 
+pub use self::attachments::Attachments;
 pub use self::branches::{Branch, Branches};
 pub use self::ci::{
     CheckRun, Ci, CommitStatus, Conclusion, ReportedStatus, StatusState, WorkflowJob, WorkflowRun,
@@ -39,7 +41,17 @@ pub type Repo = Arc<dyn RepoClient>;
 
 #[async_trait]
 pub trait RepoClient:
-    Threads + Pulls + Reviews + People + Polling + Branches + Protection + Ci + Workflows + GitSource
+    Threads
+    + Attachments
+    + Pulls
+    + Reviews
+    + People
+    + Polling
+    + Branches
+    + Protection
+    + Ci
+    + Workflows
+    + GitSource
 {
     fn id(&self) -> RepoId;
 

@@ -1,19 +1,21 @@
-//! Files that GitHub keeps elsewhere and hands out links to: logs and LFS objects. The links are
-//! pre-signed, so no token of ours goes with them.
+//! Files that GitHub keeps elsewhere and hands out links to: logs, uploads and LFS objects. The links
+//! are pre-signed, so no token of ours goes with them.
 
 use std::collections::BTreeMap;
 
 use airlock_forge::{Credential, Error, Result};
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt as _};
-use reqwest::RequestBuilder;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use reqwest::{RequestBuilder, Response};
 use secrecy::ExposeSecret as _;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::{MAX_REPLY_BYTES, Transport, root_cause};
 use crate::{NAME, Settings};
+
+const MAX_REDIRECTS: usize = 3;
 
 impl Transport {
     pub(crate) async fn download(
@@ -38,6 +40,38 @@ impl Transport {
         let request = self.client.get(url).timeout(settings.git_timeout);
         body_of(CALL, headers.iter().fold(request, |it, (name, value)| it.header(name, value)))
             .await
+    }
+
+    /// The whole of a small file. `None` if a redirect leads to an address that is not `allowed`.
+    pub(crate) async fn download_within(
+        &self,
+        mut url: Url,
+        allowed: impl Fn(&Url) -> bool,
+        max_bytes: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        const CALL: &str = "the download of an attachment";
+        for _ in 0..=MAX_REDIRECTS {
+            if !allowed(&url) {
+                break;
+            }
+            let response = self.client.get(url.clone()).send().await.map_err(broken(CALL))?;
+            let location = response.headers().get(LOCATION).and_then(|it| it.to_str().ok());
+            let next = location.filter(|_| response.status().is_redirection());
+            if let Some(next) = next.and_then(|next| url.join(next).ok()) {
+                url = next;
+                continue;
+            }
+            let (mut chunks, mut content) = (chunks_of(CALL, response)?, Vec::new());
+            while let Some(chunk) = chunks.try_next().await? {
+                if content.len() + chunk.len() > max_bytes {
+                    let limit = format!("{max_bytes} bytes");
+                    return Err(Error::TooLarge { what: "The attachment".to_owned(), limit });
+                }
+                content.extend(chunk);
+            }
+            return Ok(Some(content));
+        }
+        Ok(None)
     }
 
     /// Git LFS has its own API, below the repository's address.
@@ -70,12 +104,22 @@ async fn body_of(
     call: &'static str,
     request: RequestBuilder,
 ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin> {
-    let broken = move |error: reqwest::Error| Error::Unavailable {
+    chunks_of(call, request.send().await.map_err(broken(call))?)
+}
+
+fn broken(call: &'static str) -> impl Fn(reqwest::Error) -> Error {
+    move |error| Error::Unavailable {
         forge: NAME,
         call: call.into(),
         cause: root_cause(&error.without_url()),
-    };
-    let response = request.send().await.map_err(broken)?;
+    }
+}
+
+fn chunks_of(
+    call: &'static str,
+    response: Response,
+) -> Result<impl Stream<Item = Result<Bytes>> + Unpin> {
+    let broken = broken(call);
     let (call, status) = (call.to_owned(), response.status());
     match status.as_u16() {
         200 => Ok(Box::pin(response.bytes_stream().map_err(broken))),

@@ -102,7 +102,7 @@ impl Transport {
         let mut outgoing = self
             .client
             .request(request.method.clone(), request.url(&self.base)?)
-            .header(ACCEPT, "application/vnd.github+json")
+            .header(ACCEPT, request.media_type)
             .header("x-github-api-version", API_VERSION);
         if let Some(bearer) = bearer {
             outgoing = outgoing.bearer_auth(bearer.expose_secret());

@@ -20,6 +20,7 @@ pub(crate) struct Request {
     query: Vec<(String, String)>,
     pub(super) body: Option<Value>,
     pub(super) etag: Option<String>,
+    pub(super) media_type: &'static str,
 }
 
 /// Encodes any text as one segment of a path.
@@ -31,7 +32,8 @@ pub(crate) fn segment(text: &str) -> String {
 
 impl Request {
     fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), query: Vec::new(), body: None, etag: None }
+        let media_type = "application/vnd.github+json";
+        Self { method, path: path.into(), query: Vec::new(), body: None, etag: None, media_type }
     }
 
     pub(crate) fn get(path: impl Into<String>) -> Self {
@@ -64,6 +66,11 @@ impl Request {
 
     pub(crate) fn json(self, body: Value) -> Self {
         Self { body: Some(body), ..self }
+    }
+
+    /// Asks for `body_html` too.
+    pub(crate) fn with_html(self) -> Self {
+        Self { media_type: "application/vnd.github.full+json", ..self }
     }
 
     pub(crate) fn query(mut self, name: &str, value: impl ToString) -> Self {

@@ -1,5 +1,6 @@
 //! The calls about one repository, with a file for each of the forge's traits.
 
+mod attachments;
 mod branches;
 mod ci;
 mod git;

@@ -5,25 +5,43 @@ use std::cell::Cell;
 use airlock_agent_loop::{assess, model_client};
 use airlock_command::humanize::{count, thousands};
 use airlock_command::output::Output;
-use airlock_config::{Config, Model, Role, Secret};
-use airlock_domain::{Provider, Usage, causes};
+use airlock_config::{Config, Model, Secret};
+use airlock_domain::{DEFAULT_MODEL, Provider, Usage, causes};
 use airlock_llm::Client;
+use airlock_policy::models::Work;
 use futures::{StreamExt as _, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::answers::Answers;
 use super::funnel::Question;
 
-/// Adds what the model answers to `answers`. A model that fails leaves the rest unanswered; the
-/// only error is an answer that cannot be saved.
+/// Adds what each repository's model for assessments answers to `answers`. A model that fails leaves
+/// the rest unanswered; the only error is an answer that cannot be saved.
 pub(super) async fn ask(
     questions: &[Question<'_>],
+    config: &Config,
+    answers: &mut Answers,
+    output: &Output,
+) -> anyhow::Result<()> {
+    for (name, model) in config.all_models() {
+        let is_its = |it: &&Question<'_>| it.policy.models.name_for(Work::Assessment) == name;
+        let own: Vec<_> = questions.iter().filter(is_its).collect();
+        if !own.is_empty() {
+            ask_one(&own, name, model, config, answers, output).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn ask_one(
+    questions: &[&Question<'_>],
+    name: &str,
     model: &Model,
     config: &Config,
     answers: &mut Answers,
     output: &Output,
 ) -> anyhow::Result<()> {
-    let client = match client(model, config) {
+    let client = match client(name, model, config) {
         Ok(client) => client,
         Err(error) => {
             output.warning(format!("cannot ask the model: {}", causes(error.as_ref())));
@@ -43,7 +61,7 @@ pub(super) async fn ask(
 
     // After a failure no call starts, but those under way are paid for, and so are awaited.
     let (failed, mut usage) = (Cell::new(false), Usage::default());
-    let mut replies = stream::iter(questions.iter().take_while(|_| !failed.get()))
+    let mut replies = stream::iter(questions.iter().copied().take_while(|_| !failed.get()))
         .map(async |Question { id, event, policy }| {
             let rules = policy.rules.iter().map(|rule| (&*rule.id, &*rule.instruction));
             (*id, assess(&client, event.text(), &Vec::from_iter(rules)).await)
@@ -69,22 +87,17 @@ pub(super) async fn ask(
 }
 
 /// With agent-loop's key, or else the one in the provider's usual variable.
-fn client(model: &Model, config: &Config) -> anyhow::Result<Client> {
+fn client(name: &str, model: &Model, config: &Config) -> anyhow::Result<Client> {
     let variable = match model.provider {
         Provider::Anthropic => "ANTHROPIC_API_KEY",
         Provider::OpenAiChat | Provider::OpenAiResponses => "OPENAI_API_KEY",
     };
-    let secrets = config.secrets(Role::AgentLoop);
-    let has_file = secrets.read_optional(Secret::ModelKey)?.is_some();
-    let key = std::env::var(variable).ok().filter(|key| !has_file && !key.trim().is_empty());
-    let Some(key) = key else {
-        let file = secrets.path(Secret::ModelKey);
-        let remedy = format!("there is no key: set {variable}, or put it in {}", file.display());
-        anyhow::ensure!(has_file || model.url.is_some(), remedy);
-        return Ok(model_client(config)?);
-    };
-    // A model with an address of its own can be set up before it has a key.
-    let addressed = Model { url: Some(model.base_url()), ..model.clone() };
-    let client = model_client(&Config { model: Some(addressed), ..config.clone() })?;
-    Ok(client.with_key(key.trim().into())?)
+    let has_file = config.model_key(name)?.is_some();
+    // A named model with an address of its own may be at any provider.
+    let may_use_variable = !has_file && (name == DEFAULT_MODEL || model.url.is_none());
+    let key = std::env::var(variable).ok().filter(|key| may_use_variable && !key.trim().is_empty());
+    let file = config.model_secrets(name).path(Secret::ModelKey);
+    let remedy = format!("there is no key: set {variable}, or put it in {}", file.display());
+    anyhow::ensure!(has_file || key.is_some() || model.url.is_some(), remedy);
+    Ok(model_client(config, name, key.map(|key| key.trim().into()))?)
 }

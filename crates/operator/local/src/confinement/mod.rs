@@ -63,7 +63,8 @@ impl Confinement {
                 .host_str()
                 .is_some_and(|it| it.trim_end_matches('.').ends_with(".local"))
         };
-        let uses_avahi = role == Role::AgentLoop && config.model.as_ref().is_some_and(is_local);
+        let uses_avahi =
+            role == Role::AgentLoop && config.all_models().any(|(_, model)| is_local(model));
         let folders = Folders(config.paths.state.clone());
         let view = View::of(role, config, config_path, &folders, uses_avahi)
             .with_context(|| format!("cannot prepare the folders of {}", role.name()))?;

@@ -109,7 +109,7 @@ impl View {
         view.show(RESOLVER_FILES, if calls_out { Kind::Readable } else { Kind::Fixed });
         view.show(config.nats.ca_file.iter().chain([&folders.config()]), Kind::Readable);
         if role == Role::AgentLoop {
-            view.show(config.model.iter().flat_map(|model| &model.ca_file), Kind::Readable);
+            view.show(config.all_models().flat_map(|(_, model)| &model.ca_file), Kind::Readable);
         }
         if role == Role::Broker {
             let registries = config.registries.iter().flat_map(|registry| &registry.ca_file);

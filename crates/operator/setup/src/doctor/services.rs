@@ -7,13 +7,13 @@ use airlock_config::{Intake, Role};
 use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_proto::doctor::APP;
-use airlock_proto::v1::{DoctorRequest, DropQueueRequest, ProbeRequest, TryModelRequest};
+use airlock_proto::v1::{DoctorRequest, DropQueueRequest, ProbeRequest};
 use airlock_runtime::clients::{self, within};
 use tokio::net::TcpStream;
 use tonic::{Response, Status};
 
 use super::images;
-use super::{Line, sandboxes};
+use super::{Line, models, sandboxes};
 
 pub(super) const SERVICE: &str = "service";
 const TIMEOUT: Duration = Duration::from_mins(3);
@@ -40,15 +40,15 @@ pub(super) async fn check(deployment: &Deployment) -> Vec<Line> {
 async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line> {
     let config = &deployment.config;
     let profiles = config.profiles_in_use();
-    let (mut gate, mut agent) = (clients::gate_operator(bus), clients::agent_operator(bus));
+    let mut gate = clients::gate_operator(bus);
     let (mut publisher, mut runner) =
         (clients::publisher_operator(bus), clients::sandbox_operator(bus));
-    let (queue, model, github, probes) = tokio::join!(
+    let (queue, answers, github, probes) = tokio::join!(
         gate.drop_queue(within(
             SHORT_TIMEOUT,
             DropQueueRequest { by: "doctor".into(), dry_run: true }
         )),
-        agent.try_model(within(TIMEOUT, TryModelRequest {})),
+        models::try_all(config, bus),
         publisher.doctor(within(LONG_TIMEOUT, DoctorRequest {})),
         async {
             let mut probes = Vec::new();
@@ -59,11 +59,14 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
             probes
         },
     );
-    let (queue, model, github) = (reply(queue), reply(model), reply(github));
+    let (queue, github) = (reply(queue), reply(github));
 
     let mut lines = vec![
         service(Role::Gate, queue.as_ref().err()),
-        service(Role::AgentLoop, model.as_ref().err().filter(|fault| is_bus_failure(fault))),
+        service(
+            Role::AgentLoop,
+            answers.iter().find_map(|(_, it)| it.as_ref().err().filter(|it| is_bus_failure(it))),
+        ),
         service(
             Role::SandboxRunner,
             probes
@@ -72,13 +75,10 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         ),
         service(Role::Publisher, github.as_ref().err()),
     ];
-    lines.push(match model {
-        Ok(answer) => Line::pass("model", format!("{} answers.", answer.model)),
+    lines.extend(answers.into_iter().map(|(name, answer)| match answer {
         Err(fault) if is_bus_failure(&fault) => unchecked("model", Role::AgentLoop.name()),
-        Err(fault) => {
-            Line::fail("model", fault.message(), "See `[model]` and agent-loop's model.key.")
-        }
-    });
+        answer => models::line(config, name, answer),
+    }));
     for (profile, probe) in &probes {
         let line = match probe {
             Ok(probe) => sandboxes::containment(probe),

@@ -1,8 +1,10 @@
 //! The checks that need only the configuration.
 
+use std::collections::BTreeSet;
+
 use airlock_command::humanize::{count, thousands};
 use airlock_command::repos;
-use airlock_config::Config;
+use airlock_config::{Config, model_table};
 
 use super::Line;
 
@@ -12,8 +14,13 @@ pub(super) fn check(config: &Config) -> [Line; 4] {
         Some(owner) => Line::pass("owner", owner),
         None => Line::fail("owner", "Nobody answers for this bot.", "Set `governance.owner`."),
     };
-    let address = config.model.as_ref().map(airlock_config::Model::base_url);
-    let host = address.as_ref().and_then(|url| url.host_str()).unwrap_or("the model's provider");
+    let addresses = config.models_in_use().into_iter().map(|(_, model)| model.base_url());
+    let hosts: BTreeSet<_> =
+        addresses.filter_map(|url| url.host_str().map(str::to_owned)).collect();
+    let host = match hosts.is_empty() {
+        true => "the model's provider".to_owned(),
+        false => Vec::from_iter(hosts).join(" and "),
+    };
     let data = match written(&config.governance.model_data) {
         Some(decision) => Line::pass("model-data", format!("To {host}: {decision}")),
         None => Line::fail(
@@ -56,13 +63,21 @@ fn budgets(config: &Config) -> Line {
     }
     let tokens = thousands(tokens);
     let limits = format!("At most ${:.2} or {tokens} tokens a day.", dollars.dollars());
-    match config.model.as_ref().map(airlock_config::Model::pricing) {
-        Some(pricing) if pricing.is_assumed() => Line::confirm(
+    let models = config.models_in_use();
+    let sentences = models.iter().map(|(name, model)| match models.len() {
+        1 => format!(" {}", model.pricing()),
+        _ => format!(" {name}: {}", model.pricing()),
+    });
+    let detail = limits + &String::from_iter(sentences);
+    match models.iter().find(|(_, model)| model.pricing().is_assumed()) {
+        Some((name, _)) => Line::confirm(
             CHECK,
-            format!("{limits} {pricing}"),
-            "Set `model.prices`, or runs may stop before their money is spent.",
+            detail,
+            format!(
+                "Set `{}.prices`, or runs may stop before their money is spent.",
+                model_table(name)
+            ),
         ),
-        Some(pricing) => Line::pass(CHECK, format!("{limits} {pricing}")),
-        None => Line::pass(CHECK, limits),
+        None => Line::pass(CHECK, detail),
     }
 }

@@ -116,6 +116,20 @@ impl Name {
         !is_open && (is_listed || is_openai || FAMILIES.iter().any(|it| self.0.contains(*it)))
     }
 
+    /// Any other model is tried, and shown no more images once its provider refuses one.
+    pub(super) fn is_text_only(&self) -> bool {
+        const FAMILIES: [&str; 7] = [
+            "deepseek-chat",
+            "deepseek-r",
+            "deepseek-v3",
+            "gpt-oss",
+            "o1-mini",
+            "o3-mini",
+            "codestral",
+        ];
+        FAMILIES.iter().any(|family| self.0.starts_with(family))
+    }
+
     pub(super) fn is_claude(&self) -> bool {
         self.0.starts_with("claude-")
     }

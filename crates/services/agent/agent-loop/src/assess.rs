@@ -5,6 +5,7 @@ use airlock_llm::{Client, Conversation, Error, ErrorKind, Reply};
 use airlock_markdown::inbound::quote;
 use airlock_proto::Fault;
 use airlock_proto::v1::agent_service_server::AgentService;
+use airlock_proto::v1::assess_response::Charge;
 use airlock_proto::v1::{AssessRequest, AssessResponse};
 use airlock_redact::Redactor;
 use airlock_runtime::LiveConfig;
@@ -59,11 +60,11 @@ impl AgentService for Assessor {
         request: Request<AssessRequest>,
     ) -> Result<Response<AssessResponse>, Status> {
         let (request, mut config) = (request.into_inner(), (*self.0.get()).clone());
-        if let Some(model) = &mut config.model {
+        for model in config.model.iter_mut().chain(config.models.values_mut()) {
             // Gate waits only so long, and then asks again.
             model.retries.get_or_insert(RETRIES);
         }
-        let mut model = Model::new(&config)
+        let mut model = Model::new(&config, &request.model)
             .map_err(|error| Fault::refused(ErrorCode::ModelError, error.to_string()))?;
         let text = model.redact(&request.text);
         if let Some(hook) = &config.hooks.input {
@@ -75,8 +76,16 @@ impl AgentService for Assessor {
         }
         let rules: Vec<_> =
             request.rules.iter().map(|rule| (&*rule.id, &*rule.instruction)).collect();
-        let outcome = model.complete(&question(&text, &rules, &model.redactor())).await;
-        let usage = Some(model::usage_of(&outcome).into());
+        let (question, mut charges) = (question(&text, &rules, &model.redactor()), Vec::new());
+        let outcome = loop {
+            let outcome = model.complete(&question).await;
+            let usage = Some(model::usage_of(&outcome).into());
+            charges.push(Charge { model: model.name().to_owned(), usage });
+            match outcome {
+                Err(error) if model.can_fall_back(&error) => model.fall_back(),
+                outcome => break outcome,
+            }
+        };
         let (answer, failure) = match assessed(outcome, &model.redactor()) {
             Ok(assessed) => (assessed.answer, None),
             Err(error) => {
@@ -89,7 +98,7 @@ impl AgentService for Assessor {
                 (String::new(), Some(fault.into()))
             }
         };
-        Ok(Response::new(AssessResponse { answer, usage, failure }))
+        Ok(Response::new(AssessResponse { answer, charges, failure }))
     }
 }
 
@@ -104,7 +113,8 @@ mod tests {
     async fn the_event_is_quoted_data_and_there_are_no_tools() {
         let fixture = Fixture::start().await;
         fixture.server.reply_for("", [Step::text("{}")]);
-        let client = crate::model_client(&fixture.config).unwrap();
+        let client =
+            crate::model_client(&fixture.config, airlock_domain::DEFAULT_MODEL, None).unwrap();
         let secret = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
         let assessed = assess(&client, &format!("teh {secret}"), &[("typo", "A typo.")]).await;
         assert_eq!(assessed.unwrap().answer, "{}");

@@ -1,9 +1,10 @@
-//! The configured model, and the one way in which it is called.
+//! A configured model with its fallbacks, and the one way in which a model is called.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use airlock_config::{
-    self as config, Config, Role, Secret, SecretError, Secrets, WORKSPACE_HEADER,
+    self as config, Config, Secret, SecretError, Secrets, WORKSPACE_HEADER, model_table,
 };
 use airlock_domain::{Provider, StopReason, Usage};
 use airlock_llm::{
@@ -17,48 +18,123 @@ use tracing::field::Empty;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error("no model is configured: add a `[model]` table with `provider` and `name`")]
-    NoModel,
+    #[error("no model is configured: add a `[{}]` table with `provider` and `name`", model_table(.0))]
+    NoModel(String),
     #[error(transparent)]
     Key(#[from] SecretError),
     #[error(transparent)]
     Settings(#[from] SettingsError),
 }
 
-/// A client of the model in `[model]`, with agent-loop's key. Only a model with its own `url` may
-/// do without a key.
-pub fn model_client(config: &Config) -> Result<Client, SetupError> {
-    Model::new(config).map(|model| model.client)
+/// A client of the model called `name`, with `key` or else agent-loop's. Only a model with its own
+/// `url` may do without a key.
+pub fn model_client(
+    config: &Config,
+    name: &str,
+    key: Option<SecretString>,
+) -> Result<Client, SetupError> {
+    Endpoint::new(config, name, key, false).map(|endpoint| endpoint.client)
+}
+
+/// One table of the configuration, ready to be called.
+struct Endpoint {
+    name: String,
+    settings: config::Model,
+    client: Client,
+    secrets: Secrets,
+    key: Option<SecretString>,
+}
+
+impl Endpoint {
+    fn new(
+        config: &Config,
+        name: &str,
+        key: Option<SecretString>,
+        has_fallback: bool,
+    ) -> Result<Self, SetupError> {
+        let settings = config.model_named(name).cloned();
+        let settings = settings.ok_or_else(|| SetupError::NoModel(name.to_owned()))?;
+        let secrets = config.model_secrets(name);
+        let key = match (key, &settings.url) {
+            (Some(key), _) => Some(key),
+            (None, Some(_)) => secrets.read_optional(Secret::ModelKey)?,
+            (None, None) => Some(secrets.read(Secret::ModelKey)?),
+        };
+        let retry_for = has_fallback.then_some(settings.fallback_after);
+        let client =
+            Client::new(Settings { retry_for, ..client_settings(&settings, key.clone()) })?;
+        Ok(Self { name: name.to_owned(), settings, client, secrets, key })
+    }
+
+    fn identity(&self) -> String {
+        format!("{}/{}", provider_name(self.settings.provider), self.settings.name)
+    }
 }
 
 /// Keeps its settings for as long as it lives, since a conversation cannot change its model.
 pub(crate) struct Model {
-    pub(crate) settings: config::Model,
-    client: Client,
-    secrets: Secrets,
+    current: Endpoint,
+    fallbacks: VecDeque<Endpoint>,
+    /// Of every configured model, and all that were rotated in since.
     keys: Vec<SecretString>,
     /// Of the call under way, and when it began.
     unfinished: Option<(Bill, Instant)>,
 }
 
 impl Model {
-    pub(crate) fn new(config: &Config) -> Result<Self, SetupError> {
-        let settings = config.model.clone().ok_or(SetupError::NoModel)?;
-        let secrets = config.secrets(Role::AgentLoop);
-        let key = match settings.url {
-            Some(_) => secrets.read_optional(Secret::ModelKey)?,
-            None => Some(secrets.read(Secret::ModelKey)?),
-        };
-        let client = Client::new(client_settings(&settings, key.clone()))?;
-        Ok(Self { settings, client, secrets, keys: key.into_iter().collect(), unfinished: None })
+    /// A fallback that cannot be set up is left out, so that it stops no work while it is not needed.
+    pub(crate) fn new(config: &Config, name: &str) -> Result<Self, SetupError> {
+        let mut fallbacks = VecDeque::new();
+        for (name, _) in config.model_chain(name).into_iter().skip(1).rev() {
+            match Endpoint::new(config, name, None, !fallbacks.is_empty()) {
+                Ok(endpoint) => fallbacks.push_front(endpoint),
+                Err(error) => tracing::warn!(model = name, %error, "cannot set up a fallback"),
+            }
+        }
+        let current = Endpoint::new(config, name, None, !fallbacks.is_empty())?;
+        let others = config.all_models().filter_map(|(name, _)| config.model_key(name).ok()?);
+        let keys = others.chain(current.key.clone()).collect();
+        Ok(Self { current, fallbacks, keys, unfinished: None })
+    }
+
+    /// Its name in the configuration.
+    pub(crate) fn name(&self) -> &str {
+        &self.current.name
+    }
+
+    pub(crate) fn settings(&self) -> &config::Model {
+        &self.current.settings
+    }
+
+    /// Only an outage is a reason. A refusal must not be shopped around, and a bad request would
+    /// go unnoticed.
+    pub(crate) fn can_fall_back(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Transient && !self.fallbacks.is_empty()
+    }
+
+    /// The next calls go to the fallback, which must not be given another model's turns.
+    pub(crate) fn fall_back(&mut self) {
+        if let Some(next) = self.fallbacks.pop_front() {
+            tracing::warn!(from = self.name(), to = next.name, "the provider is down");
+            self.current = next;
+        }
+    }
+
+    /// Goes on with the fallback that has this [`identity`](Self::identity), if one has.
+    pub(crate) fn resume_with(&mut self, identity: &str) {
+        while self.identity() != identity
+            && self.fallbacks.iter().any(|it| it.identity() == identity)
+        {
+            self.fall_back();
+        }
     }
 
     /// A history suits only the model that it was made with.
     pub(crate) fn identity(&self) -> String {
-        format!("{}/{}", provider_name(self.settings.provider), self.settings.name)
+        self.current.identity()
     }
 
-    /// Knows every key that this model has used.
+    /// Knows the key of every model.
     pub(crate) fn redactor(&self) -> Redactor {
         Redactor::new(self.keys.iter().map(|key| key.expose_secret()))
     }
@@ -79,18 +155,19 @@ impl Model {
         self.follow_key_rotation();
         let span = tracing::info_span!(
             "chat",
-            otel.name = format!("chat {}", self.settings.name),
+            otel.name = format!("chat {}", self.settings().name),
             otel.kind = "client",
             gen_ai.operation.name = "chat",
-            gen_ai.provider.name = provider_name(self.settings.provider),
-            gen_ai.request.model = self.settings.name,
+            gen_ai.provider.name = provider_name(self.settings().provider),
+            gen_ai.request.model = self.settings().name,
             gen_ai.usage.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty,
             "error.type" = Empty,
         );
         let started = Instant::now();
         let (bill, _) = self.unfinished.insert((Bill::default(), started));
-        let outcome = self.client.complete_on(conversation, bill).instrument(span.clone()).await;
+        let outcome =
+            self.current.client.complete_on(conversation, bill).instrument(span.clone()).await;
         self.unfinished = None;
         let usage = usage_of(&outcome);
         self.measure(usage, outcome.is_ok(), started);
@@ -118,7 +195,7 @@ impl Model {
     }
 
     fn measure(&self, usage: Usage, answered: bool, started: Instant) {
-        let model = self.settings.name.as_str();
+        let model = self.settings().name.as_str();
         MODEL_CALLS.observe([model, if answered { "ok" } else { "failed" }], started.elapsed());
         for (kind, tokens) in [
             ("input", usage.input),
@@ -128,18 +205,19 @@ impl Model {
         ] {
             TOKENS.add([model, kind], tokens as f64);
         }
-        if let Some(prices) = self.settings.pricing().prices() {
+        if let Some(prices) = self.settings().pricing().prices() {
             COST.add([model], prices.cost(usage).dollars());
         }
     }
 
     /// A file that is being replaced, or holds no usable key, leaves the last key in use.
     fn follow_key_rotation(&mut self) {
-        if let Ok(key) = self.secrets.read(Secret::ModelKey)
-            && self.keys.last().is_none_or(|last| last.expose_secret() != key.expose_secret())
-            && let Ok(client) = self.client.with_key(key.clone())
+        let current = &mut self.current;
+        if let Ok(key) = current.secrets.read(Secret::ModelKey)
+            && current.key.as_ref().is_none_or(|last| last.expose_secret() != key.expose_secret())
+            && let Ok(client) = current.client.with_key(key.clone())
         {
-            self.client = client;
+            (current.client, current.key) = (client, Some(key.clone()));
             self.keys.push(key);
         }
     }
@@ -161,8 +239,8 @@ pub(crate) fn explain(error: &Error) -> (StopReason, String) {
             "The operator has to name the key's workspace, with `airlock init --model-workspace ID`, \
              or in ANTHROPIC_WORKSPACE_ID for `airlock try`."
         }
-        ErrorKind::Fatal | ErrorKind::StaleHistory => {
-            "The operator should check the `[model]` table and the model key."
+        ErrorKind::Fatal | ErrorKind::StaleHistory | ErrorKind::Images => {
+            "The operator should check the model's table in the configuration, and the model key."
         }
     };
     (StopReason::ModelError, format!("{}. {remedy}", error.to_string().trim_end_matches('.')))
@@ -201,6 +279,7 @@ fn client_settings(model: &config::Model, api_key: Option<SecretString>) -> Sett
 
 #[cfg(test)]
 mod tests {
+    use airlock_domain::DEFAULT_MODEL;
     use airlock_simulator::model::API_KEY;
 
     use super::*;
@@ -209,14 +288,14 @@ mod tests {
     #[tokio::test]
     async fn a_rotated_key_is_used_and_both_are_redacted() {
         let fixture = Fixture::start().await;
-        let mut model = Model::new(&fixture.config).unwrap();
+        let mut model = Model::new(&fixture.config, DEFAULT_MODEL).unwrap();
         let conversation = Conversation::new("", Vec::new(), "Hello");
         fixture.server.rotate_key("the-second-key");
         let (reason, detail) = explain(&model.complete(&conversation).await.unwrap_err());
         assert_eq!(reason, StopReason::ModelError);
         assert!(detail.contains("the model key"), "{detail}");
 
-        model.secrets.write(Secret::ModelKey, &"the-second-key".into()).unwrap();
+        model.current.secrets.write(Secret::ModelKey, &"the-second-key".into()).unwrap();
         model.complete(&conversation).await.unwrap();
         assert_eq!(model.redact(&format!("{API_KEY} the-second-key")), "[redacted] [redacted]");
     }
@@ -233,7 +312,11 @@ mod tests {
             let settings = fixture.config.model.as_mut().unwrap();
             (settings.provider, settings.name) = (provider, name.to_owned());
             let conversation = crate::testing::conversation("Go");
-            Model::new(&fixture.config).unwrap().complete(&conversation).await.unwrap();
+            Model::new(&fixture.config, DEFAULT_MODEL)
+                .unwrap()
+                .complete(&conversation)
+                .await
+                .unwrap();
             let request = fixture.server.requests().pop().unwrap();
             assert_eq!(request.body().pointer(pointer), Some(&expected.into()), "{name}");
         }
@@ -243,9 +326,10 @@ mod tests {
     async fn only_a_model_with_its_own_address_needs_no_key() {
         let mut fixture = Fixture::start().await;
         fixture.config.paths.secrets.push("nowhere");
-        assert!(model_client(&fixture.config).is_ok());
+        let client = |config: &Config| model_client(config, DEFAULT_MODEL, None);
+        assert!(client(&fixture.config).is_ok());
         fixture.config.model.as_mut().unwrap().url = None;
-        assert!(matches!(model_client(&fixture.config), Err(SetupError::Key(_))));
-        assert!(matches!(model_client(&Config::default()), Err(SetupError::NoModel)));
+        assert!(matches!(client(&fixture.config), Err(SetupError::Key(_))));
+        assert!(matches!(client(&Config::default()), Err(SetupError::NoModel(_))));
     }
 }

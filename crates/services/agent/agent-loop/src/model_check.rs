@@ -16,15 +16,16 @@ pub(crate) struct Operator(pub(crate) LiveConfig);
 impl AgentOperatorService for Operator {
     async fn try_model(
         &self,
-        _: Request<TryModelRequest>,
+        request: Request<TryModelRequest>,
     ) -> Result<Response<TryModelResponse>, Status> {
         let mut config = (*self.0.get()).clone();
-        if let Some(model) = &mut config.model {
+        for model in config.model.iter_mut().chain(config.models.values_mut()) {
             // A person is waiting.
             model.retries = Some(0);
         }
         let refused = |message: String| Fault::refused(ErrorCode::ModelError, message);
-        let mut model = Model::new(&config).map_err(|error| refused(error.to_string()))?;
+        let mut model = Model::new(&config, &request.get_ref().model)
+            .map_err(|error| refused(error.to_string()))?;
         let question = Conversation::new("This is a health check.", Vec::new(), "Say OK.");
         model.complete(&question).await.map_err(|error| refused(model::explain(&error).1))?;
         Ok(Response::new(TryModelResponse { model: model.identity() }))

@@ -63,6 +63,18 @@ pub(crate) fn is_error(body: &Value) -> bool {
     !body["error"].is_null() || body["type"] == "error" || body["object"] == "error"
 }
 
+/// Whether a request that carried images may have failed because of them. Servers agree on no code
+/// for that, and llama.cpp and Ollama answer 500.
+pub(crate) fn blames_images(failure: &Failure) -> bool {
+    let message = failure.message.to_lowercase();
+    let names_them = ["image", "multimodal", "vision"].iter().any(|word| message.contains(word));
+    match (failure.kind, failure.status) {
+        (ErrorKind::Fatal, Some(400 | 415 | 422)) | (ErrorKind::Overflow, Some(413)) => true,
+        (ErrorKind::Fatal, _) | (ErrorKind::Transient, None | Some(500)) => names_them,
+        _ => false,
+    }
+}
+
 fn sort(status: Option<u16>, body: &Value) -> Failure {
     let error = if body["error"].is_null() { body } else { &body["error"] };
     let codes = [
@@ -168,6 +180,15 @@ mod tests {
         assert_eq!(kind(500, "false", "<html>"), Fatal);
         assert_eq!(kind(400, "true", ""), Transient);
         assert_eq!(kind(400, "true", r#"{"error": {"code": "cyber_policy"}}"#), Policy);
+    }
+
+    #[test]
+    fn images_are_blamed_for_a_bad_request_and_not_for_an_outage_or_a_block() {
+        let blames = |status, message| blames_images(&response(status, &HeaderMap::new(), message));
+        assert!(blames(400, "unknown variant") && blames(413, ""));
+        assert!(blames(500, "image input is not supported") && blames(404, "no image input"));
+        assert!(!blames(500, "oops") && !blames(429, "too many images") && !blames(401, "no key"));
+        assert!(!blames(400, "the image breaks our usage policy"));
     }
 
     #[test]

@@ -14,7 +14,9 @@ use url::{Host, Url};
 use crate::error::{Cause, Failure};
 use crate::meter::Meter;
 use crate::wire::{self, CallIds, Draft};
-use crate::{Bill, Conversation, Error, ErrorKind, Reply, Settings, SettingsError, exchange};
+use crate::{
+    Bill, Conversation, Error, ErrorKind, Reply, Settings, SettingsError, classify, exchange,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A wait of zero would never grow.
@@ -94,6 +96,8 @@ impl Client {
         let body = wire::request(&self.settings, conversation);
         let started = Instant::now();
         let time_left = || total_timeout.saturating_sub(started.elapsed());
+        let retry_for = self.settings.retry_for.unwrap_or(total_timeout).min(total_timeout);
+        let retry_time_left = || retry_for.saturating_sub(started.elapsed());
         let (mut backoff, mut attempts) = (self.backoff(), 0);
         loop {
             attempts += 1;
@@ -112,6 +116,11 @@ impl Client {
                     let (usage, usage_is_estimate) = (bill.usage(), bill.is_estimate);
                     return Ok(Reply { usage, usage_is_estimate, attempts, ..reply });
                 }
+                Err(failure)
+                    if conversation.sends_images() && classify::blames_images(&failure) =>
+                {
+                    Failure { kind: ErrorKind::Images, ..failure }
+                }
                 Err(failure) => failure,
             };
             let wait = backoff
@@ -120,7 +129,7 @@ impl Client {
                 .map(|wait| wait + failure.retry_after.unwrap_or_default().min(time_left()));
             let error = self.error(failure, bill.usage(), attempts);
             match wait {
-                Some(wait) if error.kind == ErrorKind::Transient && wait < time_left() => {
+                Some(wait) if error.kind == ErrorKind::Transient && wait < retry_time_left() => {
                     tracing::warn!(attempts, ?wait, %error, "retrying the model call");
                     sleep(wait).await;
                 }

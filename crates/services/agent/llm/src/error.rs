@@ -28,6 +28,9 @@ pub enum ErrorKind {
     /// Go on in a new conversation.
     #[error("the model cannot continue this conversation")]
     StaleHistory,
+    /// The same conversation may do without its images.
+    #[error("the model does not take the images")]
+    Images,
     #[error("the model's account has no credit or has reached its spending limit")]
     Quota,
     /// The model refused or the provider blocked it. Do not try again, in any form.

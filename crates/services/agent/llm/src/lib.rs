@@ -46,7 +46,7 @@ mod wire;
 pub use bill::Bill;
 pub use client::Client;
 pub use conversation::{
-    Calling, Conversation, Ended, Message, Position, Preamble, Tool, ToolResult, Turn,
+    Calling, Conversation, Ended, Image, Message, Position, Preamble, Tool, ToolResult, Turn,
 };
 pub use error::{Error, ErrorKind, SettingsError};
 pub use markup::holds_markup;

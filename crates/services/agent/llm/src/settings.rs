@@ -41,6 +41,8 @@ pub struct Settings {
     pub idle_timeout: Duration,
     /// The longest that one call may take, with all its retries.
     pub total_timeout: Duration,
+    /// No retry starts later than this into a call. For a caller that has another model to turn to.
+    pub retry_for: Option<Duration>,
     /// Attempts after the first. `None`: as many as `total_timeout` has room for.
     pub retries: Option<u32>,
     /// The wait before the first retry. It doubles each time.
@@ -65,6 +67,7 @@ impl Settings {
             cache_ttl: (provider == Provider::Anthropic).then_some(CacheTtl::FiveMinutes),
             idle_timeout: Duration::from_secs(5 * 60),
             total_timeout: Duration::from_secs(20 * 60),
+            retry_for: None,
             retries: None,
             retry_delay: Duration::from_secs(1),
         }

@@ -2,7 +2,7 @@
 
 use airlock_domain::Person;
 use airlock_policy::admission::{Command, Refusal};
-use airlock_policy::briefing;
+use airlock_policy::briefing::{self, Briefing};
 use airlock_policy::event::Disposition;
 use airlock_policy::mention::Ruling;
 use airlock_policy::reason::Reason;
@@ -72,7 +72,12 @@ async fn rerun(attempt: &Attempt<'_>, requester: &Person, command: &Command) -> 
         return LimitReached::follow_ups(attempt).refuse(attempt, tx).await;
     }
     let comment = attempt.event.post().unwrap_or_default();
-    let amend = |earlier: &str| briefing::with_comment(earlier, &requester.login, comment);
+    let amend = |earlier: &mut Briefing| {
+        earlier.text = briefing::with_comment(&earlier.text, &requester.login, comment);
+        if let Some(post) = attempt.event.subject() {
+            earlier.add_images(&post, comment);
+        }
+    };
     let origin = if resume { Origin::Continue(latest.id) } else { Origin::Retry };
     follow_up::enqueue(attempt.gate, &mut tx, &latest, origin, requester, amend).await?;
     attempt.finish(tx, Disposition::Accepted, Reason::Command(command.clone())).await

@@ -5,8 +5,9 @@ use std::time::Duration;
 use airlock_domain::Usage;
 use airlock_policy::admission::Assessable;
 use airlock_policy::assessment::{self, Assessment};
-use airlock_policy::budget::Spend;
+use airlock_policy::budget::{Prices, Spend};
 use airlock_policy::event::{Disposition, Ignored};
+use airlock_policy::models;
 use airlock_policy::reason::Reason;
 use airlock_proto::{Fault, v1};
 use airlock_runtime::clients::within;
@@ -107,29 +108,35 @@ async fn ask_model(attempt: &Attempt<'_>, event: &Assessable) -> Result<Result<S
         id: rule.id.clone(),
         instruction: rule.instruction.clone(),
     };
+    let (config, model) =
+        (attempt.config, attempt.policy.models.name_for(models::Work::Assessment));
     let request = v1::AssessRequest {
         text: event.text().to_owned(),
         rules: attempt.policy.rules.iter().map(rule).collect(),
+        model: model.to_owned(),
     };
-    let (usage, outcome) = match attempt.gate.agent.clone().assess(within(TIMEOUT, request)).await {
+    let mut spend = Spend::default();
+    let mut charge = |usage: Usage, prices: Option<Prices>| {
+        spend.tokens = spend.tokens.saturating_add(usage.weighted());
+        spend.cost = spend.cost + prices.map(|prices| prices.cost(usage)).unwrap_or_default();
+    };
+    let outcome = match attempt.gate.agent.clone().assess(within(TIMEOUT, request)).await {
         Ok(answer) => {
-            let v1::AssessResponse { answer, usage, failure } = answer.into_inner();
-            let fault = failure.map(Fault::from);
-            (Usage::from(usage.unwrap_or_default()), fault.map_or(Ok(answer), Err))
+            let v1::AssessResponse { answer, charges, failure } = answer.into_inner();
+            for v1::assess_response::Charge { model, usage } in charges {
+                charge(usage.unwrap_or_default().into(), config.prices_of(&model));
+            }
+            failure.map(Fault::from).map_or(Ok(answer), Err)
         }
         Err(status) => {
             // The model may have used tokens before the timeout.
-            let timed_out = status.code() == tonic::Code::DeadlineExceeded;
-            let input = if timed_out { event.text().len().div_ceil(3) as u64 } else { 0 };
-            (Usage { input, ..Usage::default() }, Err(status.into()))
+            if status.code() == tonic::Code::DeadlineExceeded {
+                let input = event.text().len().div_ceil(3) as u64;
+                charge(Usage { input, ..Usage::default() }, config.highest_prices(model));
+            }
+            Err(status.into())
         }
     };
-    let cost = attempt.config.prices().map(|prices| prices.cost(usage)).unwrap_or_default();
-    tables::spend::add(
-        &attempt.gate.pool,
-        attempt.event.thread.repo,
-        Spend { tokens: usage.weighted(), cost },
-    )
-    .await?;
+    tables::spend::add(&attempt.gate.pool, attempt.event.thread.repo, spend).await?;
     Ok(outcome)
 }

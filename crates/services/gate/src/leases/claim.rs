@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_config::Config;
-use airlock_domain::{Tally, text};
+use airlock_domain::{Money, Tally, text};
 use airlock_proto::v1;
 use airlock_run::{Deliverable, Run, State};
 use airlock_runtime::telemetry::continuing;
@@ -64,22 +64,25 @@ async fn assign(
     worker: &str,
 ) -> Result<v1::Assignment> {
     let limits = runs::policy_for(config, &run).run;
+    let model = runs::model_for(config, &run);
     run.claim(config.gate.lease);
     let lease = grants::lease(config, &limits, &run)?;
     let briefing = tables::runs::briefing(&mut *tx, run.id).await?;
+    let has_images = !tables::runs::images(&mut *tx, run.id).await?.is_empty();
     let checkpoint = checkpoints::load(&mut tx, run.id).await?;
     let base_moved = checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.base_moved);
     let details = json!({
         "epoch": run.epoch, "worker": text::head(worker, 200), "policy_digest": config.digest,
         "base_commit": run.base.as_ref().map(|base| &base.commit), "scope": run.scope,
+        "model": model,
     });
     let entry = Entry::new(GATE, "grant", "issued").run(&run.task, run.id).details(details);
     gate.audit.write(&mut *tx, entry).await?;
     runs::transition(gate, &mut tx, &run).await?;
     tx.commit().await?;
 
-    let nothing =
-        Tally { cost: config.prices().is_some().then(Default::default), ..Tally::default() };
+    let cost = config.highest_prices(model).map(|_| Money::default());
+    let nothing = Tally { cost, ..Tally::default() };
     Ok(v1::Assignment {
         run_id: run.id.0,
         epoch: run.epoch,
@@ -98,5 +101,7 @@ async fn assign(
         limits: Some(limits.left(&nothing).into()),
         traceparent: run.traceparent,
         base_moved,
+        model: model.to_owned(),
+        has_images,
     })
 }

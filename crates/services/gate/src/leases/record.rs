@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{checkpoint, environment, granted};
 use crate::context::{GATE, Gate, Result, Tx};
-use crate::losses::Loss;
+use crate::losses::{self, Loss};
 use crate::{grants, runs, spend};
 
 const MAX_STEPS: usize = 1_000;
@@ -37,13 +37,18 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
 
     let progress = request.progress.unwrap_or_default();
     let usage = progress.usage.unwrap_or_default().into();
-    let mut added = run.counters.record(progress.calls, usage, config.prices().as_ref());
+    // A heartbeat names no model, and must not give a free run a price.
+    let prices = request.progress.and_then(|_| config.prices_of(&request.model));
+    let mut added = run.counters.record(progress.calls, usage, prices.as_ref());
     // A heartbeat says nothing of the call under way.
     if request.progress.is_some() {
         run.counters.call_estimate = 0;
     }
     if let Some(loss) = Loss::of(request.restart()) {
         loss.report(gate, &mut tx, &run).await?;
+    }
+    if request.restart() == v1::Restart::Fallback {
+        losses::report_fallback(gate, &mut tx, &run, &request.model).await?;
     }
     store_steps(gate, &mut tx, &mut run, &limits, &request.steps).await?;
     if let Some(update) = &request.checkpoint {

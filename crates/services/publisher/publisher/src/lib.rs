@@ -13,7 +13,7 @@
 //! | `context` | configuration, database, audit log, mirror, and reading the forge | |
 //! | `guards` | the checks that several jobs make: grants, preconditions, CI exposure | |
 //! | `talk` | comments, reactions and the commit status | |
-//! | `read` | reads the forge for gate | gate's client |
+//! | `read` | reads the forge for gate, and a briefing's images for agent-loop | gate's client |
 //! | `source` | pins a run's base, and supplies it to a sandbox | |
 //! | `publish` | examines, holds and pushes a change | gate's client; the writer, to push and to end a draft |
 //! | `forges` | connects to the forge and builds the writer. The modules above may not use it, so none can build its own | |

@@ -17,6 +17,7 @@
 //! ```
 
 mod accounts;
+mod attachments;
 mod auth;
 mod changes;
 mod control;

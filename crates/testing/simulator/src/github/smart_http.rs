@@ -13,7 +13,7 @@ use super::http::{Answer, Incoming, Reply};
 use super::server::off_thread;
 use super::state::Shared;
 use super::storage;
-use super::{Access, Error, Permissions, State, Surface, push};
+use super::{Access, Error, Permissions, State, Surface, attachments, push};
 
 const LFS_BATCH: &str = "info/lfs/objects/batch";
 
@@ -28,6 +28,9 @@ pub(crate) struct Admitted {
 pub(crate) async fn answer(shared: Shared, incoming: Incoming) -> Answer {
     if let Some(name) = incoming.path.strip_prefix(storage::PREFIX) {
         return shared.read(|state| storage::download(state, &incoming, name));
+    }
+    if let Some(answer) = shared.read(|state| attachments::download(state, &incoming)) {
+        return answer;
     }
     let admitted = shared.read(|state| admit(state, &incoming))?;
     if incoming.path.ends_with(LFS_BATCH) {

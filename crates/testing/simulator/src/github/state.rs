@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use tokio::sync::watch;
 
 use super::accounts::Installation;
+use super::attachments::Upload;
 use super::faults::Injection;
 use super::lag::Replication;
 use super::manifest::Pending;
@@ -50,6 +51,8 @@ pub struct State {
     pub reviews: Vec<Review>,
     /// Logs and LFS objects, by digest.
     pub(crate) stored: BTreeMap<String, Vec<u8>>,
+    /// By UUID.
+    pub(crate) uploads: BTreeMap<String, Upload>,
     pub reactions: Vec<Reaction>,
     pub statuses: Vec<Status>,
     pub ref_updates: Vec<RefUpdate>,
@@ -95,6 +98,7 @@ impl State {
             comments: Vec::new(),
             reviews: Vec::new(),
             stored: BTreeMap::new(),
+            uploads: BTreeMap::new(),
             reactions: Vec::new(),
             statuses: Vec::new(),
             ref_updates: Vec::new(),

@@ -28,6 +28,7 @@ pub(super) struct Tool {
 #[derive(Debug, Serialize)]
 pub(super) enum Item {
     User(String),
+    Image(Vec<u8>),
     Assistant(Turn),
     Result(ToolResult),
 }
@@ -78,7 +79,7 @@ impl History {
                     ));
                 }
                 _ if !waiting.is_empty() => break,
-                Item::User(_) => {}
+                Item::User(_) | Item::Image(_) => {}
                 Item::Assistant(turn) => {
                     for Call { id, arguments, .. } in &turn.calls {
                         if !ids.insert(id) {

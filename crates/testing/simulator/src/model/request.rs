@@ -74,6 +74,15 @@ impl Request {
         texts.collect()
     }
 
+    /// The content of each image that the user showed.
+    pub fn images(&self) -> Vec<&[u8]> {
+        let images = self.history.items.iter().filter_map(|item| match item {
+            Item::Image(bytes) => Some(bytes.as_slice()),
+            _ => None,
+        });
+        images.collect()
+    }
+
     /// How many turns the model has had.
     pub fn turn(&self) -> usize {
         self.history.items.iter().filter(|item| matches!(item, Item::Assistant(_))).count()

@@ -1,6 +1,7 @@
 //! The `runs` table.
 
 mod find;
+mod images;
 mod lifecycle;
 mod operator;
 mod publisher;
@@ -10,6 +11,7 @@ mod stop;
 mod upkeep;
 
 pub use find::*;
+pub use images::*;
 pub use lifecycle::*;
 pub use operator::*;
 pub use publisher::{is_leased, last_pushed_commit};

@@ -42,6 +42,9 @@ pub(crate) struct Memory {
     pub(crate) unsaved: Vec<String>,
     pub(crate) reported: Reported,
     pub(crate) instructions: FolderInstructions,
+    /// The provider would not take the briefing's images.
+    #[serde(default)]
+    pub(crate) images_refused: bool,
     /// The pending call waits for a person's decision.
     pub(crate) parked: bool,
     /// The tree whose failed verification the model has been shown.
@@ -89,6 +92,11 @@ pub(crate) fn resume(
     }
 }
 
+/// The identity of the model with which a worker left `run`, if the checkpoint is of that run.
+pub(crate) fn model_of(saved: &Checkpoint, run: i64) -> Option<String> {
+    Transcript::origin(&saved.state).filter(|origin| origin.0 == run).map(|origin| origin.1)
+}
+
 fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (Start, Memory) {
     let mut memory = transcript.memory;
     let (same_run, same_model) = (transcript.run == run, transcript.model == model);
@@ -98,8 +106,8 @@ fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (S
     let start = match transcript.turn {
         Some(turn) if same_run && (same_model || submitted) => Start::Resumed(turn),
         Some(turn) if same_model => {
-            let Memory { journal, opening_tokens, .. } = memory;
-            memory = Memory { journal, opening_tokens, ..Memory::default() };
+            let Memory { journal, opening_tokens, images_refused, .. } = memory;
+            memory = Memory { journal, opening_tokens, images_refused, ..Memory::default() };
             Start::Inherited(close(turn, submitted, if base_moved { NEW_BASE } else { NEW_RUN }))
         }
         turn => {

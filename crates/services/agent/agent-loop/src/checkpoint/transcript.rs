@@ -56,6 +56,12 @@ pub(super) enum ReadError {
 }
 
 impl Transcript {
+    /// The run and the model that made it.
+    pub(super) fn origin(state: &[u8]) -> Option<(i64, String)> {
+        let state: State<'_> = serde_json::from_slice(state).ok()?;
+        Some((state.run, state.model.into_owned()))
+    }
+
     pub(super) fn read(state: &[u8], entries: &[impl AsRef<[u8]>]) -> Result<Self, ReadError> {
         if state.is_empty() {
             return Err(ReadError::Empty);

@@ -117,7 +117,7 @@ impl ActiveRun<'_> {
                 grant: self.lease.grants().publisher,
                 change: Some(proposal.change(self.sandbox.bundle())),
                 verifications: proposal.verifications(),
-                model: self.model.settings.name.clone(),
+                model: self.model.settings().name.clone(),
                 spent: Some(self.lease.spent()),
                 sandbox_warnings: proposal.sandbox_warnings(),
             };

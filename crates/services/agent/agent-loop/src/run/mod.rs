@@ -6,6 +6,7 @@
 mod calls;
 mod files;
 mod finish;
+mod images;
 mod turns;
 
 use std::time::Duration;
@@ -36,6 +37,7 @@ struct ActiveRun<'a> {
     tools: &'a Registry,
     assignment: Assignment,
     model: Model,
+    images: Vec<images::Attached>,
     sandbox: Sandbox<'a>,
     publisher: clients::Publisher,
     memory: Memory,
@@ -58,7 +60,7 @@ pub(crate) async fn work_on(bus: Bus, runtime: Runtime, assignment: Assignment) 
     let lease = Lease::new(clients::gate(&bus), &assignment);
     let tools = Registry::built_in();
     let working = async {
-        let exit = match Model::new(&runtime.config.get()) {
+        let exit = match Model::new(&runtime.config.get(), &assignment.model) {
             _ if runtime.shutdown.is_cancelled() => Exit::Release,
             Ok(model) => {
                 ActiveRun::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await
@@ -99,6 +101,7 @@ impl<'a> ActiveRun<'a> {
             tools,
             assignment,
             model,
+            images: Vec::new(),
             sandbox: Sandbox::new(clients::sandbox(bus), lease, files.unwrap_or_default()),
             publisher: clients::publisher(bus),
             memory: Memory::default(),
@@ -150,6 +153,12 @@ impl<'a> ActiveRun<'a> {
 
     async fn begin(&mut self) -> Result<Turn, Exit> {
         let saved = self.assignment.checkpoint.take();
+        if let Some(model) =
+            saved.as_ref().and_then(|it| checkpoint::model_of(it, self.assignment.run_id))
+        {
+            self.model.resume_with(&model);
+        }
+        self.fetch_images().await;
         let (run, model) = (self.assignment.run_id, self.model.identity());
         let (start, memory, transcript) =
             checkpoint::resume(saved.as_ref(), run, &model, self.assignment.base_moved);
@@ -163,6 +172,7 @@ impl<'a> ActiveRun<'a> {
             Start::Inherited(mut conversation) => {
                 self.screen_input().await?;
                 conversation.say(self.opening_message().await?);
+                self.show_images(&mut conversation);
                 Ok(Turn::Ready(conversation))
             }
             Start::Fresh(restart) => {
@@ -196,6 +206,7 @@ impl<'a> ActiveRun<'a> {
 
     async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
         let mut conversation = opening::conversation(self.tools, self.opening_message().await?);
+        self.show_images(&mut conversation);
         self.transcript.start_over();
         self.memory.notes.retain(|note| !opening::is_instructions(note));
         self.memory.instructions.all().into_iter().for_each(|files| conversation.say(files));
@@ -249,6 +260,7 @@ impl<'a> ActiveRun<'a> {
             environment: self.sandbox.environment(),
             call_estimate: self.conversation_tokens,
             restart: std::mem::take(&mut self.restart).into(),
+            model: self.model.name().to_owned(),
         };
         let outcome = self.lease.record(request).await;
         self.recorded = self.totals;

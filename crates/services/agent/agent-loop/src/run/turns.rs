@@ -2,6 +2,7 @@
 
 use airlock_domain::{StopReason, Usage};
 use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
+use airlock_proto::v1::Restart;
 
 use super::ActiveRun;
 use crate::budget::{self, Warned};
@@ -34,8 +35,24 @@ impl ActiveRun<'_> {
         self.save(&Turn::Ready(conversation.clone()), true).await?;
         self.release_if_shutting_down()?;
 
+        self.choose_images(&mut conversation);
         let reply = match self.call_model(&conversation).await {
             Ok(reply) => reply,
+            Err(Error { kind, .. })
+                if conversation.sends_images()
+                    && (kind == ErrorKind::Images
+                        || (kind == ErrorKind::Overflow && !can_compact)) =>
+            {
+                self.memory.images_refused = true;
+                return Ok(Turn::Ready(conversation));
+            }
+            Err(error) if self.model.can_fall_back(&error) => {
+                self.fall_back().await?;
+                return match conversation.has_turns() {
+                    true => self.summarize().await,
+                    false => Ok(Turn::Ready(conversation)),
+                };
+            }
             Err(Error { kind: ErrorKind::Overflow | ErrorKind::StaleHistory, .. })
                 if can_compact =>
             {
@@ -94,7 +111,7 @@ impl ActiveRun<'_> {
     }
 
     fn window(&self) -> Window {
-        Window { size: self.model.settings.context_window, opening: self.memory.opening_tokens }
+        Window { size: self.model.settings().context_window, opening: self.memory.opening_tokens }
     }
 
     async fn compact(&mut self, old: Conversation) -> Result<Turn, Exit> {
@@ -107,12 +124,29 @@ impl ActiveRun<'_> {
         tracing::info!(tokens = old.estimated_tokens(), "going on in a new conversation");
         self.save(&Turn::Ready(old), true).await?;
         self.release_if_shutting_down()?;
-        let window = self.model.settings.context_window;
-        let question = self.memory.journal.question(&self.assignment.briefing, window);
-        let summary = match self.call_model(&question).await {
-            Ok(reply) => self.model.redact(&reply.text),
-            Err(error) if error.kind == ErrorKind::Overflow => String::new(),
-            Err(error) => return Err(model_failed(&error)),
+        self.summarize().await
+    }
+
+    /// Changes to the fallback. Gate first hears what the failed call cost, at its own model's
+    /// prices. The checkpoint stays the old model's until there is a conversation fit for the new.
+    async fn fall_back(&mut self) -> Result<(), Exit> {
+        self.record(None, false).await?;
+        self.model.fall_back();
+        (self.restart, self.memory.images_refused) = (Restart::Fallback, false);
+        self.record(None, true).await
+    }
+
+    /// Begins a new conversation with a summary of the work so far. Gate has allowed the call.
+    async fn summarize(&mut self) -> Result<Turn, Exit> {
+        let summary = loop {
+            let window = self.model.settings().context_window;
+            let question = self.memory.journal.question(&self.assignment.briefing, window);
+            match self.call_model(&question).await {
+                Ok(reply) => break self.model.redact(&reply.text),
+                Err(error) if error.kind == ErrorKind::Overflow => break String::new(),
+                Err(error) if self.model.can_fall_back(&error) => self.fall_back().await?,
+                Err(error) => return Err(model_failed(&error)),
+            }
         };
         let mut conversation = self.new_conversation().await?;
         conversation.say(self.memory.journal.restart(&summary));

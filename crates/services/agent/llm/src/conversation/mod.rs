@@ -1,5 +1,6 @@
 //! A history that only grows, and what it needs next.
 
+mod image;
 mod stored;
 
 use std::collections::VecDeque;
@@ -8,6 +9,8 @@ use airlock_domain::Provider;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::image::Image;
+pub(crate) use self::image::UNSEEN;
 pub use self::stored::{Message, Position, Preamble};
 use crate::meter::tokens_in;
 use crate::reply::NativeTurn;
@@ -59,6 +62,7 @@ fn never_blank(text: String) -> String {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
     User(String),
+    Image(Image),
     Assistant(NativeTurn),
     Result { call_id: String, result: ToolResult },
 }
@@ -123,11 +127,13 @@ impl Conversation {
 
     /// Whether the model's last turn had no call, and was answered in words.
     pub(crate) fn was_sent_back(&self) -> bool {
-        let last = self.entries.iter().rfind(|entry| !matches!(entry, Entry::User(_)));
+        let last =
+            self.entries.iter().rfind(|entry| !matches!(entry, Entry::User(_) | Entry::Image(_)));
         matches!(last, Some(Entry::Assistant(_)))
     }
 
-    pub(crate) fn has_turns(&self) -> bool {
+    /// Until it has one, nothing in it belongs to a provider.
+    pub fn has_turns(&self) -> bool {
         self.entries.iter().any(|entry| matches!(entry, Entry::Assistant(_)))
     }
 

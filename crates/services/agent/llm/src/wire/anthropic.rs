@@ -9,10 +9,10 @@ use super::calls::replay_object;
 use super::{
     Assembler, CallIds, Draft, Object, check_room, extend_text, mark_for_cache, refused, text_of,
 };
-use crate::conversation::Entry;
+use crate::conversation::{Entry, UNSEEN};
 use crate::error::Failure;
 use crate::meter::Meter;
-use crate::{Conversation, Settings, Tool};
+use crate::{Conversation, Image, Settings, Tool};
 
 /// The API takes no smaller budget.
 const MIN_THINKING_TOKENS: u32 = 1024;
@@ -47,11 +47,19 @@ fn tool(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema.value()})
 }
 
+fn image(image: &Image) -> Value {
+    let Some(content) = &image.content else { return json!({"type": "text", "text": UNSEEN}) };
+    let source =
+        json!({"type": "base64", "media_type": content.media_type, "data": content.base64});
+    json!({"type": "image", "source": source})
+}
+
 fn messages(settings: &Settings, conversation: &Conversation) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
     for entry in &conversation.entries {
         let (role, blocks) = match entry {
             Entry::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
+            Entry::Image(shown) => ("user", vec![image(shown)]),
             Entry::Assistant(turn) => ("assistant", turn.parts().collect()),
             Entry::Result { call_id, result } => {
                 let block = json!({

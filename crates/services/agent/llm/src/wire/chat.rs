@@ -9,7 +9,7 @@ use super::content::Content;
 use super::{
     Assembler, CallIds, Draft, Object, check_room, extend_text, items, refused, stop, text_of,
 };
-use crate::conversation::Entry;
+use crate::conversation::{Entry, UNSEEN};
 use crate::error::Failure;
 use crate::meter::Meter;
 use crate::{Conversation, Settings, Stop, Tool, classify};
@@ -46,13 +46,14 @@ fn messages(conversation: &Conversation) -> Vec<Value> {
     }
     for entry in &conversation.entries {
         match entry {
-            // Some chat templates refuse two user messages in a row.
-            Entry::User(text) => match messages.last_mut() {
-                Some(Value::Object(last)) if text_of(last, "role") == "user" => {
-                    extend_text(last, "content", &format!("\n\n{text}").into());
-                }
-                _ => messages.push(json!({"role": "user", "content": text})),
-            },
+            Entry::User(text) => add_from_user(&mut messages, text_part(text)),
+            Entry::Image(image) => {
+                let part = image.content.as_ref().map_or_else(
+                    || text_part(UNSEEN),
+                    |it| json!({"type": "image_url", "image_url": {"url": it.data_url()}}),
+                );
+                add_from_user(&mut messages, part);
+            }
             Entry::Assistant(turn) => messages.extend(turn.parts()),
             Entry::Result { call_id, result } => {
                 messages.push(
@@ -61,7 +62,27 @@ fn messages(conversation: &Conversation) -> Vec<Value> {
             }
         }
     }
+    // Not every server takes a list of parts, so only a message with an image keeps one.
+    for message in messages.iter_mut().filter(|message| message["role"] == "user") {
+        let texts = items(&message["content"]).iter().map(|part| part["text"].as_str());
+        if let Some(text) = texts.collect::<Option<Vec<_>>>().map(|texts| texts.join("\n\n")) {
+            message["content"] = text.into();
+        }
+    }
     messages
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// Some chat templates refuse two user messages in a row.
+fn add_from_user(messages: &mut Vec<Value>, part: Value) {
+    let last = messages.last_mut().filter(|last| last["role"] == "user");
+    match last.and_then(|last| last["content"].as_array_mut()) {
+        Some(parts) => parts.push(part),
+        None => messages.push(json!({"role": "user", "content": [part]})),
+    }
 }
 
 #[derive(Default)]
@@ -293,7 +314,9 @@ fn replay_content(content: &Content) -> Value {
     if content.reasoning.is_empty() {
         return content.text.as_str().into();
     }
-    let part = |text: &str| json!({"type": "text", "text": text});
-    let thinking = json!({"type": "thinking", "thinking": [part(&content.reasoning)]});
-    [thinking].into_iter().chain((!content.text.is_empty()).then(|| part(&content.text))).collect()
+    let thinking = json!({"type": "thinking", "thinking": [text_part(&content.reasoning)]});
+    [thinking]
+        .into_iter()
+        .chain((!content.text.is_empty()).then(|| text_part(&content.text)))
+        .collect()
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::calls::replay_text;
 use super::content::Content;
 use super::{Assembler, CallIds, Draft, Object, check_room, items, refused, stop, text_of};
-use crate::conversation::Entry;
+use crate::conversation::{Entry, UNSEEN};
 use crate::error::Failure;
 use crate::meter::Meter;
 use crate::{Conversation, Settings, Stop, Tool, classify};
@@ -53,6 +53,12 @@ fn tool(tool: &Tool) -> Value {
 fn input(entry: &Entry) -> Vec<Value> {
     match entry {
         Entry::User(text) => vec![json!({"type": "message", "role": "user", "content": text})],
+        Entry::Image(image) => {
+            let content = image.content.as_ref().map_or(json!(UNSEEN), |content| {
+                json!([{"type": "input_image", "image_url": content.data_url(), "detail": "auto"}])
+            });
+            vec![json!({"type": "message", "role": "user", "content": content})]
+        }
         Entry::Assistant(turn) => turn.parts().collect(),
         Entry::Result { call_id, result } => {
             vec![

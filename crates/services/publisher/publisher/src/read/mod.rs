@@ -3,6 +3,7 @@
 pub(crate) mod ci;
 pub(crate) mod confirm;
 mod hand_in;
+pub(crate) mod images;
 pub(crate) mod lineage;
 mod people;
 pub(crate) mod polling;

@@ -98,6 +98,13 @@ impl PublisherService for Service {
         Ok(Response::new(source::pack(&self.cx, &self.withheld, request.into_inner()).await?))
     }
 
+    async fn read_images(
+        &self,
+        request: Request<v1::ReadImagesRequest>,
+    ) -> Answer<v1::ReadImagesResponse> {
+        Ok(Response::new(read::images::read(&self.cx, request.into_inner()).await?))
+    }
+
     async fn check(&self, request: Request<v1::CheckRequest>) -> Answer<v1::CheckResponse> {
         let (cx, request) = (&self.cx, request.into_inner());
         let (grant, repo) = grants::verify(cx, &request.grant, Action::Check)?;

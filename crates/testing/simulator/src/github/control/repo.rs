@@ -16,7 +16,7 @@ use crate::github::{Error, PullRequest, Result, State, Time, User, UserKind};
 /// One repository, under whatever name it has now.
 #[derive(Clone)]
 pub struct Repo {
-    pub(super) shared: Shared,
+    pub(in crate::github) shared: Shared,
     id: RepoId,
     overrides: Overrides,
 }

@@ -18,7 +18,7 @@ mod routes;
 use airlock_domain::Digest;
 
 use super::http::{Content, Incoming, Reply};
-use super::{Caller, State, Surface};
+use super::{Caller, State, Surface, attachments};
 pub(crate) use limits::{RateLimits, primary_limit, secondary_limit};
 
 const VERSIONS: [&str; 2] = ["2022-11-28", "2026-03-10"];
@@ -42,7 +42,8 @@ pub(crate) fn answer(state: &mut State, incoming: &Incoming) -> Reply {
     if let Some(refusal) = installation.and_then(|id| state.rate_limits.refusal(id, now)) {
         return refusal;
     }
-    let reply = routes::route(state, incoming, caller).unwrap_or_else(|refusal| refusal);
+    let mut reply = routes::route(state, incoming, caller).unwrap_or_else(|refusal| refusal);
+    attachments::render(state, incoming, &mut reply);
     let reply = conditional(incoming, reply).header("x-github-api-version-selected", version);
     match installation {
         Some(id) => state.rate_limits.charge(id, now, reply),

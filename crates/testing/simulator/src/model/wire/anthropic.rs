@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Ending, Events, list, named, only_fields, pieces, require, string, text, tool,
+    Answer, Ending, Events, image, list, named, only_fields, pieces, require, string, text, tool,
 };
 use crate::model::ToolResult;
 use crate::model::history::{Call, History, Item, Turn};
@@ -58,6 +58,13 @@ fn text_block(block: &Value) -> Result<String, String> {
 fn user_block(block: &Value) -> Result<Item, String> {
     match block["type"].as_str() {
         Some("text") => text_block(block).map(Item::User),
+        Some("image") => {
+            let source = &block["source"];
+            only_fields(block, "type source cache_control")?;
+            only_fields(source, "type media_type data")?;
+            require(source["type"] == "base64", "an image's source must have the type base64")?;
+            image::read(&string(source, "media_type")?, &string(source, "data")?)
+        }
         Some("tool_result") => {
             only_fields(block, "type tool_use_id content is_error cache_control")?;
             Ok(Item::Result(ToolResult {
@@ -66,7 +73,7 @@ fn user_block(block: &Value) -> Result<Item, String> {
                 is_error: block["is_error"] == true,
             }))
         }
-        _ => Err("a user message holds only text and tool_result blocks".into()),
+        _ => Err("a user message holds only text, image and tool_result blocks".into()),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Ending, Events, list, only_fields, pieces, require, string, text, tool, totals,
+    Answer, Ending, Events, image, list, only_fields, pieces, require, string, text, tool, totals,
     unflagged_result,
 };
 use crate::model::history::{Call, History, Item, Turn};
@@ -22,6 +22,12 @@ pub(super) fn read(body: &Value, history: &mut History) -> Result<(), String> {
         history.tools.push(tool(&definition["function"], "parameters")?);
     }
     for (index, message) in list(body, "messages")?.iter().enumerate() {
+        if message["role"] == "user" && message["content"].is_array() {
+            for part in list(message, "content")? {
+                history.items.push(user_part(part)?);
+            }
+            continue;
+        }
         let content = text(message, "content")?;
         match message["role"].as_str() {
             Some("system" | "developer") if index == 0 => history.system = content,
@@ -36,6 +42,18 @@ pub(super) fn read(body: &Value, history: &mut History) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+fn user_part(part: &Value) -> Result<Item, String> {
+    match part["type"].as_str() {
+        Some("text") => only_fields(part, "type text").and(string(part, "text").map(Item::User)),
+        Some("image_url") => {
+            only_fields(part, "type image_url")?;
+            only_fields(&part["image_url"], "url detail")?;
+            image::read_data_url(&string(&part["image_url"], "url")?)
+        }
+        _ => Err("a user message holds only text and image_url parts".into()),
+    }
 }
 
 fn assistant_turn(message: &Value, text: String) -> Result<Turn, String> {

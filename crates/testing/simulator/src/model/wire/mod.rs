@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod image;
 mod problem;
 mod responses;
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Ending, Events, list, named, only_fields, pieces, require, string, text, tool, totals,
-    unflagged_result,
+    Answer, Ending, Events, image, list, named, only_fields, pieces, require, string, text, tool,
+    totals, unflagged_result,
 };
 use crate::model::history::{Call, History, Item, Turn};
 
@@ -37,6 +37,11 @@ pub(super) fn read(body: &Value, history: &mut History) -> Result<(), String> {
 
 fn read_item(item: &Value, items: &mut Vec<Item>) -> Result<(), String> {
     match (item["type"].as_str().unwrap_or("message"), item["role"].as_str()) {
+        ("message", Some("user")) if item["content"].is_array() => {
+            for part in list(item, "content")? {
+                items.push(user_part(part)?);
+            }
+        }
         ("message", Some("user")) => items.push(Item::User(text(item, "content")?)),
         ("function_call_output", _) => {
             items.push(unflagged_result(string(item, "call_id")?, text(item, "output")?))
@@ -63,6 +68,18 @@ fn read_item(item: &Value, items: &mut Vec<Item>) -> Result<(), String> {
         (kind, _) => return Err(format!("unsupported input item: {kind}")),
     }
     Ok(())
+}
+
+fn user_part(part: &Value) -> Result<Item, String> {
+    match part["type"].as_str() {
+        Some("input_text") => string(part, "text").map(Item::User),
+        Some("input_image") => {
+            only_fields(part, "type image_url detail")?;
+            string(part, "detail")?;
+            image::read_data_url(&string(part, "image_url")?)
+        }
+        _ => Err("a user message holds only input_text and input_image parts".into()),
+    }
 }
 
 fn open_turn(items: &mut [Item]) -> Result<&mut Turn, String> {

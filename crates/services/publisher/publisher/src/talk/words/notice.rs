@@ -79,6 +79,11 @@ pub(super) fn notice(notice: &Notice, renderer: &Renderer<'_>) -> String {
         Notice::ModelChanged => "The model has changed since my work was saved, so I'm going \
             on in a new conversation. The files I had changed are kept."
             .to_owned(),
+        Notice::Fallback { model } => format!(
+            "My model's provider isn't answering, so I'm going on with the fallback, {}. The files \
+             I had changed are kept.",
+            airlock_markdown::code_span(model)
+        ),
         Notice::BranchMoved => "The branch has moved since my work was saved. I'm going on from \
             its new head, where I'll have to make my unpublished changes again."
             .to_owned(),

@@ -73,7 +73,8 @@ fn card(argv: &[&str]) -> Content {
 /// One of each kind that gate can send.
 fn notices(cause: &str) -> impl Iterator<Item = Content> {
     let task_ids = vec!["7-abc".into(), "8-def".into()];
-    let data = v1::Notice { kind: 0, limit: 5, task_ids, rule: "typo".into(), cause: cause.into() };
+    let (rule, model) = ("typo".into(), "gpt-5.5".into());
+    let data = v1::Notice { kind: 0, limit: 5, task_ids, rule, cause: cause.into(), model };
     (1..)
         .map_while(move |kind| v1::Notice { kind, ..data.clone() }.try_into().ok())
         .map(Content::Notice)

@@ -1,0 +1,64 @@
+//! Which model does which work in a repository.
+
+use airlock_domain::DEFAULT_MODEL;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Each value names a `[models.NAME]` table, or is `default` for `[model]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelPolicy {
+    /// For all work that has no model of its own here. Unset: `[model]`.
+    pub default: Option<String>,
+    /// For the first run of a task.
+    pub change: Option<String>,
+    /// For more work on a task's pull request.
+    pub follow_up: Option<String>,
+    /// For merging the base branch into a pull request.
+    pub update: Option<String>,
+    /// For mending failed CI.
+    pub ci_fix: Option<String>,
+    /// For judging whether an event matches a rule.
+    pub assessment: Option<String>,
+}
+
+/// What a model is called for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Change,
+    FollowUp,
+    Update,
+    CiFix,
+    Assessment,
+}
+
+impl Work {
+    pub const ALL: [Self; 5] =
+        [Self::Change, Self::FollowUp, Self::Update, Self::CiFix, Self::Assessment];
+}
+
+impl ModelPolicy {
+    pub fn name_for(&self, work: Work) -> &str {
+        let own = match work {
+            Work::Change => &self.change,
+            Work::FollowUp => &self.follow_up,
+            Work::Update => &self.update,
+            Work::CiFix => &self.ci_fix,
+            Work::Assessment => &self.assessment,
+        };
+        own.as_deref().or(self.default.as_deref()).unwrap_or(DEFAULT_MODEL)
+    }
+
+    /// Each key that is set, with the name that it gives.
+    pub fn entries(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [
+            ("default", &self.default),
+            ("change", &self.change),
+            ("follow_up", &self.follow_up),
+            ("update", &self.update),
+            ("ci_fix", &self.ci_fix),
+            ("assessment", &self.assessment),
+        ];
+        all.into_iter().filter_map(|(key, name)| Some((key, name.as_deref()?)))
+    }
+}
