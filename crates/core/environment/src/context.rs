@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use airlock_domain::registry::{Ecosystem, Registry};
+
 use crate::tree::Reader;
 use crate::{Discovered, Tree, paths};
 
@@ -55,6 +57,19 @@ pub struct Settings {
     pub scripts: Vec<String>,
     /// The processor's architecture, as in [`std::env::consts::ARCH`].
     pub platform: String,
+    pub registries: Vec<Registry>,
+}
+
+impl Settings {
+    pub(crate) fn registries_of(&self, ecosystem: Ecosystem) -> impl Iterator<Item = &Registry> {
+        self.registries.iter().filter(move |registry| registry.ecosystem == ecosystem)
+    }
+
+    /// conda-forge, or the operator's mirror of it.
+    pub(crate) fn channel(&self) -> &str {
+        let mirror = self.registries_of(Ecosystem::Conda).find(|it| it.replaces_default);
+        mirror.map_or("conda-forge", |it| it.url.trim_end_matches('/'))
+    }
 }
 
 pub(crate) struct Context<'a> {
@@ -79,15 +94,15 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn may_be_project(&self, folder: &str) -> bool {
-        let is_ignored = |name: &str| {
-            name.starts_with('.')
-                || name.contains("{{")
-                || IGNORED_FOLDERS.iter().any(|it| it.eq_ignore_ascii_case(name))
-        };
         match &self.settings.folders {
             Some(chosen) => chosen.iter().any(|it| paths::join(".", it).as_deref() == Some(folder)),
-            None if folder == "." => true,
-            None => paths::depth(folder) <= MAX_DEPTH && !folder.split('/').any(is_ignored),
+            None => paths::depth(folder) <= MAX_DEPTH && !is_ignored(folder),
         }
     }
+}
+
+pub(crate) fn is_ignored(folder: &str) -> bool {
+    let is_listed = |name: &str| IGNORED_FOLDERS.iter().any(|it| it.eq_ignore_ascii_case(name));
+    let is_ignored = |name: &str| name.starts_with('.') || name.contains("{{") || is_listed(name);
+    folder != "." && folder.split('/').any(is_ignored)
 }

@@ -60,7 +60,7 @@ impl Draft {
     }
 
     pub(crate) fn finish(mut self, settings: &Settings) -> Plan {
-        let install = self.toolchains.steps();
+        let install = self.toolchains.steps(settings);
         let tools = digest(&Digest::of(&settings.platform), &install, []);
         let files =
             self.files.iter().flat_map(|(path, content)| [path.as_bytes(), content.as_slice()]);

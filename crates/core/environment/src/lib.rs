@@ -6,13 +6,19 @@
 
 mod context;
 mod discovered;
+mod document;
 mod draft;
 mod paths;
 mod plan;
+mod python;
 mod record;
 mod report;
+mod rust;
+#[cfg(test)]
+mod testing;
 mod toolchain;
 mod tree;
+mod workflows;
 
 use context::Context;
 pub use context::Settings;
@@ -32,7 +38,34 @@ pub const WARM: &str = "/opt/airlock/warm";
 /// Each sandbox's own writable part of the environment, such as Cargo's target folder.
 pub const STATE: &str = "/tmp/airlock";
 
-const LANGUAGES: &[fn(&Context, &mut Draft)] = &[];
+const DEPENDENCY_FILES: &[&str] = &[
+    ".nvmrc",
+    ".python-version",
+    "Cargo.lock",
+    "Cargo.toml",
+    "Pipfile",
+    "Pipfile.lock",
+    "go.mod",
+    "go.sum",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "package.json",
+    "pdm.lock",
+    "pnpm-lock.yaml",
+    "poetry.lock",
+    "pom.xml",
+    "pylock.toml",
+    "pyproject.toml",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    "setup.cfg",
+    "setup.py",
+    "uv.lock",
+    "yarn.lock",
+];
+
+/// Rust is before Python, whose extensions it may build.
+const LANGUAGES: &[fn(&Context, &mut Draft)] = &[rust::plan, python::plan];
 
 /// What is wrong with the repository's files ends up in [`Plan::problems`].
 pub fn plan(tree: &Tree, settings: &Settings, discovered: &Discovered) -> Plan {
@@ -48,6 +81,13 @@ pub fn wanted(tree: &Tree, settings: &Settings) -> Vec<String> {
     context.tree.into_missed()
 }
 
+/// Whether the file's name is that of a manifest, a lock file or a version pin.
+pub fn is_dependency_file(path: &str) -> bool {
+    let (folder, name) = paths::split(path);
+    let is_list = name.ends_with(".txt") && path.contains("requirements");
+    (is_list || DEPENDENCY_FILES.contains(&name)) && !context::is_ignored(folder)
+}
+
 fn draft(context: &Context) -> Draft {
     let mut draft = Draft::default();
     for language in LANGUAGES {
@@ -57,4 +97,14 @@ fn draft(context: &Context) -> Draft {
         draft.problems.push(format!("{path} is too large or withheld, and was not read."));
     }
     draft
+}
+
+fn step_name(action: &str, folder: &str) -> String {
+    if folder == "." { action.to_owned() } else { format!("{action} of {folder}") }
+}
+
+fn too_many_projects(language: &str, limit: usize) -> String {
+    format!(
+        "Only the first {limit} {language} projects are installed. `build.folders` chooses others."
+    )
 }

@@ -1,6 +1,9 @@
 //! Paths from the repository's root, whose own name is `.`.
 
 use airlock_domain::Digest;
+use globset::GlobBuilder;
+
+use crate::tree::Reader;
 
 /// The path of `name` in `folder`.
 pub(crate) fn inside(folder: &str, name: &str) -> String {
@@ -50,6 +53,29 @@ pub(crate) fn slug(folder: &str) -> String {
 /// A glob for `pattern` in `folder`, whose own name may hold such marks as `[`.
 pub(crate) fn glob(folder: &str, pattern: &str) -> String {
     inside(&globset::escape(folder), pattern)
+}
+
+/// The folders that have a `manifest` and match one of a workspace's `patterns`.
+pub(crate) fn members<'a>(
+    tree: &Reader,
+    root: &str,
+    manifest: &str,
+    patterns: impl Iterator<Item = &'a str>,
+) -> Vec<String> {
+    let compile = |pattern| {
+        let pattern = join(&globset::escape(root), pattern)?;
+        Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
+    };
+    let globs: Vec<_> = patterns.filter_map(compile).collect();
+    let folders = tree.under(".").map(split).filter(|(_, name)| *name == manifest);
+    let matching = folders.filter(|(folder, _)| globs.iter().any(|glob| glob.is_match(folder)));
+    matching.map(|(folder, _)| folder.to_owned()).collect()
+}
+
+/// The first file with one of the `names` in the folder, or else in the nearest one above it.
+pub(crate) fn nearest(tree: &Reader, folder: &str, names: &[&str]) -> Option<String> {
+    let mut folders = std::iter::successors(Some(folder.to_owned()), |it| join(it, ".."));
+    folders.find_map(|it| names.iter().map(|name| inside(&it, name)).find(|path| tree.has(path)))
 }
 
 #[cfg(test)]

@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Step, TOOLS};
-
-/// GCC 15 reads C as C23, which many packages are not yet.
-const COMPILER: [&str; 3] = ["gxx=14", "make", "pkg-config"];
+use crate::{Settings, Step, TOOLS};
 
 pub(crate) struct Toolchain {
     /// Its folder, whose `bin` goes on `PATH`.
@@ -38,24 +35,23 @@ impl Toolchains {
         self.compiler.get_or_insert_default().extend(packages);
     }
 
-    pub(crate) fn steps(&self) -> Vec<Step> {
-        let compiler: Vec<_> = self.compiler.iter().flatten().copied().chain(COMPILER).collect();
+    pub(crate) fn steps(&self, settings: &Settings) -> Vec<Step> {
+        let compiler = compiler_packages(settings);
+        let compiler = compiler.iter().map(String::as_str);
+        let compiler: Vec<_> = compiler.chain(self.compiler.iter().flatten().copied()).collect();
         let mut steps = Vec::new();
         for Toolchain { name, package, versions, with } in &self.wanted {
-            let shared = compiler.iter().copied().filter(|_| self.compiler_folder() == Some(name));
+            let has_compiler = self.compiler_folder() == Some(name.as_str());
+            let shared = compiler.iter().copied().filter(|_| has_compiler);
             let with: Vec<_> = with.iter().map(String::as_str).chain(shared).collect();
-            steps.push(install(name, package, &with, versions));
+            steps.push(install(settings, name, package, &with, versions));
         }
         if self.compiler_folder() == Some("cc") {
-            steps.push(install("cc", "gcc", &compiler, &["=14".to_owned()]));
+            steps.push(install(settings, "cc", "gcc", &compiler, &[String::new()]));
         }
         if !steps.is_empty() {
-            steps.push(Step::shell(
-                "tidy the toolchains",
-                ".",
-                include_str!("recipes/tidy.sh"),
-                [""; 0],
-            ));
+            let tidy = include_str!("recipes/tidy.sh");
+            steps.push(Step::shell("tidy the toolchains", ".", tidy, [TOOLS]));
         }
         steps
     }
@@ -78,11 +74,27 @@ impl Toolchains {
     }
 }
 
-fn install(name: &str, package: &str, with: &[&str], versions: &[String]) -> Step {
+/// GCC 15 reads C as C23, which many packages are not yet. What is linked against this old a C
+/// library runs on any image.
+pub(crate) fn compiler_packages(settings: &Settings) -> [String; 5] {
+    let platform = if settings.platform == "aarch64" { "aarch64" } else { "64" };
+    let sysroot = format!("sysroot_linux-{platform}=2.28");
+    ["gxx=14", "binutils", "make", "pkg-config", &sysroot].map(str::to_owned)
+}
+
+fn install(
+    settings: &Settings,
+    name: &str,
+    package: &str,
+    with: &[&str],
+    versions: &[String],
+) -> Step {
     let version = versions.first().and_then(|it| it.strip_prefix('=')).unwrap_or_default();
     let title = format!("install {package} {version}");
     let with = with.join(" ");
-    let arguments = [name, package, &with].into_iter().chain(versions.iter().map(String::as_str));
+    let arguments = [settings.channel(), name, package, &with]
+        .into_iter()
+        .chain(versions.iter().map(String::as_str));
     Step::shell(title.trim_end(), ".", include_str!("recipes/toolchain.sh"), arguments)
 }
 
@@ -108,7 +120,7 @@ mod tests {
             with: specs(),
         });
         assert_eq!(
-            toolchains.steps()[0].run[4..],
+            toolchains.steps(&Settings::default())[0].run[5..],
             ["p", "python", "=3.12 >=3.9,<4", "=3.12", ">=3.9,<4"]
         );
     }

@@ -1,4 +1,5 @@
-# shellcheck shell=sh disable=SC2034
+#!/bin/sh
+# shellcheck disable=SC2034 # The recipes use them.
 # Stands in front of every recipe.
 set -eu
 TOOLS=/opt/airlock/tools DEPS=/opt/airlock/deps WARM=/opt/airlock/warm STATE=/tmp/airlock

@@ -1,7 +1,7 @@
-# shellcheck shell=sh
-# FOLDER PACKAGE WITH VERSION...: installs the first of the versions that conda-forge has.
-prefix=$TOOLS/$1 package=$2 with=$3
-shift 3
+#!/bin/sh
+# CHANNEL FOLDER PACKAGE WITH VERSION...: installs the first of the versions that conda-forge has.
+channel=$1 prefix=$TOOLS/$2 package=$3 with=$4
+shift 4
 wanted=$1
 
 # In the layer, so that files are linked and not copied. The last step removes it.
@@ -10,7 +10,7 @@ set -f
 for version; do
   rm -rf "$prefix"
   # shellcheck disable=SC2086 # $with is a list of plain words.
-  if micromamba create --yes --quiet --no-rc --no-pyc --override-channels --channel conda-forge \
+  if micromamba create --yes --quiet --no-rc --no-pyc --override-channels --channel "$channel" \
     --prefix "$prefix" "$package$version" $with >/tmp/toolchain.log 2>&1; then
     got=$(find "$prefix/conda-meta" -name "$package-[0-9]*.json" | sed -E 's/.*-([^-]+)-[^-]+$/\1/')
     installed "$package" "$got"
