@@ -6,6 +6,7 @@
 mod agent;
 mod audit;
 mod crashes;
+mod environments;
 mod gate;
 mod imports;
 mod layers;

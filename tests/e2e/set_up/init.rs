@@ -77,7 +77,7 @@ async fn the_questions_lead_to_a_folder_that_running_again_leaves_alone() {
     assert!(files(&site.path("")) == before, "a file changed");
 
     let proposed = site.airlock("init --json").await.expect(0).json()["proposed_profiles"].take();
-    assert!(proposed["acme/widgets"].as_str().unwrap().contains("gofmt"), "{proposed}");
+    assert!(proposed["acme/widgets"].as_str().unwrap().contains("./..."), "{proposed}");
     for _ in 0..2 {
         site.airlock("init --accept-profiles").await.expect(0);
     }

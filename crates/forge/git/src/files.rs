@@ -8,6 +8,7 @@ use crate::Mirror;
 use crate::process::{Git, failure};
 
 const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding\n";
+const LIST: &str = "list a commit's paths";
 
 /// One path in a commit's tree.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,16 +31,13 @@ pub enum EntryKind {
 }
 
 impl Mirror {
-    /// The files of a commit in the cache that are `wanted`. The filter sees a size of 0, because
-    /// looking up each size is what takes time in a large repository.
-    pub async fn entries(
+    /// As [`Mirror::entries`], with a size of 0 for each.
+    pub async fn entries_without_sizes(
         &self,
         repo: &Repo,
         commit: &CommitId,
         wanted: impl Fn(&Entry) -> bool,
     ) -> Result<Vec<Entry>> {
-        const ACTION: &str = "list a commit's paths";
-        let unexpected = || Error::local(ACTION, "git's output was not understood");
         let (cache, mut entries) = (self.cache(repo), Vec::new());
         let (git, list) = cache.command(["ls-tree", "-r", "-z", commit.as_str()]).spawn()?;
         let read = async {
@@ -52,10 +50,23 @@ impl Mirror {
             git.finish().await
         };
         let end = tokio::time::timeout(cache.timeout, read).await;
-        let end = end.map_err(|_| Error::local(ACTION, "it took too long"))??;
+        let end = end.map_err(|_| Error::local(LIST, "it took too long"))??;
         if !end.succeeded {
-            return Err(failure(ACTION, &end.stderr));
+            return Err(failure(LIST, &end.stderr));
         }
+        Ok(entries)
+    }
+
+    /// The files of a commit in the cache that are `wanted`. The filter sees a size of 0, because
+    /// looking up each size is what takes time in a large repository.
+    pub async fn entries(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>> {
+        let cache = self.cache(repo);
+        let mut entries = self.entries_without_sizes(repo, commit, wanted).await?;
         let blobs: Vec<_> =
             entries.iter_mut().filter(|it| it.kind != EntryKind::Submodule).collect();
         if !blobs.is_empty() {
@@ -129,6 +140,10 @@ impl Mirror {
         }
         self.cache(repo).command(["cat-file", "blob", &entry.object]).run().await
     }
+}
+
+fn unexpected() -> Error {
+    Error::local(LIST, "git's output was not understood")
 }
 
 pub(crate) fn parse_entry(record: &str) -> Option<Entry> {

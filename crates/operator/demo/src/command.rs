@@ -1,12 +1,14 @@
 //! `airlock try`: one request through the real services, against a simulated GitHub.
 
 mod follow;
+mod identity;
 mod model;
 mod preflight;
 pub mod real_model;
 mod report;
-mod sandbox;
-mod source;
+pub mod sandbox;
+pub mod source;
+pub mod submodules;
 
 use std::path::{Path, PathBuf};
 
@@ -15,16 +17,19 @@ use airlock_command::exit::{Failure, OrBadInput as _, Outcome, Status};
 use airlock_command::output::{Output, Span, bold, plain};
 use airlock_config::Config;
 use airlock_local::settings::merge;
+use airlock_simulator::github::NewRepo;
+use anyhow::Context as _;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
-use toml::Table;
+use toml::{Table, toml};
 
 use self::follow::Follower;
 use self::model::ModelChoice;
 use self::report::Report;
 use self::sandbox::SandboxChoice;
 use self::source::Source;
-use crate::{Demo, Plan};
+use self::submodules::Submodules;
+use crate::{Demo, Plan, cache};
 
 /// The tables of `--config` that apply. The others lead to a real installation.
 const APPLIED: [&str; 10] = [
@@ -100,27 +105,28 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
     let configured = own_settings.get("sandbox").and_then(|it| it.get("backend"));
     let wanted =
         arguments.sandbox.or(configured.and(sandbox::SandboxChoice::of(config.sandbox.backend)));
-    let sandbox = sandbox::choose(wanted, &config, output).await?;
+    let identity = identity::of(arguments.repo.as_deref(), &config).await;
+    let profile = identity.profile.as_str();
+    let preferred =
+        if identity.has_image { SandboxChoice::Docker } else { SandboxChoice::Bubblewrap };
+    let sandbox = sandbox::choose_for(profile, preferred, wanted, &config, output).await?;
 
-    let mut plan = Plan::new(source.repository());
+    let mut plan = Plan::new(identity.id.into_iter().fold(source.repository(), NewRepo::id));
     plan.requester = "maintainer".to_owned();
-    plan.broker = true;
     plan.github.slug.clone_from(&config.github.bot);
     plan.settings = source.settings();
-    if let Some(folder) = arguments.repo.as_ref().filter(|_| sandbox == SandboxChoice::Bubblewrap) {
-        let toolchain = sandbox::rust_toolchain().await;
-        let has_cargo = toolchain.is_some()
-            || own_settings.contains_key("profiles")
-            || Path::new("/usr/bin/cargo").exists();
-        if !has_cargo && folder.join("Cargo.toml").exists() {
-            output.warning(
-                "the sandbox will have no cargo: found no Rust toolchain that it may read. Name \
-                 one in a profile's `read_only` and `env.PATH`, in --config",
-            );
-        }
-        merge(&mut plan.settings, toolchain.unwrap_or_default());
+    plan.broker = true;
+    if arguments.repo.is_some()
+        && let Err(error) = cache::keep_environments(&mut plan)
+    {
+        output.warning(format_args!("the environment will not be kept for the next try: {error}"));
     }
     merge(&mut plan.settings, own_settings);
+    merge(&mut plan.settings, toml! { policy = { profile = profile } });
+    merge(
+        &mut plan.settings,
+        source.submodules().map(|all| all.settings(profile)).unwrap_or_default(),
+    );
     merge(&mut plan.settings, sandbox.settings());
     stage(output, "Model", plain(&model))?;
     stage(output, "Sandbox", plain(sandbox.name()))?;
@@ -129,6 +135,9 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
     let script = model.apply(&mut plan);
     let demo = &*slot.insert(Demo::start(plan).await?);
     demo.model.script(script);
+    for submodule in source.submodules().into_iter().flat_map(Submodules::repositories) {
+        demo.github.create_repo(submodule).context("cannot copy a submodule")?;
+    }
 
     let ending = tokio::select! {
         ending = Follower::start(demo, output, request, arguments.approve) => ending?,
@@ -151,7 +160,7 @@ fn stage(output: &Output, name: &str, text: Span) -> std::io::Result<()> {
     output.live(|page| page.line([bold(format_args!("{name:>10}")), text]))
 }
 
-fn read_config(path: Option<&Path>) -> anyhow::Result<(Config, Table)> {
+pub fn read_config(path: Option<&Path>) -> anyhow::Result<(Config, Table)> {
     let Some(path) = path else { return Ok(Default::default()) };
     let text = Config::read_text(path)?;
     let config = Config::parse(&text, path)?;
@@ -165,7 +174,7 @@ fn read_config(path: Option<&Path>) -> anyhow::Result<(Config, Table)> {
 }
 
 /// Listens from now on, not from the first poll.
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
@@ -178,7 +187,7 @@ fn interruption() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-fn keep_logs(logs: &Path) -> std::io::Result<PathBuf> {
+pub fn keep_logs(logs: &Path) -> std::io::Result<PathBuf> {
     let kept = tempfile::Builder::new().prefix("airlock-logs-").tempdir()?;
     for log in std::fs::read_dir(logs)? {
         let log = log?;

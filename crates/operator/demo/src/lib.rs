@@ -2,10 +2,11 @@
 //! which sends one request through it. The end-to-end tests start the same [`Demo`]. The services
 //! are the real programs, and nothing tells them that GitHub is simulated.
 
+pub mod cache;
 pub mod command;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use airlock_config::{Role, Secret};
 use airlock_domain::DEFAULT_MODEL;
@@ -25,6 +26,8 @@ pub struct Plan {
     /// Merged over the generated configuration.
     pub settings: Table,
     pub model: Endpoint,
+    /// Where environments are kept. Unset: they go with the rest.
+    pub environment_cache: Option<PathBuf>,
     pub github: github::Options,
     pub stack: airlock_local::Options,
     /// Whether to start broker, without which no environment is made.
@@ -46,6 +49,7 @@ impl Plan {
             requester: "alice".to_owned(),
             settings: Table::new(),
             model: Endpoint::Scripted,
+            environment_cache: None,
             github: github::Options::default(),
             stack: airlock_local::Options::default(),
             broker: false,
@@ -90,6 +94,9 @@ impl Demo {
         };
         merge(&mut settings, plan.settings);
 
+        if let Some(lasting) = &plan.environment_cache {
+            cache::link(&folder.path().join("cache"), lasting)?;
+        }
         let mut stack = Stack::prepare(folder.path(), plan.stack, settings).await?;
         let secrets = |role| stack.config().secrets(role);
         secrets(Role::Publisher).write(Secret::AppKey, &github.key().pem().into())?;

@@ -100,6 +100,11 @@ impl Profile {
                 "write each repository as \"owner/name\"",
             ),
             (
+                self.source.mirrors.values().all(is_repository),
+                "source.mirrors",
+                "write each repository as \"owner/name\"",
+            ),
+            (
                 build.from.iter().all(|image| is_name(image, "-_./:@")),
                 "build.from",
                 "write an image's name, as in \"rust:1.95\"",
@@ -182,6 +187,8 @@ pub struct Source {
     pub history: NonZeroU32,
     /// The repositories, as `owner/name`, whose commits may be supplied as submodules.
     pub submodules: Vec<String>,
+    /// For a submodule's address that is not on this forge, the repository here that has its commits.
+    pub mirrors: BTreeMap<String, String>,
     /// How much Git LFS content is supplied in all.
     pub lfs: Size,
     /// Files and folders whose content no sandbox gets, besides credential files.
@@ -195,6 +202,7 @@ impl Default for Source {
         Self {
             history: const { NonZeroU32::new(200).unwrap() },
             submodules: Vec::new(),
+            mirrors: BTreeMap::new(),
             lfs: Size { bytes: 100 << 20 },
             withhold: ProtectedGlobs::default(),
             supply: PathScope::default(),

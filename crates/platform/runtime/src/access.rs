@@ -51,9 +51,11 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
             (SANDBOX, &["Session"]),
             (PUBLISHER, &["ReadImages", "Check", "Submit"]),
         ],
-        Role::SandboxRunner => {
-            &[(GATE, &["Watch"]), (PUBLISHER, &["Source"]), (BROKER, &["Tunnel", "Micromamba"])]
-        }
+        Role::SandboxRunner => &[
+            (GATE, &["Watch"]),
+            (PUBLISHER, &["Source", "Manifests"]),
+            (BROKER, &["Tunnel", "Micromamba"]),
+        ],
         Role::Publisher => &[(GATE, &["HandIn", "Settle"])],
         Role::Broker => &[(GATE, &["Watch"])],
         Role::Operator => &[

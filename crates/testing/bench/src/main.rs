@@ -27,6 +27,9 @@ struct Arguments {
     /// A Python that has mini-swe-agent and SWE-ReX
     #[arg(long)]
     python: PathBuf,
+    /// Flask's source, as a git repository
+    #[arg(long)]
+    flask: PathBuf,
     /// Where the figures go, as JSON
     #[arg(long, default_value = "target/bench.json")]
     output: PathBuf,
@@ -36,7 +39,7 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Arguments { python, output, scenarios } = Arguments::parse();
+    let Arguments { python, flask, output, scenarios } = Arguments::parse();
     ensure!(!cfg!(debug_assertions), "only a release build is worth measuring");
     airlock_runtime::prepare_process()?;
     let peers = Peers { python };
@@ -46,7 +49,7 @@ async fn main() -> Result<()> {
     for scenario in if scenarios.is_empty() { Scenario::all() } else { &scenarios } {
         let (name, started) = (scenario.name(), Instant::now());
         eprintln!("{name} ...");
-        match scenario.run(&peers).await {
+        match scenario.run(&peers, &flask).await {
             Ok(findings) => {
                 eprintln!("{name} took {:.0} s", started.elapsed().as_secs_f64());
                 table.extend(findings.rows(&name));

@@ -64,6 +64,38 @@ impl Assembly {
         self.stream(self.git.command(["cat-file", "--batch=%(objectsize)"]).input(ids), read).await
     }
 
+    /// The content of each of `blobs`. `None` for one that is larger than `max_bytes`, or that
+    /// would take them all past `max_total`.
+    pub async fn read_blobs(
+        &self,
+        blobs: Vec<String>,
+        max_bytes: usize,
+        max_total: usize,
+    ) -> Result<Vec<Option<Vec<u8>>>> {
+        if blobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: String = blobs.iter().flat_map(|id| [id, "\n"]).collect();
+        let read = |mut output: BufReader<ChildStdout>| async move {
+            let (mut contents, mut room) = (Vec::new(), max_total);
+            for _ in blobs {
+                let mut size = String::new();
+                output.read_line(&mut size).await?;
+                let size: usize = size.trim_end().parse().map_err(std::io::Error::other)?;
+                // A line break follows the content.
+                let mut rest = (&mut output).take(size as u64 + 1);
+                let mut content = (size <= max_bytes.min(room)).then(|| vec![0; size]);
+                if let Some(content) = &mut content {
+                    room -= rest.read_exact(content).await?;
+                }
+                tokio::io::copy(&mut rest, &mut tokio::io::sink()).await?;
+                contents.push(content);
+            }
+            Ok(contents)
+        };
+        self.stream(self.git.command(["cat-file", "--batch=%(objectsize)"]).input(ids), read).await
+    }
+
     async fn stream<T, Read: Future<Output = std::io::Result<T>>>(
         &self,
         command: Git,

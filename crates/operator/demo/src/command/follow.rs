@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use airlock_command::output::{Output, bad, bold, good, plain, warn};
 use airlock_domain::{StopReason, text};
 use airlock_report::{ApprovalCode, Outcome, Waiting};
-use airlock_run::StateName;
+use airlock_run::{Environment, StateName};
 use airlock_simulator::github::{self, Thread};
 use airlock_store::Signals;
 use airlock_store::tables::deliveries;
@@ -98,6 +98,7 @@ impl<'a> Follower<'a> {
             return Ok(reason.map(|why| Ending::Unfinished(format!("gate started no run: {why}"))));
         };
         self.show("gate", format!("admitted the request as task {}", run.task))?;
+        self.show_environment(&run)?;
         for step in steps::of_run(pool, run.id, None).await?.iter().skip(self.steps_shown) {
             self.show_step(step)?;
         }
@@ -186,6 +187,31 @@ impl<'a> Follower<'a> {
             stage(self.output, who, plain(what))?;
         }
         Ok(())
+    }
+
+    fn show_environment(&mut self, run: &RunSummary) -> std::io::Result<()> {
+        const WHO: &str = "Set-up";
+        if let Some(step) = &run.building {
+            self.show(WHO, step.clone())?;
+        }
+        let Some(Environment { digest, built, toolchains, problems }) = &run.environment else {
+            return Ok(());
+        };
+        for problem in problems.iter().filter(|it| self.stages_shown.insert(it.to_string())) {
+            stage(self.output, WHO, warn(problem))?;
+        }
+        let Some(digest) = digest else { return Ok(()) };
+        let state = match built {
+            _ if !problems.is_empty() => "is incomplete, and the task goes on with it",
+            true => "is built",
+            false => "is in the cache",
+        };
+        let with = if toolchains.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", toolchains.join(", "))
+        };
+        self.show(WHO, format!("the environment {} {state}{with}", digest.code()))
     }
 
     fn show_step(&mut self, step: &Step) -> std::io::Result<()> {

@@ -5,6 +5,7 @@ use std::iter::{repeat, repeat_n};
 use airlock_agent_loop::ToolResults;
 use airlock_command::output::{Page, bad, bold, dim, good, plain};
 use airlock_domain::{FINISH_TOOL, TaskId};
+use airlock_run::Environment;
 use airlock_store::tables::checkpoints::{self, Checkpoint};
 use airlock_store::tables::runs;
 use airlock_store::tables::steps::{self, StepOutcome};
@@ -21,6 +22,7 @@ pub(super) struct Report {
     stop_reason: Option<String>,
     pub(super) branch: Option<String>,
     pull_request: Option<PullRequest>,
+    environment: Environment,
     steps: Vec<Step>,
     answer: Option<String>,
     /// Why there is neither a pull request nor an answer.
@@ -67,6 +69,7 @@ impl Report {
             }),
             branch: None,
             pull_request: None,
+            environment: run.as_ref().and_then(|run| run.environment.clone()).unwrap_or_default(),
             steps: steps.into_iter().zip(outputs).map(step).collect(),
             answer: None,
             problem: None,

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use airlock_command::output::Output;
-use airlock_domain::{BranchName, CommitId, text};
+use airlock_domain::{BranchName, CommitId, RepoId, text};
 use airlock_simulator::github::NewRepo;
 use anyhow::{Context as _, Result, ensure};
 use toml::{Table, toml};
 
 use super::preflight;
+use super::submodules::Submodules;
+use crate::cache;
 
 pub(super) const SAMPLE_REQUEST: &str = "test_several_units fails. Please find out why and fix it.";
 const SAMPLE: [(&str, &str); 3] = [
@@ -22,7 +24,14 @@ const SAMPLE: [(&str, &str); 3] = [
 
 pub(super) enum Source {
     Sample,
-    Own { folder: PathBuf, git_folder: PathBuf, head: CommitId, branch: String },
+    Own {
+        folder: PathBuf,
+        git_folder: PathBuf,
+        head: CommitId,
+        branch: String,
+        id: RepoId,
+        submodules: Submodules,
+    },
 }
 
 impl Source {
@@ -50,7 +59,17 @@ impl Source {
         let can_be_default =
             current.parse::<BranchName>().is_ok() && current.split('/').next() != Some("agent");
         let branch = if can_be_default { current } else { "main".to_owned() };
+        let common = folder.join(git(folder, ["rev-parse", "--git-common-dir"]).await?);
+        let submodules = Submodules::of(folder, &head).await;
+        if let Some(first) = submodules.missing.first() {
+            output.warning(format_args!(
+                "the submodule {} will be empty: get it with `git submodule update --init --recursive`",
+                first.display()
+            ));
+        }
         Ok(Self::Own {
+            id: cache::repository_id(&common)?,
+            submodules,
             folder: folder.to_owned(),
             git_folder: git_folder.into(),
             head: head.parse()?,
@@ -67,11 +86,19 @@ impl Source {
             }
             // A clone does not say what its repository's settings are, so it gets a new one's. It is
             // public, as `lint-workflows` assumes too.
-            Self::Own { git_folder, head, branch, .. } => NewRepo::new("example", "project")
+            Self::Own { git_folder, head, branch, id, .. } => NewRepo::new("example", "project")
+                .id(*id)
                 .public()
                 .with_read_only_workflow_token()
                 .default_branch(branch)
                 .history(git_folder, head.as_str()),
+        }
+    }
+
+    pub(super) fn submodules(&self) -> Option<&Submodules> {
+        match self {
+            Self::Sample => None,
+            Self::Own { submodules, .. } => Some(submodules),
         }
     }
 
@@ -119,7 +146,7 @@ impl fmt::Display for Source {
     }
 }
 
-pub(super) async fn git(
+pub async fn git(
     folder: &Path,
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
 ) -> Result<String> {

@@ -98,7 +98,10 @@ async fn on_the_bus(deployment: &Deployment, bus: &airlock_bus::Bus) -> Vec<Line
         let is_its = |name: &str| config.policy_of(id).is_some_and(|policy| policy.profile == name);
         let probe =
             probes.iter().find(|(name, _)| is_its(name)).and_then(|(_, it)| it.as_ref().ok());
-        let both = config.profile_of(id).zip(probe);
+        // Publisher reports on an environment.
+        let both = config.profile_of(id).zip(probe).filter(|(profile, probe)| {
+            !profile.has_environment(config.sandbox.backend) || !probe.image_record.is_empty()
+        });
         let line = both.and_then(|(profile, probe)| images::check(files, profile, probe));
         lines.extend(line.map(|line| line.about(airlock_command::repos::name(config, id))));
     }

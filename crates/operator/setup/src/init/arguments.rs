@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Accept an exposed CI job with what it holds now. May be repeated
     #[arg(long = "accept-job", value_name = "FILE:JOB", conflicts_with = "offline")]
     pub(super) accept_jobs: Vec<String>,
-    /// Use the sandbox profile that is proposed for each repository
+    /// Write each repository's test commands into a profile of its own
     #[arg(long, conflicts_with = "offline")]
     pub(super) accept_profiles: bool,
 

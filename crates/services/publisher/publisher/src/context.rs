@@ -106,9 +106,13 @@ impl ConfiguredRepo {
         &self.config.repos[self.index].policy
     }
 
-    pub(crate) fn source(&self) -> &airlock_config::Source {
+    pub(crate) fn profile(&self) -> &airlock_config::Profile {
         // The loader has made sure that the profile exists.
-        &self.config.profiles[&self.policy().profile].source
+        &self.config.profiles[&self.policy().profile]
+    }
+
+    pub(crate) fn source(&self) -> &airlock_config::Source {
+        &self.profile().source
     }
 
     /// For all text that a model wrote, or could have.

@@ -1,6 +1,6 @@
 //! Makes one run's sandboxes: the model's own, and the fresh ones that verify its work.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use airlock_config::{Config, Format, Profile, Verify};
@@ -9,9 +9,10 @@ use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
 use airlock_runtime::verify_grant;
 use airlock_sandbox::{Sandbox, Spec};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::environment::{Environment, VerifyCommand};
+use crate::environment::{self, Environment, VerifyCommand};
 use crate::provision::{self, Problem};
 use crate::source::Source;
 use crate::{Runner, faults};
@@ -25,8 +26,12 @@ pub(crate) struct SandboxFactory<'a> {
     runner: &'a Runner,
     pub(crate) grant: &'a Verified,
     spec: Spec,
-    environment: Arc<Environment>,
-    out_of_time: Instant,
+    environment: OnceLock<Arc<Environment>>,
+    /// The latest grant, which the environment's build borrows.
+    token: watch::Sender<String>,
+    /// The step under way in that build.
+    pub(crate) building: watch::Sender<Option<String>>,
+    out_of_time: Mutex<Instant>,
 }
 
 impl<'a> SandboxFactory<'a> {
@@ -37,16 +42,30 @@ impl<'a> SandboxFactory<'a> {
     ) -> Result<Self, Fault> {
         let profile = profile_of(config, grant.thread.repo)?;
         let spec = Spec::of_profile(config, profile, &runner.name).map_err(faults::of_sandbox)?;
-        let out_of_time = Instant::now() + grant.time_left.min(LONGEST_RUN);
-        Ok(Self { runner, grant, spec, environment: Arc::default(), out_of_time })
+        let out_of_time = Mutex::new(Instant::now() + grant.time_left.min(LONGEST_RUN));
+        let (environment, token, building) = Default::default();
+        Ok(Self { runner, grant, spec, environment, token, building, out_of_time })
     }
 
     pub(crate) fn deadline(&self) -> Instant {
-        self.out_of_time + GRACE
+        *self.out_of_time() + GRACE
     }
 
     pub(crate) fn time_left(&self) -> Duration {
-        self.out_of_time.saturating_duration_since(Instant::now())
+        self.out_of_time().saturating_duration_since(Instant::now())
+    }
+
+    fn out_of_time(&self) -> MutexGuard<'_, Instant> {
+        self.out_of_time.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes a newer grant for the same lease. Gate stops a run's clock while it waits for its
+    /// environment, so that grant has as much time left as the last.
+    pub(crate) fn renew(&self, token: String) {
+        if let Ok(current) = self.same_lease(&token) {
+            *self.out_of_time() = Instant::now() + current.time_left.min(LONGEST_RUN);
+            self.token.send_replace(token);
+        }
     }
 
     /// The configuration as it is now, so that edited rules reach runs under way.
@@ -59,7 +78,31 @@ impl<'a> SandboxFactory<'a> {
     }
 
     pub(crate) fn environment(&self) -> Arc<Environment> {
-        Arc::clone(&self.environment)
+        self.environment.get().cloned().unwrap_or_default()
+    }
+
+    /// Finds or builds the run's environment, unless it has it.
+    async fn get_environment(&self, config: &Config, token: &str) -> Result<(), Fault> {
+        let profile = self.profile(config)?;
+        if self.environment.get().is_some() {
+            return Ok(());
+        }
+        let environment = if profile.has_environment(config.sandbox.backend) {
+            self.token.send_replace(token.to_owned());
+            let request = environment::Request {
+                config,
+                repo: self.grant.thread.repo,
+                profile,
+                spec: &self.spec,
+                token: self.token.subscribe(),
+                progress: &self.building,
+            };
+            self.runner.environments.get(request).await
+        } else {
+            Environment::default()
+        };
+        _ = self.environment.set(Arc::new(environment));
+        Ok(())
     }
 
     /// The operator's, or else those that the environment found.
@@ -93,7 +136,9 @@ impl<'a> SandboxFactory<'a> {
     }
 
     pub(crate) async fn provision(&self, sandbox: &Sandbox) -> Result<Vec<Problem>, Fault> {
-        provision::provision(sandbox, self.profile(&self.config())?, self.grant.command_time).await
+        let (config, environment) = (self.config(), self.environment());
+        provision::provision(sandbox, self.profile(&config)?, &environment, self.grant.command_time)
+            .await
     }
 
     /// Starts an empty sandbox while publisher is asked for the source. `token` must be a current
@@ -101,7 +146,11 @@ impl<'a> SandboxFactory<'a> {
     pub(crate) async fn start_and_fetch(&self, token: &str) -> Result<(Sandbox, Source), Fault> {
         let (config, Runner { proven, backend, .. }) = (self.config(), self.runner);
         proven.require(backend, &self.spec, &config).await.map_err(faults::of_sandbox)?;
-        let (sandbox, source) = tokio::try_join!(self.start(), self.source(token))?;
+        let start = async {
+            self.get_environment(&config, token).await?;
+            self.start().await
+        };
+        let (source, sandbox) = tokio::try_join!(self.source(token), start)?;
         let profile = self.profile(&config)?;
         provision::refuse_image_with_credentials(&sandbox, source.header(), profile).await?;
         Ok((sandbox, source))
@@ -109,31 +158,30 @@ impl<'a> SandboxFactory<'a> {
 
     /// `token` must be a current grant for the same lease.
     pub(crate) async fn source(&self, token: &str) -> Result<Source, Fault> {
-        self.require_same_lease(token)?;
+        self.same_lease(token)?;
         let largest = self.spec.limits.workspace_bytes;
         let kept = self.config().sandbox.source_cache.bytes;
         self.runner.sources.fetch(token, self.grant, largest, kept).await
     }
 
-    pub(crate) fn require_same_lease(&self, token: &str) -> Result<(), Fault> {
+    fn same_lease(&self, token: &str) -> Result<Verified, Fault> {
         let current = verify_grant(&self.config(), token, Action::OpenSandbox)?;
         if (current.run, current.epoch) == (self.grant.run, self.grant.epoch) {
-            return Ok(());
+            return Ok(current);
         }
         Err(Fault::denied(ErrorCode::GrantMismatch, "The grant is for another session."))
     }
 
     pub(crate) async fn start(&self) -> Result<Sandbox, Fault> {
         let Runner { pool, backend, config, .. } = self.runner;
+        let spec = Spec { layers: self.environment().layers.clone(), ..self.spec.clone() };
         if let Some(policy) = config.get().policy_of(self.grant.thread.repo)
-            && let Some(spare) =
-                pool.take(backend, &policy.profile, &self.spec, self.deadline()).await
+            && let Some(spare) = pool.take(backend, &policy.profile, &spec, self.deadline()).await
         {
             return Ok(spare);
         }
         let deadline = self.deadline().saturating_duration_since(Instant::now());
-        let spec = Spec { deadline, ..self.spec.clone() };
-        backend.start(&spec).await.map_err(faults::of_sandbox)
+        backend.start(&Spec { deadline, ..spec }).await.map_err(faults::of_sandbox)
     }
 }
 

@@ -33,9 +33,9 @@ use anyhow::Context as _;
 use tokio_util::task::TaskTracker;
 use tonic::service::Routes;
 
-use crate::broker::Broker;
 use crate::cache::Cache;
 use crate::capacity::Capacity;
+use crate::environment::Environments;
 use crate::pool::Pool;
 use crate::probing::{Operator, Proven};
 use crate::source::Sources;
@@ -49,9 +49,9 @@ struct Runner {
     proven: Proven,
     pool: Pool,
     capacity: Capacity,
-    sources: Sources,
+    sources: Arc<Sources>,
+    environments: Arc<Environments>,
     gate: clients::Gate,
-    broker: Broker,
     sessions: TaskTracker,
 }
 
@@ -66,6 +66,9 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
         .with_context(|| format!("cannot make {}; see `paths.cache`", folder.display()))?;
 
     let bus = airlock_runtime::connect_bus(&config, Role::SandboxRunner).await?;
+    let sources = Arc::new(Sources::new(clients::publisher(&bus), cache));
+    let environments = Environments::new(live.clone(), backend.clone(), &bus, Arc::clone(&sources))
+        .context("cannot keep environments; see `paths.cache`")?;
     let runner = Arc::new(Runner {
         config: live,
         backend,
@@ -73,9 +76,9 @@ pub async fn serve(Runtime { config: live, shutdown, monitor }: Runtime) -> anyh
         proven,
         pool: Pool::for_profiles_in(&config),
         capacity: Capacity::default(),
-        sources: Sources::new(clients::publisher(&bus), cache),
+        sources,
+        environments: Arc::new(environments),
         gate: clients::gate(&bus),
-        broker: Broker(clients::broker(&bus)),
         sessions: TaskTracker::new(),
     });
     let sessions = SandboxServiceServer::new(stream::Sessions(Arc::clone(&runner)))

@@ -98,6 +98,10 @@ pub(crate) fn about_problem(Problem { sandbox_warning, output }: &Problem) -> St
             "The image is stale: it was built for another version of {subject:?}. If a dependency \
              is missing, that is why. Say so, and do not work around it."
         ),
+        Kind::Environment => format!(
+            "The environment is incomplete. Say so if that keeps you from testing.\n{}",
+            quote("cause", subject)
+        ),
         Kind::ServiceFailed => {
             format!("The service {subject} did not start.\n{}", quote("its log", output))
         }

@@ -1,4 +1,5 @@
-//! Makes a loaded sandbox fit to run tests: the image's caches, the services, then `setup`.
+//! Makes a loaded sandbox fit to run tests: the environment or the image's caches, the
+//! services, then `setup`.
 //!
 //! A step that fails is only a warning: fixing it may be the task, and many tasks need no tests.
 
@@ -13,6 +14,7 @@ use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::{Error, Sandbox, Service};
 use airlock_toolchain::Record;
 
+use crate::environment::Environment;
 use crate::{calls, faults};
 
 const MAX_OUTPUT_BYTES: usize = 2_000;
@@ -75,9 +77,14 @@ pub(crate) async fn inspect_image(
 pub(crate) async fn provision(
     sandbox: &Sandbox,
     profile: &Profile,
+    environment: &Environment,
     command_time: Duration,
 ) -> Result<Vec<Problem>, Fault> {
-    let mut problems = Vec::new();
+    let installed =
+        environment.install_in(sandbox, command_time).await.map_err(faults::of_sandbox)?;
+    let failures = installed.iter().flatten();
+    let mut problems =
+        Vec::from_iter(failures.map(|line| Problem::new(Kind::Environment, line, "")));
     let set_up = async |argv: &[String]| {
         let outcome = calls::run(sandbox, argv, command_time).await?;
         Ok::<_, Fault>(
@@ -99,7 +106,11 @@ pub(crate) async fn provision(
     if !profile.setup.is_empty() {
         problems.extend(set_up(&profile.setup).await?);
     }
-    if has_caches || !profile.services.is_empty() || !profile.setup.is_empty() {
+    if installed.is_some()
+        || has_caches
+        || !profile.services.is_empty()
+        || !profile.setup.is_empty()
+    {
         sandbox.ignore_new_files().await.map_err(faults::of_sandbox)?;
     }
     Ok(problems)

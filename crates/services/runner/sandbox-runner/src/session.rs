@@ -1,6 +1,7 @@
 //! One run's sandbox, and the answer to each request about it.
 
 use airlock_domain::Digest;
+use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
     FileWarning, Instructions, Observation, Opened, Proposed, Result as Answer, Workspace,
@@ -64,7 +65,11 @@ impl<'a> Session<'a> {
             }
             None => Vec::new(),
         };
-        let problems = [self.stale.clone(), self.factory.provision(&self.sandbox).await?].concat();
+        let environment = self.factory.environment();
+        let gaps =
+            environment.problems().iter().map(|line| Problem::new(Kind::Environment, line, ""));
+        let provisioned = self.factory.provision(&self.sandbox).await?;
+        let problems = [self.stale.clone(), gaps.collect(), provisioned].concat();
         let config = self.factory.config();
         let (profile, command_time) =
             (self.factory.profile(&config)?, self.factory.grant.command_time);
@@ -84,8 +89,8 @@ impl<'a> Session<'a> {
             sandbox_warnings,
             clean_merge,
             imported,
-            environment: None,
             can_add_dependencies: false,
+            environment: environment.to_wire(),
         })
     }
 

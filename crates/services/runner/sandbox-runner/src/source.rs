@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_domain::{CommitId, ErrorCode};
+use airlock_domain::{CommitId, ErrorCode, RepoId};
 use airlock_grant::Grant;
 use airlock_proto::v1::source_response::{self, Header, Part};
 use airlock_proto::v1::{SourceRequest, SourceResponse};
@@ -43,19 +43,50 @@ impl Sources {
         kept: u64,
     ) -> Result<Source, Fault> {
         let key = Key { repo: grant.thread.repo, commit: &grant.base_commit };
+        self.get(token, key, false, largest, kept).await
+    }
+
+    /// The same for the reviewed commit, which publisher has said is `commit`.
+    pub(crate) async fn fetch_reviewed(
+        &self,
+        token: &str,
+        repo: RepoId,
+        commit: &CommitId,
+        largest: u64,
+        kept: u64,
+    ) -> Result<Source, Fault> {
+        self.get(token, Key { repo, commit }, true, largest, kept).await
+    }
+
+    async fn get(
+        &self,
+        token: &str,
+        key: Key<'_>,
+        reviewed: bool,
+        largest: u64,
+        kept: u64,
+    ) -> Result<Source, Fault> {
         let attempt = || async {
             let cached = self.cache.get(key).await;
             // Also for a cached commit: whether this run may read it is publisher's decision.
             let cache_key =
                 cached.as_ref().map(|entry| entry.header.cache_key.clone()).unwrap_or_default();
-            let request =
-                SourceRequest { grant: token.to_owned(), cached: cached.is_some(), cache_key };
+            let request = SourceRequest {
+                grant: token.to_owned(),
+                cached: cached.is_some(),
+                cache_key,
+                reviewed,
+            };
             let mut publisher = self.publisher.clone();
             let mut parts = publisher.source(within(LONGEST_TRANSFER, request)).await?.into_inner();
             let Some(Part::Header(header)) = parts.message().await?.and_then(|first| first.part)
             else {
                 return Err(out_of_order().into());
             };
+            if reviewed && header.reviewed_commit != key.commit.as_str() {
+                let message = "The reviewed commit has changed since its manifests were read.";
+                return Err(Fault::refused(ErrorCode::BaseNotOnBranch, message).into());
+            }
             let entry = match cached.filter(|_| header.unchanged) {
                 Some(entry) => {
                     while parts.message().await?.is_some() {}
@@ -69,7 +100,7 @@ impl Sources {
             };
             Ok::<_, Status>(Response::new(entry))
         };
-        Ok(Source { base: grant.base_commit.clone(), entry: retrying(RETRY_FOR, attempt).await? })
+        Ok(Source { base: key.commit.clone(), entry: retrying(RETRY_FOR, attempt).await? })
     }
 
     async fn download(

@@ -1,5 +1,6 @@
 //! The life of one `Session` stream: what opens it, and everything that ends it.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use airlock_runtime::metrics::SANDBOX_REQUESTS;
 use airlock_runtime::{Lease, verify_grant};
 use airlock_sandbox::Error;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument as _;
@@ -67,7 +68,10 @@ async fn run(
     let (queue, mut queued) = mpsc::channel(1);
     let mut opened = None;
     let work = async {
-        let session = Session::open(&factory, &open).await;
+        let session = tokio::select! {
+            session = Session::open(&factory, &open) => session,
+            never = announce_build(&factory, responses, config.gate.sweep_interval()) => match never {},
+        };
         SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);
         let session = opened.insert(session?);
         drop(open);
@@ -89,14 +93,23 @@ async fn run(
     // Reading ahead notices the end of the stream in the middle of a command.
     let listen = async {
         while let Some(request) = requests.message().await? {
-            _ = queue.send(required(request.action, "action")?).await;
+            match required(request.action, "action")? {
+                Action::Renew(token) => factory.renew(token),
+                action => _ = queue.send(action).await,
+            }
         }
         Ok(())
+    };
+    // The deadline moves while the environment is built.
+    let out_of_time = async {
+        while Instant::now() < factory.deadline() {
+            sleep_until(factory.deadline()).await;
+        }
     };
     let ending = tokio::select! {
         biased;
         ending = watch => ending,
-        () = sleep_until(factory.deadline()) => Err(faults::of_sandbox(Error::Deadline)),
+        () = out_of_time => Err(faults::of_sandbox(Error::Deadline)),
         () = responses.closed() => Ok(()),
         ending = listen => ending,
         ending = work => ending,
@@ -106,6 +119,22 @@ async fn run(
         tracing::info!(run = %grant.run, task = %grant.task, "sandbox destroyed");
     }
     ending
+}
+
+/// Sends each step of the environment's build, and repeats it, since the answer is a fresh grant.
+async fn announce_build(
+    factory: &SandboxFactory<'_>,
+    responses: &Responses,
+    interval: Duration,
+) -> Infallible {
+    let mut steps = factory.building.subscribe();
+    loop {
+        _ = timeout(interval, steps.changed()).await;
+        let step = steps.borrow_and_update().clone();
+        if let Some(step) = step {
+            _ = responses.send(Ok(SessionResponse { result: Some(Answer::Building(step)) })).await;
+        }
+    }
 }
 
 async fn opening(requests: &mut Streaming<SessionRequest>) -> Result<Open, Fault> {

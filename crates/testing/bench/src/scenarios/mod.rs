@@ -4,6 +4,7 @@ mod backlog;
 mod claims;
 mod concurrent_runs;
 mod end_to_end;
+mod environment;
 mod footprint;
 mod ingest;
 mod large_repositories;
@@ -11,6 +12,8 @@ mod runners;
 mod sandbox_ready;
 mod tokens;
 mod tool_call;
+
+use std::path::Path;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -25,6 +28,7 @@ pub(crate) enum Scenario {
     ToolCall,
     SandboxReady,
     EndToEnd,
+    Environment,
     Ingest,
     Tokens,
     LargeRepositories,
@@ -44,11 +48,12 @@ impl Scenario {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
-    pub(crate) async fn run(self, peers: &Peers) -> Result<Findings> {
+    pub(crate) async fn run(self, peers: &Peers, flask: &Path) -> Result<Findings> {
         match self {
             Self::ToolCall => tool_call::measure(peers).await,
             Self::SandboxReady => sandbox_ready::measure(peers).await,
             Self::EndToEnd => end_to_end::measure(peers).await,
+            Self::Environment => environment::measure(flask).await,
             Self::Ingest => ingest::measure().await,
             Self::Tokens => tokens::measure().await,
             Self::LargeRepositories => large_repositories::measure().await,

@@ -10,7 +10,7 @@ use airlock_proto::v1::publisher_operator_service_server::{
 };
 use airlock_proto::v1::publisher_service_server::{PublisherService, PublisherServiceServer};
 use airlock_proto::{MAX_MESSAGE_BYTES, required, v1};
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream, StreamExt as _};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
@@ -48,6 +48,7 @@ pub(crate) fn routes(service: Service, operator: OperatorService) -> Routes {
 #[tonic::async_trait]
 impl PublisherService for Service {
     type SourceStream = BoxStream<'static, Result<v1::SourceResponse, Status>>;
+    type ManifestsStream = BoxStream<'static, Result<v1::ManifestsResponse, Status>>;
 
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Answer<v1::ConfirmResponse> {
         Ok(Response::new(read::confirm::confirm(&self.cx, request.into_inner()).await?))
@@ -103,6 +104,15 @@ impl PublisherService for Service {
         request: Request<v1::ReadImagesRequest>,
     ) -> Answer<v1::ReadImagesResponse> {
         Ok(Response::new(read::images::read(&self.cx, request.into_inner()).await?))
+    }
+
+    async fn manifests(
+        &self,
+        request: Request<v1::ManifestsRequest>,
+    ) -> Answer<Self::ManifestsStream> {
+        let parts = source::manifests(&self.cx, request.into_inner()).await?;
+        let responses = parts.into_iter().map(|part| v1::ManifestsResponse { part: Some(part) });
+        Ok(Response::new(stream::iter(responses.map(Ok)).boxed()))
     }
 
     async fn check(&self, request: Request<v1::CheckRequest>) -> Answer<v1::CheckResponse> {

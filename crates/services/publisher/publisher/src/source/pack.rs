@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_domain::{Digest, ErrorCode};
+use airlock_domain::{CommitId, Digest, ErrorCode};
 use airlock_git::Merge;
 use airlock_grant::{Action, Grant};
 use airlock_proto::v1;
@@ -11,6 +11,7 @@ use futures::stream::{self, BoxStream, StreamExt as _};
 use tonic::Status;
 
 use super::merge::merge_of;
+use super::reviewed::reviewed_commit;
 use super::supply::Supply;
 use super::withheld::WithheldCache;
 use crate::context::{ConfiguredRepo, Context};
@@ -30,10 +31,14 @@ pub(crate) async fn pack(
         grants::narrow(&repo, &grant),
         preconditions::require_own_base(&repo, &grant)
     )?;
-    let cache_key = cache_key(&repo, &grant).await?;
+    let (commit, merged) = match request.reviewed {
+        true => (reviewed_commit(&repo, &grant).await?.ok_or_else(nothing_reviewed)?, None),
+        false => (grant.base_commit.clone(), grant.merged_commit.as_ref()),
+    };
+    let cache_key = cache_key(&repo, merged).await?;
     // A runner that sends no key has the plain commit: nothing withheld, and nothing merged.
-    let plain_is_enough = repo.source().withhold.is_empty() && grant.merged_commit.is_none();
-    let (header, chunks) = match (request.cached, request.cache_key.as_str()) {
+    let plain_is_enough = repo.source().withhold.is_empty() && merged.is_none();
+    let (mut header, chunks) = match (request.cached, request.cache_key.as_str()) {
         (true, "") if !plain_is_enough => {
             let message = "The runner is older than publisher, and this run needs a newer one.";
             return Err(Error::refused(ErrorCode::RunnerOutdated, message));
@@ -42,21 +47,20 @@ pub(crate) async fn pack(
             (Header { unchanged: true, ..Header::default() }, stream::empty().boxed())
         }
         _ => {
-            let merge = merge_of(cx, &repo, &grant).await?;
-            let merge = grant.merged_commit.as_ref().zip(merge);
-            let mut supply = Supply::gather(&cx.mirror, &repo, &grant.base_commit, merge).await?;
-            supply.add_tags(&grant.base_commit).await?;
+            let merge = if merged.is_some() { merge_of(cx, &repo, &grant).await? } else { None };
+            let mut supply = Supply::gather(&cx.mirror, &repo, &commit, merged.zip(merge)).await?;
+            supply.add_tags(&commit).await?;
             supply.add_large_files().await?;
             let withheld = supply.withheld().await?;
             if !supply.incomplete {
-                cache.put(
-                    (repo.id(), grant.base_commit.clone(), cache_key.clone()),
-                    &withheld.blobs,
-                );
+                cache.put((repo.id(), commit.clone(), cache_key.clone()), &withheld.blobs);
             }
             supply.pack(cache_key, withheld).await?
         }
     };
+    if request.reviewed {
+        header.reviewed_commit = commit.to_string();
+    }
     let header = stream::iter([Ok(Part::Header(header))]);
     let parts = header.chain(chunks.map(|chunk| chunk.map(Part::Pack)));
     let responses = parts.map(|part| match part {
@@ -64,6 +68,11 @@ pub(crate) async fn pack(
         Err(error) => Err(Error::from(error).into()),
     });
     Ok(responses.boxed())
+}
+
+fn nothing_reviewed() -> Error {
+    let message = "The run's base shares no history with the default branch.";
+    Error::refused(ErrorCode::BaseNotOnBranch, message)
 }
 
 /// The blobs that the run's sandbox lacks, and that its change must not reveal.
@@ -74,7 +83,11 @@ pub(crate) async fn withheld_blobs(
     grant: &Grant,
     merge: Option<&Merge>,
 ) -> Result<BTreeSet<String>> {
-    let key = (repo.id(), grant.base_commit.clone(), cache_key(repo, grant).await?);
+    let key = (
+        repo.id(),
+        grant.base_commit.clone(),
+        cache_key(repo, grant.merged_commit.as_ref()).await?,
+    );
     if let Some(blobs) = cache.get(&key) {
         return Ok(blobs);
     }
@@ -88,17 +101,19 @@ pub(crate) async fn withheld_blobs(
 }
 
 /// A digest of the settings that shape a commit's pack. When one changes, cached copies are stale.
-async fn cache_key(repo: &ConfiguredRepo, grant: &Grant) -> Result<String> {
-    let airlock_config::Source { history, submodules, lfs, withhold, supply } = repo.source();
+async fn cache_key(repo: &ConfiguredRepo, merged: Option<&CommitId>) -> Result<String> {
+    let airlock_config::Source { history, submodules, mirrors, lfs, withhold, supply } =
+        repo.source();
     let may_have_private_parts = !submodules.is_empty() && repo.forge.repository().await?.private;
     let shape = serde_json::json!([
         history,
         submodules,
+        mirrors,
         may_have_private_parts,
         lfs.bytes,
         withhold,
         supply,
-        grant.merged_commit
+        merged
     ]);
     Ok(Digest::of(shape.to_string()).to_string())
 }

@@ -45,9 +45,12 @@ impl Supply<'_> {
             Error::refused(ErrorCode::Submodule, format!("This submodule is empty: {why}."))
         };
         let (forge, host) = (self.repo.forge.dialect().name, self.repo.forge.host());
-        let (owner, name) = repository_at(url, host, &outer.name).ok_or_else(|| {
-            refuse(&format!("its address is not that of a repository on this {forge}"))
-        })?;
+        let mirror = self.repo.source().mirrors.get(url).and_then(|name| name.split_once('/'));
+        let mirror = mirror.map(|(owner, name)| (owner.to_owned(), name.to_owned()));
+        let (owner, name) =
+            mirror.or_else(|| repository_at(url, host, &outer.name)).ok_or_else(|| {
+                refuse(&format!("its address is not that of a repository on this {forge}"))
+            })?;
         let (full_name, source) = (format!("{owner}/{name}"), self.repo.source());
         if !source.submodules.iter().any(|allowed| allowed.eq_ignore_ascii_case(&full_name)) {
             return Err(refuse(&format!(

@@ -135,6 +135,7 @@ impl<'a> Supply<'a> {
             withheld_blobs: withheld.blobs.into_iter().collect(),
             gaps: self.gaps,
             tags: self.tags,
+            reviewed_commit: String::new(),
         };
         Ok((header, pack.chunks))
     }

@@ -1,5 +1,6 @@
 //! The forge's side of `airlock doctor` and `airlock init`. It only reads, and needs no database.
 
+mod environment;
 mod line;
 mod repository;
 mod source;
@@ -37,12 +38,13 @@ pub(crate) async fn doctor(
         let (mut lines, jobs) = repository::check(github, mirror, &repo).await;
         // A single line says that the repository cannot be reached.
         if lines.len() > 1 {
-            let checked = source::check(mirror, &repo).await;
-            let line = checked.map(|(line, files)| {
-                found.dependency_files.push(files);
-                line
-            });
-            lines.push(or_failed(source::CHECK, line));
+            match source::check(mirror, &repo).await {
+                Ok((checked, files)) => {
+                    lines.extend(checked);
+                    found.dependency_files.push(files);
+                }
+                Err(error) => lines.push(or_failed(source::CHECK, Err(error))),
+            }
         }
         let name = if repo.name().is_empty() { repo.id().to_string() } else { repo.name().into() };
         found.lines.extend(lines.into_iter().map(|line| line.about(&name)));

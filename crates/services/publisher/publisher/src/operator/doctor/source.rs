@@ -1,9 +1,11 @@
 //! What a sandbox would get of a repository's default branch.
 
 use airlock_domain::{CommitId, Digest, ErrorCode};
+use airlock_environment::Discovered;
 use airlock_git::{Entry, EntryKind, Mirror};
 use airlock_proto::v1::{DependencyFiles, DoctorLine as Line};
 
+use super::environment;
 use crate::context::ConfiguredRepo;
 use crate::error::{Error, Result};
 use crate::source::Supply;
@@ -24,7 +26,7 @@ pub(crate) async fn default_head(repo: &ConfiguredRepo) -> Result<CommitId> {
 pub(super) async fn check(
     mirror: &Mirror,
     repo: &ConfiguredRepo,
-) -> Result<(Line, DependencyFiles)> {
+) -> Result<([Line; 2], DependencyFiles)> {
     let head = default_head(repo).await?;
     let mut supply = Supply::gather(mirror, repo, &head, None).await?;
     supply.add_large_files().await?;
@@ -64,5 +66,8 @@ pub(super) async fn check(
         let content = mirror.read(&repo.forge, &entry, MAX_LOCK_FILE_BYTES).await?;
         files.digests.insert(entry.path, Digest::of(content).to_string());
     }
-    Ok((line, files))
+    let tree = supply.manifests().await?.tree;
+    let plan = airlock_environment::plan(&tree, &supply.settings(), &Discovered::default());
+    files.suites = environment::suites(&plan);
+    Ok(([line, environment::check(repo, &plan)], files))
 }
