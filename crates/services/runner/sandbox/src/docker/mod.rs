@@ -2,23 +2,22 @@
 
 mod container;
 mod image;
+mod output;
 mod volumes;
 
-use std::io;
 use std::time::Duration;
 
-use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::container::AttachContainerResults;
 use bollard::errors::Error as EngineError;
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, ListContainersOptions, RemoveContainerOptions,
     WaitContainerOptions,
 };
-use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use tokio_util::io::StreamReader;
 
+use self::output::Output;
 use crate::loosening::Loosening;
 use crate::process::{Expected, Process, Stderr};
 use crate::{Error, Spec, Toolbox};
@@ -125,20 +124,15 @@ impl Docker {
         };
 
         let stderr = Stderr::default();
-        let complaints = stderr.clone();
-        let stdout = output.map(move |item| match item.map_err(io::Error::other)? {
-            LogOutput::StdOut { message } => Ok::<_, io::Error>(message),
-            other => {
-                complaints.push(&other.into_bytes());
-                Ok(Bytes::new())
-            }
-        });
+        let output = Output::new(output, stderr.clone());
+        let stdout = Box::pin(output.stdout());
+        let destroy = output.discard_during(destroy);
         let from_engine = ["PATH", "HOSTNAME"].map(String::from);
         let environment =
             spec.environment().into_keys().chain(image.environment).chain(from_engine);
         Ok(Process {
             stdin: input,
-            stdout: Box::pin(StreamReader::new(stdout)),
+            stdout,
             stderr,
             // gVisor puts a kernel of its own in the filter's place.
             expected: Expected {
