@@ -6,6 +6,7 @@
 #[path = "../e2e/world/mod.rs"]
 mod world;
 
+mod image;
 mod python;
 mod rust;
 mod sample;

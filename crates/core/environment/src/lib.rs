@@ -18,6 +18,7 @@ mod rust;
 mod testing;
 mod toolchain;
 mod tree;
+mod watched;
 mod workflows;
 
 use context::Context;

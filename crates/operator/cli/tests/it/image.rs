@@ -49,5 +49,5 @@ async fn each_build_keeps_a_tag_and_no_builder_sees_the_source() {
         "{tags}"
     );
     let given = sh(&dir, "cat given");
-    assert!(given.contains("baked.tar") && !given.contains("plans.txt"), "{given}");
+    assert!(given.contains("image.json") && !given.contains("plans.txt"), "{given}");
 }

@@ -2,8 +2,8 @@
 
 use airlock_config::Profile;
 use airlock_domain::RepoId;
+use airlock_environment::Record;
 use airlock_proto::v1::{DependencyFiles, DoctorLine as Line, ProbeResponse};
-use airlock_toolchain::{Project, Record, projects};
 
 const CHECK: &str = "image";
 
@@ -14,13 +14,14 @@ pub(super) fn check(
     probe: &ProbeResponse,
 ) -> Option<Line> {
     let folders = profile.build.as_ref().and_then(|build| build.folders.as_deref());
-    let projects = projects(files.digests.keys().map(String::as_str), folders);
+    let watched = Record::watched(files.digests.keys().map(String::as_str), folders);
     let Some(mut record) = Record::parse(&probe.image_record) else {
-        return (!projects.is_empty()).then(|| {
+        return (!watched.is_empty()).then(|| {
             Line::confirm(
                 CHECK,
                 "It has dependencies, and its sandboxes have no image that was built for it.",
-                "Run `airlock image build`, or confirm that its tests run there without a network.",
+                "Set `environment = true` in its profile, run `airlock image build`, or confirm that \
+                 its tests run there without a network.",
             )
         });
     };
@@ -30,7 +31,7 @@ pub(super) fn check(
         return Some(Line::fail(CHECK, format!("{leak} No run can start."), Record::REBUILD));
     }
     // A project that is newer than the image.
-    for path in projects.iter().flat_map(Project::watched) {
+    for path in watched {
         record.files.entry(path).or_default();
     }
     Some(match &record.stale(|path| files.digests.get(path)?.parse().ok())[..] {

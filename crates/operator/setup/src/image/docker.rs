@@ -1,24 +1,19 @@
 //! Drives the `docker` command, which shows a build's progress and knows the operator's registries.
 //!
-//! The source goes only into containers. A builder would keep it in its cache, where no removal of
-//! an image reaches it.
+//! No build is given the source. A builder would keep it in its cache, where no removal of an image
+//! reaches it.
 
-use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 
 use airlock_config::Config;
 use airlock_domain::{Digest, RepoId};
-use airlock_toolchain::Record;
+use airlock_environment::Record;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::plan::{BAKED, NOBODY, Plan};
-
 const RECORD_LABEL: &str = "airlock.image";
-/// Marks the containers and the image that hold the source, so that they can be removed.
-const STAGE_LABEL: &str = "airlock.stage";
 /// The only networks that BuildKit can give to a build.
 const BUILDKIT_NETWORKS: [&str; 3] = ["default", "host", "none"];
 /// Enough to go back to an earlier build, or to pin one a little late.
@@ -49,33 +44,27 @@ impl Engine {
         Ok(found[0]["Id"].as_str().map(|id| (id.to_owned(), record)))
     }
 
+    /// Builds the image that the environment is added to, and returns its tag.
+    pub(super) async fn build_base(&self, dockerfile: &str) -> Result<String> {
+        let tag = format!("airlock-tools:{}", Digest::of(dockerfile).code());
+        let empty = tempfile::tempdir()?;
+        self.stage(dockerfile, empty.path(), &tag, self.network.as_deref(), &[]).await.context(
+            "cannot build the base image; see `build.from`, which needs git, and `build.packages`",
+        )?;
+        Ok(tag)
+    }
+
     /// Gives the image's id. `tag` moves only if all goes well.
     pub(super) async fn build(
         &self,
-        plan: &Plan,
+        dockerfile: &str,
         context: &Path,
-        source: &Path,
         record: &Record,
         tag: &str,
     ) -> Result<String> {
-        let tools = format!("airlock-tools:{}", Digest::of(plan.tools()).code());
-        let empty = tempfile::tempdir()?;
-        self.stage(&plan.tools(), empty.path(), &tools, self.network.as_deref(), &[])
-            .await
-            .context(
-                "cannot install the tools; see `build.from`, which needs git, and `build.packages`",
-            )?;
-
-        let run = format!("{:016x}", rand::random::<u64>());
-        let (builder, label) = (format!("airlock-bench:{run}"), format!("{STAGE_LABEL}={run}"));
-        self.stage(&plan.builder(&tools), context, &builder, Some("none"), &[]).await?;
-        let baked = self.bake(plan, &builder, &label, source, &context.join(BAKED)).await;
-        self.remove_stages(&label, &builder).await;
-        baked?;
-
         self.keep(tag, record.repository).await?;
         let label = format!("--label={RECORD_LABEL}={}", json!(record));
-        self.stage(&plan.finish(&tools), context, tag, Some("none"), &[&label]).await?;
+        self.stage(dockerfile, context, tag, Some("none"), &[&label]).await?;
         let id = self.keep(tag, record.repository).await?;
         let id = id.context("Docker does not have the image that it built")?;
         self.remove_old_builds(record.repository, &id).await;
@@ -103,81 +92,6 @@ impl Engine {
         Ok(Some(id))
     }
 
-    /// Fetches with the network, warms without it, and saves `/opt/airlock` as an archive.
-    async fn bake(
-        &self,
-        plan: &Plan,
-        builder: &str,
-        label: &str,
-        source: &Path,
-        archive: &Path,
-    ) -> Result<()> {
-        let fetching =
-            self.create(builder, label, self.network.as_deref(), &plan.step("fetch")).await?;
-        self.copy_in(source, &fetching).await.context("cannot copy the source")?;
-        self.run(&fetching).await.context(
-            "cannot install the dependencies; if one must be built from source, name it in \
-             `build.scripts`, and behind a proxy see --network and --ca-file",
-        )?;
-        let fetched = self.output_of(&["container", "commit", &fetching]).await?;
-        let warming = self.create(&fetched, label, Some("none"), &plan.step("warm")).await?;
-        self.run(&warming).await.context("cannot warm the caches")?;
-        let mut copy = self.docker();
-        copy.args(["container", "cp", &format!("{warming}:/opt/airlock"), "-"]);
-        succeed(copy.stdout(File::create(archive)?)).await.context("cannot save the caches")
-    }
-
-    async fn create(
-        &self,
-        image: &str,
-        label: &str,
-        network: Option<&str>,
-        shell_arguments: &[String],
-    ) -> Result<String> {
-        let mut arguments = vec!["container", "create", "--label", label, "--entrypoint=/bin/sh"];
-        arguments.push("--no-healthcheck");
-        arguments.extend(network.into_iter().flat_map(|name| ["--network", name]));
-        arguments.push(image);
-        arguments.extend(shell_arguments.iter().map(String::as_str));
-        self.output_of(&arguments).await
-    }
-
-    /// Through an archive, which is the only way to choose the files' owner.
-    async fn copy_in(&self, source: &Path, container: &str) -> Result<()> {
-        let mut tar = Command::new("tar");
-        tar.args(["--create", "--file=-", "--format=posix", "--numeric-owner", "--directory"]);
-        tar.arg(source).args([format!("--owner={NOBODY}"), format!("--group={NOBODY}")]).arg(".");
-        tar.env_remove("TAR_OPTIONS").stdout(Stdio::piped()).kill_on_drop(true);
-        let mut tar = tar.spawn().context("cannot start tar")?;
-        let archive: Stdio = tar.stdout.take().context("tar has no output")?.try_into()?;
-        let target = format!("{container}:/workspace");
-        succeed(self.docker().args(["container", "cp", "-", &target]).stdin(archive)).await?;
-        ensure!(tar.wait().await?.success(), "tar failed, as its output above says");
-        Ok(())
-    }
-
-    async fn run(&self, container: &str) -> Result<()> {
-        let start = ["container", "start", "--attach", container];
-        succeed(self.docker().args(start).stdout(std::io::stderr())).await
-    }
-
-    /// Also those that an interrupted build left over a day ago.
-    async fn remove_stages(&self, label: &str, builder: &str) {
-        let (own, any) =
-            (format!("--filter=label={label}"), format!("--filter=label={STAGE_LABEL}"));
-        if let Ok(containers) = self.output_of(&["container", "ls", "--all", "--quiet", &own]).await
-        {
-            for container in containers.lines() {
-                _ = self.output_of(&["container", "rm", "--force", "--volumes", container]).await;
-            }
-        }
-        _ = self.output_of(&["image", "prune", "--force", &own]).await;
-        _ = self.output_of(&["image", "rm", builder]).await;
-        for kind in ["container", "image"] {
-            _ = self.output_of(&[kind, "prune", "--force", &any, "--filter=until=24h"]).await;
-        }
-    }
-
     async fn stage(
         &self,
         dockerfile: &str,
@@ -193,7 +107,9 @@ impl Engine {
         }
         build.args(["build", "--force-rm", "--tag", tag]).args(options);
         build.args(network.map(|name| format!("--network={name}"))).arg(context);
-        succeed(build.stdout(std::io::stderr())).await
+        let status = build.stdout(std::io::stderr()).status().await.context(NO_DOCKER)?;
+        ensure!(status.success(), "docker failed, as its output above says");
+        Ok(())
     }
 
     async fn output_of(&self, arguments: &[&str]) -> Result<String> {
@@ -212,12 +128,6 @@ impl Engine {
         docker.stdin(Stdio::null()).kill_on_drop(true);
         docker
     }
-}
-
-async fn succeed(docker: &mut Command) -> Result<()> {
-    let status = docker.status().await.context(NO_DOCKER)?;
-    ensure!(status.success(), "docker failed, as its output above says");
-    Ok(())
 }
 
 fn permanent_prefix(repo: RepoId) -> String {

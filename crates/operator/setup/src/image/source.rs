@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::Read as _;
-use std::path::Path;
+use std::io::{self, Read as _};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use airlock_config::Source;
 use airlock_domain::{CommitId, Digest, RepoId};
+use airlock_environment::{Record, Settings, Tree, wanted};
 use airlock_proto::v1::set_up_request::{Export, Step};
 use anyhow::{Context as _, Result, ensure};
 use tokio::process::Command;
@@ -35,11 +37,7 @@ pub(super) async fn from_clone(clone: &Path, folder: &Path, source: &Source) -> 
         (std::path::absolute(clone)?.display().to_string(), folder.display().to_string());
     git(clone, &["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", &from, &to])
         .await?;
-    fs::create_dir_all(folder.join(".git/info"))?;
-    fs::write(
-        folder.join(".git/info/attributes"),
-        "* -text -filter -ident -working-tree-encoding\n",
-    )?;
+    convert_nothing(folder)?;
     git(folder, &["read-tree", "--reset", "-u", &commit]).await?;
     fs::remove_dir_all(folder.join(".git"))?;
     for (path, file) in walk(folder)? {
@@ -54,19 +52,64 @@ pub(super) async fn from_clone(clone: &Path, folder: &Path, source: &Source) -> 
     Ok(commit.parse()?)
 }
 
-/// Links are not followed, since they could lead anywhere on this machine.
-pub(super) fn dependency_files(folder: &Path) -> Result<BTreeMap<String, Digest>> {
-    let mut digests = BTreeMap::new();
-    for (path, file) in walk(folder)? {
-        let about = file.metadata()?;
-        if airlock_toolchain::is_dependency_file(&path)
-            && about.is_file()
-            && about.len() <= MAX_LOCK_FILE_BYTES
-        {
-            digests.insert(path, Digest::of(fs::read(file.path())?));
+/// What a plan reads, and the digests of the files that make an image stale. Links are not followed,
+/// since they could lead anywhere on this machine.
+pub(super) fn manifests(
+    folder: &Path,
+    settings: &Settings,
+) -> Result<(Tree, BTreeMap<String, Option<Digest>>)> {
+    let mut files = walk(folder)?;
+    files.retain(|(_, file)| file.file_type().is_some_and(|kind| kind.is_file()));
+    let files: BTreeMap<_, _> = files.into_iter().collect();
+    let read = |path: &str| {
+        let file = files.get(path)?;
+        (file.metadata().ok()?.len() <= MAX_LOCK_FILE_BYTES).then(|| fs::read(file.path()).ok())?
+    };
+    let mut tree = Tree::new(files.keys().cloned());
+    while let more @ [_, ..] = &wanted(&tree, settings)[..] {
+        for path in more {
+            match read(path) {
+                Some(content) => tree.insert(path, content),
+                None => tree.skip(path),
+            }
         }
     }
-    Ok(digests)
+    let watched = Record::watched(tree.paths(), settings.folders.as_deref());
+    let digests = watched.into_iter().map(|path| (path.clone(), read(&path).map(Digest::of)));
+    let digests = digests.collect();
+    Ok((tree, digests))
+}
+
+/// A folder's files as one commit with no history, which is how a sandbox takes source.
+pub(super) struct Pack {
+    pub(super) commit: CommitId,
+    path: PathBuf,
+}
+
+impl Pack {
+    /// Leaves a git directory in `folder`.
+    pub(super) async fn of(folder: &Path) -> Result<Self> {
+        git(folder, &["init", "--quiet", "--template="]).await?;
+        convert_nothing(folder)?;
+        git(folder, &["add", "--all", "--force"]).await?;
+        let tree = git(folder, &["write-tree"]).await?;
+        let author = ["-c", "user.name=Airlock", "-c", "user.email=airlock@localhost"];
+        let commit = ["commit-tree", "--no-gpg-sign", "-m", "The default branch", &tree];
+        let commit = git(folder, &[&author[..], &commit].concat()).await?;
+        git(folder, &["-c", "core.hooksPath=/dev/null", "update-ref", "HEAD", &commit]).await?;
+        let name = git(folder, &["pack-objects", "--quiet", "--all", ".git/source"]).await?;
+        Ok(Self { commit: commit.parse()?, path: folder.join(format!(".git/source-{name}.pack")) })
+    }
+
+    pub(super) async fn open(&self) -> io::Result<tokio::fs::File> {
+        tokio::fs::File::open(&self.path).await
+    }
+}
+
+/// Whatever the repository's own attributes say, no filter program runs.
+fn convert_nothing(clone: &Path) -> io::Result<()> {
+    fs::create_dir_all(clone.join(".git/info"))?;
+    fs::write(clone.join(".git/info/attributes"), "* -text -filter -ident -working-tree-encoding\n")
 }
 
 fn walk(folder: &Path) -> Result<Vec<(String, ignore::DirEntry)>> {
@@ -81,8 +124,9 @@ fn walk(folder: &Path) -> Result<Vec<(String, ignore::DirEntry)>> {
 }
 
 async fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
-    let output = Command::new("git").arg("-C").arg(folder).args(arguments).output().await;
-    let output = output.context("cannot start git")?;
+    let mut git = Command::new("git");
+    git.arg("-C").arg(folder).args(arguments).stdin(Stdio::null());
+    let output = git.output().await.context("cannot start git")?;
     ensure!(output.status.success(), "git: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

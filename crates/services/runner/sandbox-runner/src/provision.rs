@@ -12,7 +12,7 @@ use airlock_proto::v1::SandboxWarning;
 use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::{Error, Sandbox, Service};
-use airlock_toolchain::Record;
+use airlock_environment::Record;
 
 use crate::environment::Environment;
 use crate::{calls, faults};

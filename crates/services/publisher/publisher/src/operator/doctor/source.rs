@@ -55,7 +55,7 @@ pub(super) async fn check(
     };
     let is_wanted = |entry: &Entry| {
         matches!(entry.kind, EntryKind::File | EntryKind::Executable)
-            && airlock_toolchain::is_dependency_file(&entry.path)
+            && airlock_environment::Record::may_watch(&entry.path)
             && !repo.source().withholds(&entry.path)
     };
     let mut entries = mirror.entries(&repo.forge, &head, is_wanted).await?;
