@@ -6,7 +6,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 TEST := $(CARGO) test --workspace --locked --no-fail-fast
 
 .PHONY: help demo build test test-contracts test-chaos test-upgrade test-fuzz test-controls test-llm
-.PHONY: test-toolchains test-compose test-kubernetes bench fuzz lint advisories dist
+.PHONY: test-toolchains test-compose kubernetes-mirror test-kubernetes bench fuzz lint advisories dist
 
 help:
 	@echo 'make demo             see a request become a pull request (ARGS go to airlock try)'
@@ -84,7 +84,13 @@ test-compose: build
 	$(TEST) --test compose --no-run
 	scripts/compose-testbed $(TARGET_DIR)/debug $(TEST) --test compose
 
+# The cluster has no way out, so this runs before it starts.
+kubernetes-mirror test-kubernetes: export AIRLOCK_MIRROR = $(abspath $(TARGET_DIR))/mirror
+kubernetes-mirror:
+	python3 tests/kubernetes/mirror.py fetch "$$AIRLOCK_MIRROR"
+
 test-kubernetes:
+	@[ -e "$$AIRLOCK_MIRROR/made-from" ] || { echo 'Run `make kubernetes-mirror` first, with a network.' >&2; exit 2; }
 	@[ -n "$$KUBECONFIG" ] && [ -n "$$NODE_IP" ] || { echo 'This test needs a throwaway cluster. Start one' \
 	    'as docs/kubernetes.md says under "The test", and set KUBECONFIG and NODE_IP.' >&2; exit 2; }
 	helm lint --strict deploy/helm/airlock --set image.name=airlock,config=text,ingress.enabled=true \

@@ -79,7 +79,11 @@ pub(crate) async fn run(program: &str, args: &[&str], input: &str) -> Result<Str
 }
 
 pub(crate) async fn until<T>(what: &str, found: impl AsyncFn() -> Option<T>) -> T {
-    let give_up = Instant::now() + TIMEOUT;
+    within(TIMEOUT, what, found).await
+}
+
+pub(crate) async fn within<T>(time: Duration, what: &str, found: impl AsyncFn() -> Option<T>) -> T {
+    let give_up = Instant::now() + time;
     loop {
         if let Some(value) = found().await {
             return value;

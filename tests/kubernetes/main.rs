@@ -4,6 +4,7 @@
 
 mod cluster;
 mod enforcer;
+mod environment;
 mod isolation;
 mod release;
 mod rotation;
@@ -39,6 +40,7 @@ async fn the_chart_serves_requests_through_scaling_and_rotation() {
         serves_a_request(&release, first).await;
         grants_only_what_the_runner_needs(&cluster).await;
         keeps_runs_going(&mut release).await;
+        environment::a_project_s_own_tests_verify_its_pull_request(&release).await;
     };
     tokio::select! {
         () = story => {}

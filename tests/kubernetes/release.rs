@@ -153,8 +153,8 @@ impl<'a> Release<'a> {
     pub(crate) async fn assert_that_all_went_well(&self) {
         let runs = records::runs(&self.pool).await.unwrap();
         let reasons: Vec<_> = runs.iter().map(|run| run.stop_reason.as_deref()).collect();
-        assert_eq!(reasons, [Some("submitted"); 3], "{runs:#?}");
-        assert_eq!(self.servers.repo.pull_requests().len(), 3);
+        assert_eq!(reasons, [Some("submitted"); 4], "{runs:#?}");
+        assert_eq!(self.servers.repo.pull_requests().len(), 4);
         assert_eq!(self.servers.model.rejections(), [""; 0]);
     }
 }
@@ -211,11 +211,12 @@ async fn init(folder: &Path, servers: &Servers) -> Table {
         sandbox = { capacity = 1, kubernetes = { policy_wait = "8s", reserve_percent = 5 } }
     };
     airlock_local::settings::merge(&mut settings, edits);
+    airlock_local::settings::merge(&mut settings, servers.mirror.settings());
     settings
 }
 
 fn values(servers: &Addresses, nats: SocketAddr) -> Value {
-    let Addresses { api, git, model, postgres } = servers;
+    let Addresses { api, git, model, postgres, packages } = servers;
     let to = |address: &SocketAddr| json!({ "ports": [{ "port": address.port() }] });
     json!({
         "image": { "name": std::env::var("AIRLOCK_IMAGE").unwrap_or("airlock:latest".into()) },
@@ -233,6 +234,7 @@ fn values(servers: &Addresses, nats: SocketAddr) -> Value {
             "nats": [to(&nats)],
             "github": [to(api), to(git)],
             "model": [to(model)],
+            "packages": [to(packages)],
         } },
     })
 }

@@ -14,10 +14,11 @@ use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use crate::cluster::run;
+use crate::environment::Mirror;
 
 /// The certificate of Postgres and NATS, which signs itself.
 pub(crate) const CERTIFICATE: &str = "server.crt";
-const KEY: &str = "server.key";
+pub(crate) const KEY: &str = "server.key";
 
 pub(crate) struct Servers {
     pub(crate) github: GitHub,
@@ -25,6 +26,7 @@ pub(crate) struct Servers {
     pub(crate) alice: User,
     pub(crate) model: Model,
     pub(crate) postgres: Postgres,
+    pub(crate) mirror: Mirror,
     pub(crate) for_pods: Addresses,
 }
 
@@ -33,6 +35,7 @@ pub(crate) struct Addresses {
     pub(crate) git: SocketAddr,
     pub(crate) model: SocketAddr,
     pub(crate) postgres: SocketAddr,
+    pub(crate) packages: SocketAddr,
 }
 
 impl Servers {
@@ -45,13 +48,15 @@ impl Servers {
         let repo = github.create_repo(widgets).unwrap();
         let alice = repo.add_user("alice", github::Role::Write);
         let model = Model::start_on(node_ip).await.unwrap();
+        let mirror = Mirror::start(folder, node_ip).await;
         let for_pods = Addresses {
             api: address_in(&github.api_url()),
             git: address_in(&github.git_url()),
             model: address_in(&model.url()),
             postgres: relay(node_ip, &postgres.address("airlock")).await,
+            packages: mirror.address,
         };
-        Self { github, repo, alice, model, postgres, for_pods }
+        Self { github, repo, alice, model, postgres, mirror, for_pods }
     }
 }
 

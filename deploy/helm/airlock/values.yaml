@@ -54,7 +54,8 @@ services:
     resources:
       limits: { memory: 1Gi }
   sandbox-runner:
-    scratch: 4Gi
+    # Keep it above `sandbox.environments.cache` and `sandbox.source_cache`, with room for builds.
+    scratch: 40Gi
     resources:
       requests: { cpu: 100m }
       limits: { memory: 1Gi }
