@@ -51,7 +51,8 @@ impl Mirror {
     }
 
     pub(crate) fn settings(&self) -> Table {
-        let [conda, python] = ["conda", "simple"].map(|it| format!("https://{}/{it}/", self.address));
+        let [conda, python] =
+            ["conda", "simple"].map(|it| format!("https://{}/{it}/", self.address));
         let ca = format!("/etc/airlock/ca/{CERTIFICATE}");
         let also_ca = ca.clone();
         toml! {

@@ -218,7 +218,11 @@ fn summary(plan: &Plan) -> Vec<String> {
         ),
     };
     let nothing = "No project was found, so no dependency is installed.";
-    plan.projects.iter().map(about).chain(plan.projects.is_empty().then(|| nothing.into())).collect()
+    plan.projects
+        .iter()
+        .map(about)
+        .chain(plan.projects.is_empty().then(|| nothing.into()))
+        .collect()
 }
 
 /// The profile's image, unless that is pinned or may be one that this command did not make.

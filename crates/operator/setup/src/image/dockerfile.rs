@@ -51,7 +51,10 @@ pub(super) async fn finish(
     let mut text = format!("FROM {base}\n");
     for (slot, layer) in layers {
         let name = format!("{}.tar", slot.name());
-        io::copy(&mut layer.tar().await?.into_std().await, &mut File::create(context.join(&name))?)?;
+        io::copy(
+            &mut layer.tar().await?.into_std().await,
+            &mut File::create(context.join(&name))?,
+        )?;
         text += &format!("ADD {name} {}/\n", slot.path());
     }
     for (name, content) in [

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use airlock_config::Profile;
 use airlock_domain::{ErrorCode, RepoId, text};
+use airlock_environment::Record;
 use airlock_proto::Fault;
 use airlock_proto::v1::SandboxWarning;
 use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::source_response::Header;
 use airlock_sandbox::{Error, Sandbox, Service};
-use airlock_environment::Record;
 
 use crate::environment::Environment;
 use crate::{calls, faults};

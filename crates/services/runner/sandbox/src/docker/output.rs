@@ -6,8 +6,8 @@ use std::task::Poll;
 
 use bollard::container::LogOutput;
 use bytes::Bytes;
-use futures::stream::{self, BoxStream};
 use futures::StreamExt as _;
+use futures::stream::{self, BoxStream};
 use tokio::io::AsyncRead;
 use tokio_util::io::StreamReader;
 

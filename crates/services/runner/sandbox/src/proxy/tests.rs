@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
 use super::EngineProxy;
-use super::wire::{self, Envelope, Offer, Refusal, Request};
+use super::wire::{self, Envelope, Offer, Refusal, Request, RequestedSpec};
 use crate::{Backend, Error, LayerStore, Sandbox, Slot, Spec, testing};
 
 #[tokio::test]
@@ -92,8 +92,12 @@ async fn a_layer_is_sent_once_and_checked(rig: Rig) {
     let spec = Spec { layers: [(Slot::Deps, layer.clone())].into(), ..Spec::new("test") };
 
     // It is in the runner's store, where the proxy does not look.
-    let unsent = rig.refusal(Request::Start((&spec).into()), &[]).await;
-    assert!(unsent.contains("has no deps layer"), "{unsent}");
+    for name in [layer.id(), layer.key()] {
+        let requested =
+            RequestedSpec { layers: [(Slot::Deps, name.clone())].into(), ..(&spec).into() };
+        let refusal = rig.refusal(Request::Start(requested), &[]).await;
+        assert!(refusal.contains("has no deps layer"), "{refusal}");
+    }
     let outside = Entry { path: "../outside".into(), kind: Kind::Folder, modified: Duration::ZERO };
     let tar = [&outside.headers().unwrap()[..], &END].concat();
     for (bytes, why) in [(tar.len() as u64, "not in one of its folders"), (1 << 40, "larger than")]
