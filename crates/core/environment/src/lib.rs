@@ -4,11 +4,16 @@
 //! Each language is a module with one function, which reads a [`Tree`] and adds to a draft of the
 //! plan. The steps are shell recipes that lie beside it.
 
+mod addition;
 mod context;
 mod discovered;
 mod document;
 mod draft;
+mod go;
+mod maven;
+mod node;
 mod paths;
+mod pins;
 mod plan;
 mod python;
 mod record;
@@ -21,6 +26,7 @@ mod tree;
 mod watched;
 mod workflows;
 
+pub use addition::{Addition, addition};
 use context::Context;
 pub use context::Settings;
 pub use discovered::Discovered;
@@ -66,7 +72,8 @@ const DEPENDENCY_FILES: &[&str] = &[
 ];
 
 /// Rust is before Python, whose extensions it may build.
-const LANGUAGES: &[fn(&Context, &mut Draft)] = &[rust::plan, python::plan];
+const LANGUAGES: &[fn(&Context, &mut Draft)] =
+    &[rust::plan, python::plan, node::plan, go::plan, maven::plan];
 
 /// What is wrong with the repository's files ends up in [`Plan::problems`].
 pub fn plan(tree: &Tree, settings: &Settings, discovered: &Discovered) -> Plan {
@@ -94,6 +101,7 @@ fn draft(context: &Context) -> Draft {
     for language in LANGUAGES {
         language(context, &mut draft);
     }
+    addition::read_inputs(context, &draft.projects);
     for path in context.tree.unreadable() {
         draft.problems.push(format!("{path} is too large or withheld, and was not read."));
     }
