@@ -138,6 +138,18 @@ services:
       - /var/cache/airlock
     networks: [bus, database, outside, monitoring]
 
+  # Optional: without its key, it waits for one.
+  broker:
+    <<: *service
+    command: [airlock-broker]
+    healthcheck: { <<: *checked, test: [CMD, airlock-broker, --check-health, "127.0.0.1:9090"] }
+    environment: *proxied
+    volumes:
+      - ./config:/airlock/config:ro
+      - ./secrets/broker:/airlock/secrets/broker:ro
+      - broker:/var/lib/airlock
+    networks: [bus, outside, monitoring]
+
   # Creates the roles and brings the tables up to date, then exits. It has to read each role's
   # password, and sees no other secret.
   migrate:
@@ -284,5 +296,6 @@ volumes:
   sandbox-runner:
   engine-proxy:
   publisher:
+  broker:
   postgres:
   prometheus:

@@ -5,7 +5,7 @@ scrape_configs:
   - job_name: airlock
     # Docker's resolver gives an address for each replica.
     dns_sd_configs:
-      - names: [ingest, gate, agent-loop, sandbox-runner, publisher]
+      - names: [ingest, gate, agent-loop, sandbox-runner, publisher, broker]
         type: A
         port: 9090
     relabel_configs:

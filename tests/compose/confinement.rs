@@ -11,7 +11,7 @@ use crate::outside::Outside;
 use crate::project::{Container, Project};
 
 pub(crate) fn check_containers(project: &Project, containers: &[Container]) {
-    assert_eq!(containers.len(), 8, "the five services, the proxy, Postgres and NATS");
+    assert_eq!(containers.len(), 9, "the six services, the proxy, Postgres and NATS");
     for container in containers {
         let (name, host) = (container.service(), &container.0["HostConfig"]);
         let (user, _) = container.0["Config"]["User"].as_str().unwrap().split_once(':').unwrap();
@@ -68,7 +68,7 @@ pub(crate) async fn check_routes(project: &Project, outside: &Outside) {
         let name = role.name();
         let attempt = format!("timeout 5 bash -c \": >{target}\" && echo reached || echo cut-off");
         let outcome = project.shell(&format!("compose exec -T {name} sh -c '{attempt}'")).await;
-        let may = matches!(role, Role::Publisher | Role::AgentLoop);
+        let may = matches!(role, Role::Publisher | Role::AgentLoop | Role::Broker);
         assert_eq!(outcome, if may { "reached" } else { "cut-off" }, "{name}");
     }
 }

@@ -92,6 +92,7 @@ async fn grants_only_what_the_runner_needs(cluster: &Cluster) {
         ("sandbox-runner", ["create", "networkpolicies"], SANDBOXES, false),
         ("sandbox-runner", ["create", "pods"], "airlock-nodes", false),
         ("agent-loop", ["create", "pods"], SANDBOXES, false),
+        ("broker", ["create", "pods"], SANDBOXES, false),
     ] {
         let user = format!("--as=system:serviceaccount:airlock:airlock-{service}");
         let question = ["auth", "can-i", action[0], action[1], &user];

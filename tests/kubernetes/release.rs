@@ -60,7 +60,7 @@ impl<'a> Release<'a> {
             this.send_secrets("create", role).await;
         }
         this.upgrade().await;
-        for role in [Role::Ingest, Role::Gate, Role::AgentLoop, Role::Publisher] {
+        for role in [Role::Ingest, Role::Gate, Role::AgentLoop, Role::Publisher, Role::Broker] {
             until(role.name(), async || this.pods(role).await.into_iter().find(is_ready)).await;
         }
 

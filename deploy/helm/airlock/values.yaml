@@ -64,6 +64,8 @@ services:
     resources:
       requests: { cpu: 100m, memory: 256Mi }
       limits: { memory: 4Gi }
+  # Optional: without its Secret, it waits for one.
+  broker: {}
 
 # The job that brings the schema up to date before each install and upgrade.
 migration:
@@ -130,6 +132,9 @@ networkPolicy:
       - ports: [{ port: 443 }]
     # Every model, fallbacks included.
     model:
+      - ports: [{ port: 443 }]
+    # For broker: package registries, or your mirrors of them.
+    packages:
       - ports: [{ port: 443 }]
     # For gate, agent-loop and publisher.
     hooks: []

@@ -1,8 +1,9 @@
 //! Broker is every way out but the forge and the model, and the only holder of the credentials for
 //! those. It has no database, and never sees source.
 //!
-//! Each top-level module but `rpc` is one job. [`packages`] lets a fetch sandbox download.
+//! Each public module is one job. [`packages`] lets a fetch sandbox download.
 
+mod joining;
 pub mod packages;
 mod rpc;
 
@@ -11,8 +12,9 @@ use airlock_proto::v1::broker_service_server::BrokerServiceServer;
 use airlock_runtime::{READY, Runtime, access, clients};
 use tonic::service::Routes;
 
-pub async fn serve(Runtime { config, shutdown, monitor }: Runtime) -> anyhow::Result<()> {
-    let bus = airlock_runtime::connect_bus(&config.get(), Role::Broker).await?;
+pub async fn serve(runtime: Runtime) -> anyhow::Result<()> {
+    let Some(bus) = joining::join(&runtime).await? else { return Ok(()) };
+    let Runtime { config, shutdown, monitor } = runtime;
     let broker = rpc::Broker { config, gate: clients::gate(&bus) };
     let routes = Routes::new(BrokerServiceServer::new(broker));
     let serving = bus.serve(routes, access::serves(Role::Broker), shutdown).await?;

@@ -37,6 +37,9 @@ volumes:
     secret:
       secretName: {{ $settings.existingSecret | default (include "airlock.name" .) | quote }}
       defaultMode: 288 # 0440
+      {{- if eq .name "broker" }}
+      optional: true
+      {{- end }}
     {{- end }}
   {{- if ne .name "operator" }}
   - name: config

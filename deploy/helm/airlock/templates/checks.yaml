@@ -14,7 +14,7 @@
 {{- end }}
 {{- $holders := dict }}
 {{- range $name := append (keys .services | sortAlpha) "operator" }}
-{{- if not (has $name (list "ingest" "gate" "agent-loop" "sandbox-runner" "publisher" "operator")) }}
+{{- if not (has $name (list "ingest" "gate" "agent-loop" "sandbox-runner" "publisher" "broker" "operator")) }}
 {{- fail (printf "services.%s is not one of Airlock's services" $name) }}
 {{- end }}
 {{- $it := dict "root" $ "name" $name }}

@@ -4,6 +4,7 @@
   "agent-loop" (list "model" "hooks")
   "sandbox-runner" (list "kubernetes")
   "publisher" (list "postgres" "github" "hooks")
+  "broker" (list "packages")
 }}
 {{- if .Values.networkPolicy.enabled }}
 {{- range $name, $to := $needs }}
