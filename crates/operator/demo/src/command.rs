@@ -5,6 +5,7 @@ mod identity;
 mod model;
 mod preflight;
 pub mod real_model;
+mod registries;
 mod report;
 pub mod sandbox;
 pub mod source;
@@ -127,6 +128,7 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
         &mut plan.settings,
         source.submodules().map(|all| all.settings(profile)).unwrap_or_default(),
     );
+    registries::apply(&config, &mut plan, output).or_bad_input()?;
     merge(&mut plan.settings, sandbox.settings());
     stage(output, "Model", plain(&model))?;
     stage(output, "Sandbox", plain(sandbox.name()))?;

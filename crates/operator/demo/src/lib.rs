@@ -32,6 +32,8 @@ pub struct Plan {
     pub stack: airlock_local::Options,
     /// Whether to start broker, without which no environment is made.
     pub broker: bool,
+    /// Broker's, by name.
+    pub credentials: Vec<(String, SecretString)>,
 }
 
 pub enum Endpoint {
@@ -53,6 +55,7 @@ impl Plan {
             github: github::Options::default(),
             stack: airlock_local::Options::default(),
             broker: false,
+            credentials: Vec::new(),
         }
     }
 }
@@ -102,6 +105,9 @@ impl Demo {
         secrets(Role::Publisher).write(Secret::AppKey, &github.key().pem().into())?;
         for (name, key) in model_keys {
             secrets(Role::AgentLoop).of_model(&name).write(Secret::ModelKey, &key)?;
+        }
+        for (name, secret) in &plan.credentials {
+            secrets(Role::Broker).write_credential(name, secret)?;
         }
         let webhook_secret = secrets(Role::Ingest).read(Secret::Webhook)?;
         stack.start(if plan.broker { &Role::SERVICES } else { &Role::REQUIRED }).await?;
