@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 WORK = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "controls"
 CLONE = WORK / "source"
-INVARIANTS = range(1, 14)
+INVARIANTS = range(1, 16)
 BUILD_SECONDS, TEST_SECONDS = 3600, 900
 
 

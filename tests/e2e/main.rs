@@ -1,10 +1,11 @@
-//! Stories told through the five real services, with real Postgres, NATS, git and sandboxes. Only
+//! Stories told through the real services, with real Postgres, NATS, git and sandboxes. Only
 //! GitHub and the model are simulated. They run the built programs, so `cargo build --workspace`
 //! comes first; `make test` does both.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod agent;
 mod audit;
+mod broker;
 mod crashes;
 mod environments;
 mod gate;

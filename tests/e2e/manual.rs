@@ -34,7 +34,7 @@ fn each_invariant_names_tests_that_exist() {
         ["crates", "tests"].into_iter().flat_map(|folder| files(&root().join(folder), "rs"));
     let code: String = sources.map(|path| fs::read_to_string(path).unwrap()).collect();
     let page = fs::read_to_string(root().join("docs/security.md")).unwrap();
-    for number in 1..=13 {
+    for number in 1..=15 {
         let row = page.lines().find(|line| line.starts_with(&format!("| {number} |"))).unwrap();
         let tests: Vec<_> = row.rsplit('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect();
         assert!(!tests.is_empty(), "invariant {number} names no test");

@@ -17,16 +17,18 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
     site.model.script(fix_the_typo());
     site.repo.set_workflow_token_writes(false);
     register(&site).await;
-    let monitors = five_free_ports();
+    let monitors = six_free_ports();
     let telemetry = format!("[telemetry]\nlisten = \"127.0.0.1:{}\"\n", monitors[0]);
     std::fs::write(site.path("airlock.toml"), site.read("airlock.toml") + &telemetry).unwrap();
+    // As in an installation from before broker.
+    std::fs::remove_dir_all(site.path("secrets/broker")).unwrap();
 
     let mut up = site.start("up");
     let postgres = up.says("postgres is running as process").await;
     let gate = up.says("gate is running as process").await;
     assert!(site.airlock("up").await.expect(1).stderr.contains("another `airlock up` is running"));
     ask_for_pull_request(&site, &site.alice, 1).await;
-    let services = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher"];
+    let services = ["ingest", "gate", "agent-loop", "sandbox-runner", "publisher", "broker"];
     for (service, port) in services.into_iter().zip(monitors) {
         logged(&site, service, &format!("\"127.0.0.1:{port}\"")).await;
     }
@@ -73,9 +75,9 @@ async fn an_empty_folder_becomes_a_bot_that_survives_kills_and_a_restart() {
 }
 
 /// In a row, and clear of the one that `free_port` gives to ingest.
-fn five_free_ports() -> [u16; 5] {
+fn six_free_ports() -> [u16; 6] {
     let is_free = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-    let mut rows = (free_port() + 100..32_000).map(|first| [0, 1, 2, 3, 4].map(|it| first + it));
+    let mut rows = (free_port() + 100..32_000).map(|first| [0, 1, 2, 3, 4, 5].map(|it| first + it));
     rows.find(|row| row.iter().all(is_free)).unwrap()
 }
 

@@ -94,7 +94,9 @@ fn our_secrets(world: &World) -> Vec<(String, String)> {
 async fn no_secret_reaches_a_log_trace_row_comment_model_or_sandbox() {
     let (in_repository, in_request) = (credential(), credential());
     let mut plan = Plan::new(widgets().file("notes.txt", format!("token: {in_repository}\n")));
-    plan.settings = toml::toml! { profiles = { default = { commands = { allow = ["sh"] } } } };
+    plan.settings = toml::toml! { profiles = { default = { environment = false, commands = { allow = ["sh"] } } } };
+    plan.broker = true;
+    plan.credentials = vec![("registry".to_owned(), credential().into())];
     let traces = Traces::collect(&mut plan).await;
     let mut world = World::start_with(plan, []).await;
     let folder = world.folder().join("secrets");
