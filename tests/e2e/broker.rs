@@ -18,7 +18,10 @@ const TOKEN: &str = "Zq4-the-registry-s-own-token-71c9";
 
 /// Many windows long, and different in each.
 fn large_file() -> Vec<u8> {
-    (0..6_u8).flat_map(|seed| (0..100_003_u32).map(move |n| (n % 251) as u8 ^ seed)).collect::<Vec<_>>().repeat(20)
+    (0..6_u8)
+        .flat_map(|seed| (0..100_003_u32).map(move |n| (n % 251) as u8 ^ seed))
+        .collect::<Vec<_>>()
+        .repeat(20)
 }
 
 fn public_host(head: &str) -> Option<Vec<u8>> {
@@ -45,7 +48,8 @@ async fn a_fetch_sandbox_reaches_only_what_broker_allows_and_only_under_a_lease(
     let proxy = Server::start(Kind::Proxy(tls), public_host).await;
     let local = Server::start(Kind::Plain, public_host).await;
     let (url, ca_file) = (format!("http://127.0.0.1:{}", proxy.port), ca_file.to_str().unwrap());
-    let settings = toml! { broker = { proxy = url, ca_file = ca_file, hosts = ["*.allowed.test"] } };
+    let settings =
+        toml! { broker = { proxy = url, ca_file = ca_file, hosts = ["*.allowed.test"] } };
     let (mut world, runner) = Runner::start(settings).await;
     let mut sandbox = runner.fetch_sandbox().await;
 
@@ -71,16 +75,27 @@ async fn a_fetch_sandbox_reaches_only_what_broker_allows_and_only_under_a_lease(
         assert_has(&refusal(&mut sandbox, &format!("curl -sSf {arguments}")).await, why);
     }
     // Past the proxy, loopback is the sandbox's own.
-    assert!(!shell(&mut sandbox, &format!("curl -sS --noproxy '*' http://127.0.0.1:{port}/")).await.ok);
+    assert!(
+        !shell(&mut sandbox, &format!("curl -sS --noproxy '*' http://127.0.0.1:{port}/")).await.ok
+    );
     assert!(local.heard().is_empty() && !proxy.heard().contains("other.test"), "{}", proxy.heard());
 
     // Any other sandbox has no proxy, and one that was given source never gets it.
-    let (ordinary, address) = (runner.sandbox().await, output(&mut sandbox, "echo $HTTPS_PROXY").await);
-    let through = format!("curl -sS -x {} https://a.allowed.test/", address.lines().next().unwrap());
-    assert_has(&ordinary.run_step(script(&through), "", STEP_TIME).await.unwrap().tail, "curl: (7)");
+    let (ordinary, address) =
+        (runner.sandbox().await, output(&mut sandbox, "echo $HTTPS_PROXY").await);
+    let through =
+        format!("curl -sS -x {} https://a.allowed.test/", address.lines().next().unwrap());
+    assert_has(
+        &ordinary.run_step(script(&through), "", STEP_TIME).await.unwrap().tail,
+        "curl: (7)",
+    );
     _ = ordinary.load(&"a".repeat(40).parse().unwrap(), &[], &b"PACK"[..]).await;
-    let with_source = FetchSandbox::new(ordinary, runner.tunnel(&runner.grant).await.unwrap()).await;
-    assert!(matches!(with_source, Err(Error::Uncontained(_))), "a sandbox with source got a tunnel");
+    let with_source =
+        FetchSandbox::new(ordinary, runner.tunnel(&runner.grant).await.unwrap()).await;
+    assert!(
+        matches!(with_source, Err(Error::Uncontained(_))),
+        "a sandbox with source got a tunnel"
+    );
 
     let code = async |grant: &str| runner.tunnel(grant).await.err().map(|fault| fault.code());
     assert_eq!(code("forged").await, Some(ErrorCode::GrantForged));
@@ -90,7 +105,8 @@ async fn a_fetch_sandbox_reaches_only_what_broker_allows_and_only_under_a_lease(
         world.until("the download", async || proxy.heard().contains("/never").then_some(())).await;
         world.airlock(&["halt"]).await.expect(0);
     };
-    let (cut, ()) = tokio::join!(refusal(&mut sandbox, "curl -sS -m 60 https://a.allowed.test/never"), halt);
+    let (cut, ()) =
+        tokio::join!(refusal(&mut sandbox, "curl -sS -m 60 https://a.allowed.test/never"), halt);
     assert!(!sandbox.is_connected(), "the tunnel outlived its run");
     assert_has(&cut, "The tunnel to broker ended");
     assert!(code(&runner.grant).await.is_some() && runner.micromamba().await.is_err());
@@ -104,7 +120,9 @@ fn private_registry(head: &str) -> Option<Vec<u8>> {
     let echo = format!("x-echo: Bearer {TOKEN}\r\nset-cookie: session=1\r\netag: \"kept\"\r\n");
     match head.split(' ').nth(1)? {
         _ if !is_known => response("401 Unauthorized", "", ""),
-        "/ours/moved" => response("302 Found", "location: https://files.allowed.test/signed\r\n", ""),
+        "/ours/moved" => {
+            response("302 Found", "location: https://files.allowed.test/signed\r\n", "")
+        }
         "/ours/error" => response("404 Not Found", &echo, head),
         "/ours/debug" => response("200 OK", "", head),
         _ => response("200 OK", &echo, "a private package\n"),
@@ -119,7 +137,8 @@ async fn a_private_registry_serves_its_own_repositories_and_its_credential_stays
     let secure = Server::start(Kind::Secure(tls), private_registry).await;
     let plain = Server::start(Kind::Plain, private_registry).await;
     let (url, ca_file) = (format!("http://127.0.0.1:{}", proxy.port), ca_file.to_str().unwrap());
-    let (mut world, runner) = Runner::start(toml! { broker = { proxy = url, ca_file = ca_file } }).await;
+    let (mut world, runner) =
+        Runner::start(toml! { broker = { proxy = url, ca_file = ca_file } }).await;
 
     let (host, loopback) =
         (format!("https://localhost:{}", secure.port), format!("http://127.0.0.1:{}", plain.port));
@@ -140,7 +159,8 @@ async fn a_private_registry_serves_its_own_repositories_and_its_credential_stays
     let mut sandbox = runner.fetch_sandbox().await;
 
     // All that comes back is kept in the layer.
-    let keep = |arguments: String| format!("cd /opt/airlock/deps; curl -si {arguments} | tee -a all");
+    let keep =
+        |arguments: String| format!("cd /opt/airlock/deps; curl -si {arguments} | tee -a all");
     let package = keep(format!("-H 'Authorization: Bearer placeholder' {host}/ours/@acme%2fleft"));
     let package = output(&mut sandbox, &package).await;
     assert!(package.contains("a private package") && package.contains("kept"), "{package}");
@@ -183,7 +203,11 @@ async fn a_private_registry_serves_its_own_repositories_and_its_credential_stays
     let (layer, mut tar) = (draft.keep(&Digest::of(""), String::new()).await.unwrap(), Vec::new());
     layer.tar().await.unwrap().read_to_end(&mut tar).await.unwrap();
     let tar = String::from_utf8_lossy(&tar);
-    assert!(["a private package", "HTTPS_PROXY=", "BEGIN CERTIFICATE"].iter().all(|it| tar.contains(it)));
+    assert!(
+        ["a private package", "HTTPS_PROXY=", "BEGIN CERTIFICATE"]
+            .iter()
+            .all(|it| tar.contains(it))
+    );
     assert!(!tar.contains(TOKEN), "the credential reached the sandbox");
     assert!(!broker_log(&mut world).contains(TOKEN), "broker logged the credential");
 

@@ -10,7 +10,8 @@ use airlock_config::Role;
 use crate::world::World;
 
 /// Publisher holds the App's key, so nothing in Airlock could contain it.
-const SUSPECTS: [Role; 5] = [Role::Ingest, Role::Gate, Role::AgentLoop, Role::SandboxRunner, Role::Broker];
+const SUSPECTS: [Role; 5] =
+    [Role::Ingest, Role::Gate, Role::AgentLoop, Role::SandboxRunner, Role::Broker];
 
 #[tokio::test]
 async fn a_service_reaches_only_its_own_methods_subjects_and_columns() {

@@ -60,7 +60,8 @@ impl Runner {
     }
 
     pub(super) async fn micromamba(&self) -> Result<(), Fault> {
-        let request = MicromambaRequest { grant: self.grant.clone(), architecture: "x86_64".into() };
+        let request =
+            MicromambaRequest { grant: self.grant.clone(), architecture: "x86_64".into() };
         Ok(self.broker.clone().micromamba(request).await.map(drop)?)
     }
 }

@@ -41,7 +41,9 @@ pub(super) fn certificate(folder: &Path) -> (TlsAcceptor, PathBuf) {
 
 pub(super) fn response(status: &str, headers: &str, body: impl AsRef<[u8]>) -> Option<Vec<u8>> {
     let length = body.as_ref().len();
-    let head = format!("HTTP/1.1 {status}\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n");
+    let head = format!(
+        "HTTP/1.1 {status}\r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n"
+    );
     Some([head.as_bytes(), body.as_ref()].concat())
 }
 

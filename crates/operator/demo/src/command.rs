@@ -128,7 +128,7 @@ async fn demonstrate(arguments: &Arguments, context: &Context, slot: &mut Option
         &mut plan.settings,
         source.submodules().map(|all| all.settings(profile)).unwrap_or_default(),
     );
-    registries::apply(&config, &mut plan, output).or_bad_input()?;
+    registries::apply(&config, identity.id, &mut plan, output).or_bad_input()?;
     merge(&mut plan.settings, sandbox.settings());
     stage(output, "Model", plain(&model))?;
     stage(output, "Sandbox", plain(sandbox.name()))?;

@@ -2,13 +2,19 @@
 
 use airlock_command::output::Output;
 use airlock_config::{Config, Role};
+use airlock_domain::RepoId;
 use anyhow::Result;
 use toml::Value;
 
 use crate::Plan;
 
-/// `plan` has the settings that `config` was read from.
-pub(super) fn apply(config: &Config, plan: &mut Plan, output: &Output) -> Result<()> {
+/// `plan` has the settings that `config` was read from. `repo` is the clone's id, if it is listed.
+pub(super) fn apply(
+    config: &Config,
+    repo: Option<RepoId>,
+    plan: &mut Plan,
+    output: &Output,
+) -> Result<()> {
     let anchor = |table: Option<&mut Value>, file: &Option<std::path::PathBuf>| {
         if let (Some(Value::Table(table)), Some(file)) = (table, file) {
             table.insert("ca_file".to_owned(), file.display().to_string().into());
@@ -18,9 +24,11 @@ pub(super) fn apply(config: &Config, plan: &mut Plan, output: &Output) -> Result
     for (index, registry) in config.registries.iter().enumerate() {
         let entry = plan.settings.get_mut("registries").and_then(|all| all.get_mut(index));
         anchor(entry, &registry.ca_file);
-        // A clone on this machine has no id that could be in that list.
-        if registry.repos.is_some() {
-            output.warning(format!("the registry {} is not used, since it has `repos`", registry.name));
+        if !registry.serves(repo) {
+            output.warning(format!(
+                "the registry {} is not used, since this clone is not in its `repos`",
+                registry.name
+            ));
         } else if let Some(name) = &registry.credential {
             let secret = config.secrets(Role::Broker).read_credential(name)?;
             plan.credentials.push((name.clone(), secret));
