@@ -8,6 +8,7 @@ mod audit;
 mod broker;
 mod crashes;
 mod environments;
+mod eval;
 mod gate;
 mod imports;
 mod layers;

@@ -1,4 +1,5 @@
 //! What the test suites of this package share.
 #![allow(clippy::disallowed_methods)]
 
+pub mod history;
 pub mod records;

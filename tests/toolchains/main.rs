@@ -6,6 +6,7 @@
 #[path = "../e2e/world/mod.rs"]
 mod world;
 
+mod eval;
 mod image;
 mod python;
 mod rust;

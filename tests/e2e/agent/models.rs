@@ -81,6 +81,7 @@ async fn each_kind_of_work_goes_to_its_own_model_and_doctor_tries_them_all() {
 
     let pull = Job::start(&world, [mend(), finish()]).delivers(&world).await;
     assert_eq!(backup.requests().len(), 1);
+    world.quiet().await;
     world.repo.thread(pull.number).unwrap().comment(&world.requester, "@airlock is it right?");
     world.bot_says("It was already right.").await;
 

@@ -18,6 +18,8 @@ use crate::describe;
 pub(crate) enum Command {
     /// See a request become a pull request, on this machine, with a simulated GitHub
     Try(demo::Arguments),
+    /// Measure how many of a repository's past fixes a model makes, and at what cost
+    Eval(airlock_eval::Arguments),
     /// Set up a folder: the configuration, the secrets and the GitHub App
     Init(Box<init::Arguments>),
     /// Run Airlock on this machine, with a Postgres and a NATS of its own
@@ -99,6 +101,7 @@ impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Try(arguments) => demo::run(arguments, context).await,
+            Self::Eval(arguments) => airlock_eval::run(arguments, context).await,
             Self::Init(arguments) => init::run(*arguments, context).await,
             Self::Up(arguments) => up::run(&arguments, context).await,
             Self::Doctor => doctor::run(context).await,

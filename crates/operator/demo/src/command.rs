@@ -3,7 +3,7 @@
 mod follow;
 mod identity;
 mod model;
-mod preflight;
+pub mod preflight;
 pub mod real_model;
 mod registries;
 mod report;

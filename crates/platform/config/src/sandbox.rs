@@ -59,6 +59,8 @@ pub struct Environments {
     pub suite_time: Duration,
     /// The largest layer. It is held in memory while it is being made.
     pub layer: Size,
+    /// Compile anew for each reviewed commit, where one build would serve until a lock file changes.
+    pub warm_each_commit: bool,
 }
 
 impl Default for Environments {
@@ -69,6 +71,7 @@ impl Default for Environments {
             time: Duration::from_mins(45),
             suite_time: Duration::from_mins(3),
             layer: Size::gibibytes(6),
+            warm_each_commit: false,
         }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use super::source::git;
 
 /// The simulated GitHub gets the whole history of `HEAD`.
-pub(super) async fn require_whole_history(folder: &Path) -> Result<()> {
+pub async fn require_whole_history(folder: &Path) -> Result<()> {
     let shown = folder.display();
     // With this option git lists what is missing, and does not try to download it.
     let missing =

@@ -95,7 +95,8 @@ impl Environments {
             Err(fault) => return nothing_but(&Failure::of_fault("read the manifests", &fault)),
         };
         let image = (spec, self.facilities.backend.image_id(spec).await);
-        let recipe = Recipe::new(config, repo, profile, image, manifests.tree);
+        let recipe =
+            Recipe::new(config, repo, profile, image, manifests.tree).at(&manifests.commit);
         let plan = recipe.plan(&Discovered::default());
         if plan.projects.is_empty() {
             return Environment { problems: plan.problems, ..Environment::default() };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use airlock_config::{Config, Environments, Profile};
-use airlock_domain::{Digest, RepoId};
+use airlock_domain::{CommitId, Digest, RepoId};
 use airlock_environment::{Discovered, Plan, Settings, Tree};
 use airlock_sandbox::{Layers, Spec};
 use serde_json::json;
@@ -18,6 +18,8 @@ pub(crate) struct Recipe {
     pub(super) overlay: BTreeMap<String, Vec<u8>>,
     /// What the image's name stands for now, on a back end that can tell.
     image_id: Option<String>,
+    /// The reviewed commit, if what is made from source is for that commit alone.
+    only_for: Option<CommitId>,
     tree: Tree,
     settings: Settings,
 }
@@ -44,9 +46,14 @@ impl Recipe {
             spec: spec.clone(),
             overlay: BTreeMap::new(),
             image_id,
+            only_for: None,
             tree,
             settings,
         }
+    }
+
+    pub(super) fn at(self, reviewed: &CommitId) -> Self {
+        Self { only_for: self.limits.warm_each_commit.then(|| reviewed.clone()), ..self }
     }
 
     pub(super) fn plan(&self, discovered: &Discovered) -> Plan {
@@ -75,8 +82,16 @@ impl Recipe {
         let airlock_config::Source { submodules, mirrors, lfs, withhold, supply, .. } =
             &self.profile.source;
         let fetched = self.fetched_key(stage, below);
-        let shape =
-            json!([fetched, self.image_id, submodules, mirrors, lfs.bytes, withhold, supply]);
+        let shape = json!([
+            fetched,
+            self.only_for,
+            self.image_id,
+            submodules,
+            mirrors,
+            lfs.bytes,
+            withhold,
+            supply
+        ]);
         Digest::of(shape.to_string())
     }
 
