@@ -97,7 +97,7 @@ impl<'a> SandboxFactory<'a> {
                 token: self.token.subscribe(),
                 progress: &self.building,
             };
-            self.runner.environments.get(request).await
+            Box::pin(self.runner.environments.get(request)).await
         } else {
             Environment::default()
         };

@@ -69,7 +69,7 @@ async fn run(
     let mut opened = None;
     let work = async {
         let session = tokio::select! {
-            session = Session::open(&factory, &open) => session,
+            session = Box::pin(Session::open(&factory, &open)) => session,
             never = announce_build(&factory, responses, config.gate.sweep_interval()) => match never {},
         };
         SANDBOX_REQUESTS.count([if session.is_ok() { "opened" } else { "failed" }]);

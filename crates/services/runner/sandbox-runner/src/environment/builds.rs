@@ -144,7 +144,7 @@ impl Environments {
         let this = Arc::clone(self);
         let make = async move {
             let workshop = Workshop::new(&this.facilities, &recipe, sponsors, announce);
-            let made = stages::make(&workshop, plan, digest.clone()).await;
+            let made = Box::pin(stages::make(&workshop, plan, digest.clone())).await;
             this.remember(digest, &made);
             deliver.send_replace(Some(made.environment));
         };

@@ -85,8 +85,13 @@ impl Stages<'_> {
     async fn fetch(&mut self, slot: Slot, key: &Digest, stage: &Fetch) -> Result<(), Stop> {
         let (workshop, path, below) =
             (self.workshop, self.plan.path.clone(), self.environment.layers.clone());
-        self.layer(slot, key, first_name(&stage.steps), workshop.fetch(stage, &path, &below, slot))
-            .await
+        self.layer(
+            slot,
+            key,
+            first_name(&stage.steps),
+            Box::pin(workshop.fetch(stage, &path, &below, slot)),
+        )
+        .await
     }
 
     async fn warm(&mut self, stage: &Offline) -> Result<(), Stop> {
@@ -100,7 +105,7 @@ impl Stages<'_> {
             sandbox.kill().await;
             Ok((ran, draft.map_err(faults::of_sandbox)?))
         };
-        self.layer(Slot::Warm, &key, first_name(&stage.steps), build).await
+        self.layer(Slot::Warm, &key, first_name(&stage.steps), Box::pin(build)).await
     }
 
     /// Adds the layer under `key`. `build` runs only if the cache lacks it.
@@ -169,7 +174,7 @@ impl Stages<'_> {
             sandbox.set_variables(&so_far.variables).await.map_err(faults::of_sandbox)?;
             workshop.run_offline(&sandbox, &stage.steps).await
         };
-        let ran = ran.await.map_err(|fault| Failure::of_fault(name, &fault))?;
+        let ran = Box::pin(ran).await.map_err(|fault| Failure::of_fault(name, &fault))?;
         if ran.failures.is_empty() {
             workshop.facilities.records.put(&key, &(&ran.output, &ran.report));
         }
@@ -193,7 +198,7 @@ impl Stages<'_> {
                     .await?;
                 trial::run(workshop, &sandbox, &self.plan, &mut trials).await
             };
-            tried.await.map_err(|fault| Failure::of_fault(NAME, &fault))?;
+            Box::pin(tried).await.map_err(|fault| Failure::of_fault(NAME, &fault))?;
             records.put(&key, &trials);
         }
         let chosen = trial::choose(&self.plan, &trials);

@@ -138,7 +138,7 @@ impl<'a> Workshop<'a> {
             tokio::select! {
                 biased;
                 () = sponsor.leaves() => {}
-                outcome = attempt => return outcome,
+                outcome = Box::pin(attempt) => return outcome,
             }
         }
     }
@@ -246,7 +246,8 @@ impl<'a> Workshop<'a> {
         if let Some(slot) = building {
             spec = spec.for_building(slot, self.recipe.limits.layer.bytes);
         }
-        self.facilities.backend.start(&spec).await.map_err(faults::of_sandbox)
+        // Boxed, as are the stages: nested, these futures outgrow a thread's stack.
+        Box::pin(self.facilities.backend.start(&spec)).await.map_err(faults::of_sandbox)
     }
 
     async fn image_has_record(&self) -> Result<bool, Fault> {
