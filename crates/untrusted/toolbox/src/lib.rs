@@ -9,6 +9,7 @@ pub mod arguments;
 mod attempt;
 mod frame;
 pub mod layer;
+pub mod lookup;
 mod message;
 pub mod pod;
 mod tool;
@@ -29,6 +30,9 @@ pub const WORKSPACE: &str = "/workspace";
 
 /// All that commands can write, but for a layer that is being built.
 pub const WRITABLE: [&str; 3] = [WORKSPACE, "/tmp", "/dev/shm"];
+
+/// Where the whole of each shortened output is kept.
+pub const OUTPUTS: &str = "/tmp/.airlock/output";
 
 /// The home folder of commands.
 pub const HOME: &str = "/tmp/home";

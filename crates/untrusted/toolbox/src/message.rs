@@ -8,6 +8,7 @@ use airlock_domain::{CommitId, Digest, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::layer::Slot;
+use crate::lookup::Program;
 use crate::{Attempt, Attempted, Outcome, Tool};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,10 @@ pub enum Request {
     Tool(Tool),
     /// Reads the first of these files that the base commit has.
     Instructions(Vec<String>),
+    /// Lists what the base commit has at these paths, or in those that end in a slash.
+    Tree(Vec<String>),
+    /// Looks programs up: a name in `PATH`, and a path with a slash in the workspace.
+    Locate(Vec<String>),
     /// Streams the changed files, but for ignored ones that are not staged, out as a git bundle of one commit on the base.
     Bundle,
     /// Applies the bundle that follows to a freshly loaded workspace, as uncommitted changes.
@@ -112,6 +117,10 @@ pub enum Response {
     Attempt(Attempted),
     Tool(Outcome),
     Instructions(Option<Instructions>),
+    /// A folder's path ends in a slash.
+    Tree(Vec<String>),
+    /// One for each name, in order.
+    Located(Vec<Program>),
     /// Follows the bundle's chunks. `None`, after no chunks, when nothing changed.
     Bundle(Option<Change>),
     /// `None` when there are too many to list.

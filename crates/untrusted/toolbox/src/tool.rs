@@ -30,7 +30,7 @@ impl Tool {
 
     /// Runs a command at the top of the workspace.
     pub fn run(argv: Vec<String>, timeout: Duration) -> Self {
-        Self::Run(Run { argv, cwd: None, timeout_seconds: None }.within(timeout))
+        Self::Run(Run { argv, ..Run::default() }.within(timeout))
     }
 
     /// When the toolbox kills this call's command. Zero for the tools that run none.

@@ -3,6 +3,7 @@
 mod building;
 mod fetch;
 mod link;
+mod lookup;
 #[cfg(test)]
 mod tests;
 

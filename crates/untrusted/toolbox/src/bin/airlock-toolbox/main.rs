@@ -75,6 +75,8 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
             None => tools::call(Path::new(WORKSPACE), &tool),
         }),
         Request::Instructions(paths) => Response::Instructions(loaded(slot)?.instructions(&paths)?),
+        Request::Tree(paths) => Response::Tree(loaded(slot)?.tree(&paths)?),
+        Request::Locate(names) => Response::Located(loaded(slot)?.locate(&names)),
         Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),
         Request::QuickBundle { max_bytes } => {
             Response::Bundle(loaded(slot)?.quick_bundle(max_bytes, wire)?)

@@ -1,5 +1,5 @@
-//! The profile's servers, which outlive requests. Each runs under a keeper, a second toolbox that
-//! adopts its orphans, so that a server's processes can be told from a command's by their ancestry.
+//! The profile's servers and the model's, which outlive requests. Each runs under a keeper, a second
+//! toolbox that adopts its orphans, so that a server's processes can be told from a command's by their ancestry.
 
 use std::fs::{self, File};
 use std::io::{self, Read as _};
@@ -19,7 +19,7 @@ use crate::{both_ends, processes, tools};
 
 /// Makes the toolbox a keeper. See [`keep`].
 pub(crate) const KEEP: &str = "--keep-service";
-const LOGS: &str = "/tmp/.airlock/services";
+pub(crate) const LOGS: &str = "/tmp/.airlock/services";
 const MAX_LOG_BYTES: u64 = 4 << 20;
 const READY_WITHIN: Duration = Duration::from_secs(90);
 const TRY_EVERY: Duration = Duration::from_millis(50);
@@ -27,13 +27,7 @@ const TRY_EVERY: Duration = Duration::from_millis(50);
 static KEEPERS: Mutex<Vec<(String, Pid)>> = Mutex::new(Vec::new());
 
 pub(crate) fn start(Service { name, run, ready }: &Service) -> Result<()> {
-    fs::create_dir_all(LOGS)?;
-    let mut command = Command::new(env::current_exe()?);
-    crate::variables::apply(&mut command);
-    command.args([KEEP, name]).args(run).current_dir(WORKSPACE).process_group(0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log(name))?);
-    let keeper = Pid::from_child(&command.spawn()?);
-    kept().push((name.clone(), keeper));
+    let keeper = spawn(name, run, Path::new(WORKSPACE), Stdio::null())?;
     if ready.is_empty() {
         return Ok(());
     }
@@ -52,6 +46,28 @@ pub(crate) fn start(Service { name, run, ready }: &Service) -> Result<()> {
         thread::sleep(TRY_EVERY);
     };
     bail!("{why}\n{}", both_ends::read(File::open(log(name))?, 4096))
+}
+
+/// Starts a server, and returns its keeper.
+pub(crate) fn spawn(name: &str, argv: &[String], cwd: &Path, input: Stdio) -> io::Result<Pid> {
+    fs::create_dir_all(LOGS)?;
+    let mut command = Command::new(env::current_exe()?);
+    crate::variables::apply(&mut command);
+    command.args([KEEP, name]).args(argv).current_dir(cwd).env("PWD", cwd).process_group(0);
+    command.stdin(input).stdout(Stdio::null()).stderr(File::create(log(name))?);
+    let keeper = Pid::from_child(&command.spawn()?);
+    kept().push((name.to_owned(), keeper));
+    Ok(keeper)
+}
+
+/// Without a keeper its processes are strays, and are killed as such.
+pub(crate) fn stop(name: &str) {
+    kept().retain(|(known, _)| known != name);
+    processes::kill_and_reap_all();
+}
+
+pub(crate) fn is_known(name: &str) -> bool {
+    kept().iter().any(|(known, _)| known == name)
 }
 
 /// The keepers that are still there.
@@ -85,11 +101,11 @@ pub(crate) fn keep(name: &str, argv: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn is_alive(keeper: Pid) -> bool {
+pub(crate) fn is_alive(keeper: Pid) -> bool {
     test_kill_process(keeper).is_ok()
 }
 
-fn log(name: &str) -> PathBuf {
+pub(crate) fn log(name: &str) -> PathBuf {
     Path::new(LOGS).join(format!("{name}.log"))
 }
 

@@ -14,6 +14,7 @@ mod ignored;
 mod instructions;
 mod intent;
 mod leftovers;
+mod lookup;
 mod splice;
 mod stage;
 mod warnings;

@@ -15,7 +15,9 @@ const REPLACEMENT: char = char::REPLACEMENT_CHARACTER;
 const SHORTEST_KEY: usize = 12;
 
 /// Each line that a tool adds to what it shows, without its digits.
-const NOTES: [&str; 6] = [
+const NOTES: [&str; 8] = [
+    "[... the line above,  more times ...]",
+    "[This output is condensed. All of it is in /tmp/.airlock/output/.log]",
     "[...  bytes left out ...]",
     "[The file has  bytes and goes on. Read on with start_line .]",
     read::UTF_16,

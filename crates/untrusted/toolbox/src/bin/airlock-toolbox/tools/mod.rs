@@ -6,12 +6,15 @@ mod endings;
 mod list;
 mod lookalike;
 pub(crate) mod marks;
+mod outline;
+mod output;
 mod paths;
 mod protected;
 mod read;
 mod run;
 mod search;
-mod supervise;
+mod server;
+pub(crate) mod supervise;
 mod write;
 
 use std::borrow::Cow;
@@ -47,19 +50,31 @@ pub(crate) fn resolve(workspace: &Path, name: &str) -> Option<PathBuf> {
 fn dispatch(workspace: &Path, tool: &Tool) -> Answer {
     let place = |path: &str| Place::resolve(workspace, path);
     match tool {
-        Tool::Run(arguments::Run { argv, cwd, .. }) => {
-            run::run(argv, &place(cwd.as_deref().unwrap_or("."))?, tool.timeout())
+        Tool::Run(run) => {
+            let cwd = place(run.cwd.as_deref().unwrap_or("."))?;
+            if !cwd.metadata()?.is_dir() {
+                return Err(format!("{cwd} is not a directory."));
+            }
+            match run.server.as_deref().filter(|name| !name.is_empty()) {
+                Some(name) => server::replace(name, run, &cwd),
+                None => run::run(run, &cwd, tool.timeout()),
+            }
         }
-        Tool::Read(arguments::Read { path, start_line, end_line }) => {
-            read::read(&place(path)?, *start_line, *end_line)
+        Tool::Read(arguments::Read { path, start_line, end_line, outline, symbol }) => {
+            let place = Place::to_read(workspace, path)?;
+            match symbol.as_deref().filter(|symbol| !symbol.is_empty()) {
+                Some(symbol) => outline::definition(&place, symbol),
+                None if *outline == Some(true) => outline::outline(&place),
+                None => read::read(&place, *start_line, *end_line),
+            }
         }
         Tool::Write(arguments::Write { path, content }) => write::write(&place(path)?, content),
         Tool::Edit(arguments::Edit { path, old, new, replace_all }) => {
             edit::edit(&place(path)?, old, new, replace_all.unwrap_or(false))
         }
-        Tool::Search(arguments::Search { pattern, path, glob }) => {
-            let start = place(path.as_deref().unwrap_or("."))?;
-            search::search(workspace, &start, pattern, glob.as_deref())
+        Tool::Search(arguments::Search { pattern, path, glob, context }) => {
+            let start = Place::to_read(workspace, path.as_deref().unwrap_or("."))?;
+            search::search(workspace, &start, pattern, glob.as_deref(), context.unwrap_or(0))
         }
         Tool::List(arguments::List { path }) => list::list(&place(path)?),
     }

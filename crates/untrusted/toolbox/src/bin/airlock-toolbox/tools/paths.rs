@@ -6,13 +6,16 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read as _};
 use std::path::{Component, Path, PathBuf};
 
+use airlock_toolbox::OUTPUTS;
+
 use super::protected;
+use crate::services;
 
 const MAX_LINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// A path inside the workspace, free of links, that the tools may touch. It need not exist.
+/// A path, free of links, that the tools may touch. It need not exist.
 pub(super) struct Place {
     path: PathBuf,
     /// As the model wrote it.
@@ -42,6 +45,19 @@ impl Place {
             }
         }
         Ok(Self { path, name: name.to_owned() })
+    }
+
+    /// As [`Self::resolve`], but the logs that a result names can be read too.
+    pub(super) fn to_read(workspace: &Path, name: &str) -> Result<Self, String> {
+        let Some(logs) = [OUTPUTS, services::LOGS].into_iter().find(|it| name.starts_with(it))
+        else {
+            return Self::resolve(workspace, name);
+        };
+        let place = Self::resolve(Path::new(logs), name)?;
+        if !place.path.exists() {
+            return Err(format!("{name} is no longer kept. Run the command again."));
+        }
+        Ok(place)
     }
 
     pub(super) fn path(&self) -> &Path {

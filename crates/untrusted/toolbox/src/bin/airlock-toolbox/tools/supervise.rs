@@ -12,29 +12,36 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionread};
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::BUDGET;
-use crate::both_ends::BothEnds;
 use crate::{oom, processes};
 
-/// How the command ended, unless it timed out, and its stdout and stderr in the order written.
-pub(super) fn supervise(
-    mut command: Command,
+/// How the command ended, unless it timed out. `output` gets stdout and stderr in the order written.
+pub(crate) fn supervise(
+    command: Command,
     timeout: Duration,
-) -> io::Result<(Option<ExitStatus>, String)> {
+    output: &mut impl Write,
+) -> io::Result<Option<ExitStatus>> {
+    supervise_with_input(command, Stdio::null(), timeout, output)
+}
+
+pub(super) fn supervise_with_input(
+    mut command: Command,
+    input: Stdio,
+    timeout: Duration,
+    output: &mut impl Write,
+) -> io::Result<Option<ExitStatus>> {
     let exits = exits()?;
     let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    command.stdin(input).stdout(writer.try_clone()?).stderr(writer).process_group(0);
     let child = oom::as_first_oom_victim(|| command.spawn())?;
     // Its copies of the pipe would keep the reader waiting.
     drop(command);
 
-    let mut output = BothEnds::new(BUDGET);
-    let status = watch(Pid::from_child(&child), exits, &reader, &mut output, timeout);
+    let status = watch(Pid::from_child(&child), exits, &reader, output, timeout);
     processes::kill_and_reap_all();
     // Only what is there already: a service may have been handed the pipe, and keep it open.
     let rest = ioctl_fionread(&reader)?;
-    io::copy(&mut reader.take(rest), &mut output)?;
-    Ok((status?, output.into_text()))
+    io::copy(&mut reader.take(rest), output)?;
+    status
 }
 
 fn watch(

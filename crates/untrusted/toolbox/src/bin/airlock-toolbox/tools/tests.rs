@@ -278,3 +278,12 @@ fn the_first_page_of_a_file_cannot_replace_all_of_it() {
         json!({"path": "long", "old": "line 9\n", "new": "line 9\n[... 5 bytes left out ...]\n"}),
     );
 }
+
+#[test]
+fn search_shows_the_lines_around_a_match() {
+    let folder = Folder::with(&[("a", "1\nhit\n3\n4\n5\nhit\n"), ("b", "hit\n")]);
+    let shown = folder.ok("search", json!({"pattern": "hit", "context": 1}));
+    assert_eq!(shown, "a-1-1\na:2:hit\na-3-3\n--\na-5-5\na:6:hit\n--\nb:1:hit\n");
+    let outside = json!({"path": "/tmp/.airlock/output/../git/HEAD", "pattern": "."});
+    folder.refuses("search", outside, "leads outside");
+}
