@@ -3,8 +3,12 @@
 //! These rules guide an honest model. They are not a security boundary, since any interpreter or
 //! build tool runs whatever it is given.
 
+mod call;
 mod defaults;
+mod judge;
+mod mistakes;
 mod rule;
+mod scan;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -12,16 +16,13 @@ mod wrappers;
 
 use std::collections::BTreeMap;
 
-use airlock_domain::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::defaults::DEFAULTS;
-use self::rule::Call;
 pub use self::rule::Rule;
 
-/// The longest command that a person is asked to read and approve.
-const MAX_ASKED_BYTES: usize = 2000;
+const NONE_ALLOWED: &str = "No command is allowed here: use the file tools.";
 
 /// A `[profiles.<name>.commands]` table.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -54,70 +55,54 @@ pub enum CommandDecision {
     Malformed(String),
 }
 
-impl Commands {
-    pub fn decide(&self, argv: &[String]) -> CommandDecision {
-        if let Some(advice) = shell::mistake(argv) {
-            return CommandDecision::Malformed(advice);
-        }
-        let strictest = match wrappers::calls(argv) {
-            Ok(calls) => calls.iter().map(|call| self.decide_one(call)).max(),
-            Err(unclear) => Some(CommandDecision::Denied(unclear)),
-        };
-        let size: usize = argv.iter().map(|word| word.len() + 1).sum();
-        match strictest {
-            Some(CommandDecision::Ask) if size > MAX_ASKED_BYTES => {
-                CommandDecision::Malformed(format!(
-                    "This command needs a person's approval, and is too long to show them. Keep it \
-                 under {MAX_ASKED_BYTES} bytes."
-                ))
-            }
-            Some(decision) => decision,
-            None => CommandDecision::Unlisted(self.summary()),
-        }
-    }
+/// A command as the model gave it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Invocation<'a> {
+    pub argv: &'a [String],
+    pub stdin: &'a str,
+    /// From the top of the workspace.
+    pub cwd: &'a str,
+}
 
-    /// What may be run, for the model.
+/// What a decision rests on, besides the rules.
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    /// The verify and format commands, which need no `allow` rule.
+    pub checks: Vec<Vec<String>>,
+    /// The folders that hold the environment's programs, each ending in a slash.
+    pub environment: Vec<String>,
+    /// The answers to each [`LookUp`] so far.
+    pub programs: BTreeMap<String, Origin>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Unknown,
+    /// In `PATH`, and really at this path.
+    Installed(String),
+    /// A file as the base commit has it.
+    Base,
+    /// A file of the base commit, with the text that it has now.
+    Edited(String),
+}
+
+/// The programs whose [`Origin`] the decision depends on: names, and paths that start with `./`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct LookUp(pub Vec<String>);
+
+impl Commands {
+    /// What the model could not guess: the operator's own rules. Empty if there are none.
     pub fn summary(&self) -> String {
+        let allowed = if self.defaults { "Also allowed" } else { "The only commands allowed" };
         let lists = [
-            ("Allowed commands", listing(self.rules(|set| &set.allow))),
-            ("These wait for a person's approval", listing(self.rules(|set| &set.ask))),
-            ("Never allowed", listing(self.rules(|set| &set.deny))),
+            (allowed, listing(self.allow.iter())),
+            ("These wait for a person's approval", listing(self.ask.iter())),
+            ("Never allowed", listing(self.deny.iter())),
         ];
         let sentences = lists.iter().filter(|(_, list)| !list.is_empty());
-        let sentences = sentences.map(|(title, list)| format!("{title}: {list}. "));
-        sentences.collect::<String>() + "Any command not listed as allowed is denied."
-    }
-
-    fn decide_one(&self, call: &Call) -> CommandDecision {
-        if let Some(rule) = self.rules(|set| &set.deny).find(|rule| rule.might_cover(call)) {
-            return CommandDecision::Denied(format!(
-                "`{rule}` is never allowed. {}",
-                self.instead(call)
-            ));
-        }
-        if self.rules(|set| &set.ask).any(|rule| rule.might_cover(call)) {
-            return CommandDecision::Ask;
-        }
-        if self.rules(|set| &set.allow).any(|rule| rule.surely_covers(call)) {
-            return CommandDecision::Allow;
-        }
-        let program = text::head(call.program, 200);
-        CommandDecision::Unlisted(format!(
-            "No rule allows this use of `{program}`. {}",
-            self.instead(call)
-        ))
-    }
-
-    /// The allowed uses of the same program if it has only some, or else all that is allowed.
-    fn instead(&self, call: &Call) -> String {
-        let allowed = || self.rules(|set| &set.allow);
-        let related = listing(allowed().filter(|rule| rule.is_one_use_of(call)));
-        let list = if related.is_empty() { listing(allowed()) } else { related };
-        let advice = if shell::is_shell(call.name()) { shell::ADVICE } else { "" };
-        match list.as_str() {
-            "" => "No command is allowed here: use the file tools.".to_owned(),
-            list => format!("Allowed instead: {list}. {advice}").trim_end().to_owned(),
-        }
+        let sentences = sentences.map(|(title, list)| format!("{title}: {list}."));
+        let none = (!self.defaults && self.allow.is_empty()).then(|| NONE_ALLOWED.to_owned());
+        none.into_iter().chain(sentences).collect::<Vec<_>>().join(" ")
     }
 
     fn rules(&self, list: fn(&Self) -> &Vec<Rule>) -> impl Iterator<Item = &Rule> {

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::call::{Arg, Call, Rest, file_name};
+
 /// Folders that no command can write, so that a program in them is what its name says.
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/usr/", "/bin/", "/sbin/", "/opt/", "/nix/", "/home/", "/root/"];
@@ -18,22 +20,6 @@ pub struct Rule {
     words: Vec<String>,
 }
 
-/// One program that a command would start.
-pub(super) struct Call<'a> {
-    pub(super) program: &'a str,
-    pub(super) args: &'a [String],
-}
-
-impl Call<'_> {
-    pub(super) fn name(&self) -> &str {
-        file_name(self.program)
-    }
-}
-
-pub(super) fn file_name(program: &str) -> &str {
-    program.rsplit('/').next().unwrap_or(program)
-}
-
 impl Rule {
     pub(super) fn program(&self) -> &str {
         &self.program
@@ -45,7 +31,7 @@ impl Rule {
 
     /// The call starts with the rule's words, and its program is not a namesake in the workspace.
     pub(super) fn surely_covers(&self, call: &Call) -> bool {
-        let path = call.program;
+        let path = &call.program;
         let is_program = if path.split('/').any(|part| part == "..") {
             false
         } else if self.program.contains('/') {
@@ -57,21 +43,23 @@ impl Rule {
         };
         is_program
             && self.words.len() <= call.args.len()
-            && self.words.iter().zip(call.args).all(|(word, arg)| fits(word, arg))
+            && self.words.iter().zip(&call.args).all(|(word, arg)| arg.known().is_some_and(|arg| fits(word, arg)))
     }
 
     /// The program has the rule's name, wherever it lies; the rule's options appear anywhere; and
-    /// its other words could be the first operands, whichever options take a value.
+    /// its other words could be the first operands, whichever options take a value and whatever an
+    /// expansion gives.
     pub(super) fn might_cover(&self, call: &Call) -> bool {
+        let mut paths = call.file.iter().chain([&call.program]);
         let is_program = match self.program.strip_suffix("/*") {
-            Some(folder) => call.program.contains(&format!("{}/", without_dot(folder))),
+            Some(folder) => paths.any(|path| path.contains(&format!("{}/", without_dot(folder)))),
             None => fits(file_name(&self.program), call.name()),
         };
         let (options, operands): (Vec<_>, Vec<_>) =
             self.words.iter().map(String::as_str).partition(|word| is_option(word));
         is_program
-            && options.iter().all(|option| call.args.iter().any(|arg| sets(option, arg)))
-            && might_lead(&operands, call.args)
+            && options.iter().all(|option| call.args.iter().any(|arg| might_set(option, arg)))
+            && might_lead(&operands, &call.args)
     }
 
     pub(super) fn is_one_use_of(&self, call: &Call) -> bool {
@@ -79,20 +67,29 @@ impl Rule {
     }
 }
 
-fn might_lead(mut operands: &[&str], args: &[String]) -> bool {
+fn might_lead(mut operands: &[&str], args: &[Arg]) -> bool {
     let mut follows_option = false;
-    for arg in args {
-        let [next, rest @ ..] = operands else { break };
-        if !is_option(arg) {
-            if fits(next, arg) {
-                operands = rest;
+    for Arg { text, rest } in args {
+        let [next, later @ ..] = operands else { break };
+        let is_open = *rest != Rest::Nothing && next.trim_end_matches('*').starts_with(text);
+        if *rest == Rest::Words || is_open {
+            return true;
+        }
+        if !is_option(text) {
+            if fits(next, text) {
+                operands = later;
             } else if !follows_option {
                 return false;
             }
         }
-        follows_option = arg.starts_with('-') && !arg.contains('=');
+        follows_option = text.starts_with('-') && !text.contains('=');
     }
     operands.is_empty()
+}
+
+fn might_set(option: &str, Arg { text, rest }: &Arg) -> bool {
+    let is_open = text.is_empty() || is_option(text) && !text.contains('=');
+    *rest == Rest::Words || *rest != Rest::Nothing && is_open || sets(option, text)
 }
 
 /// Whether `arg` is `option`, also as `--option=value` or in a cluster such as `-rf`.

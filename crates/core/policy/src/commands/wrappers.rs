@@ -1,10 +1,10 @@
-//! Finds every program that a command names, so that `env curl` is judged as `env` and as `curl`.
+//! Programs that start others.
 
 use airlock_domain::text;
 
-use super::rule::{Call, file_name};
-
-const MAX_CALLS: usize = 16;
+use super::call::{Arg, Call, Kind, Rest, file_name};
+use super::scan::{Input, Scan, Scanned, Unclear, check_variable, name_of};
+use super::shell::Dialect;
 
 /// What a program accepts ahead of the part that the rules are about.
 struct Preamble {
@@ -27,93 +27,173 @@ fn wrapper(name: &str) -> Option<Preamble> {
             &["-k", "-s", "--kill-after", "--signal"],
             1,
         ),
-        "xargs" => (&["-0", "-r", "-t"], &["-n", "-I", "-L", "-P", "-d"], 0),
+        "xargs" => {
+            (&["-0", "-r", "-t", "--null", "--no-run-if-empty"], &["-n", "-I", "-L", "-P", "-d"], 0)
+        }
         "nice" => (&[], &["-n"], 0),
         "time" => (&["-p", "-v"], &["-f"], 0),
         "stdbuf" => (&[], &["-i", "-o", "-e"], 0),
         "setsid" => (&["-f", "-w"], &[], 0),
-        "nohup" | "busybox" | "sudo" => (&[], &[], 0),
+        "nohup" | "busybox" | "sudo" | "exec" | "command" | "builtin" => (&[], &[], 0),
         _ => return None,
     };
     Some(Preamble { flags, with_value, operands })
 }
 
-/// The error says, to the model, what kept the command from being understood.
-pub(super) fn calls(argv: &[String]) -> Result<Vec<Call<'_>>, String> {
-    let (mut calls, mut pending) = (Vec::new(), vec![argv]);
-    while let Some(argv) = pending.pop() {
-        let [program, args @ ..] = argv else { continue };
-        let mut call = Call { program, args };
-        match file_name(program) {
-            "git" if args != ["--version"] => call.args = GIT.skip("git", args)?,
-            "find" => pending.extend(actions_of_find(args)),
-            name => {
-                if let Some(preamble) = wrapper(name) {
-                    let rest = preamble.skip(name, args)?;
-                    pending.push(if name == "env" { skip_variables(rest)? } else { rest });
-                }
+pub(super) fn past_git(args: &[Arg]) -> Scanned<&[Arg]> {
+    GIT.skip("git", args)
+}
+
+/// The command in the arguments of `name`, if that is a plain wrapper.
+pub(super) fn past<'a>(name: &str, args: &'a [Arg]) -> Scanned<&'a [Arg]> {
+    wrapper(name).map_or(Ok(&[][..]), |preamble| preamble.skip(name, args))
+}
+
+impl Scan {
+    pub(super) fn wrapped(&mut self, name: &str, args: &[Arg], input: &Input) -> Scanned {
+        let mut inner = past(name, args)?;
+        let options = &args[..args.len() - inner.len()];
+        match (name, args) {
+            ("find", _) => self.actions_of_find(args),
+            ("xargs", _) => {
+                let argv = match value_of("-I", options) {
+                    Some(mark) => filled(inner, name_of(&mark)?, &Arg::new("", Rest::Text)),
+                    None if inner.is_empty() => Vec::new(),
+                    None => [inner, &[Arg::new("", Rest::Words)]].concat(),
+                };
+                self.command(&argv, &Input::Unknown)
             }
-        }
-        calls.push(call);
-        if calls.len() > MAX_CALLS {
-            return Err("This command starts too many programs. Run one at a time.".to_owned());
+            ("env", _) => {
+                if let Some(folder) = value_of("-C", options).or(value_of("--chdir", options)) {
+                    self.scope.folder = folder.known().and_then(|folder| self.resolve(folder));
+                }
+                while let [first, rest @ ..] = inner
+                    && first.text.contains('=')
+                {
+                    check_variable(one_word("env", first)?)?;
+                    inner = rest;
+                }
+                self.command(inner, input)
+            }
+            ("npx" | "uvx", _) => self.launched(args, input),
+            ("uv" | "poetry", [verb, rest @ ..]) if verb.is("run") => self.launched(rest, input),
+            ("npm" | "pnpm" | "yarn", [verb, rest @ ..]) if verb.is("exec") => {
+                self.launched(rest, input)
+            }
+            _ => self.command(inner, input),
         }
     }
-    Ok(calls)
+
+    /// A package manager starts the project's own programs, so only `deny` and `ask` apply to them.
+    /// Its options are not known, so each word that follows one may be a value or the program.
+    fn launched(&mut self, args: &[Arg], input: &Input) -> Scanned {
+        let mut follows_option = false;
+        for (at, arg) in args.iter().enumerate() {
+            if !arg.text.starts_with('-') {
+                let (program, rest) = (name_of(arg)?, &args[at + 1..]);
+                match file_name(program) {
+                    name if wrapper(name).is_some() || Dialect::of(name).is_some() => {
+                        return self.command(&args[at..], input);
+                    }
+                    _ => self.add(Call::new(program, rest, Kind::Implied))?,
+                }
+                if !follows_option || matches!(program, "python" | "pytest") {
+                    break;
+                }
+            }
+            follows_option = arg.text.starts_with('-') && !arg.text.contains('=') && !arg.is("--");
+        }
+        Ok(())
+    }
+
+    fn actions_of_find(&mut self, mut args: &[Arg]) -> Scanned {
+        if args.iter().any(|arg| arg.rest == Rest::Words) {
+            return Err(unquoted("find"));
+        }
+        // Each path that it finds starts with the folder in which it looks.
+        let start = match args {
+            [only, next, ..] if !only.text.starts_with('-') && next.text.starts_with('-') => &*only.text,
+            _ => "",
+        };
+        let path = Arg::new(start, Rest::Matches);
+        while let [first, rest @ ..] = args {
+            let ends_it =
+                |&at: &usize| rest[at].is(";") || rest[at].is("+") && rest[at - 1].is("{}");
+            let end = || (1..rest.len()).find(ends_it);
+            let starts_one = match first.known() {
+                Some(word) => matches!(word, "-exec" | "-execdir" | "-ok" | "-okdir"),
+                None => {
+                    let is_a_name = |next: &Arg| !next.text.starts_with(['-', '(', ')', '!']);
+                    first.text.chars().next().is_none_or(|c| c == '-')
+                        && rest.first().is_some_and(is_a_name)
+                        && end().is_some()
+                }
+            };
+            let (action, after) = rest.split_at(if starts_one { end().unwrap_or(rest.len()) } else { 0 });
+            if first.text.ends_with("dir") && starts_one {
+                self.scope.folder = None;
+            }
+            self.command(&filled(action, "{}", &path), &Input::Unknown)?;
+            args = after;
+        }
+        Ok(())
+    }
 }
 
 impl Preamble {
     /// An unknown option is refused, because it may take a value or be a command in itself.
-    fn skip<'a>(&self, program: &str, mut args: &'a [String]) -> Result<&'a [String], String> {
-        while let Some(option) = args.first().filter(|arg| arg.starts_with('-')) {
-            let has_value_attached = |known: &&str| match option.strip_prefix(known) {
+    fn skip<'a>(&self, program: &str, args: &'a [Arg]) -> Scanned<&'a [Arg]> {
+        let mut at = 0;
+        while let Some(option) = args.get(at).filter(|arg| arg.text.starts_with('-')) {
+            let has_value_attached = |known: &&str| match option.text.strip_prefix(known) {
                 Some(value) => !known.starts_with("--") || value.starts_with('='),
                 None => false,
             };
-            let length = match option.as_str() {
-                "--" => return Ok(args.get(1 + self.operands..).unwrap_or_default()),
-                option if self.with_value.contains(&option) => 2,
-                option if self.flags.contains(&option) => 1,
-                _ if self.with_value.iter().any(has_value_attached) => 1,
-                option => {
-                    return Err(format!(
-                        "The option {} of `{program}` is not allowed, since it could hide what is \
-                         run. Run the command without it.",
-                        text::head(option, 80)
-                    ));
+            at += match option.known() {
+                Some("--") => {
+                    at += 1;
+                    break;
                 }
+                Some(option) if self.with_value.contains(&option) => 2,
+                Some(option) if self.flags.contains(&option) => 1,
+                _ if self.with_value.iter().any(has_value_attached) => 1,
+                _ => return Err(unknown_option(program, option)),
             };
-            args = args.get(length..).unwrap_or_default();
         }
-        Ok(args.get(self.operands..).unwrap_or_default())
+        let (preamble, rest) = args.split_at(args.len().min(at + self.operands));
+        preamble.iter().try_for_each(|arg| one_word(program, arg).map(drop))?;
+        Ok(rest)
     }
 }
 
-fn skip_variables(mut args: &[String]) -> Result<&[String], String> {
-    while let [first, rest @ ..] = args
-        && let Some((name, _)) = first.split_once('=')
-    {
-        if matches!(name, "PATH" | "LD_PRELOAD") || name.starts_with("GIT_") {
-            return Err(format!(
-                "Setting {} is not allowed, since it could change what is run. Other variables \
-                 can be set.",
-                text::head(name, 80)
-            ));
-        }
-        args = rest;
-    }
-    Ok(args)
+pub(super) fn unknown_option(program: &str, option: &Arg) -> Unclear {
+    let what = format!("The option {} of `{program}`", text::head(&option.text, 80));
+    Unclear::hidden(&what, "Run the command without it.")
 }
 
-fn actions_of_find(mut args: &[String]) -> Vec<&[String]> {
-    let starts_one = |arg: &String| matches!(&**arg, "-exec" | "-execdir" | "-ok" | "-okdir");
-    let mut actions = Vec::new();
-    while let Some(start) = args.iter().position(starts_one) {
-        let rest = &args[start + 1..];
-        let ends_it = |&at: &usize| rest[at] == ";" || rest[at] == "+" && rest[at - 1] == "{}";
-        let (action, after) = rest.split_at((1..rest.len()).find(ends_it).unwrap_or(rest.len()));
-        actions.push(action);
-        args = after;
+fn one_word<'a>(program: &str, arg: &'a Arg) -> Scanned<&'a Arg> {
+    if arg.rest > Rest::Text { Err(unquoted(program)) } else { Ok(arg) }
+}
+
+fn unquoted(program: &str) -> Unclear {
+    let what = format!("An unquoted expansion in the arguments of `{program}`");
+    Unclear::hidden(&what, "Put it in double quotes.")
+}
+
+fn value_of(option: &str, options: &[Arg]) -> Option<Arg> {
+    let at = options.iter().rposition(|arg| arg.text.starts_with(option))?;
+    match &options[at] {
+        arg if arg.is(option) => options.get(at + 1).cloned(),
+        arg => Some(Arg::new(arg.text[option.len()..].trim_start_matches('='), arg.rest)),
     }
-    actions
+}
+
+/// `argv` with `value` in place of `mark`.
+fn filled(argv: &[Arg], mark: &str, value: &Arg) -> Vec<Arg> {
+    let fill = |arg: &Arg| match arg.text.split_once(mark) {
+        Some(("", "")) if arg.rest == Rest::Nothing => value.clone(),
+        Some((before, _)) => Arg::new(before, arg.rest.max(Rest::Text)),
+        None => arg.clone(),
+    };
+    argv.iter().map(fill).collect()
 }

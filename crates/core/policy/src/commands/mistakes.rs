@@ -1,20 +1,13 @@
 //! Recognises a call that was written for a shell, which would otherwise fail in a puzzling way.
 
-use super::rule::file_name;
+use super::call::file_name;
 
-pub(super) const ADVICE: &str = "There is no shell: give one program and each argument as its \
-    own string, as in [\"grep\", \"-rn\", \"two words\", \"src\"]. For pipes, redirection and && \
-    make several calls; long output is cut for you. Use `cwd` in place of cd, and `env NAME=value \
-    program` to set a variable.";
+const ADVICE: &str = r#"Give one program and each argument as its own string, or else the whole line to a shell: ["bash", "-c", "grep -rn x src | head"]."#;
 
 const OPERATORS: [&str; 9] = ["|", "||", "&&", ">", ">>", "<", "2>&1", "2>/dev/null", ">/dev/null"];
 
 /// Their first operand may well be an operator's text.
 const TAKE_A_PATTERN: [&str; 7] = ["grep", "egrep", "rg", "cut", "tr", "awk", "sort"];
-
-pub(super) fn is_shell(name: &str) -> bool {
-    matches!(name, "sh" | "bash" | "dash" | "zsh" | "ksh" | "fish")
-}
 
 pub(super) fn mistake(argv: &[String]) -> Option<String> {
     let [program, args @ ..] = argv else { return Some(format!("argv is empty. {ADVICE}")) };

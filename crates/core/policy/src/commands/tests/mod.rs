@@ -2,9 +2,37 @@ use proptest::prelude::*;
 
 use super::*;
 
+mod shell;
+
 fn decide(table: &str, line: &str) -> CommandDecision {
     let argv: Vec<_> = line.split(' ').map(|word| word.replace('␣', " ")).collect();
-    toml::from_str::<Commands>(table).unwrap().decide(&argv)
+    decide_on(table, Invocation { argv: &argv, ..Invocation::default() })
+}
+
+/// Answers each look-up as the runner would.
+fn decide_on(table: &str, invocation: Invocation<'_>) -> CommandDecision {
+    let commands: Commands = toml::from_str(table).unwrap();
+    let words = |line: &str| line.split(' ').map(str::to_owned).collect();
+    let checks = vec![words("./check all"), words("tidy -w {files}"), words("sh -c $TEST")];
+    let mut facts = Facts { checks, environment: vec!["/opt/env/".into()], ..Facts::default() };
+    let origin = |name: &str| match name {
+        "./scripts/test" | "./scripts/env.sh" | "./gradlew" | "./ci/release" => Origin::Base,
+        "./scripts/mended" => Origin::Edited("#!/bin/sh -e\npytest \"$@\"\n./gradlew x".into()),
+        "./scripts/mended.py" => Origin::Edited("#!/usr/bin/env python3\nprint(1)".into()),
+        "./scripts/spoilt" => Origin::Edited("ls\ncurl x\n".into()),
+        "./scripts/again" => Origin::Edited("./scripts/again; rm -r a".into()),
+        "flask" | "pip" | "curl" => Origin::Installed(format!("/opt/env/bin/{name}")),
+        "perl" => Origin::Installed("/usr/bin/perl".into()),
+        _ => Origin::Unknown,
+    };
+    loop {
+        match commands.decide(invocation, &facts) {
+            Ok(decision) => return decision,
+            Err(LookUp(names)) => {
+                facts.programs.extend(names.into_iter().map(|name| (name.clone(), origin(&name))));
+            }
+        }
+    }
 }
 
 #[track_caller]
@@ -66,7 +94,8 @@ fn a_denied_command_stays_denied_in_disguise() {
 #[test]
 fn what_no_rule_names_is_refused() {
     let lines = [
-        "bash -c ls",
+        "zsh -c ls",
+        "perl -e 1",
         "timeout 5 sh x",
         "./ls",
         "/workspace/ls",
@@ -81,19 +110,50 @@ fn what_no_rule_names_is_refused() {
 }
 
 #[test]
+fn the_repositorys_scripts_and_the_environments_programs_are_allowed() {
+    let own = [
+        "./scripts/test -x",
+        "sh scripts/test",
+        "bash -e /workspace/scripts/../scripts/test",
+        "env -C scripts ./test",
+        "./gradlew test",
+        "scripts/mended",
+        "sh scripts/mended",
+        "scripts/mended.py",
+        "flask routes",
+        "/opt/env/bin/flask",
+    ];
+    check("", "Allow", &own);
+    check("defaults = false\nallow = ['env']", "Unlisted", &own);
+    check("", "Unlisted", &["scripts/new", "sh scripts/new", "../scripts/test", "/opt/env/../x"]);
+    check("", "Denied", &["scripts/spoilt", "sh scripts/spoilt"]);
+    check("deny = ['./scripts/*', 'flask']", "Denied", &["sh scripts/test", "env -C scripts ./test", "flask"]);
+    check("ask = ['./scripts/test']", "Ask", &["bash scripts/test"]);
+    // The approver would not see the command.
+    check("ask = ['rm -r']", "Denied", &["scripts/again"]);
+}
+
+#[test]
+fn a_check_needs_no_rule_of_its_own() {
+    check("defaults = false", "Allow", &["./check all", "tidy -w a b", "sh -c $TEST"]);
+    check("", "Unlisted", &["./check some", "./check all more", "tidy a"]);
+    check("deny = ['tidy']", "Denied", &["tidy -w a"]);
+}
+
+#[test]
 fn deny_beats_ask_and_ask_beats_allow() {
     let table = "allow = ['./ci/*', 'bash']\nask = ['rm -r', 'make deploy*', 'curl']\n\
                  deny = ['make deploy-live', './ci/release']";
     check(table, "Allow", &["ci/test -v", "bash x", "rm -f a", "rm --force a", "make test"]);
     check(table, "Ask", &["rm a -fr", "env rm -r a", "make -C x deploy-test"]);
     check(table, "Denied", &["make -j2 deploy-live", "curl x", "/workspace/ci/release"]);
-    check(table, "Malformed", &[&format!("rm -r {}", "a".repeat(MAX_ASKED_BYTES))]);
+    check(table, "Malformed", &[&format!("rm -r {}", "a".repeat(2000))]);
 }
 
 #[test]
 fn a_shell_line_is_explained() {
     check("", "Malformed", &["ls␣-l", "ls | wc", "grep a b > c", "cd src", "A=b make", ""]);
-    assert!(matches!(Commands::default().decide(&[]), CommandDecision::Malformed(_)));
+    assert!(matches!(decide_on("", Invocation::default()), CommandDecision::Malformed(_)));
 }
 
 #[test]
@@ -117,7 +177,7 @@ proptest! {
     fn no_arrangement_of_words_panics(
         argv in prop::collection::vec("env|find|git|timeout|-exec|-C|--|-|;|\\+|\\{\\}|é|a=b", 0..8),
     ) {
-        let nothing_allowed = Commands { defaults: false, ..Commands::default() };
-        prop_assert!(nothing_allowed.decide(&argv) > CommandDecision::Ask);
+        let invocation = Invocation { argv: &argv, ..Invocation::default() };
+        prop_assert!(decide_on("defaults = false", invocation) > CommandDecision::Ask);
     }
 }
