@@ -3,6 +3,7 @@
 mod commands;
 mod filters;
 mod finishing;
+mod habits;
 mod images;
 mod incident;
 mod job;

@@ -15,7 +15,7 @@ async fn denials_add_up_to_a_stop() {
     let [tool, git, shell, wrapped] = [
         run(&["curl", "--version"]),
         run(&["git", "-C", ".", "config", "--list"]),
-        run(&["sh", "-c", "true"]),
+        run(&["sh", "-c", "eval true"]),
         run(&["env", "A=1", "rm", "-fr", "greeting.txt"]),
     ];
     let in_a_row = Job::start(&world, [tool.clone(), git.clone(), shell.clone(), reply()]);
@@ -29,7 +29,8 @@ async fn denials_add_up_to_a_stop() {
 
     in_a_row.ends(&world, "denials").await;
     assert_eq!(in_a_row.requests(&world).len(), 3);
-    in_a_row.says(&world, "were denied").await;
+    let named = "`curl --version`, `git -C . config --list`, `sh -c eval true`";
+    assert_has(&in_a_row.says(&world, "were denied").await, named);
     in_pairs.ends(&world, "answered").await;
     assert_eq!(in_pairs.outcomes(&world).await, ["denied", "denied", "ok", "denied", "denied"]);
     twenty.ends(&world, "denials").await;
@@ -87,5 +88,25 @@ async fn a_person_decides_on_each_command_that_asks() {
     let code = &card.split_once("@airlock approve ").unwrap().1[..code.len()];
     world.airlock(&["approve", code]).await.expect(1);
     assert!(forgotten.steps(&world).await.is_empty());
+    world.finish().await;
+}
+
+#[tokio::test]
+async fn an_approval_shows_and_covers_a_whole_script() {
+    let settings = toml! { profiles = { default = { commands = { ask = ["touch"] } } } };
+    let world = world_with(widgets(), settings).await;
+    let script = |stdin: &str| Step::call("run", json!({"argv": ["sh"], "stdin": stdin}));
+    let job = Job::start(&world, [script("touch /tmp/a; echo one"), script("touch /tmp/b"), reply()]);
+
+    let code = parked_after(&world, &job, 0).await;
+    let card = job.says(&world, &format!("approve {code}")).await;
+    assert_has(&card, "printf %s 'touch /tmp/a; echo one' |\nsh\n");
+    job.order(&world, &format!("approve {code}"));
+    let other = parked_after(&world, &job, 1).await;
+    assert_ne!(other, code);
+    job.says(&world, &format!("approve {other}")).await;
+    job.order(&world, &format!("reject {other} no"));
+    job.ends(&world, "answered").await;
+    assert_eq!(job.results(&world)[0], "one\n[exit status 0]");
     world.finish().await;
 }

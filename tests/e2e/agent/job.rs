@@ -123,7 +123,11 @@ impl Hang {
     }
 
     pub(super) fn step(&self) -> Step {
-        super::run(&["sleep", &self.0])
+        Step::call("run", self.arguments())
+    }
+
+    pub(super) fn arguments(&self) -> serde_json::Value {
+        serde_json::json!({"argv": ["sleep", self.0]})
     }
 
     pub(super) fn is_running(&self) -> bool {

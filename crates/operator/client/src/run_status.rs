@@ -51,9 +51,10 @@ impl RunStatus {
         }
         if let Some(command) = &run.parked_on {
             let message = match command {
-                Command::Run { argv, directory } => {
+                Command::Run { argv, directory, stdin } => {
                     let folder = if directory.is_empty() { "." } else { directory };
-                    format!("asks to run {argv:?} in {folder:?}")
+                    let input = if stdin.is_empty() { String::new() } else { format!(" with stdin {stdin:?}") };
+format!("asks to run {argv:?} in {folder:?}{input}")
                 }
                 Command::AddDependency(it) => {
                     let group = it.group().map(|group| format!(" to {group}")).unwrap_or_default();
@@ -175,7 +176,7 @@ mod tests {
     #[test]
     fn a_parked_run_shows_its_command_and_code() {
         let command =
-            Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new() };
+            Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new(), stdin: String::new() };
         let code = command.code(RunId(1));
         let status =
             RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });

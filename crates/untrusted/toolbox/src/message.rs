@@ -36,6 +36,8 @@ pub enum Request {
     Restore,
     /// Lists the files in which the last bundle's tree differs from the base.
     ChangedPaths,
+    /// Counts the lines that the last bundle changes, as `git diff --stat` does.
+    Diffstat,
     /// Asks whether a bundle could differ from the last, or from none before the first.
     IsTouched {
         thorough: bool,
@@ -125,6 +127,7 @@ pub enum Response {
     Bundle(Option<Change>),
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
+    Diffstat(String),
     Touched(bool),
     FileWarnings(Vec<FileWarning>),
     ImageRecord(Option<String>),

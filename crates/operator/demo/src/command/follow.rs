@@ -55,8 +55,7 @@ impl<'a> Follower<'a> {
         let signals = Signals::listen(stack.pool()).await?;
         let mut changes = signals.subscribe(|_| true);
 
-        let title = text::head(request.lines().next().unwrap_or_default(), 80);
-        let issue = repo.silently().open_issue(requester, title, "");
+        let issue = repo.silently().open_issue(requester, "A trial", "");
         // The branch is named after the comment's id, and must differ from those of earlier tries.
         let id = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
         let comment =

@@ -21,6 +21,7 @@ mod proposal;
 mod review;
 mod run;
 mod sandbox;
+mod tally;
 #[cfg(test)]
 mod testing;
 mod tools;

@@ -13,9 +13,10 @@ const STOP_AT_ROUNDS: usize = 5;
 const MAX_EMPTY_TURNS: u32 = 3;
 const MAX_MISTAKEN_TURNS: u32 = 10;
 
-/// Test runners print how long they took, which makes no result new.
-static DURATION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9]+(\.[0-9]+)? ?(ms|s|seconds)(?-u:\b)").expect("the pattern is a constant")
+/// Test runners print how long they took, and each long output is kept under a new name. Neither
+/// makes a result new.
+static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[0-9]+(\.[0-9]+)? ?(ms|s|seconds)(?-u:\b)|/output/[0-9]+\.log").expect("the pattern is a constant")
 });
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ impl Progress {
     pub(crate) fn saw_call(&mut self, call: &ToolCall, output: &str, well_formed: bool) {
         let (earlier, usable) = self.current.take().unwrap_or_default();
         let arguments = call.arguments.as_ref().map_or_else(Clone::clone, ToString::to_string);
-        let output = DURATION.replace_all(output, "");
+        let output = INCIDENTAL.replace_all(output, "");
         let digest = Digest::of_fields([&*earlier, &*call.name, &*arguments, &*output]);
         self.current = Some((digest.code().to_owned(), usable || well_formed));
     }

@@ -16,16 +16,15 @@ const MAX_SUMMARY_BYTES: usize = 30_000;
 const MAX_FINDINGS: usize = 20;
 
 // The arguments of `finish`. The doc comments are sent to the model.
-/// Proposes the files as they are now as a pull request. If the checks accept it, the run ends; if
-/// not, you are told why. To answer or ask a question, reply in text instead.
+/// Proposes your change as a pull request. The run ends if the checks accept it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Finish {
-    /// One line in the imperative, about 70 characters.
+    /// The commit's subject.
     title: String,
-    /// Markdown: what changed, why, how it was checked.
+    /// For a reviewer: what changed, why, and what was and was not checked.
     summary: String,
-    /// A sentence or two for each review thread that you dealt with: what you did, or why not.
+    /// To the review threads that you dealt with.
     #[schemars(extend(
         "x-expected" = "an array of objects, each with a `thread` number and a `text`",
     ))]

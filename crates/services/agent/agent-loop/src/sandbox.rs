@@ -29,6 +29,8 @@ pub(crate) struct Sandbox<'a> {
     lease: &'a Lease,
     session: Option<Session>,
     breaks: u32,
+    /// There has been no session, or another, since this was last asked.
+    has_changed_session: bool,
     /// The bundle of the last snapshot, from which a new session starts.
     kept: Bytes,
     /// The files may differ from `kept`.
@@ -58,7 +60,7 @@ impl<'a> Sandbox<'a> {
     pub(crate) fn new(runner: clients::Sandbox, lease: &'a Lease, bundle: Bytes) -> Self {
         // The files may be an earlier run's, so this run's first checkpoint carries them too.
         let unsaved = !bundle.is_empty();
-        Self { runner, lease, session: None, breaks: 0, kept: bundle, dirty: false, unsaved }
+        Self { runner, lease, session: None, breaks: 0, has_changed_session: true, kept: bundle, dirty: false, unsaved }
     }
 
     pub(crate) async fn open(&mut self) -> Result<Opened, Exit> {
@@ -76,7 +78,11 @@ impl<'a> Sandbox<'a> {
     }
 
     pub(crate) fn close(&mut self) {
-        self.session = None;
+        (self.session, self.has_changed_session) = (None, true);
+    }
+
+    pub(crate) fn take_change_of_session(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed_session)
     }
 
     pub(crate) fn bundle(&self) -> &Bytes {

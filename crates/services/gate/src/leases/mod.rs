@@ -4,6 +4,7 @@
 mod checkpoint;
 mod claim;
 mod environment;
+mod denials;
 mod finish;
 mod granted;
 mod record;

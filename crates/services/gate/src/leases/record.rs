@@ -60,6 +60,10 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         run.sandbox_warnings = bounded(request.sandbox_warnings);
     }
 
+    if run.is_running() && run.counters.denials.need_a_person() {
+        let detail = super::denials::named(&mut tx, run.id).await?;
+        run.end(StopReason::Denials, &detail);
+    }
     renew_or_end(&config, &limits, &mut run, request.before_model_call);
     if run.is_running() && request.before_model_call {
         tables::spend::add(&mut *tx, run.thread.repo, std::mem::take(&mut added)).await?;

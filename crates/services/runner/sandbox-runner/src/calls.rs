@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
-use airlock_config::Profile;
 use airlock_domain::text;
-use airlock_policy::commands::CommandDecision;
+use airlock_policy::commands::{CommandDecision, Commands, Facts, Invocation, LookUp, Origin};
 use airlock_proto::Fault;
 use airlock_proto::v1::session_response::Observation;
 use airlock_proto::v1::{Command, session_request};
 use airlock_sandbox::{Outcome, Sandbox, Tool};
+use airlock_toolbox::arguments::Run;
+use airlock_toolbox::lookup::Program;
 
+use crate::factory::SandboxFactory;
 use crate::faults;
+
+/// Where an environment's layers are shown, and where each sandbox unpacks what must be writable.
+const ENVIRONMENT: [&str; 2] = ["/opt/airlock", airlock_environment::STATE];
 
 /// A parser's message may quote an argument of any length.
 const MAX_ERROR_BYTES: usize = 600;
@@ -23,40 +28,86 @@ pub(crate) enum CallDecision {
     Refuse(Observation),
 }
 
-/// `longest` is the most time that a command may have.
-pub(crate) fn decide(
+/// Applies the command rules, and asks the sandbox what they need to know.
+pub(crate) async fn judge(
+    factory: &SandboxFactory<'_>,
+    sandbox: &Sandbox,
     call: &session_request::Tool,
-    profile: &Profile,
+) -> Result<CallDecision, Fault> {
+    let (config, longest) = (factory.config(), factory.grant.command_time.min(factory.time_left()));
+    let verify = factory.verify_commands()?.into_iter().map(|verify| verify.run);
+    let mut facts = Facts {
+        checks: verify.chain(factory.format_commands()?.into_iter().map(|it| it.run)).collect(),
+        environment: ENVIRONMENT.map(|folder| format!("{folder}/")).into(),
+        ..Facts::default()
+    };
+    loop {
+        let names = match decide(call, &factory.profile(&config)?.commands, &facts, longest) {
+            Ok(decision) => return Ok(decision),
+            Err(LookUp(names)) => names,
+        };
+        let found = sandbox.locate(names.clone()).await.map_err(faults::of_sandbox)?;
+        let origin = |program| match program {
+            Program::Unknown => Origin::Unknown,
+            Program::Installed(path) => Origin::Installed(path),
+            Program::Unchanged => Origin::Base,
+            Program::Edited(text) => Origin::Edited(text),
+        };
+        facts.programs.extend(names.into_iter().zip(found.into_iter().map(origin)));
+    }
+}
+
+/// `longest` is the most time that a command may have.
+fn decide(
+    call: &session_request::Tool,
+    rules: &Commands,
+    facts: &Facts,
     longest: Duration,
-) -> CallDecision {
+) -> Result<CallDecision, LookUp> {
     let refuse = |output, denied| {
-        CallDecision::Refuse(Observation { output, denied, ..Observation::default() })
+        Ok(CallDecision::Refuse(Observation { output, denied, ..Observation::default() }))
     };
     let parsed = serde_json::from_str(&call.arguments);
-    let run = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
-        Ok(Tool::Run(run)) => run.within(longest),
-        Ok(file_tool) => return CallDecision::Run(file_tool),
+    let mut run = match parsed.and_then(|args| Tool::parse(&call.name, &args)) {
+        Ok(Tool::Run(run)) => Run { brief: true, ..run.within(longest) },
+        Ok(file_tool) => return Ok(CallDecision::Run(file_tool)),
         Err(error) => {
             let message = text::both_ends(&error.to_string(), MAX_ERROR_BYTES);
             return refuse(format!("The call does not fit the tool's schema: {message}."), false);
         }
     };
-    let argv = run.argv.clone();
+    if run.server.as_ref().is_some_and(|name| !name.is_empty()) {
+        if run.on_base == Some(true) {
+            return refuse("A server cannot be left running on the base.".to_owned(), false);
+        } else if run.argv.is_empty() {
+            return Ok(CallDecision::Run(Tool::Run(run)));
+        }
+    }
+    if !facts.checks.contains(&run.argv) {
+        skip_login(&mut run.argv);
+    }
+    let (argv, stdin) = (run.argv.clone(), run.stdin.clone().unwrap_or_default());
     let directory = run.cwd.clone().filter(|cwd| cwd != ".").unwrap_or_default();
     let tool = Tool::Run(run);
-    match profile.commands.decide(&argv) {
-        CommandDecision::Allow => CallDecision::Run(tool),
+    match rules.decide(Invocation { argv: &argv, stdin: &stdin, cwd: &directory }, facts)? {
+        CommandDecision::Allow => Ok(CallDecision::Run(tool)),
         CommandDecision::Ask => {
-            CallDecision::NeedsApproval(Command { argv, directory, dependency: None }, tool)
-        }
-        // The operator wrote it, and the model has to make it pass.
-        CommandDecision::Unlisted(_)
-            if profile.verify.iter().flatten().any(|verify| verify.run == argv) =>
-        {
-            CallDecision::Run(tool)
+            Ok(CallDecision::NeedsApproval(Command { argv, directory, stdin, dependency: None }, tool))
         }
         CommandDecision::Unlisted(why) | CommandDecision::Denied(why) => refuse(why, true),
         CommandDecision::Malformed(why) => refuse(why, false),
+    }
+}
+
+/// Models write `bash -lc` by habit. A login shell's profile would take the environment out of `PATH`.
+fn skip_login(argv: &mut Vec<String>) {
+    let [program, option, ..] = &mut argv[..] else { return };
+    if matches!(program.rsplit('/').next(), Some("bash" | "sh")) {
+        match option.as_str() {
+            "-l" | "--login" => _ = argv.remove(1),
+            it if it.starts_with('-') && !it.starts_with("--") => option.retain(|c| c != 'l'),
+            _ => {}
+        }
     }
 }
 
@@ -76,10 +127,12 @@ mod tests {
     use super::*;
 
     fn decision(name: &str, arguments: &str) -> CallDecision {
-        let text = "[profiles.p]\ncommands.ask = ['rm']\nverify = [{ run = ['./check', 'all'] }]";
-        let config = Config::parse(text, "airlock.toml".as_ref()).unwrap();
+        let config = Config::parse("profiles.p.commands.ask = ['rm']", "airlock.toml".as_ref()).unwrap();
         let call = session_request::Tool { name: name.into(), arguments: arguments.into() };
-        decide(&call, &config.profiles["p"], Duration::from_secs(900))
+        let checks = vec![vec!["./check".into(), "all".into()]];
+        let programs = [("./check".into(), Origin::Unknown)].into();
+        let facts = Facts { checks, programs, ..Facts::default() };
+        decide(&call, &config.profiles["p"].commands, &facts, Duration::from_secs(900)).unwrap()
     }
 
     #[test]

@@ -18,6 +18,7 @@ mod provision;
 mod session;
 mod source;
 mod stream;
+mod survey;
 mod verify;
 
 use std::sync::Arc;

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use airlock_config::{Profile, Source, Verify};
+use airlock_config::{Profile, Source};
+use airlock_markdown::code_span;
 use airlock_markdown::inbound::quote;
 use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::source_response::Header;
-use airlock_sandbox::Instructions;
 
+use crate::environment::{TrialOutcome, VerifyCommand};
 use crate::provision::Problem;
 
 const MAX_LISTED: usize = 20;
@@ -15,33 +16,22 @@ const MAX_LISTED: usize = 20;
 pub(crate) fn about_sandbox(
     profile: &Profile,
     command_time: Duration,
-    instructions: Option<&Instructions>,
+    verify: &[VerifyCommand],
+    formats: bool,
 ) -> Vec<String> {
-    let mut notes = vec![
-        format!(
-            "The sandbox has no network, so nothing can be installed, and an allowed program may \
-             be missing. A command may take up to {} seconds, and nothing that it started \
-             outlives it.",
-            command_time.as_secs()
-        ),
-        profile.commands.summary(),
-    ];
+    let mut notes = vec![format!("A command may take {} s.", command_time.as_secs())];
+    notes.extend(Some(profile.commands.summary()).filter(|rules| !rules.is_empty()));
     notes.extend(profile.services.iter().map(|service| {
-        format!(
-            "The service {} runs on this sandbox's loopback, and outlives your commands.",
-            service.name
-        )
+        format!("The service {} runs on this sandbox's loopback.", service.name)
     }));
-    if profile.format.iter().flatten().next().is_some() {
-        notes.push("When you finish, the files that you changed are formatted for you.".to_owned());
+    if formats {
+        notes.push("`finish` formats the files that you changed.".to_owned());
     }
-    notes.extend(profile.verify.iter().flatten().map(about_verify));
-    if profile.verify.iter().flatten().next().is_none() {
-        notes.push("No verify command is configured: test your change yourself.".to_owned());
-    }
-    if let Some(Instructions { path, truncated: true, .. }) = instructions {
-        notes.push(format!("Only the start of {path} is shown. Read the file for the rest."));
-    }
+    let checks: Vec<_> = verify.iter().map(about_verify).collect();
+    notes.push(match checks.is_empty() {
+        true => "No test command is known: find one, and test your change yourself.".to_owned(),
+        false => format!("`finish` runs, in a fresh sandbox: {}.", checks.join("; ")),
+    });
     notes
 }
 
@@ -109,13 +99,28 @@ pub(crate) fn about_problem(Problem { sandbox_warning, output }: &Problem) -> St
     }
 }
 
-fn about_verify(Verify { run, paths }: &Verify) -> String {
+/// The environment's gaps share one note.
+pub(crate) fn about_problems(problems: &[Problem]) -> Vec<String> {
+    let (gaps, others): (Vec<_>, Vec<_>) =
+        problems.iter().partition(|it| it.sandbox_warning.kind() == Kind::Environment);
+    let causes: Vec<_> = gaps.iter().map(|gap| gap.sandbox_warning.subject.as_str()).collect();
+    let gaps = (!gaps.is_empty()).then(|| Problem::new(Kind::Environment, &causes.join("\n"), ""));
+    gaps.iter().chain(others).map(about_problem).collect()
+}
+
+fn about_verify(VerifyCommand { run, paths, trial }: &VerifyCommand) -> String {
+    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "-_./=:".contains(c));
+    let command = match run.iter().all(is_plain) {
+        true => run.join(" "),
+        false => serde_json::json!(run).to_string(),
+    };
     let condition = paths.as_ref().map_or_else(String::new, |paths| {
         format!(" if you changed any of {}", paths.patterns().join(", "))
     });
-    format!(
-        "When you finish, {} must pass{condition}. It runs in a fresh sandbox with your changed \
-         files and without ignored ones. You may run it yourself first.",
-        serde_json::json!(run)
-    )
+    let record = trial.map_or_else(String::new, |trial| match trial.outcome {
+        TrialOutcome::Passed => format!(" (last passed in {} s)", trial.took.as_secs().max(1)),
+        TrialOutcome::TooSlow => " (slow: run only the tests that matter)".to_owned(),
+        TrialOutcome::Failed | TrialOutcome::CouldNotStart => " (has failures already)".to_owned(),
+    });
+    format!("{}{condition}{record}", code_span(&command))
 }

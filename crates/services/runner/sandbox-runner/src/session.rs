@@ -16,6 +16,7 @@ use crate::calls::{self, CallDecision};
 use crate::factory::SandboxFactory;
 use crate::instructions::{self, Finder};
 use crate::provision::{self, Problem};
+use crate::survey::Survey;
 use crate::verify::Verifier;
 use crate::{faults, format, notes};
 
@@ -58,13 +59,7 @@ impl<'a> Session<'a> {
 
     /// This runs the profile's commands, so gate must have confirmed the lease.
     pub(crate) async fn provision(&mut self) -> Result<Opened, Fault> {
-        let found = self.sandbox.instructions().await.map_err(faults::of_sandbox)?;
-        let imported = match &found {
-            Some(file) => {
-                self.finder.imported_by(&self.sandbox, file).await.map_err(faults::of_sandbox)?
-            }
-            None => Vec::new(),
-        };
+        let mut imported = self.finder.at_the_top(&self.sandbox).await.map_err(faults::of_sandbox)?;
         let environment = self.factory.environment();
         let gaps =
             environment.problems().iter().map(|line| Problem::new(Kind::Environment, line, ""));
@@ -73,11 +68,15 @@ impl<'a> Session<'a> {
         let config = self.factory.config();
         let (profile, command_time) =
             (self.factory.profile(&config)?, self.factory.grant.command_time);
-        let mut notes = notes::about_sandbox(profile, command_time, found.as_ref());
+        let survey = Survey::take(&self.sandbox).await.map_err(faults::of_sandbox)?;
+        let (verify, formats) = (self.factory.verify_commands()?, self.factory.format_commands()?);
+        let mut notes = survey.notes(environment.toolchains());
+        notes.extend(notes::about_sandbox(profile, command_time, &verify, !formats.is_empty()));
         notes.extend(notes::about_source(&self.source, &profile.source));
-        notes.extend(problems.iter().map(notes::about_problem));
-        let (instructions_path, instructions) =
-            found.map(|found| (found.path, found.text)).unwrap_or_default();
+        notes.extend(notes::about_problems(&problems));
+        notes.extend(self.finder.about_skills());
+        let Instructions { path: instructions_path, text: instructions } =
+            if imported.is_empty() { Instructions::default() } else { imported.remove(0) };
         let sandbox_warnings =
             problems.into_iter().map(|problem| problem.sandbox_warning).collect();
         let clean_merge =
@@ -114,9 +113,7 @@ impl<'a> Session<'a> {
 
     async fn tool(&mut self, call: &session_request::Tool) -> Result<Answer, Fault> {
         let grant = self.factory.grant;
-        let longest = grant.command_time.min(self.factory.time_left());
-        let tool = match calls::decide(call, self.factory.profile(&self.factory.config())?, longest)
-        {
+        let tool = match calls::judge(self.factory, &self.sandbox, call).await? {
             CallDecision::Run(tool) => tool,
             CallDecision::Refuse(observation) => return Ok(Answer::Observation(observation)),
             CallDecision::NeedsApproval(command, tool) => {
@@ -126,6 +123,9 @@ impl<'a> Session<'a> {
                 }
             }
         };
+        if let Some(skill) = self.finder.skill(&tool) {
+            return Ok(Answer::Observation(skill));
+        }
         let Outcome { ok, output } = self.sandbox.tool(&tool).await.map_err(faults::of_sandbox)?;
         let instructions = self.finder.above(&self.sandbox, &instructions::named_in(&tool)).await;
         let instructions = instructions.or_else(none_if_it_survives)?;
@@ -160,6 +160,10 @@ impl<'a> Session<'a> {
             Ok(found) => found,
             Err(error) => return report_to_model(error),
         };
+        let diffstat = match &bundle {
+            Some(_) => self.sandbox.diffstat().await.or_else(none_if_it_survives)?,
+            None => String::new(),
+        };
         let instructions = match &bundle {
             Some(_) => self.instructions_for_change().await.or_else(none_if_it_survives)?,
             None => Vec::new(),
@@ -175,6 +179,7 @@ impl<'a> Session<'a> {
             verifications,
             sandbox_warnings,
             instructions,
+            diffstat,
         }))
     }
 
@@ -200,8 +205,8 @@ fn workspace(bundle: Option<Bundle>, warnings: Vec<airlock_toolbox::FileWarning>
 }
 
 /// A command may have ruined what git needs. The next snapshot says so, and the call's result is kept.
-fn none_if_it_survives(error: Error) -> Result<Vec<Instructions>, Fault> {
-    if error.sandbox_survives() { Ok(Vec::new()) } else { Err(faults::of_sandbox(error)) }
+fn none_if_it_survives<T: Default>(error: Error) -> Result<T, Fault> {
+    if error.sandbox_survives() { Ok(T::default()) } else { Err(faults::of_sandbox(error)) }
 }
 
 fn report_to_model(error: Error) -> Result<Answer, Fault> {

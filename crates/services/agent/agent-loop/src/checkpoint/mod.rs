@@ -4,6 +4,8 @@
 mod tests;
 mod transcript;
 
+use std::collections::BTreeSet;
+
 use airlock_llm::{Conversation, ToolResult, Turn};
 use airlock_proto::v1::{Checkpoint, Restart};
 use serde::{Deserialize, Serialize};
@@ -45,6 +47,12 @@ pub(crate) struct Memory {
     /// The provider would not take the briefing's images.
     #[serde(default)]
     pub(crate) images_refused: bool,
+    /// The names of the servers that the model has left running.
+    #[serde(default)]
+    pub(crate) servers: BTreeSet<String>,
+    /// The diffstat and the checks of the last `finish`.
+    #[serde(default)]
+    pub(crate) tally: String,
     /// The pending call waits for a person's decision.
     pub(crate) parked: bool,
     /// The tree whose failed verification the model has been shown.
@@ -53,6 +61,13 @@ pub(crate) struct Memory {
     pub(crate) objection: Option<(String, String)>,
     /// The proposal that is being submitted with the checkpoint's files. Publisher may have it already.
     pub(crate) submitting: Option<Proposal>,
+}
+
+impl Memory {
+    /// The answer to the `finish` that is being submitted, if one is.
+    pub(crate) fn handed_in(&self) -> Option<String> {
+        self.submitting.as_ref().map(|_| format!("{}The change was handed in.", self.tally))
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -100,15 +115,16 @@ pub(crate) fn model_of(saved: &Checkpoint, run: i64) -> Option<String> {
 fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (Start, Memory) {
     let mut memory = transcript.memory;
     let (same_run, same_model) = (transcript.run == run, transcript.model == model);
-    let submitted = memory.submitting.is_some();
+    let handed_in = memory.handed_in();
+    let submitted = handed_in.is_some();
     let lost = file_warnings::lost(&std::mem::take(&mut memory.unsaved));
     let files_behind = std::mem::take(&mut memory.files_behind);
     let start = match transcript.turn {
         Some(turn) if same_run && (same_model || submitted) => Start::Resumed(turn),
         Some(turn) if same_model => {
-            let Memory { journal, opening_tokens, images_refused, .. } = memory;
-            memory = Memory { journal, opening_tokens, images_refused, ..Memory::default() };
-            Start::Inherited(close(turn, submitted, if base_moved { NEW_BASE } else { NEW_RUN }))
+            let Memory { journal, opening_tokens, images_refused, servers, .. } = memory;
+            memory = Memory { journal, opening_tokens, images_refused, servers, ..Memory::default() };
+            Start::Inherited(close(turn, handed_in, if base_moved { NEW_BASE } else { NEW_RUN }))
         }
         turn => {
             let mut journal = memory.journal;
@@ -141,7 +157,7 @@ pub struct ToolResults {
 impl ToolResults {
     pub fn read(state: &[u8], entries: &[Vec<u8>]) -> Self {
         let read = |Transcript { turn, memory, .. }| Self {
-            results: turn.iter().flat_map(|turn| turn.results()).map(str::to_owned).collect(),
+            results: turn.iter().flat_map(|turn| turn.results()).map(str::to_owned).chain(memory.handed_in()).collect(),
             is_whole: !memory.journal.has_summary(),
         };
         Transcript::read(state, entries).map(read).unwrap_or_default()
@@ -149,11 +165,11 @@ impl ToolResults {
 }
 
 /// Gives every pending call a result, since a provider refuses a call that has none.
-fn close(mut turn: Turn, mut submitted: bool, notice: &str) -> Conversation {
+fn close(mut turn: Turn, mut handed_in: Option<String>, notice: &str) -> Conversation {
     loop {
         turn = match turn {
-            Turn::Calling(calling) if std::mem::take(&mut submitted) => {
-                calling.answer(ToolResult::ok("The change was handed in."))
+            Turn::Calling(calling) if handed_in.is_some() => {
+                calling.answer(ToolResult::ok(handed_in.take().unwrap_or_default()))
             }
             Turn::Calling(calling) => {
                 calling.answer(ToolResult::error("The run ended first. This call had no effect."))

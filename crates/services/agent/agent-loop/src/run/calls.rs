@@ -106,7 +106,13 @@ impl ActiveRun<'_> {
         }
         match call.action {
             Action::SendToToolbox => self.call_toolbox(calling, call.tool, call.arguments).await,
-            Action::Finish(arguments) => self.finish(calling, arguments).await,
+            Action::Finish(arguments) => {
+                self.memory.tally.clear();
+                Ok(match self.finish(calling, arguments).await? {
+                    CallOutcome::Failed(why) => CallOutcome::Failed(self.memory.tally.clone() + &why),
+                    outcome => outcome,
+                })
+            }
         }
     }
 
@@ -116,10 +122,10 @@ impl ActiveRun<'_> {
         tool: &Tool,
         arguments: &Value,
     ) -> Result<CallOutcome, Exit> {
-        let (name, arguments) = (tool.name.clone(), arguments.to_string());
-        let request = session_request::Tool { name, arguments };
+        let request = session_request::Tool { name: tool.name.clone(), arguments: arguments.to_string() };
         match self.sandbox.call(request, tool.effect == Effect::Write).await? {
             Ok(Answer::Observation(observation)) => {
+                self.track_servers(arguments, observation.ok);
                 self.queue_instructions(&observation.instructions);
                 Ok(observation.into())
             }

@@ -16,7 +16,7 @@ use crate::lease::Exit;
 use crate::proposal::{self, Finish, Proposal};
 use crate::review::{self, Review};
 use crate::sandbox::{SandboxLost, unexpected_answer};
-use crate::{budget, file_warnings, opening};
+use crate::{budget, file_warnings, opening, tally};
 
 const PUBLISHER_TIMEOUT: Duration = Duration::from_mins(5);
 const RETRY_FOR: Duration = Duration::from_mins(10);
@@ -42,6 +42,7 @@ impl ActiveRun<'_> {
             Ok(_) => return Err(unexpected_answer()),
             Err(SandboxLost) => return Ok(CallOutcome::SandboxLost(self.loss())),
         };
+        self.memory.tally = self.model.redact(&tally::of(&proposed));
         self.memory.files_behind = false;
         self.memory.unsaved.clear();
         self.memory.closing.refusal = None;

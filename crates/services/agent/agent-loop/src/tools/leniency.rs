@@ -15,8 +15,30 @@ pub(crate) fn coerce(tools: &Registry, call: &ToolCall) -> ToolCall {
     call.name = name;
     if let Ok(arguments) = &mut call.arguments {
         coerce_value(tool.schema.root(), arguments);
+        if call.name == "run" {
+            take_shell_line(arguments);
+        }
     }
     call
+}
+
+/// Other agents' tools take a whole line, as `command`, and so models write one.
+fn take_shell_line(arguments: &mut Value) {
+    let Some(given) = arguments.as_object_mut() else { return };
+    if !given.contains_key("argv")
+        && let Some(command) = given.remove("command").or_else(|| given.remove("cmd"))
+    {
+        given.insert("argv".to_owned(), command);
+    }
+    let Some(argv) = given.get_mut("argv") else { return };
+    let line = match argv.as_array().map(Vec::as_slice) {
+        Some([only]) => only.as_str().filter(|it| it.contains(char::is_whitespace)),
+        // An array in a string that did not parse is no shell line.
+        _ => argv.as_str().filter(|it| !it.starts_with("[\"") && !it.starts_with("['")),
+    };
+    if let Some(line) = line {
+        *argv = serde_json::json!(["bash", "-c", line]);
+    }
 }
 
 fn coerce_value(schema: Node<'_>, value: &mut Value) {
@@ -118,6 +140,8 @@ mod tests {
             ("Read", json!({"path": "a", "end_line": ""}), json!({"path": "a", "end_line": null})),
             ("read", json!({"path": "a", "start_line": 0}), json!({"path": "a", "start_line": 1})),
             ("functions.list", json!(r#"{"path": "."}"#), json!({"path": "."})),
+            ("run", json!({"command": "ls | wc"}), json!({"argv": ["bash", "-c", "ls | wc"]})),
+            ("run", json!({"argv": ["ls -l"]}), json!({"argv": ["bash", "-c", "ls -l"]})),
             ("edit", edit("True".into()), edit(true.into())),
             (
                 "finish",
@@ -132,7 +156,9 @@ mod tests {
     #[test]
     fn nothing_is_guessed() {
         for (name, given) in [
-            ("run", json!({"argv": "ls -l"})),
+            ("run", json!({"argv": "['ls', '-l']"})),
+            ("run", json!({"argv": ["ls"], "command": "pwd"})),
+            ("run", json!({"argv": ["ls"], "brief": true})),
             ("run", json!({"argv": ["pip", 1.10]})),
             ("read", json!({"path": "a", "start_line": "2-5"})),
             ("read", json!({"path": "a", "start_line": 2.5})),

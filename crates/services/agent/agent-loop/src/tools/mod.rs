@@ -107,6 +107,7 @@ impl Registry {
         };
         let arguments = call.arguments.as_ref().map_err(Clone::clone)?;
         let given = arguments.as_object().ok_or("The arguments must be a JSON object.")?;
+        tool.refuse_unknown(given)?;
         let action = match tool.executor {
             Executor::Toolbox(parse) => parse(arguments).map(|()| Action::SendToToolbox),
             Executor::AgentLoop(parse) => parse(arguments).map(Action::Finish),
@@ -136,14 +137,19 @@ impl Tool {
         Self::new::<Arguments>(name, executor, effect, approval)
     }
 
+    fn refuse_unknown(&self, given: &Map<String, Value>) -> Result<(), String> {
+        let (tool, schema) = (&self.name, self.schema.root());
+        let Some(unknown) = given.keys().find(|name| schema.property(name).is_none()) else {
+            return Ok(());
+        };
+        let known: Vec<_> = schema.properties().map(|(name, _)| name).collect();
+        let (unknown, known) = (text::head(unknown, MAX_QUOTED_BYTES), known.join(", "));
+        Err(format!("`{tool}` has no argument `{unknown}`. It takes: {known}."))
+    }
+
     /// Says what the parser wanted. Its own message speaks of Rust's types, and quotes the value.
     fn explain(&self, given: &Map<String, Value>, error: &ParseError) -> String {
         let (tool, schema) = (&self.name, self.schema.root());
-        if let Some(unknown) = given.keys().find(|name| schema.property(name).is_none()) {
-            let known: Vec<_> = schema.properties().map(|(name, _)| name).collect();
-            let (unknown, known) = (text::head(unknown, MAX_QUOTED_BYTES), known.join(", "));
-            return format!("`{tool}` has no argument `{unknown}`. It takes: {known}.");
-        }
         let wrong = match error.path().iter().next() {
             Some(Segment::Map { key }) => Some(key.as_str()),
             _ => schema.required().find(|name| !given.contains_key(*name)),

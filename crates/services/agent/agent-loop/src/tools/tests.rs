@@ -11,13 +11,15 @@ fn mistake(name: &str, arguments: Value) -> Option<String> {
 fn a_schema_is_closed_and_holds_only_what_a_model_needs() {
     let tools = Registry::built_in();
     let read = tools.get("read").unwrap();
-    let line = |about| json!({"type": "integer", "minimum": 1, "description": about});
+    let line = json!({"type": "integer", "minimum": 1});
     let expected = json!({
         "type": "object",
         "properties": {
-            "path": {"type": "string", "description": "The file, relative to the workspace."},
-            "start_line": line("The first line to show, counting from 1."),
-            "end_line": line("The last line to show."),
+            "path": {"type": "string"},
+            "start_line": line,
+            "end_line": line,
+            "outline": {"type": "boolean", "description": "Only lists its definitions."},
+            "symbol": {"type": "string", "description": "Only this definition, as Class.method."},
         },
         "required": ["path"],
         "additionalProperties": false,
@@ -68,8 +70,8 @@ fn a_mistake_is_explained() {
     for (name, arguments, expected) in [
         ("fetch", json!({}), "Use: run, read, write, edit, search, list, finish."),
         ("list", json!(["."]), "must be a JSON object"),
-        ("run", json!({"argv": "ls -l"}), "there is no shell"),
-        ("run", json!({"argv": ["ls", null]}), "there is no shell"),
+        ("run", json!({"argv": "ls -l"}), "one for each argument"),
+        ("run", json!({"argv": ["ls", null]}), "one for each argument"),
         ("list", json!({"path": ".", "deep": true}), "no argument `deep`. It takes: path."),
         ("list", json!({"path": null}), "`list` needs `path` to be a string."),
         ("read", json!({"path": "a", "end_line": 0}), "`end_line` to be a positive whole number"),

@@ -1,7 +1,7 @@
 //! Questions about what a sandbox holds.
 
 use airlock_toolbox::lookup::{MAX_ENTRIES, Program};
-use airlock_toolbox::{Request, Response};
+use airlock_toolbox::{MAX_TEXT_BYTES, Request, Response};
 
 use super::{SHORT_TIMEOUT, Sandbox};
 use crate::Error;
@@ -12,6 +12,14 @@ impl Sandbox {
     pub async fn tree(&self, paths: Vec<String>) -> Result<Vec<String>, Error> {
         match self.link.request(Request::Tree(paths), Data::None, SHORT_TIMEOUT).await? {
             Response::Tree(entries) if entries.len() <= MAX_ENTRIES => Ok(entries),
+            _ => Err(self.wrong_answer().await),
+        }
+    }
+
+    /// Of the last [`Sandbox::bundle`].
+    pub async fn diffstat(&self) -> Result<String, Error> {
+        match self.link.request(Request::Diffstat, Data::None, SHORT_TIMEOUT).await? {
+            Response::Diffstat(stat) if stat.len() <= MAX_TEXT_BYTES => Ok(stat),
             _ => Err(self.wrong_answer().await),
         }
     }

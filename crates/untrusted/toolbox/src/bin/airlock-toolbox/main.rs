@@ -75,6 +75,7 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
             None => tools::call(Path::new(WORKSPACE), &tool),
         }),
         Request::Instructions(paths) => Response::Instructions(loaded(slot)?.instructions(&paths)?),
+        Request::Diffstat => Response::Diffstat(loaded(slot)?.diffstat()?),
         Request::Tree(paths) => Response::Tree(loaded(slot)?.tree(&paths)?),
         Request::Locate(names) => Response::Located(loaded(slot)?.locate(&names)),
         Request::Bundle => Response::Bundle(loaded(slot)?.bundle(wire)?),

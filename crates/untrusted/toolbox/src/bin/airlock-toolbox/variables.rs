@@ -26,3 +26,9 @@ pub(crate) fn set(mut variables: BTreeMap<String, String>) -> Result<()> {
 pub(crate) fn apply(command: &mut Command) {
     command.envs(&*VARIABLES.lock().unwrap_or_else(PoisonError::into_inner));
 }
+
+/// The `PATH` of commands.
+pub(crate) fn path() -> Option<String> {
+    let set = VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).get("PATH").cloned();
+    set.or_else(|| env::var("PATH").ok())
+}

@@ -14,11 +14,11 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
     let expiry = expires_at.format("%F %R UTC");
 
     let (question, effect, text, words) = match command {
-        Command::Run { argv, directory } => (
+        Command::Run { argv, directory, stdin } => (
             "May I run a command?",
             "to let it run once in the sandbox",
-            command_line(argv, directory),
-            [&argv[..], std::slice::from_ref(directory)].concat(),
+            command_line(argv, directory, stdin),
+            [&argv[..], &[directory.clone(), stdin.clone()]].concat(),
         ),
         Command::AddDependency(dependency) => {
             let text = describe(dependency);
@@ -57,8 +57,9 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
     ])
 }
 
-fn command_line(argv: &[String], directory: &str) -> String {
-    let line = argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+fn command_line(argv: &[String], directory: &str, stdin: &str) -> String {
+    let mut line = argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+if !stdin.is_empty() { line = format!("printf %s {} |\n{line}", quoted(stdin)); }
     if directory.is_empty() { line } else { format!("cd {}\n{line}", quoted(directory)) }
 }
 

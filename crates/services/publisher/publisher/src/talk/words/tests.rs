@@ -63,7 +63,7 @@ fn card(argv: &[&str]) -> Content {
     Content::Card(CommandCard {
         task: "7-abc".parse().unwrap(),
         requester: person("alice"),
-        command: Command::Run { argv, directory: "web".into() },
+        command: Command::Run { argv, directory: "web".into(), stdin: String::new() },
         code: code(),
         approvers: vec![person("bob"), person("carol")],
         expires_at: DateTime::from_timestamp(1_800_000_000, 0).unwrap(),

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
 use airlock_toolbox::lookup::{MAX_ENTRIES, Program};
-use airlock_toolbox::{MAX_TEXT_BYTES, WORKSPACE};
+use airlock_toolbox::{BUNDLE_REF, MAX_TEXT_BYTES, WORKSPACE};
 use anyhow::Result;
 
 use super::{Repository, git, own};
@@ -22,6 +22,12 @@ impl Repository {
             Some(if about.contains(" blob ") { path.to_owned() } else { format!("{path}/") })
         };
         Ok(git::entries(&listing).filter_map(entry).take(MAX_ENTRIES).collect())
+    }
+
+    /// Of the last bundle.
+    pub(crate) fn diffstat(&self) -> Result<String> {
+        let args = ["-r", "-M", "--stat=160,120,20", "--stat-graph-width=10", self.base.as_str(), BUNDLE_REF, "--"];
+        own("diff-tree", &args).run()
     }
 
     pub(crate) fn locate(&self, names: &[String]) -> Vec<Program> {
@@ -49,7 +55,7 @@ fn installed(name: &str) -> Option<Program> {
     let is_executable = |path: &PathBuf| {
         fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
-    let folders = std::env::var_os("PATH")?;
+    let folders = crate::variables::path()?;
     let file = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(is_executable)?;
     Some(Program::Installed(file.canonicalize().ok()?.to_str()?.to_owned()))
 }

@@ -1,14 +1,21 @@
-//! Finds the instruction files that apply to the model's work: those of the folders that it
-//! touches, and the files that they name with `@`. All come from the base commit.
+//! Finds the instruction files that apply to the model's work: the repository's, those of the folders
+//! that it touches, the files that they name with `@`, and skills. All come from the base commit.
+
+mod front_matter;
+mod optional;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Component, Path, PathBuf};
 
+use airlock_diff_rules::PathScope;
 use airlock_markdown::{code_ranges, inbound};
-use airlock_proto::v1::session_response::Instructions;
+use airlock_proto::v1::session_response::{Instructions, Observation};
 use airlock_sandbox::{Error, Sandbox, Tool};
 use airlock_toolbox::arguments;
 
+use self::optional::{Optional, SKILL};
+
+const COPILOT: &str = ".github/copilot-instructions.md";
 /// Of the files that one instruction file names, directly or through others.
 const MAX_IMPORTS: usize = 50;
 const MAX_IMPORTED_BYTES: usize = 32 << 10;
@@ -22,10 +29,52 @@ const TOO_LONG: &str = "[There is no room to show more of this. Read the file fo
 pub(crate) struct Finder {
     folders: BTreeSet<PathBuf>,
     files: BTreeSet<String>,
+    optional: Optional,
 }
 
 impl Finder {
-    /// The instructions of the folders above `paths` that have not been given yet, outermost first.
+    /// The files for the first message.
+    pub(crate) async fn at_the_top(&mut self, sandbox: &Sandbox) -> Result<Vec<Instructions>, Error> {
+        self.optional = Optional::find(sandbox).await?;
+        let (own, copilots) =
+            (sandbox.instructions().await?, sandbox.first_in_base(&[COPILOT.to_owned()]).await?);
+        let mut found = Vec::<Instructions>::new();
+        for file in [own, copilots].into_iter().flatten() {
+            // One is often a link to the other, or a copy.
+            let is_known = found.iter().any(|it| it.text.starts_with(&file.text));
+            if !is_known && !file.text.trim().is_empty() {
+                let imported = self.imported_by(sandbox, &file).await?;
+                found.extend([to_wire(file)].into_iter().chain(imported));
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn about_skills(&self) -> Option<String> {
+        self.optional.about_skills()
+    }
+
+    /// The answer to a call, if it asks for a skill.
+    pub(crate) fn skill(&self, tool: &Tool) -> Option<Observation> {
+        let Tool::Read(arguments::Read { path, .. }) = tool else { return None };
+        let name = path.strip_prefix(SKILL)?.trim();
+        Some(match self.optional.skills.iter().find(|skill| skill.name == name) {
+            Some(skill) => Observation {
+                ok: true,
+                output: "The skill is given to you once, as an instruction file. Paths in it start \
+                         at its own folder."
+                    .to_owned(),
+                denied: false,
+                instructions: vec![to_wire(skill.file.clone())],
+            },
+            None => {
+                Observation { output: "There is no such skill.".to_owned(), ..Observation::default() }
+            }
+        })
+    }
+
+    /// The instructions of the folders above `paths` that have not been given yet, outermost first,
+    /// and then those whose patterns match.
     pub(crate) async fn above(
         &mut self,
         sandbox: &Sandbox,
@@ -48,10 +97,15 @@ impl Finder {
                 found.extend([to_wire(file)].into_iter().chain(imported));
             }
         }
+        let applies = |scope: &PathScope| {
+            paths.iter().any(|path| scope.contains(&(&*path.to_string_lossy()).into()))
+        };
+        let scoped = self.optional.scoped.extract_if(.., |(scope, _)| applies(scope));
+        found.extend(scoped.map(|(_, file)| to_wire(file)));
         Ok(found)
     }
 
-    pub(crate) async fn imported_by(
+    async fn imported_by(
         &mut self,
         sandbox: &Sandbox,
         file: &airlock_sandbox::Instructions,

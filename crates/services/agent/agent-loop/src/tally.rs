@@ -1,0 +1,28 @@
+//! The start of each answer to `finish`: what the change touches, and how each check went.
+
+use airlock_domain::text;
+use airlock_markdown::code_span;
+use airlock_markdown::inbound::quote;
+use airlock_proto::v1::session_response::Proposed;
+use airlock_proto::v1::Verification;
+
+const MAX_DIFFSTAT_BYTES: usize = 4000;
+const MAX_COMMAND_BYTES: usize = 200;
+
+/// Empty if nothing has changed.
+pub(crate) fn of(proposed: &Proposed) -> String {
+    if proposed.diffstat.is_empty() {
+        return String::new();
+    }
+    let check = |result: &Verification| {
+        let outcome = result.outcome().as_str_name().trim_start_matches("VERIFICATION_OUTCOME_");
+        let command = code_span(text::head(&result.argv.join(" "), MAX_COMMAND_BYTES));
+        format!("{command}: {}", outcome.to_lowercase().replace('_', " "))
+    };
+    let mut lines = vec![quote("diffstat", &text::both_ends(&proposed.diffstat, MAX_DIFFSTAT_BYTES))];
+    lines.extend(proposed.verifications.iter().map(check));
+    if proposed.verifications.is_empty() {
+        lines.push("No verify command ran.".to_owned());
+    }
+    lines.join("\n") + "\n\n"
+}
