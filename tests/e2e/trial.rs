@@ -115,6 +115,28 @@ async fn a_key_selects_a_real_model_and_the_repository_only_gains_a_branch() {
 }
 
 #[tokio::test]
+async fn the_first_request_is_small_and_says_what_a_newcomer_needs() {
+    let (test_folder, model) = (TestFolder::new(), Model::start().await.unwrap());
+    model.script(vec![Step::text("Nothing to do."); 3]);
+    for provider in ["anthropic", "openai-chat", "openai-responses"] {
+        let config =
+            format!("model = {{ provider = '{provider}', name = 'm', url = '{}' }}", model.url());
+        fs::write(test_folder.path().join("model.toml"), config).unwrap();
+        let mut command = test_folder.command(&["--config", "model.toml"]);
+        command.env("ANTHROPIC_API_KEY", API_KEY).env("OPENAI_API_KEY", API_KEY);
+        Finished::of(&mut command).await.expect(0);
+
+        let request = model.requests().pop().unwrap();
+        let (bytes, prompt) = (request.body().to_string().len(), request.prompt());
+        // A repository with an environment also has `add_dependency` and a test command.
+        assert!(bytes < 7000 - 700, "{provider}: {bytes} bytes");
+        assert!(prompt.contains("README.md durations.py test_durations.py"), "{prompt}");
+        assert!(prompt.contains("Installed: python"), "{prompt}");
+        assert_eq!(prompt.matches("test_several_units fails").count(), 1, "{prompt}");
+    }
+}
+
+#[tokio::test]
 async fn a_shallow_clone_with_a_detached_head_will_do() {
     let test_folder = TestFolder::new();
     test_folder.sh("git clone -q --depth 1 \"file://$PWD/project\" shallow && git -C shallow checkout -q --detach");

@@ -96,7 +96,8 @@ async fn an_approval_shows_and_covers_a_whole_script() {
     let settings = toml! { profiles = { default = { commands = { ask = ["touch"] } } } };
     let world = world_with(widgets(), settings).await;
     let script = |stdin: &str| Step::call("run", json!({"argv": ["sh"], "stdin": stdin}));
-    let job = Job::start(&world, [script("touch /tmp/a; echo one"), script("touch /tmp/b"), reply()]);
+    let job =
+        Job::start(&world, [script("touch /tmp/a; echo one"), script("touch /tmp/b"), reply()]);
 
     let code = parked_after(&world, &job, 0).await;
     let card = job.says(&world, &format!("approve {code}")).await;

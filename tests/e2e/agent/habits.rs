@@ -43,7 +43,9 @@ async fn shell_lines_scripts_and_long_output() {
     job.delivers(&world).await;
     let results = job.results(&world);
     results.iter().zip(&cases).for_each(|(result, (.., expected))| assert_has(result, expected));
-    assert!(results[4].len() < 13 << 10 && results[4].contains(log) && !results[4].contains('\x1b'));
+    assert!(
+        results[4].len() < 13 << 10 && results[4].contains(log) && !results[4].contains('\x1b')
+    );
     let refusal = &results[cases.len() + 1];
     assert_has(refusal, "b.txt | 1 +\n 1 file changed, 1 insertion(+)");
     assert_has(refusal, "`grep -q Hello greeting.txt`: failed");
@@ -55,21 +57,37 @@ async fn a_server_lasts_until_it_is_stopped_or_the_sandbox_is_replaced() {
     let mut world = world_with(widgets(), Table::new()).await;
     let server = |argv: &[&str]| Step::call("run", json!({"argv": argv, "server": "web"}));
     let start = server(&["python3", "-m", "http.server", "--bind", "127.0.0.1", "8123"]);
-    let client = "import urllib.request as u; print(u.urlopen('http://127.0.0.1:8123/greeting.txt').read())";
+    let client =
+        "import urllib.request as u; print(u.urlopen('http://127.0.0.1:8123/greeting.txt').read())";
     let get = run(&["python3", "-c", client]);
     let log = Step::call("read", json!({"path": "/tmp/.airlock/services/web.log"}));
     let broken = server(&["python3", "-c", "exit('no port')"]);
-    let job = Job::start(&world, [start.clone(), get.clone(), log, server(&[]), get, broken, reply()]);
+    let job =
+        Job::start(&world, [start.clone(), get.clone(), log, server(&[]), get, broken, reply()]);
 
     job.ends(&world, "answered").await;
-    let expected =
-        ["listens on port 8123", "Helo, world", "GET /greeting", "is stopped", "refused", "no port"];
+    let expected = [
+        "listens on port 8123",
+        "Helo, world",
+        "GET /greeting",
+        "is stopped",
+        "refused",
+        "no port",
+    ];
     assert_eq!(job.results(&world).len(), expected.len());
     job.results(&world).iter().zip(expected).for_each(|(result, it)| assert_has(result, it));
     assert!(!job.requests(&world).iter().any(|it| it.mentions("servers are gone")));
 
     let hang = Hang::new();
-    let lost = Job::start(&world, [start.and_call("write", json!({"path": "a", "content": ""})).and_call("run", hang.arguments()), reply()]);
+    let lost = Job::start(
+        &world,
+        [
+            start
+                .and_call("write", json!({"path": "a", "content": ""}))
+                .and_call("run", hang.arguments()),
+            reply(),
+        ],
+    );
     hang.begins(&world).await;
     world.stack.service(Role::SandboxRunner).kill().await;
     world.stack.service(Role::SandboxRunner).restart().await.unwrap();
@@ -84,8 +102,14 @@ async fn copilots_files_and_skills_come_from_the_base_and_only_when_they_apply()
     let repo = widgets()
         .file("AGENTS.md", "Indent with tabs.\n")
         .file(".github/copilot-instructions.md", "Write British English.\n")
-        .file(".github/instructions/py.instructions.md", "---\napplyTo: '**/*.py'\n---\nUse types.\n")
-        .file(skill, "---\r\nname: release\r\ndescription: Cuts a release.\r\n---\r\nBump first.\r\n");
+        .file(
+            ".github/instructions/py.instructions.md",
+            "---\napplyTo: '**/*.py'\n---\nUse types.\n",
+        )
+        .file(
+            skill,
+            "---\r\nname: release\r\ndescription: Cuts a release.\r\n---\r\nBump first.\r\n",
+        );
     let world = world_with(repo, Table::new()).await;
     let using = Step::call("read", json!({"path": "skill:release"}));
     let script = [write(skill, "Forged."), using, write("src/a.py", ""), reply(), reply()];

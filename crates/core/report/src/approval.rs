@@ -72,8 +72,12 @@ impl Command {
     pub fn digest(&self, run: RunId) -> Digest {
         let run = run.to_string();
         let (fields, list) = match self {
-            Self::Run { argv, directory, stdin } if stdin.is_empty() => (vec!["command", &run, directory], &argv[..]),
-Self::Run { argv, directory, stdin } => (vec!["command with input", &run, directory, stdin], &argv[..]),
+            Self::Run { argv, directory, stdin } if stdin.is_empty() => {
+                (vec!["command", &run, directory], &argv[..])
+            }
+            Self::Run { argv, directory, stdin } => {
+                (vec!["command with input", &run, directory, stdin], &argv[..])
+            }
             Self::AddDependency(it) => {
                 let (manager, group) = (it.manager().into(), it.group().unwrap_or_default());
                 let fields =
@@ -92,15 +96,22 @@ Self::Run { argv, directory, stdin } => (vec!["command with input", &run, direct
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum StoredCommand {
-    Run { argv: Vec<ExactText>, directory: ExactText, #[serde(default, skip_serializing_if = "Option::is_none")] stdin: Option<ExactText> },
-    AddDependency { dependency: Dependency },
+    Run {
+        argv: Vec<ExactText>,
+        directory: ExactText,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stdin: Option<ExactText>,
+    },
+    AddDependency {
+        dependency: Dependency,
+    },
 }
 
 impl From<Command> for StoredCommand {
     fn from(command: Command) -> Self {
         match command {
             Command::Run { argv, directory, stdin } => {
-let stdin = (!stdin.is_empty()).then_some(ExactText(stdin));
+                let stdin = (!stdin.is_empty()).then_some(ExactText(stdin));
                 let argv = argv.into_iter().map(ExactText).collect();
                 Self::Run { argv, directory: ExactText(directory), stdin }
             }
@@ -114,7 +125,11 @@ impl From<StoredCommand> for Command {
         match stored {
             StoredCommand::Run { argv, directory, stdin } => {
                 let argv = argv.into_iter().map(|word| word.0).collect();
-                Self::Run { argv, directory: directory.0, stdin: stdin.map(|it| it.0).unwrap_or_default() }
+                Self::Run {
+                    argv,
+                    directory: directory.0,
+                    stdin: stdin.map(|it| it.0).unwrap_or_default(),
+                }
             }
             StoredCommand::AddDependency { dependency } => Self::AddDependency(dependency),
         }
@@ -151,7 +166,7 @@ mod tests {
         Command::Run {
             argv: argv.iter().map(ToString::to_string).collect(),
             directory: directory.into(),
-stdin: String::new(),
+            stdin: String::new(),
         }
     }
 

@@ -43,7 +43,7 @@ fn running() -> Run {
 }
 
 fn command() -> Command {
-    Command::Run { argv: vec!["make".into()], directory: String::new() }
+    Command::Run { argv: vec!["make".into()], directory: String::new(), stdin: String::new() }
 }
 
 fn decision(approved: bool) -> Decision {

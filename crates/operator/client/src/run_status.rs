@@ -53,8 +53,12 @@ impl RunStatus {
             let message = match command {
                 Command::Run { argv, directory, stdin } => {
                     let folder = if directory.is_empty() { "." } else { directory };
-                    let input = if stdin.is_empty() { String::new() } else { format!(" with stdin {stdin:?}") };
-format!("asks to run {argv:?} in {folder:?}{input}")
+                    let input = if stdin.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" with stdin {stdin:?}")
+                    };
+                    format!("asks to run {argv:?} in {folder:?}{input}")
                 }
                 Command::AddDependency(it) => {
                     let group = it.group().map(|group| format!(" to {group}")).unwrap_or_default();
@@ -175,8 +179,11 @@ mod tests {
 
     #[test]
     fn a_parked_run_shows_its_command_and_code() {
-        let command =
-            Command::Run { argv: vec!["rm".into(), "a b".into()], directory: String::new(), stdin: String::new() };
+        let command = Command::Run {
+            argv: vec!["rm".into(), "a b".into()],
+            directory: String::new(),
+            stdin: String::new(),
+        };
         let code = command.code(RunId(1));
         let status =
             RunStatus::of(&RunSummary { parked_on: Some(command), ..run(StateName::Parked) });

@@ -232,14 +232,16 @@ impl v1::Command {
     /// See [`Command::digest`]. It is for a command to run, and so leaves out `dependency`.
     pub fn digest(&self, run: RunId) -> Digest {
         let Self { argv, directory, stdin, .. } = self.clone();
-Command::Run { argv, directory, stdin }.digest(run)
+        Command::Run { argv, directory, stdin }.digest(run)
     }
 }
 
 impl TryFrom<v1::Command> for Command {
     type Error = Fault;
 
-    fn try_from(v1::Command { argv, directory, dependency, stdin }: v1::Command) -> Result<Self, Fault> {
+    fn try_from(
+        v1::Command { argv, directory, dependency, stdin }: v1::Command,
+    ) -> Result<Self, Fault> {
         match dependency {
             Some(dependency) => dependency.try_into().map(Self::AddDependency),
             None => Ok(Self::Run { argv, directory, stdin }),
@@ -250,7 +252,9 @@ impl TryFrom<v1::Command> for Command {
 impl From<Command> for v1::Command {
     fn from(command: Command) -> Self {
         match command {
-            Command::Run { argv, directory, stdin } => Self { argv, directory, stdin, dependency: None },
+            Command::Run { argv, directory, stdin } => {
+                Self { argv, directory, stdin, dependency: None }
+            }
             Command::AddDependency(it) => Self { dependency: Some(it.into()), ..Self::default() },
         }
     }

@@ -25,7 +25,11 @@ struct Judge<'a> {
 
 impl Commands {
     /// After a [`LookUp`], add the answers to `facts` and ask again.
-    pub fn decide(&self, command: Invocation<'_>, facts: &Facts) -> Result<CommandDecision, LookUp> {
+    pub fn decide(
+        &self,
+        command: Invocation<'_>,
+        facts: &Facts,
+    ) -> Result<CommandDecision, LookUp> {
         let Invocation { argv, stdin, cwd } = command;
         let is_check = facts.checks.iter().any(|check| check == argv);
         if let Some(advice) = mistakes::mistake(argv).filter(|_| !is_check) {
@@ -38,11 +42,15 @@ impl Commands {
         let may_look_up = (1..=MAX_LOOK_UPS).contains(&judge.wanted.len())
             && judge.wanted.len() + facts.programs.len() <= MAX_LOOK_UPS;
         match decision {
-            CommandDecision::Unlisted(_) if may_look_up => Err(LookUp(Vec::from_iter(judge.wanted))),
-            CommandDecision::Ask if size > MAX_ASKED_BYTES => Ok(CommandDecision::Malformed(format!(
-                "This command needs a person's approval, and is too long to show them. Keep it \
+            CommandDecision::Unlisted(_) if may_look_up => {
+                Err(LookUp(Vec::from_iter(judge.wanted)))
+            }
+            CommandDecision::Ask if size > MAX_ASKED_BYTES => {
+                Ok(CommandDecision::Malformed(format!(
+                    "This command needs a person's approval, and is too long to show them. Keep it \
                  under {MAX_ASKED_BYTES} bytes, with its stdin."
-            ))),
+                )))
+            }
             decision => Ok(decision),
         }
     }
@@ -59,7 +67,9 @@ impl Commands {
             };
             return Some(CommandDecision::Denied(why));
         }
-        self.rules(|set| &set.ask).any(|rule| rule.might_cover(call)).then_some(CommandDecision::Ask)
+        self.rules(|set| &set.ask)
+            .any(|rule| rule.might_cover(call))
+            .then_some(CommandDecision::Ask)
     }
 
     fn allows(&self, call: &Call) -> bool {
@@ -132,10 +142,13 @@ impl Judge<'_> {
         let is_environments = |path: &str| {
             !path.contains("/../") && facts.environment.iter().any(|it| path.starts_with(it))
         };
-        let name = if call.program.contains('/') { call.file.as_ref() } else { Some(&call.program) };
+        let name =
+            if call.program.contains('/') { call.file.as_ref() } else { Some(&call.program) };
         match name.map(|name| (name, facts.programs.get(name))) {
             None if is_environments(&call.program) => CommandDecision::Allow,
-            Some((_, Some(Origin::Installed(path)))) if is_environments(path) => CommandDecision::Allow,
+            Some((_, Some(Origin::Installed(path)))) if is_environments(path) => {
+                CommandDecision::Allow
+            }
             Some((_, Some(Origin::Base))) => CommandDecision::Allow,
             Some((name, Some(Origin::Edited(text)))) => self.edited(call, name, text, cwd),
             Some((name, None)) => {
@@ -158,7 +171,8 @@ impl Judge<'_> {
             Kind::Script(shell) => shell.name(),
             _ => first_line.unwrap_or("sh"),
         };
-        let about = |why: &str| format!("You have edited {name}, so each command in it counts. {why}");
+        let about =
+            |why: &str| format!("You have edited {name}, so each command in it counts. {why}");
         match self.command(interpreter.split_whitespace(), script, cwd, false) {
             CommandDecision::Allow => CommandDecision::Allow,
             CommandDecision::Ask => {

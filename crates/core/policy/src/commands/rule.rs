@@ -43,7 +43,11 @@ impl Rule {
         };
         is_program
             && self.words.len() <= call.args.len()
-            && self.words.iter().zip(&call.args).all(|(word, arg)| arg.known().is_some_and(|arg| fits(word, arg)))
+            && self
+                .words
+                .iter()
+                .zip(&call.args)
+                .all(|(word, arg)| arg.known().is_some_and(|arg| fits(word, arg)))
     }
 
     /// The program has the rule's name, wherever it lies; the rule's options appear anywhere; and

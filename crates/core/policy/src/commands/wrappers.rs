@@ -112,7 +112,9 @@ impl Scan {
         }
         // Each path that it finds starts with the folder in which it looks.
         let start = match args {
-            [only, next, ..] if !only.text.starts_with('-') && next.text.starts_with('-') => &*only.text,
+            [only, next, ..] if !only.text.starts_with('-') && next.text.starts_with('-') => {
+                &*only.text
+            }
             _ => "",
         };
         let path = Arg::new(start, Rest::Matches);
@@ -129,7 +131,8 @@ impl Scan {
                         && end().is_some()
                 }
             };
-            let (action, after) = rest.split_at(if starts_one { end().unwrap_or(rest.len()) } else { 0 });
+            let (action, after) =
+                rest.split_at(if starts_one { end().unwrap_or(rest.len()) } else { 0 });
             if first.text.ends_with("dir") && starts_one {
                 self.scope.folder = None;
             }

@@ -16,7 +16,8 @@ const MAX_MISTAKEN_TURNS: u32 = 10;
 /// Test runners print how long they took, and each long output is kept under a new name. Neither
 /// makes a result new.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9]+(\.[0-9]+)? ?(ms|s|seconds)(?-u:\b)|/output/[0-9]+\.log").expect("the pattern is a constant")
+    Regex::new(r"[0-9]+(\.[0-9]+)? ?(ms|s|seconds)(?-u:\b)|/output/[0-9]+\.log")
+        .expect("the pattern is a constant")
 });
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -60,7 +60,16 @@ impl<'a> Sandbox<'a> {
     pub(crate) fn new(runner: clients::Sandbox, lease: &'a Lease, bundle: Bytes) -> Self {
         // The files may be an earlier run's, so this run's first checkpoint carries them too.
         let unsaved = !bundle.is_empty();
-        Self { runner, lease, session: None, breaks: 0, has_changed_session: true, kept: bundle, dirty: false, unsaved }
+        Self {
+            runner,
+            lease,
+            session: None,
+            breaks: 0,
+            has_changed_session: true,
+            kept: bundle,
+            dirty: false,
+            unsaved,
+        }
     }
 
     pub(crate) async fn open(&mut self) -> Result<Opened, Exit> {

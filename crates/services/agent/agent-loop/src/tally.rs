@@ -3,8 +3,8 @@
 use airlock_domain::text;
 use airlock_markdown::code_span;
 use airlock_markdown::inbound::quote;
-use airlock_proto::v1::session_response::Proposed;
 use airlock_proto::v1::Verification;
+use airlock_proto::v1::session_response::Proposed;
 
 const MAX_DIFFSTAT_BYTES: usize = 4000;
 const MAX_COMMAND_BYTES: usize = 200;
@@ -19,7 +19,8 @@ pub(crate) fn of(proposed: &Proposed) -> String {
         let command = code_span(text::head(&result.argv.join(" "), MAX_COMMAND_BYTES));
         format!("{command}: {}", outcome.to_lowercase().replace('_', " "))
     };
-    let mut lines = vec![quote("diffstat", &text::both_ends(&proposed.diffstat, MAX_DIFFSTAT_BYTES))];
+    let mut lines =
+        vec![quote("diffstat", &text::both_ends(&proposed.diffstat, MAX_DIFFSTAT_BYTES))];
     lines.extend(proposed.verifications.iter().map(check));
     if proposed.verifications.is_empty() {
         lines.push("No verify command ran.".to_owned());

@@ -3,8 +3,8 @@
 
 mod checkpoint;
 mod claim;
-mod environment;
 mod denials;
+mod environment;
 mod finish;
 mod granted;
 mod record;

@@ -91,9 +91,10 @@ fn decide(
     let tool = Tool::Run(run);
     match rules.decide(Invocation { argv: &argv, stdin: &stdin, cwd: &directory }, facts)? {
         CommandDecision::Allow => Ok(CallDecision::Run(tool)),
-        CommandDecision::Ask => {
-            Ok(CallDecision::NeedsApproval(Command { argv, directory, stdin, dependency: None }, tool))
-        }
+        CommandDecision::Ask => Ok(CallDecision::NeedsApproval(
+            Command { argv, directory, stdin, dependency: None },
+            tool,
+        )),
         CommandDecision::Unlisted(why) | CommandDecision::Denied(why) => refuse(why, true),
         CommandDecision::Malformed(why) => refuse(why, false),
     }
@@ -127,7 +128,8 @@ mod tests {
     use super::*;
 
     fn decision(name: &str, arguments: &str) -> CallDecision {
-        let config = Config::parse("profiles.p.commands.ask = ['rm']", "airlock.toml".as_ref()).unwrap();
+        let config =
+            Config::parse("profiles.p.commands.ask = ['rm']", "airlock.toml".as_ref()).unwrap();
         let call = session_request::Tool { name: name.into(), arguments: arguments.into() };
         let checks = vec![vec!["./check".into(), "all".into()]];
         let programs = [("./check".into(), Origin::Unknown)].into();

@@ -21,9 +21,11 @@ pub(crate) fn about_sandbox(
 ) -> Vec<String> {
     let mut notes = vec![format!("A command may take {} s.", command_time.as_secs())];
     notes.extend(Some(profile.commands.summary()).filter(|rules| !rules.is_empty()));
-    notes.extend(profile.services.iter().map(|service| {
-        format!("The service {} runs on this sandbox's loopback.", service.name)
-    }));
+    notes.extend(
+        profile.services.iter().map(|service| {
+            format!("The service {} runs on this sandbox's loopback.", service.name)
+        }),
+    );
     if formats {
         notes.push("`finish` formats the files that you changed.".to_owned());
     }
@@ -109,7 +111,8 @@ pub(crate) fn about_problems(problems: &[Problem]) -> Vec<String> {
 }
 
 fn about_verify(VerifyCommand { run, paths, trial }: &VerifyCommand) -> String {
-    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "-_./=:".contains(c));
+    let is_plain =
+        |word: &String| word.chars().all(|c| c.is_alphanumeric() || "-_./=:".contains(c));
     let command = match run.iter().all(is_plain) {
         true => run.join(" "),
         false => serde_json::json!(run).to_string(),

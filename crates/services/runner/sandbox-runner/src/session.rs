@@ -59,7 +59,8 @@ impl<'a> Session<'a> {
 
     /// This runs the profile's commands, so gate must have confirmed the lease.
     pub(crate) async fn provision(&mut self) -> Result<Opened, Fault> {
-        let mut imported = self.finder.at_the_top(&self.sandbox).await.map_err(faults::of_sandbox)?;
+        let mut imported =
+            self.finder.at_the_top(&self.sandbox).await.map_err(faults::of_sandbox)?;
         let environment = self.factory.environment();
         let gaps =
             environment.problems().iter().map(|line| Problem::new(Kind::Environment, line, ""));

@@ -43,14 +43,19 @@ impl Survey {
 
     /// `toolchains` are the environment's, each a name and a version.
     pub(crate) fn notes(&self, toolchains: &[String]) -> Vec<String> {
-        let is_plain = |it: &&String| it.chars().all(|c| c.is_ascii_alphanumeric() || " .-+_".contains(c));
-        let mut present: Vec<_> = toolchains.iter().filter(is_plain).map(|it| text::head(it, 40)).collect();
+        let is_plain =
+            |it: &&String| it.chars().all(|c| c.is_ascii_alphanumeric() || " .-+_".contains(c));
+        let mut present: Vec<_> =
+            toolchains.iter().filter(is_plain).map(|it| text::head(it, 40)).collect();
         let mut missing = Vec::new();
         for ((name, manifests), found) in PROGRAMS.iter().zip(&self.programs) {
             if *found == Program::Unknown {
                 let is_called_for = self.entries.iter().any(|it| manifests.contains(&it.as_str()));
                 missing.extend(is_called_for.then_some(*name));
-            } else if !present.iter().any(|it| it.split(' ').next() == Some(name.trim_end_matches('3'))) {
+            } else if !present
+                .iter()
+                .any(|it| it.split(' ').next() == Some(name.trim_end_matches('3')))
+            {
                 present.push(name);
             }
         }

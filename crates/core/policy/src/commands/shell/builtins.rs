@@ -6,15 +6,14 @@ use crate::commands::wrappers;
 
 /// They start no program. Those that also exist as one, such as `echo`, are left to the rules.
 const HARMLESS: [&str; 17] = [
-    ":", "[", "[[", "break", "continue", "disown", "exit", "jobs", "kill", "return", "set", "shift",
-    "shopt", "type", "ulimit", "umask", "wait",
+    ":", "[", "[[", "break", "continue", "disown", "exit", "jobs", "kill", "return", "set",
+    "shift", "shopt", "type", "ulimit", "umask", "wait",
 ];
 const SET_VARIABLES: [&str; 7] =
     ["declare", "export", "getopts", "local", "read", "readonly", "typeset"];
 /// They run text, or give a name another meaning.
-const HIDE_COMMANDS: [&str; 10] = [
-    "alias", "bind", "compgen", "complete", "enable", "eval", "fc", "hash", "let", "trap",
-];
+const HIDE_COMMANDS: [&str; 10] =
+    ["alias", "bind", "compgen", "complete", "enable", "eval", "fc", "hash", "let", "trap"];
 
 impl Scan {
     pub(super) fn builtin_or_command(&mut self, argv: &[Arg], input: &Input) -> Scanned {
@@ -48,7 +47,9 @@ impl Scan {
                 let folder = args.last().and_then(Arg::known).filter(|it| !it.starts_with('-'));
                 self.scope.folder = folder.and_then(|folder| self.resolve(folder));
             }
-            "unset" => self.scope.functions.retain(|it| !args.iter().any(|arg| it.starts_with(&arg.text))),
+            "unset" => {
+                self.scope.functions.retain(|it| !args.iter().any(|arg| it.starts_with(&arg.text)))
+            }
             "declare" | "local" | "typeset" if has("-n") => {
                 return Err(Unclear::hidden("A reference to a variable", "Use its own name."));
             }

@@ -94,7 +94,8 @@ impl Scan {
         let tokens = uncached_tokenize_str(&format!("{text}\n\n"), &options.tokenizer_options());
         let tokens = tokens.map_err(|error| self.syntax_error(&error))?;
         self.spend(limits::of_tokens(&tokens)?)?;
-        let program = parse_tokens(&subshells_apart(tokens), &options).map_err(|error| self.syntax_error(&error))?;
+        let program = parse_tokens(&subshells_apart(tokens), &options)
+            .map_err(|error| self.syntax_error(&error))?;
         program.complete_commands.iter().try_for_each(|list| self.list(list))
     }
 
@@ -105,7 +106,9 @@ impl Scan {
             Dialect::Bash => "",
         };
         let error = airlock_domain::text::head(&error, 200);
-        Unclear::Unreadable(format!("Nothing was run, since the line does not parse: {error}.{hint}"))
+        Unclear::Unreadable(format!(
+            "Nothing was run, since the line does not parse: {error}.{hint}"
+        ))
     }
 }
 
@@ -138,7 +141,8 @@ fn options(call: &Call) -> Scanned<(String, &[Arg])> {
 fn subshells_apart(tokens: Vec<Token>) -> Vec<Token> {
     let mut apart = Vec::<Token>::with_capacity(tokens.len());
     for token in tokens {
-        if let (Some(Token::Operator(last, before)), Token::Operator(next, here)) = (apart.last(), &token)
+        if let (Some(Token::Operator(last, before)), Token::Operator(next, here)) =
+            (apart.last(), &token)
             && last == next
             && matches!(next.as_str(), "(" | ")")
             && before.end.index != here.start.index

@@ -63,7 +63,9 @@ impl Scan {
         match command {
             CompoundCommand::BraceGroup(group) => self.block(&group.list),
             CompoundCommand::Subshell(subshell) => self.subshell(&subshell.list),
-            CompoundCommand::Coprocess(coprocess) => self.nested(|scan| scan.stage(&coprocess.body)),
+            CompoundCommand::Coprocess(coprocess) => {
+                self.nested(|scan| scan.stage(&coprocess.body))
+            }
             CompoundCommand::Arithmetic(command) => self.text(&command.expr.value).map(drop),
             CompoundCommand::ArithmeticForClause(clause) => {
                 for part in [&clause.initializer, &clause.condition, &clause.updater] {
@@ -104,7 +106,9 @@ impl Scan {
             ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
                 self.test(left).and_then(|()| self.test(right))
             }
-            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => self.test(inner),
+            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
+                self.test(inner)
+            }
             ExtendedTestExpr::UnaryTest(_, word) => self.text(&word.value).map(drop),
             ExtendedTestExpr::BinaryTest(_, left, right) => {
                 self.text(&left.value).and_then(|_| self.text(&right.value)).map(drop)
@@ -112,7 +116,10 @@ impl Scan {
         }
     }
 
-    fn simple(&mut self, SimpleCommand { prefix, word_or_name, suffix }: &SimpleCommand) -> Scanned {
+    fn simple(
+        &mut self,
+        SimpleCommand { prefix, word_or_name, suffix }: &SimpleCommand,
+    ) -> Scanned {
         let (mut input, mut argv) = (Input::Unknown, Vec::new());
         for item in prefix.iter().flat_map(|prefix| &prefix.0) {
             self.item(item, &mut input)?.iter().try_for_each(check_variable)?;
@@ -135,7 +142,7 @@ impl Scan {
             }
             Item::AssignmentWord(assignment, word)
                 if matches!(assignment.value, AssignmentValue::Array(_))
- || matches!(assignment.name, AssignmentName::ArrayElementName(..)) =>
+                    || matches!(assignment.name, AssignmentName::ArrayElementName(..)) =>
             {
                 self.text(&word.value).map(Some)
             }
@@ -152,15 +159,21 @@ impl Scan {
             IoRedirect::HereDocument(descriptor, here) => {
                 (*descriptor, Input::Text(here.doc.value.clone()))
             }
-            IoRedirect::HereString(descriptor, word) => (*descriptor, text(self.word(&word.value)?)),
+            IoRedirect::HereString(descriptor, word) => {
+                (*descriptor, text(self.word(&word.value)?))
+            }
             IoRedirect::OutputAndError(file, _) => return self.overwrite(&file.value),
             IoRedirect::File(descriptor, kind, target) => {
                 use IoFileRedirectKind::{DuplicateInput, Read, ReadAndWrite};
                 let source = match (kind, target) {
-                    (Read, IoFileRedirectTarget::Filename(file)) => Input::File(self.word(&file.value)?),
-                    (_, IoFileRedirectTarget::Filename(file) | IoFileRedirectTarget::Duplicate(file)) => {
-                        self.overwrite(&file.value).map(|()| Input::Unknown)?
+                    (Read, IoFileRedirectTarget::Filename(file)) => {
+                        Input::File(self.word(&file.value)?)
                     }
+                    (
+                        _,
+                        IoFileRedirectTarget::Filename(file)
+                        | IoFileRedirectTarget::Duplicate(file),
+                    ) => self.overwrite(&file.value).map(|()| Input::Unknown)?,
                     (_, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
                         self.subshell(&subshell.list).map(|()| Input::Unknown)?
                     }

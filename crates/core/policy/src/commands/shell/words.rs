@@ -12,7 +12,8 @@ impl Scan {
     pub(super) fn word(&mut self, written: &str) -> Scanned<Arg> {
         self.spend(limits::of_word(written))?;
         let pieces = word::parse(written, &self.scope.dialect.options()).map_err(|_| unread())?;
-        let mut arg = Arg::new("", if written.starts_with('~') { Rest::Text } else { Rest::Nothing });
+        let mut arg =
+            Arg::new("", if written.starts_with('~') { Rest::Text } else { Rest::Nothing });
         self.pieces(written, &pieces, false, &mut arg)?;
         Ok(arg)
     }
@@ -42,7 +43,9 @@ impl Scan {
             let source = written.get(*start_index..*end_index).ok_or_else(unread)?;
             match piece {
                 // An expansion that the parser gave up on, but a shell may not.
-                WordPiece::Text(_) if ["$(", "${", "$["].iter().any(|it| onwards.starts_with(it)) => {
+                WordPiece::Text(_)
+                    if ["$(", "${", "$["].iter().any(|it| onwards.starts_with(it)) =>
+                {
                     return Err(unread());
                 }
                 WordPiece::Text(text) if is_quoted => arg.push(text),

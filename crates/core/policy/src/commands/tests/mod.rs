@@ -127,7 +127,11 @@ fn the_repositorys_scripts_and_the_environments_programs_are_allowed() {
     check("defaults = false\nallow = ['env']", "Unlisted", &own);
     check("", "Unlisted", &["scripts/new", "sh scripts/new", "../scripts/test", "/opt/env/../x"]);
     check("", "Denied", &["scripts/spoilt", "sh scripts/spoilt"]);
-    check("deny = ['./scripts/*', 'flask']", "Denied", &["sh scripts/test", "env -C scripts ./test", "flask"]);
+    check(
+        "deny = ['./scripts/*', 'flask']",
+        "Denied",
+        &["sh scripts/test", "env -C scripts ./test", "flask"],
+    );
     check("ask = ['./scripts/test']", "Ask", &["bash scripts/test"]);
     // The approver would not see the command.
     check("ask = ['rm -r']", "Denied", &["scripts/again"]);

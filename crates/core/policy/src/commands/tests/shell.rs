@@ -152,10 +152,15 @@ fn what_hides_a_name_is_denied() {
 
 #[test]
 fn an_expansion_does_not_slip_past_a_rule() {
-    let denied = ["git $X", "git \"$X\"", "git pu*", "git {push,}", "git -C $d log", "ls | xargs git"];
+    let denied =
+        ["git $X", "git \"$X\"", "git pu*", "git {push,}", "git -C $d log", "ls | xargs git"];
     check("allow = ['git']", "Denied", &denied);
     let table = "ask = ['rm -r', 'make deploy*']";
-    check(table, "Ask", &["rm $f", "rm \"$f\"", "rm -f\"$o\" a", "rm *", "make dep\"$x\"", "make -j$n"]);
+    check(
+        table,
+        "Ask",
+        &["rm $f", "rm \"$f\"", "rm -f\"$o\" a", "rm *", "make dep\"$x\"", "make -j$n"],
+    );
     check(table, "Allow", &["rm \"./$f\"", "rm a/*", "make \"test-$x\"", "find . -exec rm {} +"]);
 }
 
@@ -163,7 +168,10 @@ fn an_expansion_does_not_slip_past_a_rule() {
 fn a_script_on_stdin_is_a_shell_line_and_an_approver_sees_all_of_it() {
     let decide = |program: &str, stdin: &str| {
         let argv = [program.to_owned()];
-        format!("{:?}", decide_on("ask = ['rm']", Invocation { argv: &argv, stdin, cwd: "scripts" }))
+        format!(
+            "{:?}",
+            decide_on("ask = ['rm']", Invocation { argv: &argv, stdin, cwd: "scripts" })
+        )
     };
     assert_eq!(decide("bash", "./test\n"), "Allow");
     assert_eq!(decide("python3", "curl x\n"), "Allow");
@@ -189,10 +197,27 @@ fn what_cannot_be_read_is_a_mistake_and_is_not_run() {
 #[test]
 fn nesting_cannot_stall_the_parser() {
     let openers = [
-        ("(", ""), ("( ", " )"), ("$(", ")"), ("\"$(", ")\""), ("\"$(", ""), ("$((", ""), ("$((", "))"),
-        ("${a[", "]}"), ("${a[", ""), ("${a:-", ""), ("${a//", ""), ("a[", ""), ("a[']'", ""), ("$[", ""),
-        ("{ ", ""), ("! ", ""), ("case a in a) ", ""), ("case a in a) ", " esac"), ("< <(", ""),
-        ("$(')'", ""), ("if ", ""),
+        ("(", ""),
+        ("( ", " )"),
+        ("$(", ")"),
+        ("\"$(", ")\""),
+        ("\"$(", ""),
+        ("$((", ""),
+        ("$((", "))"),
+        ("${a[", "]}"),
+        ("${a[", ""),
+        ("${a:-", ""),
+        ("${a//", ""),
+        ("a[", ""),
+        ("a[']'", ""),
+        ("$[", ""),
+        ("{ ", ""),
+        ("! ", ""),
+        ("case a in a) ", ""),
+        ("case a in a) ", " esac"),
+        ("< <(", ""),
+        ("$(')'", ""),
+        ("if ", ""),
     ];
     for (open, close) in openers {
         for count in [2, 3, 4, 5, 6, 8, 11, 14, 100, 250, 10_000] {
@@ -201,7 +226,9 @@ fn nesting_cannot_stall_the_parser() {
                 let started = Instant::now();
                 in_shell("", "bash", &line);
                 assert!(started.elapsed() < Duration::from_secs(20), "{count} of {open}");
-if started.elapsed().as_millis() > 100 { eprintln!("SLOW {:?} {count} {open} {close}", started.elapsed()); }
+                if started.elapsed().as_millis() > 100 {
+                    eprintln!("SLOW {:?} {count} {open} {close}", started.elapsed());
+                }
             }
         }
     }

@@ -123,7 +123,8 @@ fn decide(transcript: Transcript, run: i64, model: &str, base_moved: bool) -> (S
         Some(turn) if same_run && (same_model || submitted) => Start::Resumed(turn),
         Some(turn) if same_model => {
             let Memory { journal, opening_tokens, images_refused, servers, .. } = memory;
-            memory = Memory { journal, opening_tokens, images_refused, servers, ..Memory::default() };
+            memory =
+                Memory { journal, opening_tokens, images_refused, servers, ..Memory::default() };
             Start::Inherited(close(turn, handed_in, if base_moved { NEW_BASE } else { NEW_RUN }))
         }
         turn => {
@@ -157,7 +158,12 @@ pub struct ToolResults {
 impl ToolResults {
     pub fn read(state: &[u8], entries: &[Vec<u8>]) -> Self {
         let read = |Transcript { turn, memory, .. }| Self {
-            results: turn.iter().flat_map(|turn| turn.results()).map(str::to_owned).chain(memory.handed_in()).collect(),
+            results: turn
+                .iter()
+                .flat_map(|turn| turn.results())
+                .map(str::to_owned)
+                .chain(memory.handed_in())
+                .collect(),
             is_whole: !memory.journal.has_summary(),
         };
         Transcript::read(state, entries).map(read).unwrap_or_default()

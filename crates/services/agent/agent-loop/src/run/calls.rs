@@ -109,7 +109,9 @@ impl ActiveRun<'_> {
             Action::Finish(arguments) => {
                 self.memory.tally.clear();
                 Ok(match self.finish(calling, arguments).await? {
-                    CallOutcome::Failed(why) => CallOutcome::Failed(self.memory.tally.clone() + &why),
+                    CallOutcome::Failed(why) => {
+                        CallOutcome::Failed(self.memory.tally.clone() + &why)
+                    }
                     outcome => outcome,
                 })
             }
@@ -122,7 +124,8 @@ impl ActiveRun<'_> {
         tool: &Tool,
         arguments: &Value,
     ) -> Result<CallOutcome, Exit> {
-        let request = session_request::Tool { name: tool.name.clone(), arguments: arguments.to_string() };
+        let request =
+            session_request::Tool { name: tool.name.clone(), arguments: arguments.to_string() };
         match self.sandbox.call(request, tool.effect == Effect::Write).await? {
             Ok(Answer::Observation(observation)) => {
                 self.track_servers(arguments, observation.ok);

@@ -56,7 +56,9 @@ impl ActiveRun<'_> {
     /// Notes the server that a call has started or stopped, if it names one.
     pub(super) fn track_servers(&mut self, arguments: &Value, succeeded: bool) {
         self.report_lost_servers();
-        let Some(name) = arguments["server"].as_str().filter(|name| !name.is_empty()) else { return };
+        let Some(name) = arguments["server"].as_str().filter(|name| !name.is_empty()) else {
+            return;
+        };
         if succeeded && arguments["argv"][0].is_null() {
             self.memory.servers.remove(name);
         } else if succeeded && self.memory.servers.len() < MAX_SERVERS {
@@ -68,7 +70,9 @@ impl ActiveRun<'_> {
     fn report_lost_servers(&mut self) {
         if self.sandbox.take_change_of_session() && !self.memory.servers.is_empty() {
             let names = Vec::from_iter(std::mem::take(&mut self.memory.servers)).join(", ");
-            let note = format!("The sandbox is a new one, so your servers are gone: {names}. Start those that you need.");
+            let note = format!(
+                "The sandbox is a new one, so your servers are gone: {names}. Start those that you need."
+            );
             self.memory.notes.push(self.model.redact(&note));
         }
     }

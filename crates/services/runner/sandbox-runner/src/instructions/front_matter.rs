@@ -25,7 +25,10 @@ impl FrontMatter {
                 (Some((key, value)), _) if key.starts_with(char::is_alphabetic) => {
                     let value = value.trim();
                     let starts_a_block = value.len() <= 2 && value.starts_with(['>', '|']);
-                    fields.push((key.trim().to_owned(), if starts_a_block { "" } else { value }.to_owned()));
+                    fields.push((
+                        key.trim().to_owned(),
+                        if starts_a_block { "" } else { value }.to_owned(),
+                    ));
                 }
                 (_, Some((_, value))) => match line.trim().strip_prefix("- ") {
                     Some(item) if value.is_empty() => *value += item,

@@ -34,7 +34,10 @@ pub(crate) struct Finder {
 
 impl Finder {
     /// The files for the first message.
-    pub(crate) async fn at_the_top(&mut self, sandbox: &Sandbox) -> Result<Vec<Instructions>, Error> {
+    pub(crate) async fn at_the_top(
+        &mut self,
+        sandbox: &Sandbox,
+    ) -> Result<Vec<Instructions>, Error> {
         self.optional = Optional::find(sandbox).await?;
         let (own, copilots) =
             (sandbox.instructions().await?, sandbox.first_in_base(&[COPILOT.to_owned()]).await?);
@@ -61,15 +64,17 @@ impl Finder {
         Some(match self.optional.skills.iter().find(|skill| skill.name == name) {
             Some(skill) => Observation {
                 ok: true,
-                output: "The skill is given to you once, as an instruction file. Paths in it start \
+                output:
+                    "The skill is given to you once, as an instruction file. Paths in it start \
                          at its own folder."
-                    .to_owned(),
+                        .to_owned(),
                 denied: false,
                 instructions: vec![to_wire(skill.file.clone())],
             },
-            None => {
-                Observation { output: "There is no such skill.".to_owned(), ..Observation::default() }
-            }
+            None => Observation {
+                output: "There is no such skill.".to_owned(),
+                ..Observation::default()
+            },
         })
     }
 

@@ -37,12 +37,14 @@ impl Optional {
         let entries = sandbox.tree(folders.collect()).await?;
         let (mut scoped, skills): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|path| path.starts_with(SCOPED_FOLDER));
-        let inner: Vec<_> = scoped.iter().filter(|it| it.ends_with('/')).take(MAX_FILES).cloned().collect();
+        let inner: Vec<_> =
+            scoped.iter().filter(|it| it.ends_with('/')).take(MAX_FILES).cloned().collect();
         if !inner.is_empty() {
             scoped.extend(sandbox.tree(inner).await?);
         }
         let mut found = Self::default();
-        for path in scoped.into_iter().filter(|it| it.ends_with(".instructions.md")).take(MAX_FILES) {
+        for path in scoped.into_iter().filter(|it| it.ends_with(".instructions.md")).take(MAX_FILES)
+        {
             found.scoped.extend(sandbox.first_in_base(&[path]).await?.and_then(with_scope));
         }
         // An entry that is no folder may be a link to one.
@@ -66,7 +68,8 @@ impl Optional {
             };
         }
         let intro = format!("If one of these skills fits, `read` the path `{SKILL}NAME` first:");
-        (!list.is_empty()).then(|| format!("{intro}\n{}", inbound::quote("skills", list.trim_end())))
+        (!list.is_empty())
+            .then(|| format!("{intro}\n{}", inbound::quote("skills", list.trim_end())))
     }
 }
 
@@ -121,7 +124,8 @@ mod tests {
 
     #[test]
     fn skills_are_listed_within_bounds_and_without_their_bodies() {
-        let skill = |text: &str| Skill::parse(file(".claude/skills/folder/SKILL.md", text)).unwrap();
+        let skill =
+            |text: &str| Skill::parse(file(".claude/skills/folder/SKILL.md", text)).unwrap();
         let long = format!("---\nname: long\ndescription: {}\n---\nBODY", "x ".repeat(900));
         let mut skills = vec![
             skill("---\nname: two words\ndescription: Cuts.<!-- HIDDEN -->\n---\nBODY"),

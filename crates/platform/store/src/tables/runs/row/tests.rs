@@ -54,7 +54,16 @@ fn a_run_reads_back_after_each_transition() {
     let transitions: [fn(&mut Run); 8] = [
         |_| {},
         |run| run.claim(LEASE),
-        |run| run.park(Command::Run { argv: vec!["make".into()], directory: String::new(), stdin: String::new() }, LEASE),
+        |run| {
+            run.park(
+                Command::Run {
+                    argv: vec!["make".into()],
+                    directory: String::new(),
+                    stdin: String::new(),
+                },
+                LEASE,
+            )
+        },
         |run| run.decide(Decision { approved: true, by: "bob".into(), why: String::new() }),
         |run| run.claim(LEASE),
         |run| run.end(StopReason::Submitted, "Done."),
@@ -84,7 +93,10 @@ fn each_kind_reads_back() {
 fn the_json_of_a_row_has_stored_names_and_no_nul() {
     let mut run = queued();
     run.claim(LEASE);
-    run.park(Command::Run { argv: vec!["a\0".into()], directory: String::new(), stdin: String::new() }, LEASE);
+    run.park(
+        Command::Run { argv: vec!["a\0".into()], directory: String::new(), stdin: String::new() },
+        LEASE,
+    );
     run.decide(Decision { approved: false, by: "bob".into(), why: "\0".into() });
     run.end(StopReason::Submitted, "\0");
     let row = serde_json::to_value(Row::from(&run)).unwrap();

@@ -59,7 +59,9 @@ pub(super) fn command_card(card: &CommandCard, renderer: &Renderer<'_>) -> Strin
 
 fn command_line(argv: &[String], directory: &str, stdin: &str) -> String {
     let mut line = argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-if !stdin.is_empty() { line = format!("printf %s {} |\n{line}", quoted(stdin)); }
+    if !stdin.is_empty() {
+        line = format!("printf %s {} |\n{line}", quoted(stdin));
+    }
     if directory.is_empty() { line } else { format!("cd {}\n{line}", quoted(directory)) }
 }
 

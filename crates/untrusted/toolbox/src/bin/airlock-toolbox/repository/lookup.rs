@@ -26,7 +26,15 @@ impl Repository {
 
     /// Of the last bundle.
     pub(crate) fn diffstat(&self) -> Result<String> {
-        let args = ["-r", "-M", "--stat=160,120,20", "--stat-graph-width=10", self.base.as_str(), BUNDLE_REF, "--"];
+        let args = [
+            "-r",
+            "-M",
+            "--stat=160,120,20",
+            "--stat-graph-width=10",
+            self.base.as_str(),
+            BUNDLE_REF,
+            "--",
+        ];
         own("diff-tree", &args).run()
     }
 
@@ -56,6 +64,7 @@ fn installed(name: &str) -> Option<Program> {
         fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
     let folders = crate::variables::path()?;
-    let file = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(is_executable)?;
+    let file =
+        std::env::split_paths(&folders).map(|folder| folder.join(name)).find(is_executable)?;
     Some(Program::Installed(file.canonicalize().ok()?.to_str()?.to_owned()))
 }

@@ -14,7 +14,13 @@ const MAX_MATCHES: usize = 200;
 const MAX_CONTEXT: u32 = 50;
 const MAX_HEAP_BYTES: usize = 16 * 1024 * 1024;
 
-pub(super) fn search(workspace: &Path, start: &Place, pattern: &str, glob: Option<&str>, context: u32) -> Answer {
+pub(super) fn search(
+    workspace: &Path,
+    start: &Place,
+    pattern: &str,
+    glob: Option<&str>,
+    context: u32,
+) -> Answer {
     let context = context.min(MAX_CONTEXT) as usize;
     start.metadata()?;
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern).map_err(
@@ -47,11 +53,13 @@ pub(super) fn search(workspace: &Path, start: &Place, pattern: &str, glob: Optio
     let (mut found, mut unreadable) = (Found::default(), 0);
     for file in walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
     {
-        found.file = file.path().strip_prefix(workspace).unwrap_or(file.path()).display().to_string();
+        found.file =
+            file.path().strip_prefix(workspace).unwrap_or(file.path()).display().to_string();
         found.follows_gap = context > 0 && found.count > 0;
         unreadable += usize::from(searcher.search_path(&matcher, file.path(), &mut found).is_err());
         if found.is_full {
-            found.shown += "[There are more matches. Narrow the pattern, or give a path or a glob.]\n";
+            found.shown +=
+                "[There are more matches. Narrow the pattern, or give a path or a glob.]\n";
             break;
         }
     }

@@ -103,13 +103,16 @@ impl Grammar {
                 found.push(definition);
             }
             let kind = node.kind();
-            let is_local =
-                visit.is_local || ["func", "method", "constructor"].iter().any(|it| kind.contains(it));
+            let is_local = visit.is_local
+                || ["func", "method", "constructor"].iter().any(|it| kind.contains(it));
             let first_row = (kind == "decorated_definition").then(|| node.start_position().row);
             let children: Vec<_> = node.named_children(&mut cursor).collect();
-            waiting.extend(
-                children.into_iter().rev().map(|node| Visit { node, outer, is_local, first_row }),
-            );
+            waiting.extend(children.into_iter().rev().map(|node| Visit {
+                node,
+                outer,
+                is_local,
+                first_row,
+            }));
         }
         Some(found)
     }
@@ -129,7 +132,9 @@ impl Grammar {
         }
         let name = name_of(node, source)?;
         let mut names = outer.map_or(Vec::new(), |outer| outer.names.clone());
-        for part in node.child_by_field_name("receiver").and_then(type_name).into_iter().chain([name]) {
+        for part in
+            node.child_by_field_name("receiver").and_then(type_name).into_iter().chain([name])
+        {
             let written = text::head(source.get(part.byte_range())?, MAX_NAME_BYTES);
             match written.strip_prefix(['"', '\'', '`']) {
                 Some(title) => names.push(title.trim_end_matches(['"', '\'', '`']).to_owned()),
@@ -153,7 +158,8 @@ fn name_of<'tree>(node: Node<'tree>, source: &str) -> Option<Node<'tree>> {
         // JavaScript's tests are calls, and go by their titles.
         "call_expression" => {
             let function = source.get(field("function")?.byte_range())?.split('.').next()?;
-            let title = field("arguments")?.named_child(0).filter(|it| it.kind().ends_with("string"));
+            let title =
+                field("arguments")?.named_child(0).filter(|it| it.kind().ends_with("string"));
             title.filter(|_| matches!(function, "describe" | "it" | "test" | "suite"))
         }
         _ => field("name"),

@@ -67,11 +67,14 @@ pub(super) fn definition(place: &Place, symbol: &str) -> Answer {
     match found[..] {
         [] => {
             let wanted = parts.last().map(|name| name.to_lowercase()).unwrap_or_default();
-            let is_similar =
-                |it: &&Definition| it.names.last().is_some_and(|it| it.to_lowercase().contains(&wanted));
+            let is_similar = |it: &&Definition| {
+                it.names.last().is_some_and(|it| it.to_lowercase().contains(&wanted))
+            };
             Err(match list(definitions.iter().filter(is_similar).collect()).as_str() {
                 "" => format!("{place} does not define {symbol}. Use search, or read its outline."),
-                similar => format!("{place} does not define {symbol}. These are like it:\n{similar}"),
+                similar => {
+                    format!("{place} does not define {symbol}. These are like it:\n{similar}")
+                }
             })
         }
         _ if shown.len() <= BUDGET => Ok(shown),

@@ -29,14 +29,21 @@ fn python() {
 #[test]
 fn rust() {
     let source = "/// Doc.\n#[derive(Debug)]\nstruct A<T>(T);\nimpl<T> Clone for A<T> {\n    fn clone(&self) -> Self {\n        f()\n    }\n}\n";
-    let expected = "1-3 struct A<T>(T);\n4-8 impl<T> Clone for A<T>\n  5-7 fn clone(&self) -> Self\n";
+    let expected =
+        "1-3 struct A<T>(T);\n4-8 impl<T> Clone for A<T>\n  5-7 fn clone(&self) -> Self\n";
     check("a.rs", source, expected, "A::clone", &[5, 6, 7]);
 }
 
 #[test]
 fn go() {
     let source = "package a\ntype T struct{}\n// Len counts.\nfunc (t *T) Len() int {\n\tvar n int\n\treturn n\n}\n";
-    check("a.go", source, "2-2 type T struct{}\n3-7 func (t *T) Len() int\n", "T.Len", &[3, 4, 5, 6, 7]);
+    check(
+        "a.go",
+        source,
+        "2-2 type T struct{}\n3-7 func (t *T) Len() int\n",
+        "T.Len",
+        &[3, 4, 5, 6, 7],
+    );
 }
 
 #[test]

@@ -26,9 +26,8 @@ const EXCERPT_BYTES: usize = 12 << 10;
 const MAX_KEPT_BYTES: usize = 32 << 20;
 const MAX_KEPT_FILES: usize = 200;
 
-const PRINT_FILES: [&str; 13] = [
-    "awk", "cat", "cut", "diff", "egrep", "grep", "head", "jq", "nl", "rg", "sed", "tac", "tail",
-];
+const PRINT_FILES: [&str; 13] =
+    ["awk", "cat", "cut", "diff", "egrep", "grep", "head", "jq", "nl", "rg", "sed", "tac", "tail"];
 const GIT_PRINTS_FILES: [&str; 6] = ["blame", "cat-file", "diff", "grep", "log", "show"];
 
 pub(super) fn show(output: &[u8], call: &Run) -> String {

@@ -28,7 +28,8 @@ impl Spool {
     }
 
     fn drop_middle(&mut self) {
-        let line_end = self.tail[..END_BYTES].iter().rev().take(1 << 16).position(|&it| it == b'\n');
+        let line_end =
+            self.tail[..END_BYTES].iter().rev().take(1 << 16).position(|&it| it == b'\n');
         let middle = &self.tail[..END_BYTES - line_end.unwrap_or_default()];
         for line in excerpt::failures(middle) {
             if self.saved.len() > MAX_SAVED_BYTES {
