@@ -1,5 +1,5 @@
-//! Real third-party projects go from a planted bug to a verified pull request, in Docker sandboxes
-//! made by `airlock image build`. `scripts/toolchain-samples` fetches the projects.
+//! Environments with real toolchains, which these tests download. `scripts/toolchain-samples` fetches
+//! the third-party projects among them.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 #[allow(dead_code, reason = "each test program uses a part of the harness")]

@@ -1,130 +1,121 @@
-//! A project, served by a whole Airlock whose sandboxes run in the image built for it.
+//! A repository that `airlock try` works on, as a new user's would be.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use airlock_config::Role;
-use airlock_demo::Plan;
-use airlock_simulator::github::{Change, NewRepo, PullRequest};
-use airlock_simulator::model::Step;
 use serde_json::{Value, json};
-use toml::{Table, toml};
+use tempfile::TempDir;
 
-use crate::world::World;
+use crate::world::command::airlock;
 
 pub(crate) struct Sample {
-    pub(crate) world: World,
-    tag: String,
-    /// Each keeps a tag of its own, and so must be removed by its digest.
-    built: Vec<String>,
+    folder: TempDir,
 }
 
-/// A replacement in one file that the project's own tests catch.
-pub(crate) struct Bug {
-    pub(crate) path: &'static str,
-    pub(crate) right: &'static str,
-    pub(crate) wrong: &'static str,
+/// What `airlock try --json` says.
+pub(crate) struct Tried(pub(crate) Value);
+
+/// All the tests keep their layers here, so that each toolchain is installed once.
+pub(crate) fn cache() -> PathBuf {
+    samples().join("cache")
 }
 
-pub(crate) fn run(argv: &[&str]) -> Step {
-    Step::call("run", json!({ "argv": argv }))
+fn samples() -> PathBuf {
+    std::env::var_os("AIRLOCK_SAMPLES").expect("run `make test-toolchains`").into()
+}
+
+pub(crate) fn run(argv: &[&str]) -> Value {
+    json!({"tool": "run", "args": {"argv": argv}})
+}
+
+pub(crate) fn edit(path: &str, old: &str, new: &str) -> Value {
+    json!({"tool": "edit", "args": {"path": path, "old": old, "new": new}})
 }
 
 impl Sample {
-    pub(crate) async fn start(name: &str, profile: Table) -> Self {
-        let samples = std::env::var_os("AIRLOCK_SAMPLES").expect("run `make test-toolchains`");
-        let mut plan = Plan::new(
-            NewRepo::new("acme", name)
-                .with_read_only_workflow_token()
-                .history(PathBuf::from(samples).join(name), "HEAD"),
-        );
-        plan.settings = toml! {
-            sandbox = { backend = "docker", runtime = "runc" }
-            profiles = { default = profile }
-        };
-        let tag = format!("airlock-test:{name}-{:x}", rand::random::<u32>());
-        Self { world: World::start_with(plan, []).await, tag, built: Vec::new() }
+    /// One of the projects that `scripts/toolchain-samples` has fetched.
+    pub(crate) fn real(name: &str) -> Self {
+        let sample = Self { folder: TempDir::new().unwrap() };
+        git(sample.folder.path(), &["clone", samples().join(name).to_str().unwrap(), "repo"]);
+        sample
     }
 
-    /// What `airlock image build` says, as JSON and as progress.
-    pub(crate) async fn try_build(&self, flags: &[&str]) -> (Option<Value>, String) {
-        let mut command =
-            crate::world::command::airlock(&["image", "build", "--json", "--network", "host"]);
-        command.env("AIRLOCK_CONFIG", self.world.stack.config_path()).args(flags);
-        command.env("AIRLOCK_PROFILES__DEFAULT__IMAGE", &self.tag);
-        // Whatever this machine trusts, so that a proxy which opens TLS is no obstacle.
-        let output = command
-            .args(["--ca-file", "/etc/ssl/certs/ca-certificates.crt"])
-            .output()
-            .await
-            .unwrap();
-        let progress = String::from_utf8_lossy(&output.stderr).into_owned();
-        let image = || serde_json::from_slice::<Value>(&output.stdout).unwrap()["images"][0].take();
-        (output.status.success().then(image), progress)
-    }
-
-    /// Also pins the profile to the result.
-    pub(crate) async fn build(&mut self, flags: &[&str]) -> (Value, String) {
-        let (image, progress) = self.try_build(flags).await;
-        let image = image.unwrap_or_else(|| panic!("{progress}"));
-        let digest = image["digest"].as_str().unwrap();
-        self.built.push(digest.to_owned());
-        if self.world.stack.config().profiles["default"].image != digest {
-            self.world
-                .stack
-                .reconfigure(toml! { profiles = { default = { image = digest } } })
-                .await
-                .unwrap();
-        }
-        (image, progress)
+    pub(crate) fn of(files: &[(&str, &str)]) -> Self {
+        let sample = Self { folder: TempDir::new().unwrap() };
+        git(sample.folder.path(), &["init", "--initial-branch=main", "repo"]);
+        files.iter().for_each(|(path, text)| sample.commit(path, |_| (*text).to_owned()));
+        sample
     }
 
     pub(crate) fn commit(&self, path: &str, change: impl FnOnce(String) -> String) {
-        let (repo, alice) = (&self.world.repo, &self.world.requester);
-        let text = change(repo.file("main", path).unwrap_or_default());
-        repo.push(alice, "main", "A change", &[Change::write(path, text)]).unwrap();
+        let file = self.repo().join(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, change(fs::read_to_string(&file).unwrap_or_default())).unwrap();
+        git(&self.repo(), &["add", path]);
+        git(&self.repo(), &["commit", "--message", "A change"]);
     }
 
-    /// Gives the pull request, and what the model saw of `first` and of `test` before its fix.
-    pub(crate) async fn mend(
-        &self,
-        bug: &Bug,
-        first: Step,
-        test: &[&str],
-    ) -> (PullRequest, [String; 2]) {
-        self.commit(bug.path, |text| {
-            assert_eq!(text.matches(bug.right).count(), 1);
-            text.replace(bug.right, bug.wrong)
+    /// Plants a bug, and gives the call that mends it.
+    pub(crate) fn plant(&self, path: &str, right: &str, wrong: &str) -> Value {
+        self.commit(path, |text| {
+            assert_eq!(text.matches(right).count(), 1);
+            text.replace(right, wrong)
         });
-        let edit =
-            Step::call("edit", json!({"path": bug.path, "old": bug.wrong, "new": bug.right}));
-        let finish = Step::call("finish", json!({"title": "Mend it", "summary": "A slip."}));
-        self.world.model.script_for("mend the bug", [first, run(test), edit, finish]);
-        self.world.alice_comments("@airlock mend the bug");
-        let ended = self.world.run(|run| run.state == "ended").await;
-        let last = self.world.model.requests().pop().unwrap();
-        let seen: Vec<_> = last.results().iter().map(|result| result.text.clone()).collect();
-        assert_eq!(
-            ended.stop_reason.as_deref(),
-            Some("submitted"),
-            "{ended:?}\n{}",
-            seen.join("\n")
-        );
-        let pull = self.world.pull_request().await;
-        assert!(pull.body.contains("` passed.") && !pull.body.contains("stale"), "{}", pull.body);
-        let diff = self.world.repo.diff("main", &pull.head).unwrap();
-        assert_eq!(diff.matches("diff --git").count(), 1, "{diff}");
-        (pull, [seen[0].clone(), seen[1].clone()])
+        edit(path, wrong, right)
     }
 
-    pub(crate) async fn doctor_on_the_image(&self) -> String {
-        let checks = self.world.airlock(&["doctor", "--json"]).await.json()["checks"].take();
-        checks.as_array().unwrap().iter().find(|line| line["check"] == "image").unwrap().to_string()
+    /// Plays the calls, and then finishes. An empty `config` means none.
+    pub(crate) async fn play(&self, sandbox: &str, config: &str, calls: &[Value]) -> Tried {
+        let finish = json!({"tool": "finish", "args": {"title": "Mend it", "summary": "A slip."}});
+        let script = json!([calls, &[finish]].concat()).to_string();
+        fs::write(self.folder.path().join("script.json"), script).unwrap();
+        let mut command = airlock(&["try", "--json", "--repo", "repo", "--script", "script.json"]);
+        command.args(["--ask", "Mend the bug", "--sandbox", sandbox]);
+        if !config.is_empty() {
+            fs::write(self.folder.path().join("trial.toml"), config).unwrap();
+            command.args(["--config", "trial.toml"]);
+        }
+        command.current_dir(self.folder.path()).env("XDG_CACHE_HOME", cache());
+        let output = command.output().await.unwrap();
+        let said = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success(), "{}", said.join("\n"));
+        Tried(serde_json::from_str(&said[0]).unwrap())
     }
 
-    pub(crate) async fn finish(mut self) {
-        self.world.stack.service(Role::SandboxRunner).stop().await;
-        self.world.finish().await;
-        Command::new("docker").args(["image", "rm", "--force"]).args(&self.built).output().unwrap();
+    fn repo(&self) -> PathBuf {
+        self.folder.path().join("repo")
     }
+}
+
+impl Tried {
+    /// What the model saw of one of its calls.
+    #[track_caller]
+    pub(crate) fn saw(&self, call: usize, text: &str) -> &str {
+        let output = self.0["steps"][call]["output"].as_str().unwrap();
+        assert!(output.contains(text), "no {text:?} in call {call} of {:#}", self.0);
+        output
+    }
+
+    /// The pull request changes only these files, and `command` passed on it.
+    #[track_caller]
+    pub(crate) fn assert_verified(&self, command: &str, files: &[&str]) {
+        let (pull, all) = (&self.0["pull_request"], format!("{:#}", self.0));
+        let mut lines = pull["body"].as_str().unwrap().lines();
+        assert!(lines.any(|line| line.contains(command) && line.contains("passed")), "{all}");
+        let diff = pull["diff"].as_str().unwrap();
+        let changed: Vec<_> = diff.lines().filter_map(|it| it.strip_prefix("+++ b/")).collect();
+        assert_eq!((&changed[..], &pull["draft"]), (files, &json!(false)), "{all}");
+    }
+
+    pub(crate) fn problems(&self) -> Vec<String> {
+        serde_json::from_value(self.0["environment"]["problems"].clone()).unwrap()
+    }
+}
+
+fn git(folder: &Path, arguments: &[&str]) {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=Sample", "-c", "user.email=sample@localhost"]);
+    let output = git.args(arguments).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Tree {
+    /// In seconds since 1970. It decides the versions that no file fixes.
+    pub committed_at: Option<i64>,
     paths: BTreeSet<String>,
     /// `None` for a file that was asked for and cannot be had.
     contents: BTreeMap<String, Option<Vec<u8>>>,
@@ -56,6 +58,13 @@ pub(crate) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(crate) fn new(tree: &'a Tree) -> Self {
         Self { tree, missed: RefCell::default() }
+    }
+
+    /// The year of the commit, and whether it was in the first half of it.
+    pub(crate) fn half_year(&self) -> Option<(u64, bool)> {
+        const SECONDS: u64 = 15_778_476;
+        let halves = u64::try_from(self.tree.committed_at?).ok()? / SECONDS;
+        Some((1970 + halves / 2, halves.is_multiple_of(2)))
     }
 
     pub(crate) fn has(&self, path: &str) -> bool {

@@ -129,6 +129,12 @@ impl Mirror {
         Ok(settings.iter().filter_map(with_url).collect())
     }
 
+    /// When a commit in the cache says that it was committed, in seconds since 1970.
+    pub async fn commit_time(&self, repo: &Repo, commit: &CommitId) -> Result<i64> {
+        let log = ["log", "--max-count=1", "--format=%ct", commit.as_str()];
+        self.cache(repo).command(log).parse().await
+    }
+
     /// The content of an entry from [`Mirror::entries`]; for a symlink, its target.
     pub async fn read(&self, repo: &Repo, entry: &Entry, max_bytes: u64) -> Result<Vec<u8>> {
         if entry.size > max_bytes {

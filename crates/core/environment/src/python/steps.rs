@@ -169,6 +169,7 @@ fn order(
     let added = registries().filter(|it| !it.replaces_default).map(|it| &it.url);
     let order = json!({
         "home": place.fetched,
+        "cutoff": cutoff(cx),
         "lock": lock.map(|(name, _)| name),
         "chosen": needs.chosen.iter().map(|(_, kind, name)| format!("{kind}={name}")).collect::<Vec<_>>(),
         "requirements": lines(&needs.requirements),
@@ -185,6 +186,15 @@ fn order(
         "compiler": compiler_packages(cx.settings),
     });
     order.to_string()
+}
+
+/// Later releases are passed over, so that a project at rest gets the packages that it worked with.
+/// The date moves twice a year, and so a busy project's unpinned packages are renewed.
+fn cutoff(cx: &Context) -> Option<String> {
+    let (year, is_first_half) = cx.tree.half_year()?;
+    // Older versions of pip and pytest do not work with the rest.
+    let (year, is_first_half) = if year < 2022 { (2021, false) } else { (year, is_first_half) };
+    Some(if is_first_half { format!("{year}-07-02") } else { format!("{}-01-02", year + 1) })
 }
 
 fn is_compiled(cx: &Context, package: &Manifest) -> bool {

@@ -155,6 +155,24 @@ fn the_commands_are_the_projects_own() {
 }
 
 #[test]
+fn an_old_commit_gets_the_python_and_the_packages_of_its_time() {
+    let settings = Settings::default();
+    let mut tree = crate::testing::tree(&[("requirements.txt", "six"), TEST], &settings, |it| it.into());
+    let mut at = |seconds| {
+        tree.committed_at = Some(seconds);
+        crate::plan(&tree, &settings, &Discovered::default())
+    };
+    // February, May and September of 2022.
+    let [february, may, september] = [1_644_000_000, 1_652_000_000, 1_663_000_000].map(&mut at);
+    assert_eq!(february, may);
+    assert_eq!(versions(&may)[0], "=3.10");
+    let order = |plan: Plan| plan.deps.unwrap().files[".airlock/python/root.json"].clone();
+    assert!(String::from_utf8(order(may)).unwrap().contains("2022-07-02"));
+    assert!(String::from_utf8(order(september)).unwrap().contains("2023-01-02"));
+    assert_eq!(versions(&at(i64::MAX))[0], "=3.11");
+}
+
+#[test]
 fn a_file_that_powershell_saved_is_read() {
     let wide =
         |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -82,7 +82,9 @@ fn best(
     });
     candidates.min_by_key(|(minor, _)| {
         let distance = declared.iter().map(|it| it.abs_diff(*minor)).min();
-        (distance, wheels.values().filter(|minors| !minors.contains(minor)).count())
+        // Python 3.12 came out late in 2023, and there is one a year.
+        let too_new = cx.tree.half_year().map(|(year, _)| (minor + 2012).saturating_sub(year));
+        (distance, too_new, wheels.values().filter(|minors| !minors.contains(minor)).count())
     })
 }
 

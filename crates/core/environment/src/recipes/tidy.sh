@@ -3,7 +3,7 @@
 rm -rf "$1/.mamba"
 for prefix in "$1"/*/; do
   [ -d "$prefix/conda-meta" ] || continue
-  cd "$prefix"
+  cd "$prefix" || exit
   rm -rf conda-meta man share/doc share/info share/man ./*/sysroot/usr/lib64/locale \
     ./*/sysroot/usr/lib/locale ./*/sysroot/usr/share libexec/gcc/*/*/cc1obj* lib/python3*/idlelib
   # Rust's package has LLVM twice.

@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import runpy
 import sys
-from typing import Any
+from collections.abc import Iterable
 from unittest.mock import MagicMock
-
-import setuptools
 
 # Only the end of a step's output is kept.
 MAX_BYTES = 7000
 MAX_STAND_INS = 50
+FOLDER = sys.argv[1]
+# The modules that a setup.py may import without declaring them, and their packages.
+KNOWN_TOOLS = {"Cython": "cython", "numpy": "numpy", "pybind11": "pybind11", "cffi": "cffi"}
+BUILD_TOOLS: set[str] = set()
 
 
-def lines(value: Any) -> list[str]:
+def lines(value: object) -> list[str]:
     if isinstance(value, str):
         stripped = (line.split(" #")[0].strip() for line in value.splitlines())
         return [line for line in stripped if line and not line.startswith("#")]
-    if isinstance(value, MagicMock) or not hasattr(value, "__iter__"):
+    if isinstance(value, MagicMock) or not isinstance(value, Iterable):
         return []
     return [line for item in value for line in lines(item if isinstance(item, str) else str(item))]
 
 
-def report(**arguments: Any) -> None:
+def report(**arguments: object) -> None:
     requires = lines(arguments.get("install_requires"))
     extras = {"test": lines(arguments.get("tests_require"))}
-    for key, value in dict(arguments.get("extras_require") or {}).items():
+    declared = arguments.get("extras_require")
+    for key, value in declared.items() if isinstance(declared, dict) else ():
         # An old way to write a marker is `extra:marker`.
         name, _, marker = key.partition(":")
         target = extras.setdefault(name, []) if name else requires
@@ -48,16 +52,9 @@ def report(**arguments: Any) -> None:
     os._exit(0)
 
 
-FOLDER = sys.argv[1]
-# The modules that a setup.py may import without declaring them, and their packages.
-KNOWN_TOOLS = {"Cython": "cython", "numpy": "numpy", "pybind11": "pybind11", "cffi": "cffi"}
-BUILD_TOOLS: set[str] = set()
-
-
 def main() -> None:
-    import distutils.core
-
-    setuptools.setup = distutils.core.setup = report
+    for module in ("setuptools", "distutils.core"):
+        vars(importlib.import_module(module))["setup"] = report
     sys.argv = ["setup.py", "egg_info"]
     sys.path.insert(0, os.getcwd())
     for _ in range(MAX_STAND_INS):

@@ -43,11 +43,13 @@ def choose(order: Order, resolver: Resolver) -> dict[str, Any]:
             wanted, constraints, options = locks.export_uv(order), [], ["--no-deps"]
         elif order.lock:
             pins = {name_of(line): line for line in locks.pins(order.lock)}
-            wanted = [pins[name_of(it)] if " @ " in pins.get(name_of(it), "") else it for it in wanted]
+            wanted = [
+                pins[name_of(it)] if " @ " in pins.get(name_of(it), "") else it for it in wanted
+            ]
             constraints = constraints + [line for line in pins.values() if " @ " not in line]
     except (Failure, ValueError, KeyError) as error:
         problem(f"{order.lock} cannot be read, so the newest versions stand in: {error}")
-    packages = resolver.most_of(
+    packages = resolver.as_then(
         resolver.checked(wanted),
         *options,
         constraints=resolver.checked(constraints),
@@ -60,9 +62,11 @@ def choose(order: Order, resolver: Resolver) -> dict[str, Any]:
 
     # With uv's lock file, tox and requirements files may still name what it lacks.
     unlocked = [it for it in order.requirements if options and " @ " not in it]
-    tools = resolver.most_of(
+    tools = resolver.as_then(
         resolver.checked(list(filter(is_missing, unlocked + order.tools))),
-        constraints=[f"{name}=={it['version']}" for name, it in packages.items() if "version" in it],
+        constraints=[
+            f"{name}=={it['version']}" for name, it in packages.items() if "version" in it
+        ],
         excludes=order.own + [name for name, it in packages.items() if not it.get("wheels")],
     )
     return {**tools, **packages}
@@ -126,7 +130,9 @@ def fetch(order: Order) -> None:
     for wanted in {tuple(it) for it in order.builds_with}:
         keep_wheels(resolver, list(wanted), home / "wheels")
 
-    unbuilt = [name for name, it in packages.items() if not it.get("wheels") and "archive" not in it]
+    unbuilt = [
+        name for name, it in packages.items() if not it.get("wheels") and "archive" not in it
+    ]
     sources = {name: resolver.sources[name] for name in unbuilt}
     add_compiler(order, sources)
     for name, source in sources.items():
@@ -140,7 +146,7 @@ def fetch(order: Order) -> None:
         (folder / "subdirectory").write_text(source.subdirectory)
         shutil.copytree(source.folder, folder / "source", symlinks=True)
 
-    # From here on the environment's interpreter must not start: it would run the wheels' .pth files.
+    # After this the environment's interpreter must not start: it would run the wheels' .pth files.
     install_wheels(resolver, venv, packages)
     compile_all = ("-m", "compileall", "-qq", "-j", "0", "--invalidation-mode", "unchecked-hash")
     with contextlib.suppress(Failure):

@@ -54,7 +54,9 @@ def pins(lock: str) -> list[str]:
         ]
     document = tomli.loads(text)
     # Before Poetry 1.3, the files were listed apart from their packages.
-    apart = {name_of(name): it for name, it in document.get("metadata", {}).get("files", {}).items()}
+    apart = {
+        name_of(name): it for name, it in document.get("metadata", {}).get("files", {}).items()
+    }
     packages = [it for it in document.get("package", document.get("packages", [])) if fits(it)]
     lines = {}
     for package in sorted(packages, key=lambda it: Version(it["version"])):
@@ -63,7 +65,9 @@ def pins(lock: str) -> list[str]:
             folder = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
             lines[name] = f"{name} @ git+{source['url']}@{source['resolved_reference']}{folder}"
         elif source.get("type", "legacy") == "legacy" and not {"git", "path"} & set(package):
-            hashes = [it["hash"] for it in package.get("files", apart.get(name, [])) if "hash" in it]
+            hashes = [
+                it["hash"] for it in package.get("files", apart.get(name, [])) if "hash" in it
+            ]
             for file in [*package.get("wheels", []), package.get("sdist", {})]:
                 hashes += [f"{kind}:{value}" for kind, value in file.get("hashes", {}).items()]
             lines[name] = with_hashes(f"{name}=={package['version']}", hashes)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 class Order:
     home: str
     """The project's folder in the layer."""
+    cutoff: str | None
+    """A date. Later releases are taken only if nothing else will do."""
     lock: str | None
     chosen: list[str]
     """Groups and extras, as options of `uv export`."""

@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2154 # venv.sh sets them.
 # KIND:FOLDER...: makes the writable virtual environment, which sees the fetched packages.
 unseed "python-$slug"
 if [ ! -d "$venv" ]; then

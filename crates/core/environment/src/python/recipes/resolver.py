@@ -6,11 +6,13 @@ needs nothing, and then what the archive's own files say.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +63,14 @@ class Resolver:
             except (InvalidRequirement, Failure, OSError) as error:
                 problem(f"{name_of(text)} is left out: {error}")
         return kept
+
+    def as_then(self, wanted: list[str], *options: str, **files: list[str]) -> dict[str, Any]:
+        """Resolves as on the day of the cutoff, if that is past and the index has dates."""
+        cutoff = self.order.cutoff
+        if wanted and cutoff and cutoff < date.today().isoformat():
+            with contextlib.suppress(Unsolvable):
+                return self.resolve(wanted, *options, f"--exclude-newer={cutoff}", **files)
+        return self.most_of(wanted, *options, **files)
 
     def most_of(self, wanted: list[str], *options: str, **files: list[str]) -> dict[str, Any]:
         """Resolves all that it can. Of two requirements that conflict, the later is left out."""

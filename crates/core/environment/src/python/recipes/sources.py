@@ -48,7 +48,15 @@ class Source:
             return cls(unpack(download(url, allowed)), None, subdirectory)
         repository, _, revision = url[len("git+") :].partition("@")
         folder = tempfile.mkdtemp()
-        git = ("git", "-C", folder, "-c", "protocol.allow=never", "-c", "protocol.https.allow=always")
+        git = (
+            "git",
+            "-C",
+            folder,
+            "-c",
+            "protocol.allow=never",
+            "-c",
+            "protocol.https.allow=always",
+        )
         run(*git, "clone", "--quiet", "--no-checkout", "--", repository, ".")
         run(*git, "checkout", "--quiet", "--force", (revision or "HEAD").lstrip("-"), "--")
         return cls(Path(folder), None, subdirectory)
@@ -63,14 +71,16 @@ class Source:
         if listed:
             return [str(line) for line in listed]
         lines, marker = [], ""
-        for line in (self.read("*.egg-info/requires.txt") or self.read("*/*.egg-info/requires.txt")).splitlines():
+        text = self.read("*.egg-info/requires.txt") or self.read("*/*.egg-info/requires.txt")
+        for line in text.splitlines():
             if line.startswith("["):
                 extra, _, condition = line.strip("[]").partition(":")
                 parts = [f"extra == '{extra}'" if extra else "", condition and f"({condition})"]
                 marker = " ; " + " and ".join(filter(None, parts))
             elif line:
                 lines.append(line + marker)
-        return lines or list(self.pyproject.get("tool", {}).get("poetry", {}).get("dependencies", {}).keys() - {"python"})
+        poetry = self.pyproject.get("tool", {}).get("poetry", {}).get("dependencies", {})
+        return lines or [name for name in poetry if name != "python"]
 
     def builds_with(self) -> list[str]:
         declared = self.pyproject.get("build-system", {}).get("requires")

@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2154 # venv.sh sets them.
 # DIGEST KIND:FOLDER...: builds the source archives and the project, and keeps what that leaves.
 shift
 untracked() {

@@ -52,8 +52,10 @@ pub(crate) async fn manifests(cx: &Context, request: v1::ManifestsRequest) -> Re
         true => Vec::new(),
         false => differing(&dependency_files(cx, &repo, &commit).await?, &own_files),
     };
+    let committed_at = cx.mirror.commit_time(&repo.forge, &commit).await.ok();
 
-    let mut parts = vec![Part::Header(Header { commit: commit.to_string(), differing })];
+    let header = Header { commit: commit.to_string(), differing, committed_at };
+    let mut parts = vec![Part::Header(header)];
     let paths = Vec::from_iter(tree.paths().map(str::to_owned));
     let paths = paths.chunks(PATHS_IN_A_MESSAGE).map(|some| Paths { paths: some.to_vec() });
     parts.extend(paths.map(Part::Paths));

@@ -28,7 +28,7 @@ pub(super) async fn read(publisher: &Publisher, token: &str) -> Result<Option<Ma
     let attempt = || async {
         let request = within(LONGEST_CALL, ManifestsRequest { grant: token.to_owned() });
         let mut parts = publisher.clone().manifests(request).await?.into_inner();
-        let Header { commit, differing } = match parts.message().await?.map(|first| first.part) {
+        let Header { commit, differing, committed_at } = match parts.message().await?.map(|first| first.part) {
             None => return Ok(Response::new(None)),
             Some(Some(Part::Header(header))) => header,
             Some(_) => return Err(malformed().into()),
@@ -50,7 +50,8 @@ pub(super) async fn read(publisher: &Publisher, token: &str) -> Result<Option<Ma
                 _ => return Err(malformed().into()),
             }
         }
-        let tree = tree.unwrap_or_else(|| Tree::new(paths));
+        let mut tree = tree.unwrap_or_else(|| Tree::new(paths));
+        tree.committed_at = committed_at;
         Ok::<_, Status>(Response::new(Some(Manifests { commit: parse(&commit)?, tree, differing })))
     };
     retrying(RETRY_FOR, attempt).await

@@ -111,8 +111,8 @@ fn judge(argv: &[String], ended: &StepOutcome) -> TrialOutcome {
         _ if ended.timed_out => TrialOutcome::TooSlow,
         // As shells and `env` report a program that is missing or cannot be run.
         Some(126 | 127) => TrialOutcome::CouldNotStart,
-        // Its options or its `conftest.py` failed, or it found no test.
-        Some(4 | 5) if runs(argv, "pytest") => TrialOutcome::CouldNotStart,
+        // A plugin, its options or its `conftest.py` failed, or it found no test.
+        Some(3..=5) if runs(argv, "pytest") => TrialOutcome::CouldNotStart,
         _ if found_no_test(argv, ended) || ended.tail.starts_with("cannot start") => {
             TrialOutcome::CouldNotStart
         }
