@@ -6,22 +6,8 @@ use crate::{Context, paths};
 
 const FOR_RUNNING: [&str; 5] = ["requirements", "txt", "base", "common", "main"];
 const FOR_TESTS: [&str; 6] = ["test", "tests", "testing", "pytest", "unittest", "ci"];
-const FOR_DEVELOPMENT: [&str; 14] = [
-    "dev",
-    "devel",
-    "develop",
-    "development",
-    "local",
-    "lint",
-    "linting",
-    "linters",
-    "format",
-    "style",
-    "typing",
-    "types",
-    "mypy",
-    "coverage",
-];
+const FOR_DEVELOPMENT: [&str; 5] = ["dev", "devel", "develop", "development", "local"];
+const FOR_CHECKS: [&str; 8] = ["lint", "linting", "linters", "format", "style", "typing", "types", "mypy"];
 /// Words that make a name stand for something else after all.
 const FOR_OTHERS: [&str; 14] = [
     "doc",
@@ -45,6 +31,7 @@ pub(super) enum Purpose {
     Running,
     Testing,
     Developing,
+    Checking,
 }
 
 impl Purpose {
@@ -74,6 +61,7 @@ impl Purpose {
         match self {
             Self::Running => words(name).all(|word| FOR_RUNNING.contains(&word)),
             Self::Testing => has(&FOR_TESTS) && !is_for_others(name),
+            Self::Checking => has(&FOR_CHECKS) && !is_for_others(name),
             Self::Developing => has(&FOR_DEVELOPMENT) && !is_for_others(name),
         }
     }
