@@ -82,11 +82,18 @@ async fn two_projects_get_their_own_packages_and_no_setup_py_runs_where_there_is
         ("job/requirements.txt", "--no-binary :all:\r\nsix==1.16.0\r\nidna==999\r\n"),
         ("job/test_job.py", JOB_TEST),
     ]);
-    let config = format!("registries = [{{ name = 'own', ecosystem = 'python', url = '{}' }}]", index().await);
+    let config = format!(
+        "registries = [{{ name = 'own', ecosystem = 'python', url = '{}' }}]",
+        index().await
+    );
     let mend = edit("app/app.py", "biult", "built");
-    let tried = sample.play("bubblewrap", &config, &[run(&["env", "-C", "job", "pytest"]), mend]).await;
+    let tried =
+        sample.play("bubblewrap", &config, &[run(&["env", "-C", "job", "pytest"]), mend]).await;
     tried.saw(0, "1 passed");
     tried.assert_verified("env -C app python -m pytest", &["app/app.py"]);
     let problems = tried.problems();
-    assert!(problems.len() == 1 && problems[0].starts_with("idna==999 is left out"), "{problems:?}");
+    assert!(
+        problems.len() == 1 && problems[0].starts_with("idna==999 is left out"),
+        "{problems:?}"
+    );
 }

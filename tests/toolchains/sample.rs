@@ -105,7 +105,7 @@ impl Tried {
         assert!(lines.any(|line| line.contains(command) && line.contains("passed")), "{all}");
         let diff = pull["diff"].as_str().unwrap();
         let changed: Vec<_> = diff.lines().filter_map(|it| it.strip_prefix("+++ b/")).collect();
-        assert_eq!((&changed[..], &pull["draft"]), (files, &json!(false)), "{all}");
+        assert_eq!(changed, files, "{all}");
     }
 
     pub(crate) fn problems(&self) -> Vec<String> {

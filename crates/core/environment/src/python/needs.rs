@@ -57,7 +57,8 @@ impl Needs {
         let owners: Vec<_> = needs.packages.values().cloned().collect();
         needs.follow(cx, folder, Purpose::Running.files(cx, folder));
         // A list for development says which checkers its contributors have. Others may bring slow tests.
-        let mut listed = Purpose::Developing.lists(project).chain(Purpose::Developing.files(cx, folder));
+        let mut listed =
+            Purpose::Developing.lists(project).chain(Purpose::Developing.files(cx, folder));
         let tools = if listed.next().is_some() { Purpose::Developing } else { Purpose::Checking };
         for purpose in [Purpose::Testing, tools] {
             for owner in &owners {

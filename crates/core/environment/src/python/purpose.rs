@@ -7,7 +7,8 @@ use crate::{Context, paths};
 const FOR_RUNNING: [&str; 5] = ["requirements", "txt", "base", "common", "main"];
 const FOR_TESTS: [&str; 6] = ["test", "tests", "testing", "pytest", "unittest", "ci"];
 const FOR_DEVELOPMENT: [&str; 5] = ["dev", "devel", "develop", "development", "local"];
-const FOR_CHECKS: [&str; 8] = ["lint", "linting", "linters", "format", "style", "typing", "types", "mypy"];
+const FOR_CHECKS: [&str; 8] =
+    ["lint", "linting", "linters", "format", "style", "typing", "types", "mypy"];
 /// Words that make a name stand for something else after all.
 const FOR_OTHERS: [&str; 14] = [
     "doc",

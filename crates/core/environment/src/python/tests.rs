@@ -157,7 +157,8 @@ fn the_commands_are_the_projects_own() {
 #[test]
 fn an_old_commit_gets_the_python_and_the_packages_of_its_time() {
     let settings = Settings::default();
-    let mut tree = crate::testing::tree(&[("requirements.txt", "six"), TEST], &settings, |it| it.into());
+    let mut tree =
+        crate::testing::tree(&[("requirements.txt", "six"), TEST], &settings, |it| it.into());
     let mut at = |seconds| {
         tree.committed_at = Some(seconds);
         crate::plan(&tree, &settings, &Discovered::default())

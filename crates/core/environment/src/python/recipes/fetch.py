@@ -43,9 +43,7 @@ def choose(order: Order, resolver: Resolver) -> dict[str, Any]:
             wanted, constraints, options = locks.export_uv(order), [], ["--no-deps"]
         elif order.lock:
             pins = {name_of(line): line for line in locks.pins(order.lock)}
-            wanted = [
-                pins[name_of(it)] if " @ " in pins.get(name_of(it), "") else it for it in wanted
-            ]
+            wanted = [locks.pinned(line, pins.get(name_of(line))) for line in wanted]
             constraints = constraints + [line for line in pins.values() if " @ " not in line]
     except (Failure, ValueError, KeyError) as error:
         problem(f"{order.lock} cannot be read, so the newest versions stand in: {error}")
@@ -79,7 +77,7 @@ def install_wheels(resolver: Resolver, venv: str, packages: dict[str, Any]) -> N
             lines.append(f"{name} @ {package['archive']['url']}")
         elif package.get("wheels"):
             pin = f"{name}=={package['version']}"
-            lines.append(locks.with_hashes(pin, resolver.hashes.get(pin, [])))
+            lines.append(locks.with_hashes(pin, resolver.allowed_hashes(package)))
     run(
         *("uv", "pip", "install", "--no-config", "--no-deps", "--only-binary", ":all:"),
         *("--python", venv, *resolver.index_options()),

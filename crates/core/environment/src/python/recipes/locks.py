@@ -11,6 +11,7 @@ from typing import Any
 import tomli
 from order import Failure, Order, name_of, problem, run
 from packaging.markers import Marker
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
@@ -72,6 +73,15 @@ def pins(lock: str) -> list[str]:
                 hashes += [f"{kind}:{value}" for kind, value in file.get("hashes", {}).items()]
             lines[name] = with_hashes(f"{name}=={package['version']}", hashes)
     return list(lines.values())
+
+
+def pinned(line: str, pin: str | None) -> str:
+    """The requirement with its own extras and marker, and the lock file's version."""
+    if pin is None:
+        return line
+    requirement, locked = (Requirement(it.split("--hash")[0].strip()) for it in (line, pin))
+    requirement.specifier, requirement.url = locked.specifier, locked.url
+    return str(requirement)
 
 
 def with_hashes(line: str, hashes: list[str]) -> str:

@@ -30,8 +30,17 @@ class Resolver:
         self.scratch = Path(tempfile.mkdtemp())
         # The packages that have no wheel.
         self.sources: dict[str, Source] = {}
-        # For `name==version`, the hashes that the repository allows.
-        self.hashes: dict[str, list[str]] = {}
+        # The repository's requirements that come with hashes.
+        self.hashed: list[tuple[Requirement, list[str]]] = []
+
+    def allowed_hashes(self, package: dict[str, Any]) -> list[str]:
+        return [
+            digest
+            for requirement, hashes in self.hashed
+            if name_of(requirement.name) == package["name"]
+            and requirement.specifier.contains(package["version"], prereleases=True)
+            for digest in hashes
+        ]
 
     def index_options(self) -> list[str]:
         order = self.order
@@ -58,7 +67,7 @@ class Resolver:
                 if url and not url.split("#")[0].endswith(".whl"):
                     self.sources[name] = self.sources.get(name) or Source.direct(url, hashes)
                 elif hashes:
-                    self.hashes[f"{name}{requirement.specifier}"] = hashes
+                    self.hashed.append((requirement, hashes))
                 kept.append(str(requirement))
             except (InvalidRequirement, Failure, OSError) as error:
                 problem(f"{name_of(text)} is left out: {error}")
@@ -118,7 +127,7 @@ class Resolver:
         if known and known.version == version:
             return False
         try:
-            allowed = self.hashes.get(f"{name}=={version}", [])
+            allowed = self.allowed_hashes(package)
             self.sources[name] = Source.archive(version, package["sdist"], allowed)
         except (Failure, OSError) as error:
             raise Unsolvable(f"the source of {name} cannot be had: {error}") from error

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import urllib.parse
 import urllib.request
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -127,13 +128,18 @@ def download(url: str, allowed: list[str]) -> Path:
 
 def unpack(archive: Path) -> Path:
     folder = Path(tempfile.mkdtemp())
-    try:
-        if archive.suffix == ".zip":
-            shutil.unpack_archive(str(archive), folder)
-        else:
-            # The filter keeps every entry inside the folder.
-            shutil.unpack_archive(str(archive), folder, "tar", filter="data")
-    except Exception as error:
-        raise Failure(f"{archive.name} cannot be unpacked: {error}") from error
+    if zipfile.is_zipfile(archive):
+        shutil.unpack_archive(str(archive), folder, "zip")
+    else:
+        # Unlike Python's older tarfile, it keeps every entry inside the folder.
+        run(
+            "tar",
+            "--extract",
+            "--no-same-owner",
+            "--file",
+            str(archive),
+            "--directory",
+            str(folder),
+        )
     entries = list(folder.iterdir())
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder

@@ -28,11 +28,12 @@ pub(super) async fn read(publisher: &Publisher, token: &str) -> Result<Option<Ma
     let attempt = || async {
         let request = within(LONGEST_CALL, ManifestsRequest { grant: token.to_owned() });
         let mut parts = publisher.clone().manifests(request).await?.into_inner();
-        let Header { commit, differing, committed_at } = match parts.message().await?.map(|first| first.part) {
-            None => return Ok(Response::new(None)),
-            Some(Some(Part::Header(header))) => header,
-            Some(_) => return Err(malformed().into()),
-        };
+        let Header { commit, differing, committed_at } =
+            match parts.message().await?.map(|first| first.part) {
+                None => return Ok(Response::new(None)),
+                Some(Some(Part::Header(header))) => header,
+                Some(_) => return Err(malformed().into()),
+            };
         let (mut paths, mut path_bytes, mut tree) = (Vec::new(), 0, None);
         while let Some(next) = parts.message().await? {
             match next.part {
