@@ -39,18 +39,16 @@ pub enum Manager {
     Maven,
 }
 
-/// Ask a person to approve a package. It is then installed, and added to the manifest and lock file.
+/// Install and lock one exact version of a package, if a person approves.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DependencyArguments {
-    #[schemars(extend("x-recorded" = true))]
+    #[schemars(extend("x-recorded" = true, "x-expected" = "one of those that its schema lists"))]
     pub manager: Manager,
     #[schemars(extend("x-recorded" = true))]
     pub name: String,
-    /// One exact version.
     #[schemars(extend("x-recorded" = true))]
     pub version: String,
-    /// Such as dev.
     #[schemars(extend("x-recorded" = true))]
     pub group: Option<String>,
     #[schemars(extend("x-recorded" = true))]

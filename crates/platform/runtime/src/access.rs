@@ -54,7 +54,7 @@ pub fn calls(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
         Role::SandboxRunner => &[
             (GATE, &["Watch"]),
             (PUBLISHER, &["Source", "Manifests"]),
-            (BROKER, &["Tunnel", "Micromamba"]),
+            (BROKER, &["Tunnel", "Micromamba", "Ping"]),
         ],
         Role::Publisher => &[(GATE, &["HandIn", "Settle"])],
         Role::Broker => &[(GATE, &["Watch"])],

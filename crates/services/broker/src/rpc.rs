@@ -8,7 +8,7 @@ use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
 use airlock_proto::v1::broker_service_server::BrokerService;
 use airlock_proto::v1::tunnel_request::Kind;
-use airlock_proto::v1::{MicromambaRequest, MicromambaResponse, TunnelRequest, TunnelResponse};
+use airlock_proto::v1::{MicromambaRequest, MicromambaResponse, PingRequest, PingResponse, TunnelRequest, TunnelResponse};
 use airlock_runtime::{Lease, LiveConfig, clients, verify_grant};
 use futures::stream::BoxStream;
 use futures::{StreamExt as _, TryStreamExt as _};
@@ -50,6 +50,10 @@ impl BrokerService for Broker {
         let download = packages::micromamba(&config, Some(grant.thread.repo), &architecture);
         let executable = self.while_leased(&config, &grant, download).await?;
         Ok(Response::new(MicromambaResponse { executable }))
+    }
+
+    async fn ping(&self, _: Request<PingRequest>) -> Result<Response<PingResponse>, Status> {
+        Ok(Response::new(PingResponse {}))
     }
 }
 

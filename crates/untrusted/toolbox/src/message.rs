@@ -61,6 +61,11 @@ pub enum Request {
     ImageRecord,
     /// Digests those of these files that the workspace has.
     Digests(Vec<String>),
+    /// Streams out the start of a file in the workspace.
+    GetFile {
+        path: String,
+        max_bytes: u64,
+    },
     /// Sets these for later commands and services. The value of `PATH` goes in front of the usual.
     SetVariables(BTreeMap<String, String>),
     /// Writes the data that follows to a file.
@@ -129,6 +134,8 @@ pub enum Response {
     ChangedPaths(Option<Vec<String>>),
     Diffstat(String),
     Touched(bool),
+    /// Follows a file's chunks, if there is such a file.
+    Found(bool),
     FileWarnings(Vec<FileWarning>),
     ImageRecord(Option<String>),
     Digests(BTreeMap<String, Digest>),

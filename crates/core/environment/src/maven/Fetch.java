@@ -47,6 +47,7 @@ public class Fetch implements MavenWorkspaceReader {
     /** The repository's own POMs and the reactor's models, by `group:artifact`. */
     final Map<String, File> files = new HashMap<>();
     final Map<String, Model> reactor = new LinkedHashMap<>();
+    final Map<String, Map<String, String>> resolvedPlugins = new ConcurrentHashMap<>();
     final Set<String> asked = ConcurrentHashMap.newKeySet();
     final ExecutorService pool = Executors.newFixedThreadPool(6);
     volatile boolean failed;
@@ -155,8 +156,10 @@ public class Fetch implements MavenWorkspaceReader {
         try {
             if (extensions.isFile()) named(Xpp3DomBuilder.build(new FileInputStream(extensions), "UTF-8"), model, all);
             for (Plugin plugin : plugins(model)) {
-                plugin(plugin, model, remotes, all);
-                if (plugin.getArtifactId().matches("maven-(surefire|failsafe)-plugin")) providers(plugin.getVersion(), classPath, all);
+                String surefire = plugin(plugin, remotes).get(SUREFIRE + "surefire-booter");
+                if (surefire != null) providers(surefire, classPath, all);
+                named((Xpp3Dom) plugin.getConfiguration(), model, all);
+                for (PluginExecution it : plugin.getExecutions()) named((Xpp3Dom) it.getConfiguration(), model, all);
             }
         } catch (Exception error) {
             failed = true;
@@ -183,19 +186,20 @@ public class Fetch implements MavenWorkspaceReader {
         return plugins.values();
     }
 
-    void plugin(Plugin plugin, Model model, List<RemoteRepository> remotes, List<RemoteRepository> all) throws IOException {
+    /** Gives the versions on the plugin's class path. */
+    Map<String, String> plugin(Plugin plugin, List<RemoteRepository> remotes) throws IOException {
         String version = plugin.getVersion() == null ? "RELEASE" : plugin.getVersion();
         Artifact artifact = new DefaultArtifact(plugin.getGroupId(), plugin.getArtifactId(), "jar", version);
         CollectRequest request = new CollectRequest(new org.eclipse.aether.graph.Dependency(artifact, null), remotes);
         for (Dependency it : plugin.getDependencies()) request.addDependency(convert(it).setScope("runtime"));
+        Map<String, String> classPath = resolvedPlugins.computeIfAbsent(artifact + " " + request.getDependencies(), key -> resolve(request, key, false));
         // Tests can run without most plugins, so a missing one is told and fails nothing.
         boolean isNeeded = !plugin.getArtifactId().matches("maven-(clean|install|deploy|site|jar)-plugin");
-        if (asked.add(artifact + " " + request.getDependencies()) && resolve(request, artifact.toString(), false).isEmpty() && isNeeded) {
+        if (classPath.isEmpty() && isNeeded && asked.add("missing " + artifact)) {
             String line = "airlock-problem: The Maven plugin " + artifact + " could not be downloaded.\n";
             Files.write(Paths.get(System.getenv("AIRLOCK_REPORT")), line.getBytes("UTF-8"), StandardOpenOption.APPEND);
         }
-        named((Xpp3Dom) plugin.getConfiguration(), model, all);
-        for (PluginExecution it : plugin.getExecutions()) named((Xpp3Dom) it.getConfiguration(), model, all);
+        return classPath;
     }
 
     /** What a plugin's settings name for it to resolve: annotation processors, signatures, protoc and so on. */

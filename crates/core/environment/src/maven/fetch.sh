@@ -8,4 +8,5 @@ local_repository=$DEPS/m2
 [ -z "$1" ] || local_repository=$STATE/m2
 [ -f "$classes/Fetch.class" ] || javac -nowarn -proc:none -cp "$libraries" -d "$classes" "$classes/Fetch.java"
 installed maven "$(find "$TOOLS/java/opt/maven/lib" -name 'maven-core-*.jar' | sed -E 's/.*maven-core-(.*)\.jar/\1/')"
-java -XX:TieredStopAtLevel=1 -cp "$classes:$libraries" Fetch "$local_repository" "$@"
+java -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=error \
+  -cp "$classes:$libraries" Fetch "$local_repository" "$@"

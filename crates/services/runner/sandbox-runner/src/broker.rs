@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_domain::ErrorCode;
 use airlock_proto::Fault;
 use airlock_proto::v1::tunnel_request::Kind;
-use airlock_proto::v1::{MicromambaRequest, TunnelRequest};
+use airlock_proto::v1::{MicromambaRequest, PingRequest, TunnelRequest};
 use airlock_runtime::clients::{self, within};
 use airlock_sandbox::{FetchSandbox, Sandbox, Tunnel};
 use prost::bytes::Bytes;
@@ -19,6 +19,7 @@ use crate::faults;
 
 const OPEN_WITHIN: Duration = Duration::from_mins(2);
 const DOWNLOAD_WITHIN: Duration = Duration::from_mins(5);
+const PING_WITHIN: Duration = Duration::from_secs(5);
 /// Packets that may wait for the bus.
 const QUEUE: usize = 16;
 
@@ -44,6 +45,10 @@ impl Broker {
         let request =
             within(DOWNLOAD_WITHIN, MicromambaRequest { grant: token.to_owned(), architecture });
         Ok(self.0.clone().micromamba(request).await.map_err(of_call)?.into_inner().executable)
+    }
+
+    pub(crate) async fn is_running(&self) -> bool {
+        self.0.clone().ping(within(PING_WITHIN, PingRequest {})).await.is_ok()
     }
 
     async fn tunnel(&self, token: &str) -> Result<Tunnel, Fault> {

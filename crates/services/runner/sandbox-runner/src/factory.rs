@@ -94,6 +94,7 @@ impl<'a> SandboxFactory<'a> {
                 repo: self.grant.thread.repo,
                 profile,
                 spec: &self.spec,
+                dependencies: self.grant.is_requested().then_some(&self.grant.dependencies),
                 token: self.token.subscribe(),
                 progress: &self.building,
             };

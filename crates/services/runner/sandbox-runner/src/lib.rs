@@ -6,6 +6,7 @@ mod broker;
 mod cache;
 mod calls;
 mod capacity;
+mod dependencies;
 mod environment;
 mod factory;
 mod faults;

@@ -1,6 +1,6 @@
 //! One run's sandbox, and the answer to each request about it.
 
-use airlock_domain::Digest;
+use airlock_domain::{ADD_DEPENDENCY_TOOL, Digest};
 use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_proto::v1::session_request::{self, Action, Open};
 use airlock_proto::v1::session_response::{
@@ -18,7 +18,7 @@ use crate::instructions::{self, Finder};
 use crate::provision::{self, Problem};
 use crate::survey::Survey;
 use crate::verify::Verifier;
-use crate::{faults, format, notes};
+use crate::{dependencies, faults, format, notes};
 
 pub(crate) struct Session<'a> {
     factory: &'a SandboxFactory<'a>,
@@ -89,7 +89,7 @@ impl<'a> Session<'a> {
             sandbox_warnings,
             clean_merge,
             imported,
-            can_add_dependencies: false,
+            can_add_dependencies: environment.can_add_dependencies,
             environment: environment.to_wire(),
         })
     }
@@ -98,6 +98,9 @@ impl<'a> Session<'a> {
         match action {
             Action::Open(_) | Action::Renew(_) => {
                 Err(Fault::invalid("The session is open already."))
+            }
+            Action::Tool(call) if call.name == ADD_DEPENDENCY_TOOL => {
+                dependencies::call(&call.arguments, self.factory, &self.sandbox).await
             }
             Action::Tool(call) => self.tool(&call).await,
             Action::Snapshot(_) => {
@@ -175,7 +178,9 @@ impl<'a> Session<'a> {
             }
             None => Vec::new(),
         };
+        sandbox_warnings.extend(dependencies::undeclared(self.factory, &self.sandbox).await?);
         Ok(Answer::Proposed(Proposed {
+            changes_a_manifest: bundle.is_some() && dependencies::has_changed(&self.sandbox).await?,
             workspace: Some(workspace(bundle, warnings)),
             verifications,
             sandbox_warnings,

@@ -53,6 +53,12 @@ pub(crate) struct Memory {
     /// The diffstat and the checks of the last `finish`.
     #[serde(default)]
     pub(crate) tally: String,
+    /// The conversation was started with `add_dependency` among its tools.
+    #[serde(default)]
+    pub(crate) can_add_dependencies: bool,
+    /// The model has been told of a stale lock file.
+    #[serde(default)]
+    pub(crate) heard_of_stale_lock: bool,
     /// The pending call waits for a person's decision.
     pub(crate) parked: bool,
     /// The tree whose failed verification the model has been shown.

@@ -132,7 +132,7 @@ impl ActiveRun<'_> {
                 self.queue_instructions(&observation.instructions);
                 Ok(observation.into())
             }
-            Ok(Answer::NeedsApproval(command)) if tool.approval == Approval::ByCommandRules => {
+            Ok(Answer::NeedsApproval(command)) if tool.approval != Approval::Never => {
                 self.snapshot().await?;
                 self.memory.parked = true;
                 self.save(&Turn::Calling(calling.clone()), false).await?;

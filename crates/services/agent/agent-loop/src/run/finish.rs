@@ -6,7 +6,7 @@ use airlock_domain::StopReason;
 use airlock_llm::{Calling, ErrorKind, Stop, Turn};
 use airlock_proto::Fault;
 use airlock_proto::v1::session_response::{Result as Answer, Workspace};
-use airlock_proto::v1::{CheckRequest, SubmitRequest};
+use airlock_proto::v1::{CheckRequest, CheckResponse, SubmitRequest};
 use airlock_runtime::clients::{retrying, within};
 
 use super::ActiveRun;
@@ -74,6 +74,9 @@ impl ActiveRun<'_> {
         if let Some(failures) = proposal.failures() {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
             problems.extend((!insists && !is_last_turn).then_some(failures));
+        }
+        if proposed.changes_a_manifest && !is_last_turn {
+            problems.extend(self.stale_lock_files(&proposal).await?);
         }
         if !problems.is_empty() {
             return Ok(CallOutcome::Failed(format!(
@@ -143,15 +146,7 @@ impl ActiveRun<'_> {
         if let Some((_, objection)) = self.memory.objection.as_ref().filter(|(of, _)| *of == tree) {
             return Ok(Some(objection.clone()));
         }
-        let call = || {
-            let request = CheckRequest {
-                grant: self.lease.grants().publisher,
-                change: Some(proposal.change(self.sandbox.bundle())),
-            };
-            let mut publisher = self.publisher.clone();
-            async move { publisher.check(within(PUBLISHER_TIMEOUT, request)).await }
-        };
-        let checked = retrying(RETRY_FOR, call).await.map_err(publisher_failed)?;
+        let checked = self.check(proposal).await?;
         if let Some(findings) = proposal::refusal(checked.judgement) {
             return Ok(Some(findings));
         }
@@ -177,6 +172,18 @@ impl ActiveRun<'_> {
                 Some("The reviewer gave no usable answer, which counts as an objection.".to_owned())
             }
         })
+    }
+
+    pub(super) async fn check(&mut self, proposal: &Proposal) -> Result<CheckResponse, Exit> {
+        let call = || {
+            let request = CheckRequest {
+                grant: self.lease.grants().publisher,
+                change: Some(proposal.change(self.sandbox.bundle())),
+            };
+            let mut publisher = self.publisher.clone();
+            async move { publisher.check(within(PUBLISHER_TIMEOUT, request)).await }
+        };
+        retrying(RETRY_FOR, call).await.map_err(publisher_failed)
     }
 
     fn refused(&mut self, why: &str) -> CallOutcome {

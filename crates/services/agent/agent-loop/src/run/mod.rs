@@ -7,6 +7,7 @@ mod calls;
 mod files;
 mod finish;
 mod images;
+mod stale_lock;
 mod turns;
 
 use std::time::Duration;
@@ -58,12 +59,11 @@ struct ActiveRun<'a> {
 pub(crate) async fn work_on(bus: Bus, runtime: Runtime, assignment: Assignment) {
     tracing::info!("claimed a run");
     let lease = Lease::new(clients::gate(&bus), &assignment);
-    let tools = Registry::built_in();
     let working = async {
         let exit = match Model::new(&runtime.config.get(), &assignment.model) {
             _ if runtime.shutdown.is_cancelled() => Exit::Release,
             Ok(model) => {
-                ActiveRun::new(&bus, &runtime, &lease, &tools, model, assignment).supervise().await
+                ActiveRun::new(&bus, &runtime, &lease, model, assignment).supervise().await
             }
             Err(error) => {
                 tracing::error!(%error, "cannot set up the model");
@@ -88,7 +88,6 @@ impl<'a> ActiveRun<'a> {
         bus: &Bus,
         runtime: &'a Runtime,
         lease: &'a Lease,
-        tools: &'a Registry,
         model: Model,
         mut assignment: Assignment,
     ) -> Self {
@@ -98,7 +97,7 @@ impl<'a> ActiveRun<'a> {
         Self {
             runtime,
             lease,
-            tools,
+            tools: Registry::of_run(false),
             assignment,
             model,
             images: Vec::new(),
@@ -163,6 +162,7 @@ impl<'a> ActiveRun<'a> {
         let (start, memory, transcript) =
             checkpoint::resume(saved.as_ref(), run, &model, self.assignment.base_moved);
         (self.memory, self.transcript) = (memory, transcript);
+        self.tools = Registry::of_run(self.memory.can_add_dependencies);
         // A decision is about the call at which the run was parked, and no other.
         if !std::mem::take(&mut self.memory.parked) {
             self.assignment.decision = None;
@@ -205,6 +205,8 @@ impl<'a> ActiveRun<'a> {
     }
 
     async fn new_conversation(&mut self) -> Result<Conversation, Exit> {
+        self.memory.can_add_dependencies = self.sandbox.open().await?.can_add_dependencies;
+        self.tools = Registry::of_run(self.memory.can_add_dependencies);
         let mut conversation = opening::conversation(self.tools, self.opening_message().await?);
         self.show_images(&mut conversation);
         self.transcript.start_over();

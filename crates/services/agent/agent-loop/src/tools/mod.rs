@@ -7,7 +7,9 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-use airlock_domain::{FINISH_TOOL, text};
+use std::sync::LazyLock;
+
+use airlock_domain::{ADD_DEPENDENCY_TOOL, DependencyArguments, FINISH_TOOL, text};
 use airlock_llm::ToolCall;
 use airlock_toolbox::arguments::{Edit, List, Read, Run, Search, Write};
 use schemars::JsonSchema;
@@ -21,7 +23,7 @@ use crate::proposal::Finish;
 /// How much of a name that the model made up is quoted back to it.
 const MAX_QUOTED_BYTES: usize = 60;
 
-/// Made once for each run, and never changed.
+/// Chosen when a conversation starts, and never changed.
 pub(crate) struct Registry(Vec<Tool>);
 
 pub(crate) struct Tool {
@@ -53,6 +55,8 @@ pub(crate) enum Approval {
     Never,
     /// If the profile's command rules say so. Sandbox-runner applies them.
     ByCommandRules,
+    /// Sandbox-runner asks for it, once it knows that the call can work.
+    Always,
 }
 
 /// A call whose arguments its tool's type has parsed.
@@ -84,6 +88,18 @@ impl Registry {
                 Approval::Never,
             ),
         ])
+    }
+
+    /// The built-in tools, and `add_dependency` for a run that can have one added.
+    pub(crate) fn of_run(can_add_dependencies: bool) -> &'static Self {
+        static PLAIN: LazyLock<Registry> = LazyLock::new(Registry::built_in);
+        static ADDING: LazyLock<Registry> = LazyLock::new(|| {
+            let mut tools = Registry::built_in();
+            let (name, approval) = (ADD_DEPENDENCY_TOOL, Approval::Always);
+            tools.0.push(Tool::in_toolbox::<DependencyArguments>(name, Effect::Write, approval));
+            tools
+        });
+        if can_add_dependencies { &ADDING } else { &PLAIN }
     }
 
     /// As the model is shown them.

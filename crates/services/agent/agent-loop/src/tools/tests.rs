@@ -85,3 +85,11 @@ fn a_mistake_is_explained() {
     assert_eq!(mistake("finish", json!({"title": "Fix", "summary": "Fixed."})), None);
     assert_eq!(mistake("run", json!({"argv": ["ls"], "cwd": null})), None);
 }
+
+#[test]
+fn add_dependency_is_small_and_only_for_a_run_that_can_use_it() {
+    assert!(Registry::of_run(false).get("add_dependency").is_none());
+    let tool = Registry::of_run(true).get("add_dependency").unwrap();
+    assert_eq!(tool.approval, Approval::Always);
+    assert!(tool.description.len() + tool.schema.shown().to_string().len() < 450);
+}

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use airlock_bus::Bus;
 use airlock_config::{Config, Profile};
-use airlock_domain::{CommitId, Digest, RepoId};
+use airlock_domain::{CommitId, Dependency, Digest, RepoId};
 use airlock_environment::{Discovered, Plan};
 use airlock_runtime::LiveConfig;
 use airlock_runtime::clients::{self, Publisher};
@@ -23,7 +23,7 @@ use super::records::Records;
 use super::sponsors::{Sponsor, Sponsors};
 use super::stages::{self, Made};
 use super::workshop::{Facilities, Workshop};
-use super::{Environment, manifests};
+use super::{Additions, Environment, manifests};
 use crate::broker::Broker;
 use crate::source::Sources;
 
@@ -44,6 +44,8 @@ pub(crate) struct Request<'a> {
     pub(crate) repo: RepoId,
     pub(crate) profile: &'a Profile,
     pub(crate) spec: &'a Spec,
+    /// What people approved for the run. `None` for unasked work, which can have none.
+    pub(crate) dependencies: Option<&'a [Dependency]>,
     /// The run's latest grant.
     pub(crate) token: watch::Receiver<String>,
     /// Is told each step, and none if all is in the cache.
@@ -87,16 +89,21 @@ impl Environments {
 
     /// Never fails: what went wrong is among the environment's problems.
     pub(crate) async fn get(self: &Arc<Self>, request: Request<'_>) -> Environment {
-        let Request { config, repo, profile, spec, token, progress } = request;
+        let Request { config, repo, profile, spec, dependencies, token, progress } = request;
         let grant = token.borrow().clone();
-        let manifests = match manifests::read(&self.publisher, &grant).await {
+        let mut manifests = match manifests::read(&self.publisher, &grant).await {
             Ok(Some(manifests)) => manifests,
             Ok(None) => return Environment::default(),
             Err(fault) => return nothing_but(&Failure::of_fault("read the manifests", &fault)),
         };
         let image = (spec, self.facilities.backend.image_id(spec).await);
-        let recipe =
-            Recipe::new(config, repo, profile, image, manifests.tree).at(&manifests.commit);
+        let mut recipe = Recipe::new(config, repo, profile, image, manifests.tree).at(&manifests.commit);
+        let sponsor = Sponsor { token, commit: manifests.commit.clone() };
+        let additions = match dependencies {
+            Some(approved) => Some(self.add(approved, &mut recipe, &sponsor, progress).await),
+            None => None,
+        };
+        manifests.differing.retain(|path| !recipe.overlay.contains_key(path));
         let plan = recipe.plan(&Discovered::default());
         if plan.projects.is_empty() {
             return Environment { problems: plan.problems, ..Environment::default() };
@@ -104,15 +111,36 @@ impl Environments {
         let digest = recipe.digest(&plan);
         let mut environment = match self.incomplete(&digest) {
             Some(environment) => environment,
-            None => {
-                let sponsor = Sponsor { token, commit: manifests.commit.clone() };
-                self.join(digest, recipe, plan, sponsor).wait(progress).await
-            }
+            None => self.join(digest, recipe, plan, sponsor).wait(progress).await,
         };
+        environment.additions = additions.map(Arc::new);
+        environment.can_add_dependencies = environment.additions.is_some()
+            && !environment.layers.is_empty()
+            && self.facilities.broker.is_running().await;
         if environment.digest.is_some() && !manifests.differing.is_empty() {
             environment.problems.push(unreviewed(&manifests.commit, &manifests.differing));
         }
         environment
+    }
+
+    async fn add(
+        &self,
+        approved: &[Dependency],
+        recipe: &mut Recipe,
+        sponsor: &Sponsor,
+        progress: &watch::Sender<Option<String>>,
+    ) -> Additions {
+        if approved.is_empty() {
+            return Additions::none(recipe);
+        }
+        let sponsors = Sponsors::default();
+        sponsors.add(sponsor.clone());
+        let workshop = Workshop::new(&self.facilities, recipe, sponsors, progress.clone());
+        let additions = Additions::make(&workshop, approved).await;
+        // With it goes its turn, for which the build is about to wait.
+        drop(workshop);
+        additions.amend(recipe);
+        additions
     }
 
     fn incomplete(&self, digest: &Digest) -> Option<Environment> {

@@ -1,9 +1,11 @@
 //! A repository's toolchains and dependencies, as read-only layers that its sandboxes are shown.
 //!
 //! Publisher supplies the reviewed commit's `manifests`, and with the profile they make a `recipe`.
+//! The `additions` that people approved for a run are applied to those manifests first.
 //! Runs with one recipe share one of the `builds`. It goes through the `stages`, each of which is
 //! found in the cache or run in the `workshop`, and ends with a `trial` of the project's commands.
 
+mod additions;
 mod builds;
 mod failure;
 mod manifests;
@@ -15,6 +17,7 @@ mod trial;
 mod workshop;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_config::Format;
@@ -25,6 +28,7 @@ use airlock_proto::v1;
 use airlock_sandbox::{Error, Layers, Sandbox};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::additions::{Added, Additions};
 pub(crate) use self::builds::{Environments, Request};
 use self::failure::Failure;
 
@@ -41,6 +45,10 @@ pub(crate) struct Environment {
     problems: Vec<String>,
     pub(crate) verify: Vec<VerifyCommand>,
     pub(crate) format: Vec<Format>,
+    /// The run's own: a build that is shared has none.
+    pub(crate) additions: Option<Arc<Additions>>,
+    /// A person asked for the work, and broker is running.
+    pub(crate) can_add_dependencies: bool,
 }
 
 /// A command that must pass on a proposed tree. It runs from the top of the workspace.

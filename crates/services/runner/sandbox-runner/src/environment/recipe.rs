@@ -20,8 +20,8 @@ pub(crate) struct Recipe {
     image_id: Option<String>,
     /// The reviewed commit, if what is made from source is for that commit alone.
     only_for: Option<CommitId>,
-    tree: Tree,
-    settings: Settings,
+    pub(super) tree: Tree,
+    pub(super) settings: Settings,
 }
 
 impl Recipe {

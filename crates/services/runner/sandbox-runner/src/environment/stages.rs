@@ -3,7 +3,7 @@
 use airlock_domain::Digest;
 use airlock_environment::{Discovered, Fetch, Offline, Plan, Report, Step};
 use airlock_proto::Fault;
-use airlock_sandbox::{Draft, Layer, Slot};
+use airlock_sandbox::{Draft, Layer, Layers, Slot};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -56,12 +56,18 @@ pub(super) async fn make(workshop: &Workshop<'_>, plan: Plan, digest: Digest) ->
     Made { environment, failures }
 }
 
+/// Only the first stage.
+pub(super) async fn tools(workshop: &Workshop<'_>, plan: Plan) -> Result<Layers, Stop> {
+    let environment = Environment::default();
+    let mut stages = Stages { workshop, plan, environment, failures: vec![], remarks: vec![] };
+    stages.tools().await?;
+    Ok(stages.environment.layers)
+}
+
 impl Stages<'_> {
     async fn run(&mut self) -> Result<(), Stop> {
         let recipe = self.workshop.recipe;
-        if let Some(tools) = self.plan.tools.clone() {
-            self.fetch(Slot::Tools, &tools.digest, &tools).await?;
-        }
+        self.tools().await?;
         self.take_settings_from_plan();
         if let Some(discovery) = self.plan.discovery.clone() {
             self.plan = recipe.plan(&self.discover(&discovery).await?);
@@ -75,6 +81,13 @@ impl Stages<'_> {
             self.warm(&warm).await?;
         }
         self.try_commands().await
+    }
+
+    async fn tools(&mut self) -> Result<(), Stop> {
+        match self.plan.tools.clone() {
+            Some(tools) => self.fetch(Slot::Tools, &tools.digest, &tools).await,
+            None => Ok(()),
+        }
     }
 
     fn take_settings_from_plan(&mut self) {
@@ -209,6 +222,6 @@ impl Stages<'_> {
 }
 
 /// A stage is named after its first step until that starts.
-fn first_name(steps: &[Step]) -> &str {
+pub(super) fn first_name(steps: &[Step]) -> &str {
     steps.first().map_or("make the environment", |step| &step.name)
 }

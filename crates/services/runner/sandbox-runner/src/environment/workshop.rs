@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_environment::{Fetch, Report, Step};
+use airlock_environment::{Fetch, Report, Step, Tree};
 use airlock_proto::Fault;
 use airlock_runtime::LiveConfig;
 use airlock_sandbox::{Backend, Draft, FetchSandbox, LayerStore, Layers, Sandbox, Slot, Spec};
@@ -141,6 +141,30 @@ impl<'a> Workshop<'a> {
                 outcome = Box::pin(attempt) => return outcome,
             }
         }
+    }
+
+    /// Runs a stage that downloads and makes no layer, and reads `outputs` from its workspace. It is
+    /// one run's own, and ends with that run.
+    pub(super) async fn fetch_files(
+        &self,
+        stage: &Fetch,
+        path: &[String],
+        layers: &Layers,
+        outputs: &[&str],
+    ) -> Result<(Ran, Vec<Option<Vec<u8>>>), Fault> {
+        let sponsor = self.sponsors.first(&self.facilities.config).await;
+        let mut sandbox = self.fetch_sandbox(&sponsor, path, layers, None).await?;
+        for (path, content) in &stage.files {
+            sandbox.put_file(path, content, false).await.map_err(faults::of_sandbox)?;
+        }
+        let ran = self.run_online(&mut sandbox, &stage.steps).await?;
+        let mut files = Vec::new();
+        for path in outputs {
+            let content = sandbox.get_file(path, Tree::MAX_FILE_BYTES).await;
+            files.push(content.map_err(faults::of_sandbox)?);
+        }
+        sandbox.kill().await;
+        Ok((ran, files))
     }
 
     /// A sandbox that can download. It has neither source nor the layer that is made from it.

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use airlock_domain::text;
 use airlock_toolbox::layer::Slot;
-use airlock_toolbox::{Outcome, Request, Tool};
+use airlock_toolbox::{Outcome, Request, Response, Tool};
 use tokio::time::Instant;
 
-use super::Sandbox;
+use super::{LONG_TIMEOUT, Sandbox};
 use crate::channel::Data;
 use crate::{Draft, Error, LayerStore, Spec};
 
@@ -73,6 +73,20 @@ impl Sandbox {
     ) -> Result<(), Error> {
         let request = Request::PutFile { path: path.to_owned(), executable };
         self.command(request, Data::Send(&mut content)).await
+    }
+
+    /// A file in the workspace, if there is one. The sandbox wrote it.
+    pub async fn get_file(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>, Error> {
+        let mut bytes = Vec::new();
+        let request = Request::GetFile { path: path.to_owned(), max_bytes: max_bytes as u64 + 1 };
+        let data = Data::Receive { into: &mut bytes, max: max_bytes };
+        match self.link.request(request, data, LONG_TIMEOUT).await? {
+            Response::Found(_) if bytes.len() > max_bytes => {
+                Err(Error::Failed(format!("{path} is too large")))
+            }
+            Response::Found(found) => Ok(found.then_some(bytes)),
+            _ => Err(self.wrong_answer().await),
+        }
     }
 
     /// Runs a command in a folder of the workspace.

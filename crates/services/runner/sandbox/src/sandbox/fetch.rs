@@ -75,6 +75,11 @@ impl FetchSandbox {
         self.sandbox.put_file(path, content, executable).await
     }
 
+    /// As [`Sandbox::get_file`].
+    pub async fn get_file(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>, Error> {
+        self.sandbox.get_file(path, max_bytes).await
+    }
+
     /// As [`Sandbox::run_step`]. The proxy listens for as long as the step runs.
     pub async fn run_step(
         &mut self,

@@ -6,6 +6,7 @@ mod both_ends;
 mod export;
 mod facts;
 mod fetch;
+mod get;
 mod image;
 mod in_pod;
 mod init;
@@ -103,6 +104,7 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         Request::PutFile { path, executable } => {
             put::file(&path, executable, wire).map(|()| Response::Done)?
         }
+        Request::GetFile { path, max_bytes } => Response::Found(get::file(&path, max_bytes, wire)?),
         Request::Fetch { command, listeners } => {
             Response::Tool(fetch::run(&command, &listeners, slot.is_some(), wire)?)
         }
