@@ -11,5 +11,3 @@ go list "$1" >/dev/null 2>&1 || go get "$1/...@$2"
 module=$(go list -f '{{.Module.Path}}' "$1" 2>/dev/null) || module=$1
 pattern=$(printf %s "$module" | sed 's/[.]/\\./g')
 sed -i -E "s#^((require)?[[:space:]]+$pattern [^ ]+) // indirect#\\1#" go.mod
-# This moves it to the block of the direct ones.
-go mod download

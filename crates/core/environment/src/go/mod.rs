@@ -64,8 +64,7 @@ pub(crate) fn plan(cx: &Context, draft: &mut Draft) {
                 &[],
             ));
         }
-        let inputs = ["**/*.{go,s,c,h}", "go.{mod,sum}", "**/testdata/**"];
-        let inputs = inputs.map(|pattern| paths::glob(folder, pattern));
+        let inputs = [paths::glob(folder, "**")];
         let code = [paths::glob(folder, "**/*.go")];
         let unformatted =
             "! git ls-files -z -- '*.go' ':!vendor' ':!*testdata/*' | xargs -0 gofmt -l | grep .";

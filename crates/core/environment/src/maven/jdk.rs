@@ -40,10 +40,14 @@ fn by_level(reactors: &[Reactor]) -> u64 {
         let bound = major(range.rsplit_once(',')?.1.trim())?;
         Some(if range.ends_with(')') { bound - 1 } else { bound })
     };
-    let most = ranges.iter().filter_map(highest).min().unwrap_or(u64::MAX);
-    let mut fitting = LONG_TERM.into_iter().filter(|it| (least..=most).contains(it));
-    let is_preferred = |it: &u64| *it >= USUAL || least < LONG_TERM[0];
-    fitting.clone().find(is_preferred).or(fitting.next_back()).unwrap_or(least)
+    let most = ranges.iter().filter_map(highest).min();
+    let mut fitting = LONG_TERM.into_iter().filter(|it| (least..=most.unwrap_or(u64::MAX)).contains(it));
+    let chosen = match most {
+        // The project says that it works up to there, and its plugins may need that much.
+        Some(_) => fitting.next_back(),
+        None => fitting.find(|it| *it >= USUAL || least < LONG_TERM[0]),
+    };
+    chosen.unwrap_or(least)
 }
 
 /// `1.8` is 8.

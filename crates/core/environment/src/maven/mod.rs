@@ -62,7 +62,7 @@ pub(crate) fn plan(cx: &Context, draft: &mut Draft) {
             "",
         ));
         stand_in_for_wrapper(cx, folder, draft);
-        let inputs = ["**/src/**", "**/pom.xml", "**/*.java"].map(|it| paths::glob(folder, it));
+        let inputs = [paths::glob(folder, "**")];
         let code = [paths::glob(folder, "**/*.java")];
         let is_used = |plugin: &str| reactor.poms.values().any(|pom| pom.text.contains(plugin));
         let formatter = |(_, apply, check): &(&str, &str, &str)| Formatter {

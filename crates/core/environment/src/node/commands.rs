@@ -7,7 +7,6 @@ use super::{Manager, Root};
 use crate::{Command, Context, Formatter, paths};
 
 const CODE: [&str; 8] = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
-const OTHER_INPUTS: &str = "vue,svelte,astro,coffee,json,snap,css,scss,html,yaml,yml,lock";
 /// `test` often adds a linter or a browser to what these run.
 const TEST_SCRIPTS: [&str; 5] = ["test", "test:unit", "test-unit", "unit", "test:node"];
 
@@ -76,7 +75,7 @@ pub(super) fn verify(cx: &Context, root: &Root) -> Vec<Command> {
         lines.push("node --test".to_owned());
     }
 
-    let paths = [paths::glob(&root.folder, &format!("**/*.{{{},{OTHER_INPUTS}}}", CODE.join(",")))];
+    let paths = [paths::glob(&root.folder, "**")];
     let plain = lines.iter().map(|line| Command::new(line.split(' '), &root.folder, &paths));
     // What the warm step built is from an older commit, and must not be what is tested.
     let rebuilding = build_script(cx, root).into_iter().flat_map(|build| {

@@ -1,23 +1,20 @@
 #!/bin/sh
 # shellcheck disable=SC2154
-# NAMED: fills the package manager's cache. Only the packages in NAMED run their install scripts.
+# NAMED: downloads the packages. Only the packages in NAMED run their install scripts.
 named=$1
 mkdir -p "$caches"
 
-stale() {
-  problem "$lock does not agree with package.json, so the newest versions that fit were installed."
-}
-
 case $kind in
   npm)
-    set -- --ignore-scripts --include=dev --cache "$caches/npm"
+    set -- --ignore-scripts --include=dev --engine-strict=false
     if [ -z "$lock" ]; then
       online install "$@"
     elif ! online ci "$@"; then
       online install "$@"
-      stale
+      problem "\`npm ci\` refuses $lock, so \`npm install\` stands in."
     fi
-    rm -rf "$caches/npm/_logs"
+    # npm cannot install a git dependency from its cache, so what it installed is kept instead.
+    find . -name node_modules -prune | tar --create --files-from - --file "$caches/$slug.tar"
     ;;
   pnpm)
     set -- --ignore-scripts --config.ignore-pnpmfile=true --store-dir "$caches/pnpm"
@@ -37,7 +34,7 @@ case $kind in
     online install --mode=skip-build
     ;;
 esac
-[ -n "$lock" ] || cp "$lock_name" "$caches/$slug.lock"
+[ -n "$lock" ] || [ "$kind" = npm ] || cp "$lock_name" "$caches/$slug.lock"
 
 [ -n "$named" ] || exit 0
 packages_with_scripts >"$STATE/packages"

@@ -1,7 +1,7 @@
 //! Node projects, with npm, pnpm or Yarn.
 //!
-//! The fetch step fills the package manager's cache and runs no script. The warm step installs from
-//! that cache and runs them all. Each sandbox then gets a copy of `node_modules`.
+//! The fetch step downloads the packages and runs no script. The warm step installs them beside the
+//! source and runs them all. Each sandbox then gets a copy of `node_modules`.
 
 mod commands;
 mod package;
@@ -18,6 +18,10 @@ const NATIVE: [&str; 5] = ["node-gyp", "node-addon-api", "prebuild-install", "cm
 
 pub(crate) fn plan(cx: &Context, draft: &mut Draft) {
     let roots = roots(cx, &mut draft.problems);
+    let uses = |manager| roots.iter().any(|root| root.manager == manager);
+    if uses(Manager::Yarn) && uses(Manager::YarnBerry) {
+        draft.problems.push("Only one of Yarn 1 and a later Yarn can be installed.".to_owned());
+    }
     for root in &roots {
         for toolchain in versions::toolchains(cx, root, &mut draft.problems) {
             draft.toolchain(toolchain);

@@ -1,6 +1,6 @@
 #!/bin/sh
 # shellcheck disable=SC2154
-# NAMED BUILD: installs from the cache, runs the install scripts and the project's own, and keeps
+# NAMED BUILD: installs what was fetched, runs the install scripts and the project's own, and keeps
 # what they made. BUILD is the script that builds the project, if it must be built.
 named=$1 build=$2
 
@@ -16,15 +16,16 @@ ignored() {
 }
 ignored >"$STATE/before"
 
-[ -n "$lock" ] || cp "$caches/$slug.lock" "$lock_name"
+[ ! -f "$caches/$slug.lock" ] || cp "$caches/$slug.lock" "$lock_name"
+# pnpm and Yarn 1 write to their caches, even when they only install.
 cache=$STATE/node-cache
 rm -rf "$cache"
-# Each of them writes to its cache, even when it only installs.
-[ "$kind" = berry ] || cp -R --preserve=timestamps "$caches/$kind" "$cache"
+[ "$kind" = berry ] || [ "$kind" = npm ] || cp -R --preserve=timestamps "$caches/$kind" "$cache"
 case $kind in
   npm)
-    set -- --offline --ignore-scripts --include=dev --package-lock --engine-strict=false --cache "$cache"
-    npm ci "$@" || npm install --no-save "$@"
+    tar --extract --file "$caches/$slug.tar"
+    # This links the programs of the workspace's own packages, which were not there before.
+    npm rebuild --ignore-scripts
     ;;
   pnpm)
     pnpm install --offline --frozen-lockfile --ignore-scripts --config.engine-strict=false \
@@ -37,7 +38,7 @@ case $kind in
     ;;
 esac
 rm -rf "$cache"
-[ -n "$lock" ] || [ "$kind" = berry ] || rm "$lock_name"
+[ -n "$lock" ] || [ "$kind" = berry ] || rm -f "$lock_name"
 [ ! -f "$caches/$slug.built.tar" ] || tar --extract --file "$caches/$slug.built.tar"
 
 # One at a time, so that one which fails does not keep the others from being built.

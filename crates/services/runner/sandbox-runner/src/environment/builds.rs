@@ -136,7 +136,7 @@ impl Environments {
         let sponsors = Sponsors::default();
         sponsors.add(sponsor.clone());
         let workshop = Workshop::new(&self.facilities, recipe, sponsors, progress.clone());
-        let additions = Additions::make(&workshop, approved).await;
+        let additions = Box::pin(Additions::make(&workshop, approved)).await;
         // With it goes its turn, for which the build is about to wait.
         drop(workshop);
         additions.amend(recipe);
