@@ -1,5 +1,5 @@
 #!/bin/sh
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2154
 # NAMED BUILD: installs what was fetched, runs the install scripts and the project's own, and keeps
 # what they made. BUILD is the script that builds the project, if it must be built.
 named=$1 build=$2
