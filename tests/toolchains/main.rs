@@ -6,8 +6,12 @@
 #[path = "../e2e/world/mod.rs"]
 mod world;
 
+mod dependencies;
 mod eval;
 mod image;
+mod node;
+mod polyglot;
 mod python;
+mod registry;
 mod rust;
 mod sample;

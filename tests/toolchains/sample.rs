@@ -72,6 +72,9 @@ impl Sample {
         fs::write(self.folder.path().join("script.json"), script).unwrap();
         let mut command = airlock(&["try", "--json", "--repo", "repo", "--script", "script.json"]);
         command.args(["--ask", "Mend the bug", "--sandbox", sandbox]);
+        if calls.iter().any(|call| call["tool"] == "add_dependency") {
+            command.arg("--approve");
+        }
         if !config.is_empty() {
             fs::write(self.folder.path().join("trial.toml"), config).unwrap();
             command.args(["--config", "trial.toml"]);

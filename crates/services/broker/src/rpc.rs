@@ -8,7 +8,9 @@ use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
 use airlock_proto::v1::broker_service_server::BrokerService;
 use airlock_proto::v1::tunnel_request::Kind;
-use airlock_proto::v1::{MicromambaRequest, MicromambaResponse, PingRequest, PingResponse, TunnelRequest, TunnelResponse};
+use airlock_proto::v1::{
+    MicromambaRequest, MicromambaResponse, PingRequest, PingResponse, TunnelRequest, TunnelResponse,
+};
 use airlock_runtime::{Lease, LiveConfig, clients, verify_grant};
 use futures::stream::BoxStream;
 use futures::{StreamExt as _, TryStreamExt as _};

@@ -41,7 +41,8 @@ fn by_level(reactors: &[Reactor]) -> u64 {
         Some(if range.ends_with(')') { bound - 1 } else { bound })
     };
     let most = ranges.iter().filter_map(highest).min();
-    let mut fitting = LONG_TERM.into_iter().filter(|it| (least..=most.unwrap_or(u64::MAX)).contains(it));
+    let mut fitting =
+        LONG_TERM.into_iter().filter(|it| (least..=most.unwrap_or(u64::MAX)).contains(it));
     let chosen = match most {
         // The project says that it works up to there, and its plugins may need that much.
         Some(_) => fitting.next_back(),

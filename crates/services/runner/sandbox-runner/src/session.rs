@@ -180,7 +180,8 @@ impl<'a> Session<'a> {
         };
         sandbox_warnings.extend(dependencies::undeclared(self.factory, &self.sandbox).await?);
         Ok(Answer::Proposed(Proposed {
-            changes_a_manifest: bundle.is_some() && dependencies::has_changed(&self.sandbox).await?,
+            changes_a_manifest: bundle.is_some()
+                && dependencies::has_changed(&self.sandbox).await?,
             workspace: Some(workspace(bundle, warnings)),
             verifications,
             sandbox_warnings,

@@ -13,12 +13,19 @@ const MAX_NAMES: usize = 10;
 
 /// The last version that declares what `ours` does. With none, no lock file that is made from a
 /// version would fit. The error is for the model.
-pub(super) fn common_version<'a>(path: &str, ours: &str, versions: &'a [String]) -> Result<&'a str, String> {
-    let differing = |version: &String| dependencies_that_differ(path, version.as_bytes(), ours.as_bytes());
-    if let Some(version) = versions.iter().rfind(|it| differing(it).is_some_and(|it| it.is_empty())) {
+pub(super) fn common_version<'a>(
+    path: &str,
+    ours: &str,
+    versions: &'a [String],
+) -> Result<&'a str, String> {
+    let differing =
+        |version: &String| dependencies_that_differ(path, version.as_bytes(), ours.as_bytes());
+    if let Some(version) = versions.iter().rfind(|it| differing(it).is_some_and(|it| it.is_empty()))
+    {
         return Ok(version);
     }
-    let names = versions.last().and_then(differing).ok_or_else(|| format!("{path} does not parse."))?;
+    let names =
+        versions.last().and_then(differing).ok_or_else(|| format!("{path} does not parse."))?;
     Err(format!(
         "{path} differs from the reviewed commit about {}. Undo that, and call again: a dependency \
          is added to the reviewed ones only. Other edits to the file can stay.",
@@ -30,7 +37,8 @@ pub(super) fn manifest(path: &str, ours: &str, versions: &[String]) -> Result<St
     let base = common_version(path, ours, versions)?;
     let theirs = versions.last().map_or(base, String::as_str);
     let declares_theirs = |merged: &String| {
-        dependencies_that_differ(path, merged.as_bytes(), theirs.as_bytes()).is_some_and(|it| it.is_empty())
+        dependencies_that_differ(path, merged.as_bytes(), theirs.as_bytes())
+            .is_some_and(|it| it.is_empty())
     };
     three_way(base, ours, theirs).filter(declares_theirs).ok_or_else(|| {
         format!(
@@ -43,7 +51,9 @@ pub(super) fn manifest(path: &str, ours: &str, versions: &[String]) -> Result<St
 /// With `false` if `ours` had to give way.
 pub(super) fn lock(ours: &str, versions: &[String]) -> (String, bool) {
     let theirs = versions.last().map_or(ours, String::as_str);
-    let nearest = versions.iter().min_by_key(|version| edits(&lines(version), &lines(ours)).iter().map(Edit::size).sum::<usize>());
+    let nearest = versions.iter().min_by_key(|version| {
+        edits(&lines(version), &lines(ours)).iter().map(Edit::size).sum::<usize>()
+    });
     match nearest.filter(|_| !ours.is_empty()).map(|base| three_way(base, ours, theirs)) {
         Some(Some(merged)) => (merged, true),
         Some(None) => (theirs.to_owned(), false),
@@ -52,7 +62,12 @@ pub(super) fn lock(ours: &str, versions: &[String]) -> (String, bool) {
 }
 
 pub(super) fn diff(old: &str, new: &str) -> String {
-    TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new).unified_diff().context_radius(1).to_string()
+    TextDiff::configure()
+        .timeout(DIFF_TIME)
+        .diff_lines(old, new)
+        .unified_diff()
+        .context_radius(1)
+        .to_string()
 }
 
 /// Lines of the base, and what takes their place.
@@ -114,7 +129,9 @@ mod tests {
         let both = cargo("2", "a = '1'\nb = '1'\n");
         assert_eq!(merged(&cargo("2", "a = '1'\n")).as_ref(), Ok(&both));
         assert_eq!(merged(&both).as_ref(), Ok(&both));
-        assert!(merged(&cargo("1", "a = '1'\nb = '1'\nc = '1'\n")).unwrap_err().contains("about c."));
+        assert!(
+            merged(&cargo("1", "a = '1'\nb = '1'\nc = '1'\n")).unwrap_err().contains("about c.")
+        );
         assert!(merged(&cargo("1", "a = '1'\n# end\n")).unwrap_err().contains("collide"));
         assert!(merged("[").unwrap_err().contains("does not parse"));
     }

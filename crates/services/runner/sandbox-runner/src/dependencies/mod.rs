@@ -37,7 +37,11 @@ impl From<String> for Mistake {
 
 impl From<Error> for Mistake {
     fn from(error: Error) -> Self {
-        if error.sandbox_survives() { Self::Said(format!("{error}.")) } else { Self::Sandbox(error) }
+        if error.sandbox_survives() {
+            Self::Said(format!("{error}."))
+        } else {
+            Self::Sandbox(error)
+        }
     }
 }
 
@@ -46,9 +50,12 @@ pub(crate) async fn call(
     factory: &SandboxFactory<'_>,
     sandbox: &Sandbox,
 ) -> Result<Answer, Fault> {
-    match answer(arguments, &factory.environment(), factory.grant.dependencies.len(), sandbox).await {
+    match answer(arguments, &factory.environment(), factory.grant.dependencies.len(), sandbox).await
+    {
         Ok(answer) => Ok(answer),
-        Err(Mistake::Said(output)) => Ok(Answer::Observation(Observation { output, ..Observation::default() })),
+        Err(Mistake::Said(output)) => {
+            Ok(Answer::Observation(Observation { output, ..Observation::default() }))
+        }
         Err(Mistake::Sandbox(error)) => Err(faults::of_sandbox(error)),
     }
 }
@@ -61,14 +68,18 @@ async fn answer(
     sandbox: &Sandbox,
 ) -> Result<Answer, Mistake> {
     let parsed = serde_json::from_str::<Dependency>(arguments);
-    let dependency = parsed.map_err(|error| text::both_ends(&error.to_string(), MAX_ERROR_BYTES))?;
+    let dependency =
+        parsed.map_err(|error| text::both_ends(&error.to_string(), MAX_ERROR_BYTES))?;
     let unavailable = || "No dependency can be added in this run.".to_owned();
     let additions = environment.additions.as_deref().ok_or_else(unavailable)?;
     match additions.outcome(&dependency) {
         Some(Ok(added)) => {
             let mut output = bring_in(&dependency, added, additions, sandbox).await?;
             if !environment.problems().is_empty() {
-                output += &format!("\nThe environment lacks something:\n{}", environment.problems().join("\n"));
+                output += &format!(
+                    "\nThe environment lacks something:\n{}",
+                    environment.problems().join("\n")
+                );
             }
             Ok(Answer::Observation(Observation { ok: true, output, ..Observation::default() }))
         }
@@ -81,7 +92,10 @@ async fn answer(
             let manifest = additions.plan(&dependency)?.manifest;
             let ours = read(sandbox, &manifest).await?;
             merge::common_version(&manifest, &ours, &additions.versions(&manifest))?;
-            Ok(Answer::NeedsApproval(Command { dependency: Some(dependency.into()), ..Command::default() }))
+            Ok(Answer::NeedsApproval(Command {
+                dependency: Some(dependency.into()),
+                ..Command::default()
+            }))
         }
     }
 }
@@ -139,7 +153,9 @@ pub(crate) async fn has_changed(sandbox: &Sandbox) -> Result<bool, Fault> {
 }
 
 fn unless_lost<T>(found: Result<Option<T>, Error>) -> Result<Option<T>, Fault> {
-    found.or_else(|error| if error.sandbox_survives() { Ok(None) } else { Err(faults::of_sandbox(error)) })
+    found.or_else(
+        |error| if error.sandbox_survives() { Ok(None) } else { Err(faults::of_sandbox(error)) },
+    )
 }
 
 /// Empty if there is no such file.

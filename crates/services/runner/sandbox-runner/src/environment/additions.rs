@@ -136,6 +136,8 @@ async fn run(
 fn explain(stop: Stop) -> String {
     match stop {
         Stop::Failed(failure) => failure.to_string(),
-        Stop::OwnImage => "This sandbox's image has its own dependencies, which are fixed.".to_owned(),
+        Stop::OwnImage => {
+            "This sandbox's image has its own dependencies, which are fixed.".to_owned()
+        }
     }
 }

@@ -97,7 +97,8 @@ impl Environments {
             Err(fault) => return nothing_but(&Failure::of_fault("read the manifests", &fault)),
         };
         let image = (spec, self.facilities.backend.image_id(spec).await);
-        let mut recipe = Recipe::new(config, repo, profile, image, manifests.tree).at(&manifests.commit);
+        let mut recipe =
+            Recipe::new(config, repo, profile, image, manifests.tree).at(&manifests.commit);
         let sponsor = Sponsor { token, commit: manifests.commit.clone() };
         let additions = match dependencies {
             Some(approved) => Some(self.add(approved, &mut recipe, &sponsor, progress).await),
