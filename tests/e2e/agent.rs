@@ -1,5 +1,6 @@
 //! The agent's limits and its kill switch, each met by a model that tries to get past it.
 
+mod activity;
 mod commands;
 mod filters;
 mod finishing;
@@ -11,6 +12,7 @@ mod limits;
 mod losses;
 mod models;
 mod pool;
+mod proof;
 mod providers;
 mod sandboxes;
 mod switch;

@@ -72,6 +72,24 @@ async fn the_demo_says_that_it_is_a_script_and_ends_in_a_diff() {
 }
 
 #[tokio::test]
+async fn the_report_says_what_the_tests_prove() {
+    let edit =
+        |path, old, new| json!({"tool": "edit", "args": {"path": path, "old": old, "new": new}});
+    let script = json!([
+        edit("durations.py", "total = int(count)", "total += int(count)"),
+        edit("test_durations.py", r#""2m"), 120"#, r#""2m1s"), 121"#),
+        {"tool": "finish", "args": {"title": "Add up the parts", "summary": "As asked."}},
+    ]);
+    let report = TestFolder::new().play(script, &[]).await.expect(0).json();
+    assert_eq!(report["proof"], "fails-without", "{report}");
+    let body = report["pull_request"]["body"].as_str().unwrap();
+    assert!(
+        body.contains("`test_one_unit` fails without this change and passes with it"),
+        "{body}"
+    );
+}
+
+#[tokio::test]
 async fn the_demo_runs_in_docker_too() {
     let Some(_) = airlock_sandbox::testing::docker().await else { return };
     let report = Finished::of(&mut TestFolder::new().command(&["--sandbox", "docker", "--json"]))
@@ -85,6 +103,7 @@ async fn the_demo_runs_in_docker_too() {
         json!([["run", false], ["read", true], ["edit", true], ["run", true], ["finish", true]])
     );
     assert!(steps[0]["output"].as_str().unwrap().contains("1800 != 5400"), "{report}");
+    assert_eq!(report["proof"], "no-test");
 }
 
 #[tokio::test]

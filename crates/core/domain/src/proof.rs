@@ -84,6 +84,12 @@ impl Names {
         self.count == 0
     }
 
+    /// The same list, with each name as `clean` gives it.
+    #[must_use]
+    pub fn map(&self, clean: impl Fn(&str) -> String) -> Self {
+        Self::new(self.first.iter().map(|name| clean(name)), self.count)
+    }
+
     /// Such as "`a`, `b` and 3 more", with each name as `quote` gives it.
     pub fn listed(&self, quote: impl Fn(&str) -> String) -> String {
         let mut parts: Vec<_> = self.first.iter().map(|name| quote(name)).collect();
@@ -154,6 +160,12 @@ pub struct SuiteRun {
     pub old_failures: Names,
     /// The suite is too slow, so only the tests in these files or folders ran.
     pub narrowed_to: Names,
+}
+
+impl SuiteRun {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-use airlock_domain::Tally;
+use airlock_domain::{Proof, SuiteRun, Tally};
 use airlock_report::{ExactText, SandboxWarning};
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub struct Submission {
     pub description: Description,
     pub verifications: Vec<Verification>,
+    /// `None` for a merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     pub model: ExactText,
     pub spent: Tally,
     pub sandbox_warnings: Vec<SandboxWarning>,
@@ -38,11 +41,14 @@ pub struct Verification {
     pub result: VerifyResult,
     /// Both ends of the output of a failure. It is never published.
     pub output: String,
+    #[serde(default, skip_serializing_if = "SuiteRun::is_empty")]
+    pub tests: SuiteRun,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum VerifyResult {
+    /// But for any tests that fail on the base too.
     Passed,
     /// It failed, then passed on the same tree.
     Flaky,
@@ -50,6 +56,9 @@ pub enum VerifyResult {
     Failed,
     /// It fails, and fails on the base too.
     FailedBefore,
+    TimedOut,
+    /// It timed out, and is known to be slow without the change.
+    TooSlow,
     Unknown,
 }
 

@@ -3,6 +3,7 @@
 //! These types are stored as JSON, so their serde form is a stored format: a change to it that old
 //! rows would not survive needs a migration.
 
+mod activity;
 mod approval;
 mod exact_text;
 mod notice;
@@ -13,6 +14,7 @@ mod status;
 use airlock_domain::{Subject, Thread};
 use serde::{Deserialize, Serialize};
 
+pub use activity::{Activity, Call, PastStep, Stage, StepResult};
 pub use approval::{ApprovalCode, Command, CommandCard, Decision, NotACode};
 pub use exact_text::ExactText;
 pub use notice::Notice;

@@ -3,7 +3,7 @@
 use airlock_domain::{Person, StopReason, Tally, TaskId};
 use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalCode, Outcome, SandboxWarning};
+use crate::{Activity, ApprovalCode, Outcome, SandboxWarning};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunStatus {
@@ -14,6 +14,8 @@ pub struct RunStatus {
     pub spent: Tally,
     pub phase: Phase,
     pub sandbox_warnings: Vec<SandboxWarning>,
+    #[serde(default, skip_serializing_if = "Activity::is_empty")]
+    pub activity: Activity,
     /// The step under way, while the run waits for its environment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub building: Option<String>,

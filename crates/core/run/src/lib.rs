@@ -14,6 +14,7 @@
 mod counters;
 mod environment;
 mod kind;
+mod live;
 mod origin;
 mod proposal;
 mod run;
@@ -26,6 +27,7 @@ mod transitions;
 pub use counters::Counters;
 pub use environment::{Environment, EnvironmentState};
 pub use kind::{Base, Deliverable, Kind, KindName};
+pub use live::{Doing, Live};
 pub use origin::Origin;
 pub use proposal::{Proposal, ProposalState};
 pub use run::{DecidedCommand, Run};

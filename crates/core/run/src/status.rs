@@ -6,7 +6,7 @@ use airlock_report::{CommandCard, Ended, Phase, RunStatus};
 use crate::{Run, State};
 
 impl Run {
-    /// What its status comment should show.
+    /// What its status comment should show, but for its steps.
     pub fn status(&self, policy: &Policy) -> RunStatus {
         let phase = match &self.state {
             State::Queued { waiting, .. } => Phase::Queued { waiting: *waiting },
@@ -29,6 +29,7 @@ impl Run {
             spent: self.spent(),
             phase,
             sandbox_warnings: self.sandbox_warnings.clone(),
+            activity: Default::default(),
             building: self.building().map(str::to_owned),
         }
     }

@@ -251,3 +251,20 @@ fn the_step_that_people_see_changes_at_most_every_fifteen_seconds() {
     run.claim(LEASE);
     assert_eq!(run.building(), None);
 }
+
+#[test]
+fn a_quick_run_adds_no_edit_and_a_long_one_few() {
+    let edits = |seconds: u32, seconds_a_step: u32| {
+        let (mut run, mut live) = (running(), None);
+        let is_edited = |second: &u32| {
+            run.counters.steps = second / seconds_a_step;
+            let (stage, tool, arguments) =
+                (airlock_report::Stage::Thinking, String::new(), String::new());
+            let next =
+                crate::Live::next(live.take(), crate::Doing { stage, tool, arguments }, &run);
+            live.insert(next).take_turn(Duration::from_secs((*second).into()))
+        };
+        (0..=seconds).filter(is_edited).count()
+    };
+    assert_eq!([edits(14, 1), edits(15, 1), edits(1800, 1), edits(1800, 3600)], [0, 1, 18, 1]);
+}

@@ -1,5 +1,7 @@
 //! What the results of runs with and without a change show. Nothing is claimed that was not seen.
 
+use std::sync::Arc;
+
 use airlock_domain::Observed;
 
 use crate::{Case, ChangedFile, Results, Status, Suite, TestName};
@@ -26,76 +28,89 @@ impl Suite {
     pub fn judge(
         &self,
         file: &ChangedFile,
-        with: &[Results],
-        without: &[Results],
+        with: &[Arc<Results>],
+        without: &[Arc<Results>],
     ) -> Vec<(String, Observed)> {
-        let runs = Runs {
-            suite: self,
-            path: self.relative(&file.path).unwrap_or_default(),
-            with,
-            without,
-        };
-        if !file.tests.is_empty() {
-            let judge =
-                |test: &TestName| (test.own().to_owned(), runs.observe_all(&runs.cases_of(test)));
-            return file.tests.iter().map(judge).collect();
+        let path = self.relative(&file.path).unwrap_or_default();
+        let runs = Runs::of(self, path, with, without);
+        if file.tests.is_empty() {
+            return runs.judge_file(&file.path);
         }
-        // A table or a helper has changed, so any of the file's tests may be the one that shows it.
-        let cases = runs.cases();
-        let proving = cases.iter().filter(|case| runs.observe(case) == Observed::FailsWithout);
+        let module = self.runner.module_of(path);
+        let judge = |test: &TestName| {
+            (test.own().to_owned(), runs.observe_all(&runs.cases_of(&module, test)))
+        };
+        file.tests.iter().map(judge).collect()
+    }
+}
+
+/// What the runs say of one file.
+struct Runs<'a> {
+    /// Its cases in the first run with the change.
+    cases: Vec<&'a Case>,
+    /// Why that run has none, if it has none.
+    no_cases: Observed,
+    with: &'a [Arc<Results>],
+    /// Each with the reason why the file did not load, if it did not.
+    without: Vec<(&'a Results, Option<Status>)>,
+}
+
+impl<'a> Runs<'a> {
+    fn of(
+        suite: &Suite,
+        path: &str,
+        with: &'a [Arc<Results>],
+        without: &'a [Arc<Results>],
+    ) -> Self {
+        let load_failure = |run: &Results| {
+            let unloaded = run.cases.iter().filter(|case| case.name.is_empty());
+            let mut ours = unloaded.filter(|it| it.file.is_empty() || suite.runner.holds(path, it));
+            ours.find(|it| matches!(it.status, Status::NotImported | Status::NotCompiled))
+                .map(|it| it.status)
+        };
+        let all = with.first().into_iter().flat_map(|run| &run.cases);
+        Self {
+            cases: all.filter(|it| !it.name.is_empty() && suite.runner.holds(path, it)).collect(),
+            no_cases: match with.first() {
+                Some(run) if load_failure(run).is_some() => Observed::FailsWith,
+                Some(run) if run.timed_out => Observed::OutOfTime,
+                _ => Observed::NotRun,
+            },
+            with,
+            without: without.iter().map(|run| (&**run, load_failure(run))).collect(),
+        }
+    }
+
+    /// A table or a helper has changed, so any of the file's tests may be the one that shows it.
+    fn judge_file(&self, path: &str) -> Vec<(String, Observed)> {
+        let proving = self.cases.iter().filter(|it| self.observe(it) == Observed::FailsWithout);
         let mut names: Vec<_> = proving.filter_map(|case| case.name.last().cloned()).collect();
         names.dedup();
         if !names.is_empty() {
             return names.into_iter().map(|name| (name, Observed::FailsWithout)).collect();
         }
-        // Here one test that never passes says nothing of the others.
+        // A test that never passes here says nothing of the others.
         let passing =
-            Vec::from_iter(cases.iter().copied().filter(|it| it.status == Status::Passed));
+            Vec::from_iter(self.cases.iter().copied().filter(|it| it.status == Status::Passed));
         vec![(
-            file.path.clone(),
-            runs.observe_all(if passing.is_empty() { &cases } else { &passing }),
+            path.to_owned(),
+            self.observe_all(if passing.is_empty() { &self.cases } else { &passing }),
         )]
     }
-}
 
-struct Runs<'a> {
-    suite: &'a Suite,
-    /// Of the test file, from the suite's folder.
-    path: &'a str,
-    with: &'a [Results],
-    without: &'a [Results],
-}
-
-impl<'a> Runs<'a> {
-    /// The file's cases in the first run with the change.
-    fn cases(&self) -> Vec<&'a Case> {
-        let all = self.with.first().into_iter().flat_map(|results| &results.cases);
-        all.filter(|case| !case.name.is_empty() && self.suite.runner.holds(self.path, case))
-            .collect()
-    }
-
-    fn cases_of(&self, test: &TestName) -> Vec<&'a Case> {
-        let full = [self.suite.runner.module_of(self.path), test.0.clone()].concat();
+    fn cases_of(&self, module: &[String], test: &TestName) -> Vec<&'a Case> {
+        let is_named = |case: &&Case| case.name.iter().any(|part| part == test.own());
+        let named = Vec::from_iter(self.cases.iter().copied().filter(is_named));
+        let full = [module, &test.0].concat();
         let is_exactly =
             |case: &&Case| case.name.starts_with(&full) || case.name.join(" ") == full.join(" ");
-        let mut cases = self.cases();
-        match Vec::from_iter(cases.iter().copied().filter(is_exactly)) {
-            // It may be inherited by another class, or lie in a group whose name is computed.
-            exact if exact.is_empty() => {
-                cases.retain(|case| case.name.iter().any(|part| part == test.own()));
-                cases
-            }
-            exact => exact,
-        }
+        let exact = Vec::from_iter(named.iter().copied().filter(is_exactly));
+        // It may be inherited by another class, or lie in a group whose name is computed.
+        if exact.is_empty() { named } else { exact }
     }
 
     fn observe_all(&self, cases: &[&Case]) -> Observed {
-        let worst = cases.iter().map(|case| self.observe(case)).min();
-        worst.unwrap_or_else(|| match self.with.first() {
-            Some(run) if self.load_failure(run).is_some() => Observed::FailsWith,
-            Some(run) if run.timed_out => Observed::OutOfTime,
-            _ => Observed::NotRun,
-        })
+        cases.iter().map(|case| self.observe(case)).min().unwrap_or(self.no_cases)
     }
 
     fn observe(&self, case: &Case) -> Observed {
@@ -107,27 +122,17 @@ impl<'a> Runs<'a> {
             Status::Skipped => return Observed::Skipped,
             _ => return Observed::FailsWith,
         }
-        let mut seen = self.without.iter().map(|run| self.observe_without(case, run));
+        let mut seen = self.without.iter().map(|(run, unloaded)| {
+            match run.get(&case.id).map(|it| it.status).or(*unloaded) {
+                Some(Status::Passed) => Observed::PassesEitherWay,
+                Some(Status::Failed) => Observed::FailsWithout,
+                Some(Status::NotImported) => Observed::NotImportedWithout,
+                Some(Status::NotCompiled) => Observed::NotCompiledWithout,
+                None if run.timed_out => Observed::TimesOutWithout,
+                Some(Status::Skipped) | None => Observed::NoResultWithout,
+            }
+        });
         let first = seen.next().unwrap_or(Observed::NoResultWithout);
         if seen.all(|again| again == first) { first } else { Observed::Flaky }
-    }
-
-    fn observe_without(&self, case: &Case, run: &Results) -> Observed {
-        match run.get(&case.id).or_else(|| self.load_failure(run)).map(|it| it.status) {
-            Some(Status::Passed) => Observed::PassesEitherWay,
-            Some(Status::Failed) => Observed::FailsWithout,
-            Some(Status::NotImported) => Observed::NotImportedWithout,
-            Some(Status::NotCompiled) => Observed::NotCompiledWithout,
-            None if run.timed_out => Observed::TimesOutWithout,
-            Some(Status::Skipped) | None => Observed::NoResultWithout,
-        }
-    }
-
-    fn load_failure<'r>(&self, run: &'r Results) -> Option<&'r Case> {
-        run.cases.iter().find(|case| {
-            case.name.is_empty()
-                && matches!(case.status, Status::NotImported | Status::NotCompiled)
-                && (case.file.is_empty() || self.suite.runner.holds(self.path, case))
-        })
     }
 }

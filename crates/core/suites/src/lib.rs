@@ -17,7 +17,8 @@ mod source;
 mod suite;
 
 pub use judge::{Comparison, compare};
+pub use near::tests_using;
 pub use results::{Captured, Case, Ending, Results, Status};
 pub use role::{Role, role_of};
-pub use source::{ChangedFile, Edit, TestName, survey, with_tests_of};
+pub use source::{ChangedFile, Edit, TestName, needs_text, survey, with_tests_of};
 pub use suite::{Invocation, REPORT, Reports, Suite};

@@ -27,6 +27,12 @@ impl Suite {
     }
 }
 
+/// The test files among `files` that are likely to use the `changed` fixtures and helpers.
+pub fn tests_using(changed: &[&str], files: &[String]) -> Vec<String> {
+    let tests = files.iter().map(String::as_str).filter(|path| role_of(path) == Role::Test);
+    closest(changed, &Vec::from_iter(tests)).into_iter().map(str::to_owned).collect()
+}
+
 /// Paths here are from the suite's folder.
 pub(crate) struct Nearby<'a> {
     pub(crate) changed: Vec<&'a str>,

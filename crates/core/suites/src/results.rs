@@ -6,6 +6,7 @@ use airlock_domain::text;
 use serde::{Deserialize, Serialize};
 
 const MAX_DETAIL_BYTES: usize = 3_000;
+const MAX_CASES: usize = 200_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -80,12 +81,16 @@ pub struct Results {
     /// The run reached its end, so no failure can have kept a later test from running.
     pub is_complete: bool,
     pub timed_out: bool,
+    /// No test failed, and the command did only because too little of the code was covered.
+    pub only_lacks_coverage: bool,
     by_id: HashMap<String, usize>,
 }
 
 impl Results {
     /// Tests of one name get a number, so that one's result cannot stand for another's.
     pub(crate) fn new(mut cases: Vec<Case>, is_complete: bool) -> Self {
+        let is_complete = is_complete && cases.len() <= MAX_CASES;
+        cases.truncate(MAX_CASES);
         let mut seen = HashMap::<String, usize>::new();
         for case in &mut cases {
             let count = seen.entry(case.id.clone()).or_default();
@@ -96,7 +101,7 @@ impl Results {
         }
         let by_id =
             cases.iter().enumerate().map(|(index, case)| (case.id.clone(), index)).collect();
-        Self { cases, is_complete, timed_out: false, by_id }
+        Self { cases, is_complete, timed_out: false, only_lacks_coverage: false, by_id }
     }
 
     /// No test started, since they could not be loaded.

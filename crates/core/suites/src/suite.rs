@@ -13,6 +13,10 @@ use crate::{Captured, Case, ChangedFile, Ending, Results, TestName, paths};
 /// Where a runner is told to write its report.
 pub const REPORT: &str = "/tmp/airlock-test-report";
 
+/// How pytest-cov, Jest, and Vitest, c8 and nyc say that a threshold was missed.
+const COVERAGE: [&str; 3] =
+    ["FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
+
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\x1b(\[[0-9;]*[A-Za-z]|\(B)").expect("the pattern is a constant")
 });
@@ -32,7 +36,7 @@ pub enum Reports {
     None,
     /// [`REPORT`].
     File,
-    /// Each `TEST-*.xml` in a folder named `surefire-reports` or `failsafe-reports`.
+    /// Each `TEST-*.xml` in a `target/surefire-reports` or `target/failsafe-reports`.
     Surefire,
 }
 
@@ -125,10 +129,12 @@ impl Suite {
         let output = COLOUR.replace_all(&captured.output, "");
         let mut results = self.runner.results(&output, captured);
         results.timed_out = captured.ending == Ending::TimedOut;
-        // A runner that fails without naming a test has stopped for some other reason.
-        let is_explained =
-            captured.ending == Ending::Succeeded || results.failures().next().is_some();
-        results.is_complete &= is_explained && !results.timed_out && !captured.is_cut;
+        results.is_complete &= !results.timed_out && !captured.is_cut;
+        if captured.ending == Ending::Failed && results.failures().next().is_none() {
+            // A runner that fails without naming a test has stopped for some other reason.
+            results.only_lacks_coverage = std::mem::take(&mut results.is_complete)
+                && COVERAGE.iter().any(|words| output.contains(words));
+        }
         results
     }
 

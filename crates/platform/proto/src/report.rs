@@ -83,6 +83,7 @@ impl TryFrom<v1::RunStatus> for RunStatus {
             spent: status.spent.unwrap_or_default().into(),
             phase,
             sandbox_warnings: sandbox_warnings(status.sandbox_warnings),
+            activity: status.activity.unwrap_or_default().into(),
             building: status.building,
         })
     }
@@ -111,6 +112,7 @@ impl From<RunStatus> for v1::RunStatus {
             spent: Some(status.spent.into()),
             state: Some(state),
             sandbox_warnings: each_into(status.sandbox_warnings),
+            activity: Some(status.activity.into()),
             building: status.building,
         }
     }

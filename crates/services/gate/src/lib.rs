@@ -12,6 +12,7 @@
 //! | `reports` | the outbox of things to tell people |
 //! | `spend` | the daily budgets |
 //! | `waiting` | what a queued run waits for |
+//! | `activity` | what a run is doing and has done, for its status comment |
 //! | `runs` | queues a run, and stores each change of its state |
 //! | `grants` | signs the grants of a lease |
 //! | `losses` | reports a checkpoint that cannot be used |
@@ -30,6 +31,7 @@
 //! | `rpc` | the methods that other services call |
 //! | `operator` | the methods that the `airlock` command calls |
 
+mod activity;
 mod approvals;
 mod brakes;
 mod context;

@@ -14,7 +14,7 @@ use airlock_store::tables::runs::{self, NewRun};
 use serde_json::json;
 
 use crate::context::{GATE, Gate, Result, Tx};
-use crate::{reports, waiting};
+use crate::{activity, reports, waiting};
 
 pub(crate) async fn lock(tx: &mut Tx, id: RunId) -> Result<Run> {
     let unknown = || Fault::not_found(ErrorCode::UnknownRun, format!("There is no run {id}."));
@@ -50,7 +50,8 @@ pub(crate) async fn transition(gate: &Gate, tx: &mut Tx, run: &Run) -> Result<()
     if let Some(ending) = run.ending().filter(|_| newly_ended) {
         record_end(gate, tx, run, ending).await?;
     }
-    let status = run.status(policy_for(&gate.config.get(), run));
+    let mut status = run.status(policy_for(&gate.config.get(), run));
+    status.activity = activity::of(tx, run).await?;
     reports::send(tx, run.thread, format!("run:{}", run.id), Content::Status(status)).await?;
     Ok(Signal::Run(run.id).send(&mut **tx).await?)
 }

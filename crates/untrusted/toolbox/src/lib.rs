@@ -48,3 +48,9 @@ pub const MAX_TEXT_BYTES: usize = 32 * 1024;
 
 /// The most [`FileWarning`]s in one answer.
 pub const MAX_FILE_WARNINGS: usize = 500;
+
+/// The most that [`Request::Capture`] sends.
+pub const MAX_CAPTURED_BYTES: usize = 32 << 20;
+
+/// The most files and tests, together, in [`Response::ChangedFiles`].
+pub const MAX_CHANGED_FILES_AND_TESTS: usize = 2_000;

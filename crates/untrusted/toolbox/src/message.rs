@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use airlock_domain::{CommitId, Digest, TreeId};
+use airlock_suites::{ChangedFile, Ending, Invocation};
 use serde::{Deserialize, Serialize};
 
 use crate::layer::Slot;
@@ -38,6 +39,16 @@ pub enum Request {
     ChangedPaths,
     /// Counts the lines that the last bundle changes, as `git diff --stat` does.
     Diffstat,
+    /// Says what the last bundle that was made or restored does to tests, file by file.
+    ChangedFiles,
+    /// After [`Request::Restore`], undoes all of the change but its tests.
+    KeepOnlyTests,
+    /// Runs a command, and streams out its output as it is and then its reports, up to
+    /// [`MAX_CAPTURED_BYTES`](crate::MAX_CAPTURED_BYTES) in all.
+    Capture {
+        invocation: Invocation,
+        timeout: std::time::Duration,
+    },
     /// Asks whether a bundle could differ from the last, or from none before the first.
     IsTouched {
         thorough: bool,
@@ -133,6 +144,14 @@ pub enum Response {
     /// `None` when there are too many to list.
     ChangedPaths(Option<Vec<String>>),
     Diffstat(String),
+    /// `None` when they are too many or too large to read.
+    ChangedFiles(Option<Vec<ChangedFile>>),
+    /// Follows the chunks, which end with reports of these lengths.
+    Captured {
+        ending: Ending,
+        reports: Vec<usize>,
+        is_cut: bool,
+    },
     Touched(bool),
     /// Follows a file's chunks, if there is such a file.
     Found(bool),

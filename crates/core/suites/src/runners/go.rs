@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
@@ -107,6 +107,8 @@ struct Run {
     /// By package and test.
     printed: HashMap<(String, String), String>,
     compiler: String,
+    /// The packages in which something is known to have failed.
+    failing: HashSet<String>,
     was_cut_short: bool,
 }
 
@@ -124,11 +126,10 @@ impl Run {
             _ => return self.see_text(output.trim_end()),
         };
         if test.is_empty() {
-            let is_explained =
-                self.cases.iter().any(|it| it.file == package && it.status.is_failure());
-            self.was_cut_short |= status == Status::Failed && !is_explained;
+            self.was_cut_short |= status == Status::Failed && !self.failing.contains(&package);
             return;
         }
+        self.failing.extend(status.is_failure().then(|| package.clone()));
         let name = test.split('/').map(str::to_owned).collect();
         let case = Case::new(format!("{package}.{test}"), &package, name, status);
         let printed = self.printed.remove(&(package, test)).filter(|_| status.is_failure());
@@ -140,6 +141,7 @@ impl Run {
         self.was_cut_short |= line.starts_with("panic: ");
         match line.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(' ')) {
             Some((package, "[build failed]" | "[setup failed]")) => {
+                self.failing.insert(package.to_owned());
                 let said = std::mem::take(&mut self.compiler);
                 self.cases.push(Case::unloaded(package, Status::NotCompiled, &said));
             }

@@ -14,7 +14,7 @@ use crate::language::Language;
 use crate::role::is_in_test_folder;
 use crate::{Role, paths, role_of};
 
-/// One changed file. A version that is not text can be given as empty.
+/// One changed file, before and after.
 #[derive(Debug, Clone, Copy)]
 pub struct Edit<'a> {
     pub path: &'a str,
@@ -49,10 +49,33 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
+    /// Stands for a test file that is to be run whole, though only what it uses has changed.
+    pub fn using_a_fixture(path: String) -> Self {
+        Self { edits_test_code: true, ..Self::unchanged(path, Role::Test) }
+    }
+
+    fn unchanged(path: String, role: Role) -> Self {
+        Self {
+            path,
+            role,
+            is_new: false,
+            is_deleted: false,
+            tests: Vec::new(),
+            edits_test_code: false,
+            edits_code: false,
+            has_inseparable_tests: false,
+        }
+    }
+
     /// Whether it is worth running to see what the change proves.
     pub fn has_changed_tests(&self) -> bool {
         !self.tests.is_empty() || self.edits_test_code && self.role != Role::Support
     }
+}
+
+/// Whether [`survey`] reads this file. Any other can be given as empty.
+pub fn needs_text(path: &str) -> bool {
+    Language::of(path).is_some()
 }
 
 pub fn survey(edits: &[Edit<'_>]) -> Vec<ChangedFile> {
@@ -69,14 +92,11 @@ pub fn survey(edits: &[Edit<'_>]) -> Vec<ChangedFile> {
 
 fn examine(&Edit { path, old, new }: &Edit<'_>, role: Role) -> ChangedFile {
     let mut file = ChangedFile {
-        path: path.to_owned(),
-        role,
         is_new: old.is_none(),
         is_deleted: new.is_none(),
-        tests: Vec::new(),
         edits_test_code: role.belongs_to_tests() && new.is_some(),
         edits_code: role == Role::Code,
-        has_inseparable_tests: false,
+        ..ChangedFile::unchanged(path.to_owned(), role)
     };
     let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
     file.has_inseparable_tests = role == Role::Code && adds_an_example(path, old, new);

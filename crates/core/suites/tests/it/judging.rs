@@ -25,7 +25,7 @@ fn run(letters: &str) -> Results {
 
 fn judge(added: &str, with: &str, without: &str) -> Vec<(String, Observed)> {
     let old = "def test_old(): pass\n";
-    let runs = |all: &str| Vec::from_iter(all.split_whitespace().map(run));
+    let runs = |all: &str| Vec::from_iter(all.split_whitespace().map(run).map(Into::into));
     let file = changed("test_a.py", old, &format!("{old}{added}"));
     suite("pytest").judge(&file, &runs(with), &runs(without))
 }
@@ -67,7 +67,7 @@ fn a_rust_test_is_told_from_its_namesake_in_another_module() {
             "     Running unittests src/lib.rs (target/debug/deps/c-1)\n\
              test a::tests::sums ... ok\ntest b::tests::sums ... {b}\ntest result: ok."
         );
-        results("cargo test", Ending::Succeeded, &output)
+        std::sync::Arc::new(results("cargo test", Ending::Succeeded, &output))
     };
     let judge = |path| {
         let file = changed(path, "", "#[cfg(test)] mod tests { #[test] fn sums() {} }");

@@ -47,9 +47,12 @@ pub(super) async fn follow(db: &PgPool, task: &TaskSummary, output: &Output) -> 
         })?;
         steps.extend(new_steps);
         if status.phase != Phase::InProgress {
-            output.result(&WithSteps { run: RunView::of(&run), steps: &steps }, |page| {
-                page.indented(|page| page.line([dim(spent(&run))]));
-            })?;
+            output.result(
+                &WithSteps { run: RunView::of(&run), steps: &steps, now: None },
+                |page| {
+                    page.indented(|page| page.line([dim(spent(&run))]));
+                },
+            )?;
             return Ok(Status::fine_if(status.phase != Phase::Failed));
         }
         shown = Some(status);

@@ -4,10 +4,12 @@ use airlock_command::exit::{Outcome, Status};
 use airlock_command::humanize::{ago, count, duration, thousands};
 use airlock_command::output::{Output, Page, bold, dim, plain, warn};
 use airlock_domain::{Money, Usage, text};
+use airlock_run::{Doing, Live};
 use airlock_store::column::from_count;
 use airlock_store::tables::runs::{self, RunSummary};
 use airlock_store::tables::steps::{self, Step, StepOutcome};
 use airlock_store::tables::tasks::{self, TaskSummary};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::json;
 use sqlx::PgPool;
@@ -55,23 +57,53 @@ pub(super) struct WithSteps<'a> {
     #[serde(flatten)]
     pub(super) run: RunView<'a>,
     pub(super) steps: &'a [Step],
+    pub(super) now: Option<&'a Now>,
+}
+
+/// What a running run is busy with.
+#[derive(Serialize)]
+pub(super) struct Now {
+    #[serde(flatten)]
+    doing: Doing,
+    since: DateTime<Utc>,
+}
+
+impl From<Live> for Now {
+    fn from(Live { doing, since, .. }: Live) -> Self {
+        Self { doing, since }
+    }
+}
+
+impl Now {
+    fn write(&self, page: &mut Page) {
+        let Doing { stage, tool, arguments } = &self.doing;
+        let time = (Utc::now() - self.since).to_std().unwrap_or_default();
+        let what = format!("{}, for {}", stage.describe(), duration(time));
+        page.line([bold("Now"), plain(what), bold(tool), plain(shortened(arguments, 120))]);
+    }
 }
 
 pub(super) async fn show(db: &PgPool, task: &TaskSummary, output: &Output) -> Outcome {
     let mut runs = Vec::new();
     for run in runs::summaries_of_task(db, &task.id).await? {
-        runs.push((steps::of_run(db, run.id, None).await?, run));
+        let now = runs::current_live(db, run.id).await?.map(Now::from);
+        runs.push((steps::of_run(db, run.id, None).await?, now, run));
     }
     let mut document = serde_json::to_value(task)?;
-    let views = runs.iter().map(|(steps, run)| WithSteps { run: RunView::of(run), steps });
+    let views = runs.iter().map(|(steps, now, run)| WithSteps {
+        run: RunView::of(run),
+        steps,
+        now: now.as_ref(),
+    });
     document["runs"] = serde_json::to_value(Vec::from_iter(views))?;
     output.result(&document, |page| {
         write_task(page, task);
-        for (steps, run) in &runs {
+        for (steps, now, run) in &runs {
             page.gap();
             write_run_heading(page, run);
             page.indented(|page| {
                 write_steps(page, steps);
+                now.iter().for_each(|now| now.write(page));
                 RunStatus::of(run).write(page);
                 page.line([dim(spent(run))]);
             });

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use airlock_command::output::{Output, bad, bold, good, plain, warn};
 use airlock_domain::{StopReason, text};
-use airlock_report::{ApprovalCode, Outcome, Waiting};
+use airlock_report::{ApprovalCode, Outcome, Stage, Waiting};
 use airlock_run::{Environment, StateName};
 use airlock_simulator::github::{self, Thread};
 use airlock_store::Signals;
@@ -100,6 +100,10 @@ impl<'a> Follower<'a> {
         self.show_environment(&run)?;
         for step in steps::of_run(pool, run.id, None).await?.iter().skip(self.steps_shown) {
             self.show_step(step)?;
+        }
+        let now = runs::current_live(pool, run.id).await?.map(|live| live.doing.stage);
+        if let Some(now) = now.filter(|it| !matches!(it, Stage::Thinking | Stage::Calling)) {
+            self.show("runner", format!("is {}", now.describe()))?;
         }
         if let Some(command) = &run.parked_on {
             return self.decide(&command.code(run.id)).await;

@@ -4,11 +4,11 @@ use std::iter::{repeat, repeat_n};
 
 use airlock_agent_loop::ToolResults;
 use airlock_command::output::{Page, bad, bold, dim, good, plain};
-use airlock_domain::{FINISH_TOOL, TaskId};
+use airlock_domain::{FINISH_TOOL, ProofVerdict, TaskId};
 use airlock_run::Environment;
 use airlock_store::tables::checkpoints::{self, Checkpoint};
-use airlock_store::tables::runs;
 use airlock_store::tables::steps::{self, StepOutcome};
+use airlock_store::tables::{proposals, runs};
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
@@ -23,6 +23,8 @@ pub(super) struct Report {
     pub(super) branch: Option<String>,
     pull_request: Option<PullRequest>,
     environment: Environment,
+    /// Also for a change that is held.
+    proof: ProofVerdict,
     steps: Vec<Step>,
     answer: Option<String>,
     /// Why there is neither a pull request nor an answer.
@@ -55,6 +57,10 @@ impl Report {
             Some(run) => steps::of_run(stack.pool(), run.id, None).await?,
             None => Vec::new(),
         };
+        let proof = match &run {
+            Some(run) => proposals::proof(stack.pool(), run.id).await?,
+            None => None,
+        };
         let checkpoint = checkpoints::latest(&mut *stack.pool().acquire().await?).await?;
         let outputs = outputs(&checkpoint.unwrap_or_default(), &steps);
         let step = |(step, output): (steps::Step, String)| Step {
@@ -70,6 +76,7 @@ impl Report {
             branch: None,
             pull_request: None,
             environment: run.as_ref().and_then(|run| run.environment.clone()).unwrap_or_default(),
+            proof: proof.map_or(ProofVerdict::Unknown, |proof| proof.verdict()),
             steps: steps.into_iter().zip(outputs).map(step).collect(),
             answer: None,
             problem: None,

@@ -11,12 +11,16 @@ use airlock_proto::v1::record_request::Environment;
 use airlock_proto::v1::record_response::Answer;
 use airlock_proto::v1::watch_response::Lease as Watched;
 use airlock_proto::v1::{self, FinishRequest, Grants, RecordRequest, Tally, WatchRequest};
+use airlock_report::Stage;
 use airlock_runtime::clients::{Gate, retrying, within};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument as _;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const REWATCH_AFTER: Duration = Duration::from_millis(250);
+/// How often gate hears of a change in what the run is doing. Quick steps cost no record of their own.
+const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(1);
 /// Keeps the heartbeat from spinning, whatever gate says.
 const MIN_DURATION: Duration = Duration::from_millis(300);
 
@@ -53,6 +57,7 @@ pub(crate) struct Lease {
     gate: Gate,
     run: WatchRequest,
     current: Mutex<Current>,
+    doing: watch::Sender<Option<v1::Doing>>,
     /// The step of the build that the run waits for. Heartbeats repeat it, since gate shows it
     /// only now and then.
     building: Mutex<Option<String>>,
@@ -70,6 +75,7 @@ impl Lease {
             gate,
             run: WatchRequest { run_id: assignment.run_id, epoch: assignment.epoch },
             current: Mutex::new(Current { lease, renewed: Instant::now() }),
+            doing: watch::Sender::default(),
             building: Mutex::default(),
         }
     }
@@ -92,7 +98,14 @@ impl Lease {
         tokio::select! {
             exit = self.heartbeat().instrument(tracing::info_span!("heartbeat")) => exit,
             exit = self.watch() => exit,
+            exit = self.announce().instrument(tracing::info_span!("heartbeat")) => exit,
         }
+    }
+
+    /// Notes what the run is busy with. `call` is a tool and its arguments, as a step records them.
+    pub(crate) fn begin(&self, stage: Stage, call: Option<(String, String)>) {
+        let (tool, arguments) = call.unwrap_or_default();
+        self.doing.send_replace(Some(v1::Doing { stage: stage.to_string(), tool, arguments }));
     }
 
     /// Fills in the grant.
@@ -170,7 +183,21 @@ impl Lease {
 
     async fn beat(&self) -> Result<(), Exit> {
         let environment = self.building().clone().map(Environment::Building);
-        self.record(RecordRequest { environment, ..Default::default() }).await
+        // Gate shows what the run is doing only now and then, so it must hear that again too.
+        let doing = self.doing.borrow().clone().filter(|_| environment.is_none());
+        self.record(RecordRequest { environment, doing, ..Default::default() }).await
+    }
+
+    async fn announce(&self) -> Exit {
+        let mut changes = self.doing.subscribe();
+        while changes.changed().await.is_ok() {
+            sleep(ANNOUNCE_INTERVAL).await;
+            changes.mark_unchanged();
+            if let Ok(Err(exit)) = timeout(self.duration() / 3, self.beat()).await {
+                return exit;
+            }
+        }
+        Exit::Lost
     }
 
     /// A broken watch proves nothing: the heartbeat decides whether gate is gone.

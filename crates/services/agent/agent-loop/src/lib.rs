@@ -7,6 +7,7 @@
 mod assess;
 mod budget;
 mod checkpoint;
+mod checks;
 mod claim;
 mod closing;
 mod compaction;

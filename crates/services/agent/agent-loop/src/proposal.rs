@@ -2,14 +2,15 @@
 
 use airlock_domain::text;
 use airlock_llm::holds_markup;
-use airlock_markdown::inbound::quote;
 use airlock_markdown::{code_ranges, code_span, word_count};
 use airlock_proto::v1::sandbox_warning::Kind;
-use airlock_proto::v1::{self, Judgement, Verdict, VerificationOutcome};
+use airlock_proto::v1::{self, Judgement, Verdict};
 use airlock_redact::Redactor;
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::checks::Checks;
 
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_SUMMARY_BYTES: usize = 30_000;
@@ -36,7 +37,8 @@ pub(crate) struct Finish {
 pub(crate) struct Proposal {
     title: String,
     summary: String,
-    verifications: Vec<Verification>,
+    #[serde(flatten)]
+    checks: Checks,
     replies: Vec<Reply>,
     sandbox_warnings: Vec<SandboxWarning>,
 }
@@ -49,14 +51,6 @@ struct Reply {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Verification {
-    argv: Vec<String>,
-    #[serde(with = "OutcomeName")]
-    outcome: VerificationOutcome,
-    output: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct SandboxWarning {
     #[serde(with = "KindName")]
     kind: Kind,
@@ -64,16 +58,6 @@ struct SandboxWarning {
 }
 
 /// A checkpoint stores names, not protobuf's numbers.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "VerificationOutcome", rename_all = "kebab-case")]
-enum OutcomeName {
-    Unspecified,
-    Passed,
-    Flaky,
-    Failed,
-    FailedBefore,
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Kind", rename_all = "kebab-case")]
 enum KindName {
@@ -127,8 +111,8 @@ impl Proposal {
     }
 
     fn new(title: String, summary: String) -> Self {
-        let (verifications, replies, sandbox_warnings) = Default::default();
-        Self { title, summary, verifications, replies, sandbox_warnings }
+        let (checks, replies, sandbox_warnings) = Default::default();
+        Self { title, summary, checks, replies, sandbox_warnings }
     }
 
     pub(crate) fn with_warnings(self, warnings: Vec<v1::SandboxWarning>) -> Self {
@@ -142,13 +126,12 @@ impl Proposal {
         self.sandbox_warnings.iter().cloned().map(wire).collect()
     }
 
-    pub(crate) fn verified(self, results: Vec<v1::Verification>, redactor: &Redactor) -> Self {
-        let keep = |result: v1::Verification| Verification {
-            outcome: result.outcome(),
-            output: redactor.redact(&result.output).into_owned(),
-            argv: result.argv,
-        };
-        Self { verifications: results.into_iter().map(keep).collect(), ..self }
+    pub(crate) fn with_checks(self, checks: Checks) -> Self {
+        Self { checks, ..self }
+    }
+
+    pub(crate) fn checks(&self) -> &Checks {
+        &self.checks
     }
 
     pub(crate) fn change(&self, bundle: &Bytes) -> v1::Change {
@@ -156,39 +139,6 @@ impl Proposal {
         let reply = |Reply { thread, text }| v1::change::Reply { review_thread: thread, text };
         let replies = self.replies.iter().cloned().map(reply).collect();
         v1::Change { title, summary, bundle: bundle.clone(), replies }
-    }
-
-    pub(crate) fn verifications(&self) -> Vec<v1::Verification> {
-        let wire = |Verification { argv, outcome, output }| v1::Verification {
-            argv,
-            outcome: outcome.into(),
-            output,
-        };
-        self.verifications.iter().cloned().map(wire).collect()
-    }
-
-    /// What to tell the model, if a verify command did not pass.
-    pub(crate) fn failures(&self) -> Option<String> {
-        let describe = |result: v1::Verification| {
-            let how = match result.outcome() {
-                VerificationOutcome::Passed | VerificationOutcome::Flaky => return None,
-                VerificationOutcome::Failed => "fails with your change, and passes without it",
-                VerificationOutcome::FailedBefore => {
-                    "fails, as it does without your change. That may be what you were asked to fix"
-                }
-                VerificationOutcome::Unspecified => "did not pass",
-            };
-            let command = code_span(&result.argv.join(" "));
-            Some(format!("{command} {how}.\n{}\n\n", quote("its output", &result.output)))
-        };
-        let failures: String = self.verifications().into_iter().filter_map(describe).collect();
-        (!failures.is_empty()).then(|| {
-            format!(
-                "{failures}Mend it and call `finish` again. If it cannot be mended or is no part \
-                 of the task, call `finish` again without changing any file: the pull \
-                 request will then state the failure."
-            )
-        })
     }
 }
 
@@ -274,20 +224,6 @@ mod tests {
             assert!(parse("Fix", summary).unwrap_err().contains("markup"), "{summary}");
         }
         assert!(parse("Strip `<think>`", "`</parameter>` in Vec<String>.").is_ok());
-    }
-
-    #[test]
-    fn a_failure_is_reported_whether_or_not_the_base_has_it() {
-        let failures = |outcome: VerificationOutcome| {
-            let (argv, output) = (vec!["make".into()], "open sesame".into());
-            let result = v1::Verification { argv, outcome: outcome.into(), output };
-            let redactor = Redactor::new(["open sesame"]);
-            parse("Fix", "Done").unwrap().verified(vec![result], &redactor).failures()
-        };
-        assert_eq!(failures(VerificationOutcome::Passed), None);
-        assert_eq!(failures(VerificationOutcome::Flaky), None);
-        assert!(failures(VerificationOutcome::Failed).unwrap().contains("\n[redacted]\n"));
-        assert!(failures(VerificationOutcome::FailedBefore).unwrap().contains("asked to fix"));
     }
 
     #[test]

@@ -156,11 +156,12 @@ impl<'a> Sandbox<'a> {
         &mut self,
         action: impl Fn() -> Action,
     ) -> Result<Result<Answer, SandboxLost>, Exit> {
+        let lease = self.lease;
         for _ in 0..2 {
             let session = self.session().await?;
             // If this fails, the response stream says why.
             _ = session.requests.send(SessionRequest { action: Some(action()) }).await;
-            let fault = match next_answer(&mut session.responses).await {
+            let fault = match final_answer(&mut session.responses, lease).await {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(status) => Fault::from(status),
             };
@@ -224,6 +225,19 @@ async fn connect(
         _ = lease.record_environment(ready).await;
     }
     Ok(Response::new(Session { requests, responses, opened }))
+}
+
+/// Passes on the stages that a runner announces before it answers.
+async fn final_answer(
+    responses: &mut Streaming<SessionResponse>,
+    lease: &Lease,
+) -> Result<Answer, Status> {
+    loop {
+        match next_answer(responses).await? {
+            Answer::Stage(stage) => stage.parse().into_iter().for_each(|it| lease.begin(it, None)),
+            answer => return Ok(answer),
+        }
+    }
 }
 
 async fn next_answer(responses: &mut Streaming<SessionResponse>) -> Result<Answer, Status> {

@@ -14,13 +14,12 @@ use airlock_store::tables::steps::{self, NewStep, StepOutcome};
 use serde_json::json;
 
 use super::{checkpoint, environment, granted};
+use crate::activity::{self, MAX_ARGUMENT_BYTES, MAX_TOOL_BYTES};
 use crate::context::{GATE, Gate, Result, Tx};
 use crate::losses::{self, Loss};
 use crate::{grants, runs, spend};
 
 const MAX_STEPS: usize = 1_000;
-const MAX_TOOL_BYTES: usize = 80;
-const MAX_ARGUMENT_BYTES: usize = 4_000;
 const MAX_WARNINGS: usize = 10;
 const MAX_WARNING_BYTES: usize = 400;
 
@@ -82,8 +81,10 @@ pub(crate) async fn record(gate: &Gate, request: v1::RecordRequest) -> Result<An
         State::Queued { .. } | State::Parked { .. } => Answer::Requeued(Requeued {}),
         State::Ended(ending) => Answer::StopReason(ending.reason.to_string()),
     };
+    let shows_activity = activity::note(&mut tx, &run, request.doing.as_ref()).await?;
     // The status comment of a running run is not edited for each step.
     if (!run.is_running() && run != before)
+        || shows_activity
         || run.sandbox_warnings != before.sandbox_warnings
         || run.building() != before.building()
     {

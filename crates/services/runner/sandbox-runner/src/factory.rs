@@ -7,6 +7,7 @@ use airlock_config::{Config, Format, Profile, Verify};
 use airlock_domain::{ErrorCode, RepoId};
 use airlock_grant::{Action, Verified};
 use airlock_proto::Fault;
+use airlock_report::Stage;
 use airlock_runtime::verify_grant;
 use airlock_sandbox::{Sandbox, Spec};
 use tokio::sync::watch;
@@ -31,6 +32,8 @@ pub(crate) struct SandboxFactory<'a> {
     token: watch::Sender<String>,
     /// The step under way in that build.
     pub(crate) building: watch::Sender<Option<String>>,
+    /// How far the checks of a proposal have come.
+    pub(crate) stage: watch::Sender<Option<Stage>>,
     out_of_time: Mutex<Instant>,
 }
 
@@ -43,8 +46,12 @@ impl<'a> SandboxFactory<'a> {
         let profile = profile_of(config, grant.thread.repo)?;
         let spec = Spec::of_profile(config, profile, &runner.name).map_err(faults::of_sandbox)?;
         let out_of_time = Mutex::new(Instant::now() + grant.time_left.min(LONGEST_RUN));
-        let (environment, token, building) = Default::default();
-        Ok(Self { runner, grant, spec, environment, token, building, out_of_time })
+        let (environment, token, building, stage) = Default::default();
+        Ok(Self { runner, grant, spec, environment, token, building, stage, out_of_time })
+    }
+
+    pub(crate) fn enter(&self, stage: Stage) {
+        self.stage.send_replace(Some(stage));
     }
 
     pub(crate) fn deadline(&self) -> Instant {

@@ -13,6 +13,7 @@ mod faults;
 mod format;
 mod instructions;
 mod notes;
+mod on_base;
 mod pool;
 mod probing;
 mod provision;

@@ -9,15 +9,16 @@ use airlock_proto::v1::session_response::{
 };
 use airlock_proto::v1::source_response::Header;
 use airlock_proto::{Fault, MAX_BUNDLE_BYTES};
-use airlock_sandbox::{Bundle, Error, Outcome, Sandbox};
+use airlock_sandbox::{Bundle, Error, Outcome, Sandbox, Tool};
 use airlock_toolbox::Severity;
 
 use crate::calls::{self, CallDecision};
 use crate::factory::SandboxFactory;
 use crate::instructions::{self, Finder};
+use crate::on_base::OnBase;
 use crate::provision::{self, Problem};
 use crate::survey::Survey;
-use crate::verify::Verifier;
+use crate::verify::{Checked, Verifier};
 use crate::{dependencies, faults, format, notes};
 
 pub(crate) struct Session<'a> {
@@ -26,6 +27,7 @@ pub(crate) struct Session<'a> {
     /// The command that a person approved, until it has been run.
     approved: Option<Digest>,
     verifier: Verifier,
+    on_base: OnBase,
     source: Header,
     stale: Vec<Problem>,
     finder: Finder,
@@ -43,13 +45,14 @@ impl<'a> Session<'a> {
             sandbox.restore(&open.workspace[..]).await.map_err(faults::of_sandbox)?;
         }
         let approved = factory.grant.approved_command.clone();
-        let source = source.header().clone();
+        let (source, on_base) = (source.header().clone(), OnBase::new(source));
         let collected = (open.workspace.is_empty() && source.merge.is_none()).then_some(None);
         Ok(Self {
             factory,
             sandbox,
             approved,
             verifier: Verifier::default(),
+            on_base,
             source,
             stale,
             finder: Finder::default(),
@@ -111,7 +114,8 @@ impl<'a> Session<'a> {
     }
 
     /// Returns once the sandbox is gone.
-    pub(crate) async fn close(self) {
+    pub(crate) async fn close(mut self) {
+        self.on_base.close().await;
         self.sandbox.kill().await;
     }
 
@@ -129,6 +133,12 @@ impl<'a> Session<'a> {
         };
         if let Some(skill) = self.finder.skill(&tool) {
             return Ok(Answer::Observation(skill));
+        }
+        if let Tool::Run(run) = &tool
+            && run.on_base == Some(true)
+        {
+            let Outcome { ok, output } = self.on_base.run(self.factory, run.clone()).await;
+            return Ok(Answer::Observation(Observation { ok, output, ..Observation::default() }));
         }
         let Outcome { ok, output } = self.sandbox.tool(&tool).await.map_err(faults::of_sandbox)?;
         let instructions = self.finder.above(&self.sandbox, &instructions::named_in(&tool)).await;
@@ -172,11 +182,12 @@ impl<'a> Session<'a> {
             Some(_) => self.instructions_for_change().await.or_else(none_if_it_survives)?,
             None => Vec::new(),
         };
-        let verifications = match &bundle {
+        self.on_base.close().await;
+        let Checked { verifications, proof } = match &bundle {
             Some(bundle) => {
                 self.verifier.verify(self.factory, grant, &self.sandbox, bundle).await?
             }
-            None => Vec::new(),
+            None => Checked::default(),
         };
         sandbox_warnings.extend(dependencies::undeclared(self.factory, &self.sandbox).await?);
         Ok(Answer::Proposed(Proposed {
@@ -184,6 +195,7 @@ impl<'a> Session<'a> {
                 && dependencies::has_changed(&self.sandbox).await?,
             workspace: Some(workspace(bundle, warnings)),
             verifications,
+            proof,
             sandbox_warnings,
             instructions,
             diffstat,

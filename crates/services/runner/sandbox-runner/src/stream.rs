@@ -10,10 +10,11 @@ use airlock_proto::v1::session_request::{Action, Open};
 use airlock_proto::v1::session_response::Result as Answer;
 use airlock_proto::v1::{SessionRequest, SessionResponse};
 use airlock_proto::{Fault, required};
+use airlock_report::Stage;
 use airlock_runtime::metrics::SANDBOX_REQUESTS;
 use airlock_runtime::{Lease, verify_grant};
 use airlock_sandbox::Error;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -81,7 +82,11 @@ async fn run(
         tracing::info!(run = %grant.run, task = %grant.task, "sandbox opened");
         while responses.send(Ok(SessionResponse { result: Some(answer) })).await.is_ok() {
             let Some(action) = queued.recv().await else { break };
-            answer = session.answer(action).await?;
+            let stages = factory.stage.subscribe();
+            answer = tokio::select! {
+                answer = session.answer(action) => answer?,
+                never = announce_stages(stages, responses) => match never {},
+            };
         }
         Ok(())
     };
@@ -135,6 +140,17 @@ async fn announce_build(
             _ = responses.send(Ok(SessionResponse { result: Some(Answer::Building(step)) })).await;
         }
     }
+}
+
+async fn announce_stages(
+    mut stages: watch::Receiver<Option<Stage>>,
+    responses: &Responses,
+) -> Infallible {
+    while stages.changed().await.is_ok() {
+        let result = stages.borrow_and_update().map(|stage| Answer::Stage(stage.to_string()));
+        _ = responses.send(Ok(SessionResponse { result })).await;
+    }
+    std::future::pending().await
 }
 
 async fn opening(requests: &mut Streaming<SessionRequest>) -> Result<Open, Fault> {

@@ -15,7 +15,7 @@ pub use holds::{
     ByCode, LastHold, Locked, NewHold, OpenCard, Stale, approve, hold, lock_by_code, lock_stale,
     lock_unfinished, set_dropped, unfinished,
 };
-pub use operator::{ForReview, for_review};
+pub use operator::{ForReview, for_review, proof};
 pub use outbox::{Leased, delay, rebase, reserve_today, reserved_today, set_published};
 pub use outcomes::{Unsettled, retry_settling, set_outcome, set_settled, take_unsettled};
 pub use state::ProposalState;

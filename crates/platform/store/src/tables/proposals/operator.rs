@@ -1,6 +1,6 @@
 //! What the command line reads.
 
-use airlock_domain::{RunId, TaskId};
+use airlock_domain::{Proof, RunId, TaskId};
 use sqlx::PgExecutor;
 
 use super::ProposalState;
@@ -33,4 +33,11 @@ pub async fn for_review(db: impl PgExecutor<'_>, task: &TaskId) -> sqlx::Result<
     )
     .fetch_optional(db)
     .await
+}
+
+/// `None` if the run proposed nothing, or a merge.
+pub async fn proof(db: impl PgExecutor<'_>, run: RunId) -> sqlx::Result<Option<Proof>> {
+    let submission =
+        sqlx::query_scalar!("select submission from proposals where run_id = $1", run as _);
+    Ok(submission.fetch_optional(db).await?.flatten().and_then(|submission| submission.0.proof))
 }

@@ -3,6 +3,7 @@
 mod find;
 mod images;
 mod lifecycle;
+mod live;
 mod operator;
 mod publisher;
 mod queue;
@@ -13,6 +14,7 @@ mod upkeep;
 pub use find::*;
 pub use images::*;
 pub use lifecycle::*;
+pub use live::*;
 pub use operator::*;
 pub use publisher::{is_leased, last_pushed_commit};
 pub use queue::*;

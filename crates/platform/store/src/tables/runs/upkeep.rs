@@ -60,7 +60,7 @@ pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<u64> {
                  and (cancelled or proposal is null or proposal in ('published', 'dropped'))
              limit 2000 for no key update skip locked
          ), deleted as (delete from steps where run_id in (select id from old))
-         update runs set briefing = '', images = null, pruned = true where id in (select id from old)"
+         update runs set briefing = '', live = null, images = null, pruned = true where id in (select id from old)"
     )
     .execute(db)
     .await?;

@@ -1,4 +1,4 @@
-//! What the command line reads.
+//! What people are shown.
 
 use airlock_domain::RunId;
 use chrono::{DateTime, Utc};
@@ -38,4 +38,20 @@ pub async fn of_run(
     )
     .fetch_all(db)
     .await
+}
+
+/// A run's last steps, in order.
+pub async fn latest(db: impl PgExecutor<'_>, run: RunId, limit: usize) -> sqlx::Result<Vec<Step>> {
+    let mut steps = sqlx::query_as!(
+        Step,
+        r#"select number, tool, arguments, outcome as "outcome: StepOutcome", milliseconds,
+                  output_bytes, tokens, calls_left, tokens_left, recorded_at
+           from steps where run_id = $1 order by number desc limit $2"#,
+        run as _,
+        crate::column::count(limit as u64),
+    )
+    .fetch_all(db)
+    .await?;
+    steps.reverse();
+    Ok(steps)
 }

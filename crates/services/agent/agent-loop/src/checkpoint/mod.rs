@@ -63,6 +63,9 @@ pub(crate) struct Memory {
     pub(crate) parked: bool,
     /// The tree whose failed verification the model has been shown.
     pub(crate) failed_tree: Option<String>,
+    /// The model has been told that its tests prove nothing, which it is only once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) heard_of_empty_proof: bool,
     /// A tree and the reviewer's objection to it, so that asking again cannot change the answer.
     pub(crate) objection: Option<(String, String)>,
     /// The proposal that is being submitted with the checkpoint's files. Publisher may have it already.

@@ -6,6 +6,7 @@ use airlock_domain::{StopReason, text};
 use airlock_llm::{Calling, ToolCall, ToolResult, Turn};
 use airlock_proto::v1::session_response::{Observation, Result as Answer};
 use airlock_proto::v1::{self, Assignment, StepOutcome, session_request};
+use airlock_report::Stage;
 use airlock_runtime::metrics::TOOL_CALLS;
 use serde_json::{Value, json};
 use tracing::Instrument as _;
@@ -64,6 +65,8 @@ impl ActiveRun<'_> {
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = tool,
         );
+        let arguments = records::arguments(self.tools, call, &self.model.redactor()).to_string();
+        self.lease.begin(Stage::Calling, Some((tool.to_owned(), arguments)));
         let call_outcome = self.dispatch(&calling, call).instrument(span).await?;
         let outcome = match call_outcome.observed().0 {
             StepOutcome::Ok => "ok",

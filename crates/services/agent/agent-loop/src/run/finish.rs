@@ -12,6 +12,7 @@ use airlock_runtime::clients::{retrying, within};
 use super::ActiveRun;
 use super::calls::CallOutcome;
 use super::turns::model_failed;
+use crate::checks::Checks;
 use crate::lease::Exit;
 use crate::proposal::{self, Finish, Proposal};
 use crate::review::{self, Review};
@@ -69,14 +70,18 @@ impl ActiveRun<'_> {
 
         let sandbox_warnings =
             [self.sandbox.sandbox_warnings(), proposed.sandbox_warnings].concat();
-        let proposal =
-            proposal.verified(proposed.verifications, &redactor).with_warnings(sandbox_warnings);
-        if let Some(failures) = proposal.failures() {
+        let checks = Checks::new(proposed.verifications, proposed.proof, &redactor);
+        let proposal = proposal.with_checks(checks).with_warnings(sandbox_warnings);
+        if let Some(failures) = proposal.checks().failures(&self.assignment.briefing) {
             let insists = self.memory.failed_tree.replace(tree.clone()).as_ref() == Some(&tree);
             problems.extend((!insists && !is_last_turn).then_some(failures));
         }
         if proposed.changes_a_manifest && !is_last_turn {
             problems.extend(self.stale_lock_files(&proposal).await?);
+        }
+        if let Some(advice) = proposal.checks().empty_proof().filter(|_| !is_last_turn) {
+            let has_heard = std::mem::replace(&mut self.memory.heard_of_empty_proof, true);
+            problems.extend((!has_heard).then_some(advice));
         }
         if !problems.is_empty() {
             return Ok(CallOutcome::Failed(format!(
@@ -101,9 +106,9 @@ impl ActiveRun<'_> {
     pub(super) async fn offer_clean_merge(&mut self) -> Result<(), Exit> {
         let Ok(Answer::Proposed(proposed)) = self.sandbox.propose().await? else { return Ok(()) };
         let proposal = Proposal::of_a_clean_merge()
-            .verified(proposed.verifications, &self.model.redactor())
+            .with_checks(Checks::new(proposed.verifications, None, &self.model.redactor()))
             .with_warnings(self.sandbox.sandbox_warnings());
-        let problem = match proposal.failures() {
+        let problem = match proposal.checks().failures("") {
             Some(failures) => failures,
             None => match self.submit(&proposal).await? {
                 CallOutcome::Failed(findings) => findings,
@@ -120,7 +125,8 @@ impl ActiveRun<'_> {
             let request = SubmitRequest {
                 grant: self.lease.grants().publisher,
                 change: Some(proposal.change(self.sandbox.bundle())),
-                verifications: proposal.verifications(),
+                verifications: proposal.checks().verifications(),
+                proof: proposal.checks().proof(),
                 model: self.model.settings().name.clone(),
                 spent: Some(self.lease.spent()),
                 sandbox_warnings: proposal.sandbox_warnings(),

@@ -259,6 +259,7 @@ impl<'a> ActiveRun<'a> {
             checkpoint,
             before_model_call,
             sandbox_warnings,
+            doing: None,
             environment: self.sandbox.environment(),
             call_estimate: self.conversation_tokens,
             restart: std::mem::take(&mut self.restart).into(),

@@ -3,6 +3,7 @@
 use airlock_domain::{StopReason, Usage};
 use airlock_llm::{Conversation, Ended, Error, ErrorKind, Reply, Stop, Turn};
 use airlock_proto::v1::Restart;
+use airlock_report::Stage;
 
 use super::ActiveRun;
 use crate::budget::{self, Warned};
@@ -99,6 +100,7 @@ impl ActiveRun<'_> {
     /// Every call of a run goes through here, so every call is charged. The caller first gets
     /// gate's permission, by a record with `before_model_call` set.
     pub(super) async fn call_model(&mut self, conversation: &Conversation) -> Result<Reply, Error> {
+        self.lease.begin(Stage::Thinking, None);
         let outcome = self.model.complete(conversation).await;
         self.charge(model::usage_of(&outcome));
         outcome

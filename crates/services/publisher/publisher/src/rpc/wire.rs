@@ -24,6 +24,7 @@ pub(super) fn submission(request: v1::SubmitRequest) -> Result<(Submission, Byte
     let submission = Submission {
         description,
         verifications: request.verifications.into_iter().map(verification).collect(),
+        proof: request.proof.map(TryInto::try_into).transpose()?,
         model: ExactText(request.model),
         spent: request.spent.unwrap_or_default().into(),
         sandbox_warnings: sandbox_warnings(request.sandbox_warnings),
@@ -37,9 +38,13 @@ fn verification(run: v1::Verification) -> Verification {
         VerificationOutcome::Flaky => VerifyResult::Flaky,
         VerificationOutcome::Failed => VerifyResult::Failed,
         VerificationOutcome::FailedBefore => VerifyResult::FailedBefore,
+        VerificationOutcome::TimedOut => VerifyResult::TimedOut,
+        VerificationOutcome::TooSlow => VerifyResult::TooSlow,
         VerificationOutcome::Unspecified => VerifyResult::Unknown,
     };
-    Verification { argv: run.argv.into_iter().map(ExactText).collect(), result, output: run.output }
+    let (argv, tests) =
+        (run.argv.into_iter().map(ExactText).collect(), run.tests.unwrap_or_default());
+    Verification { argv, result, output: run.output, tests: tests.into() }
 }
 
 pub(super) fn judgement(judgement: JudgementSummary) -> v1::Judgement {

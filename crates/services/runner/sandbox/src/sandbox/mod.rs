@@ -4,6 +4,7 @@ mod building;
 mod fetch;
 mod link;
 mod lookup;
+mod suites;
 #[cfg(test)]
 mod tests;
 

@@ -3,6 +3,7 @@
 
 mod attempts;
 mod both_ends;
+mod capture;
 mod export;
 mod facts;
 mod fetch;
@@ -94,6 +95,9 @@ fn answer(request: Request, wire: &mut Wire, slot: &mut Option<Repository>) -> R
         }
         Request::Restore => loaded(slot)?.restore(wire).map(|()| Response::Done)?,
         Request::ChangedPaths => Response::ChangedPaths(loaded(slot)?.changed_paths()?),
+        Request::ChangedFiles => Response::ChangedFiles(loaded(slot)?.changed_files()?),
+        Request::KeepOnlyTests => loaded(slot)?.keep_only_tests().map(|()| Response::Done)?,
+        Request::Capture { invocation, timeout } => capture::run(&invocation, timeout, wire)?,
         Request::IsTouched { thorough } => Response::Touched(loaded(slot)?.is_touched(thorough)),
         Request::WarmUp => repository::warm_up().map(|()| Response::Done)?,
         Request::Start(service) => services::start(&service).map(|()| Response::Done)?,

@@ -9,3 +9,4 @@ mod origin;
 mod parts;
 pub(super) mod pull_request;
 pub(super) mod pushed;
+mod test_results;

@@ -10,17 +10,16 @@ use airlock_forge::MAX_BODY_CHARS;
 use airlock_grant::Grant;
 use airlock_markdown::outbound::Sanitizer;
 use airlock_markdown::{code_span, fit};
-use airlock_proposal::{Submission, VerifyResult};
-use airlock_report::ExactText;
+use airlock_proposal::Submission;
 
 use super::assurances::assurances;
 use super::origin::who_asked;
+use super::test_results::{self, Against};
 use crate::publish::approval::Reason;
 use crate::publish::examine::Text;
 use crate::talk::words::{counted, grouped, sandbox_warnings};
 
 /// With the cap on each quotation, these keep our own part under half of what GitHub takes.
-const MAX_VERIFICATIONS: usize = 10;
 const MAX_DEPENDENCIES: usize = 25;
 const MAX_WEAKENED_TESTS: usize = 15;
 const MAX_CONFLICTS: usize = 15;
@@ -56,21 +55,7 @@ pub(crate) fn body(facts: &Facts<'_>, sanitizer: &Sanitizer) -> String {
         (false, false) => format!("{}. Closes #{number}.", who_asked(grant)),
     };
 
-    let verifications = submission.verifications.iter().take(MAX_VERIFICATIONS);
-    let mut lines: Vec<_> = verifications
-        .map(|run| {
-            format!(
-                "- **Verify:** {} {}",
-                quote(&Vec::from_iter(run.argv.iter().map(ExactText::as_str)).join(" ")),
-                result(run.result, grant.merged_commit.is_some())
-            )
-        })
-        .collect();
-    if lines.is_empty() {
-        lines.push(
-            "- **Verify:** no verify command was run, so this change is untested.".to_owned(),
-        );
-    }
+    let mut lines = test_results::lines(submission, Against::of(grant), &quote);
     lines.extend(facts.written_on.map(|commit| format!("- {}", reapplied(grant, commit))));
     lines.extend(
         sandbox_warnings(&submission.sandbox_warnings).iter().map(|caveat| format!("- {caveat}")),
@@ -153,20 +138,6 @@ pub(crate) fn reapplied(grant: &Grant, written_on: &CommitId) -> String {
     )
 }
 
-fn result(outcome: VerifyResult, is_merge: bool) -> &'static str {
-    match outcome {
-        // What it was compared with is git's own merge, and neither parent.
-        VerifyResult::Failed | VerifyResult::FailedBefore if is_merge => {
-            "**fails** after the merge."
-        }
-        VerifyResult::Passed => "passed.",
-        VerifyResult::Flaky => "**failed, then passed** on the same code.",
-        VerifyResult::Failed => "**fails**, and passed before this change.",
-        VerifyResult::FailedBefore => "**fails**, and was failing before this change.",
-        VerifyResult::Unknown => "**has no known result**.",
-    }
-}
-
 fn dependency(change: &DependencyChange, quote: &impl Fn(&str) -> String) -> String {
     let what = match (&change.old, &change.new) {
         (Some(old), Some(new)) => format!("from {} to {}", quote(old), quote(new)),
@@ -192,7 +163,8 @@ fn cost(spent: Tally) -> String {
 #[cfg(test)]
 mod tests {
     use airlock_domain::Money;
-    use airlock_proposal::Verification;
+    use airlock_proposal::{Verification, VerifyResult};
+    use airlock_report::ExactText;
 
     use super::*;
     use crate::samples;
@@ -216,6 +188,7 @@ mod tests {
                 argv: vec![ExactText("make".into())],
                 result: VerifyResult::FailedBefore,
                 output: String::new(),
+                tests: Default::default(),
             }],
             spent: Tally { cost: Some(Money { micros: 250_000 }), ..Default::default() },
             ..Default::default()

@@ -1,5 +1,6 @@
 //! The text of gate's reports. Pure functions from facts to Markdown.
 
+mod activity;
 mod command_card;
 mod notice;
 mod phrases;

@@ -3,6 +3,7 @@
 use airlock_domain::{StopReason, TaskId};
 use airlock_report::{Dropped, Ended, Held, Outcome, Phase, RunStatus, Waiting};
 
+use super::activity;
 use super::phrases::{Renderer, any_of, name, paragraphs, show, spent};
 use super::sandbox_warning::{plain_line, sandbox_warnings};
 
@@ -28,10 +29,18 @@ pub(super) fn status(status: &RunStatus, renderer: &Renderer<'_>) -> String {
         Phase::Ended(ended) => self::ended(ended, began, &status.task, renderer),
     };
     let caveats = paragraphs(sandbox_warnings(&status.sandbox_warnings));
-    paragraphs([text, caveats, footer(status, renderer)])
+    paragraphs([
+        text,
+        caveats,
+        activity::activity(&status.activity, renderer),
+        footer(status, renderer),
+    ])
 }
 
 pub(super) fn has_model_text(status: &RunStatus) -> bool {
+    if activity::has_model_text(&status.activity) {
+        return true;
+    }
     let Phase::Ended(ended) = &status.phase else { return false };
     match ended.reason {
         // Why a change was dropped can name its files.

@@ -40,6 +40,7 @@ fn run(phase: Phase) -> RunStatus {
         rules: vec![],
         spent: Tally::default(),
         phase,
+        activity: Default::default(),
         sandbox_warnings: vec![],
         building: None,
     }

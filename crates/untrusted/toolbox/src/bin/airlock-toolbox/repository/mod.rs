@@ -17,6 +17,7 @@ mod leftovers;
 mod lookup;
 mod splice;
 mod stage;
+mod test_changes;
 mod warnings;
 mod watcher;
 
