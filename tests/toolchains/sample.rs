@@ -79,6 +79,9 @@ impl Sample {
             fs::write(self.folder.path().join("trial.toml"), config).unwrap();
             command.args(["--config", "trial.toml"]);
         }
+        let is_for_downloads =
+            |name: &str| name.ends_with("_PROXY") || name.starts_with("SSL_CERT_");
+        command.envs(std::env::vars().filter(|(name, _)| is_for_downloads(&name.to_uppercase())));
         command.current_dir(self.folder.path()).env("XDG_CACHE_HOME", cache());
         let output = command.output().await.unwrap();
         let said = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

@@ -1,7 +1,7 @@
 //! The commands that test and format a Python project, and the tools that they need.
 
+use super::Found;
 use super::habits::Habits;
-use super::needs::Needs;
 use crate::{Command, Context, Formatter, paths};
 
 /// Signs in a project's settings that its tests need a plugin.
@@ -24,20 +24,17 @@ pub(super) struct Commands {
 }
 
 impl Commands {
-    /// `bin` stands in front of a program that runs from the root, for another folder's project.
-    pub(super) fn find(
-        cx: &Context,
-        folder: &str,
-        needs: &Needs,
-        habits: &Habits,
-        bin: &str,
-    ) -> Self {
+    /// `inner` has the folders of the projects that lie inside this one. `bin` stands in front of a
+    /// program that runs from the root.
+    pub(super) fn find(cx: &Context, project: &Found, inner: &[&str], bin: &str) -> Self {
+        let Found { manifest, needs, habits, .. } = project;
+        let folder = manifest.folder.as_str();
         let outside =
             needs.packages.keys().map(String::as_str).filter(|it| !paths::contains(folder, it));
         let all: Vec<_> =
             [folder].into_iter().chain(outside).map(|it| paths::glob(it, "**")).collect();
         let verify =
-            tests(cx, folder, needs, habits).into_iter().map(|run| Command::new(run, folder, &all));
+            tests(cx, project, inner).into_iter().map(|run| Command::new(run, folder, &all));
         let plugins = PLUGINS.iter().filter(|(sign, _)| habits.settings.contains(sign));
         let tools = ["pip", "pytest"].into_iter().chain(plugins.map(|(_, plugin)| *plugin));
         let mut found = Self {
@@ -86,13 +83,19 @@ pub(super) fn is_test_file(path: &str) -> bool {
             || folder.split('/').any(|it| it == "tests"))
 }
 
-fn tests(cx: &Context, folder: &str, needs: &Needs, habits: &Habits) -> Vec<Vec<String>> {
+fn tests(cx: &Context, project: &Found, inner: &[&str]) -> Vec<Vec<String>> {
+    let Found { manifest, needs, habits, .. } = project;
+    let folder = manifest.folder.as_str();
     let has = |name: &str| cx.tree.has(&paths::inside(folder, name));
     let words = |line: &str| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
-    if !cx.tree.under(folder).any(is_test_file) && !habits.settings.contains("pytest") {
+    let is_own = |path: &str| !inner.iter().any(|it| paths::contains(it, path));
+    let has_tests = cx.tree.under(folder).any(|path| is_test_file(path) && is_own(path));
+    if !has_tests && !habits.settings.contains("pytest") {
         return Vec::new();
     }
-    let pytest = [words("python -m pytest"), pytest_options(cx, folder, habits)].concat();
+    let mut pytest = [words("python -m pytest"), pytest_options(cx, folder, habits)].concat();
+    let start = paths::inside(folder, "").len();
+    pytest.extend(inner.iter().map(|it| format!("--ignore={}", &it[start..])));
     let uses_pytest = needs.has("pytest") || habits.settings.contains("pytest");
     let runners = [
         ("manage.py", "python manage.py test"),

@@ -70,7 +70,10 @@ pub(crate) fn plan(cx: &Context, draft: &mut Draft) {
         });
 
         let bin = if projects.len() == 1 { String::new() } else { format!("{}/bin/", place.venv) };
-        let Commands { verify, format, tools } = Commands::find(cx, folder, needs, habits, &bin);
+        let others = projects.iter().map(|it| it.manifest.folder.as_str());
+        let inner: Vec<_> =
+            others.filter(|it| *it != folder && paths::contains(folder, it)).collect();
+        let Commands { verify, format, tools } = Commands::find(cx, found, &inner, &bin);
         steps::add(cx, found, &place, &tools, draft);
         let (language, manager) = (Language::Python, found.manager());
         draft.projects.push(Project {

@@ -140,6 +140,19 @@ fn a_uv_workspace_is_one_project_and_its_neighbour_another() {
 }
 
 #[test]
+fn a_project_leaves_the_tests_of_one_inside_it_to_that_one() {
+    let files = [
+        ("requirements.txt", "pytest"),
+        ("tool.py", ""),
+        ("api/setup.py", ""),
+        ("api/test_a.py", ""),
+        TEST,
+    ];
+    assert_eq!(verify(&plan(&files[..4])), ["env -C api python -m pytest"]);
+    assert_eq!(verify(&plan(&files))[0], "python -m pytest --ignore=api");
+}
+
+#[test]
 fn the_commands_are_the_projects_own() {
     let django = plan(&[("requirements.txt", "django"), ("manage.py", ""), ("a/tests.py", "")]);
     assert_eq!(verify(&django)[0], "python manage.py test");
