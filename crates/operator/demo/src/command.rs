@@ -1,11 +1,11 @@
 //! `airlock try`: one request through the real services, against a simulated GitHub.
 
 mod follow;
-mod identity;
+pub mod identity;
 mod model;
 pub mod preflight;
 pub mod real_model;
-mod registries;
+pub mod registries;
 mod report;
 pub mod sandbox;
 pub mod source;

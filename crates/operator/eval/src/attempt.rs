@@ -1,5 +1,6 @@
 //! One run of a model, or of the oracle, on a task.
 
+use airlock_command::output::Output;
 use airlock_domain::{Money, StopReason, Usage};
 use airlock_report::Outcome;
 use airlock_simulator::model::{self, Step};
@@ -33,6 +34,7 @@ impl Attempt {
         objects: &Objects,
         contender: &Contender,
         task: &Task,
+        output: &Output,
     ) -> Result<Self> {
         bench.seat(Player::Contender(contender)).await?;
         if let (None, Some(solution)) = (&contender.model, &task.solution) {
@@ -41,8 +43,11 @@ impl Attempt {
                 .model
                 .script(oracle(&objects.patch(&task.base_tree, &solution.fixed).await?));
         }
-        let body = task.request.strip_prefix(task.title()).unwrap_or(&task.request);
-        let run = bench.ask(task.title(), body.trim()).await?;
+        let rest = task.request.strip_prefix(task.title());
+        // A first line that is too long for a title stays whole in the body.
+        let is_whole = |rest: &&str| rest.lines().next().is_none_or(|end| end.trim().is_empty());
+        let body = rest.filter(is_whole).unwrap_or(&task.request);
+        let run = bench.ask(task.title(), body.trim(), output).await?;
         let (patch, detail) = match run.outcome {
             Some(Outcome::Published(published)) => {
                 let (repository, head) = (bench.demo.repo.path(), published.commit.to_string());
@@ -67,13 +72,16 @@ impl Attempt {
         })
     }
 
-    /// The model never got to work, as with a wrong key. That says nothing of the model.
+    /// The model never got to work, as with a wrong key.
     pub(crate) fn never_began(&self) -> bool {
-        use StopReason::{CannotPublish, HookDenied, ModelError, SandboxError};
-        let is_fault =
-            matches!(self.stop_reason, ModelError | SandboxError | CannotPublish | HookDenied);
-        is_fault && self.tokens == 0 && self.calls <= 3
+        is_fault(self.stop_reason) && self.tokens == 0
     }
+}
+
+/// Whether a run that ends so says more about the set-up than about the model.
+pub(crate) fn is_fault(reason: StopReason) -> bool {
+    use StopReason::{CannotPublish, HookDenied, ModelError, SandboxError, WorkerLost};
+    matches!(reason, ModelError | SandboxError | CannotPublish | HookDenied | WorkerLost)
 }
 
 /// Applies the real change to the code. The real tests are laid over it when it is scored.

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use airlock_command::output::Output;
 use airlock_config::{Role, Secret};
+use airlock_demo::command::identity::Identity;
 use airlock_demo::command::real_model::drop_other_models;
+use airlock_demo::command::registries;
 use airlock_demo::command::sandbox::{self, SandboxChoice};
 use airlock_demo::command::submodules::Submodules;
 use airlock_demo::{Demo, Plan, cache};
@@ -58,15 +60,23 @@ impl Bench {
     ) -> Result<Self> {
         let configured = first.settings.get("sandbox").and_then(|it| it.get("backend"));
         let configured = configured.and(SandboxChoice::of(first.config.sandbox.backend));
+        let Identity { id, profile, has_image } = &first.identity;
+        let preferred = if *has_image { SandboxChoice::Docker } else { SandboxChoice::Bubblewrap };
+        let wanted = arguments.sandbox.or(configured);
         let sandbox =
-            sandbox::choose(arguments.sandbox.or(configured), &first.config, output).await?;
+            sandbox::choose_for(profile, preferred, wanted, &first.config, output).await?;
+        if *has_image && sandbox == SandboxChoice::Docker {
+            output.warning("the profile's image may hold what was compiled from later commits");
+        }
         // With the id that `airlock try` gives this clone, the two share downloads.
-        let repo = NewRepo::new("example", "project").id(cache::repository_id(&objects.origin)?);
+        let own_id = id.map_or_else(|| cache::repository_id(&objects.origin), Ok)?;
+        let repo = NewRepo::new("example", "project").id(own_id);
         let mut plan =
             Plan::new(repo.public().with_read_only_workflow_token().default_branch(BRANCH));
         plan.requester = "maintainer".to_owned();
         plan.settings = first.settings.clone();
         plan.settings.retain(|key, _| !OWN_TABLES.contains(&key));
+        registries::apply(&first.config, *id, &mut plan, output)?;
         merge(&mut plan.settings, sandbox.settings());
         let (dollars, tokens) = (1_000_000_000, i64::MAX);
         merge(
@@ -150,7 +160,7 @@ impl Bench {
     }
 
     /// Opens an issue, asks the bot to resolve it, and follows the run until nothing more comes of it.
-    pub(crate) async fn ask(&self, title: &str, body: &str) -> Result<RunSummary> {
+    pub(crate) async fn ask(&self, title: &str, body: &str, output: &Output) -> Result<RunSummary> {
         let Demo { stack, repo, requester, .. } = &self.demo;
         let latest =
             async || runs::latest_summaries(stack.pool(), 1).await.map(|mut all| all.pop());
@@ -160,8 +170,13 @@ impl Bench {
         self.say(&issue, "please resolve this issue.");
 
         let (mut answered, mut last_running) = (HashSet::new(), Instant::now());
+        let mut steps_shown = HashSet::new();
         while last_running.elapsed() < TIMEOUT {
             if let Some(run) = latest().await?.filter(|run| Some(run.id) != earlier) {
+                if let Some(step) = run.building.clone().filter(|it| steps_shown.insert(it.clone()))
+                {
+                    output.note(format_args!("  environment: {step}"));
+                }
                 let is_settled =
                     matches!(run.outcome, Some(Outcome::Published(_) | Outcome::Dropped(_)));
                 if is_settled || run.stop_reason.is_some_and(|it| it != StopReason::Submitted) {

@@ -5,12 +5,14 @@ use std::path::Path;
 use airlock_command::context::Context;
 use airlock_command::humanize::count;
 use airlock_config::Config;
+use airlock_demo::command::identity::{self, Identity};
 use airlock_demo::command::read_config;
 use airlock_demo::command::real_model::{HOW_TO_NAME_ONE, RealModel};
 use airlock_domain::{Digest, Money, Usage};
+use airlock_local::settings::merge;
 use airlock_policy::models::Work;
 use anyhow::{Context as _, Result};
-use toml::Table;
+use toml::{Table, Value, toml};
 
 use crate::Arguments;
 
@@ -24,17 +26,18 @@ pub(crate) struct Contender {
     pub(crate) config: Config,
     /// The tables that apply to a private Airlock.
     pub(crate) settings: Table,
+    pub(crate) identity: Identity,
     /// `None` for the oracle.
     pub(crate) model: Option<RealModel>,
 }
 
 impl Contender {
     /// One, or two with `--compare`.
-    pub(crate) fn all(arguments: &Arguments, context: &Context) -> Result<Vec<Self>> {
+    pub(crate) async fn all(arguments: &Arguments, context: &Context) -> Result<Vec<Self>> {
         let path = context.names_config().then(|| context.config_path());
-        let mut first = Self::read(path, arguments.model.as_deref(), arguments.oracle)?;
+        let mut first = Self::read(path, arguments.model.as_deref(), arguments).await?;
         let Some(other) = &arguments.compare else { return Ok(vec![first]) };
-        let mut second = Self::read(Some(other), None, arguments.oracle)?;
+        let mut second = Self::read(Some(other), None, arguments).await?;
         if first.label == second.label {
             let file = path.map_or("defaults".to_owned(), |path| path.display().to_string());
             first.label += &format!(" ({file})");
@@ -43,23 +46,41 @@ impl Contender {
         Ok(vec![first, second])
     }
 
-    fn read(path: Option<&Path>, name: Option<&str>, is_oracle: bool) -> Result<Self> {
-        let (config, mut settings) = read_config(path)?;
-        if is_oracle {
-            return Ok(Self { label: "oracle".to_owned(), config, settings, model: None });
+    async fn read(path: Option<&Path>, name: Option<&str>, arguments: &Arguments) -> Result<Self> {
+        let (mut config, mut settings) = read_config(path)?;
+        let identity = identity::of(Some(&arguments.repo), &config).await;
+        let listed = config.repos.iter().position(|repo| Some(repo.id) == identity.id);
+        if let Some((path, index)) = path.zip(listed) {
+            let policy = repository_policy(path, index)?;
+            merge(&mut settings, toml! { policy = policy });
+            config.policy = config.repos[index].policy.clone();
         }
-        let model = RealModel::find(name, &config)?;
-        let model =
-            model.with_context(|| format!("give --oracle, or a model: {HOW_TO_NAME_ONE}"))?;
-        model.apply(&mut settings);
-        let config = Config::parse(&toml::to_string(&settings)?, path.unwrap_or(Path::new("")))?;
-        Ok(Self { label: model.name.clone(), config, settings, model: Some(model) })
+        let profile = identity.profile.as_str();
+        merge(&mut settings, toml! { policy = { profile = profile } });
+        config.policy.profile = profile.to_owned();
+        if arguments.oracle {
+            return Ok(Self {
+                label: "oracle".to_owned(),
+                config,
+                settings,
+                identity,
+                model: None,
+            });
+        }
+        let found = RealModel::find(name, &config)?;
+        let found =
+            found.with_context(|| format!("give --oracle, or a model: {HOW_TO_NAME_ONE}"))?;
+        found.apply(&mut settings);
+        let Config { model, models, policy, .. } =
+            Config::parse(&toml::to_string(&settings)?, path.unwrap_or(Path::new("")))?;
+        let config = Config { model, models, policy, ..config };
+        Ok(Self { label: found.name.clone(), config, settings, identity, model: Some(found) })
     }
 
     /// Changes with anything that would change its attempts.
     pub(crate) fn digest(&self) -> Digest {
         let player = if self.model.is_some() { "model" } else { "oracle" };
-        Digest::of_fields([player, &self.settings.to_string()])
+        Digest::of_fields([env!("CARGO_PKG_VERSION"), player, &self.settings.to_string()])
     }
 
     /// Changes with anything that would change how tests run.
@@ -88,6 +109,15 @@ impl Contender {
              (`policy.run.dollars`), and its last call can add {overshoot}. It sees the code that it reads."
         )
     }
+}
+
+/// What an entry of `[[repos]]` lays over `[policy]`, but for the people that it names.
+fn repository_policy(path: &Path, index: usize) -> Result<Table> {
+    let file: Table = Config::read_text(path)?.parse()?;
+    let entry = file.get("repos").and_then(|repos| repos.get(index)).and_then(Value::as_table);
+    let mut policy = entry.cloned().unwrap_or_default();
+    policy.retain(|key, _| !["id", "name", "allowed", "approvers", "operators"].contains(&key));
+    Ok(policy)
 }
 
 /// What a call costs that fills the context window and the reply. `None` if every model is free.

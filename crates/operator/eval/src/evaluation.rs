@@ -108,10 +108,11 @@ impl Evaluation<'_> {
         };
         self.prepare_examiner(task).await?;
         let profile = host.config.profiles.get(&host.config.policy.profile);
-        let (found, problems) = examine(self.bench, objects, &task.base_tree, async |examiner| {
-            scoring::validate(examiner, objects, task, solution, profile).await
-        })
-        .await?;
+        let (found, problems) =
+            examine(self.bench, objects, &task.base_tree, self.output, async |examiner| {
+                scoring::validate(examiner, objects, task, solution, profile).await
+            })
+            .await?;
         match &found {
             Ok(kept @ Validation::Kept(_)) => self.journal.put(&key, kept)?,
             Ok(skipped) if problems.is_empty() => self.journal.put(&key, skipped)?,
@@ -151,7 +152,7 @@ impl Evaluation<'_> {
             return Ok(known);
         }
         self.bench.rewind_to(self.objects, &task.base).await?;
-        let attempt = Attempt::make(self.bench, self.objects, contender, task).await?;
+        let attempt = Attempt::make(self.bench, self.objects, contender, task, self.output).await?;
         if attempt.never_began() {
             bail!("the run ended as {} before any work. {}", attempt.stop_reason, attempt.detail);
         }
@@ -176,11 +177,14 @@ impl Evaluation<'_> {
             return unsolved("It changed only tests or their configuration.");
         }
         self.prepare_examiner(task).await?;
-        let (found, _) = examine(self.bench, objects, &task.base_tree, async |examiner| {
-            scoring::score(examiner, objects, &tree, tests).await
-        })
-        .await?;
+        let (found, problems) =
+            examine(self.bench, objects, &task.base_tree, self.output, async |examiner| {
+                scoring::score(examiner, objects, &tree, tests).await
+            })
+            .await?;
         match found {
+            // Next time the environment may be whole.
+            Ok(score) if !score.solved && !problems.is_empty() => Ok(score),
             Ok(score) => self.journal.put(&key, &score).map(|()| score),
             Err(error) => unsolved(&format!("The tests could not be run on it: {error:#}")),
         }

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use airlock_command::output::Output;
 use airlock_domain::{Digest, TreeId, text};
 use airlock_simulator::model::{Request, Step, ToolResult, Usage};
 use airlock_suites::{Captured, Ending, Invocation, REPORT};
@@ -39,10 +40,12 @@ pub(crate) struct Examiner<'a> {
 
 /// Lets `work` use a sandbox at the repository's latest commit, whose tree is `base`. The examiner
 /// must be seated. The inner error is about this sandbox, and the outer one about the whole bench.
+/// With the result come the environment's problems.
 pub(crate) async fn examine<T>(
     bench: &Bench,
     objects: &Objects,
     base: &TreeId,
+    output: &Output,
     work: impl AsyncFnOnce(&mut Examiner<'_>) -> Result<T>,
 ) -> Result<(Result<T>, Vec<String>)> {
     let (sender, turns) = mpsc::channel(1);
@@ -61,7 +64,7 @@ pub(crate) async fn examine<T>(
         examiner.begin().await?;
         work(&mut examiner).await
     };
-    let mut running = std::pin::pin!(bench.ask(&title, "Run the tests."));
+    let mut running = std::pin::pin!(bench.ask(&title, "Run the tests.", output));
     let found = tokio::select! {
         found = working => found,
         run = &mut running => {

@@ -94,8 +94,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Outcome {
 /// Leaves the bench in `slot`, so that it is shut down in order however this ends.
 async fn evaluate(arguments: &Arguments, context: &Context, slot: &mut Option<Bench>) -> Outcome {
     let output = &context.output;
-    let contenders = Contender::all(arguments, context).or_bad_input()?;
     let objects = Objects::open(&arguments.repo).await.or_bad_input()?;
+    let contenders = Contender::all(arguments, context).await.or_bad_input()?;
     let candidates = match &arguments.swe_bench {
         Some(file) => swe_bench::read(file, &objects, output).await.map(Candidates::Listed),
         None => history::commits(&objects).await.map(Candidates::History),

@@ -10,15 +10,15 @@ use airlock_environment::Record;
 use super::sandbox;
 use super::source::git;
 
-pub(super) struct Identity {
+pub struct Identity {
     /// `None` if the configuration does not know the clone.
-    pub(super) id: Option<RepoId>,
-    pub(super) profile: String,
+    pub id: Option<RepoId>,
+    pub profile: String,
     /// Its profile has an image that only Docker would use.
-    pub(super) has_image: bool,
+    pub has_image: bool,
 }
 
-pub(super) async fn of(clone: Option<&Path>, config: &Config) -> Identity {
+pub async fn of(clone: Option<&Path>, config: &Config) -> Identity {
     let identity = |id, profile: &str, is_built| Identity {
         id,
         profile: profile.to_owned(),

@@ -9,7 +9,7 @@ use toml::Value;
 use crate::Plan;
 
 /// `plan` has the settings that `config` was read from. `repo` is the clone's id, if it is listed.
-pub(super) fn apply(
+pub fn apply(
     config: &Config,
     repo: Option<RepoId>,
     plan: &mut Plan,

@@ -52,16 +52,8 @@ impl SandboxChoice {
     }
 }
 
-/// The `wanted` one, or else the first that works with the default profile.
-pub async fn choose(
-    wanted: Option<SandboxChoice>,
-    config: &Config,
-    output: &Output,
-) -> Result<SandboxChoice> {
-    choose_for(&config.policy.profile, SandboxChoice::Bubblewrap, wanted, config, output).await
-}
-
-pub(super) async fn choose_for(
+/// The `wanted` one, or else the first that works with this profile, beginning with `preferred`.
+pub async fn choose_for(
     profile: &str,
     preferred: SandboxChoice,
     wanted: Option<SandboxChoice>,

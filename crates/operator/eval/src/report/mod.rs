@@ -10,7 +10,7 @@ use airlock_domain::{CommitId, Money, StopReason, text};
 use anyhow::{Context as _, Result};
 use serde::{Serialize, Serializer};
 
-use crate::attempt::Attempt;
+use crate::attempt::{self, Attempt};
 use crate::contender::Contender;
 use crate::journal;
 use crate::scoring::{Score, Yardstick};
@@ -214,6 +214,12 @@ fn notes(first: &Standing, compared: Option<&Standing>) -> Vec<String> {
             format!("{} solved {} that the other did not", one.model, count(won, "task"))
         };
         notes.push(format!("{}, and {}.", only(first, second), only(second, first)));
+    }
+    for Standing { model, tasks, .. } in [first].into_iter().chain(compared) {
+        let faults = tasks.iter().filter(|row| attempt::is_fault(row.stop_reason)).count();
+        let note =
+            format!("{} of {model} ended on a fault outside the model.", count(faults, "run"));
+        notes.extend((faults > 0).then_some(note));
     }
     for (tasks, note) in [
         (
