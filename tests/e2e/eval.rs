@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::future::ready;
+use std::process::Stdio;
 
 use airlock_e2e::history::{self, BROKEN_MEAN, FIXED_MEAN, LAST_MESSAGE, git};
 use airlock_simulator::model::{API_KEY, Fault, Model, Progress, Request, Step};
@@ -142,7 +143,7 @@ async fn a_model_cannot_find_the_fix_and_is_not_paid_twice() {
     })
     .await;
     let mut command = site.command("--tasks 2 --config seeker.toml");
-    let mut child = command.spawn().unwrap();
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     site.model.wait_for(|request| request.progress == Progress::Stalled).await.unwrap();
     kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), Signal::INT).unwrap();
     assert_eq!(child.wait().await.unwrap().code(), Some(1));
