@@ -64,7 +64,8 @@ impl Recipe {
     pub(super) fn digest(&self, plan: &Plan) -> Digest {
         let fetches = [&plan.tools, &plan.deps].map(|stage| stage.as_ref().map(|it| &it.digest));
         let offline = [&plan.discovery, &plan.warm].map(|it| it.as_ref().map(|it| &it.digest));
-        let stages = Digest::of(json!([fetches, offline, plan.problems]).to_string());
+        let stages =
+            Digest::of(json!([fetches, offline, plan.problems, self.only_for]).to_string());
         Digest::of_fields([stages.as_str(), self.trial_key(plan, &Layers::new()).as_str()])
     }
 
@@ -105,7 +106,12 @@ impl Recipe {
         let prepare = Vec::from_iter(plan.prepare.iter().map(|step| &step.run));
         let tried = (verify.is_none(), format.is_none(), self.limits.suite_time);
         let shape = json!([commands, prepare, self.variables(plan), services, setup, tried]);
-        self.source_key(&Digest::of(shape.to_string()), layers)
+        if self.only_for.is_none() {
+            return self.source_key(&Digest::of(shape.to_string()), layers);
+        }
+        // A trial only chooses commands, which is not worth a whole suite for each commit.
+        let shape = json!([shape, plan.deps.as_ref().map(|deps| &deps.digest)]);
+        self.fetched_key(&Digest::of(shape.to_string()), &Layers::new())
     }
 
     /// For a sandbox with source. The profile's own variables win.
