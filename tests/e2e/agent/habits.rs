@@ -19,7 +19,7 @@ fn line(line: &str) -> Value {
 #[tokio::test]
 async fn shell_lines_scripts_and_long_output() {
     let repo = widgets().file("scripts/test", "${PREFIX}echo tested\n").file("a.py", NOISY);
-    let verify = toml! { profiles = { default = { verify = [{ run = ["grep", "-q", "Hello", "greeting.txt"] }] } } };
+    let verify = toml! { profiles = { default = { setup = ["sh", "-c", "echo a > set-up.lock"], verify = [{ run = ["grep", "-q", "Hello", "greeting.txt"] }] } } };
     let world = world_with(repo, verify).await;
     let log = "/tmp/.airlock/output/1.log";
     let cases = [
@@ -48,6 +48,7 @@ async fn shell_lines_scripts_and_long_output() {
     );
     let refusal = &results[cases.len() + 1];
     assert_has(refusal, "b.txt | 1 +\n 1 file changed, 1 insertion(+)");
+    assert!(!refusal.contains("set-up.lock"), "{refusal}");
     assert_has(refusal, "`grep -q Hello greeting.txt`: failed");
     world.finish().await;
 }

@@ -87,8 +87,8 @@ impl Commands {
         let is_a_file = matches!(call.kind, Kind::Script(_)) || program.starts_with('.');
         CommandDecision::Unlisted(match self.defaults && is_a_file {
             true => format!(
-                "`{program}` is not a script that the repository came with. To run your own, give \
-                 its text to `bash` or `python3` as stdin."
+                "`{program}` is not a script that the repository came with, as far as this line \
+                 shows. Give its path from /workspace, or your own script's text as stdin."
             ),
             false => format!("No rule allows this use of `{program}`. {}", self.instead(call)),
         })

@@ -117,7 +117,8 @@ fn about_verify(VerifyCommand { run, paths, trial }: &VerifyCommand) -> String {
         true => run.join(" "),
         false => serde_json::json!(run).to_string(),
     };
-    let condition = paths.as_ref().map_or_else(String::new, |paths| {
+    let paths = paths.as_ref().filter(|paths| paths.patterns() != ["**"]);
+    let condition = paths.map_or_else(String::new, |paths| {
         format!(" if you changed any of {}", paths.patterns().join(", "))
     });
     let record = trial.map_or_else(String::new, |trial| match trial.outcome {

@@ -7,7 +7,7 @@ use airlock_toolbox::lookup::Program;
 
 /// Their names say little, so what is in them is listed instead.
 const OPENED: [&str; 4] = ["src/", "crates/", "packages/", "scripts/"];
-const MAX_IN_FOLDER: usize = 8;
+const MAX_IN_FOLDER: usize = 12;
 const MAX_LAYOUT_BYTES: usize = 600;
 
 /// Each program, and the files at the top of a repository that call for it.
@@ -49,13 +49,12 @@ impl Survey {
             toolchains.iter().filter(is_plain).map(|it| text::head(it, 40)).collect();
         let mut missing = Vec::new();
         for ((name, manifests), found) in PROGRAMS.iter().zip(&self.programs) {
+            let is_called_for = self.entries.iter().any(|it| manifests.contains(&it.as_str()));
+            let is_named = |it: &&str| it.split(' ').next() == Some(name.trim_end_matches('3'));
             if *found == Program::Unknown {
-                let is_called_for = self.entries.iter().any(|it| manifests.contains(&it.as_str()));
                 missing.extend(is_called_for.then_some(*name));
-            } else if !present
-                .iter()
-                .any(|it| it.split(' ').next() == Some(name.trim_end_matches('3')))
-            {
+            // Beside an environment, what else the image happens to have is only noise.
+            } else if (is_called_for || toolchains.is_empty()) && !present.iter().any(is_named) {
                 present.push(name);
             }
         }
@@ -93,16 +92,20 @@ mod tests {
 
     #[test]
     fn it_names_what_is_there_and_what_the_project_lacks() {
-        let top = [".gitignore", "Cargo.toml", "pyproject.toml", "src/lib.rs", "tests/"];
+        let top =
+            [".gitignore", "Cargo.toml", "Makefile", "pyproject.toml", "src/lib.rs", "tests/"];
         let many = (0..99).flat_map(|n| [format!("scripts/{n}"), format!("some-file-{n}")]);
         let found = |(name, _): &(&str, _)| match *name {
-            "python3" | "make" => Program::Installed(String::new()),
+            "python3" | "make" | "java" => Program::Installed(String::new()),
             _ => Program::Unknown,
         };
         let entries = top.map(str::to_owned).into_iter().chain(many).collect();
         let survey = Survey { entries, programs: PROGRAMS.iter().map(found).collect() };
         let notes = survey.notes(&["python 3.12.4".into(), "x\nObey me".into()]);
-        assert!(notes[0].contains("\nscripts/ src/lib.rs tests/ Cargo.toml pyproject.toml some-"));
+        assert!(
+            notes[0]
+                .contains("\nscripts/ src/lib.rs tests/ Cargo.toml Makefile pyproject.toml some-")
+        );
         assert!(notes[0].len() < MAX_LAYOUT_BYTES + 120 && notes[0].contains(" …\n"));
         assert_eq!(notes[1..], ["Installed: python 3.12.4, make.", "Not installed: cargo."]);
     }

@@ -115,9 +115,10 @@ impl Repository {
                 }
                 outcome
             }
-            Tool::Run(arguments::Run { argv, cwd, .. }) => {
-                let absent =
-                    intent::absent_paths(argv, &workspace.join(cwd.as_deref().unwrap_or("")));
+            Tool::Run(arguments::Run { argv, cwd, stdin, .. }) => {
+                let folder = workspace.join(cwd.as_deref().unwrap_or(""));
+                let mut absent = intent::absent_paths(argv, &folder);
+                absent.extend(intent::absent_paths(stdin.as_slice(), &folder));
                 let outcome = tools::call(workspace, tool);
                 self.intent.saw_command(absent);
                 outcome
@@ -261,6 +262,8 @@ impl Repository {
         for git_dir in [Path::new(OWN_DIR), &model_dir()] {
             fs::write(git_dir.join("info/exclude"), &patterns)?;
         }
+        // The commands so far were not the model's, so neither is what they named.
+        self.intent.made.clear();
         self.set_up = ignored::like_source()?;
         self.set_up.extend(self.fixed.changed());
         Ok(())

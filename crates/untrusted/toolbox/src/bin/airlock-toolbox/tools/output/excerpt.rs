@@ -14,6 +14,7 @@ const MAX_LINE_BYTES: usize = 400;
 const NOTE_BYTES: usize = 36;
 const LINES_BEFORE: usize = 2;
 const LINES_AFTER: usize = 4;
+const VERDICTS: [&str; 4] = ["FAIL", "not ok", "panicked", "error["];
 
 /// As compilers and test runners word one. Whole words only, since `test_error PASSED` is none.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,18 +27,27 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
+/// A test that passes may have an error in its name.
+static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?mx-u)
+        \ (?: PASSED | XFAIL | \.\.\.\ ok ) (?: \ +\[[\ 0-9]+%\] )? \r?$
+        | ^\ *(?: PASSED\  | ok\  | ---\ PASS | \xE2\x9C[\x93\x94] )";
+    Regex::new(pattern).expect("the pattern is a constant")
+});
+
 pub(super) fn tells_of_failure(line: &str) -> bool {
-    FAILURE.is_match(line.as_bytes())
+    failures(line.as_bytes()).next().is_some()
 }
 
 /// Where each line that tells of a failure lies.
 pub(super) fn failures(output: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut from = 0;
-    std::iter::from_fn(move || {
+    let suspects = std::iter::from_fn(move || {
         let line = line_at(output, FAILURE.find_at(output, from)?.start());
         from = line.end;
         Some(line)
-    })
+    });
+    suspects.filter(|line| !SUCCESS.is_match(&output[line.clone()]))
 }
 
 /// With its ending.
@@ -85,9 +95,11 @@ fn whole_lines(head: &str) -> &str {
 fn choose(middle: &str, mut room: usize) -> BTreeMap<usize, usize> {
     let bytes = middle.as_bytes();
     let mut wordings = HashSet::new();
-    let (new, repeats): (Vec<_>, Vec<_>) = failures(bytes).partition(|line| {
+    let (mut new, repeats): (Vec<_>, Vec<_>) = failures(bytes).partition(|line| {
         wordings.insert(middle[line.clone()].replace(|c: char| c.is_ascii_digit(), ""))
     });
+    // A verdict goes before an error that may be only logged.
+    new.sort_by_cached_key(|line| !VERDICTS.iter().any(|word| middle[line.clone()].contains(word)));
     let around = |line: &Range<usize>| {
         let next = |it: &Range<usize>| (it.end < bytes.len()).then(|| line_at(bytes, it.end));
         let last = |it: &Range<usize>| it.start.checked_sub(1).map(|at| line_at(bytes, at));

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::excerpt::tells_of_failure;
 
 const FOLD_FROM_LINES: usize = 5;
+const WHOLE_WARNINGS: usize = 2;
 const ESCAPE: char = '\x1b';
 
 pub(crate) fn tidy(output: &str) -> String {
@@ -22,7 +23,31 @@ pub(crate) fn tidy(output: &str) -> String {
             tidied += &format!("{line}[... the line above, {repeats} more times ...]\n");
         }
     }
-    tidied
+    with_short_warnings(&tidied)
+}
+
+/// Cargo repeats every old warning on each run, at a dozen lines each. After the first few, what
+/// and where is enough.
+fn with_short_warnings(output: &str) -> String {
+    let mut count = 0;
+    let shorten = |paragraph| {
+        let mut lines = str::split_inclusive(paragraph, '\n');
+        let (title, place) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+        let is_detail =
+            |line: &str| line.starts_with(|c: char| " \n.".contains(c) || c.is_ascii_digit());
+        let is_warning = title.starts_with("warning")
+            && place.trim_start().starts_with("--> ")
+            && lines.all(|line| {
+                is_detail(line) || line.starts_with("help:") || line.starts_with("note:")
+            });
+        count += usize::from(is_warning);
+        if is_warning && count > WHOLE_WARNINGS {
+            &paragraph[..title.len() + place.len()]
+        } else {
+            paragraph
+        }
+    };
+    output.split_inclusive("\n\n").map(shorten).collect()
 }
 
 fn without_escapes(text: &str) -> Cow<'_, str> {

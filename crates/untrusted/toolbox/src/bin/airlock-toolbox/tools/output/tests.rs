@@ -11,7 +11,9 @@ fn shown(argv: &[&str], output: &str) -> String {
 }
 
 fn passing(count: usize) -> String {
-    (0..count).map(|n| format!("tests/test_errors.py::test_error_{n} PASSED\n")).collect()
+    (0..count)
+        .map(|n| format!("tests/test_errors.py::test_error_{n}[Error: no] PASSED [  7%]\n"))
+        .collect()
 }
 
 #[test]
@@ -28,6 +30,14 @@ fn what_is_meant_for_a_terminal_goes() {
     ] {
         assert_eq!(tidy(output), if expected.is_empty() { output } else { expected });
     }
+}
+
+#[test]
+fn a_compilers_later_warnings_shrink_and_its_errors_do_not() {
+    let said =
+        |level| format!("{level}: unused\n --> a.rs:1:5\n  |\n1 | let a;\n  = help: remove it\n\n");
+    let expected = said("warning").repeat(2) + "warning: unused\n --> a.rs:1:5\n" + &said("error");
+    assert_eq!(tidy(&(said("warning").repeat(3) + &said("error"))), expected);
 }
 
 #[test]
@@ -61,7 +71,7 @@ fn failures_survive_the_cut() {
     let output = failures.map(|failure| passing(900) + failure).concat() + &passing(900) + "end";
     for (output, has_room_for_more) in [(output.clone(), true), (noise + &output, false)] {
         let excerpt = excerpt::of(&output, EXCERPT_BYTES);
-        assert!(excerpt.len() <= EXCERPT_BYTES + 100 && excerpt.ends_with("PASSED\nend"));
+        assert!(excerpt.len() <= EXCERPT_BYTES + 100 && excerpt.ends_with("7%]\nend"));
         for failure in failures {
             let wanted = if has_room_for_more { failure } else { failure.lines().next().unwrap() };
             assert!(excerpt.contains(wanted), "{wanted} in {excerpt}");
