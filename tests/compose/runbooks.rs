@@ -51,7 +51,7 @@ pub(crate) async fn bring_in_grant_key(project: &Project) -> String {
 
 /// Returns once every service that checks grants has read the edit.
 pub(crate) async fn trust_only(project: &Project, keys: &[&str]) {
-    const CHECKERS: [&str; 3] = ["gate", "publisher", "sandbox-runner"];
+    const CHECKERS: [&str; 4] = ["gate", "publisher", "sandbox-runner", "broker"];
     let containers = project.containers().await;
     let replicas = containers.iter().filter(|it| CHECKERS.contains(&it.service())).count();
     let before = project.log(&CHECKERS.join(" "), RELOADED).await.len();
