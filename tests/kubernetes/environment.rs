@@ -27,6 +27,8 @@ for layer in tools deps warm; do
   touch /opt/airlock/$layer/new 2>&1 | grep Read-only
 done
 test -z \"$HTTPS_PROXY\"
+cd /tmp
+python -c 'import inflection'
 python --version";
 
 pub(crate) struct Mirror {

@@ -20,7 +20,7 @@ from typing import Any
 PROJECT = "inflection==0.5.1"
 PYTHON = "3.12"
 TOOLCHAIN = [f"python={PYTHON}", "uv=0.12", "micromamba", "packaging", "setuptools<80", "tomli"]
-WHEELS = ["pip", "pytest", "setuptools", "wheel"]
+WHEELS = ["pip", "pytest", "setuptools<80", "wheel"]
 BROKERS_PIN = Path(__file__).parents[2] / "crates/services/broker/src/packages/micromamba.rs"
 
 
