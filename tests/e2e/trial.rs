@@ -192,6 +192,29 @@ async fn a_clone_s_tags_reach_the_sandbox() {
 }
 
 #[tokio::test]
+async fn a_clone_s_submodules_reach_the_sandbox_wherever_they_came_from() {
+    let test_folder = TestFolder::new();
+    test_folder.sh("export GIT_ALLOW_PROTOCOL=file && top=$PWD
+             for name in inner lib absent; do
+                 git init -q $name && echo $name > $name/code.txt
+                 [ $name != lib ] || git -C lib submodule -q add $top/inner inner
+                 git -C $name add . && git -C $name commit -q -m Code
+             done
+             cd project && git submodule -q add $top/lib vendor/lib && git submodule -q add $top/absent absent
+             git submodule -q update --init --recursive && git commit -q -m Submodules
+             git submodule -q deinit absent");
+    let mut script = writing("new.txt", "New\n");
+    let look = json!({"tool": "run", "args": {"argv": ["cat", "vendor/lib/code.txt", "vendor/lib/inner/code.txt"]}});
+    script.as_array_mut().unwrap().insert(0, look);
+    let finished = test_folder.play(script, &["--repo", "project"]).await.expect(0);
+    assert!(finished.stderr.contains("absent will be empty"), "{}", finished.stderr);
+    let report = finished.json();
+    assert!(report["steps"][0]["output"].as_str().unwrap().starts_with("lib\ninner\n"), "{report}");
+    let none = json!({"digest": null, "built": false, "toolchains": [], "problems": []});
+    assert_eq!(report["environment"], none);
+}
+
+#[tokio::test]
 async fn a_held_proposal_goes_on_only_with_approval() {
     let test_folder = TestFolder::new();
     let script = writing("requirements.txt", "left-pad==1.0\n");

@@ -33,14 +33,17 @@ struct Arguments {
     /// Where the figures go, as JSON
     #[arg(long, default_value = "target/bench.json")]
     output: PathBuf,
+    /// Accept a debug build, to try a scenario out. Its figures are far too high
+    #[arg(long)]
+    debug: bool,
     /// What to run. With none, all of them
     scenarios: Vec<Scenario>,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Arguments { python, flask, output, scenarios } = Arguments::parse();
-    ensure!(!cfg!(debug_assertions), "only a release build is worth measuring");
+    let Arguments { python, flask, output, debug, scenarios } = Arguments::parse();
+    ensure!(debug || !cfg!(debug_assertions), "only a release build is worth measuring");
     airlock_runtime::prepare_process()?;
     let peers = Peers { python };
     let mut figures = Map::from_iter([("hardware".to_owned(), machine::describe().await?)]);

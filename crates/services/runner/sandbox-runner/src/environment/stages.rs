@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::failure::{self, Failure};
-use super::workshop::{Ran, Stop, Workshop};
+use super::workshop::{Ran, Stop, Workshop, export_failed};
 use super::{Environment, trial};
 use crate::{faults, provision};
 
@@ -116,7 +116,7 @@ impl Stages<'_> {
             let ran = workshop.run_offline(&sandbox, &stage.steps).await?;
             let draft = sandbox.export_layer(&workshop.facilities.layers).await;
             sandbox.kill().await;
-            Ok((ran, draft.map_err(faults::of_sandbox)?))
+            Ok((ran, draft.map_err(export_failed)?))
         };
         self.layer(Slot::Warm, &key, first_name(&stage.steps), Box::pin(build)).await
     }
@@ -163,7 +163,7 @@ impl Stages<'_> {
         if let Some(found) = self.cached(key).await {
             return Ok(found);
         }
-        let (ran, draft) = build.await.map_err(|fault| Failure::of_fault(name, &fault))?;
+        let (ran, draft) = build.await.map_err(|fault| workshop.failure(&fault))?;
         let record = LayerRecord { report: ran.report, is_complete: ran.failures.is_empty() };
         self.failures.extend(ran.failures);
         let text = serde_json::to_string(&record).unwrap_or_default();
@@ -187,7 +187,7 @@ impl Stages<'_> {
             sandbox.set_variables(&so_far.variables).await.map_err(faults::of_sandbox)?;
             workshop.run_offline(&sandbox, &stage.steps).await
         };
-        let ran = Box::pin(ran).await.map_err(|fault| Failure::of_fault(name, &fault))?;
+        let ran = Box::pin(ran).await.map_err(|fault| workshop.failure(&fault))?;
         if ran.failures.is_empty() {
             workshop.facilities.records.put(&key, &(&ran.output, &ran.report));
         }
@@ -211,7 +211,11 @@ impl Stages<'_> {
                     .await?;
                 trial::run(workshop, &sandbox, &self.plan, &mut trials).await
             };
-            Box::pin(tried).await.map_err(|fault| Failure::of_fault(NAME, &fault))?;
+            Box::pin(tried).await.map_err(|fault| workshop.failure(&fault))?;
+            // A command that the build's own limit cut short was not too slow.
+            if workshop.time_left().is_zero() {
+                return Err(Failure::out_of_time(NAME).into());
+            }
             records.put(&key, &trials);
         }
         let chosen = trial::choose(&self.plan, &trials);

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_environment::{Fetch, Report, Step, Tree};
+use airlock_domain::ErrorCode;
+use airlock_environment::{Fetch, Report, Step};
 use airlock_proto::Fault;
 use airlock_runtime::LiveConfig;
-use airlock_sandbox::{Backend, Draft, FetchSandbox, LayerStore, Layers, Sandbox, Slot, Spec};
+use airlock_sandbox::{Backend, Draft, Error, FetchSandbox, LayerStore, Layers, Sandbox, Slot, Spec};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
@@ -114,6 +116,11 @@ impl<'a> Workshop<'a> {
         self.progress.send_replace(Some(step.to_owned()));
     }
 
+    /// Blames the step under way.
+    pub(super) fn failure(&self, fault: &Fault) -> Failure {
+        Failure::of_fault(self.progress.borrow().as_deref().unwrap_or_default(), fault)
+    }
+
     /// Runs a stage that downloads. Broker ends its tunnel with the run whose grant opened it, so
     /// then it starts again for the next.
     pub(super) async fn fetch(
@@ -133,7 +140,7 @@ impl<'a> Workshop<'a> {
                 let ran = self.run_online(&mut sandbox, &stage.steps).await?;
                 let draft = sandbox.export_layer(&self.facilities.layers).await;
                 sandbox.kill().await;
-                Ok((ran, draft.map_err(faults::of_sandbox)?))
+                Ok((ran, draft.map_err(export_failed)?))
             };
             tokio::select! {
                 biased;
@@ -278,4 +285,10 @@ impl<'a> Workshop<'a> {
         let sandbox = self.start(Layers::new(), None).await?;
         Ok(sandbox.image_record().await.map_err(faults::of_sandbox)?.is_some())
     }
+}
+
+pub(super) fn export_failed(error: Error) -> Fault {
+    let Error::Failed(why) = &error else { return faults::of_sandbox(error) };
+    let message = format!("{why}. See `sandbox.environments.layer` and the runner's disk.");
+    Fault::refused(ErrorCode::WorkspaceFailed, message)
 }
