@@ -75,7 +75,7 @@ impl Recipe {
         let below = Vec::from_iter(below.values().map(|layer| layer.id()));
         let (repo, Spec { image, env, read_only, .. }) = (self.repo.qualified(), &self.spec);
         let registries = &self.settings.registries;
-        Digest::of(json!([stage, below, repo, image, env, read_only, registries]).to_string())
+        Digest::of(json!([stage, below, repo, image, self.image_id, env, read_only, registries]).to_string())
     }
 
     /// For what is made from the source, which may hold any file that was supplied then.
@@ -86,7 +86,6 @@ impl Recipe {
         let shape = json!([
             fetched,
             self.only_for,
-            self.image_id,
             submodules,
             mirrors,
             lfs.bytes,
