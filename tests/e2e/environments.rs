@@ -63,9 +63,12 @@ async fn only_a_sandbox_without_source_downloads_and_only_for_a_reviewed_commit(
         job.comment_with(&site, told);
     }
 
-    site.commit("main", Change::write("src/lib.rs", "// Newer\n"));
-    let job = Job::ask(&site, an_answer()).await;
-    job.settled(&site).await;
+    // The formatter was clean when it was tried, and would now rewrite a file that nobody changed.
+    site.commit("main", Change::write("src/lib.rs", "//  Newer\n"));
+    let job =
+        Job::ask(&site, vec![write("src/new.rs", "// New\n"), finish("Add", "A file.")]).await;
+    let pull = job.published(&site).await;
+    assert_eq!(git(&site, &["diff", "--name-only", "main", &pull.head]), "src/new.rs");
     let kept = site.environment_of(&job).await;
     assert_eq!([&kept["digest"], &kept["built"]], [&made["digest"], &json!(false)]);
     assert_eq!(site.downloads().len(), 1);

@@ -125,7 +125,8 @@ impl<'a> SandboxFactory<'a> {
     /// The operator's, or else those that the environment found.
     pub(crate) fn format_commands(&self) -> Result<Vec<Format>, Fault> {
         let own = self.profile(&self.config())?.format.clone();
-        Ok(own.unwrap_or_else(|| self.environment().format.clone()))
+        let found = || self.environment().formatters.iter().map(|it| it.format.clone()).collect();
+        Ok(own.unwrap_or_else(found))
     }
 
     /// A new sandbox that is fit to run tests, with `change`, a bundle, laid over the base.

@@ -1,4 +1,4 @@
-//! Runs the profile's format commands on the model's files, before they are proposed.
+//! Runs the format commands on the model's files, before they are proposed.
 
 use std::time::Duration;
 
@@ -8,28 +8,61 @@ use airlock_proto::v1::SandboxWarning;
 use airlock_proto::v1::sandbox_warning::Kind;
 use airlock_sandbox::Sandbox;
 
+use crate::factory::SandboxFactory;
 use crate::{calls, faults};
 
 const FILES: &str = "{files}";
+/// Short, since the grant that came with the proposal is needed afterwards.
+const CHECK_TIME: Duration = Duration::from_secs(5);
 
 /// Formats what the sandbox's last bundle changed. A command that fails is only a warning.
 pub(crate) async fn format(
+    factory: &SandboxFactory<'_>,
+    grant: &str,
     sandbox: &Sandbox,
     commands: &[Format],
-    command_time: Duration,
 ) -> Result<Vec<SandboxWarning>, Fault> {
     // A change that is too large to list will be refused anyway.
     let changed = sandbox.changed_paths().await.map_err(faults::of_sandbox)?.unwrap_or_default();
     let present = sandbox.digests(changed).await.map_err(faults::of_sandbox)?;
     let present: Vec<_> = present.keys().map(String::as_str).collect();
+    let due = Vec::from_iter(commands.iter().filter(|format| command(format, &present).is_some()));
     let mut failed = Vec::new();
-    for argv in commands.iter().filter_map(|format| command(format, &present)) {
-        if !calls::run(sandbox, &argv, command_time).await?.ok {
+    for format in fit_for_base(factory, grant, due).await? {
+        let Some(argv) = command(format, &present) else { continue };
+        if !calls::run(sandbox, &argv, factory.grant.command_time).await?.ok {
             failed
                 .push(SandboxWarning { kind: Kind::FormatFailed.into(), subject: argv[0].clone() });
         }
     }
     Ok(failed)
+}
+
+/// Leaves out the project's own formatters that would rewrite this run's base, which may be newer
+/// than the commit on which they were tried. The operator's always run.
+async fn fit_for_base<'f>(
+    factory: &SandboxFactory<'_>,
+    grant: &str,
+    due: Vec<&'f Format>,
+) -> Result<Vec<&'f Format>, Fault> {
+    if due.is_empty() || factory.profile(&factory.config())?.format.is_some() {
+        return Ok(due);
+    }
+    let (environment, (base, mut source)) =
+        (factory.environment(), factory.start_and_fetch(grant).await?);
+    source.load_into(&base).await?;
+    environment.install_in(&base, factory.grant.command_time).await.map_err(faults::of_sandbox)?;
+    let mut fit = Vec::new();
+    for format in due {
+        let Some(found) = environment.formatters.iter().find(|it| it.format == *format) else {
+            continue;
+        };
+        let checked = base.run_step(found.check.clone(), "", CHECK_TIME).await;
+        let checked = checked.map_err(faults::of_sandbox)?;
+        // Of a slow one, the first trial is all that is known.
+        fit.extend((checked.ok || checked.timed_out).then_some(format));
+    }
+    Ok(fit)
 }
 
 fn command(Format { run, paths }: &Format, changed: &[&str]) -> Option<Vec<String>> {

@@ -165,8 +165,7 @@ impl<'a> Session<'a> {
         let (formats, mut sandbox_warnings) = (&self.factory.format_commands()?, Vec::new());
         let mut bundle = self.collect(true).await;
         if matches!(bundle, Ok(Some(_))) && !formats.is_empty() {
-            sandbox_warnings =
-                format::format(&self.sandbox, formats, self.factory.grant.command_time).await?;
+            sandbox_warnings = format::format(self.factory, grant, &self.sandbox, formats).await?;
             bundle = self.collect(true).await;
         }
         let found = async { Ok((bundle?, self.sandbox.file_warnings(true).await?)) };

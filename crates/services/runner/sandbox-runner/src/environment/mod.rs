@@ -8,6 +8,7 @@
 mod additions;
 mod builds;
 mod failure;
+mod kept;
 mod manifests;
 mod recipe;
 mod records;
@@ -44,11 +45,19 @@ pub(crate) struct Environment {
     toolchains: Vec<String>,
     problems: Vec<String>,
     pub(crate) verify: Vec<VerifyCommand>,
-    pub(crate) format: Vec<Format>,
+    pub(crate) formatters: Vec<Formatter>,
     /// The run's own: a build that is shared has none.
     pub(crate) additions: Option<Arc<Additions>>,
     /// A person asked for the work, and broker is running.
     pub(crate) can_add_dependencies: bool,
+}
+
+/// One of the project's own, which left the source as it was when the environment was made.
+#[derive(Debug, Clone)]
+pub(crate) struct Formatter {
+    pub(crate) format: Format,
+    /// Passes on a tree that it would not change.
+    pub(crate) check: Vec<String>,
 }
 
 /// A command that must pass on a proposed tree. It runs from the top of the workspace.

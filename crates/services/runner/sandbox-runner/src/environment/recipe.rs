@@ -18,8 +18,8 @@ pub(crate) struct Recipe {
     pub(super) overlay: BTreeMap<String, Vec<u8>>,
     /// What the image's name stands for now, on a back end that can tell.
     image_id: Option<String>,
-    /// The reviewed commit, if what is made from source is for that commit alone.
-    only_for: Option<CommitId>,
+    /// The reviewed commit.
+    pub(super) commit: Option<CommitId>,
     pub(super) tree: Tree,
     pub(super) settings: Settings,
 }
@@ -46,14 +46,14 @@ impl Recipe {
             spec: spec.clone(),
             overlay: BTreeMap::new(),
             image_id,
-            only_for: None,
+            commit: None,
             tree,
             settings,
         }
     }
 
     pub(super) fn at(self, reviewed: &CommitId) -> Self {
-        Self { only_for: self.limits.warm_each_commit.then(|| reviewed.clone()), ..self }
+        Self { commit: Some(reviewed.clone()), ..self }
     }
 
     pub(super) fn plan(&self, discovered: &Discovered) -> Plan {
@@ -75,23 +75,19 @@ impl Recipe {
         let below = Vec::from_iter(below.values().map(|layer| layer.id()));
         let (repo, Spec { image, env, read_only, .. }) = (self.repo.qualified(), &self.spec);
         let registries = &self.settings.registries;
-        Digest::of(json!([stage, below, repo, image, self.image_id, env, read_only, registries]).to_string())
+        Digest::of(
+            json!([stage, below, repo, image, self.image_id, env, read_only, registries])
+                .to_string(),
+        )
     }
 
     /// For what is made from the source, which may hold any file that was supplied then.
     pub(super) fn source_key(&self, stage: &Digest, below: &Layers) -> Digest {
         let airlock_config::Source { submodules, mirrors, lfs, withhold, supply, .. } =
             &self.profile.source;
+        let only_for = self.commit.as_ref().filter(|_| self.limits.warm_each_commit);
         let fetched = self.fetched_key(stage, below);
-        let shape = json!([
-            fetched,
-            self.only_for,
-            submodules,
-            mirrors,
-            lfs.bytes,
-            withhold,
-            supply
-        ]);
+        let shape = json!([fetched, only_for, submodules, mirrors, lfs.bytes, withhold, supply]);
         Digest::of(shape.to_string())
     }
 

@@ -1,13 +1,16 @@
 //! Goes through a plan's stages. Each is taken from the cache, or else run and kept there.
 
-use airlock_domain::Digest;
+use std::time::SystemTime;
+
+use airlock_domain::{CommitId, Digest};
 use airlock_environment::{Discovered, Fetch, Offline, Plan, Report, Step};
 use airlock_proto::Fault;
-use airlock_sandbox::{Draft, Layer, Layers, Slot};
-use serde::{Deserialize, Serialize};
+use airlock_sandbox::{Draft, Layers, Slot};
 use tokio::time::timeout;
 
 use super::failure::{self, Failure};
+use super::kept::{Kept, LayerRecord};
+use super::trial::Tried;
 use super::workshop::{Ran, Stop, Workshop, export_failed};
 use super::{Environment, trial};
 use crate::{faults, provision};
@@ -19,29 +22,26 @@ pub(super) struct Made {
     pub(super) failures: Vec<Failure>,
 }
 
-/// What is kept with a layer.
-#[derive(Default, Serialize, Deserialize)]
-struct LayerRecord {
-    report: Report,
-    /// No step failed. Any other layer serves only the build that made it.
-    is_complete: bool,
-}
-
 struct Stages<'a> {
     workshop: &'a Workshop<'a>,
     plan: Plan,
     environment: Environment,
     failures: Vec<Failure>,
-    /// What recipes and trials said that no retry would change.
+    /// What recipes and trials said, without failing.
     remarks: Vec<String>,
+    /// Not all of it came from the cache.
+    is_new: bool,
+    /// A step passed, and left some out.
+    lacks_packages: bool,
 }
 
 /// Stops at the first stage that leaves no layer, with those that there are.
 pub(super) async fn make(workshop: &Workshop<'_>, plan: Plan, digest: Digest) -> Made {
-    let environment = Environment { digest: Some(digest), ..Environment::default() };
-    let mut stages = Stages { workshop, plan, environment, failures: vec![], remarks: vec![] };
+    let mut stages = Stages::new(workshop, plan);
+    stages.environment.digest = Some(digest);
     let ending = stages.run().await;
-    let Stages { plan, mut environment, mut failures, remarks, .. } = stages;
+    let Stages { plan, mut environment, mut failures, remarks, is_new, lacks_packages, .. } =
+        stages;
     match ending {
         Ok(()) => {}
         Err(Stop::Failed(failure)) => failures.push(failure),
@@ -52,19 +52,31 @@ pub(super) async fn make(workshop: &Workshop<'_>, plan: Plan, digest: Digest) ->
     let remarks = plan.problems.iter().chain(&remarks).map(|remark| failure::one_line(remark));
     let problems = failures.iter().map(ToString::to_string).chain(remarks);
     environment.problems = problems.take(MAX_PROBLEMS).collect();
-    environment.built = workshop.has_worked() && failures.is_empty();
+    environment.built = is_new && failures.is_empty() && !lacks_packages;
     Made { environment, failures }
 }
 
 /// Only the first stage.
 pub(super) async fn tools(workshop: &Workshop<'_>, plan: Plan) -> Result<Layers, Stop> {
-    let environment = Environment::default();
-    let mut stages = Stages { workshop, plan, environment, failures: vec![], remarks: vec![] };
+    let mut stages = Stages::new(workshop, plan);
     stages.tools().await?;
     Ok(stages.environment.layers)
 }
 
-impl Stages<'_> {
+impl<'a> Stages<'a> {
+    fn new(workshop: &'a Workshop<'a>, plan: Plan) -> Self {
+        let (environment, failures, remarks) = Default::default();
+        Self {
+            workshop,
+            plan,
+            environment,
+            failures,
+            remarks,
+            is_new: false,
+            lacks_packages: false,
+        }
+    }
+
     async fn run(&mut self) -> Result<(), Stop> {
         let recipe = self.workshop.recipe;
         self.tools().await?;
@@ -129,20 +141,20 @@ impl Stages<'_> {
         name: &str,
         build: impl Future<Output = Result<(Ran, Draft), Fault>>,
     ) -> Result<(), Stop> {
-        let (layer, record) = match self.cached(key).await {
-            Some(found) => found,
-            None => self.build_once(key, name, build).await?,
+        let Kept { layer, record } = match self.cached(key).await {
+            Some(kept) if !kept.record.is_due(SystemTime::now()) => kept,
+            // An old layer with a gap is better than none.
+            old => self.build_once(key, name, build).await.or_else(|stop| old.ok_or(stop))?,
         };
+        self.lacks_packages |= slot == Slot::Deps && !record.report.problems.is_empty();
         self.environment.layers.insert(slot, layer);
         self.environment.toolchains.extend(record.report.installed);
         self.remarks.extend(record.report.problems);
         Ok(())
     }
 
-    async fn cached(&self, key: &Digest) -> Option<(Layer, LayerRecord)> {
-        let layer = self.workshop.facilities.layers.get(key).await?;
-        let record: LayerRecord = serde_json::from_str(layer.record()).ok()?;
-        record.is_complete.then_some((layer, record))
+    async fn cached(&self, key: &Digest) -> Option<Kept> {
+        self.workshop.facilities.layers.get(key).await.and_then(Kept::of)
     }
 
     /// Another repository's build, or another runner's, may be making the same layer.
@@ -151,7 +163,7 @@ impl Stages<'_> {
         key: &Digest,
         name: &str,
         build: impl Future<Output = Result<(Ran, Draft), Fault>>,
-    ) -> Result<(Layer, LayerRecord), Stop> {
+    ) -> Result<Kept, Stop> {
         let (workshop, store) = (self.workshop, &self.workshop.facilities.layers);
         let disk_failed = |error: std::io::Error| {
             Failure::outage(name, format_args!("the runner cannot use its `paths.cache`: {error}"))
@@ -160,16 +172,18 @@ impl Stages<'_> {
         workshop.announce(name);
         let locked = timeout(workshop.time_left(), store.lock(key)).await;
         let _lock = locked.map_err(|_| Failure::out_of_time(name))?.map_err(disk_failed)?;
-        if let Some(found) = self.cached(key).await {
-            return Ok(found);
-        }
+        self.is_new = true;
+        let earlier = match self.cached(key).await {
+            Some(kept) if !kept.record.is_due(SystemTime::now()) => return Ok(kept),
+            old => old.map(|old| old.record),
+        };
         let (ran, draft) = build.await.map_err(|fault| workshop.failure(&fault))?;
-        let record = LayerRecord { report: ran.report, is_complete: ran.failures.is_empty() };
+        let record = LayerRecord::new(ran.report, ran.failures.is_empty(), earlier.as_ref());
         self.failures.extend(ran.failures);
         let text = serde_json::to_string(&record).unwrap_or_default();
         let layer = draft.keep(key, text).await.map_err(disk_failed)?;
         store.trim(workshop.recipe.limits.cache.bytes, &workshop.facilities.backend).await;
-        Ok((layer, record))
+        Ok(Kept { layer, record })
     }
 
     /// Asks build scripts for their dependencies, where they can reach nothing.
@@ -201,7 +215,11 @@ impl Stages<'_> {
         let (workshop, so_far) = (self.workshop, &self.environment);
         let (recipe, records) = (workshop.recipe, &workshop.facilities.records);
         let key = recipe.trial_key(&self.plan, &so_far.layers);
-        let mut trials: Vec<_> = records.get(&key).unwrap_or_default();
+        let mut trials = match records.get::<(Option<CommitId>, Vec<Tried>)>(&key) {
+            Some((commit, trials)) if commit == recipe.commit => trials,
+            Some((_, trials)) => trial::without_dead_ends(&self.plan, trials),
+            None => Vec::new(),
+        };
         if trial::next(&self.plan, &recipe.profile, &trials).is_some() {
             workshop.open(NAME).await?;
             workshop.announce(NAME);
@@ -216,10 +234,10 @@ impl Stages<'_> {
             if workshop.time_left().is_zero() {
                 return Err(Failure::out_of_time(NAME).into());
             }
-            records.put(&key, &trials);
+            records.put(&key, &(&recipe.commit, &trials));
         }
         let chosen = trial::choose(&self.plan, &trials);
-        (self.environment.verify, self.environment.format) = (chosen.verify, chosen.format);
+        (self.environment.verify, self.environment.formatters) = (chosen.verify, chosen.formatters);
         self.remarks.extend(chosen.problems);
         Ok(())
     }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::failure::Failure;
 use super::workshop::Workshop;
-use super::{Trial, TrialOutcome, VerifyCommand};
+use super::{Formatter, Trial, TrialOutcome, VerifyCommand};
 use crate::faults;
 
 /// One command that was tried.
@@ -25,7 +25,7 @@ pub(super) struct Tried {
 #[derive(Default)]
 pub(super) struct Chosen {
     pub(super) verify: Vec<VerifyCommand>,
-    pub(super) format: Vec<Format>,
+    pub(super) formatters: Vec<Formatter>,
     pub(super) problems: Vec<String>,
 }
 
@@ -81,11 +81,24 @@ pub(super) fn choose(plan: &Plan, tried: &[Tried]) -> Chosen {
         // One that fails on the untouched base would rewrite lines that nobody changed.
         let clean =
             project.format.iter().filter(|it| outcome(&it.trial) == Some(TrialOutcome::Passed));
-        chosen
-            .format
-            .extend(clean.map(|it| Format { run: it.command.argv(), paths: scope(&it.command) }));
+        chosen.formatters.extend(clean.map(|it| Formatter {
+            format: Format { run: it.command.argv(), paths: scope(&it.command) },
+            check: it.trial.argv(),
+        }));
     }
     chosen
+}
+
+/// For a newer commit: forgets a project's trials if none could start, since it may have tests by now.
+pub(super) fn without_dead_ends(plan: &Plan, mut tried: Vec<Tried>) -> Vec<Tried> {
+    for project in &plan.projects {
+        let commands = Vec::from_iter(project.verify.iter().map(Command::argv));
+        let mut own = tried.iter().filter(|it| commands.contains(&it.argv));
+        if own.all(|it| it.trial.outcome == TrialOutcome::CouldNotStart) {
+            tried.retain(|it| !commands.contains(&it.argv));
+        }
+    }
+    tried
 }
 
 /// The first candidate that passed, or that ran for so long that the others would too.
@@ -136,7 +149,7 @@ fn exit_status(ended: &StepOutcome) -> Option<u8> {
 mod tests {
     use std::time::Duration;
 
-    use airlock_environment::{Formatter, Language};
+    use airlock_environment::Language;
 
     use super::TrialOutcome::{CouldNotStart, Failed, Passed, TooSlow};
     use super::*;
@@ -152,15 +165,20 @@ mod tests {
             folder: ".".into(),
             lock: None,
             verify: vec![command("a"), command("b")],
-            format: vec![Formatter { command: command("F"), trial: command("f") }],
+            format: vec![airlock_environment::Formatter {
+                command: command("F"),
+                trial: command("f"),
+            }],
         };
         let (plan, mut tried) = (Plan { projects: vec![project], ..Plan::default() }, Vec::new());
         while let Some(argv) = next(&plan, profile, &tried) {
             let trial = Trial { outcome: outcomes[tried.len()], took: Duration::ZERO };
             tried.push(Tried { argv, trial, problem: Some("!".into()) });
         }
-        let Chosen { verify, format, problems } = choose(&plan, &tried);
-        let used = format.into_iter().flat_map(|it| it.run);
+        let Chosen { verify, formatters, problems } = choose(&plan, &tried);
+        let is_retried = next(&plan, profile, &without_dead_ends(&plan, tried.clone())).is_some();
+        assert_eq!(is_retried, verify.is_empty(), "only a project without a suite is tried again");
+        let used = formatters.into_iter().flat_map(|it| it.format.run);
         let used = used.chain(verify.into_iter().flat_map(|it| it.run)).chain(problems);
         [tried.into_iter().flat_map(|it| it.argv).collect(), used.collect()]
     }

@@ -1,31 +1,28 @@
 //! The sandboxes in which one build runs its steps, and its limits.
 //!
-//! A sandbox gets a way out or the source, never both: see [`Workshop::fetch_sandbox`] and
-//! [`Workshop::offline_sandbox`].
+//! A sandbox gets a way out or the source, never both. Those with a way out are in `fetching`.
 
-use std::collections::BTreeMap;
+mod fetching;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_environment::{Fetch, Report, Step, Tree};
 use airlock_domain::ErrorCode;
-use airlock_environment::{Fetch, Report, Step};
+use airlock_environment::{Report, Step};
 use airlock_proto::Fault;
 use airlock_runtime::LiveConfig;
-use airlock_sandbox::{Backend, Draft, Error, FetchSandbox, LayerStore, Layers, Sandbox, Slot, Spec};
+use airlock_sandbox::{Backend, Error, LayerStore, Layers, Sandbox, Slot, Spec};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::failure::Failure;
 use super::recipe::Recipe;
 use super::records::Records;
-use super::sponsors::{Sponsor, Sponsors};
+use super::sponsors::Sponsors;
 use crate::broker::Broker;
 use crate::faults;
 use crate::source::Sources;
 
-/// Outside the layer, so that no task's sandbox has it.
-const INSTALLER_FOLDER: &str = "/tmp/airlock-installer";
 /// How long a sandbox outlasts the build's time, to hand over what it has made.
 const EXPORT_TIME: Duration = Duration::from_mins(10);
 /// Far beyond any build, and small enough to add to a clock.
@@ -102,10 +99,6 @@ impl<'a> Workshop<'a> {
         self.turn.get_or_try_init(take_turn).await.map(drop)
     }
 
-    pub(super) fn has_worked(&self) -> bool {
-        self.turn.initialized()
-    }
-
     pub(super) fn time_left(&self) -> Duration {
         let left = |(_, end): &(_, Instant)| end.saturating_duration_since(Instant::now());
         self.turn.get().map_or(self.recipe.limits.time.min(LONGEST_BUILD), left)
@@ -119,101 +112,6 @@ impl<'a> Workshop<'a> {
     /// Blames the step under way.
     pub(super) fn failure(&self, fault: &Fault) -> Failure {
         Failure::of_fault(self.progress.borrow().as_deref().unwrap_or_default(), fault)
-    }
-
-    /// Runs a stage that downloads. Broker ends its tunnel with the run whose grant opened it, so
-    /// then it starts again for the next.
-    pub(super) async fn fetch(
-        &self,
-        stage: &Fetch,
-        path: &[String],
-        layers: &Layers,
-        slot: Slot,
-    ) -> Result<(Ran, Draft), Fault> {
-        loop {
-            let sponsor = self.sponsors.first(&self.facilities.config).await;
-            let attempt = async {
-                let mut sandbox = self.fetch_sandbox(&sponsor, path, layers, Some(slot)).await?;
-                for (path, content) in &stage.files {
-                    sandbox.put_file(path, content, false).await.map_err(faults::of_sandbox)?;
-                }
-                let ran = self.run_online(&mut sandbox, &stage.steps).await?;
-                let draft = sandbox.export_layer(&self.facilities.layers).await;
-                sandbox.kill().await;
-                Ok((ran, draft.map_err(export_failed)?))
-            };
-            tokio::select! {
-                biased;
-                () = sponsor.leaves() => {}
-                outcome = Box::pin(attempt) => return outcome,
-            }
-        }
-    }
-
-    /// Runs a stage that downloads and makes no layer, and reads `outputs` from its workspace. It is
-    /// one run's own, and ends with that run.
-    pub(super) async fn fetch_files(
-        &self,
-        stage: &Fetch,
-        path: &[String],
-        layers: &Layers,
-        outputs: &[&str],
-    ) -> Result<(Ran, Vec<Option<Vec<u8>>>), Fault> {
-        let sponsor = self.sponsors.first(&self.facilities.config).await;
-        let mut sandbox = self.fetch_sandbox(&sponsor, path, layers, None).await?;
-        for (path, content) in &stage.files {
-            sandbox.put_file(path, content, false).await.map_err(faults::of_sandbox)?;
-        }
-        let ran = self.run_online(&mut sandbox, &stage.steps).await?;
-        let mut files = Vec::new();
-        for path in outputs {
-            let content = sandbox.get_file(path, Tree::MAX_FILE_BYTES).await;
-            files.push(content.map_err(faults::of_sandbox)?);
-        }
-        sandbox.kill().await;
-        Ok((ran, files))
-    }
-
-    /// A sandbox that can download. It has neither source nor the layer that is made from it.
-    async fn fetch_sandbox(
-        &self,
-        sponsor: &Sponsor,
-        path: &[String],
-        layers: &Layers,
-        building: Option<Slot>,
-    ) -> Result<FetchSandbox, Fault> {
-        let broker = &self.facilities.broker;
-        let installer = match building {
-            Some(Slot::Tools) => Some(broker.micromamba(&sponsor.token()).await?),
-            _ => None,
-        };
-        let mut layers = layers.clone();
-        layers.remove(&Slot::Warm);
-        let sandbox = self.start(layers, building).await?;
-        let sandbox = broker.fetch_sandbox(&sponsor.token(), sandbox).await?;
-        let path = Vec::from_iter([INSTALLER_FOLDER.to_owned()].into_iter().chain(path.to_vec()));
-        let variables = BTreeMap::from([("PATH".to_owned(), path.join(":"))]);
-        sandbox.set_variables(&variables).await.map_err(faults::of_sandbox)?;
-        if let Some(program) = installer {
-            let path = format!("{INSTALLER_FOLDER}/micromamba");
-            sandbox.put_file(&path, &program, true).await.map_err(faults::of_sandbox)?;
-        }
-        Ok(sandbox)
-    }
-
-    async fn run_online(&self, sandbox: &mut FetchSandbox, steps: &[Step]) -> Result<Ran, Fault> {
-        let mut ran = Ran::default();
-        for step in steps {
-            self.announce(&step.name);
-            let outcome = sandbox.run_step(step.argv(), "", self.time_left()).await;
-            let (outcome, refusals) =
-                (outcome.map_err(faults::of_sandbox)?, sandbox.take_failures());
-            let failure = || Failure::of_download(&step.name, &outcome.tail, &refusals);
-            if !self.note(&mut ran, step, &outcome.tail, (!outcome.ok).then(failure)) {
-                break;
-            }
-        }
-        Ok(ran)
     }
 
     /// A sandbox with the reviewed commit's source, and so with no way out.
@@ -261,7 +159,11 @@ impl<'a> Workshop<'a> {
 
     /// Whether there is time for another step, which may be another project's.
     fn note(&self, ran: &mut Ran, step: &Step, output: &str, failure: Option<Failure>) -> bool {
+        let known = ran.report.problems.len();
         ran.report.read(output);
+        for problem in &mut ran.report.problems[known..] {
+            *problem = format!("In the step \"{}\": {problem}", step.name);
+        }
         ran.output.extend([output, "\n"]);
         let Some(failure) = failure else { return true };
         let redactor = airlock_redact::Redactor::default();
