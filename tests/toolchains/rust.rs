@@ -17,7 +17,11 @@ async fn a_crate_goes_from_a_bug_to_a_verified_pull_request_and_then_needs_no_se
     // What was compiled for the earlier commit must not be what is tested.
     sample.commit("src/lib.rs", |text| text.replace("slug.push('_');", "slug.push('+');"));
     let mend = edit("src/lib.rs", "slug.push('+');", "slug.push('-');");
-    let again = sample.play("bubblewrap", "", &[run(&["cargo", "test"]), mend]).await;
+    let tests = r#"#[cfg(test)] mod tests { #[test] fn joins() { assert_eq!(crate::slugify("a b"), "a-b") } }"#;
+    let add_test = edit("src/lib.rs", "fn _slugify(", &format!("{tests}\nfn _slugify("));
+    let again = sample.play("bubblewrap", "", &[run(&["cargo", "test"]), mend, add_test]).await;
+    // The test shares its file with the fix, and the base gets only the test.
+    assert_eq!(again.0["proof"], "fails-without", "{:#}", again.0);
     again.saw(0, "my+test");
     let environment = &again.0["environment"];
     assert_eq!(environment["digest"], tried.0["environment"]["digest"]);
