@@ -38,7 +38,7 @@ fn each_invariant_names_tests_that_exist() {
         let row = page.lines().find(|line| line.starts_with(&format!("| {number} |"))).unwrap();
         let tests: Vec<_> = row.rsplit('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect();
         assert!(!tests.is_empty(), "invariant {number} names no test");
-        for test in tests {
+        for test in tests.iter().filter_map(|path| path.rsplit("::").next()) {
             // The tests that every forge must pass are generic.
             let is_defined = ["(", "<"].iter().any(|end| code.contains(&format!("fn {test}{end}")));
             assert!(is_defined, "there is no test {test}");
