@@ -16,7 +16,7 @@ const ALLOW: Table = &[
     // Changing files.
     ("mkdir rmdir mktemp touch tee cp mv rm ln chmod patch tar gzip gunzip unzip", ""),
     // What these start is judged too.
-    ("sh bash dash env timeout time nice nohup stdbuf xargs", ""),
+    ("sh bash dash env timeout time nice nohup setsid stdbuf xargs", ""),
     ("git", "status diff log show blame grep ls-files ls-tree cat-file rev-parse rev-list"),
     ("git", "describe shortlog merge-base check-ignore branch --version"),
     ("git", "add rm mv restore checkout switch reset stash commit apply revert clean"),

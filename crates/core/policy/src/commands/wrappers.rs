@@ -118,17 +118,19 @@ impl Scan {
             _ => "",
         };
         let path = Arg::new(start, Rest::Matches);
+        let is_action =
+            |arg: &Arg| matches!(arg.known(), Some("-exec" | "-execdir" | "-ok" | "-okdir"));
         while let [first, rest @ ..] = args {
             let ends_it =
                 |&at: &usize| rest[at].is(";") || rest[at].is("+") && rest[at - 1].is("{}");
             let end = || (1..rest.len()).find(ends_it);
             let starts_one = match first.known() {
-                Some(word) => matches!(word, "-exec" | "-execdir" | "-ok" | "-okdir"),
+                Some(_) => is_action(first),
                 None => {
                     let is_a_name = |next: &Arg| !next.text.starts_with(['-', '(', ')', '!']);
                     first.text.chars().next().is_none_or(|c| c == '-')
                         && rest.first().is_some_and(is_a_name)
-                        && end().is_some()
+                        && end().is_some_and(|end| !rest[..end].iter().any(is_action))
                 }
             };
             let (action, after) =

@@ -30,7 +30,7 @@ fn what_models_write_goes_through() {
         r#"git diff HEAD@{1} -- $(git ls-files '*.py'); git -C "$d" status; cargo test $name"#,
         r#"if [ -f a ]; then cat a; elif ! test -d b; then exit 1; else :; fi"#,
         r#"git ls-files | while IFS= read -r f; do case $f in *.py) wc "$f";; *) ;; esac; done"#,
-        r#"find "$d" -name '*.rs' -exec grep -l x {} + | xargs -r sed -i 's/a/b/' >/dev/null"#,
+        r#"find "$d" src -name '*.rs' -exec grep -l x {} + | xargs -r sed -i 's/a/b/' >/dev/null"#,
         r#"find . -exec sh -c 'wc "$1"' sh {} \; ; ls | xargs -I{} cp {} {}.bak"#,
         "t() { pytest \"$@\"; }\nt -x; (cd scripts && ./test); . scripts/env.sh; ./gradlew",
         "python -m http.server 8000 & sleep 1; kill $!; wait; command -v curl || true",
