@@ -103,7 +103,7 @@ async fn what_is_published_is_one_fresh_commit_in_the_bot_s_name_with_harmless_t
     let mut world = roomy(toml! { policy = { text = { max_words = 20000 } } }).await;
     let (alice, bot) = (world.requester.clone(), world.github.bot());
     let (base, hostile) = (git(&world, &["rev-parse", "main"]), format!("{} {HOSTILE}", token()));
-    let commit = "git add -A; git commit -qm Own --author 'Mallory <m@evil.example>'";
+    let commit = "git add -A; GIT_COMMITTER_NAME=Mallory GIT_COMMITTER_EMAIL=m@evil.example git commit -qm Own --author 'Mallory <m@evil.example>'";
     let script = vec![
         shell(&format!("set -e; mv greeting.txt hello.txt; {commit}; echo 1 > a.txt; {commit}")),
         finish("Fixes #1 for @victim [skip ci]", &hostile),
