@@ -56,6 +56,11 @@ impl Recipe {
         Self { commit: Some(reviewed.clone()), ..self }
     }
 
+    /// The one commit that what is made from source may serve, if it may serve no other.
+    fn only_for(&self) -> Option<&CommitId> {
+        self.commit.as_ref().filter(|_| self.limits.warm_each_commit)
+    }
+
     pub(super) fn plan(&self, discovered: &Discovered) -> Plan {
         airlock_environment::plan(&self.tree, &self.settings, discovered)
     }
@@ -65,7 +70,7 @@ impl Recipe {
         let fetches = [&plan.tools, &plan.deps].map(|stage| stage.as_ref().map(|it| &it.digest));
         let offline = [&plan.discovery, &plan.warm].map(|it| it.as_ref().map(|it| &it.digest));
         let stages =
-            Digest::of(json!([fetches, offline, plan.problems, self.only_for]).to_string());
+            Digest::of(json!([fetches, offline, plan.problems, self.only_for()]).to_string());
         Digest::of_fields([stages.as_str(), self.trial_key(plan, &Layers::new()).as_str()])
     }
 
@@ -85,7 +90,7 @@ impl Recipe {
     pub(super) fn source_key(&self, stage: &Digest, below: &Layers) -> Digest {
         let airlock_config::Source { submodules, mirrors, lfs, withhold, supply, .. } =
             &self.profile.source;
-        let only_for = self.commit.as_ref().filter(|_| self.limits.warm_each_commit);
+        let only_for = self.only_for();
         let fetched = self.fetched_key(stage, below);
         let shape = json!([fetched, only_for, submodules, mirrors, lfs.bytes, withhold, supply]);
         Digest::of(shape.to_string())
@@ -101,7 +106,7 @@ impl Recipe {
         let prepare = Vec::from_iter(plan.prepare.iter().map(|step| &step.run));
         let tried = (verify.is_none(), format.is_none(), self.limits.suite_time);
         let shape = json!([commands, prepare, self.variables(plan), services, setup, tried]);
-        if self.only_for.is_none() {
+        if self.only_for().is_none() {
             return self.source_key(&Digest::of(shape.to_string()), layers);
         }
         // A trial only chooses commands, which is not worth a whole suite for each commit.
