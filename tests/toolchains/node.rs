@@ -125,7 +125,9 @@ async fn three_package_managers_work_offline_and_a_package_is_added_only_once_it
     let registry = Registry::start(Some(TOKEN)).await;
     let mut plan = Plan::new(repository(&registry));
     let settings = "profiles.default = { environment = true, build.scripts = ['named'] }\n";
-    plan.settings = format!("{settings}{}", registry.setting("node")).parse().unwrap();
+    plan.settings = format!("{settings}{}{}", registry.setting("node"), registry.git_setting())
+        .parse()
+        .unwrap();
     plan.environment_cache = Some(crate::sample::cache().join("stories"));
     let finish = || Step::call("finish", json!({"title": "Use extra", "summary": "It is needed."}));
     let (plain, by_hand) = ("\"named\": ", "\"extra\": \"1.0.0\", \"named\": ");

@@ -45,6 +45,14 @@ impl Registry {
         )
     }
 
+    /// One through which the repositories of [`Self::git`] can be reached.
+    pub(crate) fn git_setting(&self) -> String {
+        format!(
+            "[[registries]]\nname = 'git'\necosystem = 'node'\nurl = '{}/git/'\ncredential = 'own'\n",
+            self.url
+        )
+    }
+
     /// The paths that were asked for, of those that contain `part`.
     pub(crate) fn asked_for(&self, part: &str) -> Vec<String> {
         self.asked.lock().unwrap().iter().filter(|path| path.contains(part)).cloned().collect()
@@ -89,9 +97,9 @@ impl Registry {
                     && git update-server-info && cd .git && find HEAD info/refs objects -type f";
         for path in text(shell(&folder, make)).lines() {
             let content = fs::read(folder.path().join(".git").join(path)).unwrap();
-            self.files.lock().unwrap().insert(format!("/node/{name}.git/{path}"), content);
+            self.files.lock().unwrap().insert(format!("/git/{name}.git/{path}"), content);
         }
-        format!("git+{}/node/{name}.git#{}", self.url, text(shell(&folder, "git rev-parse HEAD")))
+        format!("git+{}/git/{name}.git#{}", self.url, text(shell(&folder, "git rev-parse HEAD")))
     }
 
     /// Publishes version 1.0.0 of a module, and gives its lines of `go.sum`.
