@@ -1,6 +1,7 @@
 //! The submodules that a clone has checked out. Each becomes a repository on the simulated GitHub.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use airlock_simulator::github::NewRepo;
@@ -40,9 +41,9 @@ impl Submodules {
                 match git_folder_with(&folder, &commit).await {
                     Some(git_folder) if all.found.len() < MAX_SUBMODULES => {
                         let name = format!("submodule-{}", all.found.len() + 1);
-                        if !all.found.contains_key(&url) {
+                        if let Entry::Vacant(entry) = all.found.entry(url) {
                             outer.push((folder, commit.clone()));
-                            all.found.insert(url, Submodule { name, git_folder, commit });
+                            entry.insert(Submodule { name, git_folder, commit });
                         }
                     }
                     _ => all.missing.push(folder),

@@ -29,7 +29,7 @@ const MIN_DURATION: Duration = Duration::from_millis(300);
 pub(crate) enum Exit {
     /// With the model's answer, or the cause.
     Stop(StopReason, String),
-    Park(v1::Command),
+    Park(Box<v1::Command>),
     Release,
     /// Gate has ended the run.
     Ended,
@@ -151,7 +151,7 @@ impl Lease {
                 tracing::info!(%reason, "the run is over");
                 Ending::Stop(finish_request::Stop { reason: reason.to_string(), detail })
             }
-            Exit::Park(command) => Ending::Park(command),
+            Exit::Park(command) => Ending::Park(*command),
             Exit::Release => Ending::Release(finish_request::Release {}),
             Exit::Ended => return tracing::info!("gate has ended the run"),
             Exit::Requeued => return tracing::info!("the day's budget is spent, so the run waits"),

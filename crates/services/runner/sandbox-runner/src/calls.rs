@@ -24,7 +24,7 @@ const MAX_ERROR_BYTES: usize = 600;
 pub(crate) enum CallDecision {
     Run(Tool),
     /// It may run if a person has approved this command.
-    NeedsApproval(Command, Tool),
+    NeedsApproval(Box<Command>, Tool),
     Refuse(Observation),
 }
 
@@ -92,7 +92,7 @@ fn decide(
     match rules.decide(Invocation { argv: &argv, stdin: &stdin, cwd: &directory }, facts)? {
         CommandDecision::Allow => Ok(CallDecision::Run(tool)),
         CommandDecision::Ask => Ok(CallDecision::NeedsApproval(
-            Command { argv, directory, stdin, dependency: None },
+            Box::new(Command { argv, directory, stdin, dependency: None }),
             tool,
         )),
         CommandDecision::Unlisted(why) | CommandDecision::Denied(why) => refuse(why, true),

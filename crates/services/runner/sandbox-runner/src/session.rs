@@ -127,7 +127,7 @@ impl<'a> Session<'a> {
             CallDecision::NeedsApproval(command, tool) => {
                 match self.approved.take_if(|approved| *approved == command.digest(grant.run)) {
                     Some(_) => tool,
-                    None => return Ok(Answer::NeedsApproval(command)),
+                    None => return Ok(Answer::NeedsApproval(*command)),
                 }
             }
         };

@@ -139,7 +139,7 @@ impl ActiveRun<'_> {
                 self.snapshot().await?;
                 self.memory.parked = true;
                 self.save(&Turn::Calling(calling.clone()), false).await?;
-                Err(Exit::Park(command))
+                Err(Exit::Park(Box::new(command)))
             }
             Ok(_) => Err(unexpected_answer()),
             Err(SandboxLost) => Ok(CallOutcome::SandboxLost(self.loss())),
