@@ -143,8 +143,15 @@ impl<'a> Stages<'a> {
     ) -> Result<(), Stop> {
         let Kept { layer, record } = match self.cached(key).await {
             Some(kept) if !kept.record.is_due(SystemTime::now()) => kept,
-            // An old layer with a gap is better than none.
-            old => self.build_once(key, name, build).await.or_else(|stop| old.ok_or(stop))?,
+            old => match (self.build_once(key, name, build).await, old) {
+                (Ok(kept), _) => kept,
+                // An old layer with a gap is better than none. The failure delays the next try.
+                (Err(Stop::Failed(failure)), Some(old)) => {
+                    self.failures.push(failure);
+                    old
+                }
+                (Err(stop), _) => return Err(stop),
+            },
         };
         self.lacks_packages |= slot == Slot::Deps && !record.report.problems.is_empty();
         self.environment.layers.insert(slot, layer);
@@ -175,11 +182,16 @@ impl<'a> Stages<'a> {
         self.is_new = true;
         let earlier = match self.cached(key).await {
             Some(kept) if !kept.record.is_due(SystemTime::now()) => return Ok(kept),
-            old => old.map(|old| old.record),
+            old => old,
         };
         let (ran, draft) = build.await.map_err(|fault| workshop.failure(&fault))?;
-        let record = LayerRecord::new(ran.report, ran.failures.is_empty(), earlier.as_ref());
+        let is_complete = ran.failures.is_empty();
         self.failures.extend(ran.failures);
+        let record = match earlier {
+            // A failed attempt to fill a gap must not replace the layer that works.
+            Some(old) if !is_complete => return Ok(old),
+            old => LayerRecord::new(ran.report, is_complete, old.as_ref().map(|it| &it.record)),
+        };
         let text = serde_json::to_string(&record).unwrap_or_default();
         let layer = draft.keep(key, text).await.map_err(disk_failed)?;
         store.trim(workshop.recipe.limits.cache.bytes, &workshop.facilities.backend).await;
