@@ -227,7 +227,9 @@ impl<'a> Stages<'a> {
         let (workshop, so_far) = (self.workshop, &self.environment);
         let (recipe, records) = (workshop.recipe, &workshop.facilities.records);
         let key = recipe.trial_key(&self.plan, &so_far.layers);
-        let mut trials = match records.get::<(Option<CommitId>, Vec<Tried>)>(&key) {
+        let recorded = records.get::<(Option<CommitId>, Vec<Tried>)>(&key);
+        let is_first_trial = recorded.is_none();
+        let mut trials = match recorded {
             Some((commit, trials)) if commit == recipe.commit => trials,
             Some((_, trials)) => trial::without_dead_ends(&self.plan, trials),
             None => Vec::new(),
@@ -246,7 +248,11 @@ impl<'a> Stages<'a> {
             if workshop.time_left().is_zero() {
                 return Err(Failure::out_of_time(NAME).into());
             }
-            records.put(&key, &(&recipe.commit, &trials));
+            // After a failed step, they say nothing about the complete environment.
+            if self.failures.is_empty() {
+                records.put(&key, &(&recipe.commit, &trials));
+            }
+            self.is_new |= is_first_trial;
         }
         let chosen = trial::choose(&self.plan, &trials);
         (self.environment.verify, self.environment.formatters) = (chosen.verify, chosen.formatters);
