@@ -1,6 +1,7 @@
 //! The steps that download, each in a sandbox that has a tunnel to broker and no source.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use airlock_environment::{Fetch, Report, Step, Tree};
 use airlock_proto::Fault;
@@ -13,6 +14,8 @@ use crate::faults;
 
 /// Outside the layer, so that no task's sandbox has it.
 const INSTALLER_FOLDER: &str = "/tmp/airlock-installer";
+/// Broker may learn that a run has ended this much sooner than the runner does.
+const LEASE_LAG: Duration = Duration::from_secs(2);
 
 impl Workshop<'_> {
     /// Runs a stage that downloads. Broker ends its tunnel with the run whose grant opened it, so
@@ -32,6 +35,9 @@ impl Workshop<'_> {
                     sandbox.put_file(path, content, false).await.map_err(faults::of_sandbox)?;
                 }
                 let ran = self.run_online(&mut sandbox, &stage.steps).await?;
+                if !sandbox.is_connected() {
+                    tokio::time::sleep(LEASE_LAG).await;
+                }
                 let draft = sandbox.export_layer(&self.facilities.layers).await;
                 sandbox.kill().await;
                 Ok((ran, draft.map_err(export_failed)?))
