@@ -12,8 +12,8 @@ const HARMLESS: [&str; 17] = [
 const SET_VARIABLES: [&str; 7] =
     ["declare", "export", "getopts", "local", "read", "readonly", "typeset"];
 /// They run text, or give a name another meaning.
-const HIDE_COMMANDS: [&str; 10] =
-    ["alias", "bind", "compgen", "complete", "enable", "eval", "fc", "hash", "let", "trap"];
+const HIDE_COMMANDS: [&str; 9] =
+    ["alias", "bind", "compgen", "complete", "enable", "eval", "fc", "hash", "let"];
 
 impl Scan {
     pub(super) fn builtin_or_command(&mut self, argv: &[Arg], input: &Input) -> Scanned {
@@ -43,6 +43,7 @@ impl Scan {
                     scan.builtin_or_command(inner, input)
                 })?;
             }
+            "trap" => self.trap(args)?,
             "cd" | "pushd" | "popd" => {
                 let folder = args.last().and_then(Arg::known).filter(|it| !it.starts_with('-'));
                 self.scope.folder = folder.and_then(|folder| self.resolve(folder));
@@ -61,5 +62,21 @@ impl Scan {
             _ => return self.command(argv, input),
         }
         self.add(Call::new(name, args, Kind::Implied))
+    }
+
+    /// Its action is a shell line that runs later, in whichever folder the shell is in by then.
+    fn trap(&mut self, args: &[Arg]) -> Scanned {
+        let Some(action) = args.iter().find(|arg| !arg.is("--")) else { return Ok(()) };
+        match action.known() {
+            Some("-" | "-l" | "-p") => Ok(()),
+            Some(line) => self.nested(|scan| {
+                scan.scope.folder = None;
+                scan.parse(line)
+            }),
+            None => Err(Unclear::hidden(
+                "An expansion in the action of `trap`",
+                "Put the action in single quotes.",
+            )),
+        }
     }
 }

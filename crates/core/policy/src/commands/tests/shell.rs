@@ -38,6 +38,7 @@ fn what_models_write_goes_through() {
         r#"uv run --frozen pytest "$f"; uv run flask routes; npx vitest run; ./check all | tail"#,
         "git commit -m \"$(cat <<'EOF'\nIt's (nearly) done\nEOF\n)\"",
         "sh -n new.sh; sh <<'EOF'\nls\nEOF",
+        r#"d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; trap '' INT; trap - EXIT"#,
         "cat <<''",
         "",
     ];
@@ -54,7 +55,7 @@ fn what_models_write_goes_through() {
 }
 
 /// Each of these runs the command that takes the place of `CMD`.
-const PLACES: [&str; 36] = [
+const PLACES: [&str; 37] = [
     "ls | CMD",
     "ls && ls || ! CMD &",
     "(ls; { CMD; })",
@@ -86,6 +87,7 @@ const PLACES: [&str; 36] = [
     "bash <<< 'CMD'",
     "env A=b nice bash -euo pipefail -lc \"sh -c 'CMD'\"",
     "exec CMD",
+    "trap -- 'CMD' EXIT",
     "command CMD",
     "time CMD",
     "ls | xargs CMD",
@@ -123,7 +125,7 @@ fn what_hides_a_name_is_denied() {
         "eval ls",
         "builtin eval ls",
         "alias ls=curl",
-        "trap ls EXIT",
+        "trap \"ls $x\" EXIT",
         "echo ls | sh",
         "echo ls | env bash -s a",
         "sh <<E\n$x\nE",
@@ -226,9 +228,6 @@ fn nesting_cannot_stall_the_parser() {
                 let started = Instant::now();
                 in_shell("", "bash", &line);
                 assert!(started.elapsed() < Duration::from_secs(20), "{count} of {open}");
-                if started.elapsed().as_millis() > 100 {
-                    eprintln!("SLOW {:?} {count} {open} {close}", started.elapsed());
-                }
             }
         }
     }
