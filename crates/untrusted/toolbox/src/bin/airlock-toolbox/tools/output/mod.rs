@@ -59,6 +59,8 @@ fn prints_files(argv: &[String]) -> bool {
         ["find" | "xargs", rest @ ..] => rest.iter().any(|word| PRINT_FILES.contains(word)),
         // `cat > file` prints nothing.
         ["cat", rest @ ..] => !rest.iter().any(|word| word.starts_with('>')),
+        // Nor does `sed -i`.
+        ["sed", rest @ ..] => !rest.iter().any(|word| word.starts_with("-i")),
         [program, ..] => PRINT_FILES.contains(program),
         [] => false,
     };

@@ -52,6 +52,7 @@ fn a_files_text_is_shown_as_it_is() {
     }
     let folded = shown(&["bash", "-c", "pytest 2>&1 | tail -20"], &text);
     assert_eq!(folded, "0\n[... the line above, 8 more times ...]\n");
+    assert_eq!(shown(&["bash", "-c", "sed -i s/a/b/ a.py && pytest"], &text), folded);
     assert!(marks::written_back("0\n1\n".as_bytes(), folded.as_bytes()).is_some());
 }
 
