@@ -149,14 +149,13 @@ impl Runner for Cargo {
         }
         let (mut cases, mut is_complete) = (Vec::new(), !binaries.is_empty());
         for binary in &binaries {
-            match binary.cases() {
-                Some(found) => cases.extend(found),
-                // One with a harness of its own has no summary, and cargo says if it failed.
-                None => {
-                    is_complete &=
-                        !binary.lines.iter().any(|it| it.starts_with("error: test failed"))
-                }
-            }
+            // One with a harness of its own has no summary, and cargo says if it failed.
+            let found = binary.cases().unwrap_or_default();
+            let has_failed = binary.lines.iter().any(|line| {
+                line.starts_with("error: test failed") || line.starts_with("error: doctest failed")
+            });
+            is_complete &= !has_failed || found.iter().any(|case| case.status.is_failure());
+            cases.extend(found);
         }
         Results::new(cases, is_complete)
     }

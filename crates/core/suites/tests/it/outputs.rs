@@ -71,6 +71,8 @@ fn cargo_with_a_binary_that_aborts() {
     check("cargo test", output, false, &expected);
     let (before_the_abort, _) = output.split_once("     Running tests/crash.rs").unwrap();
     assert!(results("cargo test", Ending::Failed, before_the_abort).is_complete);
+    let no_docs = format!("{before_the_abort}   Doc-tests calc\nerror: doctest failed, to rerun");
+    assert!(!results("cargo test", Ending::Failed, &no_docs).is_complete);
     let broken = include_str!("../output/cargo-broken.txt");
     check("cargo test", broken, false, &["NotCompiled (all tests)"]);
 }

@@ -115,6 +115,9 @@ impl Verification {
                 });
             }
             VerificationOutcome::TooSlow => return None,
+            VerificationOutcome::Failed if !old_failures.is_empty() && new_failures.is_empty() => {
+                "is cut short with your change, as by a crash, and runs to its end without it"
+            }
             VerificationOutcome::Failed if !old_failures.is_empty() => &format!(
                 "has {} new failures with your change, which follow. Leave the {} that fail without it too",
                 new_failures.count(),

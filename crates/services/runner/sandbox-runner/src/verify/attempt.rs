@@ -25,7 +25,7 @@ pub(super) struct Attempt {
     /// Another test failed only once.
     has_flaky_tests: bool,
     narrowed_to: Vec<String>,
-    pub(super) has_timed_out: bool,
+    has_timed_out: bool,
     /// The same run for the base. `None` if the base has none of these tests.
     pub(super) for_base: Option<Job>,
 }
@@ -158,6 +158,12 @@ impl Attempt {
         self.outcome == Outcome::Failed
     }
 
+    /// If the tests near the change time out too, the change may hang, and its next version must get
+    /// the whole suite again.
+    pub(super) fn shows_a_slow_suite(&self) -> bool {
+        self.has_timed_out && self.ran.ending != Ending::TimedOut
+    }
+
     /// Whether a later command may need what this one leaves.
     pub(super) fn may_build(&self) -> bool {
         !self.is_a_suite && !self.has_timed_out
@@ -174,9 +180,13 @@ impl Attempt {
         let passed = self.ran.results.passed().count();
         // Where most tests fail, something is wrong with all of them, and little has been verified.
         let is_otherwise_sound = self.ran.results.is_complete && passed > old.len();
+        // A crash names no test, so it must not pass for one of the base's failures.
+        let is_newly_cut_short =
+            new.is_empty() && known.is_complete && !self.ran.results.is_complete;
 
         let outcome = match self.outcome {
             Outcome::Failed if !new.is_empty() && !is_merge => Outcome::Failed,
+            Outcome::Failed if is_newly_cut_short => Outcome::Failed,
             Outcome::Failed
                 if !self.failures.is_empty() && new.is_empty() && is_otherwise_sound =>
             {
@@ -189,7 +199,7 @@ impl Attempt {
             Outcome::Passed => String::new(),
             Outcome::Flaky => self.ran.output.clone(),
             _ if !new.is_empty() => causes.to_owned() + &details(&new),
-            _ if !old.is_empty() => causes.to_owned() + &details(&old),
+            _ if !old.is_empty() && !is_newly_cut_short => causes.to_owned() + &details(&old),
             _ => causes.to_owned() + &self.ran.output,
         };
         let tests = SuiteRun {
@@ -214,7 +224,11 @@ fn first_outcome(ran: &Ran, is_narrowed: bool, is_known_slow: bool) -> Outcome {
         _ if !is_narrowed && ran.passed() => Outcome::Passed,
         // A part of a suite cannot cover what the whole does.
         _ if is_narrowed && (ran.passed() || ran.results.only_lacks_coverage) => {
-            if ran.results.passed().next().is_some() { Outcome::Passed } else { Outcome::TooSlow }
+            match ran.results.passed().next() {
+                Some(_) => Outcome::Passed,
+                None if is_known_slow => Outcome::TooSlow,
+                None => Outcome::TimedOut,
+            }
         }
         _ => Outcome::Failed,
     }

@@ -43,7 +43,7 @@ pub(crate) struct Verifier {
     /// due. The tree's own id is only the sandbox's claim.
     checked: HashMap<(Digest, Vec<Argv>), Checked>,
     base: Base,
-    /// The commands that have timed out.
+    /// The commands that have timed out, and finished once narrowed.
     slow: HashSet<Argv>,
 }
 
@@ -102,7 +102,7 @@ impl Verifier {
             factory.enter(Stage::Verifying);
             let attempt =
                 Attempt::make(&tree, command, self.slow.contains(&command.run), &self.base).await?;
-            self.slow.extend(attempt.has_timed_out.then(|| command.run.clone()));
+            self.slow.extend(attempt.shows_a_slow_suite().then(|| command.run.clone()));
             attempts.push(attempt);
         }
         if let Some(prover) = &mut prover {

@@ -38,7 +38,13 @@ impl Against {
 pub(super) fn lines(submission: &Submission, against: Against, quote: Quote<'_>) -> Vec<String> {
     let mut lines = Vec::new();
     let mut with_names = 0;
-    for run in submission.verifications.iter().take(MAX_VERIFICATIONS) {
+    let mut runs = Vec::from_iter(&submission.verifications);
+    let left_out = runs.len().saturating_sub(MAX_VERIFICATIONS);
+    if left_out > 0 {
+        // A failure must not be what is left out.
+        runs.sort_by_key(|run| run.result == VerifyResult::Passed);
+    }
+    for run in runs.into_iter().take(MAX_VERIFICATIONS) {
         let command = quote(&Vec::from_iter(run.argv.iter().map(ExactText::as_str)).join(" "));
         lines.push(format!("- **Verify:** {command} {}", result(run, against)));
         let SuiteRun { new_failures, old_failures, narrowed_to, .. } = &run.tests;
@@ -52,6 +58,9 @@ pub(super) fn lines(submission: &Submission, against: Against, quote: Quote<'_>)
             details(&run.tests, against)
                 .map(|(what, names)| format!("  - {what}{}", listed(names))),
         );
+    }
+    if left_out > 0 {
+        lines.push(format!("- **Verify:** and {left_out} more, not listed here."));
     }
     if lines.is_empty() {
         let has_run = |proof: &Proof| proof.tests.keys().any(|it| *it <= Observed::PassesEitherWay);
@@ -94,7 +103,7 @@ fn details(run: &SuiteRun, against: Against) -> impl Iterator<Item = (String, &N
     let before = if against == Against::Head { "before this push" } else { "on the base" };
     let all = [
         (
-            "The whole suite is too slow, so only the tests near the change ran".to_owned(),
+            "The whole suite does not finish in time, so only the tests near the change ran".to_owned(),
             &run.narrowed_to,
         ),
         (format!("{} only with this change", fail(&run.new_failures)), &run.new_failures),
