@@ -1,4 +1,4 @@
-//! Cutting text to a size in bytes without splitting a character.
+//! Text for people to read: cut to a size without splitting a character, or quoted as a command.
 
 /// The longest prefix of `text` that has at most `max` bytes.
 pub fn head(text: &str, max: usize) -> &str {
@@ -19,6 +19,16 @@ pub fn both_ends(text: &str, max: usize) -> String {
     format!("{start}\n[... {} bytes left out ...]\n{end}", text.len() - start.len() - end.len())
 }
 
+/// A command as one would type it into a shell.
+pub fn command_line<'a>(argv: impl IntoIterator<Item = &'a str>) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%".contains(c);
+    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(argv.into_iter().map(quoted)).join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -34,6 +44,12 @@ mod tests {
             }
             prop_assert!(text.starts_with(head(&text, max)) && text.ends_with(tail(&text, max)));
         }
+    }
+
+    #[test]
+    fn a_command_can_be_pasted_into_a_shell() {
+        assert_eq!(command_line(["pytest", "-m", "not network"]), "pytest -m 'not network'");
+        assert_eq!(command_line(["./a", "--b=c", "", "it's"]), r"./a --b=c '' 'it'\''s'");
     }
 
     #[test]

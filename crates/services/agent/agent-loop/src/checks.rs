@@ -1,6 +1,6 @@
 //! What the verify commands and the proof showed of a change, and what the model is told of that.
 
-use airlock_domain::{Names, Observed, Proof, SuiteRun};
+use airlock_domain::{Names, Observed, Proof, SuiteRun, text};
 use airlock_markdown::code_span;
 use airlock_markdown::inbound::quote;
 use airlock_proto::v1::{self, VerificationOutcome};
@@ -103,7 +103,7 @@ impl Checks {
 impl Verification {
     fn failure(&self, briefing: &str) -> Option<String> {
         let SuiteRun { new_failures, old_failures, .. } = &self.tests;
-        let command = code_span(&self.argv.join(" "));
+        let command = code_span(&text::command_line(self.argv.iter().map(String::as_str)));
         let how = match self.outcome {
             VerificationOutcome::Passed | VerificationOutcome::Flaky => {
                 let asked = Names::from_iter(
@@ -157,8 +157,12 @@ pub(crate) fn observations(proof: &Proof) -> Vec<String> {
             Observed::Flaky => "flaky",
             Observed::Skipped => "skipped",
             Observed::NotRun => "not run by the test command",
-            Observed::NotImportedWithout => "passes; cannot be imported without your change",
-            Observed::NotCompiledWithout => "passes; does not compile without your change",
+            Observed::NotImportedWithout => {
+                "passes; cannot be imported without your change, which is fine for new code"
+            }
+            Observed::NotCompiledWithout => {
+                "passes; does not compile without your change, which is fine for new code"
+            }
             Observed::TimesOutWithout | Observed::NoResultWithout => {
                 "passes; no result without your change"
             }

@@ -1,6 +1,6 @@
 //! The start of each answer to `finish`: what the change touches, and how each check went.
 
-use airlock_domain::{Proof, text};
+use airlock_domain::{Proof, SuiteRun, text};
 use airlock_markdown::code_span;
 use airlock_markdown::inbound::quote;
 use airlock_proto::v1::Verification;
@@ -18,8 +18,17 @@ pub(crate) fn of(proposed: &Proposed) -> String {
     }
     let check = |result: &Verification| {
         let outcome = result.outcome().as_str_name().trim_start_matches("VERIFICATION_OUTCOME_");
-        let command = code_span(text::head(&result.argv.join(" "), MAX_COMMAND_BYTES));
-        format!("{command}: {}", outcome.to_lowercase().replace('_', " "))
+        let command = text::command_line(result.argv.iter().map(String::as_str));
+        let command = code_span(text::head(&command, MAX_COMMAND_BYTES));
+        let mut line = format!("{command}: {}", outcome.to_lowercase().replace('_', " "));
+        let tests = SuiteRun::from(result.tests.clone().unwrap_or_default());
+        if !tests.narrowed_to.is_empty() {
+            line.push_str("; only the tests near your change ran");
+        }
+        match tests.old_failures.count() {
+            0 => line,
+            count => format!("{line}; tests that fail without your change too: {count}"),
+        }
     };
     let mut lines =
         vec![quote("diffstat", &text::both_ends(&proposed.diffstat, MAX_DIFFSTAT_BYTES))];

@@ -1,6 +1,6 @@
 //! What a pull request says of the verify commands, and of what its tests prove.
 
-use airlock_domain::{Names, Observed, Proof, SuiteRun};
+use airlock_domain::{Names, Observed, Proof, SuiteRun, text};
 use airlock_grant::Grant;
 use airlock_proposal::{Submission, Verification, VerifyResult};
 use airlock_report::ExactText;
@@ -10,6 +10,7 @@ use crate::talk::words::counted;
 const MAX_VERIFICATIONS: usize = 10;
 /// Of these, only the first few list their tests, so that what follows them in the body has room.
 const MAX_WITH_NAMES: usize = 3;
+const USUAL: &str = "as is usual for tests of new code";
 
 /// Makes untrusted text a bounded piece of inline code.
 type Quote<'a> = &'a dyn Fn(&str) -> String;
@@ -45,7 +46,7 @@ pub(super) fn lines(submission: &Submission, against: Against, quote: Quote<'_>)
         runs.sort_by_key(|run| run.result == VerifyResult::Passed);
     }
     for run in runs.into_iter().take(MAX_VERIFICATIONS) {
-        let command = quote(&Vec::from_iter(run.argv.iter().map(ExactText::as_str)).join(" "));
+        let command = quote(&text::command_line(run.argv.iter().map(ExactText::as_str)));
         lines.push(format!("- **Verify:** {command} {}", result(run, against)));
         let SuiteRun { new_failures, old_failures, narrowed_to, .. } = &run.tests;
         with_names +=
@@ -103,7 +104,8 @@ fn details(run: &SuiteRun, against: Against) -> impl Iterator<Item = (String, &N
     let before = if against == Against::Head { "before this push" } else { "on the base" };
     let all = [
         (
-            "The whole suite does not finish in time, so only the tests near the change ran".to_owned(),
+            "The whole suite does not finish in time, so only the tests near the change ran"
+                .to_owned(),
             &run.narrowed_to,
         ),
         (format!("{} only with this change", fail(&run.new_failures)), &run.new_failures),
@@ -150,8 +152,8 @@ fn sentence(observed: Observed, names: &Names, quote: Quote<'_>) -> String {
         Observed::PassesEitherWay => {
             format!("{tests} {passes} either way, with and without this change.")
         }
-        Observed::NotImportedWithout => without("cannot be imported".to_owned()),
-        Observed::NotCompiledWithout => without(format!("{does} not compile")),
+        Observed::NotImportedWithout => without(format!("cannot be imported, {USUAL}")),
+        Observed::NotCompiledWithout => without(format!("{does} not compile, {USUAL}")),
         Observed::TimesOutWithout => without(format!("{times} out")),
         Observed::NoResultWithout => without(format!("{gives} no result")),
         Observed::FailsWith => format!("{tests} **{does} not pass** with this change."),
