@@ -8,7 +8,7 @@ use airlock_policy::event::{Disposition, Event, EventKind, Ignored};
 use airlock_policy::reason::Reason;
 use airlock_report::Notice;
 use airlock_store::tables::deliveries::{Delivery, Lane};
-use airlock_store::tables::tasks;
+use airlock_store::tables::{pushes, tasks};
 
 use super::attempt::{Attempt, Next};
 use super::confirm::{self, Confirmation, Confirmed};
@@ -18,6 +18,8 @@ use crate::context::{Gate, Result};
 
 /// How long an event waits when its pull request is one that gate has yet to be told of.
 const UNTIL_PUBLISHED: Duration = Duration::from_millis(500);
+/// How long after its push an unfinished publication can hold up events on other pull requests.
+const RECENT_PUSH: Duration = Duration::from_secs(30);
 
 pub(super) async fn handle(gate: &Gate, delivery: &Delivery, mut event: Event) -> Result<Next> {
     let config = &gate.config.get();
@@ -29,8 +31,17 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery, mut event: Event) -
     {
         return Ok(Next::Wait(UNTIL_PUBLISHED));
     }
+    // A comment's webhook names no branch, so its pull request may be any that is being opened. This
+    // is read before the task, so that one which is settled in between is not missed by both.
+    let may_be_new = event.snapshot.is_pull_request
+        && event.snapshot.task.is_none()
+        && !matches!(delivery.lane, Lane::Urgent)
+        && is_any_being_published(gate).await?;
     // Anyone can give a branch a task's name, so gate goes by its own records.
     event.snapshot.task = tasks::of_pull_request(&gate.pool, event.thread).await?;
+    if may_be_new && event.snapshot.task.is_none() {
+        return Ok(Next::Wait(UNTIL_PUBLISHED));
+    }
     let attempt = Attempt { gate, config, policy, delivery, event };
     match delivery.lane {
         Lane::Urgent => urgent(&attempt).await,
@@ -38,6 +49,15 @@ pub(super) async fn handle(gate: &Gate, delivery: &Delivery, mut event: Event) -
         Lane::Assess if !proactive::may_spend(&attempt).await? => Ok(Next::Wait(config.gate.lease)),
         Lane::Ordered | Lane::Assess => confirm_and_act(attempt).await,
     }
+}
+
+async fn is_any_being_published(gate: &Gate) -> Result<bool> {
+    for task in pushes::tasks_pushed_within(&gate.pool, RECENT_PUSH).await? {
+        if tasks::is_being_published(&gate.pool, &task).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// These go unconfirmed, because they only stop work, and must do so while the forge's API is down.

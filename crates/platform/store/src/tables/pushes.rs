@@ -1,13 +1,11 @@
 //! The `pushes` table. Publisher adds to it through [`Permit`](crate::fence::Permit), so that a
 //! stop can name the pushes that it came too late for.
 
-mod operator;
+use std::time::Duration;
 
 use airlock_domain::{CommitId, RunId, TaskId};
 use chrono::{DateTime, Utc};
 use sqlx::PgExecutor;
-
-pub use operator::*;
 
 pub(crate) async fn insert(
     db: impl PgExecutor<'_>,
@@ -40,4 +38,19 @@ pub async fn tasks_pushed_since(
     sqlx::query_scalar!("select distinct task_id from pushes where pushed_at >= $1", since)
         .fetch_all(db)
         .await
+}
+
+/// The tasks that were pushed in the last `period`. It takes no point in time, since the caller's
+/// clock need not agree with the database's.
+pub async fn tasks_pushed_within(
+    db: impl PgExecutor<'_>,
+    period: Duration,
+) -> sqlx::Result<Vec<TaskId>> {
+    sqlx::query_scalar!(
+        "select distinct task_id from pushes
+         where pushed_at >= clock_timestamp() - make_interval(secs => $1) order by task_id",
+        period.as_secs_f64(),
+    )
+    .fetch_all(db)
+    .await
 }
