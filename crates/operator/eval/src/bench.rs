@@ -94,6 +94,13 @@ impl Bench {
         }
         let demo = Demo::start(plan).await?;
         let submodules = Submodules::of(&arguments.repo, objects.head.as_str()).await;
+        for folder in &submodules.missing {
+            output.warning(format_args!(
+                "the submodule {} is not checked out, so tests that need it will not count. \
+                 Run `git submodule update --init --recursive`",
+                folder.display()
+            ));
+        }
         for submodule in submodules.repositories() {
             demo.github.create_repo(submodule)?;
         }

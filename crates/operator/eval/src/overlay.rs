@@ -14,6 +14,9 @@ const CONFIGURATION: &str = "conftest.py pytest.ini pytest.toml tox.ini setup.cf
 /// The same, with any extension.
 const CONFIGURATION_STEMS: &str = "jest.config jest.setup vitest.config vitest.workspace \
     vitest.setup vite.config babel.config karma.conf";
+/// These go with their manifests. Apart from its manifest, a lock file is rejected or rewritten.
+const LOCK_FILES: &str = "Cargo.lock go.sum go.work.sum uv.lock poetry.lock pdm.lock \
+    package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml";
 /// Python imports these before any test, from the folder in which it is started.
 const STAND_INS: &str = "sitecustomize usercustomize pytest _pytest unittest pluggy";
 
@@ -27,6 +30,7 @@ fn is_fixed(path: &str) -> bool {
         // Such as `.mocharc.json`, `.cargo/config.toml` and `.pytest.ini`.
         || path.split('/').any(|part| part.starts_with('.'))
         || among(CONFIGURATION, name)
+        || among(LOCK_FILES, name)
         || among(CONFIGURATION_STEMS, stem)
         || among(STAND_INS, top)
         || among("sitecustomize usercustomize", stem)
@@ -72,7 +76,8 @@ mod tests {
     fn tests_and_what_configures_them_are_fixed_and_code_is_not() {
         let fixed = "tests/test_a.py conftest.py src/pkg/conftest.py pyproject.toml .pytest.ini \
                      web/jest.config.mjs .cargo/config.toml pytest.py unittest/__main__.py \
-                     src/sitecustomize.py x.egg-info/entry_points.txt a_test.go";
+                     src/sitecustomize.py x.egg-info/entry_points.txt a_test.go \
+                     Cargo.lock web/yarn.lock";
         for path in fixed.split_whitespace() {
             assert!(is_fixed(path), "{path}");
         }
