@@ -14,8 +14,9 @@ use crate::report::{Report, Row, Skipped, Standing};
 use crate::scoring::{self, Score, Validation, Yardstick};
 use crate::task::{Candidates, Origin, Task};
 
-/// After this many commits in a row whose tests cannot be run, older ones will not do better.
-const MAX_UNRUNNABLE: usize = 6;
+/// After this many commits in a row whose tests cannot be run, or whose fix is in the sandbox, older
+/// ones will not do better.
+const MAX_UNUSABLE: usize = 6;
 /// How many commits are tried for each task that is wanted.
 const TRIES_A_TASK: usize = 8;
 
@@ -54,15 +55,15 @@ impl Evaluation<'_> {
         mut candidates: Candidates,
         wanted: usize,
     ) -> Result<Selection> {
-        let (mut selection, mut unrunnable) = (Selection::default(), 0);
+        let (mut selection, mut unusable) = (Selection::default(), 0);
         while selection.kept.len() < wanted
             && let Some(task) = candidates.next(self.objects).await?
         {
             let progress = format!("[{}/{wanted}]", selection.kept.len() + 1);
             self.output.note(format_args!("{progress} Checking {} {}", task.name(), task.title()));
             let validation = self.validate(&task).await?;
-            unrunnable = if validation.is_ok() { 0 } else { unrunnable + 1 };
             let is_leaked = matches!(validation, Ok(Validation::Leaked(_)));
+            unusable = if validation.is_err() || is_leaked { unusable + 1 } else { 0 };
             let reason = match validation {
                 Ok(Validation::Kept(tests)) => {
                     let (failing, passing) = (tests.fail_to_pass.len(), tests.pass_to_pass.len());
@@ -87,7 +88,7 @@ impl Evaluation<'_> {
             }
             self.output.note(format_args!("  skipped: {reason}"));
             selection.skipped.push(Skipped::new(&task, reason));
-            let is_futile = unrunnable >= MAX_UNRUNNABLE
+            let is_futile = unusable >= MAX_UNUSABLE
                 || selection.skipped.len() >= wanted.max(3).saturating_mul(TRIES_A_TASK);
             if is_futile && task.origin == Origin::CommitMessage {
                 break;
