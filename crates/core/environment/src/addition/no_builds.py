@@ -30,7 +30,9 @@ def restore(lock: Path) -> None:
 
 
 def refuse(path: Path) -> NoReturn:
-    sys.exit(f"error: only its build script knows what {path.name} needs, and that may not run here.")
+    sys.exit(
+        f"error: only its build script knows what {path.name} needs, and that may not run here."
+    )
 
 
 def poetry() -> None:
