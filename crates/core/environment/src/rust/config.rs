@@ -37,8 +37,11 @@ pub(super) fn plan(cx: &Context, workspaces: &[Workspace], draft: &mut Draft) {
         }
     }
     for registry in cx.settings.registries_of(Ecosystem::Rust) {
-        let name = registry.name.as_str();
-        set(&mut config, &["registries", name, "index"], format!("sparse+{}", registry.url));
+        let index = format!("sparse+{}", registry.url);
+        // Cargo sends no token to an index that has two names, so the repository's name is kept.
+        let name = name_of(&config, &index).unwrap_or_else(|| registry.name.clone());
+        let name = name.as_str();
+        set(&mut config, &["registries", name, "index"], index);
         if registry.has_credential {
             set(&mut config, &["registries", name, "token"], PLACEHOLDER);
             set(&mut config, &["registries", name, "credential-provider"], "cargo:token");
@@ -57,6 +60,13 @@ pub(super) fn is_vendored(cx: &Context, folder: &str) -> bool {
         let replacement = own.at("source.crates-io.replace-with").text();
         let mut sources = own.at("source").entries();
         sources.any(|(name, source)| Some(name) == replacement && source.at("directory").exists())
+    })
+}
+
+fn name_of(config: &Table, index: &str) -> Option<String> {
+    config.get("registries")?.as_table()?.iter().find_map(|(name, registry)| {
+        let url = registry.get("index")?.as_str()?;
+        (url.trim_end_matches('/') == index.trim_end_matches('/')).then(|| name.clone())
     })
 }
 

@@ -100,6 +100,32 @@ fn cargos_configuration_reaches_a_fetch_only_as_registries() {
 }
 
 #[test]
+fn a_registry_that_the_repository_names_too_has_one_name() {
+    let config = "registries.theirs.index = 'sparse+https://registry.example/a/'";
+    let ours = Registry {
+        name: "ours".into(),
+        ecosystem: Ecosystem::Rust,
+        url: "https://registry.example/a/".into(),
+        scope: None,
+        replaces_default: false,
+        has_credential: true,
+    };
+    let settings = Settings { registries: vec![ours], ..Settings::default() };
+    let files = [&CRATE[..], &[(".cargo/config.toml", config)]].concat();
+    let plan = plan_with(&files, &settings, &Discovered::default());
+    let config =
+        String::from_utf8(plan.deps.unwrap().files[".airlock/cargo.toml"].clone()).unwrap();
+    assert!(config.contains("cargo:token") && !config.contains("ours"), "{config}");
+}
+
+#[test]
+fn the_default_program_gets_a_stub() {
+    let manifest = ("Cargo.toml", "[package]\nname = 'a'\ndefault-run = 'b'\n");
+    let plan = plan(&[manifest, ("src/bin/b.rs", ""), ("src/bin/c.rs", "")]);
+    assert_eq!(given(&plan), ["Cargo.toml", "src/bin/b.rs"]);
+}
+
+#[test]
 fn a_broken_or_missing_manifest_is_named() {
     let broken = plan(&[("Cargo.toml", "[package]\nname = \n")]);
     assert!(

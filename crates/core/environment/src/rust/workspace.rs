@@ -106,6 +106,9 @@ fn dependencies(manifest: &Document) -> impl Iterator<Item = (&str, Node<'_>)> {
 fn targets(cx: &Context, folder: &str, manifest: &Document) -> Vec<String> {
     let mut named: Vec<_> = ["src/lib.rs", "src/main.rs", "build.rs"].map(str::to_owned).into();
     named.extend(manifest.at("lib.path").strings());
+    if let Some(name) = manifest.at("package.default-run").text() {
+        named.extend([format!("src/bin/{name}.rs"), format!("src/bin/{name}/main.rs")]);
+    }
     for (kind, usual) in TARGETS {
         for target in manifest.at(kind).items() {
             let name = target.at("name").text().unwrap_or_default();
