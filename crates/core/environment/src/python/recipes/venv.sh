@@ -29,12 +29,13 @@ install_own() {
   fi
 }
 
-# stamp KIND:FOLDER...: a checksum of the files that an editable install does not follow.
+# stamp KIND:FOLDER...: a checksum of the files that an editable install does not follow. Rust counts
+# wherever it lies, since bindings often use a crate beside their own folder.
 stamp() {
   for package; do
     set -- pyproject.toml setup.py setup.cfg
     [ "${package%%:*}" = plain ] ||
-      set -- "$@" '*.c' '*.cc' '*.cpp' '*.cxx' '*.h' '*.hpp' '*.pxd' '*.pxi' '*.pyx' '*.rs' '*Cargo.toml'
+      set -- "$@" '*.c' '*.cc' '*.cpp' '*.cxx' '*.h' '*.hpp' '*.pxd' '*.pxi' '*.pyx' ':/*.rs' ':/*Cargo.toml'
     (cd "/workspace/${package#*:}" &&
       git ls-files -z --cached --others --exclude-standard -- "$@" | sort -z | xargs -0r cat 2>/dev/null) || true
   done | sha256sum
