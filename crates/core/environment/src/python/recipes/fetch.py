@@ -47,6 +47,8 @@ def choose(order: Order, resolver: Resolver) -> dict[str, Any]:
             constraints = constraints + [line for line in pins.values() if " @ " not in line]
     except (Failure, ValueError, KeyError) as error:
         problem(f"{order.lock} cannot be read, so the newest versions stand in: {error}")
+    # The resolver takes a source by its URL only as a requirement.
+    wanted = wanted + [it for it in order.overrides if " @ " in it and not options]
     packages = resolver.as_then(
         resolver.checked(wanted),
         *options,

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import tomli
 from order import Failure, Order, name_of, problem, run
@@ -64,7 +65,7 @@ class Resolver:
                 name, url = name_of(requirement.name), requirement.url
                 if url and not url.startswith(("https://", "git+https://")):
                     raise Failure("only HTTPS can be fetched")
-                if url and not url.split("#")[0].endswith(".whl"):
+                if url and not is_wheel(url):
                     self.sources[name] = self.sources.get(name) or Source.direct(url, hashes)
                 elif hashes:
                     self.hashed.append((requirement, hashes))
@@ -144,6 +145,11 @@ class Resolver:
         lines = [line for line in wanted if name_of(line) not in direct]
         if "--no-deps" not in options:
             lines += [line for source in direct.values() for line in source.requires]
+        # uv would run a source that it is given by URL, if its name were ever among `built`.
+        files = {
+            kind: [line for line in listed if not names_source(line)]
+            for kind, listed in files.items()
+        }
         files = {**files, "excludes": [*files.get("excludes", []), *direct]}
 
         told = []
@@ -170,6 +176,15 @@ class Resolver:
         path = self.scratch / name
         path.write_text("".join(f"{line}\n" for line in lines))
         return str(path)
+
+
+def is_wheel(url: str) -> bool:
+    return url.startswith("https://") and urlsplit(url).path.endswith(".whl")
+
+
+def names_source(line: str) -> bool:
+    url = Requirement(line).url
+    return url is not None and not is_wheel(url)
 
 
 class Unsolvable(Failure):
