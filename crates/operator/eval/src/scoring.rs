@@ -204,10 +204,16 @@ async fn copy_of_the_fix(
     base: &TreeId,
     solution: &Solution,
 ) -> Result<Option<String>> {
+    let mut files = Vec::new();
     for path in &solution.code_files {
         let old = objects.file(base, path).await.unwrap_or_default();
         let new = objects.file(&solution.fixed, path).await.unwrap_or_default();
-        let lines = telling_lines(&old, &new);
+        files.push((path, old, new));
+    }
+    // If no line tells the fix from the base, any copy of a changed file may have it.
+    let can_tell = files.iter().any(|(_, old, new)| !telling_lines(old, new).is_empty());
+    for (path, old, new) in &files {
+        let lines = telling_lines(if can_tell { old.as_str() } else { "" }, new);
         if !lines.is_empty()
             && let Some(copy) = examiner.installed_copy(path, &lines).await?
         {
