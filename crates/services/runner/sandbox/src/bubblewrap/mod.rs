@@ -3,6 +3,7 @@
 mod bounds;
 mod cgroup;
 mod command;
+mod copies;
 mod parent;
 mod remedy;
 mod scope;
@@ -86,7 +87,10 @@ impl Bubblewrap {
     ) -> Result<Process, Error> {
         check_shown(&spec.read_only)?;
         futures::future::try_join_all(spec.layers.values().map(Self::load)).await?;
-        let staging = Staging::of(&spec.layers);
+        let staging = Staging::of(&spec.layers).map_err(|error| {
+            let problem = format!("cannot make a folder for a sandbox's layers: {error}");
+            Error::unusable(problem, "Check that /var/tmp can be written, or run as another user.")
+        })?;
         let failed = |error| Error::unusable(format!("cannot start bubblewrap: {error}"), INSTALL);
         let mut command = command::build(self, spec, &staging, loosening).map_err(failed)?;
         let (limits, mut cgroup, mut monitoring) = (spec.limits, None, Monitoring::None);

@@ -2,6 +2,7 @@
 //!
 //! Under root it runs as `nobody`, who may not enter the store. So the thread that starts it takes a
 //! mount namespace of its own, and there binds each layer to a folder that is empty for all others.
+//! That takes `CAP_SYS_ADMIN`. Without it, each sandbox gets copies.
 
 use std::ffi::CString;
 use std::fs::{self, Permissions};
@@ -11,7 +12,9 @@ use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
 use airlock_toolbox::layer::Slot;
+use rustix::thread::{CapabilitySet, capabilities};
 
+use super::copies::Copies;
 use crate::Layers;
 
 const STAGE: &str = "/run/airlock-layers";
@@ -19,32 +22,48 @@ const STAGE: &str = "/run/airlock-layers";
 pub(super) struct Staging {
     /// Each layer's unpacked files.
     layers: Vec<(Slot, PathBuf)>,
-    is_needed: bool,
+    method: Method,
+}
+
+enum Method {
+    Direct,
+    Mount,
+    Copy(Copies),
 }
 
 impl Staging {
-    pub(super) fn of(layers: &Layers) -> Self {
-        Self {
-            layers: layers.iter().map(|(&slot, layer)| (slot, layer.files())).collect(),
-            is_needed: !layers.is_empty() && rustix::process::geteuid().is_root(),
-        }
+    pub(super) fn of(layers: &Layers) -> io::Result<Self> {
+        let method = if layers.is_empty() || !rustix::process::geteuid().is_root() {
+            Method::Direct
+        } else if capabilities(None)?.effective.contains(CapabilitySet::SYS_ADMIN) {
+            Method::Mount
+        } else {
+            Method::Copy(Copies::create()?)
+        };
+        let layers = layers.iter().map(|(&slot, layer)| (slot, layer.files())).collect();
+        Ok(Self { layers, method })
     }
 
     /// Where bubblewrap finds each layer.
     pub(super) fn sources(&self) -> impl Iterator<Item = (Slot, PathBuf)> {
-        let source =
-            |slot, files: &PathBuf| if self.is_needed { staged(slot) } else { files.clone() };
-        self.layers.iter().map(move |(slot, files)| (*slot, source(*slot, files)))
+        self.layers.iter().map(move |(slot, files)| match &self.method {
+            Method::Direct => (*slot, files.clone()),
+            Method::Mount => (*slot, staged(*slot)),
+            Method::Copy(copies) => (*slot, copies.path(*slot)),
+        })
     }
 
     /// For a thread that ends with its sandbox.
     pub(super) fn apply_to_this_thread(&self) -> io::Result<()> {
-        if !self.is_needed {
-            return Ok(());
+        match &self.method {
+            Method::Direct => Ok(()),
+            Method::Mount => self.mount_layers(),
+            Method::Copy(copies) => copies.fill(&self.layers),
         }
-        leave_mount_namespace().map_err(|error| {
-            io::Error::other(format!("root needs CAP_SYS_ADMIN to show layers: {error}"))
-        })?;
+    }
+
+    fn mount_layers(&self) -> io::Result<()> {
+        leave_mount_namespace()?;
         // Otherwise the mounts below could reach the machine's own namespace.
         mount("none".as_ref(), "/".as_ref(), libc::MS_REC | libc::MS_SLAVE)?;
         for (slot, files) in &self.layers {
