@@ -44,7 +44,14 @@ pub(super) async fn make(workshop: &Workshop<'_>, plan: Plan, digest: Digest) ->
         stages;
     match ending {
         Ok(()) => {}
-        Err(Stop::Failed(failure)) => failures.push(failure),
+        Err(Stop::Failed(failure)) => {
+            failures.push(failure);
+            // If the layers were the cause, they would keep the task's own sandbox from starting.
+            if !Box::pin(workshop.can_show(&environment.layers)).await {
+                let digest = environment.digest.take();
+                environment = Environment { digest, ..Environment::default() };
+            }
+        }
         Err(Stop::OwnImage) => {
             return Made { environment: Environment::default(), failures: vec![] };
         }

@@ -183,6 +183,11 @@ impl<'a> Workshop<'a> {
         Box::pin(self.facilities.backend.start(&spec)).await.map_err(faults::of_sandbox)
     }
 
+    /// Whether the back end can start a sandbox with these layers.
+    pub(super) async fn can_show(&self, layers: &Layers) -> bool {
+        layers.is_empty() || self.start(layers.clone(), None).await.is_ok()
+    }
+
     async fn image_has_record(&self) -> Result<bool, Fault> {
         let sandbox = self.start(Layers::new(), None).await?;
         Ok(sandbox.image_record().await.map_err(faults::of_sandbox)?.is_some())
