@@ -25,7 +25,7 @@ async fn trust(release: &mut Release<'_>, keys: Vec<String>) {
     release.settings.insert("grants".into(), toml! { public_keys = keys }.into());
     release.upgrade().await;
     let digest = airlock_domain::Digest::of(release.settings.to_string());
-    for role in [Role::Gate, Role::SandboxRunner, Role::Publisher] {
+    for role in [Role::Gate, Role::SandboxRunner, Role::Publisher, Role::Broker] {
         wait_for_output(release, role, "logs", &[], |log| log.contains(digest.as_str())).await;
     }
 }
