@@ -116,10 +116,10 @@ impl View {
             view.show(registries.chain(&config.broker.ca_file), Kind::Readable);
         }
         if calls_out {
-            view.show(
-                ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().flat_map(env::var_os),
-                Kind::Readable,
-            );
+            view.show(env::var_os("SSL_CERT_FILE"), Kind::Readable);
+            if let Some(list) = env::var_os("SSL_CERT_DIR") {
+                view.show(env::split_paths(&list), Kind::Readable);
+            }
         }
         if uses_avahi {
             view.show(
