@@ -105,7 +105,8 @@ services:
       - ./config:/airlock/config:ro
       - ./secrets/sandbox-runner:/airlock/secrets/sandbox-runner:ro
       - sandbox-runner:/var/lib/airlock
-      - /var/cache/airlock
+      # Replicas share it, so that an environment is built once.
+      - sandbox-runner-cache:/var/cache/airlock
     networks: [bus, sandboxes, monitoring]
     dns: *no-dns
 
@@ -121,7 +122,8 @@ services:
     volumes:
       - ./config:/airlock/config:ro
       - engine-proxy:/var/lib/airlock
-      - /var/cache/airlock
+      # Never the runner's: the proxy trusts what is in its own.
+      - engine-proxy-cache:/var/cache/airlock
       - ${AIRLOCK_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
     networks: [sandboxes]
     dns: *no-dns
@@ -294,7 +296,9 @@ volumes:
   gate:
   agent-loop:
   sandbox-runner:
+  sandbox-runner-cache:
   engine-proxy:
+  engine-proxy-cache:
   publisher:
   broker:
   postgres:
