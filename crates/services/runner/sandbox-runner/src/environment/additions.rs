@@ -44,7 +44,14 @@ impl Additions {
         let tools = stages::tools(workshop, plan.clone()).await.map_err(explain);
         for dependency in approved {
             let outcome = match &tools {
-                Ok(tools) => additions.add(workshop, &plan, tools, dependency).await,
+                // The toolchain that is missing may be another language's, so it is worth a try.
+                Ok((tools, failure)) => {
+                    let added = additions.add(workshop, &plan, tools, dependency).await;
+                    added.map_err(|why| match failure {
+                        Some(failure) => format!("{failure}\n{why}"),
+                        None => why,
+                    })
+                }
                 Err(why) => Err(why.clone()),
             };
             additions.outcomes.push((dependency.clone(), outcome));

@@ -63,11 +63,14 @@ pub(super) async fn make(workshop: &Workshop<'_>, plan: Plan, digest: Digest) ->
     Made { environment, failures }
 }
 
-/// Only the first stage.
-pub(super) async fn tools(workshop: &Workshop<'_>, plan: Plan) -> Result<Layers, Stop> {
+/// Only the first stage, with the first of its steps that failed.
+pub(super) async fn tools(
+    workshop: &Workshop<'_>,
+    plan: Plan,
+) -> Result<(Layers, Option<Failure>), Stop> {
     let mut stages = Stages::new(workshop, plan);
     stages.tools().await?;
-    Ok(stages.environment.layers)
+    Ok((stages.environment.layers, stages.failures.into_iter().next()))
 }
 
 impl<'a> Stages<'a> {
