@@ -205,7 +205,7 @@ impl<'a> Follower<'a> {
         }
         let Some(digest) = digest else { return Ok(()) };
         let state = match built {
-            _ if !problems.is_empty() => "is incomplete, and the task goes on with it",
+            _ if !problems.is_empty() => "has the problems above, and the task goes on with it",
             true => "is built",
             false => "is in the cache",
         };

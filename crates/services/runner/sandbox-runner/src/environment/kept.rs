@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use airlock_environment::Report;
-use airlock_sandbox::Layer;
+use airlock_sandbox::{Layer, Slot};
 use serde::{Deserialize, Serialize};
 
 const FIRST_RETRY: Duration = Duration::from_hours(1);
@@ -36,12 +36,17 @@ impl Kept {
 
 impl LayerRecord {
     /// `earlier` is the record of the layer that this one replaces.
-    pub(super) fn new(report: Report, is_complete: bool, earlier: Option<&Self>) -> Self {
+    pub(super) fn new(slot: Slot, report: Report, is_complete: bool, earlier: Option<&Self>) -> Self {
         if report.problems.is_empty() {
             return Self { report, is_complete, ..Self::default() };
         }
         let before = earlier.map_or(0, |earlier| earlier.attempts);
-        let wait = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(before)).min(LONGEST_RETRY);
+        let wait = if slot == Slot::Tools && before > 0 {
+            // A version that was missing twice is no outage, and new tools mean new layers above.
+            LONGEST_RETRY
+        } else {
+            FIRST_RETRY.saturating_mul(2_u32.saturating_pow(before)).min(LONGEST_RETRY)
+        };
         let retry_at = Some(SystemTime::now() + wait);
         Self { report, is_complete, retry_at, attempts: before.saturating_add(1) }
     }
@@ -58,12 +63,16 @@ mod tests {
     #[test]
     fn only_a_layer_with_a_gap_is_made_again_and_ever_less_often() {
         let after = |minutes: u64| SystemTime::now() + Duration::from_mins(minutes);
-        assert!(!LayerRecord::new(Report::default(), true, None).is_due(after(1 << 20)));
+        assert!(!LayerRecord::new(Slot::Deps, Report::default(), true, None).is_due(after(1 << 20)));
 
         let gap = Report { problems: vec!["six is left out".into()], ..Report::default() };
-        let first = LayerRecord::new(gap.clone(), true, None);
+        let first = LayerRecord::new(Slot::Deps, gap.clone(), true, None);
         assert!(!first.is_due(after(50)) && first.is_due(after(70)));
-        let second = LayerRecord::new(gap, true, Some(&first));
+        let second = LayerRecord::new(Slot::Deps, gap.clone(), true, Some(&first));
         assert!(!second.is_due(after(70)) && second.is_due(after(130)));
+
+        assert!(LayerRecord::new(Slot::Tools, gap.clone(), true, None).is_due(after(70)));
+        let stand_in = LayerRecord::new(Slot::Tools, gap, true, Some(&first));
+        assert!(!stand_in.is_due(after(6 * 24 * 60)) && stand_in.is_due(after(8 * 24 * 60)));
     }
 }

@@ -153,7 +153,7 @@ impl<'a> Stages<'a> {
     ) -> Result<(), Stop> {
         let Kept { layer, record } = match self.cached(key).await {
             Some(kept) if !kept.record.is_due(SystemTime::now()) => kept,
-            old => match (self.build_once(key, name, build).await, old) {
+            old => match (self.build_once(slot, key, name, build).await, old) {
                 (Ok(kept), _) => kept,
                 // An old layer with a gap is better than none. The failure delays the next try.
                 (Err(Stop::Failed(failure)), Some(old)) => {
@@ -177,6 +177,7 @@ impl<'a> Stages<'a> {
     /// Another repository's build, or another runner's, may be making the same layer.
     async fn build_once(
         &mut self,
+        slot: Slot,
         key: &Digest,
         name: &str,
         build: impl Future<Output = Result<(Ran, Draft), Fault>>,
@@ -200,7 +201,7 @@ impl<'a> Stages<'a> {
         let record = match earlier {
             // A failed attempt to fill a gap must not replace the layer that works.
             Some(old) if !is_complete => return Ok(old),
-            old => LayerRecord::new(ran.report, is_complete, old.as_ref().map(|it| &it.record)),
+            old => LayerRecord::new(slot, ran.report, is_complete, old.as_ref().map(|it| &it.record)),
         };
         let text = serde_json::to_string(&record).unwrap_or_default();
         let layer = draft.keep(key, text).await.map_err(disk_failed)?;
