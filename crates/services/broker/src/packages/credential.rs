@@ -25,7 +25,10 @@ impl Credential {
         let (value, part) = match scheme {
             Scheme::Bearer => (format!("Bearer {secret}"), secret),
             Scheme::Basic => {
-                (format!("Basic {}", BASE64_STANDARD.encode(secret)), secret.split_once(':')?.1)
+                let (user, password) = secret.split_once(':')?;
+                // Some registries take a token as the user's name.
+                let part = if matches!(password, "" | "x-oauth-basic") { user } else { password };
+                (format!("Basic {}", BASE64_STANDARD.encode(secret)), part)
             }
             Scheme::Raw => (secret.to_owned(), secret),
         };
@@ -99,6 +102,16 @@ mod tests {
         let holds = |value: &str| basic().is_in_header(&value.parse().unwrap());
         assert!(basic().is_in_header(&basic().header) && holds("/a?key=correct%2Fhorse%2Fbattery"));
         assert!(!holds("Basic realm=\"ci\"") && !holds("/correct/horse/staple"));
+    }
+
+    #[test]
+    fn a_user_name_is_secret_only_where_it_is_the_token() {
+        let is_withheld = |password: &str| {
+            let secret = format!("a-long-user-name:{password}");
+            let credential = Credential::new(Scheme::Basic, &secret.into()).unwrap();
+            credential.screen().pass(b"by a-long-user-name").is_none()
+        };
+        assert!(is_withheld("") && is_withheld("x-oauth-basic") && !is_withheld(PASSWORD));
     }
 
     #[test]
