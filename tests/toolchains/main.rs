@@ -6,6 +6,10 @@
 #[path = "../e2e/world/mod.rs"]
 mod world;
 
+#[allow(dead_code, reason = "each test program uses a part of the harness")]
+#[path = "../e2e/set_up/site.rs"]
+mod site;
+
 mod dependencies;
 mod eval;
 mod image;
@@ -15,3 +19,4 @@ mod python;
 mod registry;
 mod rust;
 mod sample;
+mod up;

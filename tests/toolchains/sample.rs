@@ -21,6 +21,12 @@ pub(crate) fn cache() -> PathBuf {
     samples().join("cache")
 }
 
+/// This machine's proxy and certificate authorities.
+pub(crate) fn download_variables() -> Vec<(String, String)> {
+    let is_for_downloads = |name: &str| name.ends_with("_PROXY") || name.starts_with("SSL_CERT_");
+    std::env::vars().filter(|(name, _)| is_for_downloads(&name.to_uppercase())).collect()
+}
+
 fn samples() -> PathBuf {
     std::env::var_os("AIRLOCK_SAMPLES").expect("run `make test-toolchains`").into()
 }
@@ -79,9 +85,7 @@ impl Sample {
             fs::write(self.folder.path().join("trial.toml"), config).unwrap();
             command.args(["--config", "trial.toml"]);
         }
-        let is_for_downloads =
-            |name: &str| name.ends_with("_PROXY") || name.starts_with("SSL_CERT_");
-        command.envs(std::env::vars().filter(|(name, _)| is_for_downloads(&name.to_uppercase())));
+        command.envs(download_variables());
         command.current_dir(self.folder.path()).env("XDG_CACHE_HOME", cache());
         let output = command.output().await.unwrap();
         let said = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

@@ -69,7 +69,12 @@ impl Site {
     }
 
     pub(super) fn start(&self, line: &str) -> Running {
+        self.start_with(line, Vec::new())
+    }
+
+    pub(super) fn start_with(&self, line: &str, variables: Vec<(String, String)>) -> Running {
         let mut command = self.command(line);
+        command.envs(variables);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let stdout = BufReader::new(child.stdout.take().unwrap()).lines();

@@ -36,7 +36,12 @@ impl Kept {
 
 impl LayerRecord {
     /// `earlier` is the record of the layer that this one replaces.
-    pub(super) fn new(slot: Slot, report: Report, is_complete: bool, earlier: Option<&Self>) -> Self {
+    pub(super) fn new(
+        slot: Slot,
+        report: Report,
+        is_complete: bool,
+        earlier: Option<&Self>,
+    ) -> Self {
         if report.problems.is_empty() {
             return Self { report, is_complete, ..Self::default() };
         }
@@ -63,7 +68,9 @@ mod tests {
     #[test]
     fn only_a_layer_with_a_gap_is_made_again_and_ever_less_often() {
         let after = |minutes: u64| SystemTime::now() + Duration::from_mins(minutes);
-        assert!(!LayerRecord::new(Slot::Deps, Report::default(), true, None).is_due(after(1 << 20)));
+        assert!(
+            !LayerRecord::new(Slot::Deps, Report::default(), true, None).is_due(after(1 << 20))
+        );
 
         let gap = Report { problems: vec!["six is left out".into()], ..Report::default() };
         let first = LayerRecord::new(Slot::Deps, gap.clone(), true, None);

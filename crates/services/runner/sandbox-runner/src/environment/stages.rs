@@ -201,7 +201,9 @@ impl<'a> Stages<'a> {
         let record = match earlier {
             // A failed attempt to fill a gap must not replace the layer that works.
             Some(old) if !is_complete => return Ok(old),
-            old => LayerRecord::new(slot, ran.report, is_complete, old.as_ref().map(|it| &it.record)),
+            old => {
+                LayerRecord::new(slot, ran.report, is_complete, old.as_ref().map(|it| &it.record))
+            }
         };
         let text = serde_json::to_string(&record).unwrap_or_default();
         let layer = draft.keep(key, text).await.map_err(disk_failed)?;
