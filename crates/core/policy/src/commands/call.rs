@@ -5,6 +5,8 @@
 pub(super) struct Arg {
     pub(super) text: String,
     pub(super) rest: Rest,
+    /// As in `PATH="$PATH:bin"`, after which each installed name still means the same program.
+    pub(super) appends_to_path: bool,
 }
 
 /// From the least uncertain to the most.
@@ -22,7 +24,7 @@ pub(super) enum Rest {
 
 impl Arg {
     pub(super) fn new(text: &str, rest: Rest) -> Self {
-        Self { text: text.to_owned(), rest }
+        Self { text: text.to_owned(), rest, appends_to_path: false }
     }
 
     pub(super) fn known(&self) -> Option<&str> {

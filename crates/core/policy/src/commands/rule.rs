@@ -73,7 +73,7 @@ impl Rule {
 
 fn might_lead(mut operands: &[&str], args: &[Arg]) -> bool {
     let mut follows_option = false;
-    for Arg { text, rest } in args {
+    for Arg { text, rest, .. } in args {
         let [next, later @ ..] = operands else { break };
         let is_open = *rest != Rest::Nothing && next.trim_end_matches('*').starts_with(text);
         if *rest == Rest::Words || is_open {
@@ -91,7 +91,7 @@ fn might_lead(mut operands: &[&str], args: &[Arg]) -> bool {
     operands.is_empty()
 }
 
-fn might_set(option: &str, Arg { text, rest }: &Arg) -> bool {
+fn might_set(option: &str, Arg { text, rest, .. }: &Arg) -> bool {
     let is_open = text.is_empty() || is_option(text) && !text.contains('=');
     *rest == Rest::Words || *rest != Rest::Nothing && is_open || sets(option, text)
 }

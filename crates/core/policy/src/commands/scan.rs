@@ -38,7 +38,7 @@ pub(super) enum Input {
     Unknown,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Scan {
     pub(super) calls: Vec<Call>,
     pub(super) scope: Scope,
@@ -137,7 +137,8 @@ pub(super) fn check_variable(assignment: &Arg) -> Scanned {
     if assignment.rest != Rest::Nothing && name == assignment.text {
         return Err(Unclear::hidden("An expansion as a variable's name", "Write the name out."));
     }
-    let is_harmless = assignment.is("GIT_PAGER=cat")
+    let is_harmless = assignment.appends_to_path
+        || assignment.is("GIT_PAGER=cat")
         || ["GIT_AUTHOR_", "GIT_COMMITTER_"].iter().any(|start| name.starts_with(start));
     let hides = matches!(name, "PATH" | "LD_PRELOAD" | "PS4")
         || ["GIT_", "BASH_"].iter().any(|start| name.starts_with(start));

@@ -19,6 +19,12 @@ const GIT: Preamble = Preamble {
     operands: 0,
 };
 
+/// Options of `uv run`, `npx` and their like that take no value.
+const LAUNCHER_FLAGS: &[&str] = &[
+    "--", "--active", "--all-extras", "--all-groups", "--all-packages", "--dev", "--frozen", "--isolated",
+    "--locked", "--no-dev", "--no-install", "--no-project", "--no-sync", "--offline", "--quiet", "--yes", "-q", "-y",
+];
+
 fn wrapper(name: &str) -> Option<Preamble> {
     let (flags, with_value, operands): (&[_], &[_], _) = match name {
         "env" => (&["-i", "-0"], &["-u", "-C", "--unset", "--chdir"], 0),
@@ -85,7 +91,7 @@ impl Scan {
     }
 
     /// A package manager starts the project's own programs, so only `deny` and `ask` apply to them.
-    /// Its options are not known, so each word that follows one may be a value or the program.
+    /// A word that follows an unknown option may be its value or the program.
     fn launched(&mut self, args: &[Arg], input: &Input) -> Scanned {
         let mut follows_option = false;
         for (at, arg) in args.iter().enumerate() {
@@ -101,7 +107,8 @@ impl Scan {
                     break;
                 }
             }
-            follows_option = arg.text.starts_with('-') && !arg.text.contains('=') && !arg.is("--");
+            let is_flag = LAUNCHER_FLAGS.iter().any(|flag| arg.is(flag));
+            follows_option = arg.text.starts_with('-') && !arg.text.contains('=') && !is_flag;
         }
         Ok(())
     }

@@ -42,7 +42,15 @@ pub(crate) async fn judge(
         ..Facts::default()
     };
     loop {
-        let names = match decide(call, &factory.profile(&config)?.commands, &facts, longest) {
+        let rules = factory.profile(&config)?.commands.clone();
+        let (call, known) = (call.clone(), facts.clone());
+        // Parsing a shell line can take seconds, which an async worker must not wait out.
+        let decided = tokio::task::spawn_blocking(move || decide(&call, &rules, &known, longest));
+        let Ok(decided) = decided.await else {
+            let output = "Nothing was run, since this call could not be checked.".to_owned();
+            return Ok(CallDecision::Refuse(Observation { output, ..Observation::default() }));
+        };
+        let names = match decided {
             Ok(decision) => return Ok(decision),
             Err(LookUp(names)) => names,
         };

@@ -5,7 +5,9 @@ mod limits;
 mod syntax;
 mod words;
 
+use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 
@@ -15,6 +17,8 @@ use super::wrappers::unknown_option;
 
 /// Enough for what [`limits`] lets through. Only the pages that are used take up memory.
 const STACK_BYTES: usize = 32 << 20;
+/// For a line that [`limits`] misjudges. An ordinary one takes milliseconds.
+const PARSE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Dialect {
@@ -75,16 +79,19 @@ impl Scan {
     }
 
     fn script(&mut self, text: &str) -> Scanned {
-        if std::mem::replace(&mut self.is_in_shell, true) {
+        if self.is_in_shell {
             return self.parse(text);
         }
-        // The parser recurses, and was not written for hostile text. It gets a stack of its own.
-        let scanned = thread::scope(|scope| {
-            let parser = thread::Builder::new().stack_size(STACK_BYTES);
-            parser.spawn_scoped(scope, || self.parse(text)).ok()?.join().ok()
-        });
+        let (mut scan, text) = (self.clone(), text.to_owned());
+        scan.is_in_shell = true;
+        let parse = move || {
+            let scanned = scan.parse(&text);
+            (scan, scanned)
+        };
+        let (scan, scanned) = on_own_thread(PARSE_TIME, parse)?;
+        *self = scan;
         self.is_in_shell = false;
-        scanned.unwrap_or_else(|| Err(limits::too_intricate()))
+        scanned
     }
 
     fn parse(&mut self, text: &str) -> Scanned {
@@ -110,6 +117,19 @@ impl Scan {
             "Nothing was run, since the line does not parse: {error}.{hint}"
         ))
     }
+}
+
+/// The parser recurses, and was not written for hostile text, so it gets a stack of its own and a
+/// deadline. A thread cannot be stopped: one that is late runs on, and its answer is dropped.
+fn on_own_thread<T: Send + 'static>(
+    limit: Duration,
+    parse: impl FnOnce() -> T + Send + 'static,
+) -> Scanned<T> {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        _ = sender.send(parse());
+    });
+    parser.ok().and_then(|_| receiver.recv_timeout(limit).ok()).ok_or_else(limits::too_intricate)
 }
 
 /// The letters of a shell's options, with their signs, and its operands.
@@ -152,4 +172,17 @@ fn subshells_apart(tokens: Vec<Token>) -> Vec<Token> {
         apart.push(token);
     }
     apart
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parser_that_is_late_is_not_waited_for() {
+        let (_release, held) = mpsc::sync_channel::<()>(1);
+        let late = on_own_thread(Duration::from_millis(1), move || held.recv());
+        assert!(matches!(late, Err(Unclear::Unreadable(_))));
+        assert!(matches!(on_own_thread(PARSE_TIME, || 7), Ok(7)));
+    }
 }

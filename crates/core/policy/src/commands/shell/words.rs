@@ -15,6 +15,7 @@ impl Scan {
         let mut arg =
             Arg::new("", if written.starts_with('~') { Rest::Text } else { Rest::Nothing });
         self.pieces(written, &pieces, false, &mut arg)?;
+        arg.appends_to_path = appends_to_path(written);
         Ok(arg)
     }
 
@@ -91,6 +92,13 @@ impl Scan {
         }
         Ok(())
     }
+}
+
+fn appends_to_path(written: &str) -> bool {
+    let Some(value) = written.strip_prefix("PATH=") else { return false };
+    let value = value.strip_prefix('"').unwrap_or(value);
+    let rest = value.strip_prefix("$PATH").or_else(|| value.strip_prefix("${PATH}"));
+    rest.is_some_and(|rest| rest.trim_start_matches('"').starts_with(':'))
 }
 
 /// `onwards` is the word from the start of `text` to its end.

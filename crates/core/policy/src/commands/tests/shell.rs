@@ -153,6 +153,33 @@ fn what_hides_a_name_is_denied() {
 }
 
 #[test]
+fn path_may_grow_only_at_its_end() {
+    let appended = [
+        r#"PATH="$PATH:x" ls"#,
+        "PATH=${PATH}:x ls",
+        r#"export PATH="$PATH":"$HOME/bin"; ls"#,
+        r#"env PATH="$PATH:x" ls"#,
+    ];
+    check("", "Allow", &appended);
+    let denied = [
+        r#"PATH="x:$PATH" ls"#,
+        r#"PATH="${PATH}x" ls"#,
+        "PATH=$PATHS:x ls",
+        "PATH='$PATH:x' ls",
+        r#"PATH="$PATH:x" curl"#,
+        r#"PATH="$PATH:$(curl x)" ls"#,
+    ];
+    check("", "Denied", &denied);
+}
+
+#[test]
+fn a_launched_program_may_have_any_arguments_once_its_name_is_sure() {
+    check("", "Allow", &[r#"uv run --frozen mypy "$f""#, "npx -y eslint $f"]);
+    let denied = [r#"uv run --frozen "$f""#, r#"uv run --with a "$f""#, "uv run --frozen curl x"];
+    check("", "Denied", &denied);
+}
+
+#[test]
 fn an_expansion_does_not_slip_past_a_rule() {
     let denied =
         ["git $X", "git \"$X\"", "git pu*", "git {push,}", "git -C $d log", "ls | xargs git"];
