@@ -14,7 +14,7 @@ const MAX_LINE_BYTES: usize = 400;
 const NOTE_BYTES: usize = 36;
 const LINES_BEFORE: usize = 2;
 const LINES_AFTER: usize = 4;
-const VERDICTS: [&str; 4] = ["FAIL", "not ok", "panicked", "error["];
+const VERDICTS: [&str; 6] = ["FAIL", "not ok", "panicked", "error[", "error TS", "● "];
 
 /// As compilers and test runners word one. Whole words only, since `test_error PASSED` is none.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,14 +23,16 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
             | panicked | Segmentation\ fault | [Aa]ssertion\b.*\bfailed )\b
         | \b(?: error | fatal | panic | [Ff]ailed | [Ff]ailures? ) (?: [:\[] | \ TS[0-9] )
         | \b[1-9][0-9]*\ (?: failed | failing | errors? )\b
-        | ^\ *(?: E\ \ | not\ ok\  | \xE2\x9C[\x95-\x98] )";
+        | \.go:[0-9]+:[0-9]+:
+        | ^\ *(?: E\ \ | not\ ok\  | \xE2\x9C[\x95-\x98] | \xE2\x97\x8F\x20 )";
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
-/// A test that passes may have an error in its name.
+/// A test that passes may have an error in its name, and Jest gives logs a title as it does failures.
 static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?mx-u)
         \ (?: PASSED | XFAIL | \.\.\.\ ok ) (?: \ +\[[\ 0-9]+%\] )? \r?$
+        | ^\ *\xE2\x97\x8F\ Console\r?$
         | ^\ *(?: PASSED\  | ok\  | ---\ PASS | \xE2\x9C[\x93\x94] )";
     Regex::new(pattern).expect("the pattern is a constant")
 });

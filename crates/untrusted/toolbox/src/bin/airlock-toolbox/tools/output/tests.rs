@@ -83,6 +83,23 @@ fn failures_survive_the_cut() {
 }
 
 #[test]
+fn errors_of_go_jest_tsc_and_maven_survive_the_cut() {
+    for failure in [
+        "./sum.go:12:2: undefined: total\n",
+        "  ● sum › adds\n",
+        "src/a.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.\n",
+        "src/a.ts:3:7 - error TS2304: Cannot find name 'b'.\n",
+        "[ERROR] /workspace/src/A.java:[3,7] cannot find symbol\n",
+    ] {
+        let output = [passing(900), failure.to_owned(), passing(900)].concat();
+        assert!(excerpt::of(&output, EXCERPT_BYTES).contains(failure), "{failure}");
+    }
+    for line in ["    sum_test.go:12: starting", "  ● Console", "[INFO] Compiling 3 files"] {
+        assert!(!excerpt::tells_of_failure(line), "{line}");
+    }
+}
+
+#[test]
 fn a_flood_is_bounded_and_keeps_its_failure() {
     let (mut spool, megabyte) = (Spool::default(), format!("{:1023}\n", "x").repeat(1024));
     for round in 0..9 {
