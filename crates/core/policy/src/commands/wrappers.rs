@@ -21,8 +21,24 @@ const GIT: Preamble = Preamble {
 
 /// Options of `uv run`, `npx` and their like that take no value.
 const LAUNCHER_FLAGS: &[&str] = &[
-    "--", "--active", "--all-extras", "--all-groups", "--all-packages", "--dev", "--frozen", "--isolated",
-    "--locked", "--no-dev", "--no-install", "--no-project", "--no-sync", "--offline", "--quiet", "--yes", "-q", "-y",
+    "--",
+    "--active",
+    "--all-extras",
+    "--all-groups",
+    "--all-packages",
+    "--dev",
+    "--frozen",
+    "--isolated",
+    "--locked",
+    "--no-dev",
+    "--no-install",
+    "--no-project",
+    "--no-sync",
+    "--offline",
+    "--quiet",
+    "--yes",
+    "-q",
+    "-y",
 ];
 
 fn wrapper(name: &str) -> Option<Preamble> {

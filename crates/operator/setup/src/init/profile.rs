@@ -7,7 +7,7 @@ use airlock_command::exit::Failure;
 use airlock_command::output::Output;
 use airlock_command::repos;
 use airlock_config::Profile;
-use airlock_domain::RepoId;
+use airlock_domain::{RepoId, text};
 use airlock_proto::v1::DependencyFiles;
 use airlock_proto::v1::dependency_files::Suite;
 
@@ -36,15 +36,19 @@ pub(super) fn propose(
             draft.save()?;
             output.note(format_args!("The test commands of {repo} are now in [profiles.{name}]."));
         } else {
-            let commands = Vec::from_iter(files.suites.iter().map(|suite| suite.run.join(" ")));
             output.note(format_args!(
-                "{repo} needs no profile: its first task installs its dependencies and tries `{}`.",
-                commands.join("` and `")
+                "{repo} needs no profile: its first task installs its dependencies and tries {}.",
+                commands(&files.suites)
             ));
             left.insert(repo, text);
         }
     }
     Ok(left)
+}
+
+fn commands(suites: &[Suite]) -> String {
+    let lines = suites.iter().map(|suite| text::command_line(suite.run.iter().map(String::as_str)));
+    format!("`{}`", Vec::from_iter(lines).join("` and `"))
 }
 
 fn profile(name: &str, suites: &[Suite]) -> String {
@@ -74,5 +78,16 @@ mod tests {
         assert_eq!(verify.run, run);
         assert!(!verify.paths.as_ref().unwrap().contains(&"README.md".into()));
         assert!(config.profiles["p"].has_environment(Backend::Docker));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_shown_as_one_would_type_them() {
+        let suite = |word: &str| Suite { run: vec!["make".into(), word.into()], paths: vec![] };
+        assert_eq!(commands(&[suite("a b"), suite("c")]), "`make 'a b'` and `make c`");
     }
 }

@@ -2,6 +2,7 @@
 
 use airlock_config::{Format, Profile};
 use airlock_diff_rules::PathScope;
+use airlock_domain::text;
 use airlock_environment::{Command, Plan, Project};
 use airlock_proto::Fault;
 use airlock_sandbox::{Sandbox, StepOutcome};
@@ -37,14 +38,15 @@ pub(super) async fn run(
 ) -> Result<(), Fault> {
     let recipe = workshop.recipe;
     while let Some(argv) = next(plan, &recipe.profile, tried) {
-        workshop.announce(&format!("try {}", argv.join(" ")));
+        let line = text::command_line(argv.iter().map(String::as_str));
+        workshop.announce(&format!("try {line}"));
         let (started, limit) = (Instant::now(), recipe.limits.suite_time.min(workshop.time_left()));
         let ended = sandbox.run_step(argv.clone(), "", limit).await.map_err(faults::of_sandbox)?;
         let trial = Trial { outcome: judge(&argv, &ended), took: started.elapsed() };
-        tracing::info!(command = argv.join(" "), ?trial, "tried a command on the base");
+        tracing::info!(command = line.as_str(), ?trial, "tried a command on the base");
         let problem = (trial.outcome == TrialOutcome::CouldNotStart
             && !found_no_test(&argv, &ended))
-        .then(|| Failure::of_output(&format!("run {}", argv.join(" ")), &ended.tail).to_string());
+        .then(|| Failure::of_output(&format!("run {line}"), &ended.tail).to_string());
         tried.push(Tried { argv, trial, problem });
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The environment that a repository's default branch would get.
 
+use airlock_domain::text;
 use airlock_environment::{Plan, Project};
 use airlock_proto::v1::DoctorLine as Line;
 use airlock_proto::v1::dependency_files::Suite;
@@ -36,10 +37,32 @@ pub(super) fn suites(plan: &Plan) -> Vec<Suite> {
 fn describe(Project { language, manager, folder, lock, verify, .. }: &Project) -> String {
     let place = if folder == "." { String::new() } else { format!(" in {folder}") };
     let lock = lock.as_deref().unwrap_or("no lock file");
-    let tests = verify.first().map(|command| format!(", tested by `{}`", command.run.join(" ")));
+    let line = verify.first().map(|it| text::command_line(it.run.iter().map(String::as_str)));
+    let tests = line.map(|line| format!(", tested by `{line}`"));
     format!(
         "A {} project{place} ({manager}, {lock}){}.",
         language.name(),
         tests.unwrap_or_default()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_environment::{Command, Language};
+
+    use super::*;
+
+    #[test]
+    fn a_test_command_is_shown_as_one_would_type_it() {
+        let run = ["pytest", "-m", "not slow"].map(str::to_owned).into();
+        let project = Project {
+            language: Language::Python,
+            manager: "pip",
+            folder: ".".into(),
+            lock: None,
+            verify: vec![Command { run, folder: ".".into(), paths: vec![] }],
+            format: vec![],
+        };
+        assert!(describe(&project).ends_with("tested by `pytest -m 'not slow'`."));
+    }
 }
