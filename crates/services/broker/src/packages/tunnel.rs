@@ -132,6 +132,10 @@ mod tests {
         assert_eq!(ending("broker.fetch_size = '1kB'", 128).await, None);
         assert!(ending("", 129).await.unwrap().contains("too many connections"));
         assert!(ending("broker.fetch_size = '9B'", 1).await.unwrap().contains("fetch_size"));
-        assert!(ending("broker.fetch_time = '0s'", 1).await.unwrap().contains("fetch_time"));
+
+        let config = Config::parse("broker.fetch_time = '0s'", "/srv/airlock.toml".as_ref());
+        let (_idle, responses) = in_process(Arc::new(config.unwrap()), None);
+        let fault = responses.try_collect::<Vec<_>>().await.unwrap_err();
+        assert!(fault.message().contains("fetch_time"), "{fault}");
     }
 }
