@@ -31,7 +31,7 @@ fn a_harmless_change_passes_from_any_revision() {
     let dir = proposing(&[("README.md", "the\n")]);
     assert_snapshot!(dir.run(CHECK), @r"
     pass - the diff rules let this change through
-    1 file, +1 -1; 24 rules passed
+    1 file, +1 -1; 25 rules passed
     [exit 0]
     ");
     for revision in ["HEAD~1", ":/base"] {
@@ -50,7 +50,7 @@ fn a_hold_and_a_refusal_are_findings() {
       idna  added at ==3.7  requirements.txt
 
     hold - this change would wait for a person's approval
-    1 file, +1 -0; 23 rules passed
+    1 file, +1 -0; 24 rules passed
     [exit 1]
     ");
     let refused = proposing(&[(".github/workflows/ci.yml", "on: push\n")]);
