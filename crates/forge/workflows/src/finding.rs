@@ -113,6 +113,9 @@ reasons! {
         "Nothing to do while its steps stay as they are.";
     ScanResults "scan-results" Note "has a GITHUB_TOKEN that can upload code scanning results and dismiss their alerts"
         "If you rely on those alerts, give `security-events: write` only to a job that runs none of the branch's code.";
+    EmptyCall "empty-call" Note
+        "calls {} with no secret, no input and a token that only reads, but holds the push if the repository is private"
+        "Let no self-hosted runner serve this public repository.";
     SecretlessBuilder "secretless-builder" Note
         "may be built by {}, which gives a public repository's pull requests only its public variables, but holds the push if the repository is private"
         "In that service, mark no secret as public, and let no automation rule activate `agent/*` as a version.";

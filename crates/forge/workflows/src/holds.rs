@@ -67,6 +67,14 @@ impl Inherited {
         findings
     }
 
+    /// Whether the files themselves show that a called workflow gets nothing from its callers.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.inputs.is_empty()
+            && self.everywhere.is_empty()
+            && self.renamed.as_ref().is_some_and(BTreeMap::is_empty)
+            && self.writes.as_ref().is_some_and(|writes| writes.is_empty())
+    }
+
     /// What a job with steps holds, apart from its environment.
     pub(crate) fn held_by(&self, job: &JobSpec, scope: &Scope, context: &Context) -> Findings {
         let mut findings = self.secrets(&job.reads, job.environment.is_some());

@@ -92,9 +92,11 @@ impl Job {
 
     /// The warnings about something that the job holds, and that makes no proposal wait.
     pub fn tolerated(&self) -> impl Iterator<Item = &Finding> {
-        use Reason::{OutOfReach, ScanResults, SecretlessBuilder};
+        use Reason::{EmptyCall, OutOfReach, ScanResults, SecretlessBuilder};
         let warnings = self.warnings.iter();
-        warnings.filter(|it| matches!(it.reason, OutOfReach | ScanResults | SecretlessBuilder))
+        warnings.filter(|it| {
+            matches!(it.reason, EmptyCall | OutOfReach | ScanResults | SecretlessBuilder)
+        })
     }
 }
 

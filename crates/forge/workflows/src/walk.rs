@@ -120,6 +120,8 @@ impl<'a> Walk<'a> {
         let workflows = self.workflows;
         let exhausted = self.stack.len() >= MAX_CALL_DEPTH || self.visits >= MAX_VISITS;
         let reason = match call.local_path().map(|path| (path, workflows.get(path))) {
+            // It could still choose a self-hosted runner, which private repositories often have.
+            None if inherited.is_empty() && !self.context.is_private => Reason::EmptyCall,
             None => Reason::RemoteWorkflow,
             Some((_, None)) => Reason::MissingWorkflow,
             Some((path, _)) if exhausted || self.stack.iter().any(|open| open == path) => {

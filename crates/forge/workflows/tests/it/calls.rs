@@ -75,6 +75,29 @@ fn a_call_that_cannot_be_followed_is_unknown() {
 }
 
 #[test]
+fn a_remote_call_that_is_handed_nothing_is_a_warning_in_a_public_repository() {
+    let unknown = "unknown remote-workflow:a/b/c.yml@v1";
+    let check = |handed: &str, is_private| {
+        let ci = workflow("push", &format!("uses: a/b/c.yml@v1, {handed}"));
+        let report = lint_in(&Context { is_private, ..context() }, &[("ci", &ci)]);
+        (summary(job(&report, "j")), has(job(&report, "j"), Reason::EmptyCall))
+    };
+    let read_only = "permissions: {contents: read}";
+    assert_eq!(check(read_only, false), ("clean".to_owned(), true));
+    assert_eq!(check(read_only, true), (unknown.to_owned(), false));
+    for handed in [
+        "name: default-token",
+        "permissions: {id-token: write}",
+        "permissions: {contents: write}",
+        &format!("{read_only}, secrets: inherit"),
+        &format!("{read_only}, secrets: {{a: '${{{{ secrets.A }}}}'}}"),
+        &format!("{read_only}, with: {{os: self-hosted}}"),
+    ] {
+        assert!(check(handed, false).0.starts_with("unknown"), "{handed}");
+    }
+}
+
+#[test]
 fn calls_that_multiply_or_nest_too_far_are_cut_short() {
     for (levels, width, expected) in
         [(9, 1, JobRisk::Clean), (10, 1, JobRisk::Unknown), (9, 10, JobRisk::Unknown)]
