@@ -145,7 +145,7 @@ async fn a_model_that_repeats_itself_or_talks_nonsense_is_stopped() {
         Step::raw_call("run", "{\"argv\": [\"ls"),
         Step::raw_call("write", "null"),
         Step::call("teleport", json!({"to": "\u{0}\u{202e}"})),
-        Step::call("run", json!({"argv": "ls -l"})),
+        Step::call("run", json!({"argv": {"ls": "-l"}})),
         Step::call("read", json!({"path": 7, "colour": "green"})),
         Step::call("finish", json!({"title": "", "summary": ""})),
     ];
