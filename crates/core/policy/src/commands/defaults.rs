@@ -18,7 +18,7 @@ const ALLOW: Table = &[
     // What these start is judged too.
     ("sh bash dash env timeout time nice nohup setsid stdbuf xargs", ""),
     ("git", "status diff log show blame grep ls-files ls-tree cat-file rev-parse rev-list"),
-    ("git", "describe shortlog merge-base check-ignore branch --version"),
+    ("git", "describe shortlog merge-base check-ignore branch tag --version"),
     ("git", "add rm mv restore checkout switch reset stash commit apply revert clean"),
     ("make cmake ctest ninja cc c++ gcc g++ clang", ""),
     ("python python3 python3.* pytest tox nox ruff black isort flake8 mypy pylint coverage", ""),
