@@ -90,13 +90,18 @@ async fn small(backend: &Backend) -> Sandbox {
 }
 
 async fn each_way_is_stopped_and_a_little_is_allowed(backend: &Backend, watched: bool) {
-    let sandbox = small(backend).await;
     for (way, allowed) in WAYS {
+        let sandbox = small(backend).await;
         let little = python(&sandbox, &format!("{PRELUDE}n = 32\n{way}\nsettle()")).await;
         assert_eq!(little.ok, allowed || !watched, "{way}: {little:?}");
         // It waits until it is killed, or one of its children is.
         let wait = "try: os.wait(); sys.exit(1)\nexcept ChildProcessError: time.sleep(20)";
-        let much = python(&sandbox, &format!("{PRELUDE}n = 176\n{way}\n{wait}")).await;
+        let argv = vec!["python3".into(), "-c".into(), format!("{PRELUDE}n = 176\n{way}\n{wait}")];
+        let much = match sandbox.tool(&Tool::run(argv, Tool::DEFAULT_TIMEOUT)).await {
+            // The watchdog's last resort, when the kernel is slow to take the memory back.
+            Err(Error::Lost(why)) if watched && why.contains("its 128 MiB") => continue,
+            outcome => outcome.unwrap(),
+        };
         let complaints = ["signal 9", "refused", "not implemented", "AssertionError"];
         let stopped = much.output == "[exit status 1]"
             || complaints.iter().any(|words| much.output.contains(words));
@@ -105,7 +110,7 @@ async fn each_way_is_stopped_and_a_little_is_allowed(backend: &Backend, watched:
     // Forked processes share their pages, which must not count for each.
     let forks =
         "kept.append(b'x' * 64 * M); n = 96; in_children(lambda: 0); settle(); time.sleep(0.3)";
-    assert!(python(&sandbox, &format!("{PRELUDE}{forks}")).await.ok);
+    assert!(python(&small(backend).await, &format!("{PRELUDE}{forks}")).await.ok);
 }
 
 #[tokio::test]
