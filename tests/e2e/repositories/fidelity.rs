@@ -44,8 +44,9 @@ async fn finish_sends_back_what_would_be_lost_damaged_or_left_over() {
     }
     assert_has(&seen[6], &["not in the change"]);
     assert_has(&seen[8], &["real line breaks"]);
-    assert_has(&seen[9], &["web/lib/api.js", "greeting.txt.bak", "kept.orig"]);
-    assert!(!seen[9].contains("run.bat"), "{}", seen[9]);
+    let (_, warnings) = seen[9].split_once("Check these files first.").unwrap();
+    assert_has(warnings, &["web/lib/api.js", "greeting.txt.bak", "kept.orig"]);
+    assert!(!warnings.contains("run.bat"), "{warnings}");
     assert!(world.model.requests().last().unwrap().mentions("stored as .gitattributes says"));
     let changed = git(&world, &["diff", "--name-only", "main", &pull.head]);
     assert_eq!(changed, "greeting.txt\nkept.orig\nrun.bat\nweb/lib/api.js");

@@ -100,7 +100,10 @@ fn a_command_meets_the_same_rules_wherever_it_stands() {
     for (command, expected) in
         [("wc a", "Allow"), ("touch a", "Ask"), ("perl a", "Unlisted"), ("c\\url a", "Denied")]
     {
-        let lines = PLACES.map(|place| place.replace("CMD", command));
+        // A backslash between backquotes is refused, whatever the command.
+        let spelled =
+            |place: &str| command.replace('\\', if place.contains('`') { "" } else { "\\" });
+        let lines = PLACES.map(|place| place.replace("CMD", &spelled(place)));
         check("ask = ['touch']", expected, &lines.each_ref().map(String::as_str));
     }
     check("", "Denied", &["uv run --with a curl x", "npx curl", "curl() { :; }; curl x"]);
