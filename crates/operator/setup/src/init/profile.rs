@@ -79,11 +79,6 @@ mod tests {
         assert!(!verify.paths.as_ref().unwrap().contains(&"README.md".into()));
         assert!(config.profiles["p"].has_environment(Backend::Docker));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
 
     #[test]
     fn commands_are_shown_as_one_would_type_them() {
