@@ -22,7 +22,7 @@ const ALLOW: Table = &[
     ("git", "add rm mv restore checkout switch reset stash commit apply revert clean"),
     ("make cmake ctest ninja cc c++ gcc g++ clang", ""),
     ("python python3 python3.* pytest tox nox ruff black isort flake8 mypy pylint coverage", ""),
-    ("pip pip3", "list show freeze check --version"),
+    ("pip pip3", "install list show freeze check --version"),
     ("uv poetry pyright ./.venv/bin/*", ""),
     ("node npm npx yarn pnpm tsc eslint prettier jest vitest mocha ./node_modules/.bin/*", ""),
     ("cargo rustc rustfmt ./target/*", ""),

@@ -103,7 +103,7 @@ fn what_no_rule_names_is_refused() {
         "node_modules/.bin/../../x",
         "git-push",
         "git send-email",
-        "pip install x",
+        "pip download x",
     ];
     check("", "Unlisted", &lines);
     check("defaults = false", "Unlisted", &["ls", "curl x"]);
