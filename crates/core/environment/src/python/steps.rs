@@ -103,6 +103,10 @@ pub(super) fn add(cx: &Context, found: &Found, place: &Place, tools: &[String], 
             draft.copy(&cx.tree, &paths::inside(folder, "pyproject.toml"));
         }
     }
+    if place.folder != "." {
+        // The step starts in this folder, and a project with no lock file puts nothing in it.
+        draft.give(&paths::inside(&place.folder, ".airlock-keep"), "");
+    }
     let fetch = include_str!("recipes/fetch.sh");
     let tidy = ["set -- \"$DEPS/python\"\n", include_str!("../recipes/tidy.sh")].concat();
     draft.fetch.push(place.step("fetch the Python packages", &[fetch, &tidy].concat(), &[order]));
