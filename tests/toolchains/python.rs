@@ -92,8 +92,5 @@ async fn two_projects_get_their_own_packages_and_no_setup_py_runs_where_there_is
     tried.saw(0, "1 passed");
     tried.assert_verified("env -C app python -m pytest", &["app/app.py"]);
     let problems = tried.problems();
-    assert!(
-        problems.len() == 1 && problems[0].starts_with("idna==999 is left out"),
-        "{problems:?}"
-    );
+    assert!(problems.len() == 1 && problems[0].contains("idna==999 is left out"), "{problems:?}");
 }
