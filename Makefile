@@ -17,7 +17,7 @@ help:
 	@echo 'make test-fuzz        build each fuzz target, and run it on its seeds'
 	@echo 'make test-controls    take guards away, and see the tests notice (ONLY names invariants)'
 	@echo 'make test-llm         check the model clients, and a whole run, against llama.cpp'
-	@echo 'make test-toolchains  make environments with the real tools of each language, and add dependencies'
+	@echo 'make test-toolchains  make environments with the real tools of each language (SHORT=1 for fewer)'
 	@echo 'make test-compose     follow docs/compose.md with real containers'
 	@echo 'make test-kubernetes  install the chart in a test cluster, which you must start (KUBECONFIG, NODE_IP)'
 	@echo 'make bench            measure against peers, in a release build (ONLY names scenarios)'
@@ -79,7 +79,7 @@ test-toolchains: export AIRLOCK_SAMPLES = $(abspath $(TARGET_DIR))/samples
 test-toolchains: build
 	scripts/setup toolchains
 	scripts/toolchain-samples "$$AIRLOCK_SAMPLES"
-	$(TEST) --test toolchains
+	$(TEST) --test toolchains -- $(if $(SHORT),--skip dependencies:: --skip eval:: --skip image::)
 
 test-compose: build
 	$(TEST) --test compose --no-run
