@@ -65,7 +65,8 @@ pub(crate) async fn back_up_and_restore(project: &Project) {
         .shell(
             r#"pg() { compose exec -T postgres sh -c 'PGUSER=postgres PGPASSWORD=$(cat /airlock/postgres.admin) "$@"' - "$@"; }
             pg pg_dump --format custom airlock >airlock.dump
-            compose down --volumes
+            # Docker can miscount a network's endpoints and refuse to remove it. The database must still go.
+            compose down --volumes || docker volume rm --force "${COMPOSE_PROJECT_NAME:?}_postgres" >/dev/null
             compose run --rm migrate >/dev/null
             pg pg_restore --clean --create --dbname postgres <airlock.dump
             compose run --rm airlock --json tasks list"#,
