@@ -134,7 +134,16 @@ fn a_uv_workspace_is_one_project_and_its_neighbour_another() {
         ("examples/b/setup.py", ""),
         ("requirements.txt", "mkdocs"),
     ]);
-    assert_eq!(given(&plan), ["api/libs/a/pyproject.toml", "api/pyproject.toml", "api/uv.lock"]);
+    assert_eq!(
+        given(&plan),
+        [
+            "api/.airlock-keep",
+            "api/libs/a/pyproject.toml",
+            "api/pyproject.toml",
+            "api/uv.lock",
+            "job/.airlock-keep"
+        ]
+    );
     assert_eq!(verify(&plan), ["env -C api python -m pytest", "env -C job python -m pytest"]);
     assert_eq!(plan.projects[1].verify[0].paths, ["job/**"]);
 }
